@@ -1,0 +1,6 @@
+import { readFileSync } from 'node:fs';
+import { packageFile } from '../package-file.js';
+
+export function version(): string {
+  return (JSON.parse(readFileSync(packageFile('package.json'), 'utf8')) as { version: string }).version;
+}

@@ -1,0 +1,18 @@
+/** A duration for people, to about three digits: `412 ms`, `3.27 s`, `4m 19s`, `2h 05m`, `3d 04h`. */
+export function formatDuration(seconds: number): string {
+  if (seconds < 0.9995) return `${Number((seconds * 1000).toPrecision(3))} ms`;
+  if (seconds < 59.95) return `${seconds.toPrecision(3)} s`;
+  if (seconds < 3599.5) return twoUnits(seconds, 60, 'm', 's');
+  if (seconds < 86_370) return twoUnits(seconds / 60, 60, 'h', 'm');
+  return twoUnits(seconds / 3600, 24, 'd', 'h');
+}
+
+function twoUnits(smallUnits: number, perLarge: number, large: string, small: string): string {
+  const whole = Math.round(smallUnits);
+  return `${Math.floor(whole / perLarge)}${large} ${String(whole % perLarge).padStart(2, '0')}${small}`;
+}
+
+/** A fraction as a percentage: 0.172 gives `17.2 %`. */
+export function formatPercent(fraction: number, digits = 1): string {
+  return `${(fraction * 100).toFixed(digits)} %`;
+}

@@ -1,0 +1,8 @@
+/**
+ * Run-time prediction and proactive scheduling for shared machines.
+ *
+ * @module forerun
+ */
+export { type ErrorCode, ForerunError } from './errors.js';
+export type { Conditions, Outcome, ProbeTimes, Tuple } from './run.js';
+export type { Resource, Sample, WorkloadEvent } from './sample.js';

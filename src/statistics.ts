@@ -1,0 +1,31 @@
+export function clamp(value: number, least: number, most: number): number {
+  return value < least ? least : value > most ? most : value;
+}
+
+export function sum(values: ArrayLike<number>): number {
+  let total = 0;
+  for (let index = 0; index < values.length; index++) total += values[index]!;
+  return total;
+}
+
+/** `values` must not be empty. */
+export function mean(values: ArrayLike<number>): number {
+  return sum(values) / values.length;
+}
+
+/** Quantile of ascending, non-empty values, interpolated linearly (Hyndman and Fan's type 7, as NumPy). O(1). */
+export function quantileOfSorted(sorted: ArrayLike<number>, q: number): number {
+  const place = q * (sorted.length - 1);
+  const below = Math.floor(place);
+  const low = sorted[below]!;
+  return place === below ? low : low + (place - below) * (sorted[below + 1]! - low);
+}
+
+/** As {@link quantileOfSorted}, for values in any order. O(n log n). */
+export function quantile(values: ArrayLike<number>, q: number): number {
+  return quantileOfSorted(Float64Array.from(values).sort(), q);
+}
+
+export function median(values: ArrayLike<number>): number {
+  return quantile(values, 0.5);
+}

@@ -1,0 +1,36 @@
+import { readFileSync } from 'node:fs';
+
+/** A procfs, sysfs or cgroup file's text, or undefined where it is missing or refuses to be read. */
+export function readText(path: string): string | undefined {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch {
+    return undefined;
+  }
+}
+
+/** A finite number, or undefined for anything else, such as `max` or empty text. */
+export function toNumber(text: string | undefined): number | undefined {
+  const value = text?.trim() ? Number(text) : NaN;
+  return Number.isFinite(value) ? value : undefined;
+}
+
+export function readNumber(path: string): number | undefined {
+  return toNumber(readText(path));
+}
+
+/** The number after `key` in a file of `key value` or `key: value` lines. `key` is a plain word. */
+export function fieldOf(text: string | undefined, key: string): number | undefined {
+  return toNumber(text && new RegExp(`^${key}:?[ \\t]+(\\d+)`, 'm').exec(text)?.[1]);
+}
+
+/** Total seconds with some task stalled, from a pressure file. */
+export function stalledSeconds(text: string | undefined): number | undefined {
+  const microseconds = toNumber(text && /^some .*total=(\d+)/m.exec(text)?.[1]);
+  return microseconds === undefined ? undefined : microseconds / 1e6;
+}
+
+/** How far a counter rose; undefined when either end is unknown or the counter was reset. */
+export function increase(before: number | undefined, after: number | undefined): number | undefined {
+  return before === undefined || after === undefined || after < before ? undefined : after - before;
+}
