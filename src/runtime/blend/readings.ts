@@ -1,0 +1,118 @@
+import { type Conditions, PROBE_KINDS } from '../../run.js';
+import { clamp } from '../../statistics.js';
+import { count, fields, finite, list, nonNegative, nullable, type Shape, text } from '../shape.js';
+
+/** Probes and signals by slot: the three log probe times, then each signal the model follows. */
+export interface Readings {
+  /** The probe's method, empty if unnamed; null without a timed probe. */
+  method: string | null;
+  /** Bit k is set when slot k was measured. */
+  present: number;
+  values: number[];
+}
+
+/** A signal that the model follows, with the running centre and spread that make its unit irrelevant. */
+export interface Signal {
+  name: string;
+  seen: number;
+  lastRun: number;
+  centre: number;
+  spread: number;
+}
+
+export const READINGS_FIELDS = { method: nullable(text), present: count, values: list(finite) };
+export const SIGNAL: Shape<Signal> = fields({
+  name: text,
+  seen: count,
+  lastRun: count,
+  centre: finite,
+  spread: nonNegative,
+});
+
+export const PROBE_SLOTS = PROBE_KINDS.length;
+export const PROBE_BITS = (1 << PROBE_SLOTS) - 1;
+export const MOST_SIGNALS = 24;
+export const MOST_SLOTS = PROBE_SLOTS + MOST_SIGNALS;
+/** Runs of absence after which a signal gives up its slot, if another needs one. */
+const FORGOTTEN_AFTER = 50;
+
+/** The probes' own signals. Their units are known, so a flicker on an idle machine is not blown up to a swing. */
+export const OWN_SIGNALS: ReadonlyMap<string, { resource: 'cpu' | 'memory' | 'disk'; unit: number }> =
+  new Map([
+    ['psi_cpu', { resource: 'cpu', unit: 1 }],
+    ['psi_mem', { resource: 'memory', unit: 1 }],
+    ['psi_io', { resource: 'disk', unit: 1 }],
+    ['runnable', { resource: 'cpu', unit: 2 }],
+    ['steal', { resource: 'cpu', unit: 1 }],
+    ['throttled', { resource: 'cpu', unit: 1 }],
+  ]);
+
+/** Logs to five decimals lose nothing that matters and keep snapshots short. Adding 0 turns −0 into 0, as JSON does. */
+export function rounded(value: number): number {
+  return Math.round(value * 1e5) / 1e5 + 0;
+}
+
+function valueOf(signals: Conditions['signals'], name: string): number | undefined {
+  const value = signals?.[name];
+  // An inherited member such as `constructor` is no reading.
+  return typeof value === 'number' ? value : undefined;
+}
+
+export function read({ probe, signals }: Conditions, followed: readonly Signal[]): Readings {
+  const values: number[] = [];
+  let present = 0;
+  for (let slot = 0; slot < PROBE_SLOTS; slot++) {
+    const seconds = probe?.[PROBE_KINDS[slot]!];
+    if (seconds !== undefined) present |= 1 << slot;
+    values.push(seconds === undefined ? 0 : rounded(Math.log(seconds)));
+  }
+  const method = present === 0 ? null : (probe?.method ?? '');
+  for (const { name } of followed) {
+    const value = valueOf(signals, name);
+    if (value !== undefined) present |= 1 << values.length;
+    // Linear near zero, where shares live, and logarithmic for counts and bytes.
+    values.push(value === undefined ? 0 : Math.asinh(value) + 0);
+  }
+  return { method, present, values };
+}
+
+/** Gives new signals a slot while there is room, and returns the slots that changed hands. */
+export function follow(followed: Signal[], signals: Conditions['signals'], run: number): number[] {
+  const taken: number[] = [];
+  for (const name in signals) {
+    if (valueOf(signals, name) === undefined || followed.some((signal) => signal.name === name)) continue;
+    const index =
+      followed.length < MOST_SIGNALS
+        ? followed.length
+        : followed.findIndex(
+            (old) => run - old.lastRun > FORGOTTEN_AFTER && valueOf(signals, old.name) === undefined,
+          );
+    if (index < 0) break;
+    followed[index] = { name, seen: 0, lastRun: run, centre: 0, spread: 0 };
+    taken.push(PROBE_SLOTS + index);
+  }
+  return taken;
+}
+
+export function observe(followed: Signal[], { present, values }: Readings, run: number): void {
+  for (let index = 0; index < followed.length; index++) {
+    if (!(present & (1 << (PROBE_SLOTS + index)))) continue;
+    const signal = followed[index]!;
+    const rate = Math.max(1 / ++signal.seen, 0.005);
+    const reach = signal.seen > 5 && signal.spread > 0 ? 10 * signal.spread : Infinity;
+    const step = clamp(values[PROBE_SLOTS + index]! - signal.centre, -reach, reach);
+    signal.centre += rate * step;
+    if (signal.seen > 1) signal.spread += rate * (Math.abs(step) - signal.spread);
+    signal.lastRun = run;
+  }
+}
+
+/** The factor for each slot that makes its swings comparable with those of a log probe time. */
+export function slotScales(followed: readonly Signal[]): number[] {
+  const scales = [1, 1, 1];
+  for (const { name, spread } of followed) {
+    const unit = OWN_SIGNALS.get(name)?.unit ?? 2 * spread;
+    scales.push(unit > 1e-12 ? 1 / unit : 0);
+  }
+  return scales;
+}

@@ -1,0 +1,104 @@
+import { clamp } from '../../statistics.js';
+import { count, fields, finite, list, nonNegative, positive, type Shape } from '../shape.js';
+import { medianInPlace } from './select.js';
+
+/**
+ * Time as a power of (size + overhead). It is fitted to pairs of runs on one host, because a difference cancels
+ * the host's speed and any drift.
+ */
+export interface SizeCurve {
+  exponent: number;
+  /** In units of size: the work that an empty input costs. */
+  overhead: number;
+  /** Standard error of the exponent. */
+  doubt: number;
+  added: number;
+  /** Two sizes, and the log of the ratio of their times. */
+  pairs: [number, number, number][];
+}
+
+export const SIZE_CURVE: Shape<SizeCurve> = fields({
+  exponent: finite,
+  overhead: positive,
+  doubt: nonNegative,
+  added: count,
+  pairs: list(list(finite, 3) as Shape<[number, number, number]>),
+});
+
+const MOST_PAIRS = 96;
+/** Until runs say otherwise, time is proportional to size, give or take this much in the exponent. */
+const PRIOR_DOUBT = 0.5;
+/** Overheads tried, as multiples of the smallest size seen. */
+const OVERHEADS = [0.01, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 40, 100, 400];
+
+export function newSizeCurve(): SizeCurve {
+  return { exponent: 1, overhead: 1, doubt: PRIOR_DOUBT, added: 0, pairs: [] };
+}
+
+/** The part of log time that is due to size, up to a constant. */
+export function sizeEffect({ exponent, overhead }: SizeCurve, size: number): number {
+  return exponent * Math.log(size + overhead);
+}
+
+/** Sets the unit of size from the first one seen. */
+export function startCurve(curve: SizeCurve, size: number): void {
+  if (size > 0) curve.overhead = Math.max(size * OVERHEADS[0]!, Number.MIN_VALUE);
+}
+
+/** Returns whether it is time to refit: after every pair at first, and then ever more rarely. */
+export function addPair(curve: SizeCurve, from: number, to: number, logRatio: number): boolean {
+  if (from === to) return false;
+  if (curve.pairs.push([from, to, logRatio]) > MOST_PAIRS) curve.pairs.shift();
+  return ++curve.added < 40 || curve.added % (curve.added < 200 ? 16 : 48) === 0;
+}
+
+const steps = new Float64Array(MOST_PAIRS);
+const misses = new Float64Array(MOST_PAIRS);
+
+/** Tries each overhead, and keeps the one that is most probable under Laplace errors. */
+export function refit(curve: SizeCurve): void {
+  const pairs = curve.pairs.slice(-MOST_PAIRS);
+  let smallest = Infinity;
+  for (const [from, to] of pairs) smallest = Math.min(smallest, from || Infinity, to || Infinity);
+  let least = Infinity;
+  for (const multiple of OVERHEADS) {
+    const overhead = clamp(multiple * smallest, Number.MIN_VALUE, 1e300);
+    pairs.forEach(
+      ([from, to], index) => (steps[index] = Math.log(to + overhead) - Math.log(from + overhead)),
+    );
+    const { exponent, doubt, cost } = fitExponent(pairs);
+    // A slight preference for a small overhead settles ties in favour of the plain power law.
+    const total = cost + 0.15 * Math.log1p(multiple);
+    if (total < least) {
+      least = total;
+      Object.assign(curve, { exponent, overhead, doubt });
+    }
+  }
+}
+
+/** Iteratively reweighted least squares on `steps`, with Huber weights. */
+function fitExponent(pairs: SizeCurve['pairs']): { exponent: number; doubt: number; cost: number } {
+  const known = pairs.length;
+  let exponent = 1;
+  let precision = 0;
+  for (let round = 0; round < 4; round++) {
+    for (let index = 0; index < known; index++)
+      misses[index] = Math.abs(pairs[index]![2] - exponent * steps[index]!);
+    const noise = (0.1 + known * medianInPlace(misses, known)) / (known + 1);
+    precision = PRIOR_DOUBT ** -2;
+    let pull = precision;
+    for (let index = 0; index < known; index++) {
+      const step = steps[index]!;
+      const ratio = pairs[index]![2];
+      const weight = 0.5 / (noise * Math.max(noise, Math.abs(ratio - exponent * step)));
+      precision += weight * step * step;
+      pull += weight * step * ratio;
+    }
+    exponent = clamp(pull / precision, -2, 4);
+  }
+  let missed = 0.1;
+  for (let index = 0; index < known; index++) missed += Math.abs(pairs[index]![2] - exponent * steps[index]!);
+  // Each run stands in two pairs, so a pair counts as half an observation.
+  const cost = (known / 2 + 1) * Math.log(missed) + Math.abs(exponent - 1) / PRIOR_DOUBT;
+  return { exponent, doubt: precision ** -0.5, cost };
+}

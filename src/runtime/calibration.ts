@@ -1,0 +1,111 @@
+import { clamp, quantileOfSorted } from '../statistics.js';
+import { LEVELS, MIDDLE, Prediction } from './prediction.js';
+import { count, fields, finite, list, positive, type Shape, where } from './shape.js';
+
+/** Turns a learner's own recent out-of-sample errors, in log time, into ranges. */
+export interface Calibration {
+  errors: number;
+  /** Mean absolute error over the last few runs, and over the last few dozen. */
+  fast: number;
+  slow: number;
+  /** Log of a factor on every range, which is steered so that one run in ten falls outside. */
+  stretch: number;
+  /** Errors divided by the scale expected of them: oldest first, and in rising order. */
+  recent: number[];
+  sorted: number[];
+}
+
+export const CALIBRATION: Shape<Calibration> = where(
+  fields({
+    errors: count,
+    fast: positive,
+    slow: positive,
+    stretch: finite,
+    recent: list(finite),
+    sorted: list(finite),
+  }),
+  'two lists of one length',
+  ({ recent, sorted }) => recent.length === sorted.length,
+);
+
+const WINDOW = 200;
+/** Before any error is known, the 90 % range is about a third to three times the estimate. */
+const FIRST_SCALE = 0.45;
+/** Timers and schedulers jitter, so no range shrinks to a point. */
+const LEAST_SCALE = 0.001;
+/** Quantiles at `LEVELS` of a long-tailed error whose mean size is 1. They count as `PRIOR_RUNS` errors. */
+const PRIOR = [-4, -2.3, -1.6, -0.75, 0, 0.75, 1.7, 2.5, 5];
+const PRIOR_RUNS = 8;
+/** No quantile lies further than a factor of about 1,000 from the estimate. */
+const WIDEST = 7;
+/** Keeps every quantile a positive, finite number. */
+const LARGEST_LOG = 690;
+
+export function newCalibration(): Calibration {
+  return { errors: 0, fast: FIRST_SCALE, slow: FIRST_SCALE, stretch: 0, recent: [], sorted: [] };
+}
+
+/** The mean absolute error to expect next. */
+export function errorScale({ fast, slow }: Calibration): number {
+  return 0.5 * (fast + slow);
+}
+
+function standardQuantile({ sorted }: Calibration, index: number): number {
+  const prior = PRIOR[index]!;
+  const known = sorted.length;
+  if (known === 0) return prior;
+  // The conformal rank: the next error falls below the k-th of n with probability k / (n + 1).
+  const level = LEVELS[index]!;
+  const place = clamp((level * (known + 1) - 1) / Math.max(known - 1, 1), 0, 1);
+  const trust = known / (known + PRIOR_RUNS * (1 - known / WINDOW));
+  return prior + trust * (quantileOfSorted(sorted, place) - prior);
+}
+
+/** `scale` is the error that was expected of this run: `errorScale` unless the learner knows better. */
+export function addError(calibration: Calibration, error: number, scale = errorScale(calibration)): void {
+  const standard = error / scale;
+  const stretched = standard / Math.exp(calibration.stretch);
+  const inside =
+    stretched >= Math.min(0, standardQuantile(calibration, 1)) &&
+    stretched <= Math.max(0, standardQuantile(calibration, LEVELS.length - 2));
+  calibration.stretch = clamp(calibration.stretch + 0.05 * (inside ? -0.1 : 0.9), -0.5, 0.5);
+  remember(calibration, Math.round(clamp(standard, -50, 50) * 1e4) / 1e4 + 0);
+
+  const errors = ++calibration.errors;
+  // One wild run says little about the next, so it widens the range by a bounded step.
+  const size = clamp(Math.abs(error), LEAST_SCALE, 5 * errorScale(calibration));
+  calibration.fast += (size - calibration.fast) * Math.max(0.15, 1 / (errors + 2));
+  calibration.slow += (size - calibration.slow) * Math.max(0.03, 2 / (errors + 5));
+}
+
+function remember({ recent, sorted }: Calibration, value: number): void {
+  recent.push(value);
+  let place = recent.length > WINDOW ? Math.max(0, sorted.indexOf(recent.shift()!)) : sorted.length;
+  for (; place > 0 && sorted[place - 1]! > value; place--) sorted[place] = sorted[place - 1]!;
+  for (; place < sorted.length - 1 && sorted[place + 1]! < value; place++) sorted[place] = sorted[place + 1]!;
+  sorted[place] = value;
+}
+
+/** The distribution round an estimate of log seconds. */
+export function predictionAround(
+  calibration: Calibration,
+  logSeconds: number,
+  runs: number,
+  scale = errorScale(calibration),
+): Prediction {
+  const centre = clamp(logSeconds, -LARGEST_LOG, LARGEST_LOG);
+  const width = scale * Math.exp(calibration.stretch);
+  const knots = LEVELS.map(() => 0.5);
+  knots[MIDDLE] = Math.exp(centre);
+  for (let side = -1; side <= 1; side += 2) {
+    let reach = 0;
+    for (let step = 1; step <= MIDDLE; step++) {
+      const index = MIDDLE + side * step;
+      // Two hundred errors hold too few extremes to trust a 1 % tail that looks short.
+      const least = step === MIDDLE ? 1.5 * reach : reach + 0.01;
+      reach = Math.max(least, side * standardQuantile(calibration, index));
+      knots[index] = Math.exp(centre + side * Math.min(reach * width, WIDEST));
+    }
+  }
+  return Prediction.fromKnots(knots, runs);
+}

@@ -1,0 +1,19 @@
+import type { Conditions, Tuple } from '../run.js';
+import type { Prediction } from './prediction.js';
+
+/** A learner's whole state as plain JSON. Hand it to `fromJSON` of the class that made it. */
+export interface LearnerSnapshot {
+  format: string;
+  version: number;
+  /** The layout belongs to the format and version. */
+  state: unknown;
+}
+
+/** Learns one job's run time from its runs, one at a time. */
+export interface Learner {
+  /** Changes nothing. Undefined while there is nothing to go on. */
+  predict(conditions: Conditions): Prediction | undefined;
+  /** Ignores outcomes other than `ok`. Overlapping calls apply in order, and a refused run changes nothing. */
+  learn(tuple: Tuple): Promise<void>;
+  toJSON(): LearnerSnapshot;
+}

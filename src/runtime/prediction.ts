@@ -1,0 +1,144 @@
+import { invalid } from '../check.js';
+import { clamp } from '../statistics.js';
+import { count, fields, list, positive, restore, where } from './shape.js';
+
+/** The JSON form of a {@link Prediction}. */
+export interface PredictionJSON {
+  format: 'forerun-prediction';
+  version: 1;
+  seconds: number;
+  mean: number;
+  low: number;
+  high: number;
+  runs: number;
+  /** The 1, 10, 25, 75, 90 and 99 % quantiles in seconds. */
+  quantiles: number[];
+}
+
+/** The probabilities at which a distribution is kept. */
+export const LEVELS: readonly number[] = [0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99];
+export const MIDDLE = 4;
+const LAST = LEVELS.length - 1;
+
+export const logit = (q: number): number => Math.log(q / (1 - q));
+export const LOGITS: readonly number[] = LEVELS.map(logit);
+
+/** Log time per unit of log odds in the tails. A Pareto tail of index 2 is the heaviest with a usable mean. */
+const STEEPEST_TAIL = 0.5;
+const FLATTEST_TAIL = 1e-4;
+
+/** Trapezoid weights for the mean; each end knot also stands for the tail beyond it. */
+const MEAN_WEIGHTS = [0.022, 0.053, 0.075, 0.22, 0.26, 0.22, 0.075, 0.053, 0.022];
+
+const SHAPE = where(
+  fields({
+    seconds: positive,
+    mean: positive,
+    low: positive,
+    high: positive,
+    runs: count,
+    quantiles: list(positive, LEVELS.length - 3),
+  }),
+  'quantiles in rising order',
+  (json) => knotsOf(json).every((knot, index, knots) => index === 0 || knot >= knots[index - 1]!),
+);
+
+function knotsOf(json: Pick<PredictionJSON, 'seconds' | 'low' | 'high' | 'quantiles'>): number[] {
+  const { seconds, low, high, quantiles: q } = json;
+  return [q[0]!, low, q[1]!, q[2]!, seconds, q[3]!, q[4]!, high, q[5]!];
+}
+
+/**
+ * How long a run will take, as a distribution. It never changes once made.
+ *
+ * Between nine kept quantiles, log time is linear in log odds. Beyond them the tails fall as a power law, as
+ * those of run times on shared machines tend to.
+ */
+export class Prediction {
+  /** The typical time: the median. */
+  readonly seconds: number;
+  /** The expected time, which is the one to use in sums and costs. */
+  readonly mean: number;
+  /** The 5 % quantile. */
+  readonly low: number;
+  /** The 95 % quantile. */
+  readonly high: number;
+  /** How many runs were learnt from. */
+  readonly runs: number;
+  readonly #knots: readonly number[];
+
+  private constructor(knots: readonly number[], mean: number, runs: number) {
+    this.seconds = knots[MIDDLE]!;
+    this.mean = mean;
+    this.low = knots[1]!;
+    this.high = knots[LAST - 1]!;
+    this.runs = runs;
+    this.#knots = knots;
+    Object.freeze(this);
+  }
+
+  /**
+   * From the seconds at each of `LEVELS`, in rising order.
+   * @internal
+   */
+  static fromKnots(knots: readonly number[], runs: number): Prediction {
+    let excess = 0;
+    for (let index = 0; index <= LAST; index++)
+      excess += MEAN_WEIGHTS[index]! * (knots[index]! - knots[MIDDLE]!);
+    return new Prediction(knots, knots[MIDDLE]! + excess, runs);
+  }
+
+  /** Restores what {@link Prediction.toJSON} gave. */
+  static fromJSON(json: unknown): Prediction {
+    const read = restore(json, 'forerun-prediction', 1, SHAPE);
+    return new Prediction(knotsOf(read), read.mean, read.runs);
+  }
+
+  /** The seconds within which the run ends with probability `q`, which lies strictly between 0 and 1. */
+  quantile(q: number): number {
+    if (typeof q !== 'number' || !(q > 0 && q < 1)) throw invalid('q', 'a number above 0 and below 1', q);
+    return this.secondsAtOdds(logit(q));
+  }
+
+  /** The probability that the run takes no longer than `seconds`. */
+  probabilityWithin(seconds: number): number {
+    if (typeof seconds !== 'number' || Number.isNaN(seconds)) throw invalid('seconds', 'a number', seconds);
+    return seconds <= 0 ? 0 : 1 / (1 + Math.exp(-this.oddsAtSeconds(seconds)));
+  }
+
+  /**
+   * The quantile at given log odds, which stay exact far out in the tails.
+   * @internal
+   */
+  secondsAtOdds(logOdds: number): number {
+    const from = LOGITS.findLastIndex((level) => level <= logOdds);
+    const anchor = Math.max(from, 0);
+    const seconds = this.#knots[anchor]! * Math.exp(this.#slope(from) * (logOdds - LOGITS[anchor]!));
+    return Math.min(seconds, this.#knots[from + 1] ?? Number.MAX_VALUE);
+  }
+
+  /**
+   * The inverse of `secondsAtOdds`.
+   * @internal
+   */
+  oddsAtSeconds(seconds: number): number {
+    const from = this.#knots.findLastIndex((knot) => knot <= seconds);
+    const anchor = Math.max(from, 0);
+    return LOGITS[anchor]! + Math.log(seconds / this.#knots[anchor]!) / this.#slope(from);
+  }
+
+  /** A few hundred bytes from which {@link Prediction.fromJSON} restores every method. */
+  toJSON(): PredictionJSON {
+    const { seconds, mean, low, high, runs } = this;
+    const quantiles = [0, 2, 3, 5, 6, 8].map((index) => this.#knots[index]!);
+    return { format: 'forerun-prediction', version: 1, seconds, mean, low, high, runs, quantiles };
+  }
+
+  /** Of the piece that starts at knot `from`; −1 and the last knot stand for the tails. */
+  #slope(from: number): number {
+    const start = clamp(from, 0, LAST - 1);
+    const slope =
+      Math.log(this.#knots[start + 1]! / this.#knots[start]!) / (LOGITS[start + 1]! - LOGITS[start]!);
+    return start === from ? slope : clamp(slope, FLATTEST_TAIL, STEEPEST_TAIL);
+  }
+}
