@@ -11,7 +11,7 @@ export interface PredictionJSON {
   low: number;
   high: number;
   runs: number;
-  /** The 1, 10, 25, 75, 90 and 99 % quantiles in seconds. */
+  /** The 1, 10, 25, 50, 75, 90 and 99 % quantiles in seconds. */
   quantiles: number[];
 }
 
@@ -37,15 +37,18 @@ const SHAPE = where(
     low: positive,
     high: positive,
     runs: count,
-    quantiles: list(positive, LEVELS.length - 3),
+    quantiles: list(positive, LEVELS.length - 2),
   }),
   'quantiles in rising order',
-  (json) => knotsOf(json).every((knot, index, knots) => index === 0 || knot >= knots[index - 1]!),
+  (json) =>
+    json.low <= json.seconds &&
+    json.seconds <= json.high &&
+    knotsOf(json).every((knot, index, knots) => index === 0 || knot >= knots[index - 1]!),
 );
 
-function knotsOf(json: Pick<PredictionJSON, 'seconds' | 'low' | 'high' | 'quantiles'>): number[] {
-  const { seconds, low, high, quantiles: q } = json;
-  return [q[0]!, low, q[1]!, q[2]!, seconds, q[3]!, q[4]!, high, q[5]!];
+function knotsOf(json: Pick<PredictionJSON, 'low' | 'high' | 'quantiles'>): number[] {
+  const { low, high, quantiles: q } = json;
+  return [q[0]!, low, q[1]!, q[2]!, q[3]!, q[4]!, q[5]!, high, q[6]!];
 }
 
 /**
@@ -55,7 +58,10 @@ function knotsOf(json: Pick<PredictionJSON, 'seconds' | 'low' | 'high' | 'quanti
  * those of run times on shared machines tend to.
  */
 export class Prediction {
-  /** The typical time: the median. */
+  /**
+   * The typical time: the estimate with the least relative error. For a steady job that is the median,
+   * `quantile(0.5)`; for an erratic one it is lower, since too long an estimate can be off by any share.
+   */
   readonly seconds: number;
   /** The expected time, which is the one to use in sums and costs. */
   readonly mean: number;
@@ -67,8 +73,8 @@ export class Prediction {
   readonly runs: number;
   readonly #knots: readonly number[];
 
-  private constructor(knots: readonly number[], mean: number, runs: number) {
-    this.seconds = knots[MIDDLE]!;
+  private constructor(knots: readonly number[], seconds: number, mean: number, runs: number) {
+    this.seconds = seconds;
     this.mean = mean;
     this.low = knots[1]!;
     this.high = knots[LAST - 1]!;
@@ -81,17 +87,17 @@ export class Prediction {
    * From the seconds at each of `LEVELS`, in rising order.
    * @internal
    */
-  static fromKnots(knots: readonly number[], runs: number): Prediction {
+  static fromKnots(knots: readonly number[], runs: number, seconds = knots[MIDDLE]!): Prediction {
     let excess = 0;
     for (let index = 0; index <= LAST; index++)
       excess += MEAN_WEIGHTS[index]! * (knots[index]! - knots[MIDDLE]!);
-    return new Prediction(knots, knots[MIDDLE]! + excess, runs);
+    return new Prediction(knots, seconds, knots[MIDDLE]! + excess, runs);
   }
 
   /** Restores what {@link Prediction.toJSON} gave. */
   static fromJSON(json: unknown): Prediction {
     const read = restore(json, 'forerun-prediction', 1, SHAPE);
-    return new Prediction(knotsOf(read), read.mean, read.runs);
+    return new Prediction(knotsOf(read), read.seconds, read.mean, read.runs);
   }
 
   /** The seconds within which the run ends with probability `q`, which lies strictly between 0 and 1. */
@@ -130,7 +136,7 @@ export class Prediction {
   /** A few hundred bytes from which {@link Prediction.fromJSON} restores every method. */
   toJSON(): PredictionJSON {
     const { seconds, mean, low, high, runs } = this;
-    const quantiles = [0, 2, 3, 5, 6, 8].map((index) => this.#knots[index]!);
+    const quantiles = [0, 2, 3, 4, 5, 6, 8].map((index) => this.#knots[index]!);
     return { format: 'forerun-prediction', version: 1, seconds, mean, low, high, runs, quantiles };
   }
 

@@ -1,0 +1,83 @@
+import { checkTuple, PROBE_KINDS, succeeded, type Tuple } from '../run.js';
+import { mean } from '../statistics.js';
+import type { Prediction } from './prediction.js';
+import { fields, flag, list, nonNegative, nullable, positive, restore } from './shape.js';
+import { findShift, type Mark, MARK, MOST_MARKS, type Shift } from './shift.js';
+
+/** How good a job's latest predictions were. Errors are means of |measured − predicted| / measured. */
+export interface Accuracy {
+  /** How many runs the figures cover: the latest that had a prediction, at most 100. */
+  runs: number;
+  error: number;
+  /** The error of "same as last run" on those runs. */
+  lastRunError: number;
+  /** The share of them inside the predicted range; 0.9 is ideal. */
+  coverage: number;
+}
+
+interface State {
+  lastSeconds: number | null;
+  scores: { error: number; lastRunError: number; inside: boolean }[];
+  marks: Mark[];
+}
+
+const FORMAT = 'forerun-scorecard';
+const MOST_SCORES = 100;
+const SNAPSHOT = fields({
+  state: fields<State>({
+    lastSeconds: nullable(positive),
+    scores: list(fields({ error: nonNegative, lastRunError: nonNegative, inside: flag })),
+    marks: list(MARK),
+  }),
+});
+
+/** |measured − predicted| / measured, kept finite. */
+export function relativeError(measured: number, predicted: number): number {
+  return Math.min(Math.abs(measured - predicted) / measured, 1e300);
+}
+
+/** One job's live error and coverage, and a watch for shifts in its behaviour. */
+export class Scorecard {
+  #state: State = { lastSeconds: null, scores: [], marks: [] };
+
+  static fromJSON(json: unknown): Scorecard {
+    const scorecard = new Scorecard();
+    scorecard.#state = restore(json, FORMAT, 1, SNAPSHOT).state;
+    return scorecard;
+  }
+
+  /** Scores a run against what was predicted before it, and returns a shift once, on the run that confirms it. */
+  add(tuple: Tuple, predicted: Pick<Prediction, 'seconds' | 'low' | 'high'> | undefined): Shift | undefined {
+    checkTuple(tuple);
+    if (!succeeded(tuple)) return undefined;
+    const { seconds, probe, size = null } = tuple;
+    const { lastSeconds, scores, marks } = this.#state;
+    const side = !predicted ? null : seconds > predicted.high ? 1 : seconds < predicted.low ? -1 : 0;
+    if (predicted && lastSeconds !== null) {
+      const error = relativeError(seconds, predicted.seconds);
+      const lastRunError = relativeError(seconds, lastSeconds);
+      if (scores.push({ error, lastRunError, inside: side === 0 }) > MOST_SCORES) scores.shift();
+    }
+    this.#state.lastSeconds = seconds;
+    const probes = PROBE_KINDS.map((kind) => (probe?.[kind] === undefined ? null : Math.log(probe[kind])));
+    const mark: Mark = { log: Math.log(seconds), size, method: probe?.method ?? '', probes, side };
+    if (marks.push(mark) > MOST_MARKS) marks.shift();
+    return findShift(marks);
+  }
+
+  /** Undefined until a run has been scored. */
+  accuracy(): Accuracy | undefined {
+    const { scores } = this.#state;
+    if (scores.length === 0) return undefined;
+    return {
+      runs: scores.length,
+      error: mean(scores.map((score) => score.error)),
+      lastRunError: mean(scores.map((score) => score.lastRunError)),
+      coverage: mean(scores.map((score) => Number(score.inside))),
+    };
+  }
+
+  toJSON(): { format: string; version: number; state: unknown } {
+    return { format: FORMAT, version: 1, state: structuredClone(this.#state) };
+  }
+}

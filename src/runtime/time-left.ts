@@ -1,0 +1,66 @@
+import { checkNonNegative, invalid } from '../check.js';
+import { clamp } from '../statistics.js';
+import { Prediction } from './prediction.js';
+
+/** What remains of a running job, given that it has not finished yet. No field is ever negative. */
+export interface TimeLeft {
+  /** The typical time still to go. */
+  seconds: number;
+  /** The expected time still to go. */
+  mean: number;
+  /** The 5 % quantile of the time still to go. */
+  low: number;
+  /** The 95 % quantile of the time still to go. */
+  high: number;
+  /** The job has outlasted the predicted range. */
+  overdue: boolean;
+  /** The share of the work that is done, from 0 to 1. It falls back when a job turns out longer than thought. */
+  progress: number;
+}
+
+const MEAN_STEPS = 64;
+
+/**
+ * The time left of a job that was given `prediction` and is still running after `elapsedSeconds`.
+ *
+ * @param fresh - A prediction for the whole job under the conditions now. It sets the pace of the work that remains.
+ */
+export function timeLeft(prediction: Prediction, elapsedSeconds: number, fresh?: Prediction): TimeLeft {
+  checkPrediction('prediction', prediction);
+  checkNonNegative('elapsedSeconds', elapsedSeconds);
+  const pace = fresh === undefined ? 1 : checkPrediction('fresh', fresh).seconds / prediction.seconds;
+  const logSurvival = elapsedSeconds === 0 ? 0 : -softplus(prediction.oddsAtSeconds(elapsedSeconds));
+  const overrun = Math.max(0, elapsedSeconds - prediction.high);
+
+  /** The time left that is exceeded with probability `share`. */
+  const left = (share: number): number => {
+    const logShare = logSurvival + Math.log(share);
+    const total = prediction.secondsAtOdds(Math.log(-Math.expm1(logShare)) - logShare);
+    // Far past its range a job is no longer like the runs behind the prediction. All that is known then is
+    // that the longer an overrun has lasted, the longer it tends to go on: a Pareto law of index 2.
+    return Math.max(0, total - elapsedSeconds || 0, overrun * (share ** -0.5 - 1));
+  };
+
+  // Integrating over the square root of the share takes the pole out of the tail.
+  let mean = 0;
+  for (let step = 0.5; step < MEAN_STEPS; step++)
+    mean += (left((step / MEAN_STEPS) ** 2) * 2 * step) / MEAN_STEPS ** 2;
+  const typical = left(1 - clamp(prediction.probabilityWithin(prediction.seconds), 0.05, 0.95));
+  return {
+    seconds: pace * typical,
+    mean: pace * mean,
+    low: pace * left(0.95),
+    high: pace * left(0.05),
+    overdue: overrun > 0,
+    progress: elapsedSeconds === 0 ? 0 : elapsedSeconds / (elapsedSeconds + typical),
+  };
+}
+
+function softplus(value: number): number {
+  return Math.max(value, 0) + Math.log1p(Math.exp(-Math.abs(value)));
+}
+
+function checkPrediction(name: string, value: unknown): Prediction {
+  if (value instanceof Prediction) return value;
+  throw invalid(name, 'a Prediction (Prediction.fromJSON restores a stored one)', value);
+}
