@@ -7,3 +7,4 @@ export { type ErrorCode, ForerunError } from './errors.js';
 export type { Conditions, Outcome, ProbeTimes, Tuple } from './run.js';
 export type { Resource, Sample, WorkloadEvent } from './sample.js';
 export * from './runtime/index.js';
+export * from './horizon/index.js';

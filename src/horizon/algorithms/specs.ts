@@ -1,0 +1,74 @@
+import type { Algorithm } from '../options.js';
+
+export type Parameters = Record<string, number>;
+
+export interface ParameterSpec {
+  value: number;
+  least: number;
+  most: number;
+  whole?: true;
+  /** What a search tries by default. */
+  grid?: number[];
+}
+
+export interface AlgorithmSpec {
+  maxRows: number;
+  parameters: Record<string, ParameterSpec>;
+  /** Rough CPU seconds for one model with default parameters: enough to tell long training from short. */
+  seconds(rows: number): number;
+}
+
+/** What is known of each algorithm without loading it. */
+export const SPECS: Record<Algorithm, AlgorithmSpec> = {
+  boosted: {
+    maxRows: 200_000,
+    parameters: {
+      trees: { value: 60, least: 0, most: 5000, whole: true, grid: [20, 60, 150] },
+      depth: { value: 3, least: 1, most: 8, whole: true, grid: [2, 3, 5] },
+      learningRate: { value: 0.1, least: 1e-4, most: 1 },
+    },
+    seconds: (rows) => 0.01 + rows * 2e-5,
+  },
+  gnb: {
+    maxRows: 200_000,
+    parameters: { varianceFloor: { value: 1e-9, least: 1e-15, most: 1, grid: [1e-9, 1e-6, 1e-3] } },
+    seconds: (rows) => rows * 2e-6,
+  },
+  abc: {
+    maxRows: 500,
+    parameters: {
+      trees: { value: 50, least: 1, most: 5000, whole: true, grid: [20, 50] },
+      learningRate: { value: 1, least: 1e-4, most: 2, grid: [0.5, 1] },
+    },
+    seconds: (rows) => 2e-5 * rows ** 2,
+  },
+  rfc: {
+    maxRows: 500,
+    parameters: {
+      trees: { value: 50, least: 1, most: 5000, whole: true },
+      depth: { value: 8, least: 1, most: 100, whole: true, grid: [4, 8] },
+      featureShare: { value: 0.5, least: 0.01, most: 1, grid: [0.5, 0.8] },
+    },
+    seconds: (rows) => 4e-5 * rows ** 2,
+  },
+  mlpc: {
+    maxRows: 10_000,
+    parameters: {
+      units: { value: 32, least: 1, most: 1024, whole: true, grid: [8, 32] },
+      epochs: { value: 20, least: 1, most: 10_000, whole: true },
+      learningRate: { value: 0.01, least: 1e-6, most: 1, grid: [0.003, 0.01] },
+    },
+    seconds: (rows) => 0.5 + rows * 5e-4,
+  },
+  svc: {
+    maxRows: 500,
+    parameters: {
+      c: { value: 1, least: 0.01, most: 1e6, grid: [0.3, 1, 3] },
+      gamma: { value: 1, least: 1e-6, most: 1e6, grid: [0.3, 1] },
+    },
+    seconds: (rows) => 1e-5 * rows ** 2,
+  },
+  trend: { maxRows: 200_000, parameters: {}, seconds: () => 0 },
+};
+
+export const ALGORITHMS = Object.keys(SPECS) as Algorithm[];

@@ -1,0 +1,93 @@
+import { checkFunction, checkObject } from '../check.js';
+import { ForerunError } from '../errors.js';
+import type { Sample } from '../sample.js';
+import { fitOnPool } from './fit.js';
+import type { Forecast, Tracker } from './forecast.js';
+import { trainingData, unbrokenRuns, type UsageHistory } from './history.js';
+import { type Fitted, layoutOf } from './model.js';
+import { type Forecaster, ModelTracker } from './model-tracker.js';
+import type { FitOptions, HorizonModelSummary, HorizonOptions } from './options.js';
+import { type Settings, settingsOf } from './settings.js';
+
+/** Forecasts whether a workload's use of each resource will rise, and to what level, at several horizons. */
+export class HorizonClassifier {
+  readonly #settings: Settings;
+  readonly #surroundings: Pick<HorizonOptions, 'pool' | 'onWarning'>;
+  #forecaster: Forecaster | undefined;
+  #fitsStarted = 0;
+  #fitInUse = 0;
+
+  constructor(options: HorizonOptions = {}) {
+    this.#settings = settingsOf(options);
+    const { pool, onWarning } = options;
+    if (pool !== undefined) checkFunction('pool', pool);
+    if (onWarning !== undefined) checkFunction('onWarning', onWarning);
+    this.#surroundings = { pool, onWarning };
+  }
+
+  /** Whether it can forecast. */
+  get fitted(): boolean {
+    return this.#forecaster !== undefined;
+  }
+
+  /** What was trained, by resource and then by horizon. */
+  get models(): HorizonModelSummary[] {
+    return (this.#forecaster?.fitted.models ?? []).map(
+      ({ resource, horizon, algorithm, parameters, rows, macroF1 }) => ({
+        resource,
+        horizon,
+        algorithm,
+        parameters: { ...parameters },
+        rows,
+        ...(macroF1 !== undefined && { macroF1 }),
+      }),
+    );
+  }
+
+  /**
+   * Trains afresh on one run, or on several runs of one application, oldest first. The earlier models serve
+   * until it is done, and stay if it fails or is aborted.
+   */
+  async fit(samples: UsageHistory, options: FitOptions = {}): Promise<void> {
+    const { onProgress } = checkObject('options', options);
+    if (onProgress !== undefined) checkFunction('onProgress', onProgress);
+    const job = { settings: this.#settings, data: trainingData(samples, this.#settings) };
+    const turn = ++this.#fitsStarted;
+    const fitted = await fitOnPool(job, this.#surroundings, options);
+    // Of overlapping calls the last one made stands, whichever ends first.
+    if (turn < this.#fitInUse) return;
+    this.#fitInUse = turn;
+    this.#use(fitted);
+  }
+
+  /** Forecasts from the last sample of `history`, as a tracker that was pushed all of it would. */
+  predict(history: readonly Sample[]): Forecast[] {
+    const tracker = this.#trackerAfter(history);
+    if (history.length === 0) throw new ForerunError('NOT_ENOUGH_DATA', 'history needs at least one sample');
+    return tracker.forecast();
+  }
+
+  /** Follows one workload, from the end of `history` if given. The tracker keeps today's models when `fit` runs again. */
+  track(history: readonly Sample[] = []): Tracker {
+    return this.#trackerAfter(history);
+  }
+
+  #trackerAfter(history: readonly Sample[]): ModelTracker {
+    if (!this.#forecaster)
+      throw new ForerunError('NOT_ENOUGH_DATA', 'the classifier is not trained: await fit(samples) first');
+    const tracker = new ModelTracker(this.#forecaster);
+    for (const sample of unbrokenRuns(history, this.#settings.maxGapSeconds).at(-1) ?? [])
+      tracker.observe(sample);
+    return tracker;
+  }
+
+  #use(fitted: Fitted): void {
+    const layout = layoutOf(this.#settings, fitted);
+    this.#forecaster = {
+      fitted,
+      layout,
+      maxGapSeconds: this.#settings.maxGapSeconds,
+      row: new Float64Array(layout.width),
+    };
+  }
+}

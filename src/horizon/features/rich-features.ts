@@ -1,0 +1,127 @@
+import { CYCLE, type Layout, type Shape, STATE, WINDOW, WINDOWS } from './layout.js';
+import type { Recent } from './recent.js';
+import { SortedWindow } from './sorted-window.js';
+
+/** A week of five-minute samples, and the most that is remembered of a workload. */
+export const LONGEST_MEMORY = 2048;
+const MOST_CYCLES = 7;
+const ROUGHNESS_RATE = 0.05;
+
+const earlierLevels = new Float64Array(MOST_CYCLES);
+const earlierChanges = new Float64Array(MOST_CYCLES);
+
+/** How many samples the rich features of a series reach back over. */
+export function richMemory({ periods }: Shape): number {
+  return Math.max(WINDOWS.at(-1)! + 1, Math.min(LONGEST_MEMORY, Math.max(0, ...periods) * MOST_CYCLES + 1));
+}
+
+/** Rolling ranks and quantiles, phases and cycles of one resource. */
+export class RichFeatures {
+  private readonly windows = WINDOWS.map((size) => new SortedWindow(size));
+  private busy = false;
+  private phaseAge = 0;
+  private lastPhase = 0;
+  private phaseBeforeLast = 0;
+  private unchanged = 0;
+  private roughness = 0;
+
+  constructor(
+    private readonly layout: Layout,
+    private readonly resource: number,
+    private readonly recent: Recent,
+  ) {}
+
+  /** Takes in the value that was just added to `recent`. */
+  advance(): void {
+    const { recent } = this;
+    const value = recent.ago(0);
+    for (const window of this.windows) window.slide(value, recent.ago(window.size));
+    const change = Math.abs(value - recent.ago(1));
+    this.unchanged = change === 0 ? this.unchanged + 1 : 0;
+    this.roughness += Math.max(ROUGHNESS_RATE, 1 / recent.count) * (change - this.roughness);
+
+    const { busyAbove, quietBelow } = this.layout.shapes[this.resource]!;
+    // The median of three keeps a lone spike from ending a phase.
+    const [second, third] = [recent.ago(1), recent.ago(2)];
+    const steady = Math.max(Math.min(value, second), Math.min(Math.max(value, second), third));
+    if (this.busy ? steady < quietBelow : steady > busyAbove) {
+      this.busy = !this.busy;
+      this.phaseBeforeLast = this.lastPhase;
+      this.lastPhase = this.phaseAge;
+      this.phaseAge = 0;
+    }
+    this.phaseAge++;
+  }
+
+  write(row: Float64Array, offset: number): void {
+    const { layout, resource, windows } = this;
+    const value = this.recent.ago(0);
+    for (let index = 0; index < windows.length; index++) {
+      const window = windows[index]!;
+      const at = offset + layout.window(resource, index);
+      row[at + WINDOW.odds] = logOdds(window.count - 1, window.countBelow(value));
+      row[at + WINDOW.low] = window.quantile(0.1) - value;
+      row[at + WINDOW.median] = window.quantile(0.5) - value;
+      row[at + WINDOW.high] = window.quantile(0.9) - value;
+    }
+    const at = offset + layout.state(resource);
+    // Ages are capped so that a series without phases does not hand the trees a clock.
+    const age = Math.min(this.phaseAge, WINDOWS.at(-1)!);
+    row[at + STATE.phaseAge] = this.busy ? age : -age;
+    row[at + STATE.phaseLeft] = this.phaseBeforeLast - age;
+    row[at + STATE.lastPhase] = this.lastPhase;
+    row[at + STATE.unchanged] = this.unchanged;
+    row[at + STATE.roughness] = this.roughness;
+    row[at + STATE.drift] = windows[1]!.quantile(0.5) - windows[3]!.quantile(0.5);
+    row[at + STATE.usual] = windows[1]!.quantile(0.5);
+
+    const { periods } = layout.shapes[resource]!;
+    for (let horizon = 0; horizon < layout.horizons.length; horizon++) {
+      for (let period = 0; period < periods.length; period++)
+        this.writeCycle(
+          row,
+          offset + layout.cycle(resource, horizon, period),
+          layout.horizons[horizon]!,
+          periods[period]!,
+        );
+    }
+  }
+
+  private writeCycle(row: Float64Array, at: number, horizon: number, period: number): void {
+    const { recent } = this;
+    const value = recent.ago(0);
+    const known = Math.min(recent.count, recent.size);
+    const first = Math.ceil(horizon / period) * period - horizon;
+    let cycles = 0;
+    let below = 0;
+    for (let back = first; back < known && cycles < MOST_CYCLES; back += period, cycles++) {
+      const then = recent.ago(back);
+      if (then < value) below++;
+      insert(earlierLevels, cycles, then);
+      insert(earlierChanges, cycles, then - recent.ago(back + horizon));
+    }
+    row[at + CYCLE.odds] = logOdds(cycles, below);
+    // Until a cycle has passed, the long median is the best guess at any point of it.
+    const usual = this.windows[3]!.quantile(0.5);
+    row[at + CYCLE.median] = (cycles > 0 ? middle(earlierLevels, cycles) : usual) - value;
+    row[at + CYCLE.latest] = (cycles > 0 ? recent.ago(first) : usual) - value;
+    row[at + CYCLE.change] = cycles > 0 ? middle(earlierChanges, cycles) : usual - value;
+  }
+}
+
+const SMOOTHED_LOGS = Float64Array.from({ length: WINDOWS.at(-1)! + 1 }, (_, count) => Math.log(count + 1));
+
+/** The log odds that a value drawn from `count` others is at least the current one, by Laplace's rule. */
+function logOdds(count: number, below: number): number {
+  return SMOOTHED_LOGS[count - below]! - SMOOTHED_LOGS[below]!;
+}
+
+function insert(sorted: Float64Array, count: number, value: number): void {
+  let place = count;
+  for (; place > 0 && sorted[place - 1]! > value; place--) sorted[place] = sorted[place - 1]!;
+  sorted[place] = value;
+}
+
+function middle(sorted: Float64Array, count: number): number {
+  return (sorted[(count - 1) >> 1]! + sorted[count >> 1]!) / 2;
+}

@@ -1,0 +1,13 @@
+export { HorizonClassifier } from './classifier.js';
+export type { Forecast, Level, Tracker } from './forecast.js';
+export type { UsageHistory } from './history.js';
+export type {
+  Algorithm,
+  FitOptions,
+  FitProgress,
+  HorizonModelSummary,
+  HorizonOptions,
+  SearchOptions,
+  TrainingPool,
+  TrainingTask,
+} from './options.js';
