@@ -8,3 +8,5 @@ export type { Conditions, Outcome, ProbeTimes, Tuple } from './run.js';
 export type { Resource, Sample, WorkloadEvent } from './sample.js';
 export * from './runtime/index.js';
 export * from './horizon/index.js';
+export * from './schedule/index.js';
+export * from './act/index.js';

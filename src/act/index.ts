@@ -1,0 +1,2 @@
+export type { Mover } from './mover.js';
+export { type MoveOutcome, Rebalancer, type RebalancerOptions } from './rebalancer.js';

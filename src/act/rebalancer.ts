@@ -1,0 +1,119 @@
+import { checkFunction, checkObject, checkPositive, invalid } from '../check.js';
+import { codeOf, ForerunError } from '../errors.js';
+import type { WorkloadEvent } from '../sample.js';
+import type { Move, MoveResult } from '../schedule/decision.js';
+import { Scheduler } from '../schedule/scheduler.js';
+import { checkFlag } from '../schedule/specs.js';
+import type { Mover } from './mover.js';
+
+/** Settings of a {@link Rebalancer}. */
+export interface RebalancerOptions {
+  scheduler: Scheduler;
+  /** Needed unless this is a dry run. */
+  mover?: Mover;
+  /** Nothing is moved until this is set to false. */
+  dryRun?: boolean;
+  /** A move that takes longer is aborted and counts as failed. Default 900. */
+  timeoutSeconds?: number;
+  /** Told of each completed move, under the workload's new id. It fits `TupleStore.appendEvent`. */
+  onEvent?: (workload: string, event: WorkloadEvent) => unknown;
+}
+
+/** How one move ended. */
+export type MoveOutcome =
+  | { status: 'dry-run'; move: Move }
+  | { status: 'moved'; move: Move; host: string; workload: string }
+  | { status: 'refused' | 'failed'; move: Move; error: unknown };
+
+/** The longest delay that a timer takes. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Carries out a scheduler's moves, and tells it how each one ended. By default it only says what it would do. */
+export class Rebalancer {
+  readonly #scheduler: Scheduler;
+  readonly #mover: Mover | undefined;
+  readonly #timeoutSeconds: number;
+  readonly #onEvent: RebalancerOptions['onEvent'];
+
+  constructor(options: RebalancerOptions) {
+    const {
+      scheduler,
+      mover,
+      dryRun = true,
+      timeoutSeconds = 900,
+      onEvent,
+    } = checkObject('options', options);
+    if (!(scheduler instanceof Scheduler)) throw invalid('scheduler', 'a Scheduler', scheduler);
+    if (!checkFlag('dryRun', dryRun) && typeof mover?.move !== 'function') {
+      throw invalid('mover', 'an object with a move method, unless dryRun is true', mover);
+    }
+    this.#scheduler = scheduler;
+    this.#mover = dryRun ? undefined : mover;
+    this.#timeoutSeconds = checkPositive('timeoutSeconds', timeoutSeconds);
+    this.#onEvent = onEvent === undefined ? undefined : checkFunction('onEvent', onEvent);
+  }
+
+  /** Makes the moves of the scheduler's plan, side by side. Another step may start while they are under way. */
+  async step(options: { signal?: AbortSignal } = {}): Promise<MoveOutcome[]> {
+    options.signal?.throwIfAborted();
+    const endings = await Promise.allSettled(
+      this.#scheduler.plan().map((move) => this.carryOut(move, options)),
+    );
+    return endings.map((ending) => {
+      if (ending.status === 'rejected') throw ending.reason;
+      return ending.value;
+    });
+  }
+
+  /**
+   * Makes one move, after checking again that it is allowed. A move that goes wrong is an outcome; this rejects
+   * only when `signal` aborts or `onEvent` throws. Either way the reservation is released.
+   */
+  async carryOut(move: Move, options: { signal?: AbortSignal } = {}): Promise<MoveOutcome> {
+    const { signal } = options;
+    const scheduler = this.#scheduler;
+    checkObject('the move', move);
+    signal?.throwIfAborted();
+    if (!this.#mover) return { status: 'dry-run', move };
+    try {
+      scheduler.beginMove(move);
+    } catch (error) {
+      return { status: 'refused', move, error };
+    }
+
+    let result: MoveResult;
+    try {
+      result = (await this.#attempt(this.#mover, move, signal)) ?? {};
+      scheduler.completeMove(move.workload, result);
+    } catch (error) {
+      const refused = codeOf(error) === 'MOVE_REFUSED';
+      scheduler.failMove(move.workload, { refused: refused || signal?.aborted });
+      signal?.throwIfAborted();
+      return { status: refused ? 'refused' : 'failed', move, error };
+    }
+    const { host = move.to, workload = move.workload } = result;
+    const { from, reason } = move;
+    await this.#onEvent?.(workload, { type: 'move', time: scheduler.now(), from, to: host, reason });
+    return { status: 'moved', move, host, workload };
+  }
+
+  /** Ends at the timeout or the abort even if the mover ignores its signal. */
+  async #attempt(mover: Mover, move: Move, outer: AbortSignal | undefined): Promise<MoveResult | void> {
+    const controller = new AbortController();
+    const { signal } = controller;
+    const aborted = new Promise<void>((resolve) => signal.addEventListener('abort', () => resolve()));
+    const forward = (): void => controller.abort(outer!.reason);
+    const expire = (): void =>
+      controller.abort(
+        new ForerunError('TIMEOUT', `Moving ${move.workload} took over ${this.#timeoutSeconds} s`),
+      );
+    const timer = setTimeout(expire, Math.min(LONGEST_TIMER_MS, 1000 * this.#timeoutSeconds));
+    outer?.addEventListener('abort', forward);
+    try {
+      return await Promise.race([aborted.then(() => signal.throwIfAborted()), mover.move(move, { signal })]);
+    } finally {
+      clearTimeout(timer);
+      outer?.removeEventListener('abort', forward);
+    }
+  }
+}

@@ -1,0 +1,149 @@
+import { RESOURCES } from '../sample.js';
+import type { Amounts } from './demand.js';
+import { type Load, RESOURCE_COUNT, type Slice } from './load.js';
+import { NO_COSTS, type PairCosts, type Pairs, slowdownOf } from './pairs.js';
+
+/** What happens when one more workload joins a host. */
+export interface Joining {
+  /** The newcomer's solo time / shared time, averaged over the slices. */
+  affinity: number;
+  /** Seconds of progress that the newcomer loses. */
+  lossSeconds: number;
+  /** Seconds of progress that the others lose because of it. */
+  harmSeconds: number;
+  /** Demand / capacity, for the busiest resource and slice. */
+  utilisation: number;
+}
+
+/** From this demand on, a workload feels all of a shortage; below it, that much less. */
+const BUSY_CORES = 0.5;
+const BUSY_SHARE = 0.1;
+
+/**
+ * The workloads that share one host. A resource in short supply is shared in proportion to demand, so its
+ * users are stretched by demand / capacity, and each workload goes at the pace of its worst resource.
+ */
+export class Crowd {
+  readonly loads: readonly Load[];
+  readonly #pairs: Pairs;
+  readonly #slices: readonly Slice[];
+  /** By resource; 0 where the capacity is unknown. */
+  readonly #perCapacity: number[];
+  readonly #perBusy: number[];
+  readonly #means: number[];
+  readonly #variances: number[];
+  #costs: PairCosts[] | undefined;
+  #lossSeconds: number | undefined;
+
+  constructor(loads: readonly Load[], capacity: Amounts, pairs: Pairs, slices: readonly Slice[]) {
+    this.loads = loads;
+    this.#pairs = pairs;
+    this.#slices = slices;
+    const { cpu = Infinity, io = Infinity, memory = Infinity } = capacity;
+    this.#perCapacity = [1 / cpu, 1 / io, 1 / memory];
+    this.#perBusy = [1 / (BUSY_CORES * Math.min(1, cpu)), 1 / (BUSY_SHARE * io), 1 / (BUSY_SHARE * memory)];
+    this.#means = [];
+    this.#variances = [];
+    for (let cell = 0; cell < slices.length * RESOURCE_COUNT; cell++) {
+      let mean = 0;
+      let variance = 0;
+      for (const load of loads) {
+        mean += load.means[cell]!;
+        variance += load.variances[cell]!;
+      }
+      this.#means.push(mean);
+      this.#variances.push(variance);
+    }
+  }
+
+  /** Seconds of progress that all of them lose over the slices. */
+  get lossSeconds(): number {
+    return (this.#lossSeconds ??= this.#lossOfAll(this.#shortages()));
+  }
+
+  /** Whether anything links the load to this host: a resource known on both sides, or a row of the table. */
+  canJudge(load: Load): boolean {
+    const shared = RESOURCES.some(
+      (_, index) => load.measured & (1 << index) && this.#perCapacity[index]! > 0,
+    );
+    return shared || this.#pairs.lists(load);
+  }
+
+  /** Mean demand / capacity of one resource in the middle slice. */
+  utilisationOf(resourceIndex: number): number {
+    const cell = (this.#slices.length >> 1) * RESOURCE_COUNT + resourceIndex;
+    return this.#means[cell]! * this.#perCapacity[resourceIndex]!;
+  }
+
+  joinedBy(load: Load): Joining {
+    const shortages = this.#shortages(load);
+    const lossSeconds = this.#lossOf(load, shortages, this.#pairs.costs(load, this.loads));
+    let utilisation = 0;
+    for (let cell = 0; cell < this.#means.length; cell++) {
+      const total = this.#means[cell]! + load.means[cell]!;
+      utilisation = Math.max(utilisation, total * this.#perCapacity[cell % RESOURCE_COUNT]!);
+    }
+    let seconds = 0;
+    for (const slice of this.#slices) seconds += slice.seconds;
+    const harmSeconds = this.#lossOfAll(shortages, load) - this.lossSeconds;
+    return { affinity: 1 - lossSeconds / seconds, lossSeconds, harmSeconds, utilisation };
+  }
+
+  /** For each cell, the expected share by which demand exceeds capacity; undefined if it never does. */
+  #shortages(extra?: Load): number[] | undefined {
+    let shortages: number[] | undefined;
+    for (let cell = 0; cell < this.#means.length; cell++) {
+      const perCapacity = this.#perCapacity[cell % RESOURCE_COUNT]!;
+      if (perCapacity === 0) continue;
+      const mean = this.#means[cell]! + (extra ? extra.means[cell]! : 0);
+      const variance = this.#variances[cell]! + (extra ? extra.variances[cell]! : 0);
+      const shortage = expectedExcess(mean * perCapacity - 1, Math.sqrt(variance) * perCapacity);
+      if (shortage > 0) (shortages ??= this.#means.map(() => 0))[cell] = shortage;
+    }
+    return shortages;
+  }
+
+  #lossOfAll(shortages: number[] | undefined, extra?: Load): number {
+    const pairs = this.#pairs;
+    if (!shortages && pairs.empty) return 0;
+    if (!pairs.empty) this.#costs ??= this.loads.map((load) => pairs.costs(load, this.loads));
+    const newcomers = extra && !pairs.empty ? [extra] : undefined;
+    let total = 0;
+    for (let index = 0; index < this.loads.length; index++) {
+      const load = this.loads[index]!;
+      const costs = this.#costs?.[index] ?? NO_COSTS;
+      total += this.#lossOf(load, shortages, newcomers ? pairs.costs(load, newcomers, costs) : costs);
+    }
+    return total;
+  }
+
+  #lossOf({ means }: Load, shortages: number[] | undefined, costs: PairCosts): number {
+    let loss = 0;
+    for (let slice = 0; slice < this.#slices.length; slice++) {
+      let worst = 0;
+      for (let resource = 0; shortages && resource < RESOURCE_COUNT; resource++) {
+        const cell = slice * RESOURCE_COUNT + resource;
+        const shortage = shortages[cell]!;
+        if (shortage <= worst) continue;
+        const exposure = means[cell]! * this.#perBusy[resource]!;
+        const cost = exposure < 1 ? exposure * shortage : shortage;
+        if (cost > worst) worst = cost;
+      }
+      loss += this.#slices[slice]!.seconds * (1 - 1 / slowdownOf(worst, costs));
+    }
+    return loss;
+  }
+}
+
+/** The scale of a logistic distribution whose standard deviation is 1. */
+const LOGISTIC_SCALE = Math.sqrt(3) / Math.PI;
+
+/**
+ * E[max(0, X)] for a logistic X, which is the softplus function. Its tails are heavier than the normal's, as
+ * those of real demand are. Beyond ten scales the tail is under 0.005 % of a scale, and is dropped.
+ */
+function expectedExcess(mean: number, deviation: number): number {
+  const scale = deviation * LOGISTIC_SCALE;
+  if (Math.abs(mean) >= 10 * scale) return Math.max(0, mean);
+  return scale * Math.log(1 + Math.exp(mean / scale));
+}

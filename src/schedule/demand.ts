@@ -1,0 +1,82 @@
+import { checkNonNegative, checkObject, checkOneOf, checkPositive, invalid } from '../check.js';
+import { checkTime } from '../run.js';
+import { checkSample, type Resource, RESOURCES, type Sample } from '../sample.js';
+
+/** So much of each resource, in the units of a {@link Sample}. An absent resource is left out of decisions. */
+export type Amounts = Partial<Record<Resource, number>>;
+
+/** The resource that a workload mainly depends on. */
+export type Profile = Resource | 'idle';
+
+/** What a workload is expected to want at one moment. */
+export interface DemandAhead {
+  aheadSeconds: number;
+  /** The mean. An absent resource is interpolated from the moments that have it. */
+  demand: Amounts;
+  /** The standard deviation. */
+  spread?: Amounts;
+}
+
+/** What a workload wants now and later: what a {@link Monitor} tells the {@link Scheduler}. */
+export interface Outlook {
+  /** When it was measured, in epoch milliseconds. */
+  time: number;
+  /** Use plus waiting. */
+  demand: Amounts;
+  /** Nearest first. Demand is interpolated between these moments and stays level after the last. */
+  ahead?: readonly DemandAhead[];
+  profile?: Profile;
+  /** Resources whose waiting was not measured: on a full host the workload wants more than it shows. */
+  floors?: readonly Resource[];
+}
+
+export const PROFILES = [...RESOURCES, 'idle'] as const;
+
+/** The sample with `waiting` added to `cpu`: what the workload wanted. Train a monitor's predictor on these. */
+export function demandOf(sample: Sample): Sample {
+  checkSample(sample);
+  const { waiting, ...wanted } = sample;
+  if (wanted.cpu !== undefined) wanted.cpu += waiting ?? 0;
+  return wanted;
+}
+
+/** A checked copy. Other keys are ignored, so that a sample can stand for its amounts. */
+export function checkAmounts(name: string, amounts: Amounts, check = checkNonNegative): Amounts {
+  checkObject(name, amounts);
+  const copy: Amounts = {};
+  for (const resource of RESOURCES) {
+    if (amounts[resource] !== undefined) copy[resource] = check(`${name}.${resource}`, amounts[resource]);
+  }
+  return copy;
+}
+
+export function isEmpty(amounts: Amounts | undefined): boolean {
+  return amounts?.cpu === undefined && amounts?.io === undefined && amounts?.memory === undefined;
+}
+
+export function checkList<T>(name: string, list: readonly T[]): readonly T[] {
+  if (Array.isArray(list)) return list as readonly T[];
+  throw invalid(name, 'an array', list);
+}
+
+/** A checked copy. */
+export function checkOutlook(outlook: Outlook): Outlook {
+  const { time, demand, ahead = [], profile, floors = [] } = checkObject('the outlook', outlook);
+  let previousSeconds = 0;
+  return {
+    time: checkTime('time', time),
+    demand: checkAmounts('demand', demand),
+    profile: profile === undefined ? undefined : checkOneOf('profile', profile, PROFILES),
+    floors: checkList('floors', floors).map((resource) => checkOneOf('floors', resource, RESOURCES)),
+    ahead: checkList('ahead', ahead).map((moment) => {
+      const aheadSeconds = checkPositive('aheadSeconds', checkObject('ahead', moment).aheadSeconds);
+      if (aheadSeconds <= previousSeconds) throw invalid('aheadSeconds', 'in rising order', aheadSeconds);
+      previousSeconds = aheadSeconds;
+      return {
+        aheadSeconds,
+        demand: checkAmounts('ahead.demand', moment.demand),
+        spread: moment.spread && checkAmounts('ahead.spread', moment.spread),
+      };
+    }),
+  };
+}

@@ -1,0 +1,25 @@
+export {
+  Affinity,
+  type AffinityOptions,
+  type AffinitySnapshot,
+  type AffinityTable,
+  type Occupant,
+  type Sharing,
+} from './affinity.js';
+export type {
+  Assessment,
+  Decision,
+  Move,
+  MoveDecision,
+  MoveFigures,
+  MoveResult,
+  Placement,
+  ScoredHost,
+  StayCause,
+  StayDecision,
+  UnscoredHost,
+} from './decision.js';
+export { type Amounts, type DemandAhead, demandOf, type Outlook, type Profile } from './demand.js';
+export { Scheduler } from './scheduler.js';
+export type { SchedulerOptions } from './scheduler-options.js';
+export type { HostSpec, PlacedWorkload, WorkloadSpec } from './specs.js';

@@ -1,0 +1,180 @@
+import { checkName, checkObject, invalid } from '../check.js';
+import { checkTime } from '../run.js';
+import type { Occupant } from './affinity.js';
+import { Cluster } from './cluster.js';
+import { decide } from './decide.js';
+import type { Assessment, Decision, Move, MoveDecision, MoveResult, Placement } from './decision.js';
+import { checkList, checkOutlook, isEmpty, type Outlook } from './demand.js';
+import { Flights } from './flights.js';
+import { assessHost, choosePlacement } from './placement.js';
+import { planMoves } from './plan.js';
+import { type SchedulerOptions, settingsOf } from './scheduler-options.js';
+import {
+  checkHostSpec,
+  checkWorkloadSpec,
+  type HostSpec,
+  optional,
+  type PlacedWorkload,
+  type WorkloadSpec,
+} from './specs.js';
+import { Workload } from './workload.js';
+
+/**
+ * Decides where workloads should run, and explains why. It does no I/O: tell it about hosts, workloads and
+ * their outlooks, and have a {@link Rebalancer} carry out its moves. An unknown id is a `NOT_FOUND` error.
+ */
+export class Scheduler {
+  readonly #cluster: Cluster;
+  readonly #flights: Flights;
+
+  constructor(options: SchedulerOptions) {
+    this.#cluster = new Cluster(settingsOf(options));
+    this.#flights = new Flights(this.#cluster);
+  }
+
+  /** The time on the scheduler's clock, in epoch milliseconds. */
+  now(): number {
+    return checkTime('the result of now()', this.#cluster.settings.now());
+  }
+
+  /** Adds a host, or replaces its description. */
+  setHost(host: HostSpec): void {
+    this.#cluster.setHost(checkHostSpec(host));
+  }
+
+  /** Forgets a host, if it is known, and the workloads on it. */
+  removeHost(id: string): void {
+    this.#cluster.removeHost(id);
+  }
+
+  /** Records where a workload is, whether or not it fits there. Its last report and its cooldown are kept. */
+  setWorkload(workload: PlacedWorkload): void {
+    const spec = checkWorkloadSpec(workload);
+    const host = this.#cluster.host(checkName('host', workload.host));
+    this.#cluster.put(this.#known(spec.id) ?? new Workload(spec), spec, host);
+  }
+
+  /** Forgets a workload, if it is known. A move in flight keeps its reservation until it completes or fails. */
+  removeWorkload(id: string): void {
+    const workload = this.#cluster.workloads.get(id);
+    if (workload) this.#cluster.remove(workload);
+  }
+
+  /** The ids of the known hosts. */
+  hosts(): string[] {
+    return [...this.#cluster.hosts.keys()];
+  }
+
+  /** The ids of the known workloads. */
+  workloads(): string[] {
+    return [...this.#cluster.workloads.keys()];
+  }
+
+  /** Where a workload is, or undefined if it is unknown. During a move, that is where it started. */
+  hostOf(workload: string): string | undefined {
+    return this.#cluster.workloads.get(workload)?.host?.spec.id;
+  }
+
+  /** The moves that have begun and not ended. */
+  movesInFlight(): Move[] {
+    return this.#flights.list();
+  }
+
+  /**
+   * Takes a workload's latest outlook. Returns false, and changes nothing, for one that is empty or older than
+   * the last, or for an unknown workload: a monitor may well outlive its workload by a sample.
+   */
+  report(workload: string, outlook: Outlook): boolean {
+    const checked = checkOutlook(outlook);
+    // A report from a clock that runs ahead would otherwise stay fresh, and shut out the ones after it.
+    checked.time = Math.min(checked.time, this.now());
+    const known = this.#cluster.workloads.get(workload);
+    if (!known || checked.time < (known.outlook?.time ?? -Infinity)) return false;
+    if (isEmpty(checked.demand) && !checked.profile) return false;
+    this.#cluster.setOutlook(known, checked);
+    return true;
+  }
+
+  /** Teaches the affinity that a workload ran at `observed` = solo time / shared time beside its present neighbours. */
+  observe(workload: string, observed: number): void {
+    const job = this.#cluster.workload(workload);
+    const host = job.host!;
+    const neighbours = [...host.residents].filter((other) => other !== job).map(occupantOf);
+    host.affinity.learn({ job: occupantOf(job), neighbours, capacity: host.spec.capacity }, observed);
+  }
+
+  /**
+   * How each of `hosts` (default: all) would suit a workload, in the order given; an unknown host is `no-data`.
+   * The workload need not be placed. One whose id is known or in flight is judged as the scheduler knows it, and
+   * not counted against itself. Changes nothing.
+   */
+  assess(workload: WorkloadSpec, hosts: readonly string[] = this.hosts()): Assessment[] {
+    const spec = checkWorkloadSpec(workload);
+    const candidate = this.#known(spec.id) ?? this.#cluster.candidate(spec);
+    const now = this.now();
+    return checkList('hosts', hosts).map((id) => {
+      const host = this.#cluster.hosts.get(id);
+      if (host) return assessHost(this.#cluster, candidate, host, now);
+      return { host: id, status: 'no-data', reason: 'the scheduler does not know it' };
+    });
+  }
+
+  /** Chooses one of `hosts` (default: all) for a new workload and, if any has room, records it there. */
+  place(workload: WorkloadSpec, hosts?: readonly string[]): Placement {
+    const cluster = this.#cluster;
+    const spec = checkWorkloadSpec(workload);
+    if (this.#known(spec.id)) throw invalid('id', 'that of a workload not placed yet', spec.id);
+    const among = hosts ? checkList('hosts', hosts).map((id) => cluster.host(id)) : cluster.hosts.values();
+    const candidate = cluster.candidate(spec);
+    const placement = choosePlacement(cluster, candidate, among, this.now());
+    if (placement.host !== undefined) cluster.put(candidate, spec, cluster.host(placement.host));
+    return placement;
+  }
+
+  /** Whether one workload should move now, and where to. Changes nothing. */
+  decide(workload: string): Decision {
+    const cluster = this.#cluster;
+    const now = this.now();
+    const decision = decide(cluster, cluster.workload(workload), cluster.hosts.values(), now);
+    if (decision.action === 'stay' || this.#flights.allowance(now) > 0) return decision;
+    const { from, to, ...figures } = decision;
+    const reason = `the cap on moves is reached; ${decision.reason}`;
+    return { ...figures, action: 'stay', cause: 'capped', host: from, alternative: to, reason };
+  }
+
+  /** The moves worth making now, which fit together and within the caps. Changes nothing. */
+  plan(): MoveDecision[] {
+    const now = this.now();
+    return planMoves(this.#cluster, this.#flights.allowance(now), now);
+  }
+
+  /**
+   * Reserves the destination until {@link completeMove} or {@link failMove}.
+   * @throws `MOVE_REFUSED` if the workload is pinned, moving or elsewhere, there is no room, or a cap is reached.
+   */
+  beginMove(move: Move): void {
+    const { workload, from, to, reason } = checkObject('the move', move);
+    this.#flights.begin({ workload, from, to, reason }, this.now());
+  }
+
+  /** Records where the workload landed and starts its cooldown. On an unknown host it is forgotten. */
+  completeMove(workload: string, result: MoveResult = {}): void {
+    checkObject('the result', result);
+    optional(result.host, (host) => checkName('host', host));
+    optional(result.workload, (id) => checkName('workload', id));
+    this.#flights.complete(workload, result, this.now());
+  }
+
+  /** Releases the reservation and backs off: from the workload and, unless the move was only refused, the destination. */
+  failMove(workload: string, options: { refused?: boolean } = {}): void {
+    this.#flights.fail(workload, checkObject('options', options).refused === true, this.now());
+  }
+
+  #known(id: string): Workload | undefined {
+    return this.#cluster.workloads.get(id) ?? this.#flights.workload(id);
+  }
+}
+
+function occupantOf({ spec, outlook, load }: Workload): Occupant {
+  return { kind: spec.kind, profile: load?.profile, demand: outlook?.demand ?? spec.demand ?? spec.requests };
+}
