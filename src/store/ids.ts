@@ -1,0 +1,6 @@
+import { randomUUID } from 'node:crypto';
+
+/** An id that no other host or process will make. */
+export function newId(): string {
+  return randomUUID();
+}

@@ -1,0 +1,11 @@
+export { TupleStore } from './tuple-store.js';
+export type {
+  JobSummary,
+  NewRun,
+  RangeOptions,
+  StoredRun,
+  StoreEntry,
+  StoreOptions,
+  WaitOptions,
+  WorkloadSummary,
+} from './types.js';

@@ -1,0 +1,173 @@
+import type { Sample } from '../sample.js';
+import type { Backend, LogPage, Range, RunRow, SampleRow, Staging } from './backend.js';
+import { newId } from './ids.js';
+import { knownFields } from './rows.js';
+import type { JobSummary, WorkloadSummary } from './types.js';
+
+interface Job {
+  revision: string;
+  model?: string;
+  /** In the order they were stored, which is that of their positions. */
+  runs: (RunRow & { position: number })[];
+  ids: Set<string>;
+  snapshots: Map<string, string>;
+}
+
+interface Workload {
+  samples: Map<number, Sample>;
+  events: Map<string, { time: number; json: string }>;
+}
+
+export class MemoryBackend implements Backend {
+  readonly #jobs = new Map<string, Job>();
+  readonly #workloads = new Map<string, Workload>();
+  readonly #readings = new Map<string, { host: string; time: number; json: string }>();
+  #position = 0;
+
+  async appendRun(row: RunRow): Promise<boolean> {
+    return this.#addRun(row);
+  }
+
+  async stage(): Promise<Staging> {
+    const runs: RunRow[] = [];
+    const samples: SampleRow[] = [];
+    return {
+      add: async (moreRuns, moreSamples) => {
+        runs.push(...moreRuns);
+        samples.push(...moreSamples);
+      },
+      commit: async () =>
+        inRange(runs, {}).filter((row) => this.#addRun(row)).length +
+        samples.filter((row) => this.#addSample(row.workload, row)).length,
+      discard: async () => undefined,
+    };
+  }
+
+  async readRuns(job: string, range: Range, onlyOk: boolean): Promise<string[]> {
+    const runs = this.#jobs.get(job)?.runs.filter(({ ok }) => ok || !onlyOk) ?? [];
+    return inRange(runs, range).map(({ json }) => json);
+  }
+
+  async readLog(job: string, afterPosition: number, limit: number): Promise<LogPage> {
+    const { revision, model, runs = [] } = this.#jobs.get(job) ?? {};
+    const first = runs.findLastIndex(({ position }) => position <= afterPosition) + 1;
+    return { revision, model, rows: runs.slice(first, first + limit) };
+  }
+
+  async listJobs(): Promise<JobSummary[]> {
+    return [...this.#jobs].map(([name, { runs, model }]) => ({
+      name,
+      runs: runs.length,
+      unsuccessful: runs.filter(({ ok }) => !ok).length,
+      lastTime: inRange(runs, { limit: 1 })[0]?.time,
+      model,
+    }));
+  }
+
+  async setModel(job: string, model: string): Promise<void> {
+    this.#job(job).model = model;
+  }
+
+  async removeRuns(name: string, { before, id }: { before?: number; id?: string }): Promise<number> {
+    const job = this.#jobs.get(name);
+    if (!job) return 0;
+    const runs = job.runs.filter((run) => run.time >= (before ?? Infinity) || run.id !== (id ?? run.id));
+    if (before === undefined && id === undefined) {
+      this.#jobs.delete(name);
+    } else if (runs.length < job.runs.length) {
+      const ids = new Set(runs.map((run) => run.id));
+      this.#jobs.set(name, { revision: newId(), model: job.model, runs, ids, snapshots: new Map() });
+    }
+    return job.runs.length - runs.length;
+  }
+
+  async readSnapshot(job: string, key: string): Promise<string | undefined> {
+    return this.#jobs.get(job)?.snapshots.get(key);
+  }
+
+  async writeSnapshot(job: string, key: string, text: string): Promise<void> {
+    this.#jobs.get(job)?.snapshots.set(key, text);
+  }
+
+  async writeReading(host: string, time: number, json: string): Promise<void> {
+    if (time >= (this.#readings.get(host)?.time ?? time)) this.#readings.set(host, { host, time, json });
+  }
+
+  async readReadings(since: number, host?: string): Promise<string[]> {
+    const readings = [...this.#readings.values()].filter(
+      (reading) => reading.host === (host ?? reading.host),
+    );
+    return inRange(readings, { since }).map(({ json }) => json);
+  }
+
+  async appendSamples(workload: string, samples: Sample[], keepFrom?: number): Promise<number> {
+    const added = samples.filter((sample) => this.#addSample(workload, sample)).length;
+    if (keepFrom !== undefined) {
+      const { samples: kept, events } = this.#workload(workload);
+      for (const time of kept.keys()) if (time < keepFrom) kept.delete(time);
+      for (const [json, { time }] of events) if (time < keepFrom) events.delete(json);
+    }
+    return added;
+  }
+
+  async readSamples(workload: string, range: Range): Promise<Sample[]> {
+    return inRange(this.#workloads.get(workload)?.samples.values() ?? [], range).map(knownFields);
+  }
+
+  async appendEvent(workload: string, time: number, json: string): Promise<void> {
+    this.#workload(workload).events.set(json, { time, json });
+  }
+
+  async readEvents(workload: string, range: Range): Promise<string[]> {
+    return inRange(this.#workloads.get(workload)?.events.values() ?? [], range).map(({ json }) => json);
+  }
+
+  async listWorkloads(): Promise<WorkloadSummary[]> {
+    return [...this.#workloads].map(([name, { samples }]) => ({
+      name,
+      samples: samples.size,
+      lastTime: inRange(samples.values(), { limit: 1 })[0]?.time,
+    }));
+  }
+
+  async removeWorkload(workload: string): Promise<number> {
+    const removed = this.#workloads.get(workload)?.samples.size ?? 0;
+    this.#workloads.delete(workload);
+    return removed;
+  }
+
+  async close(): Promise<void> {
+    for (const map of [this.#jobs, this.#workloads, this.#readings]) map.clear();
+  }
+
+  #addRun(row: RunRow): boolean {
+    const { ids, runs } = this.#job(row.job);
+    if (ids.has(row.id)) return false;
+    ids.add(row.id);
+    runs.push({ ...row, position: ++this.#position });
+    return true;
+  }
+
+  #addSample(workload: string, sample: Sample): boolean {
+    const { samples } = this.#workload(workload);
+    if (samples.has(sample.time)) return false;
+    samples.set(sample.time, sample);
+    return true;
+  }
+
+  #job(name: string): Job {
+    if (!this.#jobs.has(name))
+      this.#jobs.set(name, { revision: newId(), runs: [], ids: new Set(), snapshots: new Map() });
+    return this.#jobs.get(name)!;
+  }
+
+  #workload(name: string): Workload {
+    if (!this.#workloads.has(name)) this.#workloads.set(name, { samples: new Map(), events: new Map() });
+    return this.#workloads.get(name)!;
+  }
+}
+
+function inRange<T extends { time: number }>(items: Iterable<T>, { since = -Infinity, limit }: Range): T[] {
+  const sorted = [...items].filter(({ time }) => time >= since).sort((a, b) => a.time - b.time);
+  return limit === undefined ? sorted : sorted.slice(Math.max(0, sorted.length - limit));
+}

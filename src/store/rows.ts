@@ -1,0 +1,69 @@
+import { checkInteger, checkName, checkObject, checkOneOf } from '../check.js';
+import { ForerunError } from '../errors.js';
+import { checkTime, checkTuple, type ProbeTimes, succeeded } from '../run.js';
+import { Prediction } from '../runtime/prediction.js';
+import { checkSample, RESOURCES, type Sample, SAMPLE_FIELDS, type WorkloadEvent } from '../sample.js';
+import type { Range, RunRow } from './backend.js';
+import { newId } from './ids.js';
+import type { NewRun, RangeOptions, StoredRun } from './types.js';
+
+/** Only the times and the method: a whole reading may be passed where they are asked for. */
+export function probeTimes(probe: ProbeTimes | undefined): ProbeTimes | undefined {
+  return probe && { cpu: probe.cpu, memory: probe.memory, disk: probe.disk, method: probe.method };
+}
+
+export function runRow(job: string, run: NewRun): RunRow {
+  checkName('job', job);
+  checkTuple(run);
+  const { id = newId(), time, host, seconds, outcome = 'ok', size, signals } = run;
+  const predicted = run.predicted && Prediction.fromJSON(JSON.parse(JSON.stringify(run.predicted))).toJSON();
+  const probe = probeTimes(run.probe);
+  const stored: StoredRun = { id, time, host, seconds, outcome, size, probe, signals, predicted };
+  return { job, id, time: time ?? Date.now(), ok: succeeded(run), json: JSON.stringify(stored) };
+}
+
+export function parseRow<T>(json: string, storeName: string, check?: (value: T) => void): T {
+  try {
+    const value = JSON.parse(json) as T;
+    check?.(value);
+    return value;
+  } catch (cause) {
+    throw new ForerunError('STORE_DAMAGED', `The store ${storeName} is damaged: a record is unreadable`, {
+      cause,
+    });
+  }
+}
+
+/** A copy with just the fields that are known; databases give null for the others. */
+export function knownFields(row: { time: number } & Partial<Record<keyof Sample, number | null>>): Sample {
+  const sample: Sample = { time: row.time };
+  for (const field of SAMPLE_FIELDS) {
+    const value = row[field];
+    if (typeof value === 'number') sample[field] = value;
+  }
+  return sample;
+}
+
+export function checkedSample(sample: Sample): Sample {
+  checkSample(sample);
+  return knownFields(sample);
+}
+
+export function eventJson(event: WorkloadEvent): string {
+  checkOneOf('event.type', checkObject('event', event).type, ['profile', 'move']);
+  const time = checkTime('event.time', event.time);
+  if (event.type === 'profile') {
+    const profile = checkOneOf('event.profile', event.profile, [...RESOURCES, 'idle']);
+    return JSON.stringify({ type: event.type, time, profile });
+  }
+  const from = checkName('event.from', event.from);
+  const to = checkName('event.to', event.to);
+  return JSON.stringify({ type: event.type, time, from, to, reason: String(event.reason ?? '') });
+}
+
+export function checkRange({ since, limit }: RangeOptions): Range {
+  return {
+    since: since === undefined ? undefined : checkTime('since', since),
+    limit: limit === undefined ? undefined : checkInteger('limit', limit, 0),
+  };
+}

@@ -1,0 +1,163 @@
+import type { Sample } from '../../sample.js';
+import type { Backend, LogPage, Range, RunRow, Staging } from '../backend.js';
+import { newId } from '../ids.js';
+import { knownFields } from '../rows.js';
+import type { JobSummary, WorkloadSummary } from '../types.js';
+import type { Connection, Parameter } from './connection.js';
+import { openFile } from './open.js';
+import { stage } from './staging.js';
+
+const JOB_KEY = '(SELECT key FROM jobs WHERE name = ?)';
+
+export class SqliteBackend implements Backend {
+  readonly #db: Connection;
+  #stagings = 0;
+
+  constructor(path: string) {
+    this.#db = openFile(path);
+  }
+
+  async appendRun({ job, id, time, ok, json }: RunRow): Promise<boolean> {
+    return this.#db.write(() => {
+      this.#db.change('INSERT OR IGNORE INTO jobs (name) VALUES (?)', job);
+      const insert = `INSERT OR IGNORE INTO runs (job, id, time, ok, json) VALUES (${JOB_KEY}, ?, ?, ?, ?)`;
+      return this.#db.change(insert, job, id, time, Number(ok), json) > 0;
+    });
+  }
+
+  async stage(): Promise<Staging> {
+    return stage(this.#db, ++this.#stagings);
+  }
+
+  async readRuns(job: string, range: Range, onlyOk: boolean): Promise<string[]> {
+    const select = `SELECT json FROM runs WHERE job = ${JOB_KEY} AND ok >= ${Number(onlyOk)}`;
+    return this.#newest<{ json: string }>(select, job, range, 'time DESC, position DESC').map(
+      ({ json }) => json,
+    );
+  }
+
+  async readLog(job: string, afterPosition: number, limit: number): Promise<LogPage> {
+    return this.#db.read(() => {
+      type Job = { key: number; revision: string; model: string | null };
+      const [found] = this.#db.all<Job>('SELECT key, revision, model FROM jobs WHERE name = ?', job);
+      if (!found) return { rows: [] };
+      const select =
+        'SELECT position, json FROM runs WHERE job = ? AND position > ? ORDER BY position LIMIT ?';
+      const rows = this.#db.all<LogPage['rows'][number]>(select, found.key, afterPosition, limit);
+      return { revision: found.revision, model: found.model ?? undefined, rows };
+    });
+  }
+
+  async listJobs(): Promise<JobSummary[]> {
+    return this.#summaries<JobSummary>(`
+      SELECT name, count(ok) AS runs, total(ok = 0) AS unsuccessful, max(time) AS lastTime, model
+      FROM jobs LEFT JOIN runs ON job = key GROUP BY key`);
+  }
+
+  async setModel(job: string, model: string): Promise<void> {
+    this.#write(
+      'INSERT INTO jobs (name, model) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET model = ?2',
+      job,
+      model,
+    );
+  }
+
+  async removeRuns(job: string, { before, id }: { before?: number; id?: string }): Promise<number> {
+    return this.#db.write(() => {
+      const remove = `
+        DELETE FROM runs WHERE job = ${JOB_KEY} AND (?2 IS NULL OR time < ?2) AND (?3 IS NULL OR id = ?3)`;
+      const removed = this.#db.change(remove, job, before, id);
+      const wholeJob = before === undefined && id === undefined;
+      if (removed > 0 || wholeJob) {
+        this.#db.change(`DELETE FROM snapshots WHERE job = ${JOB_KEY}`, job);
+        if (wholeJob) this.#db.change('DELETE FROM jobs WHERE name = ?', job);
+        else this.#db.change('UPDATE jobs SET revision = ? WHERE name = ?', newId(), job);
+      }
+      return removed;
+    });
+  }
+
+  async readSnapshot(job: string, key: string): Promise<string | undefined> {
+    const select = `SELECT state FROM snapshots WHERE job = ${JOB_KEY} AND model = ? AND typeof(state) = 'text'`;
+    return this.#db.read(() => this.#db.column<string>(select, job, key)[0]);
+  }
+
+  async writeSnapshot(job: string, key: string, text: string): Promise<void> {
+    this.#write('INSERT OR REPLACE INTO snapshots SELECT key, ?, ? FROM jobs WHERE name = ?', key, text, job);
+  }
+
+  async writeReading(host: string, time: number, json: string): Promise<void> {
+    const upsert = `
+      INSERT INTO readings VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET time = ?2, json = ?3 WHERE time <= ?2`;
+    this.#write(upsert, host, time, json);
+  }
+
+  async readReadings(since: number, host?: string): Promise<string[]> {
+    const select = 'SELECT json FROM readings WHERE time >= ?1 AND (?2 IS NULL OR host = ?2) ORDER BY time';
+    return this.#db.read(() => this.#db.column<string>(select, since, host));
+  }
+
+  async appendSamples(workload: string, samples: Sample[], keepFrom?: number): Promise<number> {
+    return this.#db.write(() => {
+      const insert = 'INSERT OR IGNORE INTO samples VALUES (?, ?, ?, ?, ?, ?)';
+      let added = 0;
+      for (const { time, cpu, io, memory, waiting } of samples)
+        added += this.#db.change(insert, workload, time, cpu, io, memory, waiting);
+      if (keepFrom !== undefined) this.#removeBefore(workload, keepFrom);
+      return added;
+    });
+  }
+
+  async readSamples(workload: string, range: Range): Promise<Sample[]> {
+    const select = 'SELECT time, cpu, io, memory, waiting FROM samples WHERE workload = ?';
+    return this.#newest<Sample>(select, workload, range, 'time DESC').map(knownFields);
+  }
+
+  async appendEvent(workload: string, time: number, json: string): Promise<void> {
+    this.#write('INSERT OR IGNORE INTO events (workload, time, json) VALUES (?, ?, ?)', workload, time, json);
+  }
+
+  async readEvents(workload: string, range: Range): Promise<string[]> {
+    const select = 'SELECT json FROM events WHERE workload = ?';
+    const rows = this.#newest<{ json: string }>(select, workload, range, 'time DESC, position DESC');
+    return rows.map(({ json }) => json);
+  }
+
+  async listWorkloads(): Promise<WorkloadSummary[]> {
+    return this.#summaries<WorkloadSummary>(`
+      SELECT workload AS name, count(time) AS samples, max(time) AS lastTime
+      FROM (SELECT workload, time FROM samples UNION ALL SELECT DISTINCT workload, NULL FROM events)
+      GROUP BY workload`);
+  }
+
+  async removeWorkload(workload: string): Promise<number> {
+    return this.#db.write(() => this.#removeBefore(workload, Number.MAX_VALUE));
+  }
+
+  async close(): Promise<void> {
+    this.#db.close();
+  }
+
+  #write(sql: string, ...parameters: Parameter[]): void {
+    this.#db.write(() => this.#db.change(sql, ...parameters));
+  }
+
+  #removeBefore(workload: string, time: number): number {
+    this.#db.change('DELETE FROM events WHERE workload = ? AND time < ?', workload, time);
+    return this.#db.change('DELETE FROM samples WHERE workload = ? AND time < ?', workload, time);
+  }
+
+  #newest<Row>(select: string, name: string, { since, limit }: Range, newestFirst: string): Row[] {
+    const sql = `${select} AND time >= ? ORDER BY ${newestFirst} LIMIT ?`;
+    return this.#db
+      .read(() => this.#db.all<Row>(sql, name, since ?? -Number.MAX_VALUE, limit ?? -1))
+      .reverse();
+  }
+
+  #summaries<Summary>(sql: string): Summary[] {
+    const rows = this.#db.read(() => this.#db.all<object>(sql));
+    return rows.map(
+      (row) => Object.fromEntries(Object.entries(row).filter(([, value]) => value !== null)) as Summary,
+    );
+  }
+}

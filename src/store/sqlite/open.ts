@@ -1,0 +1,112 @@
+import { closeSync, mkdirSync, openSync, statSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { codeOf, ForerunError } from '../../errors.js';
+import { fileSystemOf } from '../../system/file-system.js';
+import { Connection, storeError } from './connection.js';
+import { APPLICATION_ID, MIGRATIONS } from './schema.js';
+
+const SMALLEST_DATABASE_BYTES = 512;
+/** Checking every page takes a few milliseconds up to this size. In larger files damage shows when it is read. */
+const LARGEST_CHECKED_BYTES = 4 * 2 ** 20;
+
+/** Opens, creates or upgrades a store. A file that is refused is not written to. */
+export function openFile(path: string): Connection {
+  let connection: Connection | undefined;
+  try {
+    connection = new Connection(path);
+    const bytes = createPrivately(path);
+    if (bytes > 0) refuseEarly(connection, bytes);
+    connection.attach();
+    prepare(connection, bytes);
+    return connection;
+  } catch (error) {
+    connection?.close();
+    throw storeError(path, error);
+  }
+}
+
+/** Gives the file's size. An existing file is not opened here: closing it would drop this process's locks on it. */
+function createPrivately(path: string): number {
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  try {
+    closeSync(openSync(path, 'wx', 0o600));
+  } catch (error) {
+    if (codeOf(error) !== 'EEXIST') throw error;
+  }
+  const stats = statSync(path);
+  if (!stats.isFile()) throw new ForerunError('STORE_UNAVAILABLE', `The store ${path} is not a regular file`);
+  return stats.size;
+}
+
+/** Merely opening another program's database can replay its journal into it, so look first without locks. */
+function refuseEarly(connection: Connection, bytes: number): void {
+  if (bytes < SMALLEST_DATABASE_BYTES) throw foreign(connection);
+  try {
+    connection.attach({ immutable: true });
+  } catch {
+    // Without locks a write in progress looks like damage. The real open decides.
+    return;
+  }
+  try {
+    formatOf(connection);
+  } catch (error) {
+    if (error instanceof ForerunError) throw error;
+  } finally {
+    connection.detach();
+  }
+}
+
+function prepare(connection: Connection, bytes: number): void {
+  const format = connection.read(() => {
+    const found = formatOf(connection);
+    if (found > 0 && bytes <= LARGEST_CHECKED_BYTES) checkPages(connection);
+    return found;
+  });
+  if (format < MIGRATIONS.length) {
+    connection.write(() => {
+      // Asked again under the lock: another process may have got here first.
+      for (const migration of MIGRATIONS.slice(formatOf(connection))) connection.execute(migration);
+      connection.execute(`PRAGMA store.application_id = ${APPLICATION_ID}`);
+      connection.execute(`PRAGMA store.user_version = ${MIGRATIONS.length}`);
+    });
+  }
+  // WAL needs memory that all writers share, which hosts on a network file system do not have.
+  const { kind } = fileSystemOf(connection.path);
+  const [journal, sync] = kind === 'local' || kind === 'memory' ? ['WAL', 'NORMAL'] : ['DELETE', 'FULL'];
+  try {
+    connection.execute(`PRAGMA store.journal_mode = ${journal}; PRAGMA store.synchronous = ${sync}`);
+  } catch (error) {
+    // A read-only file can still be read in the mode it has.
+    if (!codeOf(error)?.startsWith('SQLITE_READONLY')) throw error;
+  }
+  connection.execute('PRAGMA temp_store = FILE');
+}
+
+/** The format version, 0 for an empty database. */
+function formatOf(connection: Connection): number {
+  const [applicationId] = connection.column<number>('PRAGMA store.application_id');
+  const [format = 0] = connection.column<number>('PRAGMA store.user_version');
+  if (applicationId !== APPLICATION_ID) {
+    const [tables] = connection.column<number>('SELECT count(*) FROM store.sqlite_schema');
+    if (applicationId !== 0 || format !== 0 || tables !== 0) throw foreign(connection);
+  } else if (format > MIGRATIONS.length) {
+    throw new ForerunError(
+      'STORE_TOO_NEW',
+      `The store ${connection.path} has format ${format}, and this version of forerun reads up to ` +
+        `${MIGRATIONS.length}. Upgrade forerun to use it`,
+    );
+  }
+  return format;
+}
+
+function checkPages(connection: Connection): void {
+  const [verdict] = connection.column<string>('PRAGMA store.quick_check(1)');
+  if (verdict !== 'ok') {
+    const detail = verdict?.split('\n').at(-1);
+    throw new ForerunError('STORE_DAMAGED', `The store ${connection.path} is damaged (${detail})`);
+  }
+}
+
+function foreign({ path }: Connection): ForerunError {
+  return new ForerunError('STORE_FOREIGN', `The file ${path} is not a forerun store`);
+}

@@ -1,0 +1,35 @@
+import type { Staging } from '../backend.js';
+import type { Connection } from './connection.js';
+
+/** Rows wait in temporary tables on disk, so memory stays flat and the store is locked only for the commit. */
+export function stage(connection: Connection, number: number): Staging {
+  const runs = `temp.staged_runs_${number}`;
+  const samples = `temp.staged_samples_${number}`;
+  connection.scratch(() =>
+    connection.execute(`
+      CREATE TABLE ${runs} (job TEXT, id TEXT, time REAL, ok INTEGER, json TEXT);
+      CREATE TABLE ${samples} (workload TEXT, time REAL, cpu REAL, io REAL, memory REAL, waiting REAL)`),
+  );
+  const addRun = `INSERT INTO ${runs} VALUES (?, ?, ?, ?, ?)`;
+  const addSample = `INSERT INTO ${samples} VALUES (?, ?, ?, ?, ?, ?)`;
+  return {
+    add: async (runRows, sampleRows) =>
+      connection.scratch(() => {
+        for (const { job, id, time, ok, json } of runRows)
+          connection.change(addRun, job, id, time, Number(ok), json);
+        for (const { workload, time, cpu, io, memory, waiting } of sampleRows)
+          connection.change(addSample, workload, time, cpu, io, memory, waiting);
+      }),
+    commit: async () =>
+      connection.write(() => {
+        connection.change(`INSERT OR IGNORE INTO jobs (name) SELECT DISTINCT job FROM ${runs}`);
+        const addedRuns = connection.change(`
+          INSERT OR IGNORE INTO runs (job, id, time, ok, json)
+          SELECT key, id, time, ok, json FROM ${runs} AS staged JOIN jobs ON name = job
+          ORDER BY time, staged.rowid`);
+        return addedRuns + connection.change(`INSERT OR IGNORE INTO samples SELECT * FROM ${samples}`);
+      }),
+    discard: async () =>
+      connection.scratch(() => connection.execute(`DROP TABLE ${runs}; DROP TABLE ${samples}`)),
+  };
+}

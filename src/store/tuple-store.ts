@@ -1,0 +1,165 @@
+import { checkName, checkObject, checkPositive, invalid } from '../check.js';
+import { checkTime, checkTuple } from '../run.js';
+import type { Sample, WorkloadEvent } from '../sample.js';
+import { defaultAddress, locate } from './address.js';
+import { appendAll } from './bulk.js';
+import { whileBusy } from './retry.js';
+import { checkedSample, checkRange, eventJson, parseRow, runRow } from './rows.js';
+import { Session } from './session.js';
+import type {
+  JobSummary,
+  NewRun,
+  RangeOptions,
+  StoredRun,
+  StoreEntry,
+  StoreOptions,
+  WaitOptions,
+  WorkloadSummary,
+} from './types.js';
+
+const PAGE_ROWS = 1000;
+
+/**
+ * The history of jobs and workloads. Any number of processes may share one store. Once a write has resolved it
+ * survives the death of the process, and runs are removed only by {@link TupleStore.forget}.
+ */
+export class TupleStore {
+  /** @internal */
+  readonly session: Session;
+
+  private constructor(session: Session) {
+    this.session = session;
+  }
+
+  /**
+   * Opens a store, creating it if need be. A damaged, foreign or newer one is refused and left untouched.
+   *
+   * @param address - `':memory:'`, the path of a SQLite file, or `postgres://…`. By default `FORERUN_STORE`, or
+   * else a file in the user's state folder.
+   */
+  static async open(address: string = defaultAddress(), options: StoreOptions = {}): Promise<TupleStore> {
+    const { timeoutSeconds = 30, signal } = checkObject('options', options);
+    const deadline = performance.now() + 1000 * checkPositive('timeoutSeconds', timeoutSeconds);
+    const location = locate(address);
+    const backend = await whileBusy(() => location.open(), deadline, signal);
+    return new TupleStore(new Session(location.name, backend, timeoutSeconds));
+  }
+
+  /** Stores a run. Resolves to false, adding nothing, when the job already has a run with its `id`. */
+  async append(job: string, run: NewRun, { signal }: WaitOptions = {}): Promise<boolean> {
+    const row = runRow(job, run);
+    return this.session.write((backend) => backend.appendRun(row), signal);
+  }
+
+  /**
+   * Stores any number of runs and samples, all or none, without holding them in memory. Runs enter in order of
+   * time. `known` counts the entries that the store already had.
+   */
+  async appendAll(
+    entries: Iterable<StoreEntry> | AsyncIterable<StoreEntry>,
+    { signal }: WaitOptions = {},
+  ): Promise<{ added: number; known: number }> {
+    return appendAll(this.session, entries, signal);
+  }
+
+  /** A job's runs, oldest first: the successful ones, or with `all` those of every outcome. */
+  async read(job: string, options: RangeOptions & { all?: boolean } = {}): Promise<StoredRun[]> {
+    checkName('job', job);
+    const range = checkRange(options);
+    const rows = await this.session.read(
+      (backend) => backend.readRuns(job, range, !options.all),
+      options.signal,
+    );
+    return rows.map((json) => parseRow<StoredRun>(json, this.session.name, checkTuple));
+  }
+
+  /** Streams all of a job's runs, of every outcome, in the order they were stored. */
+  async *scan(job: string, { signal }: WaitOptions = {}): AsyncIterable<StoredRun> {
+    checkName('job', job);
+    for (let position = 0; ;) {
+      const { rows } = await this.session.read(
+        (backend) => backend.readLog(job, position, PAGE_ROWS),
+        signal,
+      );
+      for (const { json } of rows) yield parseRow<StoredRun>(json, this.session.name, checkTuple);
+      if (rows.length < PAGE_ROWS) return;
+      position = rows.at(-1)!.position;
+    }
+  }
+
+  /** Every job, by name. */
+  async jobs({ signal }: WaitOptions = {}): Promise<JobSummary[]> {
+    return byName(await this.session.read((backend) => backend.listJobs(), signal));
+  }
+
+  /** Removes a job, or only its runs that started `before` an instant or have an `id`. Counts the runs removed. */
+  async forget(job: string, options: WaitOptions & { before?: number; id?: string } = {}): Promise<number> {
+    checkName('job', job);
+    const { before, id, signal } = checkObject('options', options);
+    if (before !== undefined) checkTime('before', before);
+    if (id !== undefined) checkName('id', id);
+    return this.session.write((backend) => backend.removeRuns(job, { before, id }), signal);
+  }
+
+  /**
+   * Stores a workload's samples and counts those whose time was new. With `retentionSeconds`, its samples and
+   * events that are older than the newest of these by more than that are removed.
+   */
+  async appendSamples(
+    workload: string,
+    samples: readonly Sample[],
+    { retentionSeconds, signal }: WaitOptions & { retentionSeconds?: number } = {},
+  ): Promise<number> {
+    checkName('workload', workload);
+    if (!Array.isArray(samples)) throw invalid('samples', 'an array', samples);
+    const rows = samples.map(checkedSample);
+    if (retentionSeconds !== undefined) checkPositive('retentionSeconds', retentionSeconds);
+    if (rows.length === 0) return 0;
+    const newest = rows.reduce((latest, { time }) => Math.max(latest, time), -Infinity);
+    const keepFrom = retentionSeconds === undefined ? undefined : newest - 1000 * retentionSeconds;
+    return this.session.write((backend) => backend.appendSamples(workload, rows, keepFrom), signal);
+  }
+
+  /** A workload's samples, oldest first. */
+  async readSamples(workload: string, options: RangeOptions = {}): Promise<Sample[]> {
+    checkName('workload', workload);
+    const range = checkRange(options);
+    return this.session.read((backend) => backend.readSamples(workload, range), options.signal);
+  }
+
+  /** Stores a profile change or a move, for reports. */
+  async appendEvent(workload: string, event: WorkloadEvent, { signal }: WaitOptions = {}): Promise<void> {
+    checkName('workload', workload);
+    const json = eventJson(event);
+    const { time } = event;
+    await this.session.write((backend) => backend.appendEvent(workload, time, json), signal);
+  }
+
+  /** A workload's profile changes and moves, oldest first. */
+  async readEvents(workload: string, options: RangeOptions = {}): Promise<WorkloadEvent[]> {
+    checkName('workload', workload);
+    const range = checkRange(options);
+    const rows = await this.session.read((backend) => backend.readEvents(workload, range), options.signal);
+    return rows.map((json) => parseRow<WorkloadEvent>(json, this.session.name));
+  }
+
+  /** Every workload, by name. */
+  async workloads({ signal }: WaitOptions = {}): Promise<WorkloadSummary[]> {
+    return byName(await this.session.read((backend) => backend.listWorkloads(), signal));
+  }
+
+  /** Removes a workload's samples and events. Counts the samples removed. */
+  async forgetWorkload(workload: string, { signal }: WaitOptions = {}): Promise<number> {
+    checkName('workload', workload);
+    return this.session.write((backend) => backend.removeWorkload(workload), signal);
+  }
+
+  /** Finishes the writes under way and closes the store. Closing again does nothing. */
+  async close(): Promise<void> {
+    await this.session.close();
+  }
+}
+
+function byName<T extends { name: string }>(items: T[]): T[] {
+  return items.sort((a, b) => (a.name < b.name ? -1 : 1));
+}
