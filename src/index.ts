@@ -10,3 +10,5 @@ export * from './runtime/index.js';
 export * from './horizon/index.js';
 export * from './schedule/index.js';
 export * from './act/index.js';
+export * from './store/index.js';
+export * from './probe/index.js';

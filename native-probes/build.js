@@ -1,0 +1,58 @@
+// Compiles the probes into prebuilds/<target>.node: for this machine with $CC or cc, or with --all for every
+// target with $ZIG or zig. Having no compiler is no failure, since the library then uses its JS back end.
+import { spawnSync } from 'node:child_process';
+import { mkdirSync, renameSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import headers from 'node-api-headers';
+
+const ZIG_TARGETS = {
+  'linux-x64-glibc': 'x86_64-linux-gnu.2.28',
+  'linux-arm64-glibc': 'aarch64-linux-gnu.2.28',
+  'linux-x64-musl': 'x86_64-linux-musl',
+  'linux-arm64-musl': 'aarch64-linux-musl',
+  'darwin-x64': 'x86_64-macos.11.0',
+  'darwin-arm64': 'aarch64-macos.11.0',
+};
+
+const here = import.meta.dirname;
+
+/** Gives the reason when it fails. */
+function compile([compiler, ...compilerArgs], target) {
+  const output = join(here, 'prebuilds', `${target}.node`);
+  const draft = `${output}.${process.pid}`;
+  const flags = [
+    '-std=c11',
+    '-O2',
+    '-Wall',
+    '-Wextra',
+    '-fPIC',
+    '-shared',
+    '-pthread',
+    '-fvisibility=hidden',
+  ];
+  const link = target.startsWith('darwin') ? ['-undefined', 'dynamic_lookup'] : ['-s'];
+  const sources = ['binding.c', 'kernels.c'].map((file) => join(here, file));
+  const args = [...compilerArgs, ...flags, ...link, '-I', headers.include_dir, ...sources, '-o', draft];
+  const { error, status, stderr } = spawnSync(compiler, args, { encoding: 'utf8' });
+  // Renamed into place, because overwriting a loaded library crashes the process that has it.
+  if (status === 0) return void renameSync(draft, output);
+  rmSync(draft, { force: true });
+  return error?.message ?? `${compiler} exited with ${status}\n${stderr}`;
+}
+
+function hostTarget() {
+  if (process.platform !== 'linux') return `${process.platform}-${process.arch}`;
+  return `linux-${process.arch}-${process.report.getReport().header.glibcVersionRuntime ? 'glibc' : 'musl'}`;
+}
+
+mkdirSync(join(here, 'prebuilds'), { recursive: true });
+if (process.argv.includes('--all')) {
+  for (const [target, triple] of Object.entries(ZIG_TARGETS)) {
+    const failure = compile([process.env.ZIG ?? 'zig', 'cc', '-target', triple], target);
+    if (failure) throw new Error(`Could not build ${target}: ${failure}`);
+  }
+} else {
+  const failure = compile((process.env.CC || 'cc').split(' '), hostTarget());
+  if (failure)
+    console.error(`forerun: the native probes were not built, so JS will be used (${failure.trim()})`);
+}

@@ -1,0 +1,86 @@
+import { resolve } from 'node:path';
+import { checkObject, checkOneOf, invalid } from '../check.js';
+import { ForerunError } from '../errors.js';
+import { PROBE_KINDS } from '../run.js';
+import { defaultDirectory } from './disk.js';
+import { JsKernels, WORKER_BYTES } from './js.js';
+import { readLimits } from './limits.js';
+import { runTasks } from './measure.js';
+import { nativeKernels } from './native.js';
+import { longestSeconds, planTasks, PRESETS, PROBE_VERSION } from './plan.js';
+import type { Reading } from './reading.js';
+import { SharedWork } from './share.js';
+import { watchSignals } from './signals.js';
+import type { Kernels } from './task.js';
+import { meetingPlace, takeTurn } from './turns.js';
+
+/** Settings of a {@link Probe}. */
+export interface ProbeOptions {
+  /** `auto`, the default, is `native` where it loads and `js` elsewhere. */
+  backend?: 'auto' | 'native' | 'js';
+  /** `quick`, the default, takes about 0.25 s. `paper` has the published sizes and takes about 3 s a kernel. */
+  preset?: 'quick' | 'paper';
+  /** A folder on the disk that the job uses. By default the temporary folder, or `/var/tmp` if that is in memory. */
+  directory?: string;
+}
+
+const inFlight = new SharedWork<Reading>();
+
+/** Times a fixed amount of CPU, memory and disk work, off the event loop, to learn how busy the machine is now. */
+export class Probe {
+  readonly #backend: 'auto' | 'native' | 'js';
+  readonly #preset: keyof typeof PRESETS;
+  readonly #directory?: string;
+
+  constructor(options: ProbeOptions = {}) {
+    const { backend = 'auto', preset = 'quick', directory } = checkObject('options', options);
+    this.#backend = checkOneOf('backend', backend, ['auto', 'native', 'js']);
+    this.#preset = checkOneOf('preset', preset, ['quick', 'paper']);
+    if (directory !== undefined && (typeof directory !== 'string' || directory === ''))
+      throw invalid('directory', 'a path', directory);
+    this.#directory = directory && resolve(directory);
+  }
+
+  /** The `method` of this probe's readings, such as `native/quick/1`. */
+  get method(): string {
+    const native = this.#backend !== 'js' && !(nativeKernels() instanceof ForerunError);
+    return `${native ? 'native' : 'js'}/${this.#preset}/${PROBE_VERSION}`;
+  }
+
+  /** Takes a reading. Callers that ask at the same moment, in any of this user's processes, share one. */
+  async measure({ signal }: { signal?: AbortSignal } = {}): Promise<Reading> {
+    const native = this.#backend === 'js' ? undefined : nativeKernels();
+    const unavailable = native instanceof ForerunError;
+    if (unavailable && this.#backend === 'native') throw native;
+    const directory = this.#directory ?? defaultDirectory();
+    const key = JSON.stringify([this.method, directory, readLimits().identity]);
+    const turn = { address: meetingPlace(), key, patienceSeconds: longestSeconds(PRESETS[this.#preset]) };
+    const shared = await inFlight.join(
+      key,
+      (stop) =>
+        takeTurn(turn, () => this.#measureNow(unavailable ? undefined : native, directory, stop), stop),
+      signal,
+    );
+    return { ...structuredClone(shared), ...(unavailable && { fallback: native.message }) };
+  }
+
+  async #measureNow(native: Kernels | undefined, directory: string, signal: AbortSignal): Promise<Reading> {
+    const start = performance.now();
+    const signalsSince = watchSignals();
+    const limits = readLimits();
+    const kernels = native ?? new JsKernels();
+    const tasks = planTasks(PRESETS[this.#preset], limits, native ? 0 : WORKER_BYTES);
+    const times = await runTasks(kernels, tasks, directory, signal).finally(() => kernels.close());
+    if (PROBE_KINDS.every((kind) => times[kind] === undefined))
+      throw new ForerunError('PROBE_FAILED', `The probe could measure nothing: ${times.absent?.cpu}`);
+    return {
+      ...times,
+      method: this.method,
+      backend: native ? 'native' : 'js',
+      time: Date.now(),
+      seconds: (performance.now() - start) / 1000,
+      threads: Math.ceil(limits.cores),
+      signals: signalsSince(),
+    };
+  }
+}
