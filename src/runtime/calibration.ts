@@ -8,6 +8,10 @@ export interface Calibration {
   /** Mean absolute error over the last few runs, and over the last few dozen. */
   fast: number;
   slow: number;
+  /** The same over the last few hundred. */
+  steady: number;
+  /** The largest error in either direction, fading. */
+  worst: number;
   /** Log of a factor on every range, which is steered so that one run in ten falls outside. */
   stretch: number;
   /** Errors divided by the scale expected of them: oldest first, and in rising order. */
@@ -20,6 +24,8 @@ export const CALIBRATION: Shape<Calibration> = where(
     errors: count,
     fast: positive,
     slow: positive,
+    steady: positive,
+    worst: positive,
     stretch: finite,
     recent: list(finite),
     sorted: list(finite),
@@ -42,12 +48,21 @@ const WIDEST = 7;
 const LARGEST_LOG = 690;
 
 export function newCalibration(): Calibration {
-  return { errors: 0, fast: FIRST_SCALE, slow: FIRST_SCALE, stretch: 0, recent: [], sorted: [] };
+  return {
+    errors: 0,
+    fast: FIRST_SCALE,
+    slow: FIRST_SCALE,
+    steady: FIRST_SCALE,
+    worst: 2,
+    stretch: 0,
+    recent: [],
+    sorted: [],
+  };
 }
 
 /** The mean absolute error to expect next. */
-export function errorScale({ fast, slow }: Calibration): number {
-  return 0.5 * (fast + slow);
+export function errorScale({ fast, slow, steady }: Calibration): number {
+  return 0.15 * fast + 0.4 * slow + 0.45 * Math.min(steady, 2 * slow);
 }
 
 function standardQuantile({ sorted }: Calibration, index: number): number {
@@ -61,8 +76,16 @@ function standardQuantile({ sorted }: Calibration, index: number): number {
   return prior + trust * (quantileOfSorted(sorted, place) - prior);
 }
 
-/** `scale` is the error that was expected of this run: `errorScale` unless the learner knows better. */
-export function addError(calibration: Calibration, error: number, scale = errorScale(calibration)): void {
+/**
+ * `scale` is the error that was expected of this run: `errorScale` unless the learner knows better. `lasting` is
+ * the share of it that later runs are expected to have too.
+ */
+export function addError(
+  calibration: Calibration,
+  error: number,
+  scale = errorScale(calibration),
+  lasting = 1,
+): void {
   const standard = error / scale;
   const stretched = standard / Math.exp(calibration.stretch);
   const inside =
@@ -73,9 +96,15 @@ export function addError(calibration: Calibration, error: number, scale = errorS
 
   const errors = ++calibration.errors;
   // One wild run says little about the next, so it widens the range by a bounded step.
-  const size = clamp(Math.abs(error), LEAST_SCALE, 5 * errorScale(calibration));
+  const size = clamp(
+    Math.abs(error) * lasting,
+    LEAST_SCALE,
+    5 * Math.max(calibration.fast, calibration.slow),
+  );
   calibration.fast += (size - calibration.fast) * Math.max(0.15, 1 / (errors + 2));
   calibration.slow += (size - calibration.slow) * Math.max(0.03, 2 / (errors + 5));
+  calibration.steady += (size - calibration.steady) * Math.max(0.008, 3 / (errors + 7));
+  calibration.worst = Math.max(calibration.worst * 0.995, Math.abs(error), LEAST_SCALE);
 }
 
 function remember({ recent, sorted }: Calibration, value: number): void {
@@ -86,6 +115,13 @@ function remember({ recent, sorted }: Calibration, value: number): void {
   sorted[place] = value;
 }
 
+/** How far the median lies from the estimate; 0 until it is clear that the errors lean one way. */
+function lean(calibration: Calibration): number {
+  const middle = standardQuantile(calibration, MIDDLE);
+  const chance = 2.5 / Math.sqrt(calibration.sorted.length + 1);
+  return Math.abs(middle) > chance ? middle : 0;
+}
+
 /** The distribution round an estimate of log seconds. */
 export function predictionAround(
   calibration: Calibration,
@@ -94,18 +130,25 @@ export function predictionAround(
   scale = errorScale(calibration),
 ): Prediction {
   const centre = clamp(logSeconds, -LARGEST_LOG, LARGEST_LOG);
-  const width = scale * Math.exp(calibration.stretch);
+  const stretch = Math.exp(calibration.stretch);
+  const middle = lean(calibration);
+  const worst = (1.25 * calibration.worst) / scale;
+  const secondsAt = (standard: number): number => Math.exp(centre + clamp(standard * scale, -WIDEST, WIDEST));
   const knots = LEVELS.map(() => 0.5);
-  knots[MIDDLE] = Math.exp(centre);
+  knots[MIDDLE] = secondsAt(middle);
   for (let side = -1; side <= 1; side += 2) {
     let reach = 0;
     for (let step = 1; step <= MIDDLE; step++) {
       const index = MIDDLE + side * step;
-      // Two hundred errors hold too few extremes to trust a 1 % tail that looks short.
-      const least = step === MIDDLE ? 1.5 * reach : reach + 0.01;
-      reach = Math.max(least, side * standardQuantile(calibration, index));
-      knots[index] = Math.exp(centre + side * Math.min(reach * width, WIDEST));
+      const inner = reach;
+      reach = Math.max(inner + 0.01, side * (stretch * standardQuantile(calibration, index) - middle));
+      // The range always holds the estimate.
+      if (step === MIDDLE - 1) reach = Math.max(reach, 0.01 - side * middle);
+      // Two hundred errors hold too few extremes to trust a 1 % tail that looks short. A long one is held near
+      // the worst error seen, or a jump out of a quiet spell would be multiplied by the scale of a rough one.
+      if (step === MIDDLE) reach = Math.min(Math.max(reach, 1.5 * inner), Math.max(worst, 1.15 * inner));
+      knots[index] = secondsAt(middle + side * reach);
     }
   }
-  return Prediction.fromKnots(knots, runs);
+  return Prediction.fromKnots(knots, runs, Math.exp(centre));
 }

@@ -76,6 +76,19 @@ export function read({ probe, signals }: Conditions, followed: readonly Signal[]
   return { method, present, values };
 }
 
+/** The slots of `readings` that a view of `method` may use: probes of another method are as good as unmeasured. */
+export function usableSlots(readings: Readings, method: string | null): number {
+  return readings.method === method ? readings.present : readings.present & ~PROBE_BITS;
+}
+
+export function sameReadings(a: Readings, b: Readings): boolean {
+  return (
+    a.method === b.method &&
+    a.present === b.present &&
+    a.values.every((value, slot) => value === b.values[slot])
+  );
+}
+
 /** Gives new signals a slot while there is room, and returns the slots that changed hands. */
 export function follow(followed: Signal[], signals: Conditions['signals'], run: number): number[] {
   const taken: number[] = [];

@@ -19,7 +19,7 @@ export function medianInPlace(values: Float64Array, length: number): number {
   if (length % 2 === 1) return values[middle]!;
   let below = values[0]!;
   for (let index = 1; index < middle; index++) if (values[index]! > below) below = values[index]!;
-  return (below + values[middle]!) / 2;
+  return below / 2 + values[middle]! / 2;
 }
 
 const scratch = new Float64Array(256);
@@ -29,4 +29,31 @@ export function medianOfLast(values: ArrayLike<number>, end: number, count: numb
   const length = Math.min(count, end);
   for (let index = 0; index < length; index++) scratch[index] = values[end - length + index]!;
   return medianInPlace(scratch, length);
+}
+
+/** The value with half the weight on either side, among the first `length`. Overwrites both arrays; O(length). */
+export function weightedMedianInPlace(values: Float64Array, weights: Float64Array, length: number): number {
+  let needed = 0;
+  for (let index = 0; index < length; index++) needed += weights[index]! / 2;
+  for (;;) {
+    const pivot = values[length >> 1]!;
+    let below = 0;
+    let equal = 0;
+    for (let index = 0; index < length; index++) {
+      // Products in place of branches, which on unordered values the processor would mispredict half the time.
+      below += weights[index]! * +(values[index]! < pivot);
+      equal += weights[index]! * +(values[index]! === pivot);
+    }
+    const side = below >= needed ? -1 : 1;
+    if (side > 0) needed -= below + equal;
+    if (side > 0 && needed <= 0) return pivot;
+    let kept = 0;
+    for (let index = 0; index < length; index++) {
+      const value = (values[kept] = values[index]!);
+      weights[kept] = weights[index]!;
+      kept += +(side * (value - pivot) > 0);
+    }
+    if (kept === 0) return pivot;
+    length = kept;
+  }
 }

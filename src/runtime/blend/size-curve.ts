@@ -1,6 +1,6 @@
-import { clamp } from '../../statistics.js';
-import { count, fields, finite, list, nonNegative, positive, type Shape } from '../shape.js';
-import { medianInPlace } from './select.js';
+import { clamp, mean } from '../../statistics.js';
+import { count, fields, finite, list, nonNegative, nullable, positive, type Shape } from '../shape.js';
+import { medianInPlace, medianOfLast } from './select.js';
 
 /**
  * Time as a power of (size + overhead). It is fitted to pairs of runs on one host, because a difference cancels
@@ -12,6 +12,9 @@ export interface SizeCurve {
   overhead: number;
   /** Standard error of the exponent. */
   doubt: number;
+  /** The latest sizes, and their median. */
+  sizes: number[];
+  usual: number | null;
   added: number;
   /** Two sizes, and the log of the ratio of their times. */
   pairs: [number, number, number][];
@@ -21,28 +24,50 @@ export const SIZE_CURVE: Shape<SizeCurve> = fields({
   exponent: finite,
   overhead: positive,
   doubt: nonNegative,
+  sizes: list(nonNegative),
+  usual: nullable(nonNegative),
   added: count,
   pairs: list(list(finite, 3) as Shape<[number, number, number]>),
 });
 
 const MOST_PAIRS = 96;
+const USUAL_SIZES = 15;
 /** Until runs say otherwise, time is proportional to size, give or take this much in the exponent. */
 const PRIOR_DOUBT = 0.5;
 /** Overheads tried, as multiples of the smallest size seen. */
 const OVERHEADS = [0.01, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 40, 100, 400];
 
 export function newSizeCurve(): SizeCurve {
-  return { exponent: 1, overhead: 1, doubt: PRIOR_DOUBT, added: 0, pairs: [] };
+  return { exponent: 1, overhead: 1, doubt: PRIOR_DOUBT, sizes: [], usual: null, added: 0, pairs: [] };
 }
 
-/** The part of log time that is due to size, up to a constant. */
-export function sizeEffect({ exponent, overhead }: SizeCurve, size: number): number {
-  return exponent * Math.log(size + overhead);
+function logSize({ overhead }: SizeCurve, size: number): number {
+  return Math.log(Math.min(size + overhead, Number.MAX_VALUE));
 }
 
-/** Sets the unit of size from the first one seen. */
-export function startCurve(curve: SizeCurve, size: number): void {
-  if (size > 0) curve.overhead = Math.max(size * OVERHEADS[0]!, Number.MIN_VALUE);
+/** The part of log time that is due to size, up to a constant. An unknown size is taken as the usual one. */
+export function sizeEffect(curve: SizeCurve, size: number | undefined): number {
+  return curve.usual === null ? 0 : curve.exponent * logSize(curve, size ?? curve.usual);
+}
+
+/** The absolute error in log time to expect from the size: from extrapolating to it, or from not knowing it. */
+export function sizeDoubt(curve: SizeCurve, size: number | undefined): number {
+  const { usual, sizes, doubt, exponent } = curve;
+  if (usual === null) return 0;
+  const centre = logSize(curve, usual);
+  if (size === undefined)
+    return Math.abs(exponent) * mean(sizes.map((each) => Math.abs(logSize(curve, each) - centre)));
+  const distance = Math.abs(logSize(curve, size) - centre);
+  // Beyond the sizes seen, the form of the curve is in doubt too, however well it fits them.
+  const beyond = Math.max(0, distance - 2);
+  return 0.8 * doubt * distance + 0.05 * beyond;
+}
+
+export function addSize(curve: SizeCurve, size: number): void {
+  // The first size sets the unit.
+  if (curve.usual === null && size > 0) curve.overhead = Math.max(size * OVERHEADS[0]!, Number.MIN_VALUE);
+  if (curve.sizes.push(size) > USUAL_SIZES) curve.sizes.shift();
+  curve.usual = medianOfLast(curve.sizes, curve.sizes.length, USUAL_SIZES);
 }
 
 /** Returns whether it is time to refit: after every pair at first, and then ever more rarely. */

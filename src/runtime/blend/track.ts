@@ -1,68 +1,81 @@
-import { fields, finite, list, nonNegative, nullable, type Shape, text, where } from '../shape.js';
+import { count, fields, finite, list, nonNegative, nullable, type Shape, text, where } from '../shape.js';
 import { type Readings, READINGS_FIELDS } from './readings.js';
 
 /** A run as the model remembers it. */
 export interface Entry extends Readings {
-  /** Its end in epoch milliseconds. */
-  end: number | null;
+  /** Its start in epoch milliseconds. */
+  time: number | null;
+  /** Log of one plus the seconds since the start of the run before. */
+  gap: number;
   size: number | null;
-  /** Log seconds as measured. */
+  /** Log seconds. */
   log: number;
-  /** Log seconds as believed: an outlier is replaced until later runs bear it out. */
-  believed: number;
-  /** `believed` without the effect of size. */
+  /** `log` without the effect of size. */
   work: number;
   /** How much of `log` the readings accounted for at the time. */
   effect: number;
+  /** The absolute error of its prediction. */
+  miss: number;
 }
 
-/** The latest runs of one host, or of all together. */
+/** The latest runs of one host, or of all hosts together. */
 export interface Track {
   host: string;
   entries: Entry[];
-  /** How far each of the latest runs lay from the host's level, while all lie far off on one side. */
-  streak: number[];
-  /** Running mean of log idle seconds between runs. */
-  gap: number | null;
+  /** Running mean of the entries' gaps. */
+  usualGap: number | null;
+  /** Runs since the last step in level. */
+  settled: number;
+  /** How many runs in a row lay far from the level: positive above it, negative below. */
+  streak: number;
+  /** The part of a recent outlier that is not believed, and how many runs have followed that outlier. */
+  excess: number;
+  excessAge: number;
 }
 
-export const TRACK_LENGTH = 40;
+export const TRACK_LENGTH = 128;
 
 const ENTRY: Shape<Entry> = fields({
   ...READINGS_FIELDS,
-  end: nullable(finite),
+  time: nullable(finite),
+  gap: nonNegative,
   size: nullable(nonNegative),
   log: finite,
-  believed: finite,
   work: finite,
   effect: finite,
+  miss: nonNegative,
 });
 
 export const TRACK: Shape<Track> = fields({
   host: text,
   entries: where(list(ENTRY), `at most ${TRACK_LENGTH} runs`, ({ length }) => length <= TRACK_LENGTH),
-  streak: list(finite),
-  gap: nullable(finite),
+  usualGap: nullable(nonNegative),
+  settled: count,
+  streak: finite,
+  excess: finite,
+  excessAge: count,
 });
 
 export function newTrack(host: string): Track {
-  return { host, entries: [], streak: [], gap: null };
+  return { host, entries: [], usualGap: null, settled: 0, streak: 0, excess: 0, excessAge: 0 };
 }
 
-function logGap({ entries }: Track, time: number | undefined): number | undefined {
-  const end = entries.at(-1)?.end ?? undefined;
-  // A second is added because launching takes time, and many logs keep no finer clock.
-  return time === undefined || end === undefined ? undefined : Math.log1p(Math.max(0, time - end) / 1000);
+/** The gap of a run that starts at `time`; the usual one if either time is unknown. */
+export function gapAt({ entries, usualGap }: Track, time: number | undefined): number {
+  const last = entries[entries.length - 1]?.time ?? undefined;
+  if (time === undefined || last === undefined) return usualGap ?? 0;
+  return Math.log1p(Math.abs(time - last) / 1000);
 }
 
-/** 1 after the usual pause between runs or a shorter one, and towards 0 after a far longer one. */
-export function freshness(track: Track, time: number | undefined): number {
-  const gap = logGap(track, time);
-  return gap === undefined || track.gap === null ? 1 : 1 / (1 + Math.exp(gap - track.gap) / 10);
+/** 1 up to about ten times the usual pause between runs, and towards 0 after a far longer one. */
+export function freshness({ usualGap }: Track, gap: number): number {
+  return usualGap === null ? 1 : 1 / (1 + Math.exp(gap - usualGap) / 50);
 }
 
-export function extend(track: Track, entry: Entry, time: number | undefined): void {
-  const gap = logGap(track, time);
-  if (gap !== undefined) track.gap = track.gap === null ? gap : track.gap + 0.1 * (gap - track.gap);
-  if (track.entries.push(entry) > TRACK_LENGTH) track.entries.shift();
+export function extend(track: Track, entry: Entry): void {
+  const { entries, usualGap } = track;
+  if (entry.time !== null && entries.length > 0)
+    track.usualGap = usualGap === null ? entry.gap : usualGap + 0.1 * (entry.gap - usualGap);
+  if (entries.push(entry) > TRACK_LENGTH) entries.shift();
+  track.settled++;
 }

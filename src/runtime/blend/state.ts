@@ -1,0 +1,87 @@
+import { count, fields, finite, list, nonNegative, nullable, type Shape, where } from '../shape.js';
+import { MOST_SIGNALS, PROBE_SLOTS, type Signal, SIGNAL } from './readings.js';
+import { newSizeCurve, SIZE_CURVE, type SizeCurve } from './size-curve.js';
+import type { Temper } from './surprise.js';
+import { newTrack, type Track, TRACK } from './track.js';
+import { newView, type View, VIEW } from './view.js';
+
+/** All that a `RuntimeModel` knows, as plain data that JSON keeps exactly. */
+export interface State {
+  runs: number;
+  signals: Signal[];
+  curve: SizeCurve;
+  /** The runs of all hosts, for a host that has none of its own. */
+  pooled: Track;
+  /** Least recently used first. */
+  hosts: Track[];
+  /** How far first runs on a host lay from the pooled estimate, beyond the usual error. */
+  hostSpread: number;
+  /** Running losses of a young host's own runs, and of the pooled ones, as guides to its next run. */
+  youth: { own: number; pooled: number };
+  temper: Temper;
+  history: View;
+  /** For signals without timed probes. */
+  passive: View | null;
+  /** One for each probe method, least recently used first. */
+  probed: View[];
+  /** Running error with and without timed probes, on the same runs. */
+  gain: { runs: number; probed: number; unprobed: number };
+}
+
+export const STATE: Shape<State> = where(
+  fields<State>({
+    runs: count,
+    signals: list(SIGNAL),
+    curve: SIZE_CURVE,
+    pooled: TRACK,
+    hosts: list(TRACK),
+    hostSpread: nonNegative,
+    youth: fields({ own: nonNegative, pooled: nonNegative }),
+    temper: fields({ persistence: nonNegative, lastWild: finite }),
+    history: VIEW,
+    passive: nullable(VIEW),
+    probed: list(VIEW),
+    gain: fields({ runs: count, probed: nonNegative, unprobed: nonNegative }),
+  }),
+  'runs, readings and weights that belong together',
+  isWhole,
+);
+
+function isWhole(state: State): boolean {
+  const slots = PROBE_SLOTS + state.signals.length;
+  return (
+    state.signals.length <= MOST_SIGNALS &&
+    state.history.sensitivity.weights.length === 0 &&
+    informedViews(state).every((view) => view.sensitivity.weights.length === slots) &&
+    (state.runs === 0 || tracksOf(state).every(({ entries }) => entries.length > 0)) &&
+    tracksOf(state).every(({ entries }) =>
+      entries.every(({ present, values }) => present < 2 ** values.length),
+    )
+  );
+}
+
+export function newState(): State {
+  return {
+    runs: 0,
+    signals: [],
+    curve: newSizeCurve(),
+    pooled: newTrack(''),
+    hosts: [],
+    hostSpread: 0.15,
+    youth: { own: 0, pooled: 0 },
+    temper: { persistence: 0.3, lastWild: 0 },
+    history: newView(null, 0),
+    passive: null,
+    probed: [],
+    gain: { runs: 0, probed: 0, unprobed: 0 },
+  };
+}
+
+/** The views that use readings. */
+export function informedViews({ passive, probed }: State): View[] {
+  return passive ? [passive, ...probed] : probed;
+}
+
+export function tracksOf({ pooled, hosts }: State): Track[] {
+  return [pooled, ...hosts];
+}
