@@ -16,6 +16,8 @@ export interface ProcessStat {
   reapedTicks: number;
   /** Tells a reused PID apart. */
   startTicks: number;
+  threads: number;
+  residentPages: number;
 }
 
 export function parseProcessStat(text: string | undefined): ProcessStat | undefined {
@@ -34,6 +36,8 @@ export function parseProcessStat(text: string | undefined): ProcessStat | undefi
     ownTicks: field(14) + field(15),
     reapedTicks: field(16) + field(17),
     startTicks: field(22),
+    threads: field(20),
+    residentPages: field(24),
   };
 }
 

@@ -1,0 +1,4 @@
+export { collectCgroup } from './cgroup.js';
+export { collectHost } from './host.js';
+export { collectProcessTree } from './process-tree.js';
+export type { CollectOptions } from './sampling.js';

@@ -1,0 +1,127 @@
+import { readdirSync } from 'node:fs';
+import { posix } from 'node:path';
+import { fieldOf, readText, toNumber } from '../system/kernel-files.js';
+import { parseProcessStat, type ProcessStat, treeOf } from '../system/process-tree.js';
+import { readWait, type Waits } from './run-queue.js';
+
+export interface Member extends ProcessStat {
+  /** Storage traffic of the process and of the children it has reaped. */
+  ioBytes: number | undefined;
+}
+
+export interface TreeReading {
+  /** By PID, parents before their children. */
+  members: Map<number, Member>;
+  waits: Waits;
+}
+
+const MOST_ATTEMPTS = 4;
+
+/** Reads a process and its descendants again and again. A process seen in the tree stays in it when orphaned. */
+export class TreeReader {
+  private readonly proc: string;
+  private members = new Map<number, Member>();
+  /** A process outside the tree never joins it, so it is read once, not at every step. */
+  private outsiders = new Set<number>();
+  private lastPid: number | undefined;
+
+  constructor(
+    private root: number | undefined,
+    fileRoot: string,
+  ) {
+    this.proc = posix.join(fileRoot, 'proc');
+  }
+
+  read(): TreeReading {
+    const candidates = this.candidates();
+    let members = new Map<number, Member>();
+    // Parents are read first, so a child found alive is not in its parent's totals. One that is reaped in between
+    // would be in neither reading, and all of its life would count again at the next step: so read again.
+    let expected = candidates.filter((pid) => this.members.has(pid));
+    for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+      members = new Map();
+      for (const pid of candidates) {
+        const member = this.readMember(pid);
+        if (member) members.set(pid, member);
+      }
+      if (expected.every((pid) => members.has(pid))) break;
+      expected = expected.filter((pid) => members.has(pid));
+    }
+    const roots = [...members.values()].filter(
+      ({ pid, startTicks }) => pid === this.root || this.members.get(pid)?.startTicks === startTicks,
+    );
+    const tree = new Set(
+      treeOf(
+        [...members.values()],
+        roots.map(({ pid }) => pid),
+      ),
+    );
+    this.members = new Map([...members].filter(([, member]) => tree.has(member)));
+    this.root = undefined;
+    return { members: this.members, waits: this.readWaits() };
+  }
+
+  /** The PIDs that may be in the tree: those that were, and then their new descendants. */
+  private candidates(): number[] {
+    const mayBeReused = this.reuseTest();
+    const listed = new Set(listNumbers(this.proc));
+    const known = [...this.members.values()].filter(({ pid }) => listed.has(pid));
+    const unseen = [...listed].flatMap((pid) =>
+      this.members.has(pid) || (this.outsiders.has(pid) && !mayBeReused(pid))
+        ? []
+        : (this.readStat(pid) ?? []),
+    );
+    const roots = this.root === undefined ? known.map(({ pid }) => pid) : [this.root];
+    const candidates = treeOf<ProcessStat>([...known, ...unseen], roots).map(({ pid }) => pid);
+    for (const pid of candidates) listed.delete(pid);
+    this.outsiders = listed;
+    return candidates;
+  }
+
+  /** PIDs are handed out in a circle, so only those between the last one then and now can have a new owner. */
+  private reuseTest(): (pid: number) => boolean {
+    const before = this.lastPid;
+    const now = (this.lastPid = toNumber(readText(`${this.proc}/loadavg`)?.split(' ')[4]));
+    if (!before || !now) return () => true;
+    return (pid) => (before <= now ? pid > before && pid <= now : pid > before || pid <= now);
+  }
+
+  private readStat(pid: number): ProcessStat | undefined {
+    const stat = parseProcessStat(readText(`${this.proc}/${pid}/stat`));
+    return stat?.state === 'X' ? undefined : stat;
+  }
+
+  private readMember(pid: number): Member | undefined {
+    const stat = this.readStat(pid);
+    if (!stat) return undefined;
+    const io = readText(`${this.proc}/${pid}/io`);
+    const [read, written] = [fieldOf(io, 'read_bytes'), fieldOf(io, 'write_bytes')];
+    if (read !== undefined && written !== undefined) return { ...stat, ioBytes: read + written };
+    // Only root may read an ending process's traffic. The rest of it shows when its parent reaps it.
+    const again = this.readStat(pid);
+    if (!again) return undefined;
+    const earlier = this.members.get(pid);
+    const known = earlier?.startTicks === stat.startTicks ? earlier.ioBytes : 0;
+    return { ...stat, ioBytes: again.residentPages === 0 && pid !== this.root ? known : undefined };
+  }
+
+  private readWaits(): Waits {
+    const waits: Waits = new Map();
+    for (const { pid, threads, startTicks } of this.members.values()) {
+      const folder = `${this.proc}/${pid}`;
+      if (threads <= 1) readWait(waits, `${pid}@${startTicks}`, `${folder}/schedstat`);
+      else
+        for (const id of listNumbers(`${folder}/task`))
+          readWait(waits, `${id}@${startTicks}`, `${folder}/task/${id}/schedstat`);
+    }
+    return waits;
+  }
+}
+
+function listNumbers(folder: string): number[] {
+  try {
+    return readdirSync(folder).map(Number).filter(Number.isInteger);
+  } catch {
+    return [];
+  }
+}
