@@ -1,4 +1,5 @@
 import type { Resource } from '../sample.js';
+import { type PublishedDirection, publishedProbability } from './algorithms/published-models.js';
 import { type Booster, boosterOutput } from './boosting/booster.js';
 import { sigmoid } from './boosting/losses.js';
 import { Layout, type Shape } from './features/layout.js';
@@ -10,7 +11,8 @@ import type { Settings } from './settings.js';
 export type Direction =
   | { kind: 'constant'; probability: number }
   | { kind: 'trend'; column: number }
-  | { kind: 'boosted'; booster: Booster };
+  | { kind: 'boosted'; booster: Booster }
+  | PublishedDirection;
 
 /** Quantiles of the change in use. */
 export interface Levels {
@@ -50,6 +52,8 @@ export function probabilityOf(direction: Direction, row: Float64Array, offset: n
       return row[offset + direction.column]! > 0 ? 1 : 0;
     case 'boosted':
       return sigmoid(boosterOutput(direction.booster, row, offset));
+    default:
+      return publishedProbability(direction, row, offset);
   }
 }
 

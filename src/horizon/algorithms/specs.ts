@@ -35,38 +35,41 @@ export const SPECS: Record<Algorithm, AlgorithmSpec> = {
     seconds: (rows) => rows * 2e-6,
   },
   abc: {
-    maxRows: 500,
+    maxRows: 2000,
     parameters: {
       trees: { value: 50, least: 1, most: 5000, whole: true, grid: [20, 50] },
       learningRate: { value: 1, least: 1e-4, most: 2, grid: [0.5, 1] },
+      treeRows: { value: 200, least: 20, most: 4000, whole: true },
     },
-    seconds: (rows) => 2e-5 * rows ** 2,
+    seconds: () => 1,
   },
   rfc: {
-    maxRows: 500,
+    maxRows: 2000,
     parameters: {
       trees: { value: 50, least: 1, most: 5000, whole: true },
-      depth: { value: 8, least: 1, most: 100, whole: true, grid: [4, 8] },
-      featureShare: { value: 0.5, least: 0.01, most: 1, grid: [0.5, 0.8] },
+      depth: { value: 6, least: 1, most: 30, whole: true, grid: [4, 8] },
+      featureShare: { value: 0.6, least: 0.01, most: 1, grid: [0.5, 0.8] },
+      treeRows: { value: 250, least: 20, most: 4000, whole: true },
     },
-    seconds: (rows) => 4e-5 * rows ** 2,
+    seconds: () => 2,
   },
   mlpc: {
-    maxRows: 10_000,
+    maxRows: 200_000,
     parameters: {
       units: { value: 32, least: 1, most: 1024, whole: true, grid: [8, 32] },
-      epochs: { value: 20, least: 1, most: 10_000, whole: true },
+      steps: { value: 300, least: 1, most: 1e6, whole: true },
       learningRate: { value: 0.01, least: 1e-6, most: 1, grid: [0.003, 0.01] },
     },
-    seconds: (rows) => 0.5 + rows * 5e-4,
+    seconds: () => 2,
   },
   svc: {
-    maxRows: 500,
+    maxRows: 1000,
     parameters: {
       c: { value: 1, least: 0.01, most: 1e6, grid: [0.3, 1, 3] },
       gamma: { value: 1, least: 1e-6, most: 1e6, grid: [0.3, 1] },
+      iterations: { value: 100, least: 1, most: 1e6, whole: true },
     },
-    seconds: (rows) => 1e-5 * rows ** 2,
+    seconds: (rows) => 1e-6 * rows ** 2,
   },
   trend: { maxRows: 200_000, parameters: {}, seconds: () => 0 },
 };

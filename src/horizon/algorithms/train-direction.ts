@@ -9,8 +9,13 @@ interface Trainer {
   train(problem: Problem, parameters: Parameters, effort: Effort): Promise<Direction>;
 }
 
-const TRAINERS: Partial<Record<Algorithm, () => Promise<Trainer>>> = {
+const TRAINERS: Record<Exclude<Algorithm, 'trend'>, () => Promise<Trainer>> = {
   boosted: () => import('./boosted.js'),
+  gnb: () => import('./gnb.js'),
+  abc: () => import('./abc.js'),
+  rfc: () => import('./rfc.js'),
+  mlpc: () => import('./mlpc.js'),
+  svc: () => import('./svc.js'),
 };
 
 export async function trainDirection(
@@ -25,7 +30,7 @@ export async function trainDirection(
   const rises = sum(labelsOf(problem));
   // No package can describe a class from fewer than two rows; Laplace's rule gives the answer then.
   if (Math.min(rises, count - rises) < 2) return { kind: 'constant', probability: (rises + 1) / (count + 2) };
-  const trainer = await TRAINERS[algorithm]!().catch((cause: unknown) => {
+  const trainer = await TRAINERS[algorithm]().catch((cause: unknown) => {
     throw new ForerunError('TRAINING_FAILED', `could not load ${algorithm}: ${messageOf(cause)}`, { cause });
   });
   return trainer.train(problem, parameters, effort);

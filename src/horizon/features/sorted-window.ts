@@ -36,6 +36,10 @@ export class SortedWindow {
     return low;
   }
 
+  median(): number {
+    return (this.sorted[(this.count - 1) >> 1]! + this.sorted[this.count >> 1]!) / 2;
+  }
+
   /** The nearest order statistic, so always a value that occurred. */
   quantile(q: number): number {
     return this.sorted[Math.round(q * (this.count - 1))]!;

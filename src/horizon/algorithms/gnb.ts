@@ -1,0 +1,26 @@
+import { GaussianNB } from 'ml-naivebayes';
+import { type Effort, labelsOf, type Problem } from '../table.js';
+import type { Gaussians, PublishedDirection } from './published-models.js';
+import { standardised } from './published-rows.js';
+import type { Parameters } from './specs.js';
+
+/** Gaussian naive Bayes. The variance floor is a share of each column's own variance, so units do not matter. */
+export async function train(
+  problem: Problem,
+  { varianceFloor }: Parameters,
+  { pause }: Effort,
+): Promise<PublishedDirection> {
+  const { scaler, points } = await standardised(problem, pause);
+  const bayes = new GaussianNB();
+  bayes.train(points, [...labelsOf(problem)]);
+  const gaussians = (label: number): Gaussians => {
+    const [logPrior, ...terms] = bayes.calculateProbabilities[label]!;
+    // The package's deviation of equal values can round to the root of a negative number.
+    return {
+      logPrior,
+      means: bayes.means[label]!,
+      variances: terms.map(([, term]) => (-term / 2 || 0) + varianceFloor!),
+    };
+  };
+  return { kind: 'gnb', scaler, falls: gaussians(0), rises: gaussians(1) };
+}

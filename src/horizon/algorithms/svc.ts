@@ -1,0 +1,39 @@
+import SVM from 'ml-svm';
+import { messageOf } from '../../errors.js';
+import { type Effort, labelsOf, type Problem } from '../table.js';
+import type { PublishedDirection } from './published-models.js';
+import { standardised } from './published-rows.js';
+import type { Parameters } from './specs.js';
+
+/** A support vector machine with a Gaussian kernel. `gamma` is a multiple of one over the number of features. */
+export async function train(
+  problem: Problem,
+  parameters: Parameters,
+  { random, pause }: Effort,
+): Promise<PublishedDirection> {
+  const { scaler, points } = await standardised(problem, pause);
+  const gamma = parameters.gamma! / scaler.centres.length;
+  const machine = new SVM({
+    C: parameters.c!,
+    tol: 1e-3,
+    maxPasses: 5,
+    maxIterations: parameters.iterations!,
+    kernel: 'rbf',
+    kernelOptions: { sigma: Math.sqrt(0.5 / gamma) },
+    whitening: false,
+    random: () => random.next(),
+  });
+  try {
+    machine.train(
+      points,
+      Array.from(labelsOf(problem), (label) => 2 * label - 1),
+    );
+  } catch (error) {
+    // The multipliers at the limit are a usable machine, short of the optimum.
+    if (messageOf(error) !== 'max iterations reached') throw error;
+  }
+  const vectors = machine.alphas.flatMap((alpha, index) =>
+    alpha === 0 ? [] : { point: machine.X[index]!, weight: alpha * machine.Y[index]! },
+  );
+  return { kind: 'svc', scaler, gamma, vectors, bias: machine.b };
+}
