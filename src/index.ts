@@ -12,3 +12,5 @@ export * from './schedule/index.js';
 export * from './act/index.js';
 export * from './store/index.js';
 export * from './probe/index.js';
+export * from './usage/index.js';
+export * from './evaluate/usage/index.js';
