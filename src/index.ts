@@ -14,3 +14,4 @@ export * from './store/index.js';
 export * from './probe/index.js';
 export * from './usage/index.js';
 export * from './evaluate/usage/index.js';
+export * from './launch/index.js';

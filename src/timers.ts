@@ -37,3 +37,27 @@ export async function sleep(seconds: number, signal?: AbortSignal): Promise<void
     cancel();
   }
 }
+
+/**
+ * Runs `work` with a signal that aborts when `outer` does or, with `reason()`, after `seconds`. It then rejects at
+ * once, whether or not `work` heeds the signal.
+ */
+export async function withTimeout<T>(
+  seconds: number | undefined,
+  reason: () => Error,
+  work: (signal: AbortSignal) => Promise<T>,
+  outer?: AbortSignal,
+): Promise<T> {
+  outer?.throwIfAborted();
+  const controller = new AbortController();
+  // Not `AbortSignal.any`, which in Node 20 holds on to memory for as long as `outer` lives.
+  const follow = (): void => controller.abort(outer?.reason);
+  outer?.addEventListener('abort', follow);
+  const cancel = seconds === undefined ? undefined : after(seconds, () => controller.abort(reason()));
+  try {
+    return await untilAborted(work(controller.signal), controller.signal);
+  } finally {
+    cancel?.();
+    outer?.removeEventListener('abort', follow);
+  }
+}

@@ -1,6 +1,6 @@
 import { messageOf } from '../errors.js';
 import { PROBE_KINDS, type ProbeKind } from '../run.js';
-import { after, untilAborted } from '../timers.js';
+import { withTimeout } from '../timers.js';
 import { runDiskTask } from './disk.js';
 import type { Reading } from './reading.js';
 import { type Kernels, secondsForAll, type Task } from './task.js';
@@ -30,15 +30,13 @@ export async function runTasks(
 
 async function runTask(kernels: Kernels, task: Task, directory: string, outer: AbortSignal): Promise<number> {
   // A thread inside a system call cannot look at the clock, so it is left to finish by itself.
-  const watchdog = new AbortController();
   const seconds = task.setupSeconds + task.limitSeconds;
-  const cancel = after(seconds, () => watchdog.abort(new Error(`it gave no answer in ${seconds} s`)));
-  const signal = AbortSignal.any([outer, watchdog.signal]);
-  try {
-    const work =
-      task.kind === 'disk' ? runDiskTask(kernels, task, directory, signal) : kernels.run(task, signal);
-    return secondsForAll(task, await untilAborted(work, signal));
-  } finally {
-    cancel();
-  }
+  const timings = await withTimeout(
+    seconds,
+    () => new Error(`it gave no answer in ${seconds} s`),
+    (signal) =>
+      task.kind === 'disk' ? runDiskTask(kernels, task, directory, signal) : kernels.run(task, signal),
+    outer,
+  );
+  return secondsForAll(task, timings);
 }

@@ -41,6 +41,8 @@ export interface WorkloadSummary {
 export interface HostReading {
   host: string;
   time: number;
+  /** How long the probe took. */
+  seconds: number;
   probe?: ProbeTimes;
   signals?: Record<string, number>;
 }

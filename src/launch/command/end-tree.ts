@@ -1,0 +1,67 @@
+import { spawnSync } from 'node:child_process';
+import { newId } from '../../store/ids.js';
+import { readText } from '../../system/kernel-files.js';
+import { listProcesses, type ProcessStat, treeOf } from '../../system/process-tree.js';
+import { sleep } from '../../timers.js';
+
+type Process = Pick<ProcessStat, 'pid' | 'parent' | 'state' | 'startTicks'>;
+
+/** Between SIGTERM and SIGKILL. */
+const GRACE_MS = 3000;
+/** A process stuck in the kernel outlasts even SIGKILL. */
+const GIVE_UP_MS = 6000;
+const POLL_SECONDS = 0.05;
+
+/** Puts a mark in the environment, by which descendants are still found after their parent has exited. */
+export function markTree(env: NodeJS.ProcessEnv): { env: NodeJS.ProcessEnv; mark: string } {
+  const mark = newId();
+  return { env: { ...env, FORERUN_TREE: env.FORERUN_TREE ? `${env.FORERUN_TREE},${mark}` : mark }, mark };
+}
+
+/** Asks a process and all that descend from it to end, and kills those that have not after a grace period. */
+export async function endTree(root: number, mark: string): Promise<void> {
+  if (process.platform === 'win32') return void spawnSync('taskkill', ['/pid', String(root), '/t', '/f']);
+  const start = performance.now();
+  /** Start times by PID, so that a reused PID is left alone. */
+  const members = new Map<number, number>();
+  for (let round = 0; performance.now() - start < GIVE_UP_MS; round++) {
+    const processes = listProcesses() ?? listWithPs();
+    const roots = processes.filter(
+      ({ pid, startTicks }) =>
+        (round === 0 && pid === root) ||
+        members.get(pid) === startTicks ||
+        readText(`/proc/${pid}/environ`)?.includes(mark),
+    );
+    const alive = treeOf(
+      processes,
+      roots.map(({ pid }) => pid),
+    ).filter(({ state }) => !/^[ZX]/.test(state));
+    if (round === 0 && processes.length === 0) send(root, 'SIGKILL');
+    if (alive.length === 0) return;
+    for (const { pid, startTicks } of alive) {
+      members.set(pid, startTicks);
+      // What starts after the first round is left to tidy up until the grace period is over.
+      if (performance.now() - start >= GRACE_MS) send(pid, 'SIGKILL');
+      else if (round === 0) send(pid, 'SIGTERM', 'SIGCONT');
+    }
+    await sleep(POLL_SECONDS);
+  }
+}
+
+function listWithPs(): Process[] {
+  const { stdout } = spawnSync('/bin/ps', ['-A', '-o', 'pid=,ppid=,state='], { encoding: 'utf8' });
+  return [...(stdout ?? '').matchAll(/(\d+) +(\d+) +(\S+)/g)].map(([, pid, parent, state]) => ({
+    pid: Number(pid),
+    parent: Number(parent),
+    state: state!,
+    startTicks: 0,
+  }));
+}
+
+function send(pid: number, ...signals: NodeJS.Signals[]): void {
+  try {
+    for (const signal of signals) process.kill(pid, signal);
+  } catch {
+    // It has ended meanwhile, or belongs to another user.
+  }
+}

@@ -1,0 +1,199 @@
+import { checkFunction, checkName, checkObject, checkOneOf, checkPositive, invalid } from '../check.js';
+import type { Conditions, Tuple } from '../run.js';
+import { MODEL_NAMES, type ModelName } from '../runtime/catalog.js';
+import type { Prediction } from '../runtime/prediction.js';
+import type { Explanation } from '../runtime/blend/explain.js';
+import type { Accuracy } from '../runtime/scorecard.js';
+import { type TimeLeft, timeLeft } from '../runtime/time-left.js';
+import { runRow } from '../store/rows.js';
+import type { StoredRun, WaitOptions } from '../store/types.js';
+import { callJob } from './call.js';
+import { checkCommand, type CommandOptions, type CommandResult, spawnCommand } from './command/spawn.js';
+import { givenConditions, withReading } from './conditions.js';
+import type { JobState } from './job-state.js';
+import { Launcher } from './launcher.js';
+import { readTicket, secondsSince, type Ticket } from './ticket.js';
+import type {
+  FinishedRun,
+  FinishOptions,
+  ForerunEvent,
+  ForerunOptions,
+  HostPrediction,
+  JobOptions,
+  PredictOptions,
+  RunContext,
+  RunOptions,
+  StartOptions,
+} from './types.js';
+
+/**
+ * Predicts how long jobs will take and learns from every run. Trouble with the store or the probe never stops or
+ * fails a job: `open`, `run`, `runCommand`, `start` and `finish` warn and carry on, and the other methods reject.
+ */
+export class Forerun {
+  readonly #launcher: Launcher;
+  readonly #freshMs: number;
+
+  private constructor(options: ForerunOptions) {
+    this.#launcher = new Launcher(checkObject('options', options));
+    this.#freshMs = 1000 * checkPositive('freshSeconds', options.freshSeconds ?? 60);
+  }
+
+  /** Opens the store, or warns that it cannot and tries again with each job. */
+  static async open(options: ForerunOptions = {}): Promise<Forerun> {
+    const forerun = new Forerun(options);
+    const { link, notices } = forerun.#launcher;
+    await link
+      .patiently(async () => undefined)
+      .catch((error: unknown) => notices.warn(error, 'jobs will still run'));
+    return forerun;
+  }
+
+  /** Runs a function as a job. An error that it throws is rethrown unchanged, once the run is stored. */
+  async run<T>(
+    job: string,
+    work: (context: RunContext) => T | Promise<T>,
+    options: RunOptions = {},
+  ): Promise<FinishedRun & { value: Awaited<T> }> {
+    checkFunction('work', work);
+    const [ending, finished] = await this.#launcher.around(job, options, (context) =>
+      callJob(job, (signal) => work({ ...context, signal }), options),
+    );
+    if (ending.outcome !== 'ok') throw ending.error;
+    return { value: ending.value, ...finished };
+  }
+
+  /**
+   * Runs a program as a job, with no shell, on this process's standard streams and terminal. It resolves however
+   * the program ends, and rejects only if it could not be started.
+   */
+  async runCommand(
+    job: string,
+    command: readonly string[],
+    options: CommandOptions = {},
+  ): Promise<FinishedRun & CommandResult> {
+    checkCommand(command);
+    const { notices } = this.#launcher;
+    const [result, finished] = await this.#launcher.around(job, options, (context) => {
+      const onSpawn = (pid: number): void =>
+        notices.guard('onStart', () => options.onStart?.({ ...context, pid }));
+      return spawnCommand(command, { ...options, onSpawn });
+    });
+    return { ...result, ...finished };
+  }
+
+  /** Probes and predicts, for a launcher that starts the job itself. Pass the ticket to {@link Forerun.finish}. */
+  async start(job: string, options: StartOptions = {}): Promise<Ticket> {
+    return (await this.#launcher.start(job, options)).ticket;
+  }
+
+  /** Stores and learns a started run. Finishing a ticket again adds nothing. */
+  async finish(ticket: Ticket, options: FinishOptions = {}): Promise<FinishedRun> {
+    return this.#launcher.finish(ticket, options);
+  }
+
+  /** Stores and learns a run that happened elsewhere. Resolves to false if its `id` was known. */
+  async record(job: string, tuple: Tuple, { signal }: WaitOptions = {}): Promise<boolean> {
+    const { histories, link, notices } = this.#launcher;
+    const run = JSON.parse(runRow(job, tuple).json) as StoredRun;
+    const added = await histories.add(job, run.id, async () =>
+      (await link.open()).append(job, run, { signal }),
+    );
+    if (added) notices.emit({ type: 'run', job, run });
+    return added;
+  }
+
+  /** How long a run would take. It writes nothing, and is undefined until the job has succeeded once. */
+  async predict(job: string, options: PredictOptions = {}): Promise<Prediction | undefined> {
+    const { state, conditions } = await this.#situation(job, options);
+    return state.predict(conditions);
+  }
+
+  /** How much of the default model's estimate is due to CPU, memory, disk and size. */
+  async explain(job: string, options: PredictOptions = {}): Promise<Explanation | undefined> {
+    const { state, conditions } = await this.#situation(job, options);
+    return state.model.explain(conditions);
+  }
+
+  /** Where a run would finish first: the hosts with a fresh reading, or the given `hosts`, quickest first. */
+  async predictByHost(
+    job: string,
+    options: Omit<JobOptions, 'probe'> & { hosts?: readonly string[] } = {},
+  ): Promise<HostPrediction[]> {
+    const { histories, link, readings, host: ownHost } = this.#launcher;
+    const given = givenConditions(job, options, ownHost);
+    const { hosts, signal } = options;
+    if (hosts !== undefined && !Array.isArray(hosts)) throw invalid('hosts', 'an array of names', hosts);
+    const state = await histories.current(job, signal);
+    const fresh = await readings.find(await link.open(), Date.now() - this.#freshMs, undefined, signal);
+    const byHost = new Map(fresh.map((reading) => [reading.host, reading]));
+    const entries = [...new Set<string>(hosts ?? byHost.keys())].flatMap((host) => {
+      const reading = byHost.get(host);
+      const prediction = state.predict(withReading({ ...given, host }, reading));
+      return prediction ? [{ host, prediction, ...(reading && { probedAt: reading.time }) }] : [];
+    });
+    return entries.sort((a, b) => a.prediction.seconds - b.prediction.seconds);
+  }
+
+  /** What remains of a started run. A reading or signals, if given, set the pace of the remaining work. */
+  async timeLeft(ticket: Ticket, options: Omit<JobOptions, 'size'> = {}): Promise<TimeLeft | undefined> {
+    const predicted = readTicket(ticket);
+    const { job, host, size } = ticket;
+    const { probe, signals } = checkObject('options', options);
+    const known = probe ? signals : { ...ticket.signals, ...signals };
+    const now = { ...options, host, size, signals: known, probe: probe || ticket.probe || false };
+    const fresh = predicted && (probe || signals) ? await this.predict(job, now) : undefined;
+    return predicted && timeLeft(predicted, Math.max(0, secondsSince(ticket)), fresh);
+  }
+
+  /** A job's recent error and coverage, beside the error of "same as last run". */
+  async accuracy(job: string, { signal }: WaitOptions = {}): Promise<Accuracy | undefined> {
+    return (await this.#launcher.histories.current(checkName('job', job), signal)).scorecard.accuracy();
+  }
+
+  /** Chooses a job's learner for every process that shares the store and names none itself. */
+  async setModel(job: string, model: ModelName, { signal }: WaitOptions = {}): Promise<void> {
+    checkName('job', job);
+    checkOneOf('model', model, MODEL_NAMES);
+    await (await this.#launcher.link.open()).session.write((backend) => backend.setModel(job, model), signal);
+  }
+
+  /** Probes and publishes the reading in the store. Runs do this too; call it now and then on an idle host. */
+  async publishReading({ signal }: WaitOptions = {}): Promise<void> {
+    const { link, readings } = this.#launcher;
+    await readings.publish(await link.open(), await readings.measure(signal), signal);
+  }
+
+  /** Calls `listener` with every event until the function that this returns is called. */
+  subscribe(listener: (event: ForerunEvent) => void): () => void {
+    return this.#launcher.notices.subscribe(listener);
+  }
+
+  /** @internal Learns a job's whole history now and saves a snapshot, so that its next run need not. */
+  async prepare(job: string, { signal }: WaitOptions = {}): Promise<void> {
+    await this.#launcher.histories.prepare(job, signal);
+  }
+
+  /** Saves what was learnt, and closes the store unless it was passed in open. Let running jobs end first. */
+  async close(): Promise<void> {
+    await this.#launcher.close();
+  }
+
+  async #situation(
+    job: string,
+    options: PredictOptions,
+  ): Promise<{ state: JobState; conditions: Conditions }> {
+    const { histories, link, readings, host: ownHost } = this.#launcher;
+    const given = givenConditions(job, options, ownHost);
+    const { probe, signal } = options;
+    if (probe === true && given.host !== ownHost)
+      throw invalid('host', `this machine (${ownHost}) when probe is true`, given.host);
+    const state = await histories.current(job, signal);
+    if (state.tally.runs === 0 || (probe !== true && probe !== undefined))
+      return { state, conditions: given };
+    const [reading] = probe
+      ? [await readings.tryMeasure(job, signal)]
+      : await readings.find(await link.open(), Date.now() - this.#freshMs, given.host, signal);
+    return { state, conditions: withReading(given, reading) };
+  }
+}

@@ -1,0 +1,4 @@
+export type { CommandOptions, CommandResult } from './command/spawn.js';
+export { Forerun } from './forerun.js';
+export type { Ticket } from './ticket.js';
+export type * from './types.js';

@@ -1,0 +1,142 @@
+import { checkOneOf, invalid } from '../check.js';
+import { ForerunError } from '../errors.js';
+import { checkConditions, type Conditions } from '../run.js';
+import { parseRow, probeTimes } from '../store/rows.js';
+import type { TupleStore } from '../store/tuple-store.js';
+import type { HostReading } from '../store/types.js';
+import { withTimeout } from '../timers.js';
+import { probeIsDue } from './budget.js';
+import type { JobState } from './job-state.js';
+import type { Notices } from './notices.js';
+import type { StoreLink } from './store-link.js';
+import type { ForerunOptions } from './types.js';
+
+type Prober = Exclude<ForerunOptions['probe'], boolean | undefined>;
+
+/** A job about to start takes over a reading this recent. */
+const SHARED_MS = 5000;
+/** Until a probe has been timed on this host. */
+const ASSUMED_COST_SECONDS = 0.25;
+const LONGEST_OTHER_PROBE_SECONDS = 10;
+
+/** Takes this host's readings, publishes them in the store, and finds those of any host. */
+export class Readings {
+  readonly enabled: boolean;
+  readonly #always: boolean;
+  readonly #host: string;
+  readonly #link: StoreLink;
+  readonly #notices: Notices;
+  readonly #publishing = new Set<Promise<void>>();
+  /** A probe is paid for at once, although the store shows it only when its run has ended. */
+  readonly #paidAt = new WeakMap<JobState, number>();
+  #probe?: Prober;
+  #latest?: HostReading;
+
+  constructor(
+    link: StoreLink,
+    notices: Notices,
+    host: string,
+    { probe = true, probing = 'budget' }: ForerunOptions,
+  ) {
+    this.enabled = probe !== false;
+    this.#always = checkOneOf('probing', probing, ['budget', 'always']) === 'always';
+    if (typeof probe !== 'boolean' && typeof probe?.measure !== 'function')
+      throw invalid('probe', 'a Probe or false', probe);
+    this.#probe = typeof probe === 'boolean' ? undefined : probe;
+    this.#host = host;
+    this.#link = link;
+    this.#notices = notices;
+  }
+
+  /** Probes now. Writes nothing. */
+  async measure(outer?: AbortSignal): Promise<HostReading> {
+    const probe = await this.#prober();
+    const start = performance.now();
+    const reading = await withTimeout(
+      // A probe of ours, which has a method, bounds its own time.
+      'method' in probe ? undefined : LONGEST_OTHER_PROBE_SECONDS,
+      () => new ForerunError('PROBE_FAILED', 'The probe gave no answer'),
+      (signal) => probe.measure({ signal }),
+      outer,
+    );
+    const { signals, seconds = (performance.now() - start) / 1000 } = reading;
+    const taken = { host: this.#host, time: Date.now(), probe: probeTimes(reading), signals, seconds };
+    checkConditions(taken);
+    this.#notices.emit({ type: 'reading', host: this.#host, reading });
+    return taken;
+  }
+
+  /** As `measure`, but a broken probe is a warning. */
+  async tryMeasure(job: string, signal?: AbortSignal): Promise<HostReading | undefined> {
+    try {
+      return await this.measure(signal);
+    } catch (error) {
+      signal?.throwIfAborted();
+      this.#notices.warn(error, `${job} is predicted without a probe`, 'PROBE_FAILED');
+      return undefined;
+    }
+  }
+
+  async publish(store: TupleStore, reading: HostReading, signal?: AbortSignal): Promise<void> {
+    const json = JSON.stringify(reading);
+    await store.session.write((backend) => backend.writeReading(reading.host, reading.time, json), signal);
+  }
+
+  /** The published readings from `since` on, of one host or of all. */
+  async find(store: TupleStore, since: number, host?: string, signal?: AbortSignal): Promise<HostReading[]> {
+    const rows = await store.session.read((backend) => backend.readReadings(since, host), signal);
+    return rows.map((json) => parseRow<HostReading>(json, store.session.name, checkConditions));
+  }
+
+  /** The reading for a run that starts here now: a new one, another job's, or none if the budget is spent. */
+  async forRun(
+    job: string,
+    state: JobState | undefined,
+    conditions: Conditions,
+    { forced, signal }: { forced: boolean; signal?: AbortSignal },
+  ): Promise<HostReading | undefined> {
+    if (!forced && !this.enabled) return undefined;
+    // With no history there is nothing to predict and no budget to go by, but the reading is worth storing.
+    if (!forced && !this.#always && state) {
+      const last = await this.#lastHere(signal);
+      // A reading from before the job's last run ended says less than that run did.
+      if (last && last.time > Math.max(Date.now() - SHARED_MS, state.tally.lastEnd + 1)) return last;
+      const secondsWhenProbed = Math.max(state.tally.secondsWhenProbed, this.#paidAt.get(state) ?? 0);
+      const expectedSeconds = state.model.predict(conditions)?.seconds ?? 0;
+      const costSeconds = last?.seconds ?? ASSUMED_COST_SECONDS;
+      const tally = { ...state.tally, secondsWhenProbed };
+      if (!probeIsDue({ tally, gain: state.model.probeGain, expectedSeconds, costSeconds })) return undefined;
+      this.#paidAt.set(state, tally.seconds);
+    }
+    const reading = await this.tryMeasure(job, signal);
+    if (reading) this.#publishSoon((this.#latest = reading));
+    return reading;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#publishing);
+  }
+
+  /** Loaded on first use, to keep `forerun run --no-probe` quick. */
+  async #prober(): Promise<Prober> {
+    return (this.#probe ??= new (await import('../probe/probe.js')).Probe());
+  }
+
+  async #lastHere(outer?: AbortSignal): Promise<HostReading | undefined> {
+    const since = this.#latest?.time ?? 0;
+    const found = this.#link.briefly((store, signal) => this.find(store, since, this.#host, signal), outer);
+    const [published] = await found.catch(() => []);
+    const method = ((await this.#prober()) as { method?: string }).method;
+    const comparable = method === undefined || method === published?.probe?.method;
+    return (comparable && published) || this.#latest;
+  }
+
+  /** The job does not wait for this, and trouble with the store shows when its run is stored. */
+  #publishSoon(reading: HostReading): void {
+    const publishing = this.#link
+      .briefly((store, signal) => this.publish(store, reading, signal))
+      .catch(() => undefined)
+      .finally(() => this.#publishing.delete(publishing));
+    this.#publishing.add(publishing);
+  }
+}

@@ -1,0 +1,110 @@
+import type { ForerunError } from '../errors.js';
+import type { Reading } from '../probe/reading.js';
+import type { Outcome, ProbeTimes } from '../run.js';
+import type { ModelName } from '../runtime/catalog.js';
+import type { Learner } from '../runtime/learner.js';
+import type { Prediction } from '../runtime/prediction.js';
+import type { Shift } from '../runtime/shift.js';
+import type { TimeLeft } from '../runtime/time-left.js';
+import type { TupleStore } from '../store/tuple-store.js';
+import type { StoredRun, WaitOptions } from '../store/types.js';
+
+/** Settings of {@link Forerun.open}. */
+export interface ForerunOptions {
+  /** A store or its address. By default `FORERUN_STORE`, or else a file in the user's state folder. */
+  store?: TupleStore | string;
+  /** The probe to use, or false to predict from history alone. By default `new Probe()`. */
+  probe?: boolean | { measure(options: WaitOptions): Promise<Reading> };
+  /**
+   * `budget`, the default, probes before each of a job's first 30 runs and then spends about 2 % of the job's time
+   * on it. `always` probes before every run.
+   */
+  probing?: 'budget' | 'always';
+  /**
+   * The learner: a name, an instance that each job gets a copy of, or a function that picks a name or makes a new
+   * learner for a job. By default the one stored with {@link Forerun.setModel}, or else `RuntimeModel`, which also
+   * stands in while another has no prediction.
+   */
+  model?: ModelName | Learner | ((job: string) => ModelName | Learner | undefined);
+  /** This machine's name in the store. By default its host name. */
+  host?: string;
+  /** How long a host's published reading stands for that host in predictions. Default 60. */
+  freshSeconds?: number;
+  /** How long a job waits for the store, before it starts and again after it ends. Default 5. */
+  waitSeconds?: number;
+  /** Hears of trouble that was kept from a job. By default each message goes to `process.emitWarning` once. */
+  onWarning?: (warning: ForerunError) => void;
+}
+
+/** What is known about a run before it starts. */
+export interface JobOptions extends WaitOptions {
+  /** Size of the input, in any one unit. */
+  size?: number;
+  /** Your own features. They join the probe's signals. */
+  signals?: Record<string, number>;
+  /**
+   * True to probe now, a reading to use in its place, or false for none. Left out, a run follows the probe budget
+   * and a prediction uses the host's latest fresh reading.
+   */
+  probe?: boolean | (ProbeTimes & { signals?: Record<string, number> });
+}
+
+/** Options of {@link Forerun.predict}. */
+export interface PredictOptions extends JobOptions {
+  /** Where the job would run. By default here. */
+  host?: string;
+}
+
+/** Options of {@link Forerun.start}. Another host than this one is not probed. */
+export interface StartOptions extends PredictOptions {
+  /** The run's id. A run whose id the job already has is not stored again. */
+  id?: string;
+}
+
+/** Options of {@link Forerun.run}. */
+export interface RunOptions extends JobOptions {
+  /** The run's id. A run whose id the job already has is not stored again. */
+  id?: string;
+  /** The job is aborted after this long, and stored as timed out. */
+  timeoutSeconds?: number;
+}
+
+/** What a running job can ask. */
+export interface RunContext {
+  /** Aborted on a timeout, or when the caller's signal is. */
+  signal: AbortSignal;
+  /** Undefined on a job's first run. */
+  predicted: Prediction | undefined;
+  /** What remains now. Asking makes a job of a minute or more probe again now and then. */
+  timeLeft: () => TimeLeft | undefined;
+}
+
+/** A run that has ended. */
+export interface FinishedRun {
+  seconds: number;
+  predicted: Prediction | undefined;
+  /** Whether the store has the run. If not, it is kept in memory and tried again until `close`. */
+  stored: boolean;
+}
+
+/** Options of {@link Forerun.finish}. */
+export interface FinishOptions {
+  /** Default `ok`. */
+  outcome?: Outcome;
+  /** By default the time since `start`, by the clock. */
+  seconds?: number;
+}
+
+/** One host's entry from {@link Forerun.predictByHost}. */
+export interface HostPrediction {
+  host: string;
+  prediction: Prediction;
+  /** When the reading behind it was taken. Absent when it rests on history alone. */
+  probedAt?: number;
+}
+
+/** What {@link Forerun.subscribe} reports: this instance's runs and readings, and the shifts its runs reveal. */
+export type ForerunEvent =
+  | { type: 'run'; job: string; run: StoredRun }
+  | { type: 'reading'; host: string; reading: Reading }
+  | { type: 'shift'; job: string; shift: Shift };
