@@ -35,3 +35,8 @@ export {
 } from './timing/replica-advisor.js';
 export { runOrWait, type StartAdvice, type StartQuestion } from './timing/run-or-wait.js';
 export { slowestPart } from './timing/slowest-part.js';
+export type { Analyzer } from './analyzers/analyzer.js';
+export { LevelAnalyzer, type LevelOptions } from './analyzers/level.js';
+export { MovingAverageAnalyzer, type MovingAverageOptions } from './analyzers/moving-average.js';
+export { VoteAnalyzer, type VoteOptions } from './analyzers/vote.js';
+export { Monitor, type MonitorListeners, type MonitorOptions, type MonitorUpdate } from './monitor.js';

@@ -1,0 +1,103 @@
+import { checkFunction, checkObject, invalid } from '../check.js';
+import type { Forecast, Tracker } from '../horizon/forecast.js';
+import type { Sample, WorkloadEvent } from '../sample.js';
+import type { Analyzer } from './analyzers/analyzer.js';
+import { LevelAnalyzer } from './analyzers/level.js';
+import { demandOf, type Outlook, type Profile } from './demand.js';
+import { optional } from './specs.js';
+
+/** Settings of a {@link Monitor}. */
+export interface MonitorOptions {
+  /** Such as `classifier.track()`. It is given each sample's {@link demandOf}. Without one there are no forecasts. */
+  predictor?: Tracker;
+  /** Default: a {@link LevelAnalyzer}. */
+  analyzer?: Analyzer;
+}
+
+/** What a {@link Monitor} made of one sample. */
+export interface MonitorUpdate {
+  /** For `Scheduler.report`. */
+  outlook: Outlook;
+  forecasts: Forecast[];
+  /** Present when the profile changed. It fits `TupleStore.appendEvent`. */
+  event?: WorkloadEvent;
+}
+
+/** Who hears from {@link Monitor.watch}. Each call is awaited before the next sample is taken. */
+export interface MonitorListeners {
+  onOutlook?: (outlook: Outlook) => unknown;
+  /** Told of each change of profile, after the outlook that brought it. */
+  onEvent?: (event: WorkloadEvent) => unknown;
+  signal?: AbortSignal;
+}
+
+/** Follows one workload: its samples go through a predictor and an analyzer, and come out as outlooks. */
+export class Monitor {
+  readonly #predictor: Tracker | undefined;
+  readonly #analyzer: Analyzer;
+  #profile: Profile | undefined;
+  #latest: MonitorUpdate | undefined;
+
+  constructor(options: MonitorOptions = {}) {
+    const { predictor, analyzer = new LevelAnalyzer() } = checkObject('options', options);
+    if (predictor !== undefined && typeof predictor?.push !== 'function') {
+      throw invalid('predictor', 'a tracker, such as classifier.track()', predictor);
+    }
+    if (typeof analyzer?.update !== 'function')
+      throw invalid('analyzer', 'an object with an update method', analyzer);
+    this.#predictor = predictor;
+    this.#analyzer = analyzer;
+  }
+
+  /** Undefined until the analyzer has named one. */
+  get profile(): Profile | undefined {
+    return this.#profile;
+  }
+
+  /** Takes the next sample. One that repeats the latest time is ignored, and an earlier one is refused. */
+  push(sample: Sample): MonitorUpdate {
+    const wanted = demandOf(sample);
+    const { time } = wanted;
+    const latest = this.#latest;
+    if (latest && time === latest.outlook.time) return latest;
+    if (latest && time < latest.outlook.time)
+      throw invalid('time', `later than ${latest.outlook.time}`, time);
+
+    const forecasts = this.#predictor?.push(wanted) ?? [];
+    const outlook = this.#analyzer.update(sample, forecasts);
+    this.#latest = { outlook, forecasts };
+    const { profile } = outlook;
+    if (profile === undefined || profile === this.#profile) return this.#latest;
+    this.#profile = profile;
+    return { outlook, forecasts, event: { type: 'profile', time, profile } };
+  }
+
+  /** Pushes every sample of a collector until it ends. An abort rejects at once, and asks the collector to stop. */
+  async watch(samples: AsyncIterable<Sample>, listeners: MonitorListeners = {}): Promise<void> {
+    const { signal } = checkObject('listeners', listeners);
+    const onOutlook = optional(listeners.onOutlook, (value) => checkFunction('onOutlook', value));
+    const onEvent = optional(listeners.onEvent, (value) => checkFunction('onEvent', value));
+    if (typeof samples?.[Symbol.asyncIterator] !== 'function')
+      throw invalid('samples', 'an async iterable', samples);
+    signal?.throwIfAborted();
+
+    const follow = async (): Promise<void> => {
+      for await (const sample of samples) {
+        if (signal?.aborted) return;
+        const { outlook, event } = this.push(sample);
+        await onOutlook?.(outlook);
+        if (event) await onEvent?.(event);
+        if (signal?.aborted) return;
+      }
+    };
+    let onAbort = (): void => {};
+    const aborted = new Promise<void>((resolve) => (onAbort = resolve));
+    signal?.addEventListener('abort', onAbort);
+    try {
+      await Promise.race([follow(), aborted]);
+      signal?.throwIfAborted();
+    } finally {
+      signal?.removeEventListener('abort', onAbort);
+    }
+  }
+}
