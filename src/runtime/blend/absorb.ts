@@ -120,7 +120,8 @@ function trainViews(state: State, outlook: Outlook, measured: number, believed: 
   const { runs, method } = made.view;
   const next = views.length - 2;
   for (let index = 0; index <= next; index++) {
-    if (runs >= 20 && index !== (runs % 3 === 0 ? 0 : next)) continue;
+    const turn = index === next ? runs % 3 === 0 : runs % 6 === 1;
+    if (runs >= 30 && !turn) continue;
     const simpler = forecast(views[index]!, track, query);
     if (method !== null && index === next) {
       const { gain } = state;

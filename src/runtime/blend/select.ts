@@ -27,8 +27,9 @@ const scratch = new Float64Array(256);
 /** Median of the `count` values before `end`, or of as many as there are. */
 export function medianOfLast(values: ArrayLike<number>, end: number, count: number): number {
   const length = Math.min(count, end);
-  for (let index = 0; index < length; index++) scratch[index] = values[end - length + index]!;
-  return medianInPlace(scratch, length);
+  const copy = scratch;
+  for (let index = 0; index < length; index++) copy[index] = values[end - length + index]!;
+  return medianInPlace(copy, length);
 }
 
 /** The value with half the weight on either side, among the first `length`. Overwrites both arrays; O(length). */

@@ -1,5 +1,5 @@
 import { clamp } from '../../statistics.js';
-import { MOST_SLOTS, type Readings, usableSlots } from './readings.js';
+import { MOST_SLOTS, PROBE_SLOTS, type Readings, usableSlots } from './readings.js';
 import { medianInPlace, medianOfLast, weightedMedianInPlace } from './select.js';
 import { freshness, gapAt, type Track, TRACK_LENGTH } from './track.js';
 
@@ -59,18 +59,22 @@ export const REACH = 2.5;
 const BANDWIDTH = 0.03;
 const DAY_MS = 86_400_000;
 
-const centres = new Float64Array(MOST_SLOTS);
-const counts = new Float64Array(MOST_SLOTS);
-const targets = new Float64Array(MOST_SLOTS);
-const relevance = new Float64Array(MOST_SLOTS);
-const works = new Float64Array(TRACK_LENGTH);
-const adjusted = new Float64Array(TRACK_LENGTH);
-const distances = new Float64Array(TRACK_LENGTH);
-const values = new Float64Array(TRACK_LENGTH);
-const votes = new Float64Array(TRACK_LENGTH);
+/** Working space, shared by all models. Functions take what they need into locals, which halves their time. */
+const scratch = {
+  centres: new Float64Array(MOST_SLOTS),
+  counts: new Float64Array(MOST_SLOTS),
+  targets: new Float64Array(MOST_SLOTS),
+  relevance: new Float64Array(MOST_SLOTS),
+  works: new Float64Array(TRACK_LENGTH),
+  adjusted: new Float64Array(TRACK_LENGTH),
+  distances: new Float64Array(TRACK_LENGTH),
+  values: new Float64Array(TRACK_LENGTH),
+  votes: new Float64Array(TRACK_LENGTH),
+};
 
 /** `track` must hold a run. O(runs × slots). */
 export function survey(track: Track, query: Query, lens: Lens): Survey {
+  const { works, adjusted, distances, values, votes } = scratch;
   const known = track.entries.length;
   const inputs = centre(track, query, lens);
   let effect = 0;
@@ -102,6 +106,7 @@ export function survey(track: Track, query: Query, lens: Lens): Survey {
 
 /** Fills `centres`, `targets` and `relevance`. Centring by host keeps a host's own speed out of the weights. */
 function centre({ entries }: Track, { readings, scales }: Query, { method, weights }: Lens): number[] {
+  const { centres, counts, targets, relevance } = scratch;
   const slots = weights.length;
   for (let slot = 0; slot < slots; slot++) centres[slot] = counts[slot] = 0;
   for (let index = entries.length - 1, used = 0; index >= 0 && used < LEVEL_RUNS && slots > 0; index--) {
@@ -131,21 +136,27 @@ function centre({ entries }: Track, { readings, scales }: Query, { method, weigh
 
 /** Fills `works`, `adjusted` and `distances`. A missing reading is taken as the usual one. */
 function adjust({ entries, excess, excessAge }: Track, { scales }: Query, { method, weights }: Lens): void {
+  const { centres, targets, relevance, works, adjusted, distances } = scratch;
+  const known = entries.length;
   const slots = weights.length;
-  const doubted = entries.length - 1 - excessAge;
-  for (let index = 0; index < entries.length; index++) {
+  // Probe slots are empty in a view without a method.
+  const first = method === null ? PROBE_SLOTS : 0;
+  for (let index = 0; index < known; index++) {
     const entry = entries[index]!;
+    const { values } = entry;
     const present = usableSlots(entry, method);
     let change = 0;
     let distance = 0;
-    for (let slot = 0; slot < slots; slot++) {
-      const value = present & (1 << slot) ? entry.values[slot]! : centres[slot]!;
-      const step = clamp(targets[slot]! - value * scales[slot]!, -2 * REACH, 2 * REACH);
+    for (let slot = first; slot < slots; slot++) {
+      const value = present & (1 << slot) ? values[slot]! : centres[slot]!;
+      let step = targets[slot]! - value * scales[slot]!;
+      if (step * step > 25) step = 5 * Math.sign(step);
       change += weights[slot]! * step;
       distance += relevance[slot]! * step * step;
     }
-    works[index] = index === doubted ? entry.work - excess : entry.work;
-    adjusted[index] = works[index]! + clamp(change, -3, 3);
+    const work = index === known - 1 - excessAge ? entry.work - excess : entry.work;
+    works[index] = work;
+    adjusted[index] = work + (change * change > 9 ? 3 * Math.sign(change) : change);
     distances[index] = distance;
   }
 }
@@ -161,6 +172,7 @@ function vote(
   base: number,
   scatter: number,
 ): number {
+  const { works, adjusted, distances, values, votes } = scratch;
   const known = entries.length;
   const last = works[known - 1]!;
   const before = works[Math.max(0, known - 2)]!;
@@ -204,6 +216,7 @@ function inSeason(
   time: number | undefined,
   periodMs: number,
 ): number | undefined {
+  const { adjusted, values } = scratch;
   const first = entries[0]!.time;
   if (time === undefined || first === null || time - first < 0.98 * periodMs) return undefined;
   let found = 0;
