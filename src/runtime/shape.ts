@@ -59,6 +59,17 @@ export function fields<T>(shapes: { [K in keyof T]: Shape<T[K]> }): Shape<T> {
   };
 }
 
+/** Stored settings, which pass the same check as a constructor's options. */
+export function settings<Options, T>(check: (options: Options) => T): Shape<T> {
+  return (value, path) => {
+    try {
+      return check(object(value, path) as Options);
+    } catch (error) {
+      throw error instanceof ForerunError ? new Mismatch(error.message) : error;
+    }
+  };
+}
+
 /** A checked copy of what a `toJSON` gave, which shares nothing with it. */
 export function restore<T>(json: unknown, format: string, version: number, shape: Shape<T>): T {
   const header = (json ?? {}) as { format?: unknown; version?: unknown };

@@ -1,0 +1,85 @@
+import { type Conditions, PROBE_KINDS } from '../../run.js';
+import { clamp } from '../../statistics.js';
+import { count, fields, finite, list, nonNegative, nullable, positive, type Shape, text } from '../shape.js';
+
+/** What the published learners predict from: the three probe times and, going beyond the paper, the size. */
+export const INPUTS = [...PROBE_KINDS, 'size'] as const;
+const SIZE = PROBE_KINDS.length;
+
+/** In the order of `INPUTS`; null where unmeasured. */
+export type Measured = (number | null)[];
+
+/** A run ready for fitting: no input is missing, and each is a multiple of its unit. */
+export interface Row {
+  inputs: number[];
+  seconds: number;
+}
+
+export const ROW: Shape<Row> = fields({ inputs: list(nonNegative, INPUTS.length), seconds: positive });
+
+/** One input's history, from which a missing value is filled in. */
+export interface Column {
+  /** The first value above zero. Dividing by it keeps powers of bytes and of microseconds alike in range. */
+  unit: number;
+  seen: number;
+  /** Running mean of the log of value over unit. */
+  centre: number;
+}
+
+/** The inputs' histories, and the one probe method that a model follows. */
+export interface Inputs {
+  method: string | null;
+  /** Probed runs in a row that used another method. */
+  strays: number;
+  columns: Column[];
+}
+
+export const INPUTS_SHAPE: Shape<Inputs> = fields({
+  method: nullable(text),
+  strays: count,
+  columns: list(fields({ unit: positive, seen: count, centre: finite }), INPUTS.length),
+});
+
+/** A probe this many times off its usual value is a fault, and its square would swamp every sum. */
+const PROBE_REACH = 100;
+const SIZE_REACH = 1e20;
+
+export function newInputs(): Inputs {
+  return { method: null, strays: 0, columns: INPUTS.map(() => ({ unit: 1, seen: 0, centre: 0 })) };
+}
+
+export function measure({ probe, size }: Conditions): { method: string | null; values: Measured } {
+  const times = PROBE_KINDS.map((kind) => probe?.[kind] ?? null);
+  const method = times.some((time) => time !== null) ? (probe?.method ?? '') : null;
+  return { method, values: [...times, size === undefined ? null : size + 0] };
+}
+
+/** Probes of another method than the model's count as unmeasured. */
+export function comparable(inputs: Inputs, method: string | null, values: Measured): Measured {
+  return method === inputs.method ? values : values.map((value, index) => (index === SIZE ? value : null));
+}
+
+export function observe({ columns }: Inputs, values: Measured): void {
+  values.forEach((value, index) => {
+    const column = columns[index]!;
+    if (!value) return;
+    if (column.seen === 0) column.unit = value;
+    column.centre +=
+      (Math.log(bounded(column, index, value)) - column.centre) * Math.max(1 / ++column.seen, 0.01);
+  });
+}
+
+/** A missing input is taken at its usual value. One that was never measured is constant, so it gets no weight. */
+export function fill({ columns }: Inputs, values: Measured): number[] {
+  return values.map((value, index) => {
+    const column = columns[index]!;
+    if (column.seen === 0) return value === 0 ? 0 : 1;
+    return value === null ? Math.exp(column.centre) : bounded(column, index, value);
+  });
+}
+
+function bounded({ unit, centre }: Column, index: number, value: number): number {
+  if (index === SIZE) return value === 0 ? 0 : clamp(value / unit, 1 / SIZE_REACH, SIZE_REACH);
+  const usual = Math.exp(clamp(centre, -40, 40));
+  return clamp(value / unit, usual / PROBE_REACH, usual * PROBE_REACH);
+}
