@@ -1,5 +1,5 @@
 /** `setTimeout` fires at once for anything longer, about 25 days. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Calls `action` after any number of seconds, unless the function it returns is called first. */
 export function after(seconds: number, action: () => void): () => void {

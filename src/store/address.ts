@@ -4,13 +4,18 @@ import { invalid } from '../check.js';
 import { ForerunError } from '../errors.js';
 import type { Backend } from './backend.js';
 import { MemoryBackend } from './memory.js';
+import { openPostgres } from './postgres/open.js';
+import { parseTarget } from './postgres/target.js';
 import { SqliteBackend } from './sqlite/backend.js';
 
 /** A store that can be opened. Its `name` is safe to show: it holds no password. */
 export interface Location {
   name: string;
-  open(): Promise<Backend>;
+  open(timeoutSeconds: number, signal?: AbortSignal): Promise<Backend>;
 }
+
+/** Taken for a path, these would make a local file with the password in its name. */
+const MISTYPED_POSTGRES = /^[\s"']*postgres(ql)?:|(^|\s)(host|dbname|password)=/i;
 
 /** `FORERUN_STORE`, or else a file in the user's state folder. */
 export function defaultAddress(): string {
@@ -21,12 +26,24 @@ export function defaultAddress(): string {
 }
 
 export function locate(address: string): Location {
-  if (typeof address !== 'string' || address === '' || address.includes('\0'))
-    throw invalid('The store address', "a file path, postgres://… or ':memory:'", address);
+  // No message here repeats the address: even a mistyped one may hold a password.
+  if (typeof address !== 'string' || address === '' || address.includes('\0')) {
+    const shown = address && typeof address === 'string' ? 'text with a NUL' : address && typeof address;
+    throw invalid('The store address', "a file path, postgres://… or ':memory:'", shown);
+  }
   if (address === ':memory:') return { name: address, open: async () => new MemoryBackend() };
-  const scheme = /^([a-z][a-z\d+.-]+):\/\//i.exec(address)?.[1];
+  if (/^postgres(ql)?:\/\//i.test(address)) {
+    const target = parseTarget(address);
+    return { name: target.name, open: (seconds, signal) => openPostgres(target, seconds, signal) };
+  }
+  const scheme = /^([a-z][a-z\d+.:-]+):\/\//i.exec(address)?.[1];
   if (scheme !== undefined)
     throw new ForerunError('UNSUPPORTED', `A store address cannot start with ${scheme}://`);
+  if (MISTYPED_POSTGRES.test(address))
+    throw new ForerunError(
+      'INVALID_ARGUMENT',
+      'The address of a PostgreSQL store must start with postgres://',
+    );
   const path = resolve(address);
   return { name: path, open: async () => new SqliteBackend(path) };
 }

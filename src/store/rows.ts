@@ -44,6 +44,11 @@ export function knownFields(row: { time: number } & Partial<Record<keyof Sample,
   return sample;
 }
 
+/** A summary without the fields that the database gave as null. */
+export function withoutNulls<Row extends object>(row: Row): Row {
+  return Object.fromEntries(Object.entries(row).filter(([, value]) => value !== null)) as Row;
+}
+
 export function checkedSample(sample: Sample): Sample {
   checkSample(sample);
   return knownFields(sample);

@@ -3,6 +3,7 @@ import { checkTime, checkTuple } from '../run.js';
 import type { Sample, WorkloadEvent } from '../sample.js';
 import { defaultAddress, locate } from './address.js';
 import { appendAll } from './bulk.js';
+import { copyStore } from './copy.js';
 import { whileBusy } from './retry.js';
 import { checkedSample, checkRange, eventJson, parseRow, runRow } from './rows.js';
 import { Session } from './session.js';
@@ -41,7 +42,7 @@ export class TupleStore {
     const { timeoutSeconds = 30, signal } = checkObject('options', options);
     const deadline = performance.now() + 1000 * checkPositive('timeoutSeconds', timeoutSeconds);
     const location = locate(address);
-    const backend = await whileBusy(() => location.open(), deadline, signal);
+    const backend = await whileBusy(() => location.open(timeoutSeconds, signal), deadline, signal);
     return new TupleStore(new Session(location.name, backend, timeoutSeconds));
   }
 
@@ -60,6 +61,16 @@ export class TupleStore {
     { signal }: WaitOptions = {},
   ): Promise<{ added: number; known: number }> {
     return appendAll(this.session, entries, signal);
+  }
+
+  /**
+   * Adds what another store has and this one lacks: runs, model choices, samples and events. A job that already
+   * has a model here keeps it. Repeating a copy adds only what is new; the counts are of runs and samples.
+   */
+  async copyFrom(other: TupleStore, { signal }: WaitOptions = {}): Promise<{ added: number; known: number }> {
+    if (other instanceof TupleStore) return copyStore(other, this, signal);
+    // Not shown, since an address given by mistake may hold a password.
+    throw invalid('The store to copy', 'an open TupleStore', typeof other);
   }
 
   /** A job's runs, oldest first: the successful ones, or with `all` those of every outcome. */

@@ -1,7 +1,7 @@
 import type { Sample } from '../../sample.js';
 import type { Backend, LogPage, Range, RunRow, Staging } from '../backend.js';
 import { newId } from '../ids.js';
-import { knownFields } from '../rows.js';
+import { knownFields, withoutNulls } from '../rows.js';
 import type { JobSummary, WorkloadSummary } from '../types.js';
 import type { Connection, Parameter } from './connection.js';
 import { openFile } from './open.js';
@@ -154,10 +154,7 @@ export class SqliteBackend implements Backend {
       .reverse();
   }
 
-  #summaries<Summary>(sql: string): Summary[] {
-    const rows = this.#db.read(() => this.#db.all<object>(sql));
-    return rows.map(
-      (row) => Object.fromEntries(Object.entries(row).filter(([, value]) => value !== null)) as Summary,
-    );
+  #summaries<Summary extends object>(sql: string): Summary[] {
+    return this.#db.read(() => this.#db.all<Summary>(sql)).map(withoutNulls);
   }
 }

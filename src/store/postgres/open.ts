@@ -1,0 +1,26 @@
+import { loadPeer } from '../../peer.js';
+import { untilAborted } from '../../timers.js';
+import type { Backend } from '../backend.js';
+import { PostgresBackend } from './backend.js';
+import { storeError } from './errors.js';
+import { Pool } from './pool.js';
+import { migrate } from './schema.js';
+import type { Target } from './target.js';
+
+export async function openPostgres(
+  target: Target,
+  timeoutSeconds: number,
+  signal?: AbortSignal,
+): Promise<Backend> {
+  const { default: driver } = await loadPeer('pg', 'A PostgreSQL store', () => import('pg'));
+  const pool = new Pool(driver, target, timeoutSeconds);
+  try {
+    await untilAborted(migrate(pool), signal);
+    return new PostgresBackend(pool);
+  } catch (error) {
+    await pool.close();
+    signal?.throwIfAborted();
+    // Not retried: a server that has never answered is more often a wrong address than a restart.
+    throw storeError(target.name, error, 'STORE_UNAVAILABLE');
+  }
+}

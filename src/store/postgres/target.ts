@@ -1,0 +1,42 @@
+import { invalid } from '../../check.js';
+import { ForerunError } from '../../errors.js';
+
+/** Where a PostgreSQL store is. */
+export interface Target {
+  /** The address without its password and parameters. */
+  name: string;
+  /** For the driver alone. */
+  connectionString: string;
+  schema: string;
+}
+
+/** The server cuts longer identifiers short, and two stores would then be one. */
+const LONGEST_SCHEMA_BYTES = 63;
+
+export function parseTarget(address: string): Target {
+  // An address of a Unix socket may have a user and no host, which `URL` refuses.
+  const hostless = /^[^/]+\/\/[^/?#]*@\//.test(address);
+  const url = parseUrl(hostless ? address.replace('@/', '@host/') : address);
+  const chosen = url.searchParams.get('schema');
+  const schema = chosen ?? 'forerun';
+  if (schema === '' || schema.includes('\0') || Buffer.byteLength(schema) > LONGEST_SCHEMA_BYTES)
+    throw invalid('The schema in the store address', `1 to ${LONGEST_SCHEMA_BYTES} bytes of text`, schema);
+  const user = url.username && `${url.username}@`;
+  const place = `${url.protocol}//${user}${hostless ? '' : url.host}${url.pathname}`;
+  return { name: chosen === null ? place : `${place}?schema=${schema}`, connectionString: address, schema };
+}
+
+/** An unescaped `/`, `?` or `#` in a password turns its parts into a port or a path, which errors would show. */
+function parseUrl(address: string): URL {
+  if (URL.canParse(address)) {
+    const url = new URL(address);
+    const afterHost = url.pathname === '' ? url.search : url.pathname;
+    const rest = `${afterHost}${[...url.searchParams.keys()].join()}`;
+    if (!rest.includes('@') && !address.includes('#')) return url;
+  }
+  throw new ForerunError(
+    'INVALID_ARGUMENT',
+    'The store address must look like postgres://user:password@host:5432/database, with any of ' +
+      '/ ? # @ % in the password percent-encoded',
+  );
+}

@@ -1,0 +1,46 @@
+import { inspect } from 'node:util';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { locate } from '../../src/store/address.js';
+
+function shown(address) {
+  try {
+    return locate(address).name;
+  } catch (error) {
+    return inspect(error);
+  }
+}
+
+test.each([
+  ['postgres://ann:hunter2@db:5433/work', 'postgres://ann@db:5433/work'],
+  ['postgresql://db/work?password=hunter2&user=ann@corp', 'postgresql://db/work'],
+  ['postgres://ann:hunter2@/work?host=/run/postgresql', 'postgres://ann@/work'],
+  ['postgres://ann:hun@ter2@[::1]/work?schema=ci', 'postgres://ann@[::1]/work?schema=ci'],
+])('%s is shown without its password', (address, name) => {
+  expect(locate(address).name).toBe(name);
+});
+
+test.each([
+  'postgres://ann:12/hunter2@db/work',
+  'postgres://ann:hunter2#@db/work',
+  'postgres://ann:hunter2@db:port/work',
+  'postgres://ann:hunter2@db/work\0',
+  'postgres:/ann:hunter2@db/work',
+  ' postgres://ann:hunter2@db/work',
+  'jdbc:postgresql://db/work?password=hunter2',
+  'host=db password=hunter2',
+  new URL('postgres://ann:hunter2@db/work'),
+])('%j is refused without being shown', (address) => {
+  expect(shown(address)).toMatch(/^ForerunError/);
+  expect(shown(address)).not.toContain('hunter2');
+});
+
+test('a password with unescaped delimiters is never shown', () => {
+  const noise = fc.string({ unit: fc.constantFrom(...'/?#:%&1 '), maxLength: 3 });
+  fc.assert(
+    fc.property(noise, noise, (before, after) => {
+      expect(shown(`postgres://ann:${before}hunter2${after}@db/work`)).not.toContain('hunter2');
+    }),
+    { numRuns: 1000 },
+  );
+});
