@@ -15,3 +15,4 @@ export * from './probe/index.js';
 export * from './usage/index.js';
 export * from './evaluate/usage/index.js';
 export * from './launch/index.js';
+export * from './evaluate/index.js';
