@@ -16,3 +16,9 @@ function twoUnits(smallUnits: number, perLarge: number, large: string, small: st
 export function formatPercent(fraction: number, digits = 1): string {
   return `${(fraction * 100).toFixed(digits)} %`;
 }
+
+/** An instant in local time: `2026-03-01 14:05:09`. */
+export function formatInstant(time: number): string {
+  const local = new Date(time - 60_000 * new Date(time).getTimezoneOffset());
+  return local.toJSON()?.replace(/T(.{8}).*/, ' $1') ?? String(time);
+}

@@ -40,9 +40,7 @@ class Thread {
   #lastAnswer: Promise<unknown> = Promise.resolve();
 
   constructor() {
-    // Bundlers that keep function names wrap functions in calls to `__name`.
-    const source = `const __name = (target) => target;
-      (${probeThread.toString()})(require('worker_threads').parentPort, require('fs'), '${SETUP_TOO_SLOW}');`;
+    const source = `(${probeThread.toString()})(require('worker_threads').parentPort, require('fs'), '${SETUP_TOO_SLOW}')`;
     // The host program's flags and preloads would slow the start or break it.
     this.#worker = new Worker(source, { eval: true, execArgv: [], env: {} });
     this.#death = new Promise((resolve) => {

@@ -1,0 +1,64 @@
+import type { Command } from 'commander';
+import { formatDuration, formatInstant, formatPercent } from '../../format.js';
+import type { Accuracy } from '../../runtime/scorecard.js';
+import type { JobSummary } from '../../store/types.js';
+import { withForerun } from '../job-options.js';
+import { jsonOption, storeOption } from '../options.js';
+import { print, printJson, printTable } from '../output.js';
+import { withStore } from '../with-store.js';
+
+type Row = JobSummary & { typicalSeconds?: number; accuracy?: Accuracy };
+
+const HEADER = ['job', 'model', 'last run', 'runs', 'not ok', 'typical', 'error', 'as last run', 'in range'];
+
+export function define(command: Command): void {
+  command
+    .description('list the jobs, and how well each has been predicted')
+    .addOption(jsonOption())
+    .addOption(storeOption())
+    .addHelpText(
+      'after',
+      `
+"error" is the mean of |measured − predicted| / measured over the last 100 runs, and
+"as last run" the same for simply expecting the last run's time. "in range" is the
+share of those runs inside the predicted range; 90 % is ideal.`,
+    )
+    .action(jobs);
+}
+
+async function jobs(flags: { json?: boolean; store?: string }): Promise<void> {
+  const rows: Row[] = [];
+  await withStore(flags.store, (store) =>
+    withForerun({ store }, async (forerun) => {
+      for (const job of await store.jobs()) {
+        const typicalSeconds = (await forerun.predict(job.name, { probe: false }))?.seconds;
+        rows.push({ ...job, typicalSeconds, accuracy: await forerun.accuracy(job.name) });
+      }
+    }),
+  );
+  if (flags.json) printJson(rows);
+  else if (rows.length === 0) print('No jobs yet. Start with: forerun run --job NAME -- COMMAND');
+  else printTable(HEADER, rows.map(cellsOf), 3);
+}
+
+function cellsOf({
+  name,
+  model,
+  lastTime,
+  runs,
+  unsuccessful,
+  typicalSeconds,
+  accuracy,
+}: Row): (string | undefined)[] {
+  return [
+    name,
+    model ?? 'default',
+    lastTime === undefined ? undefined : formatInstant(lastTime),
+    String(runs),
+    String(unsuccessful),
+    typicalSeconds === undefined ? undefined : formatDuration(typicalSeconds),
+    accuracy && formatPercent(accuracy.error),
+    accuracy && formatPercent(accuracy.lastRunError),
+    accuracy && formatPercent(accuracy.coverage, 0),
+  ];
+}

@@ -1,0 +1,52 @@
+import type { Command } from 'commander';
+import { formatDuration } from '../../format.js';
+import type { Reading } from '../../probe/reading.js';
+import { PROBE_KINDS } from '../../run.js';
+import { count } from '../describe.js';
+import { addProbeOptions, hostOption, type ProbeFlags, probeFrom, withForerun } from '../job-options.js';
+import { jsonOption, storeOption } from '../options.js';
+import { print, printable, printJson } from '../output.js';
+
+interface Flags extends ProbeFlags {
+  publish?: boolean;
+  host?: string;
+  json?: boolean;
+  store?: string;
+}
+
+export function define(command: Command): void {
+  command.description('measure how fast CPU, memory and disk are just now');
+  addProbeOptions(command);
+  command
+    .option('--publish', "put the reading in the store, for other hosts' predictions")
+    .addOption(hostOption())
+    .addOption(jsonOption())
+    .addOption(storeOption())
+    .addHelpText('after', '\nEach time is for a fixed amount of work, so longer means a busier machine.')
+    .action(probe);
+}
+
+async function probe(flags: Flags): Promise<void> {
+  const prober = await probeFrom(flags);
+  const show = flags.json ? printJson : describe;
+  if (!flags.publish) return show(await prober.measure());
+  await withForerun({ store: flags.store, host: flags.host, probe: prober }, async (forerun) => {
+    forerun.subscribe((event) => event.type === 'reading' && show(event.reading));
+    await forerun.publishReading();
+  });
+}
+
+function describe(reading: Reading): void {
+  const line = (label: string, text: string): void => print(`${label.padEnd(8)}${printable(text)}`);
+  for (const kind of PROBE_KINDS) {
+    const seconds = reading[kind];
+    line(kind, seconds === undefined ? `not measured: ${reading.absent?.[kind]}` : formatDuration(seconds));
+  }
+  const signals = Object.entries(reading.signals).map(([name, value]) => `${name} ${value}`);
+  line('signals', signals.join(', ') || 'none on this system');
+  line(
+    'method',
+    `${reading.method} on ${count(reading.threads, 'thread')}, ${formatDuration(reading.seconds)} in all`,
+  );
+  if (reading.fallback) line('note', reading.fallback);
+}

@@ -1,0 +1,136 @@
+import { type Command, Option } from 'commander';
+import { messageOf } from '../../errors.js';
+import { formatDuration } from '../../format.js';
+import type { CommandResult } from '../../launch/command/spawn.js';
+import { Forerun } from '../../launch/forerun.js';
+import type { FinishedRun } from '../../launch/types.js';
+import type { ModelName } from '../../runtime/catalog.js';
+import { describePrediction } from '../describe.js';
+import {
+  addProbeOptions,
+  featureOption,
+  hostOption,
+  modelOption,
+  type ProbeFlags,
+  probeFrom,
+  sizeOption,
+} from '../job-options.js';
+import { durationArgument, storeOption } from '../options.js';
+import { inheritedDescriptors } from '../run/descriptors.js';
+import { exitLike, startFailureCode } from '../run/exit.js';
+import { jobNameOf } from '../run/job-name.js';
+import { say, showProgress } from '../run/terminal.js';
+
+interface Flags extends ProbeFlags {
+  job?: string;
+  size?: number;
+  feature?: Record<string, number>;
+  timeout?: number;
+  quiet?: boolean;
+  probe: boolean;
+  alwaysProbe?: boolean;
+  model?: ModelName;
+  host?: string;
+  store?: string;
+}
+
+const HELP = `
+The command keeps its arguments, input, output, terminal, exit code and signal.
+forerun writes only to stderr, and shows progress in the terminal's title. If the
+store or the probe fails, it warns and the command still runs.
+
+Exit codes: the command's own; 124 after --timeout; 126 or 127 if the command
+cannot be started or found; 2 for bad options.
+
+Examples:
+  forerun run --job etl -- ./etl.sh
+  forerun run --job backup --size "$(du -sb data | cut -f1)" --timeout 2h -- tar czf data.tgz data`;
+
+export function define(command: Command): void {
+  command
+    .description('run a command: say how long it will take, then learn from it')
+    .usage('[options] -- <command...>')
+    .argument('<command...>', 'the program and its arguments')
+    .passThroughOptions()
+    .option('--job <name>', "the job's name (default: that of the program or script)")
+    .addOption(sizeOption())
+    .addOption(featureOption())
+    .option(
+      '--timeout <duration>',
+      'end the command and all it started after this long, such as 90 or 2h',
+      durationArgument,
+    )
+    .option('-q, --quiet', 'print only warnings')
+    .option('--no-probe', 'predict from history alone')
+    .addOption(
+      new Option('--always-probe', 'probe before every run, not within a budget of 2 %').conflicts('probe'),
+    );
+  addProbeOptions(command);
+  command
+    .addOption(modelOption("the job's learner, from now on"))
+    .addOption(hostOption())
+    .addOption(storeOption())
+    .addHelpText('after', HELP)
+    .action(run);
+}
+
+async function run(command: string[], flags: Flags): Promise<void> {
+  const stdio = inheritedDescriptors();
+  const job = flags.job ?? jobNameOf(command);
+  const tell = flags.quiet ? (): void => undefined : say;
+  const causes = new Set<string>();
+  const warn = (warning: unknown): void => {
+    // One bad store would otherwise be reported at every step.
+    const cause = messageOf((warning as Error).cause ?? warning);
+    if (!causes.has(cause)) say(`warning: ${messageOf(warning)}`);
+    causes.add(cause);
+  };
+  const forerun = await Forerun.open({
+    store: flags.store || undefined,
+    host: flags.host || undefined,
+    probe: flags.probe && (await probeFrom(flags)),
+    probing: flags.alwaysProbe ? 'always' : 'budget',
+    model: flags.model,
+    onWarning: warn,
+  });
+  const notes: string[] = [];
+  forerun.subscribe((event) => {
+    if (event.type === 'shift')
+      notes.push(`${job} has changed: it now takes ${event.shift.ratio.toPrecision(2)}× as long`);
+  });
+  let hideProgress = (): void => undefined;
+  try {
+    const result = await forerun.runCommand(job, command, {
+      size: flags.size,
+      signals: flags.feature,
+      timeoutSeconds: flags.timeout,
+      stdio,
+      forwardSignals: true,
+      onStart: ({ predicted, timeLeft }) => {
+        tell(predicted ? `${job} should take ${describePrediction(predicted)}` : `${job} has no history yet`);
+        if (!flags.quiet) hideProgress = showProgress(job, timeLeft);
+      },
+    });
+    hideProgress();
+    for (const line of [`${job} ${describeEnd(result)}`, ...notes]) tell(line);
+    if (flags.model && result.stored)
+      await forerun.setModel(job, flags.model, { signal: AbortSignal.timeout(5000) }).catch(warn);
+    await forerun.close();
+    exitLike(result);
+  } catch (error) {
+    await forerun.close();
+    process.exitCode = startFailureCode(error);
+    if (process.exitCode === undefined) throw error;
+    say(messageOf(error));
+  }
+}
+
+function describeEnd({ outcome, exitCode, signal, seconds, predicted }: FinishedRun & CommandResult): string {
+  const time = formatDuration(seconds);
+  if (outcome === 'timeout') return `timed out after ${time}`;
+  if (outcome === 'killed') return `was stopped${signal ? ` by ${signal}` : ''} after ${time}`;
+  if (outcome === 'failed') return `failed with exit code ${exitCode} after ${time}`;
+  if (!predicted) return `took ${time}`;
+  const side = seconds > predicted.high ? 'above' : seconds < predicted.low ? 'below' : 'within';
+  return `took ${time}, ${side} the range`;
+}

@@ -1,0 +1,84 @@
+import { InvalidArgumentError, Option } from 'commander';
+import type { ForerunError } from '../errors.js';
+import { Forerun } from '../launch/forerun.js';
+import type { ForerunOptions } from '../launch/types.js';
+import { MODEL_NAMES } from '../runtime/catalog.js';
+import { nonNegativeNumber, numberArgument } from './options.js';
+import { printError } from './output.js';
+
+export function sizeOption(): Option {
+  return new Option('--size <number>', 'size of the input, in any one unit').argParser(nonNegativeNumber);
+}
+
+export function featureOption(): Option {
+  const toNumber = numberArgument('NAME=NUMBER', () => true);
+  return new Option(
+    '--feature <name=number>',
+    'a signal of your own that bears on the time; repeatable',
+  ).argParser((text, earlier?: Record<string, number>) => {
+    const [, name, value] = /^([^=]+)=(.*)$/.exec(text) ?? [];
+    if (name === undefined) throw new InvalidArgumentError('Expected NAME=NUMBER.');
+    return { ...earlier, [name]: toNumber(value!) };
+  });
+}
+
+export function modelOption(description: string): Option {
+  return new Option('--model <name>', description).choices(MODEL_NAMES);
+}
+
+export function hostOption(): Option {
+  return new Option('--host <name>', "this machine's name in the store (default: its host name)").env(
+    'FORERUN_HOST',
+  );
+}
+
+/** What {@link addProbeOptions} parses. */
+export interface ProbeFlags {
+  backend?: 'auto' | 'native' | 'js';
+  preset?: 'quick' | 'paper';
+  probeDir?: string;
+}
+
+export function addProbeOptions(command: { addOption(option: Option): unknown }): void {
+  const options = [
+    new Option('--probe-dir <folder>', 'where to probe the disk (default: the temporary folder)').env(
+      'FORERUN_PROBE_DIR',
+    ),
+    new Option('--preset <name>', 'size of the probes (default: quick)').choices(['quick', 'paper']),
+    new Option('--backend <name>', 'probe code to use (default: auto)').choices(['auto', 'native', 'js']),
+  ];
+  for (const option of options) command.addOption(option);
+}
+
+/** The probe's code is loaded only when it is wanted. */
+export async function probeFrom({
+  backend,
+  preset,
+  probeDir,
+}: ProbeFlags): Promise<import('../probe/probe.js').Probe> {
+  const { Probe } = await import('../probe/probe.js');
+  return new Probe({ backend, preset, directory: probeDir || undefined });
+}
+
+/** For commands that are about the store: a bad one is their error, so it is not also a warning. */
+export async function withForerun<T>(
+  options: ForerunOptions,
+  work: (forerun: Forerun) => Promise<T>,
+): Promise<T> {
+  let opened = false;
+  const onWarning = (warning: ForerunError): void =>
+    void (opened && printError(`warning: ${warning.message}`));
+  // An empty variable counts as unset.
+  const forerun = await Forerun.open({
+    ...options,
+    store: options.store || undefined,
+    host: options.host || undefined,
+    onWarning,
+  });
+  opened = true;
+  try {
+    return await work(forerun);
+  } finally {
+    await forerun.close();
+  }
+}

@@ -1,0 +1,67 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { Prediction } from '../../src/runtime/index.js';
+import { cli } from '../support/cli.js';
+import { scratchFolder } from '../support/folders.js';
+
+function onNewStore() {
+  const env = { FORERUN_STORE: join(scratchFolder(), 'runs.db') };
+  return (line) => cli(line.split(' '), { env });
+}
+
+test('record, predict, jobs and forget', async () => {
+  const forerun = onNewStore();
+  await forerun('record etl 1h --id a --time 2026-01-01');
+  await forerun('record etl 01:10:00 --id b --model ridge');
+  await forerun('record etl 5 --outcome failed');
+  expect((await forerun('record etl 9 --id a')).stderr).toMatch(/already has/);
+
+  const prediction = Prediction.fromJSON(JSON.parse((await forerun('predict etl --no-probe --json')).stdout));
+  expect(prediction.runs).toBe(2);
+  expect((await forerun('predict etl --no-probe --quantile 0.95')).stdout).toBe(
+    String(Math.ceil(prediction.high)),
+  );
+  expect((await forerun('predict etl --format slurm --default 9')).stdout).toMatch(/^01:\d\d:\d\d$/);
+  expect((await forerun('predict etl')).stdout).toMatch(
+    /^etl should take about 1h .*\n(.*\n)? {2}last 1 run: error/,
+  );
+
+  const [job] = JSON.parse((await forerun('jobs --json')).stdout);
+  expect(job).toMatchObject({ name: 'etl', runs: 3, unsuccessful: 1, model: 'ridge', accuracy: { runs: 1 } });
+  expect((await forerun('forget etl --before 2026-01-02')).stdout).toBe('Deleted 1 run of etl');
+  expect((await forerun('jobs')).stdout).toMatch(/etl +ridge .* 2 +1 +1h/);
+  expect(await forerun('forget other')).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringContaining('no job named other'),
+  });
+});
+
+test.each([
+  ['predict etl --format seconds', '', 3],
+  ['predict etl --json', 'null', 3],
+  ['predict etl --format slurm --default 2h', '02:00:00', 0],
+  ['predict etl --quantile 0.95 --default 600', '600', 0],
+  ['predict etl --quantile 95', '', 2],
+  ['record etl soon', '', 2],
+])('with no history, %s prints "%s" and exits with %d', async (line, stdout, exitCode) => {
+  expect(await cli(line.split(' '))).toMatchObject({ stdout, exitCode });
+});
+
+test('a bad store is one error that names it', async () => {
+  const store = join(scratchFolder({ notes: 'text' }), 'notes');
+  const result = await cli(['predict', 'etl', '--default', '60', '--store', store]);
+  expect(result).toMatchObject({
+    exitCode: 1,
+    stdout: '',
+    stderr: `forerun: The file ${store} is not a forerun store`,
+  });
+});
+
+test('probe prints a reading, and why a time is missing', async () => {
+  const { stdout } = await cli(['probe', '--json', '--backend', 'js', '--probe-dir', '/no/such/folder']);
+  expect(JSON.parse(stdout)).toMatchObject({
+    backend: 'js',
+    cpu: expect.any(Number),
+    absent: { disk: expect.any(String) },
+  });
+});

@@ -1,0 +1,59 @@
+import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { Random } from '../../src/random.js';
+import { fakeProbe } from '../support/probes.js';
+import { open } from './support.js';
+
+beforeEach(() => void vi.useFakeTimers({ toFake: ['Date'] }));
+afterEach(() => void vi.useRealTimers());
+
+/** Probes taken in the first 30 runs and in the `runs` after them, of a job of about `seconds`. */
+async function probesFor({ runs, seconds, helps = true, newProcessEachRun = false, ...options }) {
+  const probe = fakeProbe();
+  const random = new Random(3);
+  const { forerun, store } = await open({ probe, ...options });
+  let first = 0;
+  for (let run = 0; run < 30 + runs; run++) {
+    if (run === 30) first = probe.calls;
+    const load = 0.5 + random.next();
+    probe.cpu = helps ? load / 10 : 0.1;
+    const launcher = newProcessEachRun ? (await open({ probe, store })).forerun : forerun;
+    const ticket = await launcher.start('etl');
+    vi.advanceTimersByTime(1000 * seconds * load);
+    await launcher.finish(ticket);
+    if (newProcessEachRun) await launcher.close();
+  }
+  return { first, later: probe.calls - first, share: ((probe.calls - first) * 0.25) / (runs * seconds) };
+}
+
+test.each([false, true])(
+  'probing settles near a fiftieth of the time (a process per run: %s)',
+  async (newProcessEachRun) => {
+    const { first, share } = await probesFor({ runs: 250, seconds: 1, newProcessEachRun });
+    expect(first).toBe(30);
+    expect(share).toBeGreaterThan(0.015);
+    expect(share).toBeLessThan(0.022);
+  },
+);
+
+test('probing thins out where it does not help, but goes on', async () => {
+  const { share } = await probesFor({ runs: 600, seconds: 1, helps: false });
+  expect(share).toBeGreaterThan(0);
+  expect(share).toBeLessThan(0.008);
+});
+
+test('a long job is always probed, and so is any job on request', async () => {
+  expect(await probesFor({ runs: 20, seconds: 3600, helps: false })).toMatchObject({ later: 20 });
+  expect(await probesFor({ runs: 20, seconds: 0.1, probing: 'always' })).toMatchObject({ later: 20 });
+});
+
+test('a fresh reading is shared between jobs and processes', async () => {
+  const probe = fakeProbe();
+  const { forerun, store } = await open({ probe });
+  await forerun.finish(await forerun.start('a'));
+  const other = (await open({ probe, store })).forerun;
+  expect(await other.start('b')).toMatchObject({ probe: { cpu: 0.1 } });
+  expect(probe.calls).toBe(1);
+  vi.advanceTimersByTime(6000);
+  await other.start('c');
+  expect(probe.calls).toBe(2);
+});

@@ -1,0 +1,101 @@
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { expect, test, vi } from 'vitest';
+import { TupleStore } from '../../src/store/index.js';
+import { scratchFolder } from '../support/folders.js';
+import { nodeScript } from '../support/scripts.js';
+import { lockStore } from '../support/sqlite.js';
+import { open } from './support.js';
+
+const codes = (warnings) => [...new Set(warnings.map(({ code }) => code))];
+
+test('a foreign store warns and the job runs, while predict and record reject', async () => {
+  const path = join(scratchFolder({ 'notes.txt': 'not a database' }), 'notes.txt');
+  const { forerun, warnings } = await open({ store: path });
+  expect(await forerun.run('etl', () => 7)).toMatchObject({ value: 7, stored: false });
+  expect(codes(warnings)).toEqual(['STORE_FOREIGN']);
+  await expect(forerun.predict('etl')).rejects.toMatchObject({ code: 'STORE_FOREIGN' });
+  await expect(forerun.record('etl', { seconds: 1 })).rejects.toMatchObject({ code: 'STORE_FOREIGN' });
+  await forerun.close();
+  expect(warnings.at(-1).message).toMatch(/notes\.txt.*a run of etl .* was not stored/);
+});
+
+test('a run is kept until a store that could not be opened can be', async () => {
+  const path = join(scratchFolder(), 'runs.db');
+  writeFileSync(path, 'in the way');
+  const { forerun } = await open({ store: path });
+  await forerun.run('etl', () => undefined);
+  rmSync(path);
+  await vi.waitFor(async () => expect(await forerun.predict('etl')).toMatchObject({ runs: 1 }), {
+    timeout: 20_000,
+  });
+});
+
+test('a locked store still predicts, and gets the run on close', async () => {
+  const path = join(scratchFolder(), 'runs.db');
+  const store = await TupleStore.open(path);
+  await store.append('etl', { seconds: 1 });
+  const { forerun, warnings } = await open({ store, waitSeconds: 0.3 });
+  const unlock = lockStore(path);
+  expect(await forerun.run('etl', () => 7)).toMatchObject({
+    value: 7,
+    stored: false,
+    predicted: { runs: 1 },
+  });
+  expect(codes(warnings)).toEqual(['STORE_BUSY']);
+  unlock();
+  await forerun.close();
+  expect(await store.read('etl')).toHaveLength(2);
+  await store.close();
+});
+
+test('a full store warns and keeps what it had', async () => {
+  const path = join(scratchFolder(), 'runs.db');
+  const [node, args] = nodeScript(`
+    const codes = new Set();
+    const launcher = await forerun.Forerun.open({ store: '${path}', probe: false, onWarning: (w) => codes.add(w.code) });
+    let stored = 0, ran = 0;
+    for (let run = 0; run < 60; run++) stored += (await launcher.run('etl', () => ran++)).stored;
+    console.log(JSON.stringify({ ran, stored, codes: [...codes] }));`);
+  const { stdout } = await execa('sh', ['-c', 'ulimit -f 400; exec "$@"', 'sh', node, ...args]);
+  const { ran, stored, codes } = JSON.parse(stdout);
+  expect(ran).toBe(60);
+  expect(stored).toBeLessThan(60);
+  expect(codes).toEqual([expect.stringMatching(/^STORE_(FULL|UNAVAILABLE)$/)]);
+  const store = await TupleStore.open(path);
+  expect((await store.read('etl')).length).toBeGreaterThanOrEqual(stored);
+  await store.close();
+});
+
+test.each([
+  ['rejects', () => Promise.reject(new Error('broken'))],
+  ['gives nonsense', async () => ({ cpu: NaN })],
+  ['gives nothing', async () => undefined],
+])('a probe that %s warns and the job runs', async (_, measure) => {
+  const { forerun, store, warnings } = await open({ probe: { measure } });
+  expect(await forerun.run('etl', () => 7)).toMatchObject({ value: 7, stored: true });
+  expect(warnings).toMatchObject([{ message: expect.stringContaining('without a probe') }]);
+  expect((await store.read('etl'))[0].probe).toBeUndefined();
+});
+
+test('a learner, listener and warning handler that all throw cannot fail a job', async () => {
+  const fail = vi.fn(() => {
+    throw new Error('broken');
+  });
+  const { forerun, store } = await open({ model: () => ({ predict: fail, learn: fail }), onWarning: fail });
+  forerun.subscribe(fail);
+  for (const value of [1, 2])
+    expect(await forerun.run('etl', () => value)).toMatchObject({ value, stored: true });
+  expect(await store.read('etl')).toHaveLength(2);
+  expect(fail).toHaveBeenCalled();
+});
+
+test('nothing is printed, and nothing keeps the process alive, even without close', async () => {
+  const store = join(scratchFolder(), 'runs.db');
+  const script = `
+    for (const backend of ['js', 'auto'])
+      await (await forerun.Forerun.open({ store: '${store}', probe: new forerun.Probe({ backend }) }))
+        .run('etl', () => 1, { timeoutSeconds: 1000 });`;
+  expect(await execa(...nodeScript(script))).toMatchObject({ stdout: '', stderr: '' });
+});
