@@ -8,6 +8,7 @@ import { type Fitted, layoutOf } from './model.js';
 import { type Forecaster, ModelTracker } from './model-tracker.js';
 import type { FitOptions, HorizonModelSummary, HorizonOptions } from './options.js';
 import { type Settings, settingsOf } from './settings.js';
+import { type HorizonSnapshot, readSnapshot, writeSnapshot } from './snapshot.js';
 
 /** Forecasts whether a workload's use of each resource will rise, and to what level, at several horizons. */
 export class HorizonClassifier {
@@ -23,6 +24,17 @@ export class HorizonClassifier {
     if (pool !== undefined) checkFunction('pool', pool);
     if (onWarning !== undefined) checkFunction('onWarning', onWarning);
     this.#surroundings = { pool, onWarning };
+  }
+
+  /** Restores what {@link HorizonClassifier.toJSON} gave. Functions are not saved, so they are given again. */
+  static fromJSON(
+    json: unknown,
+    { pool, onWarning }: Pick<HorizonOptions, 'pool' | 'onWarning'> = {},
+  ): HorizonClassifier {
+    const { settings, fitted } = readSnapshot(json);
+    const classifier = new HorizonClassifier({ ...settings, pool, onWarning });
+    if (fitted) classifier.#use(fitted);
+    return classifier;
   }
 
   /** Whether it can forecast. */
@@ -70,6 +82,11 @@ export class HorizonClassifier {
   /** Follows one workload, from the end of `history` if given. The tracker keeps today's models when `fit` runs again. */
   track(history: readonly Sample[] = []): Tracker {
     return this.#trackerAfter(history);
+  }
+
+  /** The settings and the trained models. */
+  toJSON(): HorizonSnapshot {
+    return writeSnapshot(this.#settings, this.#forecaster?.fitted);
   }
 
   #trackerAfter(history: readonly Sample[]): ModelTracker {

@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { ForerunError } from '../errors.js';
 import { defaultPool } from '../threads/default-pool.js';
+import { warn } from '../warn.js';
 import type { Fitted } from './model.js';
 import type { FitOptions, FitProgress, HorizonOptions } from './options.js';
 import { sizeOf, type TrainingJob } from './plan.js';
@@ -12,10 +13,7 @@ const OPERATIONS_PER_TURN = 2e6;
 /** Hands a job to the pool, and returns what it trained. */
 export async function fitOnPool(
   job: TrainingJob,
-  {
-    pool = defaultPool,
-    onWarning = (message) => process.emitWarning(message, 'ForerunWarning'),
-  }: HorizonOptions,
+  { pool = defaultPool, onWarning = warn }: HorizonOptions,
   { signal, onProgress }: FitOptions,
 ): Promise<Fitted> {
   let fitted: Fitted | undefined;

@@ -115,3 +115,17 @@ function countPairs(column: Float64Array, horizon: number): number {
 export function countRows({ stretches }: TrainingData): number {
   return stretches.reduce((total, stretch) => total + stretch[0]!.length, 0);
 }
+
+export function countSamples(runs: readonly Sample[][]): number {
+  return runs.reduce((count, run) => count + run.length, 0);
+}
+
+/** The start of each run, some perhaps empty, that together hold the first `count` samples. */
+export function firstSamples(runs: readonly Sample[][], count: number): Sample[][] {
+  let left = count;
+  return runs.map((run) => {
+    const start = run.slice(0, left);
+    left -= start.length;
+    return start;
+  });
+}

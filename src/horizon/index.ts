@@ -1,3 +1,5 @@
+export { ApplicationModels } from './applications/application-models.js';
+export type { ApplicationModelsOptions, ApplicationOptions, ForecastSource } from './applications/options.js';
 export { HorizonClassifier } from './classifier.js';
 export type { Forecast, Level, Tracker } from './forecast.js';
 export type { UsageHistory } from './history.js';
@@ -11,3 +13,4 @@ export type {
   TrainingPool,
   TrainingTask,
 } from './options.js';
+export type { HorizonSnapshot } from './snapshot.js';

@@ -19,6 +19,8 @@ export interface Levels {
   low: Booster;
   median: Booster;
   high: Booster;
+  /** What the distances from the median to the other two are multiplied by. */
+  widening: number;
 }
 
 export interface HorizonModel extends HorizonModelSummary {
@@ -58,10 +60,13 @@ export function probabilityOf(direction: Direction, row: Float64Array, offset: n
 }
 
 export function levelOf(levels: Levels, current: number, row: Float64Array, offset: number): Level {
-  const median = Math.max(0, current + boosterOutput(levels.median, row, offset));
+  const change = boosterOutput(levels.median, row, offset);
+  const below = Math.max(0, change - boosterOutput(levels.low, row, offset));
+  const above = Math.max(0, boosterOutput(levels.high, row, offset) - change);
+  const median = current + change;
   return {
-    low: Math.max(0, Math.min(median, current + boosterOutput(levels.low, row, offset))),
-    median,
-    high: Math.max(median, current + boosterOutput(levels.high, row, offset)),
+    low: Math.max(0, median - levels.widening * below),
+    median: Math.max(0, median),
+    high: Math.max(0, median + levels.widening * above),
   };
 }

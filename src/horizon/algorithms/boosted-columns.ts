@@ -33,7 +33,10 @@ export function treeColumns(problem: Problem): number[] {
 
 /** Columns that are each an estimate of the log odds of a rise. */
 export function oddsColumns(problem: Problem): number[] {
-  return [...windowColumns(problem, WINDOW.odds), ...cycleColumns(problem, [CYCLE.odds])];
+  return [
+    ...windowColumns(problem, WINDOW.odds),
+    ...cycleColumns(problem, [CYCLE.odds, CYCLE.nearOdds, CYCLE.changeOdds]),
+  ];
 }
 
 /** Columns that are each an estimate of a quantile of the change. */

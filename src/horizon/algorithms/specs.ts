@@ -23,11 +23,11 @@ export const SPECS: Record<Algorithm, AlgorithmSpec> = {
   boosted: {
     maxRows: 200_000,
     parameters: {
-      trees: { value: 60, least: 0, most: 5000, whole: true, grid: [20, 60, 150] },
-      depth: { value: 3, least: 1, most: 8, whole: true, grid: [2, 3, 5] },
+      trees: { value: 40, least: 0, most: 5000, whole: true, grid: [15, 40, 100] },
+      depth: { value: 4, least: 1, most: 8, whole: true, grid: [2, 4, 6] },
       learningRate: { value: 0.1, least: 1e-4, most: 1 },
     },
-    seconds: (rows) => 0.01 + rows * 2e-5,
+    seconds: (rows) => 0.02 + rows * 5e-5,
   },
   gnb: {
     maxRows: 200_000,
@@ -67,7 +67,7 @@ export const SPECS: Record<Algorithm, AlgorithmSpec> = {
     parameters: {
       c: { value: 1, least: 0.01, most: 1e6, grid: [0.3, 1, 3] },
       gamma: { value: 1, least: 1e-6, most: 1e6, grid: [0.3, 1] },
-      iterations: { value: 100, least: 1, most: 1e6, whole: true },
+      iterations: { value: 30, least: 1, most: 1e6, whole: true },
     },
     seconds: (rows) => 1e-6 * rows ** 2,
   },

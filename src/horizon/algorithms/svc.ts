@@ -13,15 +13,22 @@ export async function train(
 ): Promise<PublishedDirection> {
   const { scaler, points } = await standardised(problem, pause);
   const gamma = parameters.gamma! / scaler.centres.length;
-  const machine = new SVM({
-    C: parameters.c!,
+  const c = parameters.c!;
+  const machine: SVM = new SVM({
+    C: c,
     tol: 1e-3,
     maxPasses: 5,
     maxIterations: parameters.iterations!,
     kernel: 'rbf',
     kernelOptions: { sigma: Math.sqrt(0.5 / gamma) },
     whitening: false,
-    random: () => random.next(),
+    // The package bounds its steps wrongly, so multipliers can pass C and then run away. It draws a number
+    // before each step, which is the one chance to put them back.
+    random: () => {
+      const { alphas } = machine;
+      for (let index = 0; index < alphas.length; index++) if (alphas[index]! > c) alphas[index] = c;
+      return random.next();
+    },
   });
   try {
     machine.train(
@@ -33,7 +40,7 @@ export async function train(
     if (messageOf(error) !== 'max iterations reached') throw error;
   }
   const vectors = machine.alphas.flatMap((alpha, index) =>
-    alpha === 0 ? [] : { point: machine.X[index]!, weight: alpha * machine.Y[index]! },
+    alpha < 1e-9 ? [] : { point: machine.X[index]!, weight: alpha * machine.Y[index]! },
   );
   return { kind: 'svc', scaler, gamma, vectors, bias: machine.b };
 }

@@ -36,3 +36,13 @@ export function boosterOutput(booster: Booster, row: Float64Array, offset: numbe
   }
   return total;
 }
+
+export function scaleBooster(booster: Booster, factor: number): Booster {
+  const { bias, weights, leaves } = booster;
+  return {
+    ...booster,
+    bias: bias * factor,
+    weights: weights.map((weight) => weight * factor),
+    leaves: leaves.map((leaf) => leaf * factor),
+  };
+}

@@ -27,7 +27,15 @@ export const STATE = {
 } as const;
 
 /** Columns for one resource, horizon and period, from the same point of earlier cycles. */
-export const CYCLE = { odds: 0, median: 1, latest: 2, change: 3, width: 4 } as const;
+export const CYCLE = {
+  odds: 0,
+  median: 1,
+  latest: 2,
+  change: 3,
+  nearOdds: 4,
+  changeOdds: 5,
+  width: 6,
+} as const;
 
 export const RICH_WIDTH = WINDOWS.length * WINDOW.width + STATE.width;
 

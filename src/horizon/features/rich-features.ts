@@ -5,6 +5,8 @@ import { SortedWindow } from './sorted-window.js';
 /** A week of five-minute samples, and the most that is remembered of a workload. */
 export const LONGEST_MEMORY = 2048;
 const MOST_CYCLES = 7;
+/** Samples on each side of a point of a cycle that count as near it, since cycles drift. */
+const NEIGHBOURS = 3;
 const ROUGHNESS_RATE = 0.05;
 
 const earlierLevels = new Float64Array(MOST_CYCLES);
@@ -92,15 +94,28 @@ export class RichFeatures {
     const value = recent.ago(0);
     const known = Math.min(recent.count, recent.size);
     const first = Math.ceil(horizon / period) * period - horizon;
+    const stride = Math.max(1, Math.round(period / 100));
     let cycles = 0;
     let below = 0;
+    let fell = 0;
+    let near = 0;
+    let nearBelow = 0;
     for (let back = first; back < known && cycles < MOST_CYCLES; back += period, cycles++) {
       const then = recent.ago(back);
-      if (then < value) below++;
+      const change = then - recent.ago(back + horizon);
+      below += +(then < value);
+      fell += +(change < 0);
       insert(earlierLevels, cycles, then);
-      insert(earlierChanges, cycles, then - recent.ago(back + horizon));
+      insert(earlierChanges, cycles, change);
+      for (let other = back - NEIGHBOURS * stride; other <= back + NEIGHBOURS * stride; other += stride) {
+        if (other <= 0 || other >= known) continue;
+        near++;
+        nearBelow += +(recent.ago(other) < value);
+      }
     }
     row[at + CYCLE.odds] = logOdds(cycles, below);
+    row[at + CYCLE.nearOdds] = logOdds(near, nearBelow);
+    row[at + CYCLE.changeOdds] = logOdds(cycles, fell);
     // Until a cycle has passed, the long median is the best guess at any point of it.
     const usual = this.windows[3]!.quantile(0.5);
     row[at + CYCLE.median] = (cycles > 0 ? middle(earlierLevels, cycles) : usual) - value;

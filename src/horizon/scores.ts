@@ -1,7 +1,8 @@
-import { Confusion } from '../../horizon/confusion.js';
-import type { Level } from '../../horizon/forecast.js';
-import type { Resource } from '../../sample.js';
-import { mean, sum } from '../../statistics.js';
+import { setImmediate } from 'node:timers/promises';
+import { Confusion } from './confusion.js';
+import type { Forecast, Level } from './forecast.js';
+import { RESOURCES, type Resource, type Sample } from '../sample.js';
+import { mean, sum } from '../statistics.js';
 
 /** How well one method forecast. What does not apply, or cannot be computed, is absent. */
 export interface UsageScore {
@@ -28,13 +29,12 @@ export interface UsageCaseScore extends UsageScore {
 }
 
 /** What a method said. The trivial rules give no range. */
-export interface Answer {
-  probability: number;
+export interface Answer extends Pick<Forecast, 'resource' | 'horizon' | 'probability'> {
   level?: Pick<Level, 'median'> & Partial<Level>;
 }
 
-export class Tally {
-  count = 0;
+class Tally {
+  private count = 0;
   private readonly confusion = new Confusion();
   private squaredError = 0;
   private levelError = 0;
@@ -68,6 +68,39 @@ export class Tally {
       ...(this.ranges > 0 && { coverage: this.covered / this.ranges }),
     };
   }
+}
+
+/** A way to forecast: given the start of a run, it answers each further sample. */
+export type Method = (start: Sample[]) => { push(sample: Sample): Answer[] };
+
+/** Scores a method on what follows `starts` in each of the `runs`. A case with nothing to score is left out. */
+export async function scoreMethod(
+  name: string,
+  method: Method,
+  runs: Sample[][],
+  starts: Sample[][],
+  signal?: AbortSignal,
+): Promise<UsageCaseScore[]> {
+  const tallies: Record<Resource, Map<number, Tally>> = { cpu: new Map(), io: new Map(), memory: new Map() };
+  for (const [index, run] of runs.entries()) {
+    const start = starts[index]!;
+    if (start.length === run.length) continue;
+    const tracker = method(start);
+    for (let row = start.length; row < run.length; row++) {
+      for (const answer of tracker.push(run[row]!)) {
+        const { resource, horizon } = answer;
+        const later = run[row + horizon]?.[resource];
+        if (later === undefined) continue;
+        if (!tallies[resource].has(horizon)) tallies[resource].set(horizon, new Tally());
+        tallies[resource].get(horizon)!.add(answer, run[row]![resource]!, later);
+      }
+      if (row % 128 === 0) await setImmediate();
+      signal?.throwIfAborted();
+    }
+  }
+  return RESOURCES.flatMap((resource) =>
+    [...tallies[resource]].map(([horizon, tally]) => ({ resource, horizon, ...tally.score(name) })),
+  );
 }
 
 /** One score for each method, over its cases. Level errors are ratios, so their mean is geometric. */
