@@ -1,5 +1,4 @@
 import { join, resolve } from 'node:path';
-import envPaths from 'env-paths';
 import { invalid } from '../check.js';
 import { ForerunError } from '../errors.js';
 import type { Backend } from './backend.js';
@@ -7,6 +6,7 @@ import { MemoryBackend } from './memory.js';
 import { openPostgres } from './postgres/open.js';
 import { parseTarget } from './postgres/target.js';
 import { SqliteBackend } from './sqlite/backend.js';
+import { stateFolder } from './state-folder.js';
 
 /** A store that can be opened. Its `name` is safe to show: it holds no password. */
 export interface Location {
@@ -19,10 +19,7 @@ const MISTYPED_POSTGRES = /^[\s"']*postgres(ql)?:|(^|\s)(host|dbname|password)=/
 
 /** `FORERUN_STORE`, or else a file in the user's state folder. */
 export function defaultAddress(): string {
-  if (process.env.FORERUN_STORE) return process.env.FORERUN_STORE;
-  const folders = envPaths('forerun', { suffix: '' });
-  // On Linux `log` is the XDG state folder; other systems keep state with the application's data.
-  return join(process.platform === 'linux' ? folders.log : folders.data, 'forerun.db');
+  return process.env.FORERUN_STORE || join(stateFolder(), 'forerun', 'forerun.db');
 }
 
 export function locate(address: string): Location {
