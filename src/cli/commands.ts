@@ -7,6 +7,7 @@ export const COMMANDS: [name: string, load: Loader][] = [
   ['run', () => import('./commands/run.js')],
   ['predict', () => import('./commands/predict.js')],
   ['record', () => import('./commands/record.js')],
+  ['history', () => import('./commands/history.js')],
   ['jobs', () => import('./commands/jobs.js')],
   ['forget', () => import('./commands/forget.js')],
   ['probe', () => import('./commands/probe.js')],
