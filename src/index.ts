@@ -16,3 +16,4 @@ export * from './usage/index.js';
 export * from './evaluate/usage/index.js';
 export * from './launch/index.js';
 export * from './evaluate/index.js';
+export * from './import/index.js';

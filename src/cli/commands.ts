@@ -8,6 +8,7 @@ export const COMMANDS: [name: string, load: Loader][] = [
   ['predict', () => import('./commands/predict.js')],
   ['record', () => import('./commands/record.js')],
   ['history', () => import('./commands/history.js')],
+  ['import', () => import('./commands/import.js')],
   ['jobs', () => import('./commands/jobs.js')],
   ['forget', () => import('./commands/forget.js')],
   ['probe', () => import('./commands/probe.js')],

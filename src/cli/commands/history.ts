@@ -2,12 +2,13 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { codeOf, ForerunError } from '../../errors.js';
-import { formatDuration } from '../../format.js';
+import { formatDuration, formatInstant } from '../../format.js';
 import { csvLines, jsonLines, type RunSource } from '../../import/export.js';
-import { TupleStore } from '../../store/tuple-store.js';
+import type { TupleStore } from '../../store/tuple-store.js';
 import type { JobSummary, StoredRun } from '../../store/types.js';
 import { durationArgument, jsonOption, positiveInteger, storeOption } from '../options.js';
 import { EXIT, printError, printJson, printTable } from '../output.js';
+import { withStore } from '../with-store.js';
 
 interface Flags {
   store?: string;
@@ -45,8 +46,7 @@ function sinceArgument(text: string): number {
 async function history(name: string | undefined, flags: Flags): Promise<void> {
   if (name === undefined && flags.format === 'table')
     throw new ForerunError('INVALID_ARGUMENT', 'Name a job; `forerun jobs` lists them');
-  const store = await TupleStore.open(flags.store);
-  try {
+  await withStore(flags.store, async (store) => {
     const jobs = (await store.jobs()).filter((job) => name === undefined || job.name === name);
     if (name !== undefined && jobs.length === 0) {
       printError(`There is no job "${name}" in ${store.session.name}; \`forerun jobs\` lists them`);
@@ -54,9 +54,7 @@ async function history(name: string | undefined, flags: Flags): Promise<void> {
       process.exitCode = EXIT.noHistory;
     } else if (flags.format === 'table') await list(store, jobs[0]!, flags);
     else await write(store, jobs, flags);
-  } finally {
-    await store.close();
-  }
+  });
 }
 
 async function list(store: TupleStore, job: JobSummary, { since, limit, all, json }: Flags): Promise<void> {
@@ -76,25 +74,13 @@ async function list(store: TupleStore, job: JobSummary, { since, limit, all, jso
 
 function tableRow({ time, host, outcome, seconds, predicted }: StoredRun): (string | undefined)[] {
   return [
-    time === undefined ? undefined : localTime(time),
+    time === undefined ? undefined : formatInstant(time),
     host,
     outcome,
     formatDuration(seconds),
     predicted && formatDuration(predicted.seconds),
     predicted && `${formatDuration(predicted.low)} to ${formatDuration(predicted.high)}`,
   ];
-}
-
-function localTime(time: number): string {
-  const date = new Date(time);
-  const [month, day, ...clock] = [
-    date.getMonth() + 1,
-    date.getDate(),
-    date.getHours(),
-    date.getMinutes(),
-    date.getSeconds(),
-  ].map((part) => String(part).padStart(2, '0'));
-  return `${date.getFullYear()}-${month}-${day} ${clock.join(':')}`;
 }
 
 async function write(store: TupleStore, jobs: JobSummary[], { format, since, limit }: Flags): Promise<void> {

@@ -1,5 +1,11 @@
+import { SAMPLE_FIELDS } from '../../sample.js';
 import type { Staging } from '../backend.js';
 import type { Connection } from './connection.js';
+
+/** CPU and disk use often come in files of their own, so a known sample takes the fields that it lacks. */
+const FILL_IN = `ON CONFLICT DO UPDATE
+  SET ${SAMPLE_FIELDS.map((field) => `${field} = coalesce(${field}, excluded.${field})`).join(', ')}
+  WHERE ${SAMPLE_FIELDS.map((field) => `(${field} IS NULL AND excluded.${field} IS NOT NULL)`).join(' OR ')}`;
 
 /** Rows wait in temporary tables on disk, so memory stays flat and the store is locked only for the commit. */
 export function stage(connection: Connection, number: number): Staging {
@@ -27,7 +33,9 @@ export function stage(connection: Connection, number: number): Staging {
           INSERT OR IGNORE INTO runs (job, id, time, ok, json)
           SELECT key, id, time, ok, json FROM ${runs} AS staged JOIN jobs ON name = job
           ORDER BY time, staged.rowid`);
-        return addedRuns + connection.change(`INSERT OR IGNORE INTO samples SELECT * FROM ${samples}`);
+        return (
+          addedRuns + connection.change(`INSERT INTO samples SELECT * FROM ${samples} WHERE true ${FILL_IN}`)
+        );
       }),
     discard: async () =>
       connection.scratch(() => connection.execute(`DROP TABLE ${runs}; DROP TABLE ${samples}`)),

@@ -1,0 +1,117 @@
+import { open, stat } from 'node:fs/promises';
+import type { Command } from 'commander';
+import { formatInstant, formatPercent } from '../../format.js';
+import {
+  importFile,
+  type ImportOptions,
+  type ImportSummary,
+  refuseOwnFile,
+} from '../../import/import-file.js';
+import { listed } from '../../import/problems.js';
+import { invalid } from '../../check.js';
+import { count } from '../describe.js';
+import { jsonOption, storeOption } from '../options.js';
+import { print, printable, printJson } from '../output.js';
+import { addReaderOptions, type ReaderFlags, readOptionsOf } from '../reader-options.js';
+import { withStore } from '../with-store.js';
+
+type Flags = ReaderFlags & { store?: string; json?: boolean; dryRun?: boolean; quiet?: boolean };
+
+const SQLITE_MAGIC = 'SQLite format 3\0';
+
+export function define(command: Command): void {
+  command
+    .description('add runs or usage from a file, or copy another store in')
+    .argument('<file>', 'a file, - for standard input, or the address of a store')
+    .option('--dry-run', 'read and check the file, and store nothing')
+    .option('--quiet', 'show no progress')
+    .addOption(jsonOption())
+    .addOption(storeOption());
+  addReaderOptions(command)
+    .addHelpText(
+      'after',
+      `
+Runs:  CSV, TSV, JSON, JSON Lines, hyperfine JSON, Slurm sacct, Nextflow traces.
+Usage: CSV (Grafana, sadf, VM traces), Prometheus and CloudWatch JSON, vmstat.
+The format is told from the content. An import is all or nothing, and repeating it adds nothing.`,
+    )
+    .action(async (file: string, flags: Flags) => ((await isStore(file)) ? copy : add)(file, flags));
+}
+
+/** Asked before any store is open, since closing a descriptor on a SQLite file drops the process's locks on it. */
+async function isStore(address: string): Promise<boolean> {
+  if (/^postgres(ql)?:/i.test(address)) return true;
+  if (!(await stat(address).catch(() => undefined))?.isFile()) return false;
+  const handle = await open(address).catch(() => undefined);
+  try {
+    return (
+      (await handle?.read(Buffer.alloc(SQLITE_MAGIC.length)))?.buffer.toString('latin1') === SQLITE_MAGIC
+    );
+  } finally {
+    await handle?.close();
+  }
+}
+
+async function copy(address: string, flags: Flags): Promise<void> {
+  const [unfit] = Object.keys(flags).filter((name) => !['store', 'json', 'quiet'].includes(name));
+  if (unfit !== undefined) throw invalid('The flags for copying a whole store', '--store or --json', unfit);
+  const result = await withStore(flags.store, async (store) => {
+    await refuseOwnFile(store, address);
+    return withStore(address, (other) => store.copyFrom(other));
+  });
+  if (flags.json) printJson({ format: 'store', ...result });
+  else print(`Copied the store: ${result.added} runs and samples added, ${result.known} already there.`);
+}
+
+async function add(file: string, flags: Flags): Promise<void> {
+  const { dryRun, json, quiet } = flags;
+  const progress = quiet ? undefined : progressLine();
+  const options = { ...readOptionsOf(flags), dryRun, onProgress: progress?.show };
+  const summary = await withStore(dryRun ? ':memory:' : flags.store, (store) =>
+    importFile(store, file, options).finally(progress?.clear),
+  );
+  if (json) printJson(summary);
+  else print(describe(summary, dryRun).map(printable).join('\n'));
+}
+
+/** One line that is redrawn on a terminal, and a line every ten seconds in a log. */
+function progressLine(): { show: ImportOptions['onProgress']; clear: () => void } {
+  const { isTTY } = process.stderr;
+  let due = performance.now() + (isTTY ? 500 : 3000);
+  let shown = false;
+  let storing = false;
+  return {
+    show({ entries, fraction }) {
+      if (storing || (performance.now() < due && !(shown && fraction === 1))) return;
+      due = performance.now() + (isTTY ? 200 : 10_000);
+      shown = true;
+      storing = fraction === 1;
+      const text = storing ? 'read the file, storing' : `read ${entries} rows, ${formatPercent(fraction, 0)}`;
+      process.stderr.write(isTTY ? `\r\x1b[Kforerun: ${text}` : `forerun: ${text}\n`);
+    },
+    clear() {
+      if (isTTY && shown) process.stderr.write('\r\x1b[K');
+    },
+  };
+}
+
+function describe(summary: ImportSummary, dryRun?: boolean): string[] {
+  const { format, holds, read, added, known, unsuccessful, names, from, to, skipped, notes } = summary;
+  const [entry, owner] = holds === 'runs' ? ['run', 'job'] : ['sample', 'workload'];
+  const span = from === undefined ? '' : `, ${formatInstant(from)} to ${formatInstant(to!)}`;
+  return [
+    `Read ${count(read, entry)} (${format})${span}.`,
+    `${count(names.length, owner)}: ${listed(names.map(({ name }) => name))}`,
+    ...(unsuccessful > 0
+      ? [`${count(unsuccessful, 'run')} did not succeed: kept, but not learnt from.`]
+      : []),
+    ...skipped.map(
+      ({ reason, rows, first }) =>
+        `Skipped ${count(rows, 'row')}: ${reason}${first && ` (first: ${first})`}.`,
+    ),
+    ...notes,
+    dryRun
+      ? 'Nothing was stored.'
+      : `Added ${count(added, entry)}${known > 0 ? `; the store had ${known} already` : ''}.`,
+  ];
+}

@@ -1,0 +1,82 @@
+import type { ColumnField } from './options.js';
+import { isUnit } from './values/units.js';
+
+/** A header's cell, taken apart. */
+export interface Column {
+  index: number;
+  label: string;
+  /** The label in lower case, letters and digits only. */
+  key: string;
+  /** The key without its unit. */
+  stem: string;
+  unit?: string;
+}
+
+/** What is recognised besides the fields that users can map. */
+type Helper = 'date' | 'success' | 'exit' | 'cores' | 'read' | 'write';
+
+/** The usual names of each column, as keys, the most telling first. */
+export const NAMES: Record<ColumnField | Helper, string[]> = {
+  job: words('job jobname task taskname workflowname workflow process name command cmd benchmark'),
+  id: words('id runid jobid buildid taskid uuid'),
+  time: words(
+    'start starttime started startedat runstartedat starttimestamp startdate begin timestamp time datetime ts ' +
+      'epoch unixtime when date createdat created',
+  ),
+  date: words('date day startdate'),
+  end: words('end endtime ended endedat finish finishtime finished finishedat completedat stop stoptime'),
+  seconds: words(
+    'seconds tapp duration runtime elapsed elapsedtime walltime wallclock wall realtime real secs took ' +
+      'executiontime exectime jobruntime buildduration runduration jobduration timetaken',
+  ),
+  outcome: words('outcome conclusion result state status'),
+  success: words('success succeeded ok passed'),
+  exit: words('exitcode exit exitstatus exitval returncode rc'),
+  host: words('host hostname node nodename nodelist machine server runner'),
+  size: words('size inputsize inputbytes'),
+  'probe.cpu': words('probecpu tcpu cpuprobe'),
+  'probe.memory': words('probememory probemem tmem tmemory memoryprobe'),
+  'probe.disk': words('probedisk tdisk diskprobe'),
+  'probe.method': words('probemethod'),
+  workload: words(
+    'workload pod container vm vmid instance instanceid machineid hostname host name service job',
+  ),
+  cpu: words('cpu cpuusage cpuutil cpuutilization cpuutilisation cpuused avgcpu cpuavg'),
+  cores: words('cpucores vcpus'),
+  io: words('io diskio iobytes diskthroughput disk'),
+  read: words('diskreadthroughput diskread ioread'),
+  write: words('diskwritethroughput diskwrite iowrite'),
+  memory: words('memory mem memoryusage memusage memoryused memused memutil memoryutilization rss'),
+  waiting: words('waiting'),
+};
+
+const KNOWN = new Set(Object.values(NAMES).flat());
+
+function words(text: string): string[] {
+  return text.split(' ');
+}
+
+export function keyOf(label: string): string {
+  return label.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
+}
+
+/** The unit may stand in brackets, as a last word (`duration_ms`, `durationMs`) or as a percent sign. */
+export function columnOf(label: string, index = 0): Column {
+  const key = keyOf(label);
+  const text = label.trim().slice(0, 200);
+  const [, name, bracketed] = /^(.+)[[(](?:in )?([^[\]()]+)[\])]$/.exec(text) ?? [];
+  if (name !== undefined) return { index, label, key, stem: keyOf(name), unit: bracketed!.trim() };
+  if (text.includes('%')) return { index, label, key, stem: key, unit: '%' };
+  const parts = text
+    .replace(/(?<=[a-z]{2})(?=[A-Z])/g, ' ')
+    .toLowerCase()
+    .split(/[^\p{L}\p{N}/]+/u);
+  const last = parts.pop()!;
+  if (parts.length === 0 || KNOWN.has(key) || !isUnit(last.replace(/\/s$/, '')))
+    return { index, label, key, stem: key };
+  return { index, label, key, stem: keyOf(parts.join(' ').replace(/ in$/, '')), unit: last };
+}
+
+export function isKnownName(label: string): boolean {
+  return KNOWN.has(columnOf(label).stem);
+}

@@ -1,0 +1,61 @@
+/** A group of ties is held back only up to this size. */
+const MOST_TIES = 10_000;
+
+/** Runs that started together keep the order in which they happened: in a file that is newest first, the reverse. */
+export async function* withTiesInOrder<Entry>(
+  batches: AsyncIterable<Entry[]>,
+  timeOf: (entry: Entry) => number | undefined,
+): AsyncIterable<Entry[]> {
+  let ties: Entry[] = [];
+  let tied: number | undefined;
+  let [fell, rose] = [false, false];
+  const release = (): Entry[] => (fell && !rose && tied !== undefined ? ties.reverse() : ties);
+  for await (const batch of batches) {
+    const ready: Entry[] = [];
+    for (const entry of batch) {
+      const time = timeOf(entry);
+      if (time !== tied || ties.length === MOST_TIES) {
+        fell ||= time! < tied!;
+        rose ||= time! > tied!;
+        ready.push(...release());
+        [ties, tied] = [[], time];
+      }
+      ties.push(entry);
+    }
+    yield ready;
+  }
+  yield release();
+}
+
+/** Files of up to this many entries are read once and sorted in memory. */
+const MOST_HELD = 50_000;
+
+/**
+ * Entries in order of time, those without one last. Nothing is given before the whole file has proved sound. A
+ * large file in order is read a second time; one that is not has to be held in memory.
+ */
+export async function* inTimeOrder<Entry>(
+  pass: (again: boolean) => AsyncIterable<Entry[]>,
+  timeOf: (entry: Entry) => number | undefined,
+): AsyncIterable<Entry> {
+  const rank = (entry: Entry): number => timeOf(entry) ?? Number.MAX_VALUE;
+  let held: Entry[] | undefined = [];
+  let latest = -Infinity;
+  let ordered = true;
+  for await (const batch of withTiesInOrder(pass(false), timeOf)) {
+    for (const entry of batch) {
+      ordered &&= rank(entry) >= latest;
+      latest = rank(entry);
+      held?.push(entry);
+    }
+    if (ordered && held && held.length > MOST_HELD) held = undefined;
+  }
+  if (!held) {
+    held = [];
+    for await (const batch of withTiesInOrder(pass(true), timeOf)) {
+      if (ordered) yield* batch;
+      else for (const entry of batch) held.push(entry);
+    }
+  }
+  yield* held.sort((a, b) => rank(a) - rank(b));
+}

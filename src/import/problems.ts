@@ -1,0 +1,36 @@
+import { ForerunError } from '../errors.js';
+
+/** What is wrong with a value or a row. Whoever catches it knows the file and the line. */
+export class Problem extends Error {
+  column?: string;
+
+  constructor(
+    message: string,
+    readonly code: 'INVALID_FILE' | 'AMBIGUOUS_FILE' | 'LIMIT_EXCEEDED' = 'INVALID_FILE',
+  ) {
+    super(message);
+  }
+
+  at(path: string, place?: string): ForerunError {
+    const column = this.column === undefined ? undefined : `column ${quoted(this.column)}`;
+    return new ForerunError(
+      this.code,
+      `${[path, place, column].filter(Boolean).join(', ')}: ${this.message}`,
+    );
+  }
+}
+
+export function ambiguous(message: string): Problem {
+  return new Problem(message, 'AMBIGUOUS_FILE');
+}
+
+/** Text from a file, fit for a message. */
+export function quoted(value: string | number): string {
+  const text = String(value);
+  return JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
+}
+
+export function listed(names: readonly string[]): string {
+  const shown = names.slice(0, 12).map(quoted).join(', ');
+  return names.length > 12 ? `${shown} and ${names.length - 12} more` : shown;
+}

@@ -1,0 +1,127 @@
+import { type CsvError, parse } from 'csv-parse';
+import { keyOf } from '../columns.js';
+import type { FileFormat } from '../options.js';
+import { Problem } from '../problems.js';
+import type { TextFile } from '../text-file.js';
+import { type Layout, splitLine } from './layout.js';
+import { LINE_END, lineBatches } from './lines.js';
+import { LONGEST_LINE, type Row, type Table } from './table.js';
+
+type Records = AsyncIterable<{ line: number; cells: string[] }[]>;
+
+/** CSV and its relatives, under a header that has been found. */
+export function delimitedTable(file: TextFile, layout: Layout): Table {
+  const { header, headerLine, delimiter } = layout;
+  const format = formatOf(header);
+  return {
+    format,
+    header,
+    headerPlace: headerLine > 0 ? `line ${headerLine}` : undefined,
+    place: 'line',
+    delimiter,
+    async *rows() {
+      const toRow = rowMaker(header, format);
+      for await (const records of delimiter === ' ' ? aligned(file, layout) : separated(file, layout))
+        yield records.map(({ line, cells }) => toRow(line, cells)).filter((row) => row !== undefined);
+    },
+  };
+}
+
+function formatOf(header: string[]): FileFormat {
+  const keys = new Set(header.map(keyOf));
+  const has = (...names: string[]): boolean => names.some((name) => keys.has(name));
+  // `job_id` is anybody's; Slurm's names have no separators.
+  const slurmId = header.some((label) => /^jobid(raw)?$/i.test(label.trim()));
+  if (slurmId && has('elapsed', 'elapsedraw', 'state', 'alloccpus')) return 'sacct';
+  if (has('nativeid') || (has('hash', 'taskid') && has('realtime'))) return 'nextflow';
+  return has('hostname') && has('interval') && has('timestamp') ? 'sadf' : 'csv';
+}
+
+function rowMaker(first: string[], format: FileFormat): (line: number, cells: string[]) => Row | undefined {
+  let header = first;
+  const widthOf = (cells: string[]): number => 1 + cells.findLastIndex((cell) => cell.trim() !== '');
+  const same = (cell: string, index: number): boolean =>
+    cell.trim().toLowerCase() === (header[index] ?? '').trim().toLowerCase();
+  let width = widthOf(header);
+  return (line, cells) => {
+    const filled = widthOf(cells);
+    if (filled === 0) return undefined;
+    const start = cells[0]!.trim();
+    if (/^[-=:\s]*$/.test(start) && cells.every((cell) => /^[-=:\s]*$/.test(cell))) return undefined;
+    if (filled === width && cells.every(same)) return undefined;
+    if (format === 'sadf' && keyOf(start) === 'hostname') {
+      header = cells;
+      width = filled;
+      return undefined;
+    }
+    const row: Row = { line, header, cells };
+    if (format === 'sadf' && cells[1]?.trim() === '-1') row.skip = 'a restart or comment';
+    else if (
+      start.startsWith('#') &&
+      (filled < width || filled > header.length || (/^#\s/.test(start) && width === 1))
+    )
+      row.skip = 'a comment';
+    else if (filled === 1 && width > 1 && /\p{L}.*\s|^\p{L}+$/u.test(start)) row.skip = 'a line of text';
+    else if (cells.length < width || filled > header.length)
+      row.fault = `it has ${cells.length} columns where the header has ${header.length}`;
+    return row;
+  };
+}
+
+async function* aligned(file: TextFile, layout: Layout): Records {
+  for await (const { first, lines } of lineBatches(file))
+    yield lines
+      .map((text, index) => ({ line: first + index, cells: splitLine(text, layout) }))
+      .filter(({ line }) => line > layout.headerLine);
+}
+
+async function* separated(file: TextFile, { delimiter, headerLine }: Layout): Records {
+  let line = headerLine + 1;
+  let quoted = false;
+  let failure: CsvError | undefined;
+  const parser = parse({
+    delimiter,
+    record_delimiter: ['\r\n', '\n', '\r'],
+    relax_column_count: true,
+    relax_quotes: true,
+    ltrim: delimiter !== '\t',
+    max_record_size: LONGEST_LINE,
+  });
+  const records: string[][] = [];
+  parser
+    .on('data', (cells: string[]) => records.push(cells))
+    .on('error', (error: CsvError) => (failure = error));
+
+  function take(): { line: number; cells: string[] }[] {
+    const numbered = records.splice(0).map((cells) => {
+      const record = { line: line++, cells };
+      for (const cell of cells) if (/[\r\n]/.test(cell)) line += cell.split(LINE_END).length - 1;
+      return record;
+    });
+    if (!failure) return numbered;
+    const code = failure.code === 'CSV_MAX_RECORD_SIZE' ? 'LIMIT_EXCEEDED' : 'INVALID_FILE';
+    throw new Problem('a quote opens here and is not closed as it should be', code).at(
+      file.name,
+      `line ${line}`,
+    );
+  }
+
+  for await (const { first, lines, text } of lineBatches(file)) {
+    const titles = Math.max(0, headerLine + 1 - first);
+    const body =
+      titles === 0
+        ? text
+        : text
+            .split(/(?<=\n|\r(?!\n))/)
+            .slice(titles)
+            .join('');
+    // Until the first quote a line is a record, and splitting it is several times quicker than the parser.
+    quoted ||= body.includes('"');
+    if (quoted) {
+      await new Promise((resolve) => parser.write(body, () => setImmediate(resolve)));
+      yield take();
+    } else yield lines.slice(titles).map((each) => ({ line: line++, cells: each.split(delimiter) }));
+  }
+  await new Promise((resolve) => parser.once('close', resolve).end());
+  yield take();
+}

@@ -1,0 +1,97 @@
+import { SAMPLE_FIELDS } from '../../sample.js';
+import { median } from '../../statistics.js';
+import type { ReadOptions } from '../options.js';
+import { ambiguous, quoted } from '../problems.js';
+import type { Cell, Row, Table } from './table.js';
+
+export type UsageField = (typeof SAMPLE_FIELDS)[number];
+export type Point = [time: number, value: number];
+
+/** One metric of one workload, or one part of it, such as a container or a device. */
+export interface Series {
+  workload?: string;
+  field: UsageField;
+  unit?: string;
+  /** In order of time, in epoch milliseconds. */
+  points: Point[];
+}
+
+/** The field for which the user named this metric, or `value` for any. */
+export function mappedField(
+  metric: string | undefined,
+  { columns = {} }: ReadOptions,
+): UsageField | undefined {
+  return SAMPLE_FIELDS.find((field) =>
+    columns[field]?.split('+').some((name) => name === 'value' || name === metric),
+  );
+}
+
+export function unknownMetric(metric: string | undefined): Error {
+  const what = metric === undefined ? 'a series without a name' : quoted(metric);
+  return ambiguous(
+    `it is not clear what ${what} measures; say so with --column cpu=value, io=value or memory=value`,
+  );
+}
+
+export function gapsOf(points: Point[]): number[] {
+  return points
+    .slice(1)
+    .map(([time], index) => time - points[index]![0])
+    .filter((gap) => gap > 0);
+}
+
+/** Adds up the parts of each workload's use. `skipped` has a reason for each point that was left out. */
+export function seriesTable(format: Table['format'], series: Series[], skipped: string[]): Table {
+  const groups = new Map<string, Series[]>();
+  for (const each of series.filter(({ points }) => points.length > 0)) {
+    const key = JSON.stringify([each.workload, each.field]);
+    if (groups.get(key)?.push(each) === undefined) groups.set(key, [each]);
+  }
+  const unitOf = (field: UsageField): string | undefined => series.find((each) => each.field === field)?.unit;
+  const labels = SAMPLE_FIELDS.map((field) => (unitOf(field) ? `${field} [${unitOf(field)}]` : field));
+  const header = ['workload', 'time', ...labels];
+  const cellsAt = new Map<string, Cell[]>();
+  for (const parts of groups.values()) {
+    const { workload, field } = parts[0]!;
+    for (const [time, value] of total(parts.map(({ points }) => points))) {
+      const key = `${time} ${workload}`;
+      if (!cellsAt.has(key)) cellsAt.set(key, [workload, time]);
+      cellsAt.get(key)![2 + SAMPLE_FIELDS.indexOf(field)] = value;
+    }
+  }
+  function* rows(): Iterable<Row[]> {
+    let line = 0;
+    for (const skip of skipped) yield [{ line, header, cells: [], skip }];
+    for (const cells of cellsAt.values()) yield [{ line: ++line, header, cells }];
+  }
+  return { format, header, place: 'record', mapped: true, rows };
+}
+
+/** Parts may be sampled at different instants, so each adds its nearest point to the times of the longest. */
+function total(parts: Point[][]): Point[] {
+  const reaches = parts.map((points) => {
+    const gaps = gapsOf(points);
+    return gaps.length === 0 ? 0 : median(gaps) / 2;
+  });
+  let times: number[] = [];
+  for (const index of [...parts.keys()].sort((a, b) => parts[b]!.length - parts[a]!.length)) {
+    const near = nearest(
+      times.map((time) => [time, 0]),
+      reaches[index]!,
+    );
+    const fresh = parts[index]!.map(([time]) => time).filter((time) => near(time) === undefined);
+    times = [...new Set([...times, ...fresh])].sort((a, b) => a - b);
+  }
+  const lookups = parts.map((points, index) => nearest(points, reaches[index]!));
+  return times.map((time) => [time, lookups.reduce((sum, near) => sum + (near(time) ?? 0), 0)]);
+}
+
+/** For times in rising order, the value of the nearest point within `reach`. */
+function nearest(points: Point[], reach: number): (time: number) => number | undefined {
+  let index = 0;
+  return (time) => {
+    const distance = (at: number): number => Math.abs((points[at]?.[0] ?? Infinity) - time);
+    while (index + 1 < points.length && distance(index + 1) <= distance(index)) index++;
+    return distance(index) <= reach ? points[index]![1] : undefined;
+  };
+}

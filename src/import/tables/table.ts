@@ -1,0 +1,35 @@
+import type { FileFormat } from '../options.js';
+
+export type Cell = string | number | undefined;
+
+export interface Row {
+  /** The line on which it starts, or in a JSON document its number. */
+  line: number;
+  /** Rows with the same columns share one array. */
+  header: readonly string[];
+  cells: Cell[];
+  /** Why the row is left out, when the reader can already tell. */
+  skip?: string;
+  /** What is wrong with it. */
+  fault?: string;
+}
+
+/** A file of any format, as rows under a header. */
+export interface Table {
+  format: FileFormat;
+  /** The columns that tell what the file holds. */
+  header: readonly string[];
+  /** Where the header stands. */
+  headerPlace?: string;
+  place: 'line' | 'record';
+  delimiter?: string;
+  /** The reader has already applied the user's choice of columns, and gave them their standard names. */
+  mapped?: boolean;
+  /** From the top, in batches, each time it is called. */
+  rows(): AsyncIterable<Row[]> | Iterable<Row[]>;
+}
+
+/** Longer lines and documents are refused before they are held in memory. */
+export const LONGEST_LINE = 2 ** 20;
+export const LARGEST_DOCUMENT = 32 * 2 ** 20;
+export const MOST_COLUMNS = 2000;

@@ -1,0 +1,67 @@
+import { ambiguous, Problem, quoted } from '../problems.js';
+import { type DateStyle, parseDate } from './date.js';
+import { type NumberStyle, parseNumber } from './number.js';
+
+export interface InstantStyle extends NumberStyle, DateStyle {
+  /** The instant from which relative times count. */
+  start: number;
+  note(text: string): void;
+}
+
+/** Epoch seconds passed this in 1973, and nobody counts that many seconds from the start of a recording. */
+const FIRST_EPOCH_SECOND = 1e8;
+const DAY_SECONDS = 86_400;
+/** Spreadsheets count days from 30 December 1899. */
+const SPREADSHEET_EPOCH_DAYS = 25_569;
+const COMPACT_DATE = /^(19[7-9]\d|20\d\d)(0[1-9]|1[0-2])[0-3]\d(\d{6})?$/;
+
+/**
+ * A reader for one column of instants: dates, epoch numbers, whose size tells their unit, or times counted from
+ * the start of a recording. `given` is the user's unit in seconds, and `labelled` the header's.
+ */
+export function instantReader(
+  style: InstantStyle,
+  given?: number,
+  labelled?: number,
+): (cell: string | number) => number {
+  let relative: boolean | undefined;
+
+  function fromNumber(value: number, cell: string | number): number {
+    if (given === DAY_SECONDS)
+      return style.zone(Math.round((value - SPREADSHEET_EPOCH_DAYS) * DAY_SECONDS * 1000));
+    if (typeof cell === 'string' && /^\d[.,]\d{1,7}E\+\d\d$/.test(cell) && value >= FIRST_EPOCH_SECOND)
+      throw new Problem(`${quoted(cell)} has lost digits in a spreadsheet; export the file again`);
+    const unit = given ?? labelled;
+    if (relative === undefined && unit === undefined && value > 36_500 && value < 55_000)
+      throw ambiguous(
+        `${quoted(cell)} may be a spreadsheet's date (--unit time=d) or seconds (--unit time=s)`,
+      );
+    const small = value * (given ?? 1) < FIRST_EPOCH_SECOND;
+    relative ??= small;
+    if (relative ? value * (unit ?? 1) >= 5 * FIRST_EPOCH_SECOND : small)
+      throw new Problem(`${quoted(cell)} does not count from the same start as the times before it`);
+    if (relative) {
+      style.note(`Times count from the start of the recording, taken as ${dayOf(style.start)} (--start).`);
+      return style.start + Math.round(value * (unit ?? 1) * 1000);
+    }
+    const bySize = value < 1e11 ? 1 : value < 1e14 ? 1e-3 : value < 1e17 ? 1e-6 : 1e-9;
+    if (given === undefined && labelled !== undefined && labelled !== bySize)
+      style.note(
+        'The epoch times do not fit the unit in their header, and were read by their size (--unit).',
+      );
+    return Math.round(value * ((given ?? bySize) * 1000));
+  }
+
+  return (cell) => {
+    const isDate = given === undefined && relative !== true && COMPACT_DATE.test(String(cell));
+    const value = isDate ? undefined : typeof cell === 'number' ? cell : parseNumber(cell, style);
+    const time = value === undefined ? parseDate(String(cell), style) : fromNumber(value, cell);
+    if (value === undefined) relative ??= false;
+    if (!(Math.abs(time) <= 8.64e15)) throw new Problem(`${quoted(cell)} is too far off to be a time`);
+    return time;
+  };
+}
+
+function dayOf(time: number): string {
+  return new Date(time).toISOString().replace(/(T00:00:00)?\.000Z$/, (_, midnight) => (midnight ? '' : 'Z'));
+}

@@ -1,0 +1,55 @@
+import type { ColumnField } from '../options.js';
+import { Problem, quoted } from '../problems.js';
+import type { Convention } from './convention.js';
+import { scaled, unitFactor } from './units.js';
+
+export type Mark = '.' | ',';
+
+/** How a file writes numbers. */
+export interface NumberStyle {
+  decimal: Convention<Mark>;
+  /** What `1.234` means when nothing else tells. Files with semicolons have none, being mostly European. */
+  usualMark?: '.';
+}
+
+const PLAIN = /^[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?$/i;
+const EITHER = /^[+-]?[1-9]\d{0,2}[.,]\d{3}$/;
+const GROUPED = /^([+-]?[1-9]\d{0,2}([.,'’\s])(?:\d{2,3}\2)*\d{3})(?:(?!\2)([.,])(\d*))?$/;
+const MARKS = ['.', ','] as const;
+
+/** A number with either decimal mark and any grouping of thousands. Undefined for other text. */
+export function parseNumber(text: string, { decimal, usualMark }: NumberStyle): number | undefined {
+  if (PLAIN.test(text)) {
+    const mark = text.includes('.') ? '.' : text.includes(',') ? ',' : undefined;
+    if (mark === undefined) return Number(text);
+    if (!EITHER.test(text)) decimal.observe(mark, text);
+    else if (decimal.choose(MARKS, text, mark === '.' ? usualMark : undefined) !== mark)
+      return Number(text.replace(mark, ''));
+    return Number(mark === '.' ? text : text.replace(',', '.'));
+  }
+  if (text.startsWith('−')) return parseNumber(`-${text.slice(1)}`, { decimal, usualMark });
+  const [, whole, group, mark, fraction = ''] = GROUPED.exec(text) ?? [];
+  if (whole === undefined) return undefined;
+  const shown = mark ?? (group === '.' ? ',' : group === ',' ? '.' : undefined);
+  if (shown !== undefined) decimal.observe(shown as Mark, text);
+  return Number(`${whole.replaceAll(group!, '')}.${fraction}`);
+}
+
+/** A number in the field's own unit, from `3.1 MB`, `24 %` or a bare number that counts in `factor`. */
+export function parseQuantity(
+  cell: string | number,
+  field: ColumnField,
+  factor: number,
+  style: NumberStyle,
+): { value: number; factor: number } {
+  let amount = typeof cell === 'number' ? cell : parseNumber(cell, style);
+  if (amount === undefined) {
+    const [, digits = '', unit = ''] = /^(.{0,40}\d)\s*([a-z%/]+)$/i.exec(String(cell)) ?? [];
+    factor = unitFactor(field, unit) ?? NaN;
+    amount = parseNumber(digits, style) ?? NaN;
+  }
+  const value = scaled(amount, factor);
+  if (!Number.isFinite(value)) throw new Problem(`${quoted(cell)} is not a number`);
+  if (value < 0) throw new Problem(`${quoted(cell)} is negative`);
+  return { value: value + 0, factor };
+}
