@@ -1,4 +1,15 @@
-import { count, fields, finite, list, nonNegative, nullable, type Shape, text, where } from '../shape.js';
+import {
+  count,
+  fields,
+  finite,
+  list,
+  nonNegative,
+  nullable,
+  positive,
+  type Shape,
+  text,
+  where,
+} from '../shape.js';
 import { type Readings, READINGS_FIELDS } from './readings.js';
 
 /** A run as the model remembers it. */
@@ -26,8 +37,11 @@ export interface Track {
   usualGap: number | null;
   /** Runs since the last step in level. */
   settled: number;
-  /** How many runs in a row lay far from the level: positive above it, negative below. */
-  streak: number;
+  /** That step, while its level is a new one and no run has gone back; else 0, as under neighbours that come and go. */
+  departure: number;
+  /** How far each run of a possible step lay from the level, and the view's scatter before the first of them. */
+  streak: number[];
+  calm: number;
   /** The part of a recent outlier that is not believed, and how many runs have followed that outlier. */
   excess: number;
   excessAge: number;
@@ -51,13 +65,25 @@ export const TRACK: Shape<Track> = fields({
   entries: where(list(ENTRY), `at most ${TRACK_LENGTH} runs`, ({ length }) => length <= TRACK_LENGTH),
   usualGap: nullable(nonNegative),
   settled: count,
-  streak: finite,
+  departure: finite,
+  streak: list(finite),
+  calm: positive,
   excess: finite,
   excessAge: count,
 });
 
 export function newTrack(host: string): Track {
-  return { host, entries: [], usualGap: null, settled: 0, streak: 0, excess: 0, excessAge: 0 };
+  return {
+    host,
+    entries: [],
+    usualGap: null,
+    settled: 0,
+    departure: 0,
+    streak: [],
+    calm: 1,
+    excess: 0,
+    excessAge: 0,
+  };
 }
 
 /** The gap of a run that starts at `time`; the usual one if either time is unknown. */

@@ -119,7 +119,9 @@ export function forecast(view: View, track: Track, query: Query): Forecast {
   const usual = errorScale(calibration);
   // After a long pause the last runs no longer help, so errors grow towards those of the level alone.
   const scale = (usual + (1 - fresh) * Math.max(0, scatter - usual)) * seen.roughness ** 0.7;
-  return { view, survey: seen, features, stacked, experts, work: work / total, scale };
+  // Readings may call for a run slower than any seen, but hardly for one much quicker than the quickest.
+  work = clamp(work / total, seen.least - 1, seen.most + 2);
+  return { view, survey: seen, features, stacked, experts, work, scale };
 }
 
 /**

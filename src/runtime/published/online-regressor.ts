@@ -135,10 +135,13 @@ function descend(old: Model | null, batch: Row[], terms: number[][], options: Se
   const { penalty, alpha, learningRate, epochs, seed } = options;
   const copy = (values?: number[]): number[] => values?.slice() ?? terms.map(() => 0);
   const model: Model = {
-    ...(old ?? { count: 0, logTypical: 0, intercept: 1, random: seed }),
+    count: old?.count ?? 0,
     means: copy(old?.means),
     squares: copy(old?.squares),
+    logTypical: old?.logTypical ?? 0,
+    intercept: old?.intercept ?? 1,
     weights: copy(old?.weights),
+    random: old?.random ?? seed,
   };
   const { means, squares, weights } = model;
   const expanded = batch.map(({ inputs, seconds }) => {

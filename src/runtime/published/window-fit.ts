@@ -52,7 +52,7 @@ export async function refit(
 
   const { count, means } = moments;
   const timeScale = PUBLISHED_SECONDS / Math.exp(means[terms.length + 1]!);
-  const { problem, varying, spreads } = standardise(moments, timeScale);
+  const { problem, varying, spreads } = standardise(moments, terms, timeScale);
   const l1Ratio = { lasso: 1, ridge: 0, 'elastic-net': options.l1Ratio }[penalty];
   // Starting from the last fit makes small batches cheap. A term that has all but stopped varying starts afresh.
   const start = varying.map((term) =>
@@ -72,12 +72,16 @@ export async function refit(
 
 function standardise(
   { count, means, products }: Moments,
+  terms: number[][],
   timeScale: number,
 ): { problem: Problem; varying: number[]; spreads: number[] } {
   const time = means.length - 2;
   const product = (row: number, column: number): number => products[row * means.length + column]!;
   const spreads = means.slice(0, time).map((mean, term) => spreadOf(product(term, term), mean, count));
-  const varying = spreads.flatMap((spread, term) => (spread > 0 ? [term] : []));
+  // The first terms are the inputs themselves. A product with a constant one would only repeat a lower term.
+  const varying = terms.flatMap((factors, term) =>
+    [term, ...factors].every((each) => spreads[each]! > 0) ? [term] : [],
+  );
   const problem = {
     gram: varying.map((row) =>
       varying.map((column) => product(row, column) / count / (spreads[row]! * spreads[column]!)),
