@@ -12,4 +12,5 @@ export const COMMANDS: [name: string, load: Loader][] = [
   ['jobs', () => import('./commands/jobs.js')],
   ['forget', () => import('./commands/forget.js')],
   ['probe', () => import('./commands/probe.js')],
+  ['watch', () => import('./commands/watch.js')],
 ];

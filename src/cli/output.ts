@@ -30,8 +30,12 @@ export function printError(message: string): void {
   process.stderr.write(`forerun: ${message.split('\n').map(printable).join('\n')}\n`);
 }
 
-/** Prints aligned columns: the first `textColumns` to the left, the others to the right. Unknown shows as a dash. */
 export function printTable(header: string[], rows: (string | undefined)[][], textColumns = 1): void {
+  print(formatTable(header, rows, textColumns));
+}
+
+/** Aligned columns: the first `textColumns` to the left, the others to the right. Unknown shows as a dash. */
+export function formatTable(header: string[], rows: (string | undefined)[][], textColumns = 1): string {
   const lines = [header, ...rows].map((row) =>
     row.map((cell) => (cell === undefined ? '-' : printable(cell))),
   );
@@ -40,5 +44,5 @@ export function printTable(header: string[], rows: (string | undefined)[][], tex
   );
   const pad = (cell: string, column: number): string =>
     column < textColumns ? cell.padEnd(widths[column]!) : cell.padStart(widths[column]!);
-  print(lines.map((line) => line.map(pad).join('  ').trimEnd()).join('\n'));
+  return lines.map((line) => line.map(pad).join('  ').trimEnd()).join('\n');
 }

@@ -2,3 +2,4 @@ export { collectCgroup } from './cgroup.js';
 export { collectHost } from './host.js';
 export { collectProcessTree } from './process-tree.js';
 export type { CollectOptions } from './sampling.js';
+export { recordUsage, type RecordUsageOptions } from './record-usage.js';

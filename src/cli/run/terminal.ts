@@ -9,7 +9,7 @@ const SAVE_TITLE = '\x1b[22;2t';
 const RESTORE_TITLE = '\x1b]2;\x07\x1b[23;2t';
 
 /** Not `process.stderr`, which would change the mode of a pipe that the job shares, and fail when it is closed. */
-function write(text: string): void {
+export function write(text: string): void {
   try {
     writeSync(2, text);
   } catch {

@@ -1,0 +1,60 @@
+import { formatDuration, formatPercent } from '../../format.js';
+import type { Forecast, ForecastSource } from '../../horizon/index.js';
+import { RESOURCES, type Resource, type Sample } from '../../sample.js';
+import { formatTable, printable } from '../output.js';
+
+/** One step of a watch; also its JSON line. */
+export interface WatchStep {
+  workload: string;
+  sample: Sample;
+  source: ForecastSource;
+  forecasts: Forecast[];
+}
+
+const SOURCES: Record<ForecastSource, string> = {
+  own: 'own model',
+  class: "class's model",
+  'moving-average': 'moving average',
+};
+const BYTE_UNITS = ['B', 'kB', 'MB', 'GB', 'TB', 'PB'];
+
+function formatBytes(bytes: number): string {
+  const rounded = Number(Math.round(bytes).toPrecision(3));
+  const power = Math.min(BYTE_UNITS.length - 1, Math.floor(Math.log10(Math.max(1, rounded)) / 3));
+  return `${rounded / 1000 ** power} ${BYTE_UNITS[power]}`;
+}
+
+function formatUse(resource: Resource, amount: number | undefined): string {
+  if (amount === undefined) return '-';
+  return resource === 'cpu' ? amount.toFixed(2) : `${formatBytes(amount)}${resource === 'io' ? '/s' : ''}`;
+}
+
+function useLine(sample: Sample): string {
+  const uses = RESOURCES.map((resource) => `${resource} ${formatUse(resource, sample[resource])}`);
+  return [
+    new Date(sample.time).toTimeString().slice(0, 8),
+    ...uses,
+    `waiting ${formatUse('cpu', sample.waiting)}`,
+  ].join('  ');
+}
+
+/** For logs, and for a terminal that a command shares: use now, and the medians at the middle horizon. */
+export function stepLine({ sample, source, forecasts }: WatchStep): string {
+  const horizons = [...new Set(forecasts.map(({ horizon }) => horizon))];
+  const shown = forecasts.filter(({ horizon }) => horizon === horizons[(horizons.length - 1) >> 1]);
+  if (shown.length === 0) return useLine(sample);
+  const levels = shown.map(({ resource, level }) => `${resource} ${formatUse(resource, level?.median)}`);
+  return `${useLine(sample)}  | in ${formatDuration(shown[0]!.aheadSeconds)}: ${levels.join('  ')} (${SOURCES[source]})`;
+}
+
+/** For a terminal of its own: every forecast. */
+export function stepPanel({ workload, sample, source, forecasts }: WatchStep): string[] {
+  const rows = forecasts.map(({ resource, aheadSeconds, probability, level }) => [
+    resource,
+    formatDuration(aheadSeconds),
+    formatPercent(probability, 0),
+    ...[level?.low, level?.median, level?.high].map((amount) => formatUse(resource, amount)),
+  ]);
+  const table = formatTable(['', 'in', 'rises', 'low', 'median', 'high'], rows).split('\n');
+  return [`${printable(workload)}, forecast by its ${SOURCES[source]}`, useLine(sample), '', ...table];
+}

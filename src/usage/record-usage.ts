@@ -1,0 +1,74 @@
+import { checkFunction, checkName, checkObject, checkPositive } from '../check.js';
+import { messageOf } from '../errors.js';
+import { checkSample, type Sample } from '../sample.js';
+import type { TupleStore } from '../store/tuple-store.js';
+import { warn } from '../warn.js';
+
+/** Options of {@link recordUsage}. */
+export interface RecordUsageOptions {
+  /** Samples older than the newest by more than this are removed. Default a week. */
+  retentionSeconds?: number;
+  /** Told when the store fails, and of any samples that never reached it. Default `process.emitWarning`. */
+  onWarning?: (message: string) => void;
+}
+
+/** About eight hours at the default step. Beyond it the oldest are dropped. */
+const MOST_UNSAVED = 10_000;
+
+/**
+ * Passes a collector's samples on, and stores them in the background: a slow or failing store delays no sample,
+ * and gets what it missed when it recovers. The loop ends once the last write has.
+ */
+export function recordUsage(
+  store: Pick<TupleStore, 'appendSamples'>,
+  workload: string,
+  samples: AsyncIterable<Sample>,
+  options: RecordUsageOptions = {},
+): AsyncGenerator<Sample, void> {
+  const { retentionSeconds = 7 * 86_400, onWarning = warn } = checkObject('options', options);
+  checkObject('store', store);
+  checkName('workload', workload);
+  checkPositive('retentionSeconds', retentionSeconds);
+  checkFunction('onWarning', onWarning);
+  return recording(
+    samples,
+    (batch) => store.appendSamples(workload, batch, { retentionSeconds }),
+    (message) => onWarning(`${workload}: ${message}`),
+  );
+}
+
+async function* recording(
+  samples: AsyncIterable<Sample>,
+  append: (batch: Sample[]) => Promise<unknown>,
+  onWarning: (message: string) => void,
+): AsyncGenerator<Sample, void> {
+  let unsaved: Sample[] = [];
+  let dropped = 0;
+  let failing = false;
+  let writing: Promise<void> | undefined;
+  const write = async (): Promise<void> => {
+    const batch = unsaved;
+    unsaved = [];
+    try {
+      await append(batch);
+      failing = false;
+    } catch (error) {
+      unsaved = [...batch, ...unsaved];
+      if (!failing) onWarning(`could not store samples, and will try again: ${messageOf(error)}`);
+      failing = true;
+    }
+  };
+  try {
+    for await (const sample of samples) {
+      checkSample(sample);
+      unsaved.push({ ...sample });
+      dropped += unsaved.splice(0, Math.max(0, unsaved.length - MOST_UNSAVED)).length;
+      writing ??= write().finally(() => (writing = undefined));
+      yield sample;
+    }
+  } finally {
+    await writing;
+    if (unsaved.length > 0) await write();
+    if (dropped + unsaved.length > 0) onWarning(`${dropped + unsaved.length} samples were not stored`);
+  }
+}
