@@ -9,6 +9,7 @@ export const COMMANDS: [name: string, load: Loader][] = [
   ['record', () => import('./commands/record.js')],
   ['history', () => import('./commands/history.js')],
   ['import', () => import('./commands/import.js')],
+  ['replay', () => import('./commands/replay.js')],
   ['jobs', () => import('./commands/jobs.js')],
   ['forget', () => import('./commands/forget.js')],
   ['probe', () => import('./commands/probe.js')],

@@ -143,7 +143,7 @@ export function predictionAround(
       const inner = reach;
       reach = Math.max(inner + 0.01, side * (stretch * standardQuantile(calibration, index) - middle));
       // Scale and rank can both be high at once, but one run in twenty does not outdo the worst seen.
-      reach = Math.min(reach, Math.max(step === MIDDLE ? Infinity : 0.8 * worst, 0.7 * step, inner + 0.01));
+      reach = Math.min(reach, Math.max(step === MIDDLE ? Infinity : worst, 0.7 * step, inner + 0.01));
       // The range always holds the estimate.
       if (step === MIDDLE - 1) reach = Math.max(reach, 0.01 - side * middle);
       // Two hundred errors hold too few extremes to trust a 1 % tail that looks short. A long one is held near

@@ -1,0 +1,85 @@
+import { readFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { TupleStore } from '../../src/index.js';
+import { steady, trace } from '../runtime/traces.js';
+import { cli } from '../support/cli.js';
+import { scratchFolder } from '../support/folders.js';
+
+const SQLITE = resolve('examples/traces/sqlite.csv');
+const json = async (args, options) => JSON.parse((await cli(['replay', ...args, '--json'], options)).stdout);
+const samples = trace(400, (index, noise) => ({
+  time: 1.7e12 + index * 3000,
+  cpu: (index % 20 < 10 ? 1 : 0.1) * noise(0.1),
+}));
+
+describe('forerun replay', () => {
+  it('prints each model beside the trivial rules, and the default wins on a real trace', async () => {
+    const { stdout, exitCode } = await cli(['replay', SQLITE]);
+    const errors = Object.fromEntries(
+      [...stdout.matchAll(/^(\S.*?) +150 +([\d.]+) %/gm)].map(([, name, error]) => [name, +error]),
+    );
+    expect(exitCode).toBe(0);
+    expect(Object.keys(errors)).toHaveLength(9);
+    expect(errors['last run']).toBeGreaterThan(errors.default);
+    expect(Math.min(...Object.values(errors))).toBe(errors.default);
+  });
+
+  it('reads standard input, with chosen models and a limit', async () => {
+    const result = await json(['-', '--model', 'sgd,default', '--limit', '80'], {
+      input: readFileSync(SQLITE),
+    });
+    expect(result).toMatchObject({ runs: 80, warmup: 50, learners: [{ name: 'sgd' }, { name: 'default' }] });
+  });
+
+  it('sweeps batches and windows', async () => {
+    const args = [SQLITE, '--batch', '10,20', '--window', '1,all'];
+    const { cells } = await json(args);
+    expect(cells.map(({ batchSize, windowSize }) => `${batchSize}/${windowSize}`)).toEqual([
+      '10/1',
+      '10/all',
+      '20/1',
+      '20/all',
+    ]);
+    const { stdout } = await cli(['replay', ...args]);
+    expect(stdout).toMatch(new RegExp(`^20 .* ${(100 * cells[3].error).toFixed(1)} %$`, 'm'));
+  });
+
+  it('replays a stored job, even beside a script of that name, and a stored workload', async () => {
+    const cwd = scratchFolder({ 'etl.sh': 'true' });
+    const path = join(cwd, 'store.db');
+    const store = await TupleStore.open(path);
+    for (const run of steady(12)) await store.append('etl.sh', run);
+    await store.appendSamples('db', samples);
+    await store.close();
+    expect(await json(['etl.sh', '--store', path], { cwd })).toMatchObject({ job: 'etl.sh', runs: 12 });
+    expect(await json(['db', '--store', path, '--horizon', '5'])).toMatchObject({
+      workload: 'db',
+      trainingSamples: 280,
+    });
+  });
+
+  it('scores forecasts on a file of usage', async () => {
+    const cwd = scratchFolder({
+      'use.csv': `time,cpu\n${samples.map(({ time, cpu }) => `${time},${cpu}`).join('\n')}`,
+    });
+    const { stdout } = await cli(['replay', 'use.csv', '--horizon', '5'], { cwd });
+    expect(stdout).toMatch(/^cpu +5 +boosted/m);
+    expect((await cli(['replay', 'use.csv', '--sweep'], { cwd })).stderr).toContain('--sweep is for runs');
+  });
+
+  it.each([
+    [['nothing'], 3, 'no file or stored job'],
+    [['two.csv'], 1, 'choose one with --job'],
+    [['two.csv', '--job', 'a'], 1, 'at least 2 successful runs'],
+    [[SQLITE, '--model', 'forest'], 2, 'Expected all, or any of default'],
+    [[SQLITE, '--sweep', '--model', 'sgd'], 2, 'A sweep takes one --model'],
+  ])('explains why it cannot replay (%#)', async (args, exitCode, message) => {
+    const cwd = scratchFolder({ 'two.csv': 'job,seconds\na,1\nb,2\nb,3\n' });
+    expect(await cli(['replay', ...args], { cwd })).toMatchObject({
+      exitCode,
+      stdout: '',
+      stderr: expect.stringContaining(message),
+    });
+  });
+});
