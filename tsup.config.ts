@@ -19,12 +19,15 @@ const workers = Object.fromEntries(
 );
 
 // The output is flat: `packageFile` relies on every chunk lying one folder below the package's root.
-export default defineConfig({
-  entry: { ...typed, ...workers, cli: 'src/cli/main.ts' },
-  dts: { entry: typed },
-  format: 'esm',
-  target: 'node20',
-  splitting: true,
-  clean: true,
-  silent: true,
-});
+const common = { target: 'node20', silent: true };
+
+export default defineConfig([
+  {
+    ...common,
+    entry: { ...typed, ...workers, commands: 'src/cli/main.ts' },
+    dts: { entry: typed },
+    format: 'esm',
+    splitting: true,
+  },
+  { ...common, entry: { cli: 'src/cli/bin.ts' }, format: 'cjs', shims: true },
+]);

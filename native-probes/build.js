@@ -1,7 +1,7 @@
 // Compiles the probes into prebuilds/<target>.node: for this machine with $CC or cc, or with --all for every
 // target with $ZIG or zig. Having no compiler is no failure, since the library then uses its JS back end.
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, renameSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import headers from 'node-api-headers';
 
@@ -16,9 +16,11 @@ const ZIG_TARGETS = {
 
 const here = import.meta.dirname;
 
+const outputOf = (target) => join(here, 'prebuilds', `${target}.node`);
+
 /** Gives the reason when it fails. */
 function compile([compiler, ...compilerArgs], target) {
-  const output = join(here, 'prebuilds', `${target}.node`);
+  const output = outputOf(target);
   const draft = `${output}.${process.pid}`;
   const flags = [
     '-std=c11',
@@ -46,12 +48,16 @@ function hostTarget() {
 }
 
 mkdirSync(join(here, 'prebuilds'), { recursive: true });
-if (process.argv.includes('--all')) {
+const zig = process.env.ZIG || 'zig';
+if (process.argv.includes('--all') && spawnSync(zig, ['version']).status !== 0) {
+  console.error("forerun: zig was not found, so the package will hold only this machine's native probes");
+} else if (process.argv.includes('--all')) {
   for (const [target, triple] of Object.entries(ZIG_TARGETS)) {
-    const failure = compile([process.env.ZIG ?? 'zig', 'cc', '-target', triple], target);
+    const failure = compile([zig, 'cc', '-target', triple], target);
     if (failure) throw new Error(`Could not build ${target}: ${failure}`);
   }
-} else {
+} else if (!(process.env.npm_command?.match(/^(pack|publish)$/) && existsSync(outputOf(hostTarget())))) {
+  // When packing, zig's build is kept: it runs on older systems than this machine's.
   const failure = compile((process.env.CC || 'cc').split(' '), hostTarget());
   if (failure)
     console.error(`forerun: the native probes were not built, so JS will be used (${failure.trim()})`);

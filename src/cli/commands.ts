@@ -1,9 +1,7 @@
-import type { Command } from 'commander';
-
-type Loader = () => Promise<{ define(command: Command): void }>;
+import type { Commands } from './program.js';
 
 /** Every command, in the order of `--help`. */
-export const COMMANDS: [name: string, load: Loader][] = [
+export const COMMANDS: Commands = [
   ['run', () => import('./commands/run.js')],
   ['predict', () => import('./commands/predict.js')],
   ['record', () => import('./commands/record.js')],

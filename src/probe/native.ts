@@ -4,7 +4,7 @@ import { getSystemErrorName } from 'node:util';
 import { ForerunError, messageOf } from '../errors.js';
 import { packageFile } from '../package-file.js';
 import { PROBE_KINDS } from '../run.js';
-import { readText } from '../system/kernel-files.js';
+import { libc } from '../system/libc.js';
 import { type Kernels, SETUP_TOO_SLOW, type Task, type Timing, withStopFlag } from './task.js';
 
 interface Addon {
@@ -27,9 +27,8 @@ export function nativeKernels(): Kernels | ForerunError {
 }
 
 function loadAddon(): Addon {
-  const musl = readText('/proc/self/maps')?.includes('/ld-musl-');
-  const libc = process.platform !== 'linux' ? '' : musl ? '-musl' : '-glibc';
-  const path = packageFile(`native-probes/prebuilds/${process.platform}-${process.arch}${libc}.node`);
+  const suffix = process.platform === 'linux' ? `-${libc() ?? 'glibc'}` : '';
+  const path = packageFile(`native-probes/prebuilds/${process.platform}-${process.arch}${suffix}.node`);
   if (!existsSync(path))
     throw new Error(`${path} is missing (not built for this system, or left out of a bundle)`);
   const addon = { exports: {} as Addon };

@@ -1,6 +1,6 @@
-import { randomUUID } from 'node:crypto';
+import { readText } from '../system/kernel-files.js';
 
-/** An id that no other host or process will make. */
+/** A random UUID. Linux has one ready, which spares `forerun run` the loading of Node's crypto module. */
 export function newId(): string {
-  return randomUUID();
+  return readText('/proc/sys/kernel/random/uuid')?.trim() || crypto.randomUUID();
 }

@@ -1,7 +1,7 @@
-import { createRequire } from 'node:module';
 import { pathToFileURL } from 'node:url';
 import type Libsql from 'libsql';
 import { codeOf, type ErrorCode, ForerunError, messageOf } from '../../errors.js';
+import { loadDriver } from './driver.js';
 
 export type Parameter = string | number | null | undefined;
 
@@ -31,8 +31,7 @@ export class Connection {
   readonly #statements = new Map<string, Libsql.Statement>();
 
   constructor(readonly path: string) {
-    const Database = createRequire(import.meta.url)('libsql') as typeof Libsql;
-    this.#database = new Database(':memory:');
+    this.#database = new (loadDriver())(':memory:');
   }
 
   /** An immutable file is read without locks, journal recovery or any other change. */

@@ -10,7 +10,7 @@ const JOB = `
   const text = Array.from({ length: 400_000 }, (_, n) => ((n * 2654435761) % 1000003) + ',' + n).join('\\n');
   require('node:zlib').gzipSync(text, { level: 6 });`;
 
-const neighbours = fork(fileURLToPath(new URL('demo/neighbours.js', import.meta.url)), { execArgv: [] });
+const neighbours = fork(fileURLToPath(new URL('demo/neighbours.js', import.meta.url)));
 let beside = 'nothing';
 neighbours.on('message', (name) => (beside = String(name)));
 
@@ -21,24 +21,24 @@ forerun.subscribe(
 );
 
 const widths = [3, 16, 9, 13, 8, 6, 11];
-const row = (...cells: string[]): void =>
+const row = (...cells) =>
   console.log(
-    cells.map((cell, index) => cell[index === 1 ? 'padEnd' : 'padStart'](widths[index]!)).join('  '),
+    cells.map((cell, index) => cell[index === 1 ? 'padEnd' : 'padStart'](widths[index])).join('  '),
   );
-const percent = (fraction: number): string => `${(100 * fraction).toFixed(0)} %`;
+const percent = (fraction) => `${(100 * fraction).toFixed(0)} %`;
 
 row('run', 'neighbours', 'predicted', '90 % range', 'measured', 'error', 'as last run');
 let last = 0;
 for (let run = 1; run <= 3 || performance.now() < 1000 * DEMO_SECONDS; run++) {
   let atStart = '';
-  const onStart = (): void => void (atStart = beside);
+  const onStart = () => (atStart = beside);
   const { seconds, predicted, outcome } = await forerun.runCommand(
     'compress',
     [process.execPath, '-e', JOB],
     { onStart },
   );
   if (outcome !== 'ok') throw new Error(`The job's outcome was: ${outcome}`);
-  const error = (guess: number): string => percent(Math.abs(seconds - guess) / seconds);
+  const error = (guess) => percent(Math.abs(seconds - guess) / seconds);
   const start = [String(run), atStart];
   const measured = `${seconds.toFixed(2)} s`;
   if (predicted) {
@@ -55,7 +55,7 @@ for (let run = 1; run <= 3 || performance.now() < 1000 * DEMO_SECONDS; run++) {
   last = seconds;
 }
 
-const { error, lastRunError, coverage, runs } = (await forerun.accuracy('compress'))!;
+const { error, lastRunError, coverage, runs } = await forerun.accuracy('compress');
 console.log(
   `\nMean error over ${runs} runs: forerun ${percent(error)}, "same as last run" ${percent(lastRunError)}.`,
 );

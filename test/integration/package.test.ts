@@ -1,0 +1,75 @@
+import { existsSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { execa } from 'execa';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { scratchFolder } from '../support/folders.js';
+
+const root = resolve(import.meta.dirname, '../..');
+const work = mkdtempSync(join(tmpdir(), 'forerun-package-'));
+const source = join(work, 'source');
+let tarball;
+
+// What is packed and installed is the last commit, as a user gets it.
+beforeAll(async () => {
+  await execa('git', ['clone', '--quiet', root, source]);
+  symlinkSync(join(root, 'node_modules'), join(source, 'node_modules'));
+  await execa('npm', ['pack', '--pack-destination', work], { cwd: source });
+  tarball = join(
+    work,
+    readdirSync(work).find((file) => file.endsWith('.tgz')),
+  );
+});
+afterAll(() => rmSync(work, { recursive: true, force: true }));
+
+/** An environment in which every C compiler fails. */
+function withoutCompiler() {
+  const folder = scratchFolder();
+  for (const name of ['cc', 'gcc', 'clang', 'zig'])
+    writeFileSync(join(folder, name), '#!/bin/sh\nexit 127\n', { mode: 0o755 });
+  return { PATH: `${folder}:${process.env.PATH}`, CC: '', ZIG: '' };
+}
+
+const MAIN_JOB = `
+  const { Forerun } = require('forerun');
+  Forerun.open().then(async (forerun) => {
+    const { value, predicted } = await forerun.run('etl', () => 7);
+    console.log(value, predicted.runs, (await import('forerun')).Forerun === Forerun);
+    await forerun.close();
+  });`;
+
+describe('installs in an empty folder and runs the main job', () => {
+  test.each([
+    ['the tarball', { backend: 'native' }],
+    ['the tarball, with no compiler', { backend: 'native', noCompiler: true }],
+    [
+      'the tarball, with no compiler and no scripts',
+      { backend: 'native', noCompiler: true, flags: ['--ignore-scripts'] },
+    ],
+    ['a git URL', { backend: 'native', git: true }],
+    ['a git URL, with no compiler', { backend: 'js', git: true, noCompiler: true }],
+  ])('from %s', { timeout: 900_000 }, async (_, { backend, git, noCompiler, flags = [] }) => {
+    const cwd = scratchFolder({ 'package.json': '{}' });
+    const env = { ...(noCompiler && withoutCompiler()), FORERUN_STORE: join(cwd, 'runs.db') };
+    const inFolder = execa({ cwd, env });
+    await inFolder('npm', ['install', '--prefer-offline', ...flags, git ? `git+file://${source}` : tarball]);
+
+    const forerun = join(cwd, 'node_modules/.bin/forerun');
+    const reading = JSON.parse((await inFolder`${forerun} probe --json`).stdout);
+    expect(reading).toMatchObject({ backend, cpu: expect.any(Number) });
+    expect(Boolean(reading.fallback)).toBe(backend === 'js');
+    await inFolder`${forerun} run --job etl -- sleep 0.1`;
+    expect((await inFolder`${forerun} run --job etl -- sleep 0.1`).stderr).toContain('etl should take about');
+    expect((await inFolder('node', ['-e', MAIN_JOB])).stdout).toBe('7 2 true');
+    for (const peer of ['pg', 'bullmq', 'prom-client'])
+      expect(existsSync(join(cwd, 'node_modules', peer))).toBe(false);
+  });
+});
+
+test('the tarball holds a prebuild for every target, and passes publint and attw', async () => {
+  const { stdout } = await execa('tar', ['tzf', tarball]);
+  expect(stdout.match(/prebuilds\/.*\.node$/gm)).toHaveLength(6);
+  const tool = execa({ cwd: root, preferLocal: true });
+  await tool`publint run --strict ${tarball}`;
+  await tool`attw ${tarball}`;
+});
