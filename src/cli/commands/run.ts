@@ -79,11 +79,13 @@ async function run(command: string[], flags: Flags): Promise<void> {
   const job = flags.job ?? jobNameOf(command);
   const tell = flags.quiet ? (): void => undefined : say;
   const causes = new Set<string>();
+  let warningCount = 0;
   const warn = (warning: unknown): void => {
     // One bad store would otherwise be reported at every step.
     const cause = messageOf((warning as Error).cause ?? warning);
     if (!causes.has(cause)) say(`warning: ${messageOf(warning)}`);
     causes.add(cause);
+    warningCount++;
   };
   const forerun = await Forerun.open({
     store: flags.store || undefined,
@@ -107,7 +109,8 @@ async function run(command: string[], flags: Flags): Promise<void> {
       stdio,
       forwardSignals: true,
       onStart: ({ predicted, timeLeft }) => {
-        tell(predicted ? `${job} should take ${describePrediction(predicted)}` : `${job} has no history yet`);
+        if (predicted) tell(`${job} should take ${describePrediction(predicted)}`);
+        else if (causes.size === 0) tell(`${job} has no history yet`);
         if (!flags.quiet) hideProgress = showProgress(job, timeLeft);
       },
     });
@@ -115,7 +118,9 @@ async function run(command: string[], flags: Flags): Promise<void> {
     for (const line of [`${job} ${describeEnd(result)}`, ...notes]) tell(line);
     if (flags.model && result.stored)
       await forerun.setModel(job, flags.model, { signal: AbortSignal.timeout(5000) }).catch(warn);
+    const warnings = warningCount;
     await forerun.close();
+    if (!result.stored && warningCount > warnings) tell('this run was not stored');
     exitLike(result);
   } catch (error) {
     await forerun.close();
