@@ -1,11 +1,12 @@
 import type { Tuple } from '../../run.js';
 import type { Outlook } from './outlook.js';
 import { follow, observe, PROBE_SLOTS, type Readings, rounded } from './readings.js';
+import { dot, update } from './regression.js';
 import { addPair, addSize, refit, sizeDoubt, sizeEffect } from './size-curve.js';
-import { informedViews, type State, tracksOf } from './state.js';
+import { FALLBACK_VARIANCE, informedViews, type State, tracksOf } from './state.js';
 import { judge } from './surprise.js';
 import { type Entry, extend, gapAt, newTrack, TRACK_LENGTH } from './track.js';
-import { forecast, newView, resetSlot, train, widen } from './view.js';
+import { forecast, newView, noiseOf, resetSlot, train, widen } from './view.js';
 
 const MOST_HOSTS = 64;
 const MOST_METHODS = 4;
@@ -86,7 +87,7 @@ export function absorb(state: State, tuple: Tuple, readings: Readings, outlook: 
 
 /** Trains everything that compares a run with its forecast. Returns whether the size curve is due for a refit. */
 function learnFrom(state: State, outlook: Outlook, entry: Entry, size: number | undefined): boolean {
-  const { forecast: made, track, youth } = outlook;
+  const { forecast: made, track, youth, fallback } = outlook;
   const measured = entry.work;
   const error = measured - made.work;
   const unknownSize = sizeDoubt(state.curve, size);
@@ -110,6 +111,11 @@ function learnFrom(state: State, outlook: Outlook, entry: Entry, size: number | 
     }
   }
   const believed = entry.work - judge(track, state.temper, made, entry.work, doubt);
+  if (fallback) {
+    const inputs = [fallback.simpler - fallback.informed];
+    const miss = believed - fallback.informed - dot(state.fallback.weights, inputs);
+    update(state.fallback, inputs, miss, noiseOf(miss, made.scale, doubt), 1e-4, FALLBACK_VARIANCE);
+  }
   trainViews(state, outlook, measured, believed, doubt);
   return size !== undefined && addPairs(state, outlook, entry, size);
 }

@@ -1,4 +1,5 @@
 import type { Conditions } from '../../run.js';
+import { clamp } from '../../statistics.js';
 import { PROBE_BITS, type Readings, slotScales } from './readings.js';
 import type { State } from './state.js';
 import type { Query } from './survey.js';
@@ -15,6 +16,8 @@ export interface Outlook {
   views: View[];
   /** Of the best informed view. */
   forecast: Forecast;
+  /** When the last run lacked these readings: the estimates with and without them. */
+  fallback: { informed: number; simpler: number } | undefined;
   /** For a host with few runs: the estimates from those alone and from all hosts' runs. */
   youth: { own: number; pooled: number } | undefined;
   /** The error expected because the host is unknown. */
@@ -34,6 +37,17 @@ export function lookAhead(state: State, { host, time }: Conditions, readings: Re
   const query = { readings, time, scales: slotScales(state.signals) };
   const made = forecast(views[views.length - 1]!, track, query);
 
+  let fallback: Outlook['fallback'];
+  const last = track.entries[track.entries.length - 1]!;
+  const simpler = views.findLast((view) =>
+    view === state.passive ? last.present & ~PROBE_BITS : view.method === null || view.method === last.method,
+  )!;
+  if (simpler !== made.view) {
+    // With readings on few runs, the simpler view has learnt from many more, and knows the recent ones better.
+    fallback = { informed: made.work, simpler: forecast(simpler, track, query).work };
+    made.work += clamp(state.fallback.weights[0]!, 0, 1) * (fallback.simpler - fallback.informed);
+  }
+
   let youth: Outlook['youth'];
   const runs = track.entries.length;
   if (own && runs < GROWN && state.runs > runs) {
@@ -45,5 +59,14 @@ export function lookAhead(state: State, { host, time }: Conditions, readings: Re
     made.work += pooledShare * (youth.pooled - youth.own);
   }
   const familiar = own !== undefined || (host === undefined && state.hosts.length === 1);
-  return { host, query, track, views, forecast: made, youth, hostDoubt: familiar ? 0 : state.hostSpread };
+  return {
+    host,
+    query,
+    track,
+    views,
+    forecast: made,
+    fallback,
+    youth,
+    hostDoubt: familiar ? 0 : state.hostSpread,
+  };
 }

@@ -1,5 +1,6 @@
 import { count, fields, finite, list, nonNegative, nullable, type Shape, where } from '../shape.js';
 import { MOST_SIGNALS, PROBE_SLOTS, type Signal, SIGNAL } from './readings.js';
+import { newRegression, type Regression, REGRESSION } from './regression.js';
 import { newSizeCurve, SIZE_CURVE, type SizeCurve } from './size-curve.js';
 import type { Temper } from './surprise.js';
 import { newTrack, type Track, TRACK } from './track.js';
@@ -18,6 +19,8 @@ export interface State {
   hostSpread: number;
   /** Running losses of a young host's own runs, and of the pooled ones, as guides to its next run. */
   youth: { own: number; pooled: number };
+  /** How far to move towards the simpler view when the last run lacked the present readings. */
+  fallback: Regression;
   temper: Temper;
   history: View;
   /** For signals without timed probes. */
@@ -28,6 +31,8 @@ export interface State {
   gain: { runs: number; probed: number; unprobed: number };
 }
 
+export const FALLBACK_VARIANCE = 0.05;
+
 export const STATE: Shape<State> = where(
   fields<State>({
     runs: count,
@@ -37,6 +42,7 @@ export const STATE: Shape<State> = where(
     hosts: list(TRACK),
     hostSpread: nonNegative,
     youth: fields({ own: nonNegative, pooled: nonNegative }),
+    fallback: where(REGRESSION, 'one weight', ({ weights }) => weights.length === 1),
     temper: fields({ persistence: nonNegative, lastWild: finite }),
     history: VIEW,
     passive: nullable(VIEW),
@@ -69,6 +75,7 @@ export function newState(): State {
     hosts: [],
     hostSpread: 0.15,
     youth: { own: 0, pooled: 0 },
+    fallback: newRegression([0.6], FALLBACK_VARIANCE),
     temper: { persistence: 0.3, lastWild: 0 },
     history: newView(null, 0),
     passive: null,

@@ -128,7 +128,7 @@ export function forecast(view: View, track: Track, query: Query): Forecast {
  * The variance to give an observation. It grows with the error, which makes least squares act like least absolute
  * error, and gross errors count for less still. Quick runs weigh more, as they do in relative error.
  */
-function noiseOf(error: number, usual: number, doubt: number): number {
+export function noiseOf(error: number, usual: number, doubt: number): number {
   const size = Math.max(0.7 * usual, Math.abs(error), (error * error) / (4 * usual));
   return 1.5 * usual * size * Math.exp(clamp(error, -1, 1)) + doubt * doubt;
 }
