@@ -17,3 +17,4 @@ export * from './evaluate/usage/index.js';
 export * from './launch/index.js';
 export * from './evaluate/index.js';
 export * from './import/index.js';
+export * from './report/index.js';

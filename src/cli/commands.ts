@@ -7,6 +7,7 @@ export const COMMANDS: Commands = [
   ['record', () => import('./commands/record.js')],
   ['history', () => import('./commands/history.js')],
   ['import', () => import('./commands/import.js')],
+  ['report', () => import('./commands/report.js')],
   ['replay', () => import('./commands/replay.js')],
   ['jobs', () => import('./commands/jobs.js')],
   ['forget', () => import('./commands/forget.js')],

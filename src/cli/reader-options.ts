@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { COLUMN_FIELDS, type ReadOptions } from '../import/options.js';
-import { durationArgument, positiveNumber } from './options.js';
+import { durationArgument, instantArgument, positiveNumber } from './options.js';
 
 type Shared = Exclude<
   keyof ReadOptions,
@@ -19,13 +19,6 @@ function pairArgument(text: string, earlier: Record<string, string> = {}): Recor
   const [, field = '', value = ''] = /^([^=]*)=(.*)$/s.exec(text) ?? [];
   if ((COLUMN_FIELDS as readonly string[]).includes(field)) return { ...earlier, [field]: value };
   throw new InvalidArgumentError(`Expected FIELD=…, where FIELD is one of ${COLUMN_FIELDS.join(', ')}.`);
-}
-
-function startArgument(text: string): number {
-  const time = /^\d{4}-\d\d-\d\d/.test(text) ? Date.parse(text) : NaN;
-  if (Number.isNaN(time))
-    throw new InvalidArgumentError('Expected an ISO date such as 2024-03-01T14:30:00Z.');
-  return time;
 }
 
 /** The flags of every command that reads a file of runs or usage. */
@@ -58,7 +51,7 @@ export function addReaderOptions(command: Command): Command {
     new Option('--step <duration>', 'the time between rows of usage without a clock').argParser(
       durationArgument,
     ),
-    new Option('--start <date>', 'when a recording with relative times began').argParser(startArgument),
+    new Option('--start <date>', 'when a recording with relative times began').argParser(instantArgument),
     new Option('--cores <count>', 'the cores that 100 % of CPU stands for').argParser(positiveNumber),
     new Option('--counter', 'Prometheus series are counters, to be turned into rates'),
     new Option('--no-counter', 'they are not'),

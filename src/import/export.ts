@@ -39,14 +39,15 @@ function timeText(time: number): string {
 
 /**
  * A spreadsheet runs a cell that starts with `=`, `+`, `-` or `@`, also in full width or after white space. An
- * apostrophe disarms it. Text that starts with one gets another, so that exactly one can always be taken off.
+ * apostrophe disarms it. Text that starts with one gets another, so that exactly one can always be taken off,
+ * and so does text that ends in white space, so that all other text can be trimmed.
  */
 export function guardText(text: string): string {
-  return /^[=+\-@＝＋－＠'\s]/.test(text) ? `'${text}` : text;
+  return /^[=+\-@＝＋－＠'\s]|\s$/.test(text) ? `'${text}` : text;
 }
 
 export function unguardText(text: string): string {
-  return text.startsWith("'") ? text.slice(1) : text;
+  return text.startsWith("'") ? text.slice(1) : text.trim();
 }
 
 export async function* jsonLines(jobs: Map<string, RunSource>): AsyncIterable<string> {

@@ -1,12 +1,12 @@
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import { codeOf, ForerunError } from '../../errors.js';
 import { formatDuration, formatInstant } from '../../format.js';
 import { csvLines, jsonLines, type RunSource } from '../../import/export.js';
 import type { TupleStore } from '../../store/tuple-store.js';
 import type { JobSummary, StoredRun } from '../../store/types.js';
-import { durationArgument, jsonOption, positiveInteger, storeOption } from '../options.js';
+import { instantArgument, jsonOption, positiveInteger, storeOption } from '../options.js';
 import { EXIT, printError, printJson, printTable } from '../output.js';
 import { withStore } from '../with-store.js';
 
@@ -24,7 +24,7 @@ export function define(command: Command): void {
     .description("list a job's runs, or export them")
     .argument('[name]', 'the job; an export without one holds every job')
     .option('--limit <count>', 'only the newest this many', positiveInteger)
-    .option('--since <when>', 'only from this ISO date on, or from this long ago (12h, 7d)', sinceArgument)
+    .option('--since <when>', 'only from this ISO date on, or from this long ago (12h, 7d)', instantArgument)
     .option('--all', 'also runs that failed, were killed or timed out; exports always have them')
     .addOption(
       new Option('--format <format>', 'csv and jsonl are exports, which import back unchanged')
@@ -34,13 +34,6 @@ export function define(command: Command): void {
     .addOption(jsonOption().conflicts('format'))
     .addOption(storeOption())
     .action(history);
-}
-
-function sinceArgument(text: string): number {
-  if (/^[\d.]+(ms|s|m|h|d)$/.test(text)) return Date.now() - 1000 * durationArgument(text);
-  const time = /^\d{4}-\d\d-\d\d/.test(text) ? Date.parse(text) : /^\d{12,14}$/.test(text) ? +text : NaN;
-  if (!Number.isNaN(time)) return time;
-  throw new InvalidArgumentError('Expected an ISO date, epoch milliseconds, or an age such as 12h or 7d.');
 }
 
 async function history(name: string | undefined, flags: Flags): Promise<void> {

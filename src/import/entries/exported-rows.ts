@@ -4,7 +4,7 @@ import { RUN_FORMAT, RUN_VERSION, unguardText } from '../export.js';
 import { Problem } from '../problems.js';
 import { parseNumber } from '../values/number.js';
 import { type Getter, nameOf, type Picker } from './picker.js';
-import { type RowReader, type RunDraft, runRowReader } from './run-rows.js';
+import { isSummary, type RowReader, type RunDraft, runRowReader } from './run-rows.js';
 
 /** Whether the rows are the output of `forerun history`, whose text and times are to be taken to the letter. */
 export function isExport(picker: Picker): boolean {
@@ -34,6 +34,7 @@ export function exportedRowReader(picker: Picker): RowReader<RunDraft> {
     if (!isCsv && (format(cells) ?? RUN_FORMAT) !== RUN_FORMAT) return read(cells);
     if (version(cells)! > RUN_VERSION)
       throw new Problem(`a newer forerun wrote this (version ${version(cells)}); upgrade to read it`);
+    if (isSummary(cells, timeColumn) && id(cells) === undefined) return 'a row of totals';
     const timeCell = timeColumn && cells[timeColumn.index];
     const exactTime =
       typeof timeCell === 'number' ? timeCell : Number(/^'?(\S+) ms$/.exec(timeCell ?? '')?.[1]);

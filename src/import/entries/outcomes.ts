@@ -21,7 +21,7 @@ const WORDS: [Ending, RegExp][] = [
 
 function fromExitCode(cell: string | number): Outcome | undefined {
   // Slurm writes the code and the signal as 0:9.
-  const [, code, signal = '0'] = /^([+-]?\d+)(?:[.,]0+)?(?::(\d+))?$/.exec(String(cell)) ?? [];
+  const [, code, signal = '0'] = /^([+-]?\d+)(?:[.,]0+)?(?:E\+00)?(?::(\d+))?$/.exec(String(cell)) ?? [];
   if (code === undefined) return undefined;
   return Number(signal) !== 0 ? 'killed' : Number(code) === 0 ? 'ok' : 'failed';
 }

@@ -31,7 +31,8 @@ export function holdsRuns(picker: Picker): boolean {
 
 function durationColumn(picker: Picker): Column | undefined {
   const { format } = picker.context.table;
-  if (format === 'sacct') return picker.pick('seconds', ['elapsed', 'elapsedraw']);
+  const elapsed = format === 'sacct' ? picker.pick('seconds', ['elapsed', 'elapsedraw']) : undefined;
+  if (elapsed) return elapsed;
   const found = picker.mapped('seconds') ? [] : picker.named(NAMES.seconds);
   if (format === 'nextflow') {
     const column = picker.pick('seconds', ['realtime']);
@@ -57,9 +58,11 @@ export function runRowReader(picker: Picker): RowReader<RunDraft> {
   const duration = picker.getter(column, (cell) => {
     if (factor === undefined && column!.key !== 'tapp' && /^[\d.,]+$/.test(String(cell)))
       style.note(`${quoted(column!.label.trim())} was read as seconds (--unit seconds=ms).`);
+    if (nextflow && factor === 1e-3 && /^[1-9]\d*$/.test(String(cell)))
+      style.note('Bare run times were read as milliseconds, as in a raw trace (--unit seconds=s).');
     return parseDuration(cell, factor, style);
   });
-  const timeColumn = picker.pick('time', slurm || nextflow ? ['start', 'submit'] : undefined);
+  const timeColumn = picker.pick('time', slurm || nextflow ? [...NAMES.time, 'submit'] : undefined);
   const endColumn = timeColumn && column ? undefined : picker.pick('end');
   const [start, end] = [picker.instant('time', timeColumn), picker.instant('end', endColumn)];
   const jobColumn = picker.pick('job', nextflow ? ['process', 'name'] : undefined);
@@ -75,7 +78,7 @@ export function runRowReader(picker: Picker): RowReader<RunDraft> {
   return (cells) => {
     if (isSummary(cells, timeColumn ?? endColumn, jobColumn)) return 'a row of totals';
     const sourceId = id(cells);
-    if (slurm && sourceId?.includes('.')) return 'a step of a job';
+    if (slurm && /^\d[\d_+]*\./.test(sourceId ?? '')) return 'a step of a job';
     const ending = outcome(cells)!;
     if (ending === 'unfinished') return 'not run, or not finished';
     const [started, ended] = [start(cells), end(cells)];
@@ -98,6 +101,8 @@ export function runRowReader(picker: Picker): RowReader<RunDraft> {
       signals: signals(cells),
     };
     const name = nextflow ? job(cells)?.replace(/(?<=.) \(.*\)$/s, '') : job(cells);
+    if (jobColumn && name === undefined)
+      style.note('Runs without a job are named after the file, or by --job.');
     if (slurm && name?.endsWith('+'))
       style.note('sacct cut some job names short; export with --parsable2 to keep them whole.');
     return { name, run, sourceId: slurm || nextflow || idColumn?.key !== 'id' ? sourceId : undefined };
@@ -141,7 +146,7 @@ function probeGetter(picker: Picker): Getter<ProbeTimes> {
   };
 }
 
-export function signalsGetter(picker: Picker): Getter<Record<string, number>> {
+function signalsGetter(picker: Picker): Getter<Record<string, number>> {
   const { options, style } = picker.context;
   const asked = new Set(options.signals?.map((name) => picker.labelled(name)));
   const getters = picker.columns.flatMap((column) => {
@@ -162,6 +167,7 @@ export function signalsGetter(picker: Picker): Getter<Record<string, number>> {
     });
     return [{ name, get }];
   });
+  getters.sort((a, b) => (a.name < b.name ? -1 : 1));
   return (cells) => {
     const found: [string, number][] = [];
     for (const { name, get } of getters) {

@@ -52,11 +52,8 @@ export function usageRowReader(picker: Picker): RowReader<SampleDraft> {
   const time = picker.instant('time', timeColumn, unit);
   const name = picker.text(picker.pick('workload'));
   const processor = picker.getter(table.format === 'sadf' ? picker.labelled('CPU') : undefined, String);
-  const cores = picker.getter(
-    picker.named(NAMES.cores)[0],
-    (cell) => parseQuantity(cell, 'cpu', 1, style).value,
-  );
-  const getters = SAMPLE_FIELDS.map((field) => ({ field, get: useGetter(picker, field, cores) }));
+
+  const getters = SAMPLE_FIELDS.map((field) => ({ field, get: useGetter(picker, field) }));
   const counts = new Map<string | undefined, number>();
 
   return (cells) => {
@@ -81,9 +78,11 @@ export function usageRowReader(picker: Picker): RowReader<SampleDraft> {
 }
 
 /** A sum of columns is unknown when any of them is. */
-function useGetter(picker: Picker, field: UsageField, cores: Getter<number>): Getter<number> {
+function useGetter(picker: Picker, field: UsageField): Getter<number> {
   const { table, options, style } = picker.context;
   const builtIn = table.format === 'sadf' && !picker.mapped(field) ? SADF[field]?.factor : undefined;
+  const [coresColumn] = field === 'cpu' ? picker.named(NAMES.cores) : [];
+  const cores = picker.getter(coresColumn, (cell) => parseQuantity(cell, 'cpu', 1, style).value);
   let inPercent = false;
   const parts = columnsOf(picker, field).map((column) => {
     const factor = builtIn ?? picker.factor(field, column) ?? 1;
@@ -102,6 +101,7 @@ function useGetter(picker: Picker, field: UsageField, cores: Getter<number>): Ge
     }
     if (total === undefined || !inPercent) return total;
     const count = field === 'cpu' ? (options.cores ?? cores(cells)) : undefined;
+    if (coresColumn && count === undefined) return undefined;
     if (field !== 'cpu') style.note(`${field} is in percent and was kept as a share from 0 to 1.`);
     else if (count === undefined) style.note('100 % of CPU was taken as one core (--cores).');
     return total * (count ?? 1);

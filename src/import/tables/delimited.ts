@@ -33,6 +33,7 @@ function formatOf(header: string[]): FileFormat {
   // `job_id` is anybody's; Slurm's names have no separators.
   const slurmId = header.some((label) => /^jobid(raw)?$/i.test(label.trim()));
   if (slurmId && has('elapsed', 'elapsedraw', 'state', 'alloccpus')) return 'sacct';
+  if (['jobid', 'jobname', 'elapsed', 'state'].every((name) => keys.has(name))) return 'sacct';
   if (has('nativeid') || (has('hash', 'taskid') && has('realtime'))) return 'nextflow';
   return has('hostname') && has('interval') && has('timestamp') ? 'sadf' : 'csv';
 }
@@ -45,7 +46,7 @@ function rowMaker(first: string[], format: FileFormat): (line: number, cells: st
   let width = widthOf(header);
   return (line, cells) => {
     const filled = widthOf(cells);
-    if (filled === 0) return undefined;
+    if (filled === 0 || (filled === 1 && cells[0]!.startsWith('```'))) return undefined;
     const start = cells[0]!.trim();
     if (/^[-=:\s]*$/.test(start) && cells.every((cell) => /^[-=:\s]*$/.test(cell))) return undefined;
     if (filled === width && cells.every(same)) return undefined;

@@ -15,7 +15,22 @@ export function isObject(value: unknown): value is JsonObject {
 }
 
 export function isComment(line: string): boolean {
-  return /^\s*(#|\/\/|$)/.test(line);
+  return /^\s*(#|\/\/|```|$)/.test(line);
+}
+
+/** Python writes NaN for what is unknown, which JSON does not allow. */
+export function parseJson(text: string): unknown {
+  if (!text.includes('NaN')) return JSON.parse(text);
+  let inString = false;
+  const mended = text.replace(/\\.|"|\bNaN\b/g, (token) => {
+    if (token === '"') inString = !inString;
+    return token === 'NaN' && !inString ? 'null' : token;
+  });
+  return JSON.parse(mended);
+}
+
+export function notJson(error: unknown): string {
+  return `it is not valid JSON (${messageOf(error).replace(/\s+/g, ' ')})`;
 }
 
 /** A property, whatever the letter case of its name. */
@@ -76,9 +91,9 @@ export async function jsonLinesTable(file: TextFile): Promise<Table> {
     const toRow = rowMaker();
     const read = (text: string, line: number): Row => {
       try {
-        return toRow(JSON.parse(text.trim().replace(/,$/, '')), line);
+        return toRow(parseJson(text.trim().replace(/,$/, '')), line);
       } catch (error) {
-        return { line, header: [], cells: [], fault: `it is not valid JSON (${messageOf(error)})` };
+        return { line, header: [], cells: [], fault: notJson(error) };
       }
     };
     for await (const { first, lines } of lineBatches(file))

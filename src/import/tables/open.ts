@@ -11,6 +11,8 @@ import {
   isComment,
   isObject,
   jsonLinesTable,
+  notJson,
+  parseJson,
   property,
   recordTable,
 } from './json.js';
@@ -52,13 +54,15 @@ async function readDocument(file: TextFile): Promise<unknown> {
   // Comments above the document become blanks, so that positions still count from the top.
   const start = /^\s*[{[]/m.exec(text.slice(0, LONGEST_LINE))?.index ?? 0;
   try {
-    return JSON.parse(text.slice(0, start).replace(/[^\r\n]/g, ' ') + text.slice(start));
+    return parseJson(
+      text.slice(0, start).replace(/[^\r\n]/g, ' ') + text.slice(start).trimEnd().replace(/```$/, ''),
+    );
   } catch (error) {
     const position = Number(/position (\d+)/.exec(messageOf(error))?.[1] ?? NaN);
     const place = Number.isNaN(position)
       ? undefined
       : `line ${text.slice(0, position).split(LINE_END).length}`;
-    throw new Problem(`it is not valid JSON (${messageOf(error)})`).at(file.name, place);
+    throw new Problem(notJson(error)).at(file.name, place);
   }
 }
 

@@ -1,0 +1,153 @@
+import { formatDuration, formatInstant } from '../format.js';
+import { PROBE_KINDS, succeeded } from '../run.js';
+import { median } from '../statistics.js';
+import type { JobSummary, StoredRun } from '../store/types.js';
+import {
+  chart,
+  counted,
+  figures,
+  markup,
+  type Markup,
+  percent,
+  rounded,
+  type Section,
+  table,
+} from './html.js';
+import {
+  type Cause,
+  CAUSES,
+  type JobHistory,
+  jobHistory,
+  LEAST_LEARNT_RUNS,
+  type Origin,
+  slowdowns,
+} from './job-history.js';
+
+export const JOB_COLUMNS = ['Job', 'Runs', 'Typical', 'Error', 'As last run', 'In range'];
+
+const RECENT_RUNS = 20;
+const CAUSE_LABELS: Record<Cause, string> = {
+  cpu: 'CPU contention',
+  memory: 'Memory contention',
+  disk: 'Disk contention',
+  size: 'Input size',
+  signals: 'Your signals',
+};
+const ORIGIN_LABELS: Record<Origin, string> = { stored: 'Made live', replayed: 'Replayed' };
+
+export async function jobSection(job: JobSummary, runs: StoredRun[], signal?: AbortSignal): Promise<Section> {
+  const history = await jobHistory(runs, signal);
+  const { model, rules: [lastRun] = [] } = history.scores.latest ?? {};
+  const good = runs.filter(succeeded);
+  const recent = good.slice(-RECENT_RUNS).map(({ seconds }) => seconds);
+  const typical = recent.length === 0 ? undefined : formatDuration(median(recent));
+  const [error, lastRunError, coverage] = [
+    percent(model?.error),
+    percent(lastRun?.error),
+    percent(model?.coverage, 0),
+  ];
+  const body = markup`<p class="about">${about(job, runs, runs.length - good.length)}</p>
+${figures([
+  ['Typical time', typical, typical ? `median of the last ${recent.length}` : 'no run has succeeded'],
+  [
+    'Prediction error',
+    error,
+    model ? `over the last ${counted(model.scored, 'run')}` : 'needs two successful runs',
+  ],
+  ['“Same as last run”', lastRunError, 'the error to beat'],
+  ['Inside the range', coverage, '90\u00a0% is ideal'],
+])}
+${chart('job', `Predicted and measured run times of ${job.name}`, chartData(history))}
+<div class="pair"><div>${sensitivity(history)}</div><div>${accuracy(history)}</div></div>`;
+  const summary = [runs.length.toLocaleString('en-US'), typical, error, lastRunError, coverage];
+  return { name: job.name, summary, body };
+}
+
+function about(job: JobSummary, runs: StoredRun[], unsuccessful: number): string {
+  const times = runs.map(({ time }) => time).filter((time) => time !== undefined);
+  const hosts = new Set(runs.map(({ host }) => host).filter((host) => host !== undefined));
+  const amount = counted(runs.length, 'run');
+  return [
+    runs.length < job.runs ? `The newest ${amount} of ${job.runs.toLocaleString('en-US')}` : amount,
+    unsuccessful > 0 && `${unsuccessful.toLocaleString('en-US')} unsuccessful`,
+    hosts.size > 0 && (hosts.size === 1 ? `on ${[...hosts][0]}` : `on ${hosts.size} hosts`),
+    times.length > 0 && [...new Set([times[0]!, times.at(-1)!])].map(formatInstant).join(' to '),
+  ]
+    .filter(Boolean)
+    .join(' · ');
+}
+
+function chartData({ runs: entries }: JobHistory): object {
+  const runs = entries.map(({ run }) => run);
+  const hosts = new Map<string | undefined, number>();
+  const column = (key: 'seconds' | 'low' | 'high'): (number | null)[] =>
+    entries.map(({ predicted }) => rounded(predicted?.[key]));
+  const probes = PROBE_KINDS.filter((kind) => runs.some(({ probe }) => probe?.[kind] !== undefined));
+  return {
+    second: runs.map(({ time }) => (time === undefined ? null : Math.floor(time / 1000))),
+    host: runs.map(({ host }) => hosts.get(host) ?? hosts.set(host, hosts.size).size - 1),
+    hosts: [...hosts.keys()],
+    measured: runs.map(({ seconds }) => rounded(seconds)),
+    // One letter a run.
+    outcome: runs.map(({ outcome }) => outcome[0]).join(''),
+    origin: entries.map(({ predicted }) => predicted?.origin[0] ?? '-').join(''),
+    predicted: column('seconds'),
+    low: column('low'),
+    high: column('high'),
+    probes: Object.fromEntries(probes.map((kind) => [kind, slowdowns(runs, kind).map(rounded)])),
+  };
+}
+
+function sensitivity({ effects, explainedRuns, probeGain }: JobHistory): Markup {
+  const heading = markup`<h3>What it is sensitive to</h3>`;
+  if (explainedRuns === 0)
+    return markup`${heading}<p class="note">This shows once more than ${LEAST_LEARNT_RUNS} runs have succeeded.</p>`;
+  if (Object.keys(effects).length === 0)
+    return markup`${heading}<p class="note">Unknown: these runs have no probes, signals or sizes.
+<code>forerun run</code> probes the machine before each run.</p>`;
+  const widest = Math.max(0.25, ...Object.values(effects).map(({ worst, usual }) => Math.max(worst, usual)));
+  const bar = (kind: string, share: number): Markup =>
+    markup`<i class="${kind}" style="width:${((100 * share) / widest).toFixed(1)}%"></i>`;
+  const rows = CAUSES.filter((cause) => effects[cause] ?? cause !== 'signals').map((cause) => {
+    const effect = effects[cause];
+    if (!effect)
+      return [CAUSE_LABELS[cause], markup`<span class="note">not measured</span>`, undefined, undefined];
+    const bars = markup`<span class="bar ${cause}">${bar('worst', effect.worst)}${bar('usual', effect.usual)}</span>`;
+    return [CAUSE_LABELS[cause], bars, percent(effect.usual, 0), percent(effect.worst, 0)];
+  });
+  const gain =
+    probeGain !== undefined &&
+    (probeGain < 0.02
+      ? ' Lately the probes have not improved the predictions.'
+      : ` Lately the probes remove ${percent(probeGain, 0)} of the error.`);
+  return markup`${heading}${table(['Cause', '', 'Mean', 'Worst\u00a05\u00a0%'], rows, 2)}
+<p class="note">How far each moved the estimate from the job’s quiet time, over its last ${counted(explainedRuns, 'run')}.${gain}</p>`;
+}
+
+function accuracy({ scores }: JobHistory): Markup {
+  const heading = markup`<h3>Error beside the trivial rules</h3>`;
+  const origins = (['stored', 'replayed'] as const).filter((origin) => scores[origin]);
+  if (!scores.latest)
+    return markup`${heading}<p class="note">Predictions start after the first successful run.</p>`;
+  const compared = origins.map((origin) => scores[origin]!);
+  const errors = compared.map(({ model, rules }) => [model, ...rules].map(({ error }) => error!));
+  const names = [
+    'forerun',
+    ...scores.latest.rules.map(({ name }) => name.replace(/^last run$/, 'same as last run')),
+  ];
+  const rows = names.map((name, row) => [
+    name,
+    ...errors.map((column) =>
+      column[row] === Math.min(...column) ? markup`<b>${percent(column[row])}</b>` : percent(column[row]),
+    ),
+  ]);
+  rows.push(['inside the range', ...compared.map(({ model }) => percent(model.coverage))]);
+  const header = origins.map(
+    (origin) => markup`${ORIGIN_LABELS[origin]}<br>${counted(scores[origin]!.model.scored, 'run')}`,
+  );
+  const replayed =
+    scores.replayed &&
+    ' Runs stored without a prediction, such as imported ones, were replayed: each predicted from earlier runs only.';
+  return markup`${heading}${table(['Prediction', ...header], rows)}
+<p class="note">Mean of |measured − predicted| / measured, over all runs shown.${replayed}</p>`;
+}
