@@ -5,7 +5,7 @@ import { explain, type Explanation } from './blend/explain.js';
 import { lookAhead, type Outlook } from './blend/outlook.js';
 import { read, sameReadings } from './blend/readings.js';
 import { sizeDoubt, sizeEffect } from './blend/size-curve.js';
-import { newState, type State, STATE } from './blend/state.js';
+import { newState, type State, STATE, storedForm } from './blend/state.js';
 import { widen } from './blend/view.js';
 import { predictionAround } from './calibration.js';
 import type { Learner, LearnerSnapshot } from './learner.js';
@@ -69,7 +69,7 @@ export class RuntimeModel implements Learner {
 
   /** The whole state. A model restored from it goes on exactly as this one would. */
   toJSON(): LearnerSnapshot {
-    return { format: FORMAT, version: VERSION, state: structuredClone(this.#state) };
+    return { format: FORMAT, version: VERSION, state: storedForm(this.#state) };
   }
 
   #outlook(conditions: Conditions): Outlook {

@@ -18,13 +18,25 @@ export function where<T>(shape: Shape<T>, expected: string, test: (value: T) => 
 }
 
 function primitive<T>(expected: string, test: (value: unknown) => boolean): Shape<T> {
-  return where((value) => value as T, expected, test);
+  return (value, path) => {
+    if (test(value)) return value as T;
+    throw new Mismatch(`${path} should be ${expected}`);
+  };
 }
 
 export const finite = primitive<number>('a finite number', Number.isFinite);
-export const positive = where(finite, 'above 0', (value) => value > 0);
-export const nonNegative = where(finite, '0 or more', (value) => value >= 0);
-export const count = where(nonNegative, 'a whole number', Number.isInteger);
+export const positive = primitive<number>(
+  'a number above 0',
+  (value) => Number.isFinite(value) && (value as number) > 0,
+);
+export const nonNegative = primitive<number>(
+  'a number of 0 or more',
+  (value) => Number.isFinite(value) && (value as number) >= 0,
+);
+export const count = primitive<number>(
+  'a whole number',
+  (value) => Number.isInteger(value) && (value as number) >= 0,
+);
 export const text = primitive<string>('text', (value) => typeof value === 'string');
 export const flag = primitive<boolean>('true or false', (value) => typeof value === 'boolean');
 const array = primitive<unknown[]>('a list', Array.isArray);
@@ -47,14 +59,23 @@ export function list<T>(item: Shape<T>, length?: number): Shape<T[]> {
     `a list of ${length}`,
     (value) => length === undefined || value.length === length,
   );
-  return (value, path) => Array.from(items(value, path), (entry) => item(entry, path));
+  return (value, path) => {
+    const copy = [...items(value, path)];
+    // Most of a snapshot is numbers, which the engine checks far quicker on its own.
+    if (item === finite && copy.every(Number.isFinite)) return copy as T[];
+    return copy.map((entry) => item(entry, path));
+  };
 }
 
 export function fields<T>(shapes: { [K in keyof T]: Shape<T[K]> }): Shape<T> {
   return (value, path) => {
     const source = object(value, path);
     const read = {} as T;
-    for (const key in shapes) read[key] = shapes[key](source[key], `${path}.${key}`);
+    try {
+      for (const key in shapes) read[key] = shapes[key](source[key], key);
+    } catch (error) {
+      throw error instanceof Mismatch ? new Mismatch(`${path}.${error.message}`) : error;
+    }
     return read;
   };
 }

@@ -117,21 +117,25 @@ describe.each(LEARNERS)('%s', (_, Class, options) => {
     expect(learner.toJSON()).toEqual((await trained()).toJSON());
   });
 
-  it('goes on from a snapshot exactly as the original does', async () => {
-    const mixed = contended(65).map((run, index) => ({
-      ...run,
-      host: `h${index % 3}`,
-      size: 1 + (index % 4),
-      signals: { a: index % 5 },
-    }));
-    const original = await taught(create(), mixed.slice(0, 25));
-    const restored = Class.fromJSON(throughJson(original));
-    for (const run of mixed.slice(25)) {
-      expect(restored.predict(run).toJSON()).toEqual(original.predict(run).toJSON());
-      await Promise.all([original.learn(run), restored.learn(run)]);
-    }
-    expect(JSON.stringify(restored)).toBe(JSON.stringify(original));
-  });
+  it.each(Class === RuntimeModel ? [1, 3] : [3])(
+    'goes on from a snapshot exactly as the original does (%i hosts)',
+    async (hosts) => {
+      const mixed = contended(65).map((run, index) => ({
+        ...run,
+        host: `h${index % hosts}`,
+        size: 1 + (index % 4),
+        signals: { a: index % 5 },
+      }));
+      const original = await taught(create(), mixed.slice(0, 25));
+      const restored = Class.fromJSON(throughJson(original));
+      for (const run of mixed.slice(25)) {
+        for (const conditions of [run, { ...run, host: 'new' }])
+          expect(restored.predict(conditions).toJSON()).toEqual(original.predict(conditions).toJSON());
+        await Promise.all([original.learn(run), restored.learn(run)]);
+      }
+      expect(JSON.stringify(restored)).toBe(JSON.stringify(original));
+    },
+  );
 
   it('refuses foreign, newer and damaged snapshots by name', async () => {
     const good = throughJson(await trained());

@@ -33,25 +33,40 @@ export interface State {
 
 export const FALLBACK_VARIANCE = 0.05;
 
+const STORED = fields<State>({
+  runs: count,
+  signals: list(SIGNAL),
+  curve: SIZE_CURVE,
+  pooled: TRACK,
+  hosts: list(TRACK),
+  hostSpread: nonNegative,
+  youth: fields({ own: nonNegative, pooled: nonNegative }),
+  fallback: where(REGRESSION, 'one weight', ({ weights }) => weights.length === 1),
+  temper: fields({ persistence: nonNegative, lastWild: finite }),
+  history: VIEW,
+  passive: nullable(VIEW),
+  probed: list(VIEW),
+  gain: fields({ runs: count, probed: nonNegative, unprobed: nonNegative }),
+});
+
+/** Reads what `storedForm` gave. */
 export const STATE: Shape<State> = where(
-  fields<State>({
-    runs: count,
-    signals: list(SIGNAL),
-    curve: SIZE_CURVE,
-    pooled: TRACK,
-    hosts: list(TRACK),
-    hostSpread: nonNegative,
-    youth: fields({ own: nonNegative, pooled: nonNegative }),
-    fallback: where(REGRESSION, 'one weight', ({ weights }) => weights.length === 1),
-    temper: fields({ persistence: nonNegative, lastWild: finite }),
-    history: VIEW,
-    passive: nullable(VIEW),
-    probed: list(VIEW),
-    gain: fields({ runs: count, probed: nonNegative, unprobed: nonNegative }),
-  }),
+  (value, path) => {
+    const state = STORED(value, path);
+    if (state.hosts.length === 1)
+      state.pooled.entries = state.hosts[0]!.entries.map((entry) => ({ ...entry }));
+    return state;
+  },
   'runs, readings and weights that belong together',
   isWhole,
 );
+
+/** A copy for a snapshot. With one host the pooled runs are that host's, so they are left out, which halves it. */
+export function storedForm(state: State): State {
+  return structuredClone(
+    state.hosts.length === 1 ? { ...state, pooled: { ...state.pooled, entries: [] } } : state,
+  );
+}
 
 function isWhole(state: State): boolean {
   const slots = PROBE_SLOTS + state.signals.length;
