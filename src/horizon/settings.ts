@@ -56,7 +56,8 @@ export function candidatesFor({ algorithm }: Settings, resource: Resource): read
 }
 
 export function rowCap(settings: Settings, algorithm: Algorithm): number {
-  return settings.maxRows ?? SPECS[algorithm].maxRows;
+  const { maxRows, mostRows = Infinity } = SPECS[algorithm];
+  return Math.min(settings.maxRows ?? maxRows, mostRows);
 }
 
 /** Every combination of hyper-parameters to try: just one when there is no search. */

@@ -12,7 +12,9 @@ export interface ParameterSpec {
 }
 
 export interface AlgorithmSpec {
+  /** The default cap on training rows, and what no option raises it above. */
   maxRows: number;
+  mostRows?: number;
   parameters: Record<string, ParameterSpec>;
   /** Rough CPU seconds for one model with default parameters: enough to tell long training from short. */
   seconds(rows: number): number;
@@ -64,6 +66,8 @@ export const SPECS: Record<Algorithm, AlgorithmSpec> = {
   },
   svc: {
     maxRows: 1000,
+    // The package holds the whole kernel matrix: 200 MB here.
+    mostRows: 5000,
     parameters: {
       c: { value: 1, least: 0.01, most: 1e6, grid: [0.3, 1, 3] },
       gamma: { value: 1, least: 1e-6, most: 1e6, grid: [0.3, 1] },

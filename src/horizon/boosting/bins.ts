@@ -1,6 +1,6 @@
 import type { Pause, Table } from '../table.js';
+import { BINS } from './tree-grower.js';
 
-export const BINS = 32;
 /** Edges are quantiles of this many rows at most. */
 const EDGE_ROWS = 1021;
 

@@ -1,15 +1,15 @@
 import type { Random } from '../../random.js';
 import type { Parameters } from '../algorithms/specs.js';
 import type { Effort, Problem } from '../table.js';
-import { binned, BINS } from './bins.js';
+import { binned } from './bins.js';
 import { type Booster, linearPart } from './booster.js';
 import type { Linear } from './linear.js';
 import type { Loss } from './losses.js';
-import { TreeGrower } from './tree-grower.js';
+import { BINS, TreeGrower } from './tree-grower.js';
 
 /** Each tree sees this share of the rows and of the features: quicker, and less prone to learn noise. */
 const ROW_SHARE = 0.5;
-const FEATURE_SHARE = 0.5;
+const FEATURE_SHARE = 0.35;
 /** Up to this many rows, every tree sees them all. */
 const FEW_ROWS = 500;
 const LARGEST_FLOAT32 = 3e38;

@@ -1,12 +1,12 @@
 import { Matrix, solve } from 'ml-matrix';
 import { capRows, type Effort, labelsOf, type Problem } from '../table.js';
 import type { Booster } from './booster.js';
-import { sigmoid } from './losses.js';
+import { select, sigmoid } from './losses.js';
 
 export type Linear = Pick<Booster, 'bias' | 'columns' | 'weights'>;
 
 /** A dozen weights are settled long before this many rows. */
-const MOST_ROWS = 8000;
+const MOST_ROWS = 3000;
 
 /** The slope and curvature of a row's loss at a score, written into `out`. */
 type Derive = (index: number, score: number, out: { slope: number; curvature: number }) => void;
@@ -40,7 +40,11 @@ export async function quantileStart(
 ): Promise<Linear> {
   const problem = capRows(whole, MOST_ROWS, effort.random);
   const { rows, changes } = problem;
-  const scale = rows.reduce((total, row) => total + Math.abs(changes[row]!), 0) / rows.length;
+  // The median, since one wild sample would set a mean.
+  const sizes = new Float64Array(rows.length)
+    .map((_, index) => Math.abs(changes[rows[index]!]!))
+    .filter((size) => size > 0);
+  const scale = sizes.length > 0 ? select(sizes, sizes.length >> 1) : 0;
   if (!(scale > 1e-30)) return { bias: 0, columns: [], weights: [] };
   const derive: Derive = (index, score, out) => {
     const residual = changes[rows[index]!]! / scale - score;

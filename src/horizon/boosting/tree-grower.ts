@@ -1,4 +1,5 @@
-import { BINS } from './bins.js';
+/** Bins to a feature; a power of two. */
+export const BINS = 32;
 
 /** Shrinks leaves that rest on little evidence, in units of curvature. */
 export const LEAF_PENALTY = 5;
@@ -109,6 +110,7 @@ export class TreeGrower {
     let best = (slope * slope) / (curvature + LEAF_PENALTY) + 1e-9;
     this.splitFeatures[node] = 0;
     this.splitBins[node] = BINS - 1;
+    if (curvature < 2 * leastCurvature) return;
     for (let feature = 0; feature < features.length; feature++) {
       let leftSlope = 0;
       let leftCurvature = 0;
