@@ -1,0 +1,68 @@
+import { afterEach, expect, it, vi } from 'vitest';
+import { TupleStore } from '../../src/store/index.js';
+import { recordUsage } from '../../src/usage/index.js';
+import { collect } from '../../src/usage/sampling.js';
+import { series } from '../support/usage-series.js';
+
+afterEach(() => vi.restoreAllMocks());
+
+async function all(samples) {
+  const list = [];
+  for await (const sample of samples) list.push(sample);
+  return list;
+}
+
+async function* stream(samples) {
+  for (const sample of samples) yield await new Promise((resolve) => setImmediate(resolve, sample));
+}
+
+it('divides by the time that really passed, and keeps times rising when the clock goes back', async () => {
+  const clock = { monotonic: 0, wall: 50_000 };
+  vi.spyOn(performance, 'now').mockImplementation(() => clock.monotonic);
+  vi.spyOn(Date, 'now').mockImplementation(() => clock.wall);
+  const readings = [{ cpu: 1, io: undefined, memory: 7 }, { waiting: 1 }];
+  const samples = collect(() => () => readings.shift(), { stepSeconds: 0.01 });
+  const after = (changes) => {
+    const next = samples.next();
+    Object.assign(clock, changes);
+    return next;
+  };
+  expect((await after({ monotonic: 500, wall: 50_500 })).value).toStrictEqual({
+    time: 50_500,
+    cpu: 2,
+    memory: 7,
+  });
+  expect((await after({ monotonic: 2500, wall: 10 })).value).toStrictEqual({ time: 52_500, waiting: 0.5 });
+  expect((await after({})).done).toBe(true);
+});
+
+it('stops waiting when aborted', async () => {
+  const controller = new AbortController();
+  const next = collect(() => () => ({}), { stepSeconds: 3600, signal: controller.signal }).next();
+  controller.abort('enough');
+  await expect(next).rejects.toBe('enough');
+});
+
+it('stores samples as they pass, with retention', async () => {
+  const store = await TupleStore.open(':memory:');
+  const samples = series(10, (row) => ({ cpu: row }));
+  expect(await all(recordUsage(store, 'etl', stream(samples), { retentionSeconds: 7 }))).toEqual(samples);
+  expect(await store.readSamples('etl')).toEqual(samples.slice(-3));
+});
+
+it.each([
+  [3, 6, [/try again: full/]],
+  [Infinity, 0, [/try again: full/, /etl: 6 samples were not stored/]],
+])('goes on when the store fails %d times', async (failures, stored, warnings) => {
+  const [saved, said] = [[], []];
+  const store = {
+    appendSamples: async (_, batch) =>
+      failures-- > 0 ? Promise.reject(new Error('full')) : saved.push(...batch),
+  };
+  const samples = series(6, () => ({ cpu: 1 }));
+  expect(
+    await all(recordUsage(store, 'etl', stream(samples), { onWarning: (message) => said.push(message) })),
+  ).toEqual(samples);
+  expect(saved).toEqual(samples.slice(0, stored));
+  expect(said).toEqual(warnings.map((pattern) => expect.stringMatching(pattern)));
+});
