@@ -1,8 +1,8 @@
 // Error of the run-time learners on recorded and generated traces, beside the trivial rules and the Python peers.
 // usage: runtime --data DIR [--python PATH] [MODEL…]
 import { printTable } from '../src/cli/output.js';
-import { type ModelName, replay, type ReplayScore, type Tuple } from '../src/index.js';
-import { mean } from '../src/statistics.js';
+import { type ModelName, replay, type ReplayScore, RuntimeModel, type Tuple } from '../src/index.js';
+import { mean, median, quantile, sum } from '../src/statistics.js';
 import { generate, SHAPES } from './runtime/shapes.js';
 import { benchArguments, runPeers, type Trace, tracesIn } from './runtime/traces.js';
 
@@ -110,3 +110,29 @@ for (const [name, traces, warmup, oracle] of others) {
 }
 console.log();
 printTable(['other traces, %', 'default', 'in range', 'lasso', 'best trivial rule', 'oracle'], rows);
+
+const ranges = {
+  quiet: [] as number[],
+  busy: [] as number[],
+  under99: [] as number[],
+  totals: [] as number[],
+};
+for (const { runs } of contended) {
+  const model = new RuntimeModel();
+  const load = ({ probe }: Tuple): number => probe!.cpu! * probe!.memory! * probe!.disk!;
+  const [quiet, busy] = [1 / 3, 2 / 3].map((q) => quantile(runs.map(load), q)) as [number, number];
+  let expected = 0;
+  for (const [index, run] of runs.entries()) {
+    const predicted = model.predict(run)!;
+    await model.learn(run);
+    if (index < 50) continue;
+    if (load(run) < quiet) ranges.quiet.push(predicted.high / predicted.low);
+    if (load(run) > busy) ranges.busy.push(predicted.high / predicted.low);
+    ranges.under99.push(Number(run.seconds <= predicted.quantile(0.99)));
+    expected += predicted.mean;
+  }
+  ranges.totals.push(expected / sum(runs.slice(50).map(({ seconds }) => seconds)));
+}
+console.log(`
+On contended, high is ${median(ranges.quiet).toFixed(2)} times low in the quietest third of runs, and ${median(ranges.busy).toFixed(2)} in the busiest.
+${percent(mean(ranges.under99))} % of runs end within quantile(0.99). The means add up to ${percent(mean(ranges.totals))} % of the time taken.`);

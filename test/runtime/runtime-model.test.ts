@@ -81,6 +81,14 @@ describe('outliers and steps', () => {
     expect((await scored(new RuntimeModel(), runs, 105)).error).toBeLessThan(0.08);
   });
 
+  it('barely moves for a 10× outlier even though smaller jumps have lasted', async () => {
+    const runs = steady(300, 0.02).map(({ seconds }, index) => ({
+      seconds: seconds * (index % 60 < 10 ? 2 : 1),
+    }));
+    const model = await modelOf([...runs, { seconds: 100 }]);
+    expect(off(model.predict().seconds, 10)).toBeLessThan(0.05);
+  });
+
   it('gets over a bogus start', async () => {
     const runs = [...Array(15).fill({ seconds: 3e7 }), ...steady(40)];
     expect((await scored(new RuntimeModel(), runs, 20)).error).toBeLessThan(0.07);

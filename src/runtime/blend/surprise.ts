@@ -42,7 +42,9 @@ export function judge(track: Track, temper: Temper, made: Forecast, work: number
   const wild = Math.abs(error) > Math.min(ALWAYS_WILD, 6 * made.view.calibration.slow) + 3 * doubt;
   if (!wild || stepped || lastWild * error > 0 || track.entries.length < 2) return 0;
   temper.lastWild = error;
-  if (temper.persistence >= 0.5) return 0;
+  // That smaller surprises have lasted says nothing of one beyond every run remembered.
+  const unheardOf = Math.abs(error) > ALWAYS_WILD && (work > made.survey.most || work < made.survey.least);
+  if (temper.persistence >= 0.5 && !unheardOf) return 0;
   track.excess = error;
   track.excessAge = 0;
   return error;

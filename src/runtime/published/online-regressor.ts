@@ -9,7 +9,7 @@ import { count, fields, finite, list, nonNegative, settings, type Shape } from '
 import { BatchLoop, restoreLoop } from './batch-loop.js';
 import type { Row } from './inputs.js';
 import { softThreshold } from './penalized.js';
-import { expand, spreadOf, termsOf } from './polynomial.js';
+import { expand, spreadOf, termsOf, varies } from './polynomial.js';
 
 /** Settings of an {@link OnlineRegressor}. */
 export interface OnlineRegressorOptions {
@@ -95,7 +95,7 @@ export class OnlineRegressor implements Learner {
       batchSize: checked.batchSize,
       fit: (model, batch) => descend(model, batch, terms, checked),
       estimate: (model, inputs) =>
-        (model.intercept + dot(model.weights, standardised(model, expand(terms, inputs)))) *
+        (model.intercept + dot(model.weights, standardised(model, terms, expand(terms, inputs)))) *
         Math.exp(model.logTypical),
     });
   }
@@ -124,11 +124,11 @@ export class OnlineRegressor implements Learner {
   }
 }
 
-function standardised({ count, means, squares }: Model, values: number[]): number[] {
-  return values.map((value, term) => {
-    const spread = spreadOf(squares[term]!, means[term]!, count);
-    return spread === 0 ? 0 : clamp((value - means[term]!) / spread, -10, 10);
-  });
+function standardised({ count, means, squares }: Model, terms: number[][], values: number[]): number[] {
+  const spreads = means.map((mean, term) => spreadOf(squares[term]!, mean, count));
+  return values.map((value, term) =>
+    varies(terms, spreads, term) ? clamp((value - means[term]!) / spreads[term]!, -10, 10) : 0,
+  );
 }
 
 function descend(old: Model | null, batch: Row[], terms: number[][], options: Settings): Model {
@@ -156,7 +156,7 @@ function descend(old: Model | null, batch: Row[], terms: number[][], options: Se
     return values;
   });
   const examples = batch.map(({ seconds }, index) => ({
-    values: standardised(model, expanded[index]!),
+    values: standardised(model, terms, expanded[index]!),
     target: Math.min(Math.exp(Math.log(seconds) - model.logTypical), 100),
   }));
 

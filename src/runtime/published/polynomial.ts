@@ -29,3 +29,8 @@ export function spreadOf(squares: number, mean: number, count: number): number {
   const spread = Math.sqrt(squares / count);
   return spread > CONSTANT * Math.abs(mean) ? spread : 0;
 }
+
+/** Whether a term is worth a weight. The first terms are the inputs; a product with a constant one only repeats a lower term. */
+export function varies(terms: readonly number[][], spreads: readonly number[], term: number): boolean {
+  return spreads[term]! > 0 && terms[term]!.every((input) => spreads[input]! > 0);
+}

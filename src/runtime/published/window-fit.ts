@@ -4,7 +4,7 @@ import { fields, finite, list, nullable, positive, type Shape, where } from '../
 import { type Row, ROW } from './inputs.js';
 import { type Moments, MOMENTS, withVectors } from './moments.js';
 import { elasticNet, type Problem, ridge } from './penalized.js';
-import { expand, spreadOf } from './polynomial.js';
+import { expand, spreadOf, varies } from './polynomial.js';
 import type { SlidingWindowOptions } from './sliding-window-trainer.js';
 
 export interface WindowModel {
@@ -78,10 +78,7 @@ function standardise(
   const time = means.length - 2;
   const product = (row: number, column: number): number => products[row * means.length + column]!;
   const spreads = means.slice(0, time).map((mean, term) => spreadOf(product(term, term), mean, count));
-  // The first terms are the inputs themselves. A product with a constant one would only repeat a lower term.
-  const varying = terms.flatMap((factors, term) =>
-    [term, ...factors].every((each) => spreads[each]! > 0) ? [term] : [],
-  );
+  const varying = [...terms.keys()].filter((term) => varies(terms, spreads, term));
   const problem = {
     gram: varying.map((row) =>
       varying.map((column) => product(row, column) / count / (spreads[row]! * spreads[column]!)),
