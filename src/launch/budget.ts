@@ -6,9 +6,9 @@ const FIRST_RUNS = 30;
 /** Of the job's own time. */
 const SHARE = 0.02;
 /** Probes that remove this much of the error get the whole share. */
-const FULL_GAIN = 0.1;
+const FULL_GAIN = 0.03;
 /** Probes that seem useless keep this part of the share, or nobody would notice when they start to help. */
-const LEAST_PART = 0.1;
+const LEAST_PART = 0.25;
 
 export interface BudgetFacts {
   tally: Tally;
