@@ -20,11 +20,14 @@ export interface ProcessStat {
   residentPages: number;
 }
 
+/** The last field used. Less than half of the line is split, which a collector feels. */
+const LAST_FIELD = 24;
+
 export function parseProcessStat(text: string | undefined): ProcessStat | undefined {
   // The name, in brackets, may itself hold spaces and brackets.
   const nameEnd = text?.lastIndexOf(')') ?? -1;
   if (text === undefined || nameEnd < 0) return undefined;
-  const fields = text.slice(nameEnd + 2).split(' ');
+  const fields = text.slice(nameEnd + 2).split(' ', LAST_FIELD - 2);
   const field = (numberInManual: number): number => Number(fields[numberInManual - 3]);
   if (!Number.isFinite(field(22))) return undefined;
   return {
@@ -64,7 +67,8 @@ export function treeOf<T extends { pid: number; parent: number }>(processes: T[]
     if (siblings) siblings.push(process);
     else children.set(process.parent, [process]);
   }
-  const tree = new Set(processes.filter(({ pid }) => roots.includes(pid)));
+  const rootPids = new Set(roots);
+  const tree = new Set(processes.filter(({ pid }) => rootPids.has(pid)));
   for (const member of tree) for (const child of children.get(member.pid) ?? []) tree.add(child);
   return [...tree];
 }

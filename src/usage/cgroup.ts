@@ -5,7 +5,7 @@ import type { Sample } from '../sample.js';
 import { fieldOf, increase, readText, stalledSeconds, toNumber } from '../system/kernel-files.js';
 import { findGroup, type GroupFolders, identityOf } from './cgroup-folders.js';
 import { type DeviceBytes, deviceBytes, storageBytes } from './devices.js';
-import { readWait, waitedSeconds, type Waits } from './run-queue.js';
+import { addWait, waitedSeconds, type Waits } from './run-queue.js';
 import { collect, type CollectOptions, largest, type Meter, scaled } from './sampling.js';
 
 /** Beyond this many threads, pressure and throttling alone stand for waiting, to keep a sample cheap. */
@@ -115,7 +115,8 @@ function waitsOf({ cpuacct, cpu, unified }: GroupFolders, fileRoot: string): Wai
     if (threads.length > MOST_THREADS || folders.length > MOST_THREADS) return waits;
     folders.push(...subfolders(folder));
   }
-  for (const thread of threads) readWait(waits, thread, posix.join(fileRoot, `proc/${thread}/schedstat`));
+  for (const thread of threads)
+    addWait(waits, thread, readText(posix.join(fileRoot, `proc/${thread}/schedstat`)));
   return waits;
 }
 

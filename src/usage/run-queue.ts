@@ -1,12 +1,10 @@
-import { readText, toNumber } from '../system/kernel-files.js';
-
 /** Nanoseconds that each thread has waited for a CPU, by a key that names it. */
 export type Waits = Map<string, number>;
 
 /** Adds the wait in a `schedstat` file. One that is missing, or all zeros because the kernel keeps no count, adds nothing. */
-export function readWait(waits: Waits, key: string, path: string): void {
-  const [, wait, timeSlices] = readText(path)?.split(' ').map(toNumber) ?? [];
-  if (wait !== undefined && timeSlices) waits.set(key, wait);
+export function addWait(waits: Waits, key: string, schedstat: string | undefined): void {
+  const wait = /^\d+ (\d+) [1-9]/.exec(schedstat ?? '')?.[1];
+  if (wait !== undefined) waits.set(key, Number(wait));
 }
 
 /** Seconds waited between two readings. `isNew` says whether a thread that was not read before was born since. */

@@ -1,12 +1,14 @@
 import { readdirSync } from 'node:fs';
 import { posix } from 'node:path';
-import { fieldOf, readText, toNumber } from '../system/kernel-files.js';
+import { readText, toNumber } from '../system/kernel-files.js';
 import { parseProcessStat, type ProcessStat, treeOf } from '../system/process-tree.js';
-import { readWait, type Waits } from './run-queue.js';
+import { addWait, type Waits } from './run-queue.js';
 
 export interface Member extends ProcessStat {
   /** Storage traffic of the process and of the children it has reaped. */
   ioBytes: number | undefined;
+  /** Its first thread's `schedstat`, which changes whenever that runs. */
+  schedstat: string | undefined;
 }
 
 export interface TreeReading {
@@ -16,6 +18,9 @@ export interface TreeReading {
 }
 
 const MOST_ATTEMPTS = 4;
+/** A sleeping process is read in full once in this many samples, since its memory can be reclaimed meanwhile. */
+const REFRESH_SAMPLES = 10;
+const STORAGE_BYTES = /^read_bytes: (\d+)\nwrite_bytes: (\d+)/m;
 
 /** Reads a process and its descendants again and again. A process seen in the tree stays in it when orphaned. */
 export class TreeReader {
@@ -23,6 +28,7 @@ export class TreeReader {
   private members = new Map<number, Member>();
   /** A process outside the tree never joins it, so it is read once, not at every step. */
   private outsiders = new Set<number>();
+  private readings = 0;
   private lastPid: number | undefined;
 
   constructor(
@@ -33,6 +39,7 @@ export class TreeReader {
   }
 
   read(): TreeReading {
+    this.readings++;
     const candidates = this.candidates();
     let members = new Map<number, Member>();
     // Parents are read first, so a child found alive is not in its parent's totals. One that is reaped in between
@@ -41,7 +48,7 @@ export class TreeReader {
     for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
       members = new Map();
       for (const pid of candidates) {
-        const member = this.readMember(pid);
+        const member = this.readMember(pid, members);
         if (member) members.set(pid, member);
       }
       if (expected.every((pid) => members.has(pid))) break;
@@ -91,28 +98,36 @@ export class TreeReader {
     return stat?.state === 'X' ? undefined : stat;
   }
 
-  private readMember(pid: number): Member | undefined {
+  /** `found` holds the members that this reading has reached, its parent among them. */
+  private readMember(pid: number, found: Map<number, Member>): Member | undefined {
+    const schedstat = readText(`${this.proc}/${pid}/schedstat`);
+    const earlier = this.members.get(pid);
+    // A process that has not run has used nothing, and that saves two reads in three.
+    const slept = earlier?.threads === 1 && schedstat === earlier.schedstat && /^[1-9]/.test(schedstat ?? '');
+    if (slept && found.has(earlier.parent) && (pid + this.readings) % REFRESH_SAMPLES !== 0) return earlier;
+
     const stat = this.readStat(pid);
     if (!stat) return undefined;
-    const io = readText(`${this.proc}/${pid}/io`);
-    const [read, written] = [fieldOf(io, 'read_bytes'), fieldOf(io, 'write_bytes')];
-    if (read !== undefined && written !== undefined) return { ...stat, ioBytes: read + written };
+    const io = STORAGE_BYTES.exec(readText(`${this.proc}/${pid}/io`) ?? '');
+    if (io) return Object.assign(stat, { schedstat, ioBytes: Number(io[1]) + Number(io[2]) });
     // Only root may read an ending process's traffic. The rest of it shows when its parent reaps it.
     const again = this.readStat(pid);
     if (!again) return undefined;
-    const earlier = this.members.get(pid);
     const known = earlier?.startTicks === stat.startTicks ? earlier.ioBytes : 0;
-    return { ...stat, ioBytes: again.residentPages === 0 && pid !== this.root ? known : undefined };
+    return Object.assign(stat, {
+      schedstat,
+      ioBytes: again.residentPages === 0 && pid !== this.root ? known : undefined,
+    });
   }
 
   private readWaits(): Waits {
     const waits: Waits = new Map();
-    for (const { pid, threads, startTicks } of this.members.values()) {
-      const folder = `${this.proc}/${pid}`;
-      if (threads <= 1) readWait(waits, `${pid}@${startTicks}`, `${folder}/schedstat`);
+    for (const { pid, threads, startTicks, schedstat } of this.members.values()) {
+      const tasks = `${this.proc}/${pid}/task`;
+      if (threads <= 1) addWait(waits, `${pid}@${startTicks}`, schedstat);
       else
-        for (const id of listNumbers(`${folder}/task`))
-          readWait(waits, `${id}@${startTicks}`, `${folder}/task/${id}/schedstat`);
+        for (const id of listNumbers(tasks))
+          addWait(waits, `${id}@${startTicks}`, readText(`${tasks}/${id}/schedstat`));
     }
     return waits;
   }

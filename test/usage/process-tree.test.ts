@@ -30,7 +30,7 @@ function processFiles(
       io === null
         ? undefined
         : `rchar: 777\nread_bytes: ${io}\nwrite_bytes: ${io}\ncancelled_write_bytes: 9\n`,
-    [`proc/${pid}/schedstat`]: `1 ${wait * 1e9} 1\n`,
+    [`proc/${pid}/schedstat`]: `${own + start} ${wait * 1e9} ${1 + reaped + io + threads + Number(state === 'Z')}\n`,
   };
 }
 
@@ -78,7 +78,7 @@ describe('on fixtures', () => {
     const { readText: read } = await vi.importActual('../../src/system/kernel-files.js');
     onTestFinished(() => readText.mockReset());
     readText.mockImplementation((path) => {
-      if (path.endsWith('/11/stat')) step.change({ 10: { reaped: 125 }, 11: null });
+      if (path.endsWith('/11/schedstat')) step.change({ 10: { reaped: 125 }, 11: null });
       return read(path);
     });
     expect([step({}).cpu, step({}).cpu]).toEqual([0.25, 0]);
@@ -115,6 +115,12 @@ describe('on fixtures', () => {
     const step = metered({ 10: {}, 11: { parent: 10, io: 10 } });
     expect(step({ 11: { parent: 10, state: 'Z', pages: 0, io: null } }).io).toBe(0);
     expect(step({ 10: { io: 30 }, 11: null }).io).toBe(40);
+  });
+
+  it('notices, within ten samples, that the memory of a sleeping child was reclaimed', () => {
+    const step = metered({ 10: {}, 11: { parent: 10, pages: 90 } });
+    const pages = Array.from({ length: 10 }, () => step({ 11: { parent: 10, pages: 5 } }).memory / 4096);
+    expect([pages[0], pages[9]]).toEqual([100, 15]);
   });
 
   it("sums every thread's waiting", () => {
