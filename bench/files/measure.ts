@@ -14,5 +14,5 @@ export async function measure(program: string, args: string[]): Promise<Cost> {
 const REPORT_PEAK = `data:text/javascript,process.on('exit', () => console.error(process.resourceUsage().maxRSS))`;
 
 export function measureCommand(args: string[]): Promise<Cost> {
-  return measure(process.execPath, ['--import', REPORT_PEAK, 'dist/cli.js', ...args]);
+  return measure(process.execPath, ['--import', REPORT_PEAK, 'dist/cli.cjs', ...args]);
 }

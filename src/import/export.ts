@@ -2,7 +2,6 @@ import type { StoredRun } from '../store/types.js';
 
 export const RUN_FORMAT = 'forerun-run';
 export const RUN_VERSION = 1;
-export const SIGNAL_PREFIX = 'signal:';
 
 /** Gives the same runs each time it is called, possibly followed by newer ones. */
 export type RunSource = () => AsyncIterable<StoredRun> | Iterable<StoredRun>;
@@ -50,6 +49,22 @@ export function unguardText(text: string): string {
   return text.startsWith("'") ? text.slice(1) : text.trim();
 }
 
+/** A name that a header could not hold exactly is written as a JSON string. */
+function signalLabel(name: string): string {
+  return `signal:${/^["\s]|\s$|[\p{Cc}\p{Cs}]/u.test(name) ? JSON.stringify(name) : name}`;
+}
+
+/** The signal that a column's label names, in an export or as a nested JSON field. */
+export function signalOf(label: string): string | undefined {
+  if (label.startsWith('signals.')) return label.slice('signals.'.length);
+  const name = /^signals?[:._](.*)$/is.exec(label.trim())?.[1];
+  try {
+    return name?.startsWith('"') ? String(JSON.parse(name)) : name;
+  } catch {
+    return name;
+  }
+}
+
 export async function* jsonLines(jobs: Map<string, RunSource>): AsyncIterable<string> {
   for (const [job, runs] of jobs)
     for await (const run of runs())
@@ -73,7 +88,7 @@ export async function* csvLines(jobs: Map<string, RunSource>): AsyncIterable<str
   }
   const names = [...signals].sort();
   const fields = Object.values(FIELDS);
-  yield line(['job', ...Object.keys(FIELDS), ...names.map((name) => SIGNAL_PREFIX + name)]);
+  yield line(['job', ...Object.keys(FIELDS), ...names.map(signalLabel)]);
   for (const [job, runs] of jobs) {
     let left = counts.get(job)!;
     for await (const run of runs()) {

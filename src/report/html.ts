@@ -27,7 +27,10 @@ export function chart(kind: 'job' | 'usage', label: string, data: object): Marku
 
 /** Four digits are more than a screen can show, and half the bytes. Unknown is null, which leaves a gap. */
 export function rounded(value: number | undefined): number | null {
-  return value === undefined ? null : Number(value.toPrecision(4));
+  if (value === undefined) return null;
+  // Several times quicker than `toPrecision`, and as short wherever the power of ten is exact.
+  const scale = 10 ** (3 - Math.floor(Math.log10(value)));
+  return scale >= 1 && scale < 1e15 ? Math.round(value * scale) / scale : Number(value.toPrecision(4));
 }
 
 /** The first `textColumns` are aligned to the left. Unknown shows as a dash. */

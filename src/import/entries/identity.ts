@@ -26,7 +26,9 @@ export function runIdentifier(): (job: string, draft: RunDraft) => string | unde
     }
     const id = digest(`${job}\0${sourceId ?? ''}\0${content}`);
     const earlier = seen.update(id, (count) => count + 1);
-    run.id = earlier === 0 ? id : `${id}-${earlier + 1}`;
+    // Ids that rise with time go to the end of the store's index, which is many times quicker than all over it.
+    const prefix = run.time === undefined ? '' : `${Math.floor(Math.abs(run.time) / 1000).toString(36)}-`;
+    run.id = `${prefix}${id.slice(0, 16)}${earlier === 0 ? '' : `-${earlier + 1}`}`;
     return earlier > 0 && sourceId !== undefined && run.time !== undefined ? REPEAT : undefined;
   };
 }

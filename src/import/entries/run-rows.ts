@@ -1,6 +1,7 @@
 import { PROBE_KINDS, type ProbeTimes } from '../../run.js';
 import type { NewRun } from '../../store/types.js';
 import { type Column, NAMES } from '../columns.js';
+import { signalOf } from '../export.js';
 import { ambiguous, listed, Problem, quoted } from '../problems.js';
 import type { Cell } from '../tables/table.js';
 import { parseDuration } from '../values/duration.js';
@@ -20,7 +21,6 @@ export interface RunDraft {
 /** Reads a row, or says why it is left out. */
 export type RowReader<Draft> = (cells: Cell[]) => Draft | string;
 
-const SIGNAL_LABEL = /^\s*signals?[:._](.*)$/is;
 const OWN_SIGNAL = /^(psi_\w+|runnable|steal|throttled)$/;
 const SUMMARY = /^\s*((grand |sub)?totals?|sum|average|mean|avg|median|count)\b/i;
 
@@ -155,7 +155,7 @@ function signalsGetter(picker: Picker): Getter<Record<string, number>> {
       .replace(/(?<=[a-z])(?=[A-Z])|[\s-]+/g, '_')
       .toLowerCase();
     const name =
-      SIGNAL_LABEL.exec(column.label)?.[1] ??
+      signalOf(column.label) ??
       (OWN_SIGNAL.test(plain) ? plain : asked.has(column) ? column.label.trim() : undefined);
     if (name === undefined) return [];
     const get = picker.getter(column, (cell) => {

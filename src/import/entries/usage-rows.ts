@@ -58,7 +58,7 @@ export function usageRowReader(picker: Picker): RowReader<SampleDraft> {
 
   return (cells) => {
     if (isSummary(cells, timeColumn)) return 'a row of totals';
-    if (!/^(-1|all)$/.test(processor(cells) ?? 'all')) return 'a single processor';
+    if (/^\d+([.,]0+)?$/.test(processor(cells) ?? 'all')) return 'a single processor';
     const use: Omit<Sample, 'time'> = {};
     for (const { field, get } of getters) {
       const value = get(cells);

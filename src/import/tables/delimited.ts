@@ -9,6 +9,8 @@ import { LONGEST_LINE, type Row, type Table } from './table.js';
 
 type Records = AsyncIterable<{ line: number; cells: string[] }[]>;
 
+const UNIT_CELL = /^[[(]?(|%|[mnuµ]?s|sec|min|h|[kmg]?i?b(\/s)?)[\])]?$/i;
+
 /** CSV and its relatives, under a header that has been found. */
 export function delimitedTable(file: TextFile, layout: Layout): Table {
   const { header, headerLine, delimiter } = layout;
@@ -57,12 +59,11 @@ function rowMaker(first: string[], format: FileFormat): (line: number, cells: st
     }
     const row: Row = { line, header, cells };
     if (format === 'sadf' && cells[1]?.trim() === '-1') row.skip = 'a restart or comment';
-    else if (
-      start.startsWith('#') &&
-      (filled < width || filled > header.length || (/^#\s/.test(start) && width === 1))
-    )
+    else if (start.startsWith('#') && (filled === 1 || cells.length < width || filled > header.length))
       row.skip = 'a comment';
     else if (filled === 1 && width > 1 && /\p{L}.*\s|^\p{L}+$/u.test(start)) row.skip = 'a line of text';
+    else if (width > 1 && cells.every((cell) => UNIT_CELL.test(cell.trim())))
+      row.fault = 'it holds units; delete it, or pass --skip-invalid, and give them with --unit';
     else if (cells.length < width || filled > header.length)
       row.fault = `it has ${cells.length} columns where the header has ${header.length}`;
     return row;

@@ -1,6 +1,7 @@
 import { parse } from 'csv-parse/sync';
 import { columnOf, isKnownName, keyOf } from '../columns.js';
 import type { ReadOptions } from '../options.js';
+import { MOST_COLUMNS } from './table.js';
 
 /** Where a text table's header stands and what separates its columns. */
 export interface Layout {
@@ -40,16 +41,15 @@ export function splitLine(
  */
 export function findLayout(lines: string[], options: ReadOptions): Layout | undefined {
   const delimiters = options.delimiter === undefined ? DELIMITERS : [options.delimiter];
-  const filled = lines
-    .map((text, index) => ({ text, number: index + 1 }))
+  const filled = wholeRecords(lines)
     .filter(({ text }) => /[^\s,;|"]/.test(text))
     .slice(0, MOST_TITLE_LINES);
   if (options.header) {
+    const header = [...options.header];
     const fits = (delimiter: string): boolean =>
-      filled.some(({ text }) => splitLine(text, { delimiter }).length === options.header!.length);
-    const delimiter =
-      options.header.length === 1 ? NONE : (delimiters.find(fits) ?? delimiters.at(-3) ?? delimiters[0]!);
-    return { headerLine: 0, header: [...options.header], delimiter };
+      filled.some(({ text }) => splitLine(text, { delimiter }).length === header.length);
+    const delimiter = header.length === 1 ? NONE : (delimiters.find(fits) ?? options.delimiter ?? ',');
+    return { headerLine: 0, header, delimiter };
   }
   const asked = Object.values(options.columns ?? {}).flatMap((name = '') => [name, ...name.split('+')]);
   const wanted = new Set(asked.map(keyOf).filter(Boolean));
@@ -61,23 +61,35 @@ export function findLayout(lines: string[], options: ReadOptions): Layout | unde
       : undefined;
     for (const delimiter of starts ? [' '] : delimiters) {
       const header = splitLine(text, { delimiter, starts });
-      const named = header.filter((label) => wanted.has(keyOf(label)) || isKnownName(label));
-      const known = new Set(named.map((label) => columnOf(label).stem)).size;
-      const even =
-        starts !== undefined || next === undefined || splitLine(next, { delimiter }).length === header.length;
-      // Any sentence splits at spaces, so that counts only where the rows below agree.
-      if (delimiter === ' ' && !starts && options.delimiter === undefined && (!even || /[\t;,|]/.test(text)))
-        continue;
-      const figures = header.filter((label) => /^[\s\d.,:/+TZ-]*\d[\sZ]*$/.test(label)).length;
       const single = header.length === 1;
-      const score =
-        known +
-        (even && !single ? 0.5 : 0) -
-        (figures > 0 ? 0.75 : 0) -
-        (delimiter === ' ' && !starts ? 0.1 : 0);
+      const even = next === undefined || splitLine(next, { delimiter, starts }).length === header.length;
+      // Any sentence splits at spaces, so that counts only where the row below agrees and nothing else separates.
+      const isGuess = delimiter === ' ' && !starts && options.delimiter === undefined;
+      if (isGuess && (!even || /[\t;,|]/.test(text))) continue;
+      const score = nameScore(header, wanted) + (even && !single ? 0.5 : 0) - (isGuess ? 0.1 : 0);
       if (!best || score > best.score)
         best = { headerLine: number, header, delimiter: single ? NONE : delimiter, starts, score };
     }
   });
   return best;
+}
+
+/** A point for each known name. A cell of figures counts against a line, as in the title `Date,2024-04-01`. */
+function nameScore(header: string[], wanted: Set<string>): number {
+  const labels = header.slice(0, MOST_COLUMNS).map((label) => label.slice(0, 200));
+  const named = labels.filter((label) => wanted.has(keyOf(label)) || isKnownName(label));
+  const hasFigures = labels.some((label) => /^[\s\d.,:/+TZ-]*\d[\sZ]*$/.test(label));
+  return new Set(named.map((label) => columnOf(label).stem)).size - (hasFigures ? 0.75 : 0);
+}
+
+/** Joins the lines of a record whose quoted cells are wrapped, and gives it the number of the last. */
+function wholeRecords(lines: string[]): { text: string; number: number }[] {
+  const isOdd = (text: string): boolean => text.split('"').length % 2 === 0;
+  const records = [];
+  for (let index = 0; index < lines.length; index++) {
+    const opens = isOdd(lines[index]!) && /(^|[\t;,|])"[^"]*$/.test(lines[index]!);
+    const more = opens ? 1 + lines.slice(index + 1, index + 20).findIndex(isOdd) : 0;
+    records.push({ text: lines.slice(index, index + more + 1).join(' '), number: (index += more) + 1 });
+  }
+  return records;
 }

@@ -139,10 +139,11 @@ export function plot(group, { height, x, layers, scale, xAxis, yAxis, hooks, onC
   };
   const u = new uPlot(options, [x, ...layers.map(([column]) => column)], holder);
   // uPlot follows only a mouse.
-  u.over.addEventListener('pointermove', (event) => {
+  const onTouch = (event) => {
     if (event.pointerType === 'touch')
       for (const each of group.plots) each.setCursor({ left: event.offsetX, top: 1 });
-  });
+  };
+  for (const type of ['pointerdown', 'pointermove']) u.over.addEventListener(type, onTouch);
   group.plots.push(u);
 }
 

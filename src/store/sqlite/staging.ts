@@ -1,6 +1,9 @@
 import { SAMPLE_FIELDS } from '../../sample.js';
 import type { Staging } from '../backend.js';
-import type { Connection } from './connection.js';
+import type { Connection, Parameter } from './connection.js';
+
+/** A call into the driver costs more than the row that it carries. */
+const ROWS_AT_ONCE = 50;
 
 /** CPU and disk use often come in files of their own, so a known sample takes the fields that it lacks. */
 const FILL_IN = `ON CONFLICT DO UPDATE
@@ -16,15 +19,26 @@ export function stage(connection: Connection, number: number): Staging {
       CREATE TABLE ${runs} (job TEXT, id TEXT, time REAL, ok INTEGER, json TEXT);
       CREATE TABLE ${samples} (workload TEXT, time REAL, cpu REAL, io REAL, memory REAL, waiting REAL)`),
   );
-  const addRun = `INSERT INTO ${runs} VALUES (?, ?, ?, ?, ?)`;
-  const addSample = `INSERT INTO ${samples} VALUES (?, ?, ?, ?, ?, ?)`;
   return {
     add: async (runRows, sampleRows) =>
       connection.scratch(() => {
-        for (const { job, id, time, ok, json } of runRows)
-          connection.change(addRun, job, id, time, Number(ok), json);
-        for (const { workload, time, cpu, io, memory, waiting } of sampleRows)
-          connection.change(addSample, workload, time, cpu, io, memory, waiting);
+        insert(
+          connection,
+          runs,
+          runRows.map(({ job, id, time, ok, json }) => [job, id, time, Number(ok), json]),
+        );
+        insert(
+          connection,
+          samples,
+          sampleRows.map(({ workload, time, cpu, io, memory, waiting }) => [
+            workload,
+            time,
+            cpu,
+            io,
+            memory,
+            waiting,
+          ]),
+        );
       }),
     commit: async () =>
       connection.write(() => {
@@ -40,4 +54,14 @@ export function stage(connection: Connection, number: number): Staging {
     discard: async () =>
       connection.scratch(() => connection.execute(`DROP TABLE ${runs}; DROP TABLE ${samples}`)),
   };
+}
+
+function insert(connection: Connection, table: string, rows: Parameter[][]): void {
+  for (let from = 0; from < rows.length;) {
+    const count = rows.length - from >= ROWS_AT_ONCE ? ROWS_AT_ONCE : 1;
+    const values = Array(count)
+      .fill(`(${rows[0]!.map(() => '?').join()})`)
+      .join();
+    connection.change(`INSERT INTO ${table} VALUES ${values}`, ...rows.slice(from, (from += count)).flat());
+  }
 }

@@ -1,0 +1,52 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { cli } from '../support/cli.js';
+import { scratchFolder } from '../support/folders.js';
+
+const RUNS =
+  'time;wall;status\n2024-03-01T02:00:00Z;1500;ok\n2024-03-02T02:00:00Z;20;failed\n2024-03-03T02:00:00Z;2500;ok\n';
+
+async function imported() {
+  const cwd = scratchFolder();
+  const run = (args, options) => cli(args, { cwd, env: { FORERUN_STORE: 'a.db', TZ: 'UTC' }, ...options });
+  const result = await run(['import', '-', '--job', 'etl', '--unit', 'seconds=ms'], { input: RUNS });
+  return { cwd, run, result };
+}
+
+test('import says what it did, and history lists it', async () => {
+  const { run, result } = await imported();
+  expect(result.stdout).toMatch(/Read 3 runs.*1 run did not succeed.*Added 3 runs/s);
+  const table = await run(['history', 'etl']);
+  expect(table.stdout.split('\n')[1]).toMatch(/^2024-03-01 02:00:00 +- +ok +1\.50 s/);
+  expect(table.stderr).toContain('1 unsuccessful run is left out');
+  const seconds = async (...flags) =>
+    JSON.parse((await run(['history', 'etl', '--json', ...flags])).stdout).map((each) => each.seconds);
+  expect(await seconds('--limit', '1')).toEqual([2.5]);
+  expect(await seconds('--all', '--since', '2024-03-02')).toEqual([0.02, 2.5]);
+  expect(await run(['history', 'other'])).toMatchObject({
+    exitCode: 3,
+    stderr: expect.stringContaining('no job "other"'),
+  });
+});
+
+test('an export and a copy of the store hold every run', async () => {
+  const { run } = await imported();
+  const history = async (store) =>
+    (await run(['history', 'etl', '--all', '--json', '--store', store])).stdout;
+  const { stdout: input } = await run(['history', '--format', 'csv']);
+  await run(['import', '-', '--store', 'b.db'], { input });
+  await run(['import', 'a.db', '--store', 'c.db']);
+  const original = await history('a.db');
+  expect(JSON.parse(original)).toHaveLength(3);
+  expect([await history('b.db'), await history('c.db')]).toEqual([original, original]);
+  expect((await run(['import', 'a.db'])).stderr).toContain('is the store itself');
+});
+
+test('report writes its file, and never over the store', async () => {
+  const { cwd, run } = await imported();
+  expect((await run(['report', '--out', 'a.db'])).exitCode).toBe(2);
+  expect((await run(['report', '--out', 'missing/r.html'])).stderr).toContain('cannot be written');
+  await run(['report', '--out', 'r.html', '--job', 'etl']);
+  expect(readFileSync(join(cwd, 'r.html'), 'utf8')).toContain('<h2>etl</h2>');
+});

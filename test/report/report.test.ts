@@ -1,0 +1,75 @@
+import { expect, test } from 'vitest';
+import { replay } from '../../src/evaluate/index.js';
+import { renderReport } from '../../src/report/index.js';
+import { jobHistory, slowdowns } from '../../src/report/job-history.js';
+import { usageOutlook } from '../../src/report/usage-outlook.js';
+import { newStore } from '../import/files.js';
+import { cpuBoundRuns, START, wavySamples } from './history.js';
+
+test('replayed runs score as in a replay, and stored predictions are kept apart', async () => {
+  const runs = await cpuBoundRuns(120, 100);
+  runs[110].predicted = { ...runs[110].predicted, seconds: 999 };
+  const history = await jobHistory(runs);
+  const { learners, baselines } = await replay(runs.slice(0, 100), { warmup: 1 });
+  expect(history.scores.replayed.model).toMatchObject({
+    scored: 99,
+    error: learners[0].error,
+    coverage: learners[0].coverage,
+  });
+  expect(history.scores.replayed.rules).toEqual(baselines);
+  expect(history.scores.stored.model.scored).toBe(20);
+  expect(history.runs[110].predicted).toMatchObject({ origin: 'stored', seconds: 999 });
+});
+
+test('a run is predicted before it is learnt, and a failed one is not scored', async () => {
+  const runs = await cpuBoundRuns(30);
+  const changed = runs.with(29, { ...runs[29], seconds: 1e4 });
+  expect((await jobHistory(changed)).runs[29].predicted).toEqual((await jobHistory(runs)).runs[29].predicted);
+  expect(
+    (await jobHistory(runs.with(5, { ...runs[5], outcome: 'failed' }))).scores.replayed.model.scored,
+  ).toBe(28);
+});
+
+test('sensitivity finds the cause, and leaves out what was not measured', async () => {
+  const { effects } = await jobHistory(await cpuBoundRuns(200));
+  expect(Object.keys(effects)).toEqual(['cpu', 'disk']);
+  expect(effects.cpu.usual).toBeGreaterThan(Math.max(0.2, 5 * effects.disk.usual));
+});
+
+test('probes are compared within one method', () => {
+  const runs = [
+    [1, 'a'],
+    [1, 'a'],
+    [3, 'a'],
+    [50, 'b'],
+  ].map(([cpu, method]) => ({ probe: { cpu, method } }));
+  expect(slowdowns([...runs, {}], 'cpu')).toEqual([1, 1, 3, 1, undefined]);
+});
+
+test('a drawn forecast owes nothing to later samples', async () => {
+  const samples = wavySamples(400);
+  const outlook = await usageOutlook(samples, 'cpu');
+  const altered = await usageOutlook(
+    samples.map((sample, index) => (index > 330 ? { ...sample, cpu: 9 } : sample)),
+    'cpu',
+  );
+  expect(outlook.tested.findIndex(Boolean)).toBe(300);
+  expect(altered.tested.slice(0, 351)).toEqual(outlook.tested.slice(0, 351));
+  expect(outlook.relativeError).toBeLessThan(0.5);
+  expect(await usageOutlook(samples.slice(0, 10), 'cpu')).toBeUndefined();
+});
+
+test('the choice of jobs, since and limit', async () => {
+  const store = await newStore(':memory:');
+  expect(await renderReport(store)).toContain('Nothing to show yet');
+  const runs = await cpuBoundRuns(12);
+  await store.appendAll(['a', 'b'].flatMap((job) => runs.map((run) => ({ job, run }))));
+  await store.appendSamples('w', wavySamples(3));
+  const headings = async (options) => (await renderReport(store, options)).match(/(?<=<h2>).*?(?=<\/h2>)/g);
+  expect(await headings()).toEqual(['a', 'b', 'w']);
+  expect(await headings({ jobs: ['b'] })).toEqual(['b']);
+  expect(await headings({ since: START + 60_000 })).toEqual(['a', 'b']);
+  expect(await renderReport(store, { limit: 5 })).toContain('The newest 5 runs of 12');
+  await expect(renderReport(store, { jobs: ['c'] })).rejects.toMatchObject({ code: 'NOT_FOUND' });
+  await expect(renderReport(store, { signal: AbortSignal.abort(new Error('stop')) })).rejects.toThrow('stop');
+});
