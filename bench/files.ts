@@ -23,6 +23,7 @@ const [input, report] = [join(folder, 'input'), join(folder, 'report.html')];
 const results: (string | undefined)[][] = [];
 
 function record(what: string, count: number, { seconds, peakMegabytes }: Partial<Cost>): void {
+  console.error(`${what}: ${count} rows, ${seconds?.toFixed(1)} s, ${peakMegabytes?.toFixed(0) ?? '-'} MB`);
   results.push([what, String(count), seconds?.toFixed(1), peakMegabytes?.toFixed(0)]);
 }
 

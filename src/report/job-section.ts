@@ -149,5 +149,5 @@ function accuracy({ scores }: JobHistory): Markup {
     scores.replayed &&
     ' Runs stored without a prediction, such as imported ones, were replayed: each predicted from earlier runs only.';
   return markup`${heading}${table(['Prediction', ...header], rows)}
-<p class="note">Mean of |measured − predicted| / measured, over all runs shown.${replayed}</p>`;
+<p class="note">Mean of |measured − predicted| / measured, over the whole history.${replayed}</p>`;
 }

@@ -51,7 +51,7 @@ function timeScale(columns, high, isLog) {
       Math.max(...seen.map((values) => values.at(-1))),
     ];
     const highs = visible(high, from, to);
-    const top = Math.max(most, Math.min(highs[Math.floor(0.9 * highs.length)] ?? 0, 2 * most));
+    const top = Math.max(most, Math.min(highs[Math.floor(0.97 * highs.length)] ?? 0, 2 * most));
     return isLog ? [least / 1.5, top * 1.3] : [0, 1.06 * top || 1];
   }
   const splits = (_, __, min, max) => roundSteps(min, max, 6);

@@ -44,7 +44,7 @@ export function visible(column, from, to) {
 
 /** Unbroken stretches of points. Where values crowd, a point is the median of a few pixels' worth. */
 function stretches(u, column, from, to) {
-  const binPixels = (to - from) * 2 * devicePixelRatio > u.bbox.width ? 4 * devicePixelRatio : 0;
+  const binPixels = crowdingOf(u, from, to) > 0.5 ? 4 * devicePixelRatio : 0;
   const found = [[]];
   for (let start = from, end; start <= to; start = end) {
     const x = u.valToPos(u.data[0][start], 'x', true);
@@ -80,10 +80,15 @@ export function band(colour, upper) {
   return { fill: paint(colour, '30'), points: { show: false }, paths };
 }
 
+/** Values to a pixel of width. */
+function crowdingOf(u, from, to) {
+  return ((to - from) * devicePixelRatio) / u.bbox.width;
+}
+
 /** Every value is shown, but each spot of the screen is painted once. */
 export function dots(colour, scale = 1) {
   function paths(u, series, from, to) {
-    const crowding = ((to - from) * devicePixelRatio) / u.bbox.width;
+    const crowding = crowdingOf(u, from, to);
     const radius =
       scale * devicePixelRatio * (crowding > 2 ? 0.7 : crowding > 0.5 ? 1.3 : crowding > 0.1 ? 1.9 : 3);
     const [fill, painted] = [new Path2D(), new Set()];
@@ -100,7 +105,9 @@ export function dots(colour, scale = 1) {
     }
     return { fill };
   }
-  return { fill: paint(colour), points: { show: false }, paths };
+  const fill = (u) =>
+    paint(colour, crowdingOf(u, ...(u.series[0].idxs ?? [0, 0])) > 5 && scale === 1 ? '50' : '')();
+  return { fill, points: { show: false }, paths };
 }
 
 export function legend(title, items) {

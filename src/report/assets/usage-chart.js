@@ -144,7 +144,7 @@ export function drawUsage(group, { time, events, panels }) {
       ],
       scale: { range: (_, __, max) => [0, (index === 0 && events.length > 0 ? 1.35 : 1.08) * max || 1] },
       yAxis: { values: (_, ticks) => ticks.map(amount) },
-      hooks: { drawClear: [(u) => drawEvents(u, events, end, index === 0)] },
+      hooks: { draw: [(u) => drawEvents(u, events, end, index === 0)] },
     });
   });
   group.figure.append(readout);
