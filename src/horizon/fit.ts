@@ -23,7 +23,7 @@ export async function fitOnPool(
     fitted = await train(job, yielding(signal), report);
   };
   const runInWorker = async (): Promise<void> => {
-    const { trainInWorker } = await import('../threads/train-in-worker.js');
+    const { trainInWorker } = await import('../threads/training-thread.js');
     const outcome = await trainInWorker(job, report, signal);
     if ('fitted' in outcome) {
       fitted = outcome.fitted;

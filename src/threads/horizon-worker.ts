@@ -2,7 +2,7 @@ import { parentPort, workerData } from 'node:worker_threads';
 import { ForerunError, messageOf } from '../errors.js';
 import type { TrainingJob } from '../horizon/plan.js';
 import { train } from '../horizon/training.js';
-import type { WorkerMessage } from './train-in-worker.js';
+import type { WorkerMessage } from './training-thread.js';
 
 function post(message: WorkerMessage): void {
   parentPort!.postMessage(message);
