@@ -18,3 +18,4 @@ export * from './launch/index.js';
 export * from './evaluate/index.js';
 export * from './import/index.js';
 export * from './report/index.js';
+export * from './evaluate/simulation/index.js';

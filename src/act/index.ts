@@ -1,2 +1,4 @@
+export { CpuSetMover, type CpuSetMoverOptions } from './cpu-set-mover.js';
+export { measurePairs, type MeasurePairsOptions, type PairJob } from './measure-pairs.js';
 export type { Mover } from './mover.js';
 export { type MoveOutcome, Rebalancer, type RebalancerOptions } from './rebalancer.js';

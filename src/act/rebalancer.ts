@@ -4,6 +4,7 @@ import type { WorkloadEvent } from '../sample.js';
 import type { Move, MoveResult } from '../schedule/decision.js';
 import { Scheduler } from '../schedule/scheduler.js';
 import { checkFlag } from '../schedule/specs.js';
+import { withTimeout } from '../timers.js';
 import type { Mover } from './mover.js';
 
 /** Settings of a {@link Rebalancer}. */
@@ -24,9 +25,6 @@ export type MoveOutcome =
   | { status: 'dry-run'; move: Move }
   | { status: 'moved'; move: Move; host: string; workload: string }
   | { status: 'refused' | 'failed'; move: Move; error: unknown };
-
-/** The longest delay that a timer takes. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Carries out a scheduler's moves, and tells it how each one ended. By default it only says what it would do. */
 export class Rebalancer {
@@ -71,10 +69,10 @@ export class Rebalancer {
    */
   async carryOut(move: Move, options: { signal?: AbortSignal } = {}): Promise<MoveOutcome> {
     const { signal } = options;
-    const scheduler = this.#scheduler;
+    const [scheduler, mover, seconds] = [this.#scheduler, this.#mover, this.#timeoutSeconds];
     checkObject('the move', move);
     signal?.throwIfAborted();
-    if (!this.#mover) return { status: 'dry-run', move };
+    if (!mover) return { status: 'dry-run', move };
     try {
       scheduler.beginMove(move);
     } catch (error) {
@@ -83,7 +81,8 @@ export class Rebalancer {
 
     let result: MoveResult;
     try {
-      result = (await this.#attempt(this.#mover, move, signal)) ?? {};
+      const late = (): Error => new ForerunError('TIMEOUT', `Moving ${move.workload} took over ${seconds} s`);
+      result = (await withTimeout(seconds, late, (stop) => mover.move(move, { signal: stop }), signal)) ?? {};
       scheduler.completeMove(move.workload, result);
     } catch (error) {
       const refused = codeOf(error) === 'MOVE_REFUSED';
@@ -95,25 +94,5 @@ export class Rebalancer {
     const { from, reason } = move;
     await this.#onEvent?.(workload, { type: 'move', time: scheduler.now(), from, to: host, reason });
     return { status: 'moved', move, host, workload };
-  }
-
-  /** Ends at the timeout or the abort even if the mover ignores its signal. */
-  async #attempt(mover: Mover, move: Move, outer: AbortSignal | undefined): Promise<MoveResult | void> {
-    const controller = new AbortController();
-    const { signal } = controller;
-    const aborted = new Promise<void>((resolve) => signal.addEventListener('abort', () => resolve()));
-    const forward = (): void => controller.abort(outer!.reason);
-    const expire = (): void =>
-      controller.abort(
-        new ForerunError('TIMEOUT', `Moving ${move.workload} took over ${this.#timeoutSeconds} s`),
-      );
-    const timer = setTimeout(expire, Math.min(LONGEST_TIMER_MS, 1000 * this.#timeoutSeconds));
-    outer?.addEventListener('abort', forward);
-    try {
-      return await Promise.race([aborted.then(() => signal.throwIfAborted()), mover.move(move, { signal })]);
-    } finally {
-      clearTimeout(timer);
-      outer?.removeEventListener('abort', forward);
-    }
   }
 }

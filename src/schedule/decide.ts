@@ -13,12 +13,12 @@ export function decide(cluster: Cluster, workload: Workload, hosts: Iterable<Hos
   const { id, moveCostSeconds: costSeconds = moveCostSeconds } = workload.spec;
   const from = workload.host!.spec.id;
   const stay = (cause: StayCause, reason: string, figures?: Partial<StayDecision>): StayDecision => ({
-    ...figures,
     action: 'stay',
     workload: id,
     host: from,
     cause,
     reason,
+    ...figures,
   });
 
   const hold = holdOn(cluster, workload, now);
@@ -46,7 +46,8 @@ export function decide(cluster: Cluster, workload: Workload, hosts: Iterable<Hos
       ? there.affinity > affinity + NEGLIGIBLE
       : there.affinity >= Math.min(threshold, affinity * CLEAR_SPEEDUP);
   const best = bestDestination(cluster, workload, hosts, now, helps);
-  if (!best) return stay('no-destination', `${status}, but no other host is open to it`, { affinity });
+  if (!best)
+    return stay('no-destination', `${status}, but no other host is open to it and has room`, { affinity });
 
   const gainSeconds = lossAt(here) - lossAt(best);
   const { harmSeconds } = best;
@@ -97,6 +98,7 @@ function bestDestination(
   for (const host of hosts) {
     if (host === workload.host || now < host.backoff.until) continue;
     if ((workload.leftAt?.get(host.spec.id) ?? -Infinity) > leftSince) continue;
+    if (cluster.settings.policy === 'gain' && !workload.host!.mayShedTo(host, workload)) continue;
     const there = assessHost(cluster, workload, host, now);
     if (there.status !== 'scored') continue;
     if (!helps(there)) other = isBetter(cluster, there, other) ? there : other;

@@ -42,12 +42,17 @@ export function demandOf(sample: Sample): Sample {
 
 /** A checked copy. Other keys are ignored, so that a sample can stand for its amounts. */
 export function checkAmounts(name: string, amounts: Amounts, check = checkNonNegative): Amounts {
-  checkObject(name, amounts);
+  const { cpu, io, memory } = checkObject(name, amounts);
   const copy: Amounts = {};
-  for (const resource of RESOURCES) {
-    if (amounts[resource] !== undefined) copy[resource] = check(`${name}.${resource}`, amounts[resource]);
-  }
+  // Every report comes through here several times, so a name is put together only for a value in doubt.
+  if (cpu !== undefined) copy.cpu = isPlain(cpu) ? cpu : check(`${name}.cpu`, cpu);
+  if (io !== undefined) copy.io = isPlain(io) ? io : check(`${name}.io`, io);
+  if (memory !== undefined) copy.memory = isPlain(memory) ? memory : check(`${name}.memory`, memory);
   return copy;
+}
+
+function isPlain(value: number): boolean {
+  return Number.isFinite(value) && value > 0;
 }
 
 export function isEmpty(amounts: Amounts | undefined): boolean {

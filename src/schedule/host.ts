@@ -1,8 +1,8 @@
-import { RESOURCES } from '../sample.js';
+import { type Resource, RESOURCES } from '../sample.js';
 import type { Affinity } from './affinity.js';
 import { Backoff } from './backoff.js';
 import { Crowd } from './crowd.js';
-import { type Load, scaledLoad, type Slice } from './load.js';
+import { type Load, type Slice } from './load.js';
 import type { HostSpec } from './specs.js';
 import type { Workload } from './workload.js';
 
@@ -86,10 +86,33 @@ export class Host {
     if (!load || !floors?.length) return load;
     const hidden = (this.#hidden ??= this.#hiddenFactors());
     if (hidden.length === 0) return load;
-    return scaledLoad(
-      load,
-      RESOURCES.map((resource, index) => (floors.includes(resource) ? hidden[index]! : 1)),
-    );
+    const hides = (cell: number): boolean => floors.includes(RESOURCES[cell % RESOURCES.length]!);
+    return {
+      ...load,
+      means: load.means.map((mean, cell) => (hides(cell) ? mean * (hidden[cell] ?? 1) : mean)),
+    };
+  }
+
+  /**
+   * Whether a resident may go to `other`. What a full host hides is only
+   * guessed, and differently on each host, so moves on the guess alone could go round for ever. They come to an
+   * end if the use that was measured would not fill the destination.
+   */
+  mayShedTo(other: Host, workload: Workload): boolean {
+    const { floors = [], demand = {} } = workload.outlook ?? {};
+    const hidden = floors.length > 0 ? (this.#hidden ??= this.#hiddenFactors()) : [];
+    if (hidden.length === 0) return true;
+    return floors.every((resource) => {
+      const [use, capacity] = [demand[resource], other.spec.capacity[resource]];
+      return !use || !capacity || other.#spare(resource, other.members()) - use > (1 - FULL_SHARE) * capacity;
+    });
+  }
+
+  /** Capacity less what was last measured. */
+  #spare(resource: Resource, workloads: Iterable<Workload>): number {
+    let spare = this.spec.capacity[resource] ?? Infinity;
+    for (const { outlook } of workloads) spare -= outlook?.demand[resource] ?? 0;
+    return spare;
   }
 
   #has(workload: Workload | undefined): boolean {
@@ -124,25 +147,30 @@ export class Host {
   }
 
   /**
-   * By resource; empty if none is full. On a full host, use says only that demand is higher. We assume that
-   * if one contender left, the rest would take up its share: n / (n − 1), with n counted by size (the inverse
-   * Simpson index) so that idle workloads do not count. Demand already seen above capacity is taken off.
+   * By cell of a load; absent where nothing is hidden. On a full host, use says only that demand is higher. Two
+   * contenders may each want all of it, while many fill it by chance and only just, so n of them are taken to want
+   * 1 + 1 / (n − 1)² times the capacity. They are counted by size (the inverse Simpson index), so that idle ones do
+   * not count. A slice in which the host is not forecast to be full is left alone: a burst is no lasting need.
    */
   #hiddenFactors(): number[] {
-    const factors = RESOURCES.map((resource) => {
+    const factors: number[] = [];
+    for (let index = 0; index < RESOURCES.length; index++) {
+      const resource = RESOURCES[index]!;
       const capacity = this.spec.capacity[resource];
-      if (capacity === undefined) return 1;
-      let total = 0;
-      let squares = 0;
-      for (const { outlook } of this.residents) {
-        const use = outlook?.demand[resource] ?? 0;
-        total += use;
-        squares += use * use;
+      if (capacity === undefined || this.#spare(resource, this.residents) > (1 - FULL_SHARE) * capacity)
+        continue;
+      for (let cell = index; cell < this.#slices.length * RESOURCES.length; cell += RESOURCES.length) {
+        let total = 0;
+        let squares = 0;
+        for (const { load } of this.residents) {
+          total += load?.means[cell] ?? 0;
+          squares += (load?.means[cell] ?? 0) ** 2;
+        }
+        const contenders = Math.max(2, (total * total) / squares);
+        const factor = ((1 + 1 / (contenders - 1) ** 2) * capacity) / total;
+        if (total >= FULL_SHARE * capacity && factor > 1) factors[cell] = factor;
       }
-      if (total < FULL_SHARE * capacity) return 1;
-      const contenders = Math.max(2, (total * total) / squares);
-      return Math.max(1, ((contenders / (contenders - 1)) * capacity) / total);
-    });
-    return factors.every((factor) => factor === 1) ? [] : factors;
+    }
+    return factors;
   }
 }

@@ -1,4 +1,4 @@
-import { type Resource, RESOURCES } from '../sample.js';
+import { RESOURCES } from '../sample.js';
 import type { Outlook, Profile } from './demand.js';
 
 /** A stretch of the future over which demand counts as constant. */
@@ -43,40 +43,38 @@ export function loadOf(
   kind?: string,
   secondsLeft = Infinity,
 ): Load {
-  const load: Load = { kind, profile: outlook.profile, means: [], variances: [], measured: 0 };
-  for (const { aheadSeconds } of slices) {
-    RESOURCES.forEach((resource, index) => {
-      if (outlook.demand[resource] !== undefined) load.measured |= 1 << index;
-      const [mean, spread] = aheadSeconds > secondsLeft ? [0, 0] : demandAt(outlook, resource, aheadSeconds);
-      load.means.push(mean);
-      load.variances.push(spread * spread);
-    });
+  const means: number[] = [];
+  for (let cell = 0; cell < slices.length * RESOURCE_COUNT; cell++) means.push(0);
+  const load: Load = { kind, profile: outlook.profile, means, variances: means.slice(), measured: 0 };
+  const ahead = outlook.ahead ?? [];
+  for (let index = 0; index < RESOURCE_COUNT; index++) {
+    const resource = RESOURCES[index]!;
+    const present = outlook.demand[resource];
+    if (present === undefined) continue;
+    load.measured |= 1 << index;
+    // Walks the slices and the moments together, drawing a line from each moment to the next.
+    let slice = 0;
+    let from = { seconds: 0, mean: present, spread: 0 };
+    for (let moment = 0; moment <= ahead.length && slice < slices.length; moment++) {
+      const next = ahead[moment];
+      const mean = next ? next.demand[resource] : from.mean;
+      if (mean === undefined) continue;
+      const spread = next ? (next.spread?.[resource] ?? 0) : from.spread;
+      const seconds = next?.aheadSeconds ?? Infinity;
+      for (
+        ;
+        slice < slices.length && slices[slice]!.aheadSeconds <= Math.min(seconds, secondsLeft);
+        slice++
+      ) {
+        const way = (slices[slice]!.aheadSeconds - from.seconds) / (seconds - from.seconds);
+        const deviation = from.spread + way * (spread - from.spread);
+        means[slice * RESOURCE_COUNT + index] = from.mean + way * (mean - from.mean);
+        load.variances[slice * RESOURCE_COUNT + index] = deviation * deviation;
+      }
+      from = { seconds, mean, spread };
+    }
   }
   return load;
-}
-
-function demandAt(
-  { demand, ahead = [] }: Omit<Outlook, 'time'>,
-  resource: Resource,
-  aheadSeconds: number,
-): [mean: number, spread: number] {
-  let [seconds, mean, spread] = [0, demand[resource] ?? 0, 0];
-  for (const next of ahead) {
-    const nextMean = next.demand[resource];
-    if (nextMean === undefined) continue;
-    const nextSpread = next.spread?.[resource] ?? 0;
-    if (next.aheadSeconds >= aheadSeconds) {
-      const way = (aheadSeconds - seconds) / (next.aheadSeconds - seconds);
-      return [mean + way * (nextMean - mean), spread + way * (nextSpread - spread)];
-    }
-    [seconds, mean, spread] = [next.aheadSeconds, nextMean, nextSpread];
-  }
-  return [mean, spread];
-}
-
-/** `factors` has one entry for each resource. */
-export function scaledLoad(load: Load, factors: readonly number[]): Load {
-  return { ...load, means: load.means.map((mean, cell) => mean * factors[cell % RESOURCE_COUNT]!) };
 }
 
 /** The mean and variance of a workload drawn at random from `loads`, which must not be empty. */

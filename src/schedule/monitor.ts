@@ -1,6 +1,7 @@
 import { checkFunction, checkObject, invalid } from '../check.js';
 import type { Forecast, Tracker } from '../horizon/forecast.js';
 import type { Sample, WorkloadEvent } from '../sample.js';
+import { untilAborted } from '../timers.js';
 import type { Analyzer } from './analyzers/analyzer.js';
 import { LevelAnalyzer } from './analyzers/level.js';
 import { demandOf, type Outlook, type Profile } from './demand.js';
@@ -90,14 +91,7 @@ export class Monitor {
         if (signal?.aborted) return;
       }
     };
-    let onAbort = (): void => {};
-    const aborted = new Promise<void>((resolve) => (onAbort = resolve));
-    signal?.addEventListener('abort', onAbort);
-    try {
-      await Promise.race([follow(), aborted]);
-      signal?.throwIfAborted();
-    } finally {
-      signal?.removeEventListener('abort', onAbort);
-    }
+    await untilAborted(follow(), signal);
+    signal?.throwIfAborted();
   }
 }

@@ -22,11 +22,11 @@ export interface SchedulerOptions {
   affinity?: Affinity;
   /** The affinity below which a workload counts as suffering. Default 0.6. */
   threshold?: number;
-  /** The period over which a move must pay for itself. Default 600. */
+  /** The period over which a move must pay for itself. Default: 15 times the cost of a move, and at least 60. */
   lookaheadSeconds?: number;
   /** How long a move takes; nothing is gained before it ends. Default 10. */
   moveSeconds?: number;
-  /** The progress that a move costs. Default 30. */
+  /** The progress that a move costs. Default 4, as for a live migration; a restart costs more. */
   moveCostSeconds?: number;
   /** How long a workload stays after a move. Default 300. */
   cooldownSeconds?: number;
@@ -47,14 +47,18 @@ export type Settings = Required<SchedulerOptions>;
 export function settingsOf(options: SchedulerOptions): Settings {
   checkObject('options', options);
   const cooldownSeconds = checkNonNegative('cooldownSeconds', options.cooldownSeconds ?? 300);
+  const moveCostSeconds = checkNonNegative('moveCostSeconds', options.moveCostSeconds ?? 4);
   return {
     now: checkFunction('now', options.now),
     policy: checkOneOf('policy', options.policy ?? 'gain', ['gain', 'published']),
     affinity: checkAffinity(options.affinity ?? new Affinity()),
     threshold: checkFraction('threshold', options.threshold ?? 0.6),
-    lookaheadSeconds: checkPositive('lookaheadSeconds', options.lookaheadSeconds ?? 600),
+    lookaheadSeconds: checkPositive(
+      'lookaheadSeconds',
+      options.lookaheadSeconds ?? Math.max(60, 15 * moveCostSeconds),
+    ),
     moveSeconds: checkNonNegative('moveSeconds', options.moveSeconds ?? 10),
-    moveCostSeconds: checkNonNegative('moveCostSeconds', options.moveCostSeconds ?? 30),
+    moveCostSeconds,
     cooldownSeconds,
     noReturnSeconds: checkNonNegative('noReturnSeconds', options.noReturnSeconds ?? 3 * cooldownSeconds),
     staleSeconds: checkPositive('staleSeconds', options.staleSeconds ?? 60),

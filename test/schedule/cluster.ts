@@ -4,7 +4,12 @@ import { Scheduler } from '../../src/index.js';
 /** A scheduler on a clock that the test sets. `layout` is host → workload → cores wanted; hosts have one core. */
 export function clusterOf(layout, options = {}) {
   const clock = { time: 0 };
-  const scheduler = new Scheduler({ now: () => clock.time, ...options });
+  const scheduler = new Scheduler({
+    now: () => clock.time,
+    lookaheadSeconds: 600,
+    moveCostSeconds: 30,
+    ...options,
+  });
   const demands = new Map();
   for (const [host, workloads] of Object.entries(layout)) {
     scheduler.setHost({ id: host, capacity: { cpu: 1 } });

@@ -69,6 +69,14 @@ describe('the gain policy', () => {
     expect(scheduler.decide('x').affinity).toBe(1);
   });
 
+  it('does not take a burst that fills a host for lasting need', () => {
+    const { scheduler } = clusterOf({ a: { x: 0.5, y: 0.5 }, b: {} });
+    const ahead = [{ aheadSeconds: 3, demand: { cpu: 0.4 } }];
+    for (const id of ['x', 'y'])
+      scheduler.report(id, { time: 0, demand: { cpu: 0.5 }, ahead, floors: ['cpu'] });
+    expect(scheduler.decide('x').affinity).toBe(1);
+  });
+
   it('puts a CPU-bound workload beside a disk-bound one', () => {
     const { scheduler } = clusterOf({ a: { x: 1, y: 1 }, b: { z: 1 }, c: { copy: 0 } });
     scheduler.setHost({ id: 'c', capacity: { cpu: 1, io: 100 } });

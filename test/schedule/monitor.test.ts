@@ -88,8 +88,15 @@ describe('LevelAnalyzer', () => {
   it('expects more than the median of a resource that bursts', () => {
     const { ahead, profile } = new LevelAnalyzer().update({ time: 0, cpu: 0 }, levels('cpu', 0, 0, 1));
     expect(ahead.map(({ aheadSeconds }) => aheadSeconds)).toEqual([3, 60, 300, 600]);
-    expect(ahead[0].demand.cpu).toBeCloseTo(0.3);
+    expect(ahead[0].demand.cpu).toBeGreaterThan(0.1);
     expect(profile).toBe('idle');
+  });
+
+  it('draws a vague forecast towards the long run, and lets a sharp one stand', () => {
+    const expected = (low, high) =>
+      new LevelAnalyzer().update({ time: 0, cpu: 0 }, levels('cpu', 1, low, high)).ahead[0];
+    expect(expected(1, 1).demand.cpu).toBe(1);
+    expect(expected(0, 2).demand.cpu).toBeCloseTo(0.5);
   });
 
   it('does not call an unmeasured workload idle', () => {

@@ -18,12 +18,12 @@ export function checkBusy(busy: Amounts = {}): Amounts {
 
 /** What a sample alone says. */
 export function presentOf(sample: Sample): Outlook {
-  const { time, ...wanted } = demandOf(sample);
+  const wanted = demandOf(sample);
   const demand = checkAmounts('the sample', wanted);
   const floors = (['cpu', 'io'] as const).filter(
     (resource) => demand[resource] !== undefined && (resource === 'io' || sample.waiting === undefined),
   );
-  return { time, demand, floors };
+  return { time: wanted.time, demand, floors };
 }
 
 /** The resource whose level is the highest multiple of its busy level; undefined if none has both. */

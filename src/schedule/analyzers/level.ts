@@ -1,9 +1,9 @@
 import { checkFraction, checkObject } from '../../check.js';
 import type { Forecast } from '../../horizon/forecast.js';
-import { RESOURCES, type Sample } from '../../sample.js';
+import { type Resource, RESOURCES, type Sample } from '../../sample.js';
 import type { Amounts, DemandAhead, Outlook, Profile } from '../demand.js';
 import { type Analyzer, busiest, checkBusy, presentOf } from './analyzer.js';
-import { Smoother } from './smoother.js';
+import { type Moments, Smoother } from './smoother.js';
 
 /** Settings of a {@link LevelAnalyzer}. */
 export interface LevelOptions {
@@ -17,7 +17,17 @@ export interface LevelOptions {
 const OUTER_WEIGHT = 0.3;
 /** Standard deviations between the 10 and 90 % quantiles of a normal distribution. */
 const DECILE_RANGE = 2.563;
-const FALLBACK_ALPHA = 0.1;
+const RECENT_ALPHA = 0.2;
+/** The long run is about the last 150 samples. */
+const LONG_RUN_ALPHA = 0.007;
+/** A forecast is trusted as if its variance were this share of what it says. */
+const FORECAST_TRUST = 0.5;
+/** A workload that has not varied so far must not silence a forecast that it will. */
+const MOST_PULL = 0.5;
+/** Deciles miss rare bursts, so the long run supplies this share of the variance. */
+const LONG_RUN_SHARE = 0.25;
+/** No demand is known better than to this share of itself, which makes the scheduler leave some headroom. */
+const LEAST_SPREAD = 0.2;
 /** Where the average that stands in for a forecast takes over from the latest sample. */
 const FALLBACK_AHEAD_SECONDS = 0.001;
 
@@ -28,7 +38,8 @@ const FALLBACK_AHEAD_SECONDS = 0.001;
 export class LevelAnalyzer implements Analyzer {
   readonly #busy: Amounts;
   readonly #keep: number;
-  readonly #smoother = new Smoother(FALLBACK_ALPHA);
+  readonly #recent = new Smoother(RECENT_ALPHA);
+  readonly #longRun = new Smoother(LONG_RUN_ALPHA);
   #profile: Profile | undefined;
 
   constructor(options: LevelOptions = {}) {
@@ -39,35 +50,44 @@ export class LevelAnalyzer implements Analyzer {
 
   update(sample: Sample, forecasts: readonly Forecast[]): Outlook {
     const outlook = presentOf(sample);
-    this.#smoother.add(outlook.demand);
-    const moments = new Map<number, Required<DemandAhead>>();
-    const momentAt = (aheadSeconds: number): Required<DemandAhead> =>
-      moments.get(aheadSeconds) ??
-      moments.set(aheadSeconds, { aheadSeconds, demand: {}, spread: {} }).get(aheadSeconds)!;
-
+    this.#recent.add(outlook.demand);
+    this.#longRun.add(outlook.demand);
+    const moments: Required<DemandAhead>[] = [];
     const levels: Amounts = {};
     for (const resource of RESOURCES) {
       if (outlook.demand[resource] === undefined) continue;
-      let [total, weights] = [0, 0];
+      let total = 0;
+      let weights = 0;
       for (const { resource: subject, level, aheadSeconds, horizon } of forecasts) {
         if (subject !== resource || !level || !(aheadSeconds > 0)) continue;
         const { low, median, high } = level;
-        const { demand, spread } = momentAt(aheadSeconds);
-        demand[resource] = Math.max(0, median + OUTER_WEIGHT * (low + high - 2 * median));
-        spread[resource] = (high - low) / DECILE_RANGE;
+        const mean = Math.max(0, median + OUTER_WEIGHT * (low + high - 2 * median));
+        this.#expect(momentAt(moments, aheadSeconds), resource, {
+          mean,
+          variance: ((high - low) / DECILE_RANGE) ** 2,
+        });
         // The profile goes by medians, since the mere chance of a burst does not make a resource busy.
         total += median / Math.sqrt(horizon);
         weights += 1 / Math.sqrt(horizon);
       }
-      levels[resource] = weights > 0 ? total / weights : this.#smoother.means[resource];
-      if (weights > 0) continue;
-      const { demand, spread } = momentAt(FALLBACK_AHEAD_SECONDS);
-      demand[resource] = levels[resource];
-      spread[resource] = this.#smoother.deviation(resource);
+      const recent = this.#recent.of(resource);
+      levels[resource] = weights > 0 ? total / weights : recent.mean;
+      if (weights === 0) this.#expect(momentAt(moments, FALLBACK_AHEAD_SECONDS), resource, recent);
     }
-    outlook.ahead = [...moments.values()].sort((one, other) => one.aheadSeconds - other.aheadSeconds);
+    outlook.ahead = moments;
     outlook.profile = this.#elect(levels);
     return outlook;
+  }
+
+  /** A vague forecast is drawn towards the long-run mean, or its noise would be acted on; a sharp one stands. */
+  #expect({ demand, spread }: Required<DemandAhead>, resource: Resource, forecast: Moments): void {
+    const longRun = this.#longRun.of(resource);
+    const doubt = FORECAST_TRUST * forecast.variance;
+    const pull = doubt > 0 ? Math.min(MOST_PULL, doubt / (doubt + longRun.variance)) : 0;
+    const mean = forecast.mean + pull * (longRun.mean - forecast.mean);
+    const variance = forecast.variance + LONG_RUN_SHARE * (longRun.variance - forecast.variance);
+    demand[resource] = mean;
+    spread[resource] = Math.sqrt(variance + (LEAST_SPREAD * mean) ** 2);
   }
 
   #elect(levels: Amounts): Profile | undefined {
@@ -82,4 +102,13 @@ export class LevelAnalyzer implements Analyzer {
     }
     return (this.#profile = top.ratio >= 1 ? top.resource : 'idle');
   }
+}
+
+/** The moment at `aheadSeconds`, added in its place if it is new. */
+function momentAt(moments: Required<DemandAhead>[], aheadSeconds: number): Required<DemandAhead> {
+  let place = 0;
+  while (place < moments.length && moments[place]!.aheadSeconds < aheadSeconds) place++;
+  if (moments[place]?.aheadSeconds !== aheadSeconds)
+    moments.splice(place, 0, { aheadSeconds, demand: {}, spread: {} });
+  return moments[place]!;
 }

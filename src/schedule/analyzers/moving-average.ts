@@ -28,7 +28,7 @@ export class MovingAverageAnalyzer implements Analyzer {
     const { demand } = outlook;
     this.#smoother.add(demand);
     for (const resource of RESOURCES) {
-      if (demand[resource] !== undefined) demand[resource] = this.#smoother.means[resource];
+      if (demand[resource] !== undefined) demand[resource] = this.#smoother.of(resource).mean;
     }
     const top = busiest(demand, this.#busy);
     if (top) outlook.profile = top.ratio >= 1 ? top.resource : 'idle';

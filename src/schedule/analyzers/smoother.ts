@@ -1,11 +1,15 @@
 import { type Resource, RESOURCES } from '../../sample.js';
 import type { Amounts } from '../demand.js';
 
-/** The exponentially weighted mean and variance of each resource. */
+export interface Moments {
+  mean: number;
+  variance: number;
+}
+
+/** The exponentially weighted mean and variance of each resource. The first values are simply averaged. */
 export class Smoother {
-  readonly means: Amounts = {};
-  readonly #variances: Amounts = {};
   readonly #alpha: number;
+  readonly #moments = RESOURCES.map(() => ({ count: 0, mean: 0, variance: 0 }));
 
   constructor(alpha: number) {
     this.#alpha = alpha;
@@ -15,15 +19,16 @@ export class Smoother {
     for (const resource of RESOURCES) {
       const value = demand[resource];
       if (value === undefined) continue;
-      const mean = this.means[resource] ?? value;
-      const step = this.#alpha * (value - mean);
-      this.means[resource] = mean + step;
-      this.#variances[resource] =
-        (1 - this.#alpha) * ((this.#variances[resource] ?? 0) + step * (value - mean));
+      const moments = this.#moments[RESOURCES.indexOf(resource)]!;
+      const weight = Math.max(this.#alpha, 1 / ++moments.count);
+      const surprise = value - moments.mean;
+      moments.mean += weight * surprise;
+      moments.variance = (1 - weight) * (moments.variance + weight * surprise * surprise);
     }
   }
 
-  deviation(resource: Resource): number {
-    return Math.sqrt(this.#variances[resource] ?? 0);
+  /** Zeros until the resource has had a value. */
+  of(resource: Resource): Readonly<Moments> {
+    return this.#moments[RESOURCES.indexOf(resource)]!;
   }
 }
