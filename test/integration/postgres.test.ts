@@ -3,7 +3,9 @@ import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { TupleStore } from '../../src/store/index.js';
 import { storeContract } from '../store/contract.js';
+import { failureOf } from '../support/http.js';
 import { nodeScript } from '../support/scripts.js';
+import { example } from './examples.js';
 import { PASSWORD, startPostgres } from './servers/postgres.js';
 import { freePort } from './servers/process.js';
 import { startRelay } from './servers/relay.js';
@@ -20,11 +22,6 @@ async function open(address, options) {
 
 const inSchema = (name) => `${server.address}?schema=${encodeURIComponent(name)}`;
 const atPort = (port) => server.newAddress().replace(`:${server.port}/`, `:${port}/`);
-const failureOf = (promise) =>
-  promise.then(
-    () => expect.unreachable(),
-    (error) => error,
-  );
 const readLog = (store, after) => store.session.read((backend) => backend.readLog('etl', after, 1000));
 
 storeContract('PostgreSQL', () => server.newAddress());
@@ -185,4 +182,13 @@ test('a local store can be copied in', async () => {
   expect(await shared.read('etl')).toEqual(await local.read('etl'));
   expect(await shared.workloads()).toEqual(await local.workloads());
   expect(await shared.readEvents('NULL')).toEqual(await local.readEvents('NULL'));
+});
+
+test('in the example, a new host predicts its first run and sees the other host', async () => {
+  const FORERUN_STORE = server.newAddress();
+  const first = await example('postgres.ts', { FORERUN_STORE, HOST_NAME: 'a' });
+  const second = await example('postgres.ts', { FORERUN_STORE, HOST_NAME: 'b' });
+  expect(first.stdout).toMatch(/^2 MB: predicted nothing/);
+  expect(second.stdout).toMatch(/^2 MB: predicted \d/);
+  expect(second.stdout.match(/(?<= s on )\w+/g).sort()).toEqual(['a', 'b']);
 });

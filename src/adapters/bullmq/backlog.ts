@@ -1,0 +1,112 @@
+import { setMaxListeners } from 'node:events';
+import { checkInteger, checkPositive } from '../../check.js';
+import { ForerunError } from '../../errors.js';
+import type { Forerun } from '../../launch/forerun.js';
+import type { Prediction } from '../../runtime/prediction.js';
+import type { Backlog, QueuedJobs } from '../../schedule/timing/backlog.js';
+import { withTimeout } from '../../timers.js';
+import { checkForerun, checkQueue, describer, type JobDescription, type QueueJob } from './jobs.js';
+
+/** What {@link queueBacklog} uses of a BullMQ `Queue`. */
+export interface BacklogQueue<Data = unknown> {
+  name: string;
+  getJobs(
+    states: ('active' | 'waiting' | 'prioritized' | 'delayed')[],
+    start: number,
+    end: number,
+    oldestFirst: boolean,
+  ): Promise<(QueueJob<Data> & { timestamp: number; processedOn?: number; opts: { delay?: number } })[]>;
+  getWaitingCount(): Promise<number>;
+  getPrioritizedCount(): Promise<number>;
+  getDelayedCount(dueBy?: number): Promise<number>;
+}
+
+/** Settings of {@link queueBacklog}. */
+export interface QueueBacklogOptions<Data = unknown> extends JobDescription<Data> {
+  /** Gives each job a deadline: this long after it was added, or after its own delay. */
+  withinSeconds?: number;
+  /** How many waiting jobs are read. Those behind them are taken to be the same mix. Default 500. */
+  sampleSize?: number;
+  /** Default 10. */
+  timeoutSeconds?: number;
+  signal?: AbortSignal;
+}
+
+type Job<Data> = Awaited<ReturnType<BacklogQueue<Data>['getJobs']>>[number];
+
+/**
+ * The running and waiting jobs of a queue with their predictions, for `ReplicaAdvisor` and `predictBacklog`. Delayed
+ * jobs count once they are due: only a worker moves them on, so a pool scaled to zero would never see them.
+ */
+export async function queueBacklog<Data>(
+  forerun: Forerun,
+  queue: BacklogQueue<Data>,
+  options: QueueBacklogOptions<Data> = {},
+): Promise<Backlog> {
+  checkForerun(forerun);
+  checkQueue(queue, 'getJobs');
+  const describe = describer(options);
+  const { withinSeconds, sampleSize = 500, timeoutSeconds = 10 } = options;
+  if (withinSeconds !== undefined) checkPositive('withinSeconds', withinSeconds);
+  checkInteger('sampleSize', sampleSize, 1);
+  checkPositive('timeoutSeconds', timeoutSeconds);
+
+  async function read(signal: AbortSignal): Promise<Backlog> {
+    const now = Date.now();
+    // Every kind of job waits on it at once.
+    setMaxListeners(0, signal);
+    const predictions = new Map<string, Promise<Prediction | undefined>>();
+    const predict = (job: Job<Data>): Promise<Prediction | undefined> => {
+      const { name, size: exactSize, signals } = describe(job);
+      // Each prediction asks the store for new runs, so sizes within a few percent share one.
+      const size = typeof exactSize === 'number' ? Number(exactSize.toPrecision(2)) : exactSize;
+      const key = JSON.stringify([name, size, signals]);
+      if (!predictions.has(key))
+        predictions.set(key, forerun.predict(name, { size, signals, probe: false, signal }));
+      return predictions.get(key)!;
+    };
+    const deadlineOf = ({ timestamp, opts }: Job<Data>): number | undefined =>
+      withinSeconds && withinSeconds + (timestamp + (opts.delay ?? 0) - now) / 1000;
+
+    async function queuedIn(
+      state: 'waiting' | 'prioritized' | 'delayed',
+      count: number,
+    ): Promise<QueuedJobs[]> {
+      const jobs = count > 0 ? await queue.getJobs([state], 0, Math.min(count, sampleSize) - 1, true) : [];
+      const head = await Promise.all(
+        jobs.map(async (job) => ({ prediction: await predict(job), deadlineSeconds: deadlineOf(job) })),
+      );
+      if (count <= sampleSize) return head;
+      const [last] = await queue.getJobs([state], count - 1, count - 1, true);
+      return [...head, ...inProportion(head, count - sampleSize, last ? deadlineOf(last) : withinSeconds)];
+    }
+
+    // In the order in which jobs move, so that one which moves meanwhile is counted twice rather than missed.
+    const due = await queuedIn('delayed', await queue.getDelayedCount(now));
+    const waiting = await queuedIn('waiting', await queue.getWaitingCount());
+    const prioritized = await queuedIn('prioritized', await queue.getPrioritizedCount());
+    const running = (await queue.getJobs(['active'], 0, -1, true)).map(async (job) => ({
+      prediction: await predict(job),
+      elapsedSeconds: Math.max(0, now - (job.processedOn ?? now)) / 1000,
+    }));
+    return { queued: [...waiting, ...due, ...prioritized], running: await Promise.all(running) };
+  }
+
+  const tooSlow = (): Error =>
+    new ForerunError('TIMEOUT', `The backlog of ${queue.name} was not read within ${timeoutSeconds} s`);
+  return withTimeout(timeoutSeconds, tooSlow, read, options.signal);
+}
+
+/** `total` jobs with the predictions of `sample`, as often each. */
+function inProportion(
+  sample: QueuedJobs[],
+  total: number,
+  deadlineSeconds: number | undefined,
+): QueuedJobs[] {
+  const counts = new Map<Prediction | undefined, number>();
+  const upTo = (index: number): number => Math.round((index * total) / sample.length);
+  sample.forEach(({ prediction }, index) =>
+    counts.set(prediction, (counts.get(prediction) ?? 0) + upTo(index + 1) - upTo(index)),
+  );
+  return [...counts].map(([prediction, count]) => ({ prediction, count, deadlineSeconds }));
+}

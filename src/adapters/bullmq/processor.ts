@@ -1,0 +1,96 @@
+import { checkFunction, checkPositive } from '../../check.js';
+import type { ForerunError } from '../../errors.js';
+import type { Forerun } from '../../launch/forerun.js';
+import { Notices } from '../../launch/notices.js';
+import { readTicket, type Ticket } from '../../launch/ticket.js';
+import { loadPeer } from '../../peer.js';
+import type { Outcome } from '../../run.js';
+import type { Prediction } from '../../runtime/prediction.js';
+import { checkDeferOptions, type DeferOptions, shouldDefer } from './defer.js';
+import { checkForerun, describer, type JobDescription, type StartedJob } from './jobs.js';
+import { reportProgress } from './progress.js';
+
+/** Settings of {@link withForerun}. */
+export interface ProcessorOptions<Data = unknown> extends JobDescription<Data> {
+  /** How often `job.progress` is updated, or false for never. Default 1. */
+  progressSeconds?: number | false;
+  /** Lets a contended worker hand jobs back. Off by default. */
+  defer?: boolean | DeferOptions;
+  /** Hears why a job ran unpredicted, as when `size` throws. By default it goes to `process.emitWarning`. */
+  onWarning?: (warning: ForerunError) => void;
+}
+
+/** A processor throws these to hand its job back, which is neither a success nor a failure. */
+const HANDED_BACK = ['DelayedError', 'WaitingError', 'WaitingChildrenError', 'RateLimitError'];
+/** Leaves room in a run's id for the rest. */
+const LONGEST_JOB_ID = 300;
+
+/**
+ * Wraps a processor so that every job is predicted, reports its progress and is learnt. The processor's result and
+ * errors pass through unchanged, and it gets the prediction as a fourth argument. Each start of a job is one run,
+ * with the id `<job.id>:<job.attemptsStarted>:<job.processedOn>`.
+ */
+export function withForerun<Job extends StartedJob, Result>(
+  forerun: Forerun,
+  processor: (
+    job: Job,
+    token?: string,
+    signal?: AbortSignal,
+    predicted?: Prediction,
+  ) => Result | Promise<Result>,
+  options: ProcessorOptions<Job['data']> = {},
+): (job: Job, token?: string, signal?: AbortSignal) => Promise<Result> {
+  checkForerun(forerun);
+  checkFunction('processor', processor);
+  const describe = describer(options);
+  const { progressSeconds = 1, defer = false } = options;
+  if (progressSeconds !== false) checkPositive('progressSeconds', progressSeconds);
+  const deferring = defer === false ? undefined : checkDeferOptions(defer === true ? {} : defer);
+  const notices = new Notices(options.onWarning);
+  let driver: typeof import('bullmq') | undefined;
+
+  /** Undefined when the job has to run without us. */
+  async function prepare(job: Job, token?: string): Promise<Ticket | 'deferred' | undefined> {
+    let ticket: Ticket | undefined;
+    try {
+      const { name, size, signals } = describe(job);
+      const id = `${job.id?.slice(0, LONGEST_JOB_ID)}:${job.attemptsStarted}:${job.processedOn}`;
+      ticket = await forerun.start(name, { id, size, signals });
+      if (!deferring || !(await shouldDefer(forerun, job, ticket, signals, deferring))) return ticket;
+      await job.moveToDelayed(Date.now() + Math.ceil(1000 * deferring.seconds), token);
+      return 'deferred';
+    } catch (error) {
+      const consequence = ticket ? 'is not deferred' : 'runs without being predicted or learnt';
+      notices.warn(error, `a job of ${job.queueName} ${consequence}`, 'INVALID_ARGUMENT');
+      return ticket;
+    }
+  }
+
+  // BullMQ makes a signal only for a processor that declares all three parameters.
+  return async (job, token, signal) => {
+    driver ??= await loadPeer('bullmq', 'withForerun', () => import('bullmq'));
+    const ticket = await prepare(job, token);
+    if (ticket === 'deferred') throw new driver.DelayedError();
+    if (!ticket) return processor(job, token, signal);
+
+    const predicted = readTicket(ticket);
+    const endProgress =
+      progressSeconds === false ? undefined : reportProgress(job, predicted, progressSeconds);
+    const start = performance.now();
+    let outcome: Outcome | undefined;
+    try {
+      const result = await processor(job, token, signal, predicted);
+      // One that returned early because it was cancelled says nothing about how long the work takes.
+      outcome = signal?.aborted ? 'killed' : 'ok';
+      return result;
+    } catch (error) {
+      if (!HANDED_BACK.includes((error as Error | undefined)?.name ?? ''))
+        outcome = signal?.aborted ? 'killed' : 'failed';
+      throw error;
+    } finally {
+      const seconds = (performance.now() - start) / 1000 || undefined;
+      endProgress?.(outcome === 'ok');
+      if (outcome) await forerun.finish(ticket, { outcome, seconds });
+    }
+  };
+}

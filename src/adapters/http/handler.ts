@@ -1,0 +1,128 @@
+import { createHash, timingSafeEqual } from 'node:crypto';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { checkInteger, checkObject, checkPositive } from '../../check.js';
+import { ForerunError } from '../../errors.js';
+import { Notices } from '../../launch/notices.js';
+import { withTimeout } from '../../timers.js';
+import { checkSecret } from './client.js';
+
+/** Answers a request of `node:http` or Express. It never rejects. */
+export type Handler = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
+
+/** Settings that every handler takes. */
+export interface HandlerOptions {
+  /** If set, callers must send it as a bearer token, or as the password of basic authentication. */
+  token?: string;
+  /** A larger request is answered with 413. Default 32 MiB for the extender and 1 KiB for KEDA. */
+  maxBodyBytes?: number;
+  /** A request that takes longer is answered with 503. Default 2.5, inside the time that callers allow. */
+  timeoutSeconds?: number;
+  /** Hears of failures, whose details callers are not told. By default they go to `process.emitWarning`. */
+  onWarning?: (warning: ForerunError) => void;
+}
+
+/** Ends a request with a status and a message for the caller. */
+export class Rejection extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+    readonly headers: Record<string, string> = {},
+  ) {
+    super(message);
+  }
+}
+
+interface Route {
+  method: 'GET' | 'POST';
+  maxBodyBytes: number;
+  /** Gives the JSON of a 200, or throws a {@link Rejection}. */
+  answer(request: { path: string; body: unknown; signal: AbortSignal }): unknown;
+}
+
+export function jsonHandler(options: HandlerOptions, route: Route): Handler {
+  const { token, maxBodyBytes = route.maxBodyBytes, timeoutSeconds = 2.5 } = checkObject('options', options);
+  const expected = token === undefined ? undefined : digest(checkSecret('token', token));
+  checkInteger('maxBodyBytes', maxBodyBytes, 0);
+  checkPositive('timeoutSeconds', timeoutSeconds);
+  const notices = new Notices(options.onWarning);
+  const tooSlow = (): Error => new ForerunError('TIMEOUT', `There was no answer within ${timeoutSeconds} s`);
+
+  async function answer(request: IncomingMessage, signal: AbortSignal): Promise<string> {
+    if (expected && !timingSafeEqual(expected, digest(tokenOf(request))))
+      throw new Rejection(401, 'A valid token is required', { 'www-authenticate': 'Bearer' });
+    if (request.method !== route.method)
+      throw new Rejection(405, `Use ${route.method}`, { allow: route.method });
+    if (Number(request.headers['content-length']) > maxBodyBytes) throw tooLarge(maxBodyBytes);
+    const body = route.method === 'POST' ? await readJson(request, maxBodyBytes) : undefined;
+    return JSON.stringify(await route.answer({ path: request.url!.split('?')[0]!, body, signal }));
+  }
+
+  return async (request, response) => {
+    try {
+      send(response, 200, await withTimeout(timeoutSeconds, tooSlow, (signal) => answer(request, signal)));
+    } catch (error) {
+      if (!(error instanceof Rejection))
+        notices.warn(error, 'a request was answered with 503', 'REMOTE_FAILED');
+      const { status, message, headers } =
+        error instanceof Rejection ? error : new Rejection(503, 'There is no answer just now');
+      send(response, status, JSON.stringify({ error: message }), headers);
+    }
+  };
+}
+
+function send(response: ServerResponse, status: number, json: string, headers = {}): void {
+  if (response.headersSent) return;
+  const body = Buffer.from(json);
+  response.writeHead(status, {
+    'content-type': 'application/json',
+    'content-length': body.length,
+    'cache-control': 'no-store',
+    ...headers,
+  });
+  response.end(body);
+}
+
+/** Of equal length, so that comparing takes the same time whatever was sent. */
+function digest(token: string): Buffer {
+  return createHash('sha256').update(token).digest();
+}
+
+/** kube-scheduler cannot send a bearer token, but does send the password in an extender's address. */
+function tokenOf({ headers }: IncomingMessage): string {
+  const [, scheme = '', value = ''] = /^(bearer|basic) +(.*)$/i.exec(headers.authorization ?? '') ?? [];
+  if (scheme.toLowerCase() !== 'basic') return value;
+  const pair = Buffer.from(value, 'base64').toString();
+  return pair.slice(pair.indexOf(':') + 1);
+}
+
+function tooLarge(maxBytes: number): Rejection {
+  return new Rejection(413, `The body is larger than ${maxBytes} bytes`);
+}
+
+async function readJson(request: IncomingMessage & { body?: unknown }, maxBytes: number): Promise<unknown> {
+  // A framework's body parser may have been here first.
+  const body = request.readableEnded ? (request.body ?? '') : await readBody(request, maxBytes);
+  if (typeof body !== 'string' && !Buffer.isBuffer(body)) return body;
+  try {
+    return JSON.parse(body.toString());
+  } catch {
+    throw new Rejection(400, 'The body is not JSON');
+  }
+}
+
+/** What is over the limit is dropped as it comes: hanging up on a caller that is still sending would hide the 413. */
+function readBody(request: IncomingMessage, maxBytes: number): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    const collect = (chunk: Buffer): void => {
+      if ((bytes += chunk.length) <= maxBytes) return void chunks.push(chunk);
+      chunks.length = 0;
+      request.off('data', collect);
+      reject(tooLarge(maxBytes));
+    };
+    request.on('data', collect);
+    request.on('end', () => resolve(Buffer.concat(chunks)));
+    request.on('error', () => reject(new Rejection(400, 'The body was cut short')));
+  });
+}

@@ -1,0 +1,64 @@
+import type { RequestOptions } from 'node:https';
+import { invalid } from '../../check.js';
+import { codeOf, ForerunError } from '../../errors.js';
+import { loadPeer } from '../../peer.js';
+import { type Call, checkBaseUrl } from '../http/client.js';
+
+/** What is used of a `KubeConfig` of `@kubernetes/client-node`. */
+export interface KubeConfigLike {
+  getCurrentCluster(): { server: string } | null;
+  applyToHTTPSOptions(options: RequestOptions): Promise<void>;
+}
+
+/** Describes a request to the API server. */
+export type Api = (path: string, parameters?: Record<string, string>) => Call;
+
+export const SERVICE = 'The Kubernetes API';
+
+/**
+ * The client finds the server and the credentials, whatever their kind. The requests are ours: its own have no
+ * timeout, and its informer neither pages nor resumes after an error.
+ */
+export async function connectApi(kubeconfig: KubeConfigLike | string, timeoutSeconds: number): Promise<Api> {
+  const config = typeof kubeconfig === 'string' ? await load(kubeconfig) : kubeconfig;
+  if (typeof config?.applyToHTTPSOptions !== 'function')
+    throw invalid(
+      'kubeconfig',
+      'a path, or a KubeConfig (npm install @kubernetes/client-node)',
+      typeof config,
+    );
+  const server = checkBaseUrl(
+    "The server of the kubeconfig's current context",
+    config.getCurrentCluster()?.server,
+  );
+  // Asked for each request, since tokens rotate.
+  const transport = async (): Promise<RequestOptions> => {
+    const options: RequestOptions = {};
+    await config.applyToHTTPSOptions(options);
+    return options;
+  };
+  return (path, parameters) => {
+    const url = new URL(path, server);
+    url.search = new URLSearchParams(parameters).toString();
+    return { service: SERVICE, url, timeoutSeconds, transport };
+  };
+}
+
+async function load(path: string): Promise<KubeConfigLike> {
+  const client = await loadPeer(
+    '@kubernetes/client-node',
+    'KubernetesCluster',
+    () => import('@kubernetes/client-node'),
+  );
+  const config = new client.KubeConfig();
+  try {
+    config.loadFromFile(path);
+  } catch (error) {
+    // No cause: a YAML error quotes the file, credentials and all.
+    throw new ForerunError(
+      'INVALID_FILE',
+      `The kubeconfig ${path} cannot be read (${codeOf(error) ?? 'malformed'})`,
+    );
+  }
+  return config;
+}

@@ -1,0 +1,83 @@
+import { checkFraction, checkObject, invalid } from '../../check.js';
+import type { Assessment, Move } from '../../schedule/decision.js';
+import { Scheduler } from '../../schedule/scheduler.js';
+import { type Handler, type HandlerOptions, jsonHandler, Rejection } from '../http/handler.js';
+import { KubernetesCluster } from './cluster.js';
+import { workloadOf } from './describe.js';
+import { type ExtenderRequest, readRequest } from './extender-request.js';
+
+/** Settings of {@link schedulerExtender}. */
+export interface ExtenderOptions extends HandlerOptions {
+  /** Nodes on which the pod's affinity would be lower are filtered out, unless all are. Default 0.6; 0 only scores. */
+  threshold?: number;
+}
+
+const BEST_SCORE = 10;
+/** Below a node that is known to be good, and above one that is known to be bad. */
+const UNKNOWN_SCORE = 5;
+
+/**
+ * A kube-scheduler extender, for paths that end in `/filter` and `/prioritize`. It never leaves a pod without a node,
+ * and with no data it lets every node through. Given a cluster, it also steers the replacements of evicted pods.
+ */
+export function schedulerExtender(
+  source: KubernetesCluster | Scheduler,
+  options: ExtenderOptions = {},
+): Handler {
+  const cluster = source instanceof KubernetesCluster ? source : undefined;
+  const scheduler = cluster?.scheduler ?? source;
+  if (!(scheduler instanceof Scheduler))
+    throw invalid('source', 'a KubernetesCluster or a Scheduler', source);
+  const threshold = checkFraction('threshold', checkObject('options', options).threshold ?? 0.6);
+
+  return jsonHandler(options, {
+    method: 'POST',
+    maxBodyBytes: 32 * 2 ** 20,
+    answer({ path, body }) {
+      const verb = path.slice(path.lastIndexOf('/') + 1);
+      if (verb !== 'filter' && verb !== 'prioritize')
+        throw new Rejection(404, 'The verbs are filter and prioritize');
+      const request = readRequest(body);
+      const move = cluster?.steering.claim(request.pod);
+      const workload = cluster?.describe(request.pod) ?? workloadOf(request.pod);
+      // A replacement is judged as the pod that it replaces, whose demand is known and whose room is reserved.
+      const assessments = scheduler.assess({ ...workload, id: move?.workload ?? workload.id }, request.names);
+      if (verb === 'filter') return filtered(request, objections(assessments, threshold, move));
+      return assessments.map((assessment) => ({ Host: assessment.host, Score: scoreOf(assessment, move) }));
+    },
+  });
+}
+
+/** Why each node is ruled out. kube-scheduler has judged room and taints already, and knows them better. */
+function objections(assessments: Assessment[], threshold: number, move?: Move): Map<string, string> {
+  const canSteer = assessments.some(({ host }) => host === move?.to);
+  const found = new Map<string, string>();
+  for (const assessment of assessments) {
+    const { host } = assessment;
+    if (move && canSteer) {
+      if (host !== move.to) found.set(host, `forerun is moving the pod to ${move.to}`);
+    } else if (host === move?.from) {
+      found.set(host, 'forerun evicted the pod from here');
+    } else if (assessment.status === 'scored' && assessment.affinity < threshold) {
+      found.set(
+        host,
+        `forerun expects the pod to run at ${assessment.affinity.toFixed(2)} of its speed here`,
+      );
+    }
+  }
+  // Running slowly beats not running, and an empty answer would set off preemption.
+  return assessments.every(({ host }) => found.has(host)) ? new Map<string, string>() : found;
+}
+
+function filtered({ names, nodes }: ExtenderRequest, failed: Map<string, string>): object {
+  const passes = (_: unknown, index: number): boolean => !failed.has(names[index]!);
+  const passed = nodes ? { Nodes: { items: nodes.filter(passes) } } : { NodeNames: names.filter(passes) };
+  return { ...passed, FailedNodes: Object.fromEntries(failed) };
+}
+
+function scoreOf(assessment: Assessment, move?: Move): number {
+  if (assessment.host === move?.to) return BEST_SCORE;
+  if (assessment.host === move?.from) return 0;
+  // Squared, or two workloads that halve each other's speed would score as well as an unknown node.
+  return assessment.status === 'scored' ? Math.round(BEST_SCORE * assessment.score ** 2) : UNKNOWN_SCORE;
+}

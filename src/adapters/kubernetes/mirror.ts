@@ -1,0 +1,113 @@
+import type { IncomingMessage } from 'node:http';
+import * as v from 'valibot';
+import { ForerunError } from '../../errors.js';
+import { sleep } from '../../timers.js';
+import { describe, exchange, jsonOf, readReply, send } from '../http/client.js';
+import { type Api, SERVICE } from './api.js';
+import { idOf, type ObjectMetadata } from './objects.js';
+
+type Item = { metadata: ObjectMetadata & { managedFields?: unknown } };
+type WatchEvent<T> = { type: string; object: T & { code?: number; message?: string } };
+
+/** Told of each object that is new or changed, and with no `now` of each that is gone. */
+export type OnChange<T> = (id: string, now: T | undefined, before: T | undefined) => void;
+
+const PAGE_ITEMS = '500';
+/** The server ends each watch after this long. One that outlasts it has lost its connection unnoticed. */
+const WATCH_SECONDS = 60;
+const PAUSE_SECONDS = { least: 0.5, most: 30 };
+const GONE = 410;
+
+const LIST = v.object({
+  metadata: v.object({ resourceVersion: v.string(), continue: v.optional(v.string()) }),
+  items: v.array(v.looseObject({ metadata: v.looseObject({ name: v.string() }) })),
+});
+
+/** Every object of one kind, kept up to date by listing and then watching. */
+export class Mirror<T extends Item> {
+  readonly items = new Map<string, T>();
+  /** Whether the latest request failed, so that the items may be out of date. */
+  behind = false;
+  #version?: string;
+
+  constructor(
+    private readonly api: Api,
+    private readonly path: string,
+    private readonly filter: Record<string, string>,
+    private readonly onChange: OnChange<T>,
+  ) {}
+
+  async list(signal?: AbortSignal): Promise<void> {
+    const listed = new Map<string, T>();
+    let page: v.InferOutput<typeof LIST> | undefined;
+    do {
+      const parameters = { ...this.filter, limit: PAGE_ITEMS, continue: page?.metadata.continue ?? '' };
+      page = jsonOf(SERVICE, await send({ ...this.api(this.path, parameters), signal }), LIST);
+      for (const item of page.items) listed.set(idOf(item), item as T);
+    } while (page.metadata.continue);
+    for (const id of this.items.keys()) if (!listed.has(id)) this.#set(id, undefined);
+    for (const [id, item] of listed) this.#set(id, item);
+    this.#version = page.metadata.resourceVersion;
+  }
+
+  /** Goes on until `signal` aborts, whatever fails. */
+  async follow(signal: AbortSignal, onError: (error: unknown) => void): Promise<void> {
+    for (let pause = PAUSE_SECONDS.least; !signal.aborted;) {
+      try {
+        if (this.#version === undefined) await this.list(signal);
+        await this.#watch(signal);
+        pause = PAUSE_SECONDS.least;
+      } catch (error) {
+        if (signal.aborted) return;
+        pause = Math.min(this.behind ? 2 * pause : PAUSE_SECONDS.least, PAUSE_SECONDS.most);
+        this.behind = true;
+        onError(error);
+      }
+      await sleep(pause, signal).catch(() => undefined);
+    }
+  }
+
+  #watch(signal: AbortSignal): Promise<void> {
+    const call = this.api(this.path, {
+      ...this.filter,
+      watch: 'true',
+      allowWatchBookmarks: 'true',
+      resourceVersion: this.#version!,
+      timeoutSeconds: String(WATCH_SECONDS),
+    });
+    const timeoutSeconds = WATCH_SECONDS + call.timeoutSeconds;
+    return exchange({ ...call, timeoutSeconds, signal }, (response) => this.#read(response));
+  }
+
+  async #read(response: IncomingMessage): Promise<void> {
+    if (response.statusCode !== 200)
+      return this.#refused(response.statusCode, describe(await readReply(SERVICE, response)));
+    this.behind = false;
+    let rest = '';
+    for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
+      const lines = (rest + chunk).split('\n');
+      rest = lines.pop()!;
+      for (const line of lines) {
+        const { type, object } = JSON.parse(line) as WatchEvent<T>;
+        if (type === 'ERROR') return this.#refused(object.code, `${object.code}: ${object.message}`);
+        if (type !== 'BOOKMARK') this.#set(idOf(object), type === 'DELETED' ? undefined : object);
+        this.#version = object.metadata.resourceVersion;
+      }
+    }
+  }
+
+  /** Our version may be too old for the server, or too new after a restore. Listing again mends both. */
+  #refused(status: number | undefined, answer: string): void {
+    this.#version = undefined;
+    if (status !== GONE) throw new ForerunError('REMOTE_FAILED', `${SERVICE} answered ${answer}`);
+  }
+
+  #set(id: string, item: T | undefined): void {
+    const before = this.items.get(id);
+    // Often half of an object's size.
+    if (item) item.metadata.managedFields = undefined;
+    if (item) this.items.set(id, item);
+    else this.items.delete(id);
+    this.onChange(id, item, before);
+  }
+}

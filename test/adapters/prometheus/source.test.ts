@@ -1,0 +1,75 @@
+import { text } from 'node:stream/consumers';
+import { inspect } from 'node:util';
+import { expect, test } from 'vitest';
+import { PrometheusSource } from '../../../src/adapters/prometheus/index.js';
+import { failureOf, serve } from '../../support/http.js';
+
+const RANGE = { since: 0, until: 5000, stepSeconds: 1 };
+const matrix = (...result) => JSON.stringify({ status: 'success', data: { resultType: 'matrix', result } });
+
+test('what is not a number is absent, and zero is zero', async () => {
+  const values = ['0', 'NaN', '+Inf', '-1', '1e3'].map((value, seconds) => [seconds, value]);
+  const url = await serve((_, response) => response.end(matrix({ metric: {}, values })));
+  expect(await new PrometheusSource({ url }).history({ io: 'x' }, RANGE)).toStrictEqual([
+    { time: 0, io: 0 },
+    { time: 4000, io: 1000 },
+  ]);
+});
+
+test('credentials go to the server under its prefix, and into no error', async () => {
+  const seen = [];
+  const url = await serve((request, response) => {
+    seen.push([request.url, request.headers.authorization]);
+    response.end('<html>Sign in</html>');
+  });
+  for (const options of [
+    { url: `${url}/prom`, token: 'hunter2' },
+    { url: url.replace('//', '//ann:hunter2@') },
+  ]) {
+    const error = await failureOf(new PrometheusSource(options).history({ cpu: 'x' }, RANGE));
+    expect(error).toMatchObject({ code: 'REMOTE_FAILED' });
+    expect(inspect(error)).not.toContain('hunter2');
+  }
+  expect(seen).toEqual([
+    ['/prom/api/v1/query_range', 'Bearer hunter2'],
+    ['/api/v1/query_range', `Basic ${btoa('ann:hunter2')}`],
+  ]);
+});
+
+test('live sampling reads the steps of an outage afterwards, each once', async () => {
+  let requests = 0;
+  const url = await serve(async (request, response) => {
+    const form = new URLSearchParams(await text(request));
+    if ([2, 3].includes(++requests)) return response.writeHead(503).end();
+    const [start, end] = ['start', 'end'].map((name) => Math.round(1000 * form.get(name)));
+    const values = Array.from({ length: (end - start) / 20 + 1 }, (_, index) => [
+      (start + 20 * index) / 1000,
+      '1',
+    ]);
+    response.end(matrix({ metric: {}, values }));
+  });
+  const [times, warnings] = [[], []];
+  const source = new PrometheusSource({ url, onWarning: (warning) => warnings.push(warning) });
+  for await (const { time } of source.live({ cpu: 'x' }, { stepSeconds: 0.02 }))
+    if (times.push(time) > 5 && requests > 3) break;
+  expect(times).toEqual(times.map((_, index) => times[0] + 20 * index));
+  expect(warnings).toHaveLength(2);
+});
+
+test('a silent server ends in the timeout or the abort', async () => {
+  const url = await serve(() => undefined);
+  const hasty = new PrometheusSource({ url, timeoutSeconds: 0.05 });
+  expect(await failureOf(hasty.history({ cpu: 'x' }, RANGE))).toMatchObject({ code: 'TIMEOUT' });
+  const signal = AbortSignal.timeout(50);
+  expect(await failureOf(new PrometheusSource({ url }).history({ cpu: 'x' }, { ...RANGE, signal }))).toBe(
+    signal.reason,
+  );
+});
+
+test('no query, or a start in seconds, is refused', async () => {
+  const source = new PrometheusSource({ url: await serve(() => undefined) });
+  await expect(source.history({}, RANGE)).rejects.toThrow(/PromQL for any of/);
+  await expect(source.history({ cpu: 'x' }, { since: Date.now() / 1000, stepSeconds: 15 })).rejects.toThrow(
+    /milliseconds/,
+  );
+});
