@@ -12,7 +12,7 @@ const note = (event) => appendFileSync(notes, `${JSON.stringify({ pid: process.p
 const forerun = await Forerun.open({ store, host, waitSeconds: 2, onWarning: () => undefined });
 const finish = forerun.finish.bind(forerun);
 forerun.finish = async (ticket, options) => {
-  note({ type: 'ran', id: ticket.id, predicted: ticket.predicted !== undefined });
+  note({ type: 'ran', id: ticket.id });
   const finished = await finish(ticket, options);
   note({ type: finished.stored ? 'acknowledged' : 'kept', id: ticket.id });
   return finished;
@@ -24,6 +24,9 @@ const processor = withForerun(forerun, derive, { size: (job) => job.data.rounds 
 const locks = { lockDuration: 5000, stalledInterval: 2000, maxStalledCount: 100 };
 new Worker('chaos', processor, { connection: { url: redisUrl }, ...locks }).on('error', () => undefined);
 
-process.on('message', async ({ job, options }) => process.send(await forerun.predict(job, options)));
+process.on('message', async ({ job, options, now }) => {
+  Date.now = () => now;
+  process.send(await forerun.predict(job, options));
+});
 process.on('disconnect', () => process.exit());
 process.send('ready');

@@ -3,7 +3,6 @@ import { pbkdf2Sync } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Queue } from 'bullmq';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Forerun, TupleStore } from '../../src/index.js';
@@ -34,12 +33,25 @@ test('2,000 jobs on 8 workers outlast killed workers and two restarts of Postgre
   });
   await Promise.all(workers.map(({ ready }) => ready));
 
-  const rounds = (index) => (index % 2 ? 30_000 : 10_000) + random.below(10_000);
+  const rounds = (index) => (index % 2 ? 20_000 : 5000) + random.below(10_000);
   await queue.addBulk(
     Array.from({ length: JOBS }, (_, index) => ({ name: NAMES[index % 2], data: { rounds: rounds(index) } })),
   );
   const reach = (count) =>
     vi.waitUntil(async () => (await queue.getCompletedCount()) >= count, { timeout: 200_000 });
+  function notesOf(type) {
+    const events = readFileSync(notes, 'utf8')
+      .split('\n')
+      .slice(0, -1)
+      .map((line) => JSON.parse(line));
+    return events.filter((event) => event.type === type);
+  }
+  const idsOf = (type, which = () => true) =>
+    notesOf(type)
+      .filter(which)
+      .map(({ id }) => id);
+  const allKeepRuns = () =>
+    workers.every(({ child }) => idsOf('kept', ({ pid }) => pid === child.pid).length > 0);
   const killed = new Set();
   function killOne() {
     const index = killed.size % WORKERS;
@@ -50,9 +62,9 @@ test('2,000 jobs on 8 workers outlast killed workers and two restarts of Postgre
   for (let done = 150; done < JOBS; done += 150) {
     await reach(done);
     if (done === 600) await postgres.crash();
-    if (done === 1200) await postgres.shutDown();
+    if (done === 1200) await Promise.all(workers.map(({ ready }) => ready)).then(postgres.shutDown);
     // Longer than the workers wait, so that they go on without the store, and one dies with runs in hand.
-    if (done === 1200) await sleep(5000);
+    if (done === 1200) await vi.waitUntil(allKeepRuns, { timeout: 60_000, interval: 200 });
     if (done !== 1950) killOne();
     if (done === 600 || done === 1200) await postgres.start();
   }
@@ -63,12 +75,6 @@ test('2,000 jobs on 8 workers outlast killed workers and two restarts of Postgre
   for (const { id, data, returnvalue } of completed.filter((_, index) => index % 100 === 0))
     expect(returnvalue).toBe(pbkdf2Sync(id, 'salt', data.rounds, 8, 'sha256').toString('hex'));
 
-  const events = readFileSync(notes, 'utf8')
-    .trim()
-    .split('\n')
-    .map((line) => JSON.parse(line));
-  const idsOf = (type, which = () => true) =>
-    events.filter((event) => event.type === type && which(event)).map(({ id }) => id);
   const [ran, acknowledged, kept] = [new Set(idsOf('ran')), idsOf('acknowledged'), idsOf('kept')];
   const keptBySurvivors = idsOf('kept', ({ pid }) => !killed.has(pid));
   expect(keptBySurvivors.length).toBeGreaterThan(0);
@@ -87,18 +93,20 @@ test('2,000 jobs on 8 workers outlast killed workers and two restarts of Postgre
   const [shared, copy] = [await TupleStore.open(postgres.address), await TupleStore.open(':memory:')];
   const reference = await Forerun.open({ store: copy, probe: false });
   await Promise.all(workers.map(({ ready }) => ready));
+  // A prediction depends on the age of the last run, so all are made at one instant.
+  const now = Date.now();
+  const clock = vi.spyOn(Date, 'now').mockReturnValue(now);
   for (const job of NAMES.map((name) => `chaos/${name}`)) {
     for await (const run of shared.scan(job)) await copy.append(job, run);
     const options = { host: 'host-0', size: 25_000, probe: false };
-    const answers = workers.map(({ child }) => (child.send({ job, options }), once(child, 'message')));
+    const answers = workers.map(({ child }) => (child.send({ job, options, now }), once(child, 'message')));
     const predictions = [
-      ...(await Promise.all(answers)).flat(),
+      ...(await Promise.all(answers)).map(([answer]) => answer),
       (await reference.predict(job, options)).toJSON(),
     ];
-    // Each is made at its own instant, and a prediction drifts as the last run ages.
-    const [{ runs, seconds }] = predictions;
-    expect(predictions).toMatchObject(predictions.map(() => ({ runs, seconds: expect.closeTo(seconds, 3) })));
+    expect(predictions).toEqual(predictions.map(() => predictions.at(-1)));
   }
+  clock.mockRestore();
   await shared.close();
   const lost = [...ran].filter((id) => !stored.includes(id)).length;
   console.info({

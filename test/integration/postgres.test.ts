@@ -166,6 +166,22 @@ test('an open store does not keep the process alive', async () => {
   expect(stdout).toBe('');
 });
 
+test('closing ends the reads and the bulk append that are under way', async () => {
+  const { stdout } = await execa(
+    ...nodeScript(`
+      const store = await forerun.TupleStore.open('${server.newAddress()}', { timeoutSeconds: 1e6 });
+      await new Promise((staging) => store.appendAll((async function* () {
+        staging();
+        await new Promise(() => {});
+      })()));
+      const reads = Promise.allSettled(Array.from({ length: 20 }, () => store.read('etl')));
+      await store.close();
+      console.log((await reads).at(-1).reason.code);`),
+    { timeout: 60_000 },
+  );
+  expect(stdout).toBe('STORE_CLOSED');
+});
+
 test('a local store can be copied in', async () => {
   const [local, shared] = [await open(':memory:'), await open(server.newAddress())];
   await local.append('etl', { time: 1, seconds: 2, signals: { 'a\\"{,}': 1 } });

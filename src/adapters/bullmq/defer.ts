@@ -1,5 +1,5 @@
 import { checkInteger, checkObject, checkPositive, invalid } from '../../check.js';
-import { ForerunError } from '../../errors.js';
+import { codeOf, ForerunError } from '../../errors.js';
 import type { Forerun } from '../../launch/forerun.js';
 import type { Ticket } from '../../launch/ticket.js';
 import { withTimeout } from '../../timers.js';
@@ -17,6 +17,7 @@ export interface DeferOptions {
 
 /** A job is not held up for longer by the question of whether to hold it up. */
 const PATIENCE_SECONDS = 1;
+const REDIS_SECONDS = 10;
 
 export function checkDeferOptions(options: DeferOptions): Required<DeferOptions> {
   const { slowdown = 1.5, seconds = 5, times = 3 } = checkObject('defer', options);
@@ -51,4 +52,19 @@ export async function shouldDefer(
   const elsewhere = hosts.find((entry) => entry.host !== host)?.prediction;
   const best = Math.min(usual?.seconds ?? Infinity, elsewhere?.seconds ?? Infinity);
   return predicted.seconds >= options.slowdown * best && predicted.seconds - best > options.seconds;
+}
+
+/**
+ * If Redis does not answer, the job may be delayed all the same, so it must not run here. Should it not be, its lock
+ * runs out and BullMQ queues it again.
+ */
+export async function putOff(job: StartedJob, seconds: number, token: string | undefined): Promise<void> {
+  const tooSlow = (): Error => new ForerunError('TIMEOUT', 'Redis did not answer in time');
+  try {
+    await withTimeout(REDIS_SECONDS, tooSlow, () =>
+      job.moveToDelayed(Date.now() + Math.ceil(1000 * seconds), token),
+    );
+  } catch (error) {
+    if (codeOf(error) !== 'TIMEOUT') throw error;
+  }
 }

@@ -6,7 +6,7 @@ import { readTicket, type Ticket } from '../../launch/ticket.js';
 import { loadPeer } from '../../peer.js';
 import type { Outcome } from '../../run.js';
 import type { Prediction } from '../../runtime/prediction.js';
-import { checkDeferOptions, type DeferOptions, shouldDefer } from './defer.js';
+import { checkDeferOptions, type DeferOptions, putOff, shouldDefer } from './defer.js';
 import { checkForerun, describer, type JobDescription, type StartedJob } from './jobs.js';
 import { reportProgress } from './progress.js';
 
@@ -57,7 +57,7 @@ export function withForerun<Job extends StartedJob, Result>(
       const id = `${job.id?.slice(0, LONGEST_JOB_ID)}:${job.attemptsStarted}:${job.processedOn}`;
       ticket = await forerun.start(name, { id, size, signals });
       if (!deferring || !(await shouldDefer(forerun, job, ticket, signals, deferring))) return ticket;
-      await job.moveToDelayed(Date.now() + Math.ceil(1000 * deferring.seconds), token);
+      await putOff(job, deferring.seconds, token);
       return 'deferred';
     } catch (error) {
       const consequence = ticket ? 'is not deferred' : 'runs without being predicted or learnt';

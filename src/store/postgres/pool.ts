@@ -28,6 +28,10 @@ const FLOAT8 = 701;
 export class Pool {
   readonly #pool: Pg.Pool;
   readonly #sockets = new Set<Socket>();
+  readonly #siblings = new Set<Pool>();
+  /** For each wait under way, a function that fails it. */
+  readonly #waits = new Set<(error: Error) => void>();
+  #parent?: Pool;
   #silence?: { until: number; error: ForerunError };
   #closing?: Promise<void>;
 
@@ -53,9 +57,12 @@ export class Pool {
     this.#pool.on('connect', (client) => client.on('error', () => undefined));
   }
 
-  /** Another pool on the same server, for long work that must not starve this one. */
+  /** Another pool on the same server, for long work that must not starve this one. It closes with this one. */
   sibling(): Pool {
-    return new Pool(this.driver, this.target, this.timeoutSeconds);
+    const sibling = new Pool(this.driver, this.target, this.timeoutSeconds);
+    sibling.#parent = this;
+    this.#siblings.add(sibling);
+    return sibling;
   }
 
   async lease(): Promise<Lease> {
@@ -111,7 +118,12 @@ export class Pool {
   }
 
   async #end(): Promise<void> {
-    await this.#bounded(this.#pool.end(), GOODBYE_SECONDS).catch(() => undefined);
+    if (this.#parent) this.#parent.#siblings.delete(this);
+    const goodbye = this.#bounded(this.#pool.end(), GOODBYE_SECONDS);
+    await Promise.allSettled([goodbye, ...[...this.#siblings].map((sibling) => sibling.close())]);
+    // The driver never answers those who still wait for a connection.
+    for (const fail of this.#waits)
+      fail(new ForerunError('STORE_CLOSED', `The store ${this.target.name} is closed`));
     for (const socket of this.#sockets) socket.destroy();
   }
 
@@ -121,14 +133,22 @@ export class Pool {
     return socket.once('close', () => this.#sockets.delete(socket));
   }
 
-  #bounded<T>(promise: Promise<T>, seconds: number): Promise<T> {
-    return new Promise((resolve, reject) => {
-      const cancel = after(seconds, () => {
-        const error = new ForerunError('TIMEOUT', `no answer within ${seconds} s`);
-        this.#silence = { until: performance.now() + SILENCE_MS, error };
-        reject(error);
-      });
-      void promise.then(resolve, reject).finally(cancel);
-    });
+  async #bounded<T>(promise: Promise<T>, seconds: number): Promise<T> {
+    let fail!: (error: Error) => void;
+    const failed = new Promise<never>((_, reject) => this.#waits.add((fail = reject)));
+    const expire = (): void => {
+      if (!this.#waits.has(fail)) return;
+      const error = new ForerunError('TIMEOUT', `no answer within ${seconds} s`);
+      this.#silence = { until: performance.now() + SILENCE_MS, error };
+      fail(error);
+    };
+    // After a job has blocked the event loop, timers run before an answer that came in time is read.
+    const cancel = after(seconds, () => void setImmediate(expire));
+    try {
+      return await Promise.race([promise, failed]);
+    } finally {
+      cancel();
+      this.#waits.delete(fail);
+    }
   }
 }
