@@ -22,7 +22,7 @@ async function withinBudget(runs: Tuple[]): Promise<{ runs: Tuple[]; share: numb
       expectedSeconds,
       costSeconds: PROBE_SECONDS,
     });
-    kept.push(due ? run : { time, size, seconds });
+    kept.push(due ? run : { time, size, seconds, signals: { runnable: run.signals!.runnable! } });
     await state.learn({ ...kept.at(-1)!, id: 'run', outcome: 'ok' }, kept.length);
   }
   return {

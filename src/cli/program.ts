@@ -1,6 +1,6 @@
 import { Command, CommanderError } from 'commander';
 import { ForerunError } from '../errors.js';
-import { EXIT, printError } from './output.js';
+import { EXIT, print, printError } from './output.js';
 import { version } from './version.js';
 
 export type Commands = [name: string, load: () => Promise<{ define(command: Command): void }>][];
@@ -18,6 +18,7 @@ async function parse(commands: Commands, args: string[]): Promise<void> {
     .version(version())
     .enablePositionalOptions()
     .showHelpAfterError('(add --help for usage)')
+    .configureOutput({ writeOut: (text) => print(text.trimEnd()) })
     .exitOverride();
   // Only the command that was asked for is loaded.
   const asked = commands.filter(([name]) => name === args[0]);

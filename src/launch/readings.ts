@@ -1,5 +1,6 @@
 import { checkOneOf, invalid } from '../check.js';
 import { ForerunError } from '../errors.js';
+import type { Probe } from '../probe/probe.js';
 import { checkConditions, type Conditions } from '../run.js';
 import { parseRow, probeTimes } from '../store/rows.js';
 import type { TupleStore } from '../store/tuple-store.js';
@@ -11,7 +12,8 @@ import type { Notices } from './notices.js';
 import type { StoreLink } from './store-link.js';
 import type { ForerunOptions } from './types.js';
 
-type Prober = Exclude<ForerunOptions['probe'], boolean | undefined>;
+type Prober = Exclude<ForerunOptions['probe'], boolean | undefined> &
+  Partial<Pick<Probe, 'method' | 'glance'>>;
 
 /** A job about to start takes over a reading this recent. */
 const SHARED_MS = 5000;
@@ -88,13 +90,13 @@ export class Readings {
     return rows.map((json) => parseRow<HostReading>(json, store.session.name, checkConditions));
   }
 
-  /** The reading for a run that starts here now: a new one, another job's, or none if the budget is spent. */
+  /** The reading for a run that starts here now: a new one, another job's, or the free signals if the budget is spent. */
   async forRun(
     job: string,
     state: JobState | undefined,
     conditions: Conditions,
     { forced, signal }: { forced: boolean; signal?: AbortSignal },
-  ): Promise<HostReading | undefined> {
+  ): Promise<Pick<Conditions, 'probe' | 'signals'> | undefined> {
     if (!forced && !this.enabled) return undefined;
     // With no history there is nothing to predict and no budget to go by, but the reading is worth storing.
     if (!forced && !this.#always && state) {
@@ -105,7 +107,8 @@ export class Readings {
       const expectedSeconds = state.model.predict(conditions)?.seconds ?? 0;
       const costSeconds = last?.seconds ?? ASSUMED_COST_SECONDS;
       const tally = { ...state.tally, secondsWhenProbed };
-      if (!probeIsDue({ tally, gain: state.model.probeGain, expectedSeconds, costSeconds })) return undefined;
+      if (!probeIsDue({ tally, gain: state.model.probeGain, expectedSeconds, costSeconds }))
+        return { signals: (await this.#prober()).glance?.() };
       this.#paidAt.set(state, tally.seconds);
     }
     const reading = await this.tryMeasure(job, signal);
@@ -126,7 +129,7 @@ export class Readings {
     const since = this.#latest?.time ?? 0;
     const found = this.#link.briefly((store, signal) => this.find(store, since, this.#host, signal), outer);
     const [published] = await found.catch(() => []);
-    const method = ((await this.#prober()) as { method?: string }).method;
+    const method = (await this.#prober()).method;
     const comparable = method === undefined || method === published?.probe?.method;
     return (comparable && published) || this.#latest;
   }

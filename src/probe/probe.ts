@@ -10,7 +10,7 @@ import { nativeKernels } from './native.js';
 import { longestSeconds, planTasks, PRESETS, PROBE_VERSION } from './plan.js';
 import type { Reading } from './reading.js';
 import { SharedWork } from './share.js';
-import { watchSignals } from './signals.js';
+import { instantSignals, watchSignals } from './signals.js';
 import type { Kernels } from './task.js';
 import { meetingPlace, takeTurn } from './turns.js';
 
@@ -62,6 +62,11 @@ export class Probe {
       signal,
     );
     return { ...structuredClone(shared), ...(unavailable && { fallback: native.message }) };
+  }
+
+  /** @internal What can be known without timing anything. */
+  glance(): Record<string, number> {
+    return instantSignals();
   }
 
   async #measureNow(native: Kernels | undefined, directory: string, signal: AbortSignal): Promise<Reading> {

@@ -6,6 +6,12 @@ import { fieldOf, increase, readText, stalledSeconds, toNumber } from '../system
 /** For each signal, a counter and the counter of which it is a share. */
 type Counters = Record<string, [part: number | undefined, whole: number | undefined]>;
 
+/** The signals that take no time to read. The kernel's count of running tasks includes the reader. */
+export function instantSignals(fileRoot = '/'): Record<string, number> {
+  const running = toNumber(/ (\d+)\//.exec(readText(posix.join(fileRoot, 'proc/loadavg')) ?? '')?.[1]);
+  return running ? { runnable: running - 1 } : {};
+}
+
 /**
  * Starts watching what the kernel tells for free. The function it returns gives `runnable`, the other tasks that
  * wanted a CPU at the start, and the shares of the time since then with pressure, steal and throttling.
@@ -15,7 +21,7 @@ export function watchSignals(
   clock = (): number => performance.now() / 1000,
 ): () => Record<string, number> {
   const read = (path: string): string | undefined => readText(posix.join(fileRoot, path));
-  const running = toNumber(/ (\d+)\//.exec(read('proc/loadavg') ?? '')?.[1]);
+  const atStart = instantSignals(fileRoot);
   const groups = ownCgroup('cpu', fileRoot)?.lineage ?? [];
 
   function counters(): Counters {
@@ -40,7 +46,7 @@ export function watchSignals(
 
   const before = counters();
   return () => {
-    const signals: Record<string, number> = running ? { runnable: running - 1 } : {};
+    const signals = { ...atStart };
     for (const [name, [part, whole]] of Object.entries(counters())) {
       const rise = increase(before[name]![0], part);
       const span = increase(before[name]![1], whole);

@@ -57,3 +57,10 @@ test('a fresh reading is shared between jobs and processes', async () => {
   await other.start('c');
   expect(probe.calls).toBe(2);
 });
+
+test.runIf(process.platform === 'linux')('a run that is not probed still gets the run queue', async () => {
+  const { forerun } = await open({ probe: true });
+  for (let run = 0; run < 30; run++) await forerun.record('etl', { seconds: 0.01 });
+  const ticket = await forerun.start('etl');
+  expect([ticket.probe, ticket.signals]).toEqual([undefined, { runnable: expect.any(Number) }]);
+});
