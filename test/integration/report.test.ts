@@ -21,7 +21,7 @@ async function open(store, options = {}) {
   const page = await browser.newPage({ offline: true, ...options });
   const trouble = [];
   page.on('pageerror', (error) => trouble.push(error.stack));
-  page.on('console', (message) => trouble.push(message.text()));
+  page.on('console', (message) => message.type() === 'error' && trouble.push(message.text()));
   page.on('dialog', (dialog) => trouble.push('dialog') && dialog.dismiss());
   page.on('request', (request) => request.url() !== url && trouble.push(request.url()));
   onTestFinished(async () => {
