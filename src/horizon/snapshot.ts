@@ -1,5 +1,5 @@
-import { ForerunError, messageOf } from '../errors.js';
 import {
+  checkedBy,
   count,
   fields,
   finite,
@@ -16,7 +16,6 @@ import { Layout } from './features/layout.js';
 import { LONGEST_MEMORY } from './features/rich-features.js';
 import type { Fitted } from './model.js';
 import { modelShape } from './model-shapes.js';
-import type { HorizonOptions } from './options.js';
 import { type Settings, settingsOf } from './settings.js';
 
 /** A whole state as plain JSON. Hand it to `fromJSON` of the class that made it. */
@@ -27,7 +26,7 @@ export interface HorizonSnapshot {
   state: unknown;
 }
 
-const FORMAT = 'forerun.horizon-classifier';
+const FORMAT = 'forerun-horizon-classifier';
 /** Models name features by column, so any change to the features needs a new version. */
 const VERSION = 1;
 
@@ -43,25 +42,10 @@ export function writeSnapshot(settings: Settings, fitted: Fitted | undefined): H
 
 export function readSnapshot(json: unknown): { settings: Settings; fitted: Fitted | null } {
   const state: Shape<ReturnType<typeof readSnapshot>> = (value, path) => {
-    const { settings } = fields({
-      settings: checkedBy(FORMAT, (options) => settingsOf(options as HorizonOptions)),
-    })(value, path);
+    const { settings } = fields({ settings: checkedBy(settingsOf) })(value, path);
     return { settings, ...fields({ fitted: nullable(fittedShape(settings)) })(value, path) };
   };
   return restore(json, FORMAT, VERSION, fields({ state })).state;
-}
-
-/** A shape from a check of arguments, whose refusal then reads as damage. */
-export function checkedBy<T>(format: string, check: (value: unknown) => T): Shape<T> {
-  return (value, path) => {
-    try {
-      return check(value);
-    } catch (cause) {
-      throw new ForerunError('INVALID_SNAPSHOT', `Damaged ${format}: ${path.slice(1)}: ${messageOf(cause)}`, {
-        cause,
-      });
-    }
-  };
 }
 
 function fittedShape({ lags, horizons }: Settings): Shape<Fitted> {

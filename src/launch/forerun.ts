@@ -169,11 +169,6 @@ export class Forerun {
     return this.#launcher.notices.subscribe(listener);
   }
 
-  /** @internal Learns a job's whole history now and saves a snapshot, so that its next run need not. */
-  async prepare(job: string, { signal }: WaitOptions = {}): Promise<void> {
-    await this.#launcher.histories.prepare(job, signal);
-  }
-
   /** Saves what was learnt, and closes the store unless it was passed in open. Let running jobs end first. */
   async close(): Promise<void> {
     await this.#launcher.close();

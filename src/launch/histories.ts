@@ -59,12 +59,6 @@ export class Histories {
     }
   }
 
-  /** Learns all of a job's runs, however long that takes, and saves the result for other processes. */
-  async prepare(job: string, signal?: AbortSignal): Promise<void> {
-    await this.current(job, signal);
-    await this.#save(this.#history(job), true);
-  }
-
   async close(): Promise<void> {
     const histories = [...this.#jobs.values()].filter((history) => this.#written.has(history));
     this.#jobs.clear();

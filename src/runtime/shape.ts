@@ -80,13 +80,13 @@ export function fields<T>(shapes: { [K in keyof T]: Shape<T[K]> }): Shape<T> {
   };
 }
 
-/** Stored settings, which pass the same check as a constructor's options. */
-export function settings<Options, T>(check: (options: Options) => T): Shape<T> {
+/** Stored settings or data, which pass the same check as the argument that they came from. */
+export function checkedBy<Options, T>(check: (options: Options) => T): Shape<T> {
   return (value, path) => {
     try {
       return check(object(value, path) as Options);
     } catch (error) {
-      throw error instanceof ForerunError ? new Mismatch(error.message) : error;
+      throw error instanceof ForerunError ? new Mismatch(`${path}: ${error.message}`) : error;
     }
   };
 }

@@ -1,6 +1,6 @@
-import { clamp } from '../../statistics.js';
+import { clamp, selectInPlace } from '../../statistics.js';
 import { type Booster, boosterOutput } from '../boosting/booster.js';
-import { select, sigmoid } from '../boosting/losses.js';
+import { sigmoid } from '../boosting/losses.js';
 import type { Levels } from '../model.js';
 import { type Problem, splitByTime } from '../table.js';
 
@@ -55,5 +55,5 @@ export function wideningOn({ table, rows, changes }: Problem, { low, median, hig
       ? 0
       : Math.abs(miss) / Math.max(0, miss > 0 ? output(high) - centre : centre - output(low));
   });
-  return clamp(select(needed, Math.floor(COVERAGE * rows.length)), 1, MOST_WIDENING);
+  return clamp(selectInPlace(needed, needed.length, Math.floor(COVERAGE * rows.length)), 1, MOST_WIDENING);
 }

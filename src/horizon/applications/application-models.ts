@@ -1,10 +1,10 @@
 import { checkInteger, checkName, checkObject, checkPositive } from '../../check.js';
-import { count, fields, list, nullable, restore, type Shape, text } from '../../runtime/shape.js';
+import { checkedBy, count, fields, list, nullable, restore, type Shape, text } from '../../runtime/shape.js';
 import { HorizonClassifier } from '../classifier.js';
 import type { Tracker } from '../forecast.js';
 import { unbrokenRuns, type UsageHistory } from '../history.js';
 import { type Settings, settingsOf } from '../settings.js';
-import { checkedBy, type HorizonSnapshot } from '../snapshot.js';
+import type { HorizonSnapshot } from '../snapshot.js';
 import { Application, type Trainee } from './application.js';
 import { ApplicationTracker } from './application-tracker.js';
 import { MovingAverage } from './moving-average.js';
@@ -12,7 +12,7 @@ import type { ApplicationModelsOptions, ApplicationOptions, ForecastSource } fro
 import { Trainer } from './trainer.js';
 import { samplesForTrial } from './trial.js';
 
-const FORMAT = 'forerun.application-models';
+const FORMAT = 'forerun-application-models';
 const VERSION = 1;
 
 /**
@@ -55,15 +55,12 @@ export class ApplicationModels {
       value === null ? undefined : HorizonClassifier.fromJSON(value);
     const trainee = { name: text, fresh: count, due: count, model };
     const state = fields({
-      settings: checkedBy(
-        FORMAT,
-        (settings) => new ApplicationModels(checkObject('settings', settings)).#settings,
-      ),
+      settings: checkedBy((settings: ApplicationModelsOptions) => new ApplicationModels(settings).#settings),
       applications: list(
         fields({
           ...trainee,
           class: nullable(text),
-          runs: checkedBy(FORMAT, (runs) => unbrokenRuns(runs as UsageHistory)),
+          runs: checkedBy((runs: UsageHistory) => unbrokenRuns(runs)),
         }),
       ),
       classes: list(fields(trainee)),

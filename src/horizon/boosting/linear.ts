@@ -1,7 +1,8 @@
 import { Matrix, solve } from 'ml-matrix';
+import { selectInPlace } from '../../statistics.js';
 import { capRows, type Effort, labelsOf, type Problem } from '../table.js';
 import type { Booster } from './booster.js';
-import { select, sigmoid } from './losses.js';
+import { sigmoid } from './losses.js';
 
 export type Linear = Pick<Booster, 'bias' | 'columns' | 'weights'>;
 
@@ -44,7 +45,7 @@ export async function quantileStart(
   const sizes = new Float64Array(rows.length)
     .map((_, index) => Math.abs(changes[rows[index]!]!))
     .filter((size) => size > 0);
-  const scale = sizes.length > 0 ? select(sizes, sizes.length >> 1) : 0;
+  const scale = sizes.length > 0 ? selectInPlace(sizes, sizes.length, sizes.length >> 1) : 0;
   if (!(scale > 1e-30)) return { bias: 0, columns: [], weights: [] };
   const derive: Derive = (index, score, out) => {
     const residual = changes[rows[index]!]! / scale - score;

@@ -1,3 +1,4 @@
+import { selectInPlace } from '../../statistics.js';
 import { LEAF_PENALTY, type TreeGrower } from './tree-grower.js';
 
 /** What boosting minimises. Rows are indexes into the targets that the loss was made with. */
@@ -57,29 +58,7 @@ export function quantileLoss(targets: Float64Array, q: number): Loss {
       if (rows.length === 0) return 0;
       for (let index = 0; index < rows.length; index++)
         residuals[index] = targets[rows[index]!]! - scores[rows[index]!]!;
-      return select(residuals.subarray(0, rows.length), Math.round(q * (rows.length - 1)));
+      return selectInPlace(residuals, rows.length, Math.round(q * (rows.length - 1)));
     },
   };
-}
-
-/** The value that sorting would put at `place`, by Hoare's selection. Reorders `values`; O(n) on average. */
-export function select(values: Float64Array, place: number): number {
-  let first = 0;
-  let last = values.length - 1;
-  while (first < last) {
-    const pivot = values[place]!;
-    let up = first;
-    let down = last;
-    while (up <= down) {
-      while (values[up]! < pivot) up++;
-      while (values[down]! > pivot) down--;
-      if (up > down) break;
-      const held = values[up]!;
-      values[up++] = values[down]!;
-      values[down--] = held;
-    }
-    if (down < place) first = up;
-    if (place < up) last = down;
-  }
-  return values[place]!;
 }

@@ -5,7 +5,7 @@ import { clamp } from '../../statistics.js';
 import { dot } from '../blend/regression.js';
 import type { Learner, LearnerSnapshot } from '../learner.js';
 import type { Prediction } from '../prediction.js';
-import { count, fields, finite, list, nonNegative, settings, type Shape } from '../shape.js';
+import { count, fields, finite, list, nonNegative, checkedBy, type Shape } from '../shape.js';
 import { BatchLoop, restoreLoop } from './batch-loop.js';
 import type { Row } from './inputs.js';
 import { softThreshold } from './penalized.js';
@@ -102,7 +102,7 @@ export class OnlineRegressor implements Learner {
 
   /** Restores what {@link OnlineRegressor.toJSON} gave, settings included. */
   static fromJSON(json: unknown): OnlineRegressor {
-    const { settings: options, loop } = restoreLoop(json, FORMAT, settings(checkOptions), modelShape);
+    const { settings: options, loop } = restoreLoop(json, FORMAT, checkedBy(checkOptions), modelShape);
     const regressor = new OnlineRegressor(options);
     regressor.#loop.state = loop;
     return regressor;

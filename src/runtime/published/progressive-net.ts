@@ -3,7 +3,7 @@ import { Random } from '../../random.js';
 import type { Conditions, Tuple } from '../../run.js';
 import type { Learner, LearnerSnapshot } from '../learner.js';
 import type { Prediction } from '../prediction.js';
-import { count, fields, settings } from '../shape.js';
+import { count, fields, checkedBy } from '../shape.js';
 import { BatchLoop, restoreLoop } from './batch-loop.js';
 import type { Row } from './inputs.js';
 import { grown, logSecondsOf, type Network, NETWORK, newNetwork } from './network.js';
@@ -68,7 +68,7 @@ export class ProgressiveNet implements Learner {
 
   /** Restores what {@link ProgressiveNet.toJSON} gave, settings included. */
   static fromJSON(json: unknown): ProgressiveNet {
-    const { settings: options, loop } = restoreLoop(json, FORMAT, settings(checkOptions), () => MODEL);
+    const { settings: options, loop } = restoreLoop(json, FORMAT, checkedBy(checkOptions), () => MODEL);
     const net = new ProgressiveNet(options);
     net.#loop.state = loop;
     return net;

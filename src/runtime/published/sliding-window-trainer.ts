@@ -2,7 +2,7 @@ import { checkInteger, checkObject, checkOneOf, checkFraction, checkPositive } f
 import type { Conditions, Tuple } from '../../run.js';
 import type { Learner, LearnerSnapshot } from '../learner.js';
 import type { Prediction } from '../prediction.js';
-import { settings } from '../shape.js';
+import { checkedBy } from '../shape.js';
 import { BatchLoop, restoreLoop } from './batch-loop.js';
 import { INPUTS } from './inputs.js';
 import { termsOf } from './polynomial.js';
@@ -47,7 +47,7 @@ function checkOptions(options: SlidingWindowOptions): Required<SlidingWindowOpti
 }
 
 /** JSON has no Infinity, so a snapshot spells it out. */
-const STORED = settings(
+const STORED = checkedBy(
   (stored: Omit<SlidingWindowOptions, 'windowSize'> & { windowSize?: number | 'all' }) =>
     checkOptions({ ...stored, windowSize: stored.windowSize === 'all' ? Infinity : stored.windowSize }),
 );

@@ -5,7 +5,7 @@ import { mean } from '../../statistics.js';
 import type { Learner, LearnerSnapshot } from '../learner.js';
 import type { Prediction } from '../prediction.js';
 import { relativeError } from '../scorecard.js';
-import { count, fields, list, nonNegative, settings, where } from '../shape.js';
+import { count, fields, list, nonNegative, checkedBy, where } from '../shape.js';
 import { BatchLoop, restoreLoop } from './batch-loop.js';
 import { type Row, ROW } from './inputs.js';
 import { logSecondsOf, type Network, NETWORK, newNetwork } from './network.js';
@@ -110,7 +110,7 @@ export class TunedNet implements Learner {
 
   /** Restores what {@link TunedNet.toJSON} gave. `hooks` are the two settings that a snapshot cannot hold. */
   static fromJSON(json: unknown, hooks: Pick<TunedNetOptions, 'signal' | 'onProgress'> = {}): TunedNet {
-    const { settings: options, loop } = restoreLoop(json, FORMAT, settings(checkOptions), () => MODEL);
+    const { settings: options, loop } = restoreLoop(json, FORMAT, checkedBy(checkOptions), () => MODEL);
     const net = new TunedNet({ ...hooks, ...options });
     net.#loop.state = loop;
     return net;

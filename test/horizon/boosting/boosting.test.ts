@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { binned } from '../../../src/horizon/boosting/bins.js';
-import { select } from '../../../src/horizon/boosting/losses.js';
+import { selectInPlace } from '../../../src/statistics.js';
 import { BINS, LEAF_PENALTY, TreeGrower } from '../../../src/horizon/boosting/tree-grower.js';
 
 const numbers = fc.array(fc.oneof(fc.nat(3), fc.double({ min: -1e9, max: 1e9, noNaN: true })), {
@@ -14,7 +14,10 @@ it('select agrees with sorting', () => {
   fc.assert(
     fc.property(numbers, fc.nat(), (values, pick) => {
       const place = pick % values.length;
-      return select(Float64Array.from(values), place) === Float64Array.from(values).sort()[place];
+      return (
+        selectInPlace(Float64Array.from(values), values.length, place) ===
+        Float64Array.from(values).sort()[place]
+      );
     }),
   );
 });
