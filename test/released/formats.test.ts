@@ -1,0 +1,64 @@
+import { copyFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import * as forerun from '../../src/index.js';
+import { scratchFolder } from '../support/folders.js';
+import { contentsOf, releases } from './contents.js';
+
+describe.each(releases())('what $version stored', ({ path, read }) => {
+  const contents = read('contents.json');
+
+  test('its store opens whole, predicts, and takes its ticket', async () => {
+    const copy = join(scratchFolder(), 'store.db');
+    copyFileSync(path('store.db'), copy);
+    const store = await forerun.TupleStore.open(copy);
+    expect(await contentsOf(store)).toEqual(contents);
+    const launcher = await forerun.Forerun.open({ store, probe: false });
+    const { runs } = await launcher.predict('etl');
+    expect(runs).toBe(contents.jobs.etl.runs.filter(({ outcome }) => outcome === 'ok').length);
+    expect(await launcher.finish(read('ticket.json'), { seconds: 20 })).toMatchObject({
+      stored: true,
+      predicted: { runs },
+    });
+    await launcher.close();
+    await store.close();
+  });
+
+  test.each(['export.csv', 'export.jsonl'])('%s imports unchanged', async (name) => {
+    const store = await forerun.TupleStore.open(':memory:');
+    await forerun.importFile(store, path(name));
+    for (const [job, { runs }] of Object.entries(contents.jobs))
+      expect(await store.read(job, { all: true })).toEqual(runs);
+  });
+
+  // Predictions may improve, so they need only stay near what they were.
+  test.each(read('learners.json'))(
+    '$type predicts and goes on learning',
+    async ({ type, snapshot, asked, predicted }) => {
+      const learner = forerun[type].fromJSON(snapshot);
+      const before = forerun.Prediction.fromJSON(predicted);
+      expect(before.quantile(0.95)).toBeCloseTo(predicted.high);
+      expect(learner.predict(asked).runs).toBe(before.runs);
+      expect(learner.predict(asked).seconds / before.seconds).toBeCloseTo(1, 0.5);
+      for (let run = 0; run < 10; run++) await learner.learn(asked);
+      expect(learner.predict(asked).runs).toBeGreaterThan(before.runs);
+    },
+  );
+
+  const { samples, classifiers, applications, source } = read('forecasts.json');
+
+  test.each(classifiers)('the $algorithm classifier forecasts', ({ snapshot, forecasts }) => {
+    const near = forecasts.map(({ resource, horizon, probability }) => ({
+      resource,
+      horizon,
+      probability: expect.closeTo(probability, 1),
+    }));
+    expect(forerun.HorizonClassifier.fromJSON(snapshot).predict(samples)).toMatchObject(near);
+  });
+
+  test('application models and affinities are kept', () => {
+    expect(forerun.ApplicationModels.fromJSON(applications).sourceOf('web')).toBe(source);
+    const { snapshot, sharing, estimate } = read('affinity.json');
+    expect(forerun.Affinity.fromJSON(snapshot).estimate(sharing)).toBeCloseTo(estimate);
+  });
+});
