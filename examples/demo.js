@@ -5,9 +5,9 @@ import { fileURLToPath } from 'node:url';
 import { Forerun } from 'forerun';
 
 const DEMO_SECONDS = Number(process.argv[2] ?? 45);
-/** The same work every time: compress 6 MB of generated text. */
+/** The same work every time: compress 2 MB of generated text. */
 const JOB = `
-  const text = Array.from({ length: 400_000 }, (_, n) => ((n * 2654435761) % 1000003) + ',' + n).join('\\n');
+  const text = Array.from({ length: 150_000 }, (_, n) => ((n * 2654435761) % 1000003) + ',' + n).join('\\n');
   require('node:zlib').gzipSync(text, { level: 6 });`;
 
 const neighbours = fork(fileURLToPath(new URL('demo/neighbours.js', import.meta.url)));
