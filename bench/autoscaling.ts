@@ -13,7 +13,7 @@ if (!values.data)
   throw new Error('Give --data DIR, a folder that holds runs/{contended,azure,history}/*.csv');
 
 /** Seeds below 100 served during development. */
-const SEEDS = [1001, 2001, 3001];
+const SEEDS = [1001, 2001];
 /** Scale-down windows, in mean run times. */
 const WINDOWS = [0, 1];
 const JOBS_PER_REPLICA = [1, 1.25, 1.5, 1.75, 2, 2.25, 2.5, 2.75, 3, 3.5, 4, 4.5, 5, 6, 8];

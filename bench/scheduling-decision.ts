@@ -57,11 +57,11 @@ for (const learnt of [false, true]) {
   const decide = (call: number) => scheduler.decide(movers[call % movers.length]!);
   const suffix = learnt ? `, ${KINDS * KINDS} pairs learnt` : '';
   time(`one decision${suffix}`, 500, decide, () => report(random.below(WORKLOADS)));
-  time(`one decision, all reports new${suffix}`, 25, decide, reportAll);
+  time(`one decision, all reports new${suffix}`, 20, decide, reportAll);
   time(`scoring every host for a new workload${suffix}`, 200, () =>
     scheduler.assess({ id: 'new', kind: 'k1' }),
   );
-  time(`a plan for the cluster, all reports new${suffix}`, 25, () => scheduler.plan(), reportAll);
+  time(`a plan for the cluster, all reports new${suffix}`, 20, () => scheduler.plan(), reportAll);
   if (!learnt) time('taking 10,000 reports', 25, reportAll);
 }
 
@@ -70,7 +70,7 @@ for (let run = 0; run < 100; run++) await model.learn({ seconds: 10 * Math.exp(0
 const prediction = model.predict({});
 const advisor = new ReplicaAdvisor({ now: () => 0, maxReplicas: 1000 });
 const pool = { replicas: 10, deadlineSeconds: 3600 };
-time('replica advice, 100,000 like jobs', 10, () =>
+time('replica advice, 100,000 like jobs', 5, () =>
   advisor.advise({ queued: [{ prediction, count: 100_000 }] }, pool),
 );
 const queued = Array.from({ length: 1000 }, (_, job) => ({

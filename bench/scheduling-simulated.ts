@@ -1,4 +1,4 @@
-// 200 workloads cut from real usage traces, under every policy. About eight minutes.
+// 200 workloads cut from real usage traces, under every policy. About five minutes.
 //   npm run bench -- scheduling-simulated --data DIR [--journal FILE [--minutes N]] [--tune]
 import { parseArgs } from 'node:util';
 import { oraclePolicy } from '../src/evaluate/simulation/oracle.js';

@@ -16,7 +16,7 @@ const batch = await Promise.all(
   [
     { name: 'archive', size: 16, deadlineSeconds: 20 },
     { name: 'logs', size: 4, deadlineSeconds: 20 },
-    { name: 'invoice', size: 8, deadlineSeconds: 1 },
+    { name: 'invoice', size: 8, deadlineSeconds: 2 },
     { name: 'notes', size: 1, deadlineSeconds: 20 },
   ].map(async (job) => ({ ...job, prediction: await forerun.predict('compress', { size: job.size }) })),
 );

@@ -10,9 +10,9 @@ export interface ReactiveSettings {
   cooldownSteps: number;
 }
 
-export const REACTIVE_GRID: ReactiveSettings[] = [0.02, 0.05, 0.1, 0.3, 0.6].flatMap((alpha) =>
-  [0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.99].flatMap((trigger) =>
-    [0.003, 0.01, 0.03, 0.08, 0.15, 0.25].flatMap((margin) =>
+export const REACTIVE_GRID: ReactiveSettings[] = [0.02, 0.05, 0.1, 0.3, 0.6, 1].flatMap((alpha) =>
+  [0.7, 0.8, 0.85, 0.9, 0.95, 0.99].flatMap((trigger) =>
+    [0.01, 0.03, 0.08, 0.15].flatMap((margin) =>
       [5, 30].map((cooldownSteps) => ({ alpha, trigger, margin, cooldownSteps })),
     ),
   ),

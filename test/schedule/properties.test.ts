@@ -133,3 +133,26 @@ it('leaks no reservation when moves fail', () => {
   );
   expect(moves).toBeGreaterThan(30);
 });
+
+it('moves to the best-scored host', () => {
+  let moves = 0;
+  fc.assert(
+    fc.property(anyCluster, (cluster) => {
+      const affinity = new Affinity({ table: { a: { b: 0.7 } } });
+      const { scheduler } = build({ ...cluster, policy: 'gain' }, { threshold: 0, affinity });
+      for (const id of scheduler.workloads()) {
+        const { action, from, to } = scheduler.decide(id);
+        if (action !== 'move') continue;
+        const others = scheduler
+          .assess({ id })
+          .filter(({ host, status }) => host !== from && status === 'scored');
+        expect(others.find(({ host }) => host === to).score).toBeCloseTo(
+          Math.max(...others.map(({ score }) => score)),
+          6,
+        );
+        moves++;
+      }
+    }),
+  );
+  expect(moves).toBeGreaterThan(100);
+});
