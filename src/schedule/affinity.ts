@@ -71,7 +71,7 @@ export class Affinity {
     const { listed, unlisted, learnt } = this.pairs.costs(job, crowd.loads);
     const byDemand = crowd.canJudge(job) && !sharing.neighbours.some(({ demand }) => isEmpty(demand));
     const byPairs = (listed > 0 && unlisted === 0) || learnt !== 0;
-    return byDemand || byPairs ? crowd.joinedBy(job).affinity : undefined;
+    return byDemand || byPairs ? crowd.joinedBy(job)!.affinity : undefined;
   }
 
   /**
@@ -81,7 +81,7 @@ export class Affinity {
   learn(sharing: Sharing, observed: number): void {
     const { job, crowd } = this.#read(sharing);
     const slowdown = Math.min(WORST_SLOWDOWN, Math.max(1, 1 / checkPositive('observed', observed)));
-    this.pairs.correct(job, crowd.loads, slowdown - 1 / crowd.joinedBy(job).affinity);
+    this.pairs.correct(job, crowd.loads, slowdown - 1 / crowd.joinedBy(job)!.affinity);
   }
 
   toJSON(): AffinitySnapshot {

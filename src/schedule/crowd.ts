@@ -58,7 +58,10 @@ export class Crowd {
 
   /** Seconds of progress that all of them lose over the slices. */
   get lossSeconds(): number {
-    return (this.#lossSeconds ??= this.#lossOfAll(this.#shortages()));
+    if (this.#lossSeconds !== undefined) return this.#lossSeconds;
+    const shortages = new Array<number>(this.#means.length);
+    for (let slice = 0; slice < this.#slices.length; slice++) this.#fillShortages(shortages, slice);
+    return (this.#lossSeconds = this.#lossOfAll(shortages));
   }
 
   /** Whether anything links the load to this host: a resource known on both sides, or a row of the table. */
@@ -75,9 +78,17 @@ export class Crowd {
     return this.#means[cell]! * this.#perCapacity[resourceIndex]!;
   }
 
-  joinedBy(load: Load): Joining {
-    const shortages = this.#shortages(load);
-    const lossSeconds = this.#lossOf(load, shortages, this.#pairs.costs(load, this.loads));
+  /** Undefined, and quickly so, if the newcomer alone would lose more than `mostSeconds`. */
+  joinedBy(load: Load, mostSeconds = Infinity): Joining | undefined {
+    const costs = this.#pairs.costs(load, this.loads);
+    const shortages = new Array<number>(this.#means.length);
+    let lossSeconds = 0;
+    // The longest slice first, since it settles most.
+    for (let slice = this.#slices.length - 1; slice >= 0; slice--) {
+      this.#fillShortages(shortages, slice, load);
+      lossSeconds += this.#lossIn(slice, load, shortages, costs);
+      if (lossSeconds > mostSeconds) return undefined;
+    }
     let utilisation = 0;
     for (let cell = 0; cell < this.#means.length; cell++) {
       const total = this.#means[cell]! + load.means[cell]!;
@@ -89,49 +100,44 @@ export class Crowd {
     return { affinity: 1 - lossSeconds / seconds, lossSeconds, harmSeconds, utilisation };
   }
 
-  /** For each cell, the expected share by which demand exceeds capacity; undefined if it never does. */
-  #shortages(extra?: Load): number[] | undefined {
-    let shortages: number[] | undefined;
-    for (let cell = 0; cell < this.#means.length; cell++) {
-      const perCapacity = this.#perCapacity[cell % RESOURCE_COUNT]!;
-      if (perCapacity === 0) continue;
+  /** For each cell of a slice, the expected share by which demand exceeds capacity. */
+  #fillShortages(shortages: number[], slice: number, extra?: Load): void {
+    for (let resource = 0; resource < RESOURCE_COUNT; resource++) {
+      const cell = slice * RESOURCE_COUNT + resource;
+      const perCapacity = this.#perCapacity[resource]!;
       const mean = this.#means[cell]! + (extra ? extra.means[cell]! : 0);
       const variance = this.#variances[cell]! + (extra ? extra.variances[cell]! : 0);
-      const shortage = expectedExcess(mean * perCapacity - 1, Math.sqrt(variance) * perCapacity);
-      if (shortage > 0) (shortages ??= this.#means.map(() => 0))[cell] = shortage;
+      shortages[cell] = expectedExcess(mean * perCapacity - 1, Math.sqrt(variance) * perCapacity);
     }
-    return shortages;
   }
 
-  #lossOfAll(shortages: number[] | undefined, extra?: Load): number {
+  #lossOfAll(shortages: number[], extra?: Load): number {
     const pairs = this.#pairs;
-    if (!shortages && pairs.empty) return 0;
+    if (pairs.empty && shortages.every((shortage) => shortage === 0)) return 0;
     if (!pairs.empty) this.#costs ??= this.loads.map((load) => pairs.costs(load, this.loads));
     const newcomers = extra && !pairs.empty ? [extra] : undefined;
     let total = 0;
     for (let index = 0; index < this.loads.length; index++) {
       const load = this.loads[index]!;
-      const costs = this.#costs?.[index] ?? NO_COSTS;
-      total += this.#lossOf(load, shortages, newcomers ? pairs.costs(load, newcomers, costs) : costs);
+      const before = this.#costs?.[index] ?? NO_COSTS;
+      const costs = newcomers ? pairs.costs(load, newcomers, before) : before;
+      for (let slice = 0; slice < this.#slices.length; slice++)
+        total += this.#lossIn(slice, load, shortages, costs);
     }
     return total;
   }
 
-  #lossOf({ means }: Load, shortages: number[] | undefined, costs: PairCosts): number {
-    let loss = 0;
-    for (let slice = 0; slice < this.#slices.length; slice++) {
-      let worst = 0;
-      for (let resource = 0; shortages && resource < RESOURCE_COUNT; resource++) {
-        const cell = slice * RESOURCE_COUNT + resource;
-        const shortage = shortages[cell]!;
-        if (shortage <= worst) continue;
-        const exposure = means[cell]! * this.#perBusy[resource]!;
-        const cost = exposure < 1 ? exposure * shortage : shortage;
-        if (cost > worst) worst = cost;
-      }
-      loss += this.#slices[slice]!.seconds * (1 - 1 / slowdownOf(worst, costs));
+  #lossIn(slice: number, { means }: Load, shortages: number[], costs: PairCosts): number {
+    let worst = 0;
+    for (let resource = 0; resource < RESOURCE_COUNT; resource++) {
+      const cell = slice * RESOURCE_COUNT + resource;
+      const shortage = shortages[cell]!;
+      if (shortage <= worst) continue;
+      const exposure = means[cell]! * this.#perBusy[resource]!;
+      const cost = exposure < 1 ? exposure * shortage : shortage;
+      if (cost > worst) worst = cost;
     }
-    return loss;
+    return this.#slices[slice]!.seconds * (1 - 1 / slowdownOf(worst, costs));
   }
 }
 

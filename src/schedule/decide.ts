@@ -1,7 +1,7 @@
 import type { Cluster } from './cluster.js';
 import type { Decision, MoveFigures, ScoredHost, StayCause, StayDecision } from './decision.js';
 import type { Host } from './host.js';
-import { assessHost, isBetter, NEGLIGIBLE } from './placement.js';
+import { assessHost, assessWithin, isBetter, lossToBeat, NEGLIGIBLE } from './placement.js';
 import type { Workload } from './workload.js';
 
 /** A workload that would still suffer after a move must at least run this much faster. */
@@ -41,11 +41,9 @@ export function decide(cluster: Cluster, workload: Workload, hosts: Iterable<Hos
     return stay('content', reason, { affinity, costSeconds });
   }
 
-  const helps = (there: ScoredHost): boolean =>
-    policy === 'published'
-      ? there.affinity > affinity + NEGLIGIBLE
-      : there.affinity >= Math.min(threshold, affinity * CLEAR_SPEEDUP);
-  const best = bestDestination(cluster, workload, hosts, now, helps);
+  const leastAffinity =
+    policy === 'published' ? affinity + NEGLIGIBLE : Math.min(threshold, affinity * CLEAR_SPEEDUP);
+  const best = bestDestination(cluster, workload, hosts, now, leastAffinity);
   if (!best)
     return stay('no-destination', `${status}, but no other host is open to it and has room`, { affinity });
 
@@ -60,7 +58,8 @@ export function decide(cluster: Cluster, workload: Workload, hosts: Iterable<Hos
   };
   const compared = `${status}, ${best.affinity.toFixed(2)} on ${best.host}`;
   const declined = { ...figures, alternative: best.host };
-  if (!helps(best) && affinity < threshold) {
+  const helps = best.affinity >= leastAffinity;
+  if (!helps && affinity < threshold) {
     return stay('suffers-anywhere', `${compared}: it would suffer anywhere`, declined);
   }
   const move = { ...figures, action: 'move', workload: id, from, to: best.host } as const;
@@ -68,7 +67,7 @@ export function decide(cluster: Cluster, workload: Workload, hosts: Iterable<Hos
   const reason =
     `${compared}; moving gains ${gainSeconds.toFixed(1)} s, counting ${harmSeconds.toFixed(1)} s of harm ` +
     `to its new neighbours, and costs ${costSeconds} s`;
-  const pays = helps(best) && gainSeconds > costSeconds + NEGLIGIBLE * lookaheadSeconds;
+  const pays = helps && gainSeconds > costSeconds + NEGLIGIBLE * lookaheadSeconds;
   return pays ? { ...move, reason } : stay('not-worth-it', reason, declined);
 }
 
@@ -84,24 +83,28 @@ function holdOn({ settings }: Cluster, workload: Workload, now: number): [StayCa
   return workload.outlook ? undefined : ['no-data', 'it has not reported yet'];
 }
 
-/** The best host that `helps`, or failing that the best of the rest. */
+/** The best host that gives `leastAffinity`, or failing that the best of the rest. */
 function bestDestination(
   cluster: Cluster,
   workload: Workload,
   hosts: Iterable<Host>,
   now: number,
-  helps: (host: ScoredHost) => boolean,
+  leastAffinity: number,
 ): ScoredHost | undefined {
   const leftSince = now - 1000 * cluster.settings.noReturnSeconds;
+  const mostHelpfulLoss = (1 - leastAffinity + NEGLIGIBLE) * cluster.settings.lookaheadSeconds;
   let helpful: ScoredHost | undefined;
   let other: ScoredHost | undefined;
   for (const host of hosts) {
     if (host === workload.host || now < host.backoff.until) continue;
     if ((workload.leftAt?.get(host.spec.id) ?? -Infinity) > leftSince) continue;
+    const mostSeconds = helpful
+      ? lossToBeat(cluster, helpful)
+      : Math.max(mostHelpfulLoss, lossToBeat(cluster, other));
+    const there = assessWithin(cluster, workload, host, now, mostSeconds);
+    if (there?.status !== 'scored') continue;
     if (cluster.settings.policy === 'gain' && !workload.host!.mayShedTo(host, workload)) continue;
-    const there = assessHost(cluster, workload, host, now);
-    if (there.status !== 'scored') continue;
-    if (!helps(there)) other = isBetter(cluster, there, other) ? there : other;
+    if (there.affinity < leastAffinity) other = isBetter(cluster, there, other) ? there : other;
     else if (isBetter(cluster, there, helpful)) helpful = there;
   }
   return helpful ?? other;

@@ -30,6 +30,7 @@ export class Host {
   readonly #slices: readonly Slice[];
   #summary: Summary | undefined;
   #hidden: number[] | undefined;
+  #wanted: { by: Workload; load: Load } | undefined;
   #crowd: Crowd | undefined;
   #crowdRevision = 0;
 
@@ -44,7 +45,7 @@ export class Host {
   }
 
   touch(): void {
-    this.#summary = this.#hidden = this.#crowd = undefined;
+    this.#summary = this.#hidden = this.#wanted = this.#crowd = undefined;
   }
 
   summary(without?: Workload): Summary {
@@ -86,11 +87,12 @@ export class Host {
     if (!load || !floors?.length) return load;
     const hidden = (this.#hidden ??= this.#hiddenFactors());
     if (hidden.length === 0) return load;
+    // A decision asks for the same workload once for every host.
+    if (this.#wanted?.by === workload) return this.#wanted.load;
     const hides = (cell: number): boolean => floors.includes(RESOURCES[cell % RESOURCES.length]!);
-    return {
-      ...load,
-      means: load.means.map((mean, cell) => (hides(cell) ? mean * (hidden[cell] ?? 1) : mean)),
-    };
+    const means = load.means.map((mean, cell) => (hides(cell) ? mean * (hidden[cell] ?? 1) : mean));
+    this.#wanted = { by: workload, load: { ...load, means } };
+    return this.#wanted.load;
   }
 
   /**

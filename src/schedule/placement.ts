@@ -4,6 +4,17 @@ import type { Host } from './host.js';
 import type { Workload } from './workload.js';
 
 export function assessHost(cluster: Cluster, workload: Workload, host: Host, now: number): Assessment {
+  return assessWithin(cluster, workload, host, now, Infinity)!;
+}
+
+/** Undefined if the workload itself would lose more than `mostSeconds` there, which spares working out its harm. */
+export function assessWithin(
+  cluster: Cluster,
+  workload: Workload,
+  host: Host,
+  now: number,
+  mostSeconds: number,
+): Assessment | undefined {
   const { id } = host.spec;
   const noData = (reason: string): Assessment => ({ host: id, status: 'no-data', reason });
   const refusal = workload.host === host ? undefined : host.refusal(workload);
@@ -17,7 +28,11 @@ export function assessHost(cluster: Cluster, workload: Workload, host: Host, now
   const crowd = host.crowd(workload);
   if (!crowd.canJudge(load)) return noData('its capacity names no resource that the workload reports');
 
-  const { affinity, lossSeconds, harmSeconds, utilisation } = crowd.joinedBy(load);
+  const joining = crowd.joinedBy(load, mostSeconds);
+  if (!joining) return undefined;
+  const { affinity, lossSeconds, utilisation } = joining;
+  // A table or a learnt correction can make a newcomer seem to speed others up. No move is made for that.
+  const harmSeconds = workload.host === host ? joining.harmSeconds : Math.max(0, joining.harmSeconds);
   const score = 1 / (1 + Math.max(0, lossSeconds + harmSeconds) / cluster.settings.lookaheadSeconds);
   return { host: id, status: 'scored', affinity, harmSeconds, utilisation, score };
 }
@@ -33,6 +48,13 @@ export function isBetter(cluster: Cluster, host: ScoredHost, than: ScoredHost | 
   return Math.abs(lead) > NEGLIGIBLE ? lead > 0 : host.utilisation < than.utilisation;
 }
 
+/** A host on which a workload itself loses more seconds than this is not better than `host`. */
+export function lossToBeat({ settings }: Cluster, host: ScoredHost | undefined): number {
+  if (!host) return Infinity;
+  const harmSeconds = settings.policy === 'published' ? 0 : host.harmSeconds;
+  return (1 - host.affinity + Math.sqrt(NEGLIGIBLE)) * settings.lookaheadSeconds + harmSeconds;
+}
+
 /** The best host that is known to be good; else the emptiest without data; else the least bad. */
 export function choosePlacement(
   cluster: Cluster,
@@ -43,10 +65,10 @@ export function choosePlacement(
   let best: ScoredHost | undefined;
   let unknown: { host: string; count: number; reason: string } | undefined;
   for (const host of hosts) {
-    const assessment = assessHost(cluster, workload, host, now);
-    if (assessment.status === 'scored') {
+    const assessment = assessWithin(cluster, workload, host, now, lossToBeat(cluster, best));
+    if (assessment?.status === 'scored') {
       if (isBetter(cluster, assessment, best)) best = assessment;
-    } else if (assessment.status === 'no-data') {
+    } else if (assessment?.status === 'no-data') {
       const { count } = host.summary();
       if (!unknown || count < unknown.count) unknown = { ...assessment, count };
     }
