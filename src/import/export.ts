@@ -25,6 +25,9 @@ const FIELDS: Record<string, Field> = {
   predicted_mean: (run) => run.predicted?.mean,
   predicted_runs: (run) => run.predicted?.runs,
   predicted_quantiles: (run) => run.predicted?.quantiles.join(' '),
+  predicted_swings_mean: (run) => run.predicted?.swings?.mean,
+  predicted_swings_spread: (run) => run.predicted?.swings?.spread,
+  predicted_swings_runs: (run) => run.predicted?.swings?.runs,
 };
 
 const YEAR_10000 = 253_402_300_800_000;

@@ -1,5 +1,5 @@
 import { clamp, quantileOfSorted } from '../statistics.js';
-import { LEVELS, MIDDLE, Prediction } from './prediction.js';
+import { LEVELS, MIDDLE, Prediction, type Swings } from './prediction.js';
 import { count, fields, finite, list, positive, type Shape, where } from './shape.js';
 
 /** Turns a learner's own recent out-of-sample errors, in log time, into ranges. */
@@ -122,12 +122,18 @@ function lean(calibration: Calibration): number {
   return Math.abs(middle) > chance ? middle : 0;
 }
 
+/** Always a positive, finite number. */
+export function secondsOf(logSeconds: number): number {
+  return Math.exp(clamp(logSeconds, -LARGEST_LOG, LARGEST_LOG));
+}
+
 /** The distribution round an estimate of log seconds. */
 export function predictionAround(
   calibration: Calibration,
   logSeconds: number,
   runs: number,
   scale = errorScale(calibration),
+  swings?: Swings,
 ): Prediction {
   const centre = clamp(logSeconds, -LARGEST_LOG, LARGEST_LOG);
   const stretch = Math.exp(calibration.stretch);
@@ -152,5 +158,5 @@ export function predictionAround(
       knots[index] = secondsAt(middle + side * reach);
     }
   }
-  return Prediction.fromKnots(knots, runs, Math.exp(centre));
+  return Prediction.fromKnots(knots, runs, Math.exp(centre), swings);
 }

@@ -1,6 +1,6 @@
 export { createLearner, MODEL_NAMES, type ModelName } from './catalog.js';
 export type { Learner, LearnerSnapshot } from './learner.js';
-export { Prediction, type PredictionJSON } from './prediction.js';
+export { Prediction, type PredictionJSON, type Swings } from './prediction.js';
 export type { Explanation } from './blend/explain.js';
 export { RuntimeModel } from './runtime-model.js';
 export type { Accuracy } from './scorecard.js';

@@ -1,6 +1,16 @@
 import { invalid } from '../check.js';
 import { clamp } from '../statistics.js';
-import { count, fields, list, positive, restore, where } from './shape.js';
+import { count, fields, list, nonNegative, optional, positive, restore, where } from './shape.js';
+
+/** How a job's runs swing as neighbours come and go. It tells of runs that start well after the next one. */
+export interface Swings {
+  /** The mean seconds that they come back to. */
+  mean: number;
+  /** The standard deviation of the swings, in log time. */
+  spread: number;
+  /** About how many runs a swing has still to go. */
+  runs: number;
+}
 
 /** The JSON form of a {@link Prediction}. */
 export interface PredictionJSON {
@@ -13,6 +23,8 @@ export interface PredictionJSON {
   runs: number;
   /** The 1, 10, 25, 50, 75, 90 and 99 % quantiles in seconds. */
   quantiles: number[];
+  /** Absent where runs are not known to swing round a level. */
+  swings?: Swings;
 }
 
 /** The probabilities at which a distribution is kept. */
@@ -38,6 +50,7 @@ const SHAPE = where(
     high: positive,
     runs: count,
     quantiles: list(positive, LEVELS.length - 2),
+    swings: optional(fields({ mean: positive, spread: nonNegative, runs: positive })),
   }),
   'quantiles in rising order',
   (json) =>
@@ -72,14 +85,22 @@ export class Prediction {
   /** How many runs were learnt from. */
   readonly runs: number;
   readonly #knots: readonly number[];
+  readonly #swings: Swings | undefined;
 
-  private constructor(knots: readonly number[], seconds: number, mean: number, runs: number) {
+  private constructor(
+    knots: readonly number[],
+    seconds: number,
+    mean: number,
+    runs: number,
+    swings?: Swings,
+  ) {
     this.seconds = seconds;
     this.mean = mean;
     this.low = knots[1]!;
     this.high = knots[LAST - 1]!;
     this.runs = runs;
     this.#knots = knots;
+    this.#swings = swings;
     Object.freeze(this);
   }
 
@@ -87,17 +108,27 @@ export class Prediction {
    * From the seconds at each of `LEVELS`, in rising order.
    * @internal
    */
-  static fromKnots(knots: readonly number[], runs: number, seconds = knots[MIDDLE]!): Prediction {
+  static fromKnots(
+    knots: readonly number[],
+    runs: number,
+    seconds = knots[MIDDLE]!,
+    swings?: Swings,
+  ): Prediction {
     let excess = 0;
     for (let index = 0; index <= LAST; index++)
       excess += MEAN_WEIGHTS[index]! * (knots[index]! - knots[MIDDLE]!);
-    return new Prediction(knots, seconds, knots[MIDDLE]! + excess, runs);
+    return new Prediction(knots, seconds, knots[MIDDLE]! + excess, runs, swings);
   }
 
   /** Restores what {@link Prediction.toJSON} gave. */
   static fromJSON(json: unknown): Prediction {
     const read = restore(json, 'forerun-prediction', 1, SHAPE);
-    return new Prediction(knotsOf(read), read.seconds, read.mean, read.runs);
+    return new Prediction(knotsOf(read), read.seconds, read.mean, read.runs, read.swings);
+  }
+
+  /** @internal */
+  get swings(): Readonly<Swings> | undefined {
+    return this.#swings;
   }
 
   /** The seconds within which the run ends with probability `q`, which lies strictly between 0 and 1. */
@@ -137,7 +168,8 @@ export class Prediction {
   toJSON(): PredictionJSON {
     const { seconds, mean, low, high, runs } = this;
     const quantiles = [0, 2, 3, 4, 5, 6, 8].map((index) => this.#knots[index]!);
-    return { format: 'forerun-prediction', version: 1, seconds, mean, low, high, runs, quantiles };
+    const swings = this.#swings && { swings: { ...this.#swings } };
+    return { format: 'forerun-prediction', version: 1, seconds, mean, low, high, runs, quantiles, ...swings };
   }
 
   /** Of the piece that starts at knot `from`; −1 and the last knot stand for the tails. */

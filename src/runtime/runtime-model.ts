@@ -6,6 +6,7 @@ import { lookAhead, type Outlook } from './blend/outlook.js';
 import { read, sameReadings } from './blend/readings.js';
 import { sizeDoubt, sizeEffect } from './blend/size-curve.js';
 import { newState, type State, STATE, storedForm } from './blend/state.js';
+import { swingsOf } from './blend/swings.js';
 import { widen } from './blend/view.js';
 import { predictionAround } from './calibration.js';
 import type { Learner, LearnerSnapshot } from './learner.js';
@@ -44,10 +45,11 @@ export class RuntimeModel implements Learner {
     checkConditions(conditions);
     const { runs, curve } = this.#state;
     if (runs === 0) return undefined;
-    const { forecast, hostDoubt } = this.#outlook(conditions);
+    const { forecast, hostDoubt, track } = this.#outlook(conditions);
     const scale = widen(forecast.scale, widen(sizeDoubt(curve, conditions.size), hostDoubt));
-    const logSeconds = forecast.work + sizeEffect(curve, conditions.size);
-    return predictionAround(forecast.view.calibration, logSeconds, runs, scale);
+    const ofSize = sizeEffect(curve, conditions.size);
+    const swings = swingsOf(track, ofSize);
+    return predictionAround(forecast.view.calibration, forecast.work + ofSize, runs, scale, swings);
   }
 
   /** How much of the estimate is due to CPU, memory, disk and size. Undefined before the first run. */

@@ -53,6 +53,10 @@ export function nullable<T>(shape: Shape<T>): Shape<T | null> {
   return (value, path) => (value === null ? null : shape(value, path));
 }
 
+export function optional<T>(shape: Shape<T>): Shape<T | undefined> {
+  return (value, path) => (value === undefined ? undefined : shape(value, path));
+}
+
 export function list<T>(item: Shape<T>, length?: number): Shape<T[]> {
   const items = where(
     array,

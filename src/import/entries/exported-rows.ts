@@ -55,16 +55,18 @@ export function exportedRowReader(picker: Picker): RowReader<RunDraft> {
 
 function predictionGetter(picker: Picker): Getter<PredictionJSON> {
   const column = (name: string): ReturnType<Picker['labelled']> => picker.labelled(`predicted_${name}`);
-  const [seconds, low, high, mean, runs] = ['seconds', 'low', 'high', 'mean', 'runs'].map((name) =>
+  const number = (name: string): Getter<number> =>
     picker.getter(column(name), (cell) =>
       typeof cell === 'number' ? cell : parseNumber(cell, picker.context.style),
-    ),
-  );
+    );
+  const [seconds, low, high, mean, runs] = ['seconds', 'low', 'high', 'mean', 'runs'].map(number);
+  const swings = ['swings_mean', 'swings_spread', 'swings_runs'].map(number);
   const quantiles = picker.getter(column('quantiles'), (cell) => String(cell).split(' ').map(Number));
   const format = picker.text(column('format'));
   const version = picker.getter(column('version'), Number);
   return (cells) => {
     if (quantiles(cells) === undefined) return undefined;
+    const [usual, spread, length] = swings.map((read) => read(cells));
     const json = {
       format: format(cells) ?? 'forerun-prediction',
       version: version(cells) ?? 1,
@@ -74,6 +76,7 @@ function predictionGetter(picker: Picker): Getter<PredictionJSON> {
       high: high!(cells),
       runs: runs!(cells),
       quantiles: quantiles(cells),
+      swings: (usual ?? spread ?? length) === undefined ? undefined : { mean: usual, spread, runs: length },
     };
     try {
       return Prediction.fromJSON(json).toJSON();

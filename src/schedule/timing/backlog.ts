@@ -4,6 +4,7 @@ import { timeLeft } from '../../runtime/time-left.js';
 import { checkList } from '../demand.js';
 import { optional } from '../specs.js';
 import { checkPrediction, standIn } from './checks.js';
+import { driftOf } from './drift.js';
 import { curveOfPrediction, curveOfTimeLeft, type DurationCurve } from './duration-curve.js';
 
 /** One job in a queue, or several alike. */
@@ -36,12 +37,12 @@ export interface WorkerOptions {
   concurrency?: number;
   /** Replicas that share a host, and so slow down together. Default 1. */
   replicasPerHost?: number;
-  /** Correlation between the run times of jobs on one host, from 0 to 1. Default 0.5. */
+  /** Correlation between the run times of jobs on one host, from 0 to 1, besides the swings that their history shows. Default 0.25. */
   correlation?: number;
 }
 
 export function checkWorkerOptions(options: WorkerOptions): Required<WorkerOptions> {
-  const { concurrency = 1, replicasPerHost = 1, correlation = 0.5 } = checkObject('options', options);
+  const { concurrency = 1, replicasPerHost = 1, correlation = 0.25 } = checkObject('options', options);
   return {
     concurrency: checkInteger('concurrency', concurrency, 1),
     replicasPerHost: checkInteger('replicasPerHost', replicasPerHost, 1),
@@ -52,7 +53,7 @@ export function checkWorkerOptions(options: WorkerOptions): Required<WorkerOptio
 /** A checked backlog, ready to be played through. */
 export interface Work {
   running: DurationCurve[];
-  queued: { curve: DurationCurve; count: number; deadlineSeconds?: number }[];
+  queued: { prediction: Prediction; curve: DurationCurve; count: number; deadlineSeconds?: number }[];
   jobs: number;
   unknownJobs: number;
   workSeconds: number;
@@ -86,12 +87,20 @@ export function workOf(backlog: Backlog): Work | undefined {
     curves.get(prediction) ?? curves.set(prediction, curveOfPrediction(prediction)).get(prediction)!;
   const work: Work = {
     running: running.map((job) => curveOfTimeLeft(timeLeft(job.prediction ?? fallback!, job.elapsedSeconds))),
-    queued: queued.map(({ prediction, ...rest }) => ({ ...rest, curve: curveFor(prediction ?? fallback!) })),
+    queued: queued.map(({ prediction = fallback!, ...rest }) => ({
+      ...rest,
+      prediction,
+      curve: curveFor(prediction),
+    })),
     jobs: all.reduce((total, { count }) => total + count, 0),
     unknownJobs,
     workSeconds: 0,
   };
   for (const { mean } of work.running) work.workSeconds += mean;
-  for (const { curve, count } of work.queued) work.workSeconds += count * curve.mean;
+  let place = 0;
+  for (const { prediction, count } of work.queued) {
+    work.workSeconds += count * prediction.mean * driftOf(prediction, place, count).ratio;
+    place += count;
+  }
   return work;
 }

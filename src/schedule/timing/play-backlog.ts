@@ -1,6 +1,7 @@
 import { Random } from '../../random.js';
 import { clamp } from '../../statistics.js';
 import type { Work, WorkerOptions } from './backlog.js';
+import { driftOf } from './drift.js';
 import { type DurationCurve, meanAround, scoreOf, secondsAt } from './duration-curve.js';
 import { Heap } from './heap.js';
 
@@ -19,6 +20,8 @@ interface Batch {
   entry: number;
   /** Jobs that others wait for add up, so they are held to their means. The last ones keep their quantiles. */
   scale: number;
+  /** See `Drift`. */
+  doubt: number;
 }
 
 /** The part of the correlation that holds across hosts too, since all their jobs rest on the same predictions. */
@@ -44,12 +47,13 @@ export function playBacklog(
   const { concurrency, correlation } = fleet;
   const slots = Math.min(fleet.replicas * concurrency, work.jobs);
   const slotsPerHost = concurrency * fleet.replicasPerHost;
-  const batches = batchesOf(work, slots);
+  const batches = batchesOf(work, slots, correlation);
   const plays = clamp(
     Math.round(BATCHES_PER_CALL / (batches.length + running.length)),
     FEWEST_PLAYS,
     MOST_PLAYS,
   );
+  const hostShare = Math.sqrt(correlation);
   const ownShare = Math.sqrt(1 - correlation);
   const scores = (normals ??= Array.from({ length: NORMAL_COUNT }, (_, index) =>
     scoreOf((index + 0.5) / NORMAL_COUNT),
@@ -64,9 +68,9 @@ export function playBacklog(
     // Separate streams give a job the same luck whatever the number of replicas, so that fleets compare fairly.
     const hostLuck = new Random(2 * play);
     const jobLuck = new Random(2 * play + 1);
-    const common = Math.sqrt(correlation * ACROSS_HOSTS) * scoreOf((play + 0.5) / plays);
+    const common = Math.sqrt(ACROSS_HOSTS) * scoreOf((play + 0.5) / plays);
     for (let host = 0; host < hostScores.length; host++) {
-      hostScores[host] = common + Math.sqrt(correlation * (1 - ACROSS_HOSTS)) * draw(hostLuck);
+      hostScores[host] = common + Math.sqrt(1 - ACROSS_HOSTS) * draw(hostLuck);
     }
 
     let end = 0;
@@ -75,7 +79,7 @@ export function playBacklog(
       const curve = running[slot];
       let seconds = slot < fleet.readyReplicas * concurrency ? 0 : fleet.startupSeconds;
       if (curve) {
-        const score = hostScores[Math.floor(slot / slotsPerHost)]! + ownShare * draw(jobLuck);
+        const score = hostShare * hostScores[Math.floor(slot / slotsPerHost)]! + ownShare * draw(jobLuck);
         seconds = curve.toMean * secondsAt(curve, score);
         end = Math.max(end, seconds);
       }
@@ -86,15 +90,16 @@ export function playBacklog(
     }
 
     entryEnds.fill(0);
-    for (const { curve, count, entry, scale } of batches) {
+    for (const { curve, count, entry, scale, doubt } of batches) {
       const slot = heap.top!;
-      const centre = hostScores[Math.floor(slot / slotsPerHost)]!;
+      const hostScore = hostScores[Math.floor(slot / slotsPerHost)]!;
+      const centre = hostShare * hostScore;
       let seconds = secondsAt(curve, centre + ownShare * draw(jobLuck));
       if (count > 1) {
         const mean = meanAround(curve, centre, ownShare);
         seconds = count * mean + Math.sqrt(count) * (seconds - mean);
       }
-      const done = (freeAt[slot]! += scale * seconds);
+      const done = (freeAt[slot]! += scale * seconds * Math.exp(doubt * hostScore));
       heap.sinkTop();
       if (done > entryEnds[entry]!) entryEnds[entry] = done;
       if (done > end) end = done;
@@ -104,13 +109,15 @@ export function playBacklog(
 }
 
 /** Batches shrink towards the end of each entry (guided self-scheduling), so that slots finish level. */
-function batchesOf({ queued, jobs, running }: Work, slots: number): Batch[] {
+function batchesOf({ queued, jobs, running }: Work, slots: number, correlation: number): Batch[] {
   const batches: Batch[] = [];
   let waiting = jobs - running.length;
-  queued.forEach(({ curve, count: total }, entry) => {
+  queued.forEach(({ prediction, curve, count: total }, entry) => {
     for (let left = total; left > 0;) {
       const count = Math.max(1, Math.floor(left / (2 * slots)));
-      batches.push({ curve, count, entry, scale: waiting > slots ? curve.toMean : 1 });
+      const { ratio, doubt } = driftOf(prediction, jobs - running.length - waiting, count, correlation);
+      const scale = ratio * Math.exp(-(doubt ** 2) / 2) * (waiting > slots ? curve.toMean : 1);
+      batches.push({ curve, count, entry, scale, doubt });
       left -= count;
       waiting -= count;
     }

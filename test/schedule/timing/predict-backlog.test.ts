@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { predictBacklog } from '../../../src/index.js';
+import { predictBacklog, Prediction, RuntimeModel } from '../../../src/index.js';
 import { Random } from '../../../src/random.js';
 import { around } from './predictions.js';
 
@@ -100,4 +100,26 @@ it.each([
   [{}, {}, 'queued must be an array'],
 ])('names what is wrong with bad input %#', (backlog, options, text) => {
   expect(() => predictBacklog(backlog, options)).toThrow(text);
+});
+
+it('expects the neighbours back in a long backlog, but not for the next job', async () => {
+  const random = new Random(1);
+  const model = new RuntimeModel();
+  // Spells of 15 runs at 10 s and at 30 s, ending well into a quiet one.
+  for (let run = 0; run < 132; run++)
+    await model.learn({ seconds: (run % 30 < 15 ? 10 : 30) * Math.exp(0.02 * random.normal()) });
+  const prediction = Prediction.fromJSON(JSON.parse(JSON.stringify(model.predict())));
+  expect(predictBacklog(alike(prediction, 1)).seconds).toBeLessThan(13);
+  const long = predictBacklog(alike(prediction, 300));
+  expect(long.workSeconds / 300).toBeCloseTo(20, -0.5);
+  expect(Math.abs(long.mean / long.workSeconds - 1)).toBeLessThan(0.1);
+  expect(long.quantile(0.9)).toBeGreaterThan(300 * 25);
+});
+
+it('does not expect a lasting step to be undone', async () => {
+  const random = new Random(1);
+  const model = new RuntimeModel();
+  for (let run = 0; run < 100; run++)
+    await model.learn({ seconds: (run < 80 ? 30 : 10) * Math.exp(0.02 * random.normal()) });
+  expect(predictBacklog(alike(model.predict(), 300)).seconds / 300).toBeCloseTo(10, -0.5);
 });
