@@ -73,15 +73,18 @@ describe('a wrapped processor', () => {
     const { queue, work, teach, ended } = await setUp();
     await teach('nap', 0.5);
     const seen = { silent: [], talking: [] };
+    const midway = () => seen.silent.some(({ progress }) => progress > 10 && progress < 100);
     const processor = async (job) =>
-      void (job.id === 'talking' && (await job.updateProgress(42)), await sleep(500));
+      job.id === 'talking'
+        ? job.updateProgress(42).then(() => sleep(500))
+        : eventually(() => expect(midway()).toBe(true)).then(() => undefined);
     work(processor, { ...byName, progressSeconds: 0.05 }).on('progress', (job, progress) =>
       seen[job.id].push(progress),
     );
     for (const jobId of Object.keys(seen)) await queue.add('nap', {}, { jobId });
     await ended(2);
     expect(seen.silent[0]).toMatchObject({ secondsLeft: expect.closeTo(0.5, 0.5), overdue: false });
-    expect(seen.silent.some(({ progress }) => progress > 10 && progress < 100)).toBe(true);
+    expect(midway()).toBe(true);
     expect((await queue.getJob('silent')).progress).toMatchObject({ progress: 100, secondsLeft: 0 });
     expect((await queue.getJob('talking')).progress).toBe(42);
   });
@@ -163,4 +166,17 @@ test('the backlog counts running, waiting and due jobs, beyond its sample too, a
   expect(advice.workSeconds / 2100).toBeCloseTo(1, 0.5);
   expect(advice.replicas).toBeGreaterThanOrEqual(7);
   expect(advice.replicas).toBeLessThan(30);
+});
+
+test('a job that cannot be described counts as unknown in the backlog, and hides no other', async () => {
+  const { forerun, queue, teach } = await setUp();
+  await teach('etl', 10);
+  const inputs = [undefined, { rows: 'many' }, {}, { rows: 5 }];
+  await queue.addBulk(inputs.map((input) => ({ name: 'etl', data: { input } })));
+  const warnings = [];
+  const onWarning = ({ message }) => warnings.push(message);
+  const size = (job) => job.data.input.rows;
+  const { queued } = await queueBacklog(forerun, queue, { ...byName, size, onWarning });
+  expect(queued.map(({ prediction }) => prediction?.runs)).toEqual([undefined, undefined, 5, 5]);
+  expect(warnings).toEqual([expect.stringMatching(/'rows'.*counts as unknown/)]);
 });

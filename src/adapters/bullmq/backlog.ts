@@ -1,11 +1,20 @@
 import { setMaxListeners } from 'node:events';
-import { checkInteger, checkPositive } from '../../check.js';
+import { checkInteger, checkName, checkPositive } from '../../check.js';
 import { ForerunError } from '../../errors.js';
 import type { Forerun } from '../../launch/forerun.js';
+import { Notices } from '../../launch/notices.js';
+import { checkConditions } from '../../run.js';
 import type { Prediction } from '../../runtime/prediction.js';
 import type { Backlog, QueuedJobs } from '../../schedule/timing/backlog.js';
 import { withTimeout } from '../../timers.js';
-import { checkForerun, checkQueue, describer, type JobDescription, type QueueJob } from './jobs.js';
+import {
+  checkForerun,
+  checkQueue,
+  type Described,
+  describer,
+  type JobDescription,
+  type QueueJob,
+} from './jobs.js';
 
 /** What {@link queueBacklog} uses of a BullMQ `Queue`. */
 export interface BacklogQueue<Data = unknown> {
@@ -29,8 +38,13 @@ export interface QueueBacklogOptions<Data = unknown> extends JobDescription<Data
   sampleSize?: number;
   /** Default 10. */
   timeoutSeconds?: number;
+  /** Hears why a job counts as unknown, as when `size` throws. By default it goes to `process.emitWarning`. */
+  onWarning?: (warning: ForerunError) => void;
   signal?: AbortSignal;
 }
+
+/** Shared, so that an autoscaler that polls does not print the same warning each time. */
+let defaultNotices: Notices | undefined;
 
 type Job<Data> = Awaited<ReturnType<BacklogQueue<Data>['getJobs']>>[number];
 
@@ -46,20 +60,38 @@ export async function queueBacklog<Data>(
   checkForerun(forerun);
   checkQueue(queue, 'getJobs');
   const describe = describer(options);
-  const { withinSeconds, sampleSize = 500, timeoutSeconds = 10 } = options;
+  const { withinSeconds, sampleSize = 500, timeoutSeconds = 10, onWarning } = options;
   if (withinSeconds !== undefined) checkPositive('withinSeconds', withinSeconds);
   checkInteger('sampleSize', sampleSize, 1);
   checkPositive('timeoutSeconds', timeoutSeconds);
+  const notices = onWarning === undefined ? (defaultNotices ??= new Notices()) : new Notices(onWarning);
+  let warned = false;
+
+  /** A worker runs a job that cannot be described, so one such job must not hide the rest of the queue. */
+  function tryDescribe(job: Job<Data>): Described | undefined {
+    try {
+      const described = describe(job);
+      checkName('job', described.name);
+      checkConditions(described);
+      return described;
+    } catch (error) {
+      if (!warned) notices.warn(error, `a job of ${queue.name} counts as unknown`, 'INVALID_ARGUMENT');
+      warned = true;
+      return undefined;
+    }
+  }
 
   async function read(signal: AbortSignal): Promise<Backlog> {
     const now = Date.now();
     // Every kind of job waits on it at once.
     setMaxListeners(0, signal);
     const predictions = new Map<string, Promise<Prediction | undefined>>();
-    const predict = (job: Job<Data>): Promise<Prediction | undefined> => {
-      const { name, size: exactSize, signals } = describe(job);
+    const predict = async (job: Job<Data>): Promise<Prediction | undefined> => {
+      const described = tryDescribe(job);
+      if (!described) return undefined;
+      const { name, size: exactSize, signals } = described;
       // Each prediction asks the store for new runs, so sizes within a few percent share one.
-      const size = typeof exactSize === 'number' ? Number(exactSize.toPrecision(2)) : exactSize;
+      const size = exactSize && Number(exactSize.toPrecision(2));
       const key = JSON.stringify([name, size, signals]);
       if (!predictions.has(key))
         predictions.set(key, forerun.predict(name, { size, signals, probe: false, signal }));
