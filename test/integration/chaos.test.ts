@@ -13,6 +13,8 @@ import { startPostgres } from './servers/postgres.js';
 import { startRedis } from './servers/redis.js';
 
 const [WORKERS, JOBS, NAMES] = [8, 2000, ['light', 'heavy']];
+// A dozen busy processes take several minutes on two shared cores.
+vi.setConfig({ testTimeout: 900_000 });
 
 test('2,000 jobs on 8 workers outlast killed workers and two restarts of PostgreSQL', async () => {
   const [redis, postgres, random] = [await startRedis(), await startPostgres(), new Random(6)];
@@ -64,7 +66,7 @@ test('2,000 jobs on 8 workers outlast killed workers and two restarts of Postgre
     if (done === 600) await postgres.crash();
     if (done === 1200) await Promise.all(workers.map(({ ready }) => ready)).then(postgres.shutDown);
     // Longer than the workers wait, so that they go on without the store, and one dies with runs in hand.
-    if (done === 1200) await vi.waitUntil(allKeepRuns, { timeout: 60_000, interval: 200 });
+    if (done === 1200) await vi.waitUntil(allKeepRuns, { timeout: 200_000, interval: 200 });
     if (done !== 1950) killOne();
     if (done === 600 || done === 1200) await postgres.start();
   }
