@@ -49,7 +49,8 @@ export class NovaMover implements Mover {
     if (!/^[\w-]+$/.test(checkName('workload', workload)))
       throw invalid('workload', "a server's id", workload);
     checkName('from', move.from);
-    checkName('to', move.to);
+    if (checkName('to', move.to) === move.from) throw refusal(move, 'it is there already');
+    signal?.throwIfAborted();
     await this.#checkReady(move, signal);
 
     const tooSlow = (): Error =>

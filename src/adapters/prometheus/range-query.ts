@@ -41,6 +41,8 @@ export interface Steps {
 
 /** Prometheus refuses over 11,000 points a series, and limits the points of all series together as well. */
 const PAGE_POINTS = 2000;
+/** A proxy's timeout, throttling, and a query that the server cancelled: none is the fault of the query. */
+const WORTH_REPEATING = [408, 429, 499];
 
 const MATRIX = v.object({
   warnings: v.optional(v.array(v.string()), []),
@@ -128,7 +130,7 @@ export class RangeQuery {
       body: new URLSearchParams({ query, start, end, step, timeout }),
       signal,
     });
-    if (reply.status >= 300 && reply.status < 500 && reply.status !== 429)
+    if (reply.status >= 300 && reply.status < 500 && !WORTH_REPEATING.includes(reply.status))
       throw new ForerunError(
         'INVALID_ARGUMENT',
         `Prometheus refused the ${field} query with ${describe(reply)}`,

@@ -97,7 +97,12 @@ export class PrometheusSource {
         if (codeOf(error) !== 'REMOTE_FAILED' && codeOf(error) !== 'TIMEOUT') throw error;
         this.#notices.warn(error, 'the samples will be read later');
       }
-      for (const [workload, samples] of found) for (const sample of samples) yield { workload, sample };
+      for (const [workload, samples] of found) {
+        for (const sample of samples) {
+          signal?.throwIfAborted();
+          yield { workload, sample };
+        }
+      }
       await sleep(Math.max(0, last + stepMs + lagMs - Date.now()) / 1000, signal);
     }
   }

@@ -109,10 +109,16 @@ describe('Keystone', () => {
   });
 });
 
-test('bad options and ids are refused before any request', async () => {
+test('bad options, bad moves and an aborted signal end it before any request', async () => {
   const cloud = await startCloud();
   expect(() => moverOf(cloud, { authUrl: 'keystone:5000' })).toThrow(/authUrl/);
   expect(() => moverOf(cloud, { credential: { id: 'app', secret: undefined } })).toThrow(/credential.secret/);
   await expect(moverOf(cloud).move({ ...MOVE, workload: '../flavors' })).rejects.toThrow(/server's id/);
-  expect(cloud.logins).toEqual([]);
+  await expect(moverOf(cloud).move({ ...MOVE, to: 'a' })).rejects.toMatchObject(
+    error('MOVE_REFUSED', 'there already'),
+  );
+  await expect(moverOf(cloud).move(MOVE, { signal: AbortSignal.abort('enough') })).rejects.toBe('enough');
+  // A login that an aborted move had started would be there before this one.
+  await moverOf(cloud).move(MOVE);
+  expect(cloud.logins).toHaveLength(1);
 });

@@ -36,24 +36,38 @@ test('credentials go to the server under its prefix, and into no error', async (
   ]);
 });
 
-test('live sampling reads the steps of an outage afterwards, each once', async () => {
-  let requests = 0;
-  const url = await serve(async (request, response) => {
-    const form = new URLSearchParams(await text(request));
-    if ([2, 3].includes(++requests)) return response.writeHead(503).end();
-    const [start, end] = ['start', 'end'].map((name) => Math.round(1000 * form.get(name)));
-    const values = Array.from({ length: (end - start) / 20 + 1 }, (_, index) => [
-      (start + 20 * index) / 1000,
-      '1',
-    ]);
-    response.end(matrix({ metric: {}, values }));
-  });
-  const [times, warnings] = [[], []];
-  const source = new PrometheusSource({ url, onWarning: (warning) => warnings.push(warning) });
-  for await (const { time } of source.live({ cpu: 'x' }, { stepSeconds: 0.02 }))
-    if (times.push(time) > 5 && requests > 3) break;
-  expect(times).toEqual(times.map((_, index) => times[0] + 20 * index));
-  expect(warnings).toHaveLength(2);
+test.each([503, 499, 408])(
+  'live sampling reads the steps missed to a %i later, each once',
+  async (status) => {
+    let requests = 0;
+    const url = await serve(async (request, response) => {
+      const form = new URLSearchParams(await text(request));
+      if ([2, 3].includes(++requests)) return response.writeHead(status).end();
+      const [start, end] = ['start', 'end'].map((name) => Math.round(1000 * form.get(name)));
+      const values = Array.from({ length: (end - start) / 20 + 1 }, (_, index) => [
+        (start + 20 * index) / 1000,
+        '1',
+      ]);
+      response.end(matrix({ metric: {}, values }));
+    });
+    const [times, warnings] = [[], []];
+    const source = new PrometheusSource({ url, onWarning: (warning) => warnings.push(warning) });
+    for await (const { time } of source.live({ cpu: 'x' }, { stepSeconds: 0.02 }))
+      if (times.push(time) > 5 && requests > 3) break;
+    expect(times).toEqual(times.map((_, index) => times[0] + 20 * index));
+    expect(warnings).toHaveLength(2);
+  },
+);
+
+test('an abort ends live sampling in the middle of its history', async () => {
+  const values = [1, 2, 3].map((seconds) => [seconds, '1']);
+  const url = await serve((_, response) => response.end(matrix({ metric: {}, values })));
+  const controller = new AbortController();
+  const options = { stepSeconds: 1, since: Date.now() - 60_000, signal: controller.signal };
+  const samples = new PrometheusSource({ url }).live({ cpu: 'x' }, options);
+  await samples.next();
+  controller.abort('enough');
+  expect(await failureOf(samples.next())).toBe('enough');
 });
 
 test('a silent server ends in the timeout or the abort', async () => {
