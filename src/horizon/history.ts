@@ -66,7 +66,7 @@ export function unbrokenRuns(history: UsageHistory, maxGapSeconds?: number): Sam
 }
 
 /** The resources asked for, or else those of CPU and disk that were measured. */
-export function resourcesIn(runs: Sample[][], asked: Resource[] | undefined): Resource[] {
+function resourcesIn(runs: Sample[][], asked: Resource[] | undefined): Resource[] {
   const measured = RESOURCES.filter((each) =>
     runs.some((run) => run.some((sample) => sample[each] !== undefined)),
   );
@@ -80,23 +80,35 @@ export function resourcesIn(runs: Sample[][], asked: Resource[] | undefined): Re
 
 export function trainingData(history: UsageHistory, settings: Settings): TrainingData {
   const runs = unbrokenRuns(history, settings.maxGapSeconds);
-  const resources = resourcesIn(runs, settings.resources);
-  const stretches = runs.map((run) => resources.map((resource) => columnOf(run, resource)));
-  for (const [index, resource] of resources.entries()) {
-    for (const horizon of settings.horizons.toReversed()) {
-      const pairs = stretches.reduce((total, stretch) => total + countPairs(stretch[index]!, horizon), 0);
-      if (pairs >= LEAST_ROWS) continue;
-      throw new ForerunError(
-        'NOT_ENOUGH_DATA',
-        `horizon ${horizon} needs ${LEAST_ROWS} pairs of ${resource} samples that far apart, and there are ${pairs}: ` +
-          `give at least ${horizon + LEAST_ROWS} samples in one unbroken run, or choose shorter horizons`,
-      );
-    }
+  const wanted = resourcesIn(runs, settings.resources).map((resource) => {
+    const columns = runs.map((run) => columnOf(run, resource));
+    return { resource, columns, shortage: shortageOf(resource, columns, settings.horizons) };
+  });
+  // Unless it was asked for, a resource that was hardly ever measured is left out like one that never was.
+  const usable = wanted.filter(({ shortage }) => shortage === undefined);
+  const resources = usable.map(({ resource }) => resource);
+  if (usable.length < (settings.resources?.length ?? 1)) {
+    const advice = usable.length > 0 ? `, or set resources to ${JSON.stringify(resources)}` : '';
+    throw new ForerunError('NOT_ENOUGH_DATA', wanted.find(({ shortage }) => shortage)!.shortage! + advice);
   }
+  const stretches = runs.map((_, run) => usable.map(({ columns }) => columns[run]!));
   const steps: number[] = [];
   for (const run of runs)
     for (let row = 1; row < run.length; row++) steps.push(run[row]!.time - run[row - 1]!.time);
   return { resources, stretches, stepSeconds: median(steps) / 1000 };
+}
+
+/** What a resource lacks to be trained on, if anything. */
+function shortageOf(resource: Resource, columns: Float64Array[], horizons: number[]): string | undefined {
+  for (const horizon of horizons.toReversed()) {
+    const pairs = columns.reduce((total, column) => total + countPairs(column, horizon), 0);
+    if (pairs >= LEAST_ROWS) continue;
+    return (
+      `horizon ${horizon} needs ${LEAST_ROWS} pairs of ${resource} samples that far apart, and there are ${pairs}: ` +
+      `give at least ${horizon + LEAST_ROWS} samples in one unbroken run, or choose shorter horizons`
+    );
+  }
+  return undefined;
 }
 
 function columnOf(run: Sample[], resource: Resource): Float64Array {

@@ -34,7 +34,7 @@ export type TrainingPool = (task: TrainingTask) => Promise<void>;
 export interface HorizonOptions {
   /** How far ahead to forecast, in samples. Default 1, 20, 100 and 200. */
   horizons?: readonly number[];
-  /** Default: those of `cpu` and `io` that the training samples have. */
+  /** Default: those of `cpu` and `io` that the training samples have enough of. */
   resources?: readonly Resource[];
   /**
    * One algorithm, one for each resource, or a list from which cross-validation picks the best for each

@@ -90,9 +90,13 @@ function checkSet<T>(name: string, values: unknown, check: Check<T>): T[] {
   return Array.from(values, (value, index) => check(`${name}[${index}]`, value));
 }
 
+export function checkAlgorithms(name: string, algorithms: unknown): Algorithm[] {
+  return checkSet(name, algorithms, (path, value) => checkOneOf(path, value, ALGORITHMS));
+}
+
 function checkAlgorithm(algorithm: Settings['algorithm']): Settings['algorithm'] {
   const check: Check<Algorithm> = (name, value) => checkOneOf(name, value, ALGORITHMS);
-  if (isList(algorithm)) return checkSet('algorithm', algorithm, check);
+  if (isList(algorithm)) return checkAlgorithms('algorithm', algorithm);
   if (typeof algorithm !== 'object' || algorithm === null) return check('algorithm', algorithm);
   return Object.fromEntries(
     Object.entries(algorithm).map(([resource, each]) => [

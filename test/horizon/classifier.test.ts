@@ -148,6 +148,14 @@ describe('training data', () => {
     expect(await rowsOf(falling, { maxRows: 40 })).toEqual([40, 30]);
   });
 
+  it('may have a resource too seldom to train on, unless it was asked for', async () => {
+    const samples = phased(100).map(({ io, ...rest }, row) => (row < 5 ? { ...rest, io } : rest));
+    expect((await fitted(samples)).models.map(({ resource }) => resource)).toEqual(['cpu', 'cpu']);
+    await expect(fitted(samples, { resources: ['cpu', 'io'] })).rejects.toMatchObject(
+      refusal('NOT_ENOUGH_DATA', /pairs of io .* set resources to \["cpu"\]/),
+    );
+  });
+
   it('may include memory', async () => {
     const samples = series(80, (row) => ({ cpu: 1, memory: 8e9 + row }));
     const forecasts = (await fitted(samples, { resources: ['cpu', 'memory'], horizons: [20] })).predict(

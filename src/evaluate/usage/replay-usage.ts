@@ -4,12 +4,12 @@ import { HorizonClassifier } from '../../horizon/classifier.js';
 import {
   countSamples,
   firstSamples,
-  resourcesIn,
+  trainingData,
   unbrokenRuns,
   type UsageHistory,
 } from '../../horizon/history.js';
 import type { Algorithm, FitOptions, HorizonOptions } from '../../horizon/options.js';
-import { LEAST_ROWS, settingsOf } from '../../horizon/settings.js';
+import { checkAlgorithms, LEAST_ROWS, settingsOf } from '../../horizon/settings.js';
 import {
   type Method,
   scoreMethod,
@@ -45,11 +45,13 @@ export async function replayUsage(
   options: UsageReplayOptions = {},
 ): Promise<UsageReplay> {
   const { algorithms = ['boosted'], trainShare = 0.7, signal, onProgress } = checkObject('options', options);
-  if (!(trainShare > 0 && trainShare < 1))
+  if (!(typeof trainShare === 'number' && trainShare > 0 && trainShare < 1))
     throw invalid('trainShare', 'a number between 0 and 1', trainShare);
-  const given: unknown = algorithms;
-  if (!Array.isArray(given)) throw invalid('algorithms', 'a list of algorithms', given);
-  const { horizons, maxGapSeconds, resources: asked } = settingsOf({ ...options, algorithm: algorithms });
+  checkAlgorithms('algorithms', algorithms);
+  const { algorithm: misnamed } = options as HorizonOptions;
+  if (misnamed !== undefined) throw invalid('algorithm', 'given as a list in algorithms', misnamed);
+  const settings = settingsOf(options);
+  const { horizons, maxGapSeconds } = settings;
   const runs = unbrokenRuns(samples, maxGapSeconds);
   const total = countSamples(runs);
   const trainingSamples = Math.floor(trainShare * total);
@@ -63,7 +65,8 @@ export async function replayUsage(
     );
 
   const starts = firstSamples(runs, trainingSamples);
-  const resources = resourcesIn(starts, asked);
+  // The trivial rules are scored on the resources that the classifiers will choose.
+  const { resources } = trainingData(starts, settings);
   const methods = new Map<string, Method>();
   for (const algorithm of algorithms.filter((each) => each !== 'trend')) {
     const classifier = new HorizonClassifier({ ...options, algorithm });

@@ -64,11 +64,25 @@ it('scores no pair across runs or with a missing end, and no level error on a co
   });
 });
 
+it('scores every method on the same resources when one was seldom measured in training', async () => {
+  const samples = noise(200).map(({ io, ...rest }, row) => (row > 130 ? { ...rest, io } : rest));
+  const { cases } = await replayUsage(samples, { horizons: [1], pool: onThisThread });
+  expect(cases.map(({ resource }) => resource)).toEqual(Array(4).fill('cpu'));
+});
+
+it.each([
+  [{ trainShare: 1 }, /^trainShare/],
+  [{ trainShare: '0.5' }, /^trainShare/],
+  [{ algorithms: ['xgb'] }, /^algorithms\[0\]/],
+  [{ algorithm: 'rfc' }, /list in algorithms/],
+])('refuses the options %j', async (options, message) => {
+  await expect(replayUsage(noise(300), options)).rejects.toMatchObject(refusal('INVALID_ARGUMENT', message));
+});
+
 it('says what it needs, and can be aborted', async () => {
   await expect(replayUsage(noise(300))).rejects.toMatchObject(
     refusal('NOT_ENOUGH_DATA', /at least 671 samples/),
   );
-  await expect(replayUsage(noise(300), { trainShare: 1 })).rejects.toThrow(/trainShare/);
   await expect(
     replayUsage(noise(700), { algorithms: ['trend'], signal: AbortSignal.abort('enough') }),
   ).rejects.toBe('enough');
