@@ -1,4 +1,4 @@
-import { checkFunction, checkName, checkObject, checkPositive } from '../check.js';
+import { checkFunction, checkName, checkObject, checkPositive, invalid } from '../check.js';
 import { messageOf } from '../errors.js';
 import { checkSample, type Sample } from '../sample.js';
 import type { TupleStore } from '../store/tuple-store.js';
@@ -26,8 +26,12 @@ export function recordUsage(
   options: RecordUsageOptions = {},
 ): AsyncGenerator<Sample, void> {
   const { retentionSeconds = 7 * 86_400, onWarning = warn } = checkObject('options', options);
-  checkObject('store', store);
+  // Only its type is shown: an address given in its place may hold a password.
+  if (typeof store?.appendSamples !== 'function')
+    throw invalid('store', 'the result of await TupleStore.open()', typeof store);
   checkName('workload', workload);
+  if (typeof samples?.[Symbol.asyncIterator] !== 'function')
+    throw invalid('samples', 'an async iterable, such as collectHost()', samples);
   checkPositive('retentionSeconds', retentionSeconds);
   checkFunction('onWarning', onWarning);
   return recording(

@@ -66,3 +66,10 @@ it.each([
   expect(saved).toEqual(samples.slice(0, stored));
   expect(said).toEqual(warnings.map((pattern) => expect.stringMatching(pattern)));
 });
+
+it('refuses what is not an open store or a stream of samples', () => {
+  const store = { appendSamples: async () => 0 };
+  expect(() => recordUsage(Promise.resolve(store), 'etl', stream([]))).toThrow(/await TupleStore.open/);
+  expect(() => recordUsage('postgres://u:hunter2@db', 'etl', stream([]))).toThrow(/got 'string'$/);
+  expect(() => recordUsage(store, 'etl', stream)).toThrow(/samples must be an async iterable/);
+});
