@@ -1,5 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { ForerunError } from '../errors.js';
+import { Notices } from '../launch/notices.js';
 import { defaultPool } from '../threads/default-pool.js';
 import { warn } from '../warn.js';
 import type { Fitted } from './model.js';
@@ -28,8 +29,10 @@ export async function fitOnPool(
     if ('fitted' in outcome) {
       fitted = outcome.fitted;
     } else {
-      onWarning(
-        `training on the calling thread, because no worker thread could start: ${outcome.unavailable}`,
+      new Notices(({ message }) => onWarning(message)).warn(
+        `No worker thread could start (${outcome.unavailable})`,
+        'training runs on the calling thread',
+        'UNSUPPORTED',
       );
       await runHere();
     }

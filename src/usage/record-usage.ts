@@ -1,5 +1,5 @@
 import { checkFunction, checkName, checkObject, checkPositive, invalid } from '../check.js';
-import { messageOf } from '../errors.js';
+import { Notices } from '../launch/notices.js';
 import { checkSample, type Sample } from '../sample.js';
 import type { TupleStore } from '../store/tuple-store.js';
 import { warn } from '../warn.js';
@@ -34,21 +34,25 @@ export function recordUsage(
     throw invalid('samples', 'an async iterable, such as collectHost()', samples);
   checkPositive('retentionSeconds', retentionSeconds);
   checkFunction('onWarning', onWarning);
+  const notices = new Notices(({ message }) => onWarning(message));
   return recording(
     samples,
     (batch) => store.appendSamples(workload, batch, { retentionSeconds }),
-    (message) => onWarning(`${workload}: ${message}`),
+    workload,
+    notices,
   );
 }
 
 async function* recording(
   samples: AsyncIterable<Sample>,
   append: (batch: Sample[]) => Promise<unknown>,
-  onWarning: (message: string) => void,
+  workload: string,
+  notices: Notices,
 ): AsyncGenerator<Sample, void> {
   let unsaved: Sample[] = [];
   let dropped = 0;
   let failing = false;
+  let cause: unknown = 'The store was too slow';
   let writing: Promise<void> | undefined;
   const write = async (): Promise<void> => {
     const batch = unsaved;
@@ -58,8 +62,9 @@ async function* recording(
       failing = false;
     } catch (error) {
       unsaved = [...batch, ...unsaved];
-      if (!failing) onWarning(`could not store samples, and will try again: ${messageOf(error)}`);
+      if (!failing) notices.warn(error, `the samples of ${workload} will be stored later`);
       failing = true;
+      cause = error;
     }
   };
   try {
@@ -73,6 +78,7 @@ async function* recording(
   } finally {
     await writing;
     if (unsaved.length > 0) await write();
-    if (dropped + unsaved.length > 0) onWarning(`${dropped + unsaved.length} samples were not stored`);
+    const lost = dropped + unsaved.length;
+    if (lost > 0) notices.warn(cause, `${lost} samples of ${workload} were not stored`);
   }
 }

@@ -51,8 +51,8 @@ it('stores samples as they pass, with retention', async () => {
 });
 
 it.each([
-  [3, 6, [/try again: full/]],
-  [Infinity, 0, [/try again: full/, /etl: 6 samples were not stored/]],
+  [3, 6, [/^full; .* stored later/]],
+  [Infinity, 0, [/^full; .* stored later/, /^full; 6 samples of etl were not stored/]],
 ])('goes on when the store fails %d times', async (failures, stored, warnings) => {
   const [saved, said] = [[], []];
   const store = {
@@ -65,6 +65,13 @@ it.each([
   ).toEqual(samples);
   expect(saved).toEqual(samples.slice(0, stored));
   expect(said).toEqual(warnings.map((pattern) => expect.stringMatching(pattern)));
+});
+
+it('goes on when the listener for warnings throws', async () => {
+  const store = { appendSamples: () => Promise.reject(new Error('full')) };
+  const samples = series(3, () => ({ cpu: 1 }));
+  const onWarning = () => expect.fail('a faulty listener');
+  expect(await all(recordUsage(store, 'etl', stream(samples), { onWarning }))).toEqual(samples);
 });
 
 it('refuses what is not an open store or a stream of samples', () => {

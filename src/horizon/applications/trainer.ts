@@ -1,4 +1,4 @@
-import { messageOf } from '../../errors.js';
+import { Notices } from '../../launch/notices.js';
 import type { Sample } from '../../sample.js';
 import { HorizonClassifier } from '../classifier.js';
 import { warn } from '../../warn.js';
@@ -16,13 +16,17 @@ export class Trainer {
   /** Settles when the queue is empty, and never rejects. */
   working: Promise<void> | undefined;
   private readonly queue = new Set<string>();
+  private readonly notices: Notices;
 
   /** `leastSamples` is the least growth that is worth a training. */
   constructor(
     private readonly options: ApplicationModelsOptions & { maxSamples: number },
     private readonly leastSamples: number,
     private readonly newAverage: () => Tracker,
-  ) {}
+  ) {
+    const { onWarning = warn } = options;
+    this.notices = new Notices(({ message }) => onWarning(message));
+  }
 
   classModel({ className }: Application): HorizonClassifier | undefined {
     return className === undefined ? undefined : this.classes.get(className)?.model;
@@ -55,12 +59,11 @@ export class Trainer {
   }
 
   private async attempt(what: string, train: () => Promise<void>): Promise<void> {
-    const { signal, onWarning = warn } = this.options;
     try {
       await train();
     } catch (error) {
-      if (!signal?.aborted)
-        onWarning(`could not train ${what}, and will try again with more history: ${messageOf(error)}`);
+      if (!this.options.signal?.aborted)
+        this.notices.warn(error, `${what} will be trained when it has more history`, 'TRAINING_FAILED');
     }
   }
 

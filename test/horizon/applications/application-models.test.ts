@@ -101,7 +101,7 @@ it('keeps a bounded history, restores, and forgets', async () => {
 it('warns when training fails, and is silent when it is aborted', async () => {
   const failing = create();
   await failing.models.learn('short', Array(40).fill(phased(5)));
-  expect(failing.counts.warnings).toEqual([expect.stringMatching(/application short.*horizon 10 needs/)]);
+  expect(failing.counts.warnings).toEqual([expect.stringMatching(/horizon 10 needs.*application short/)]);
 
   const controller = new AbortController();
   const { models, counts } = create({ signal: controller.signal });
@@ -109,6 +109,13 @@ it('warns when training fails, and is silent when it is aborted', async () => {
   setImmediate(() => controller.abort());
   await learning;
   expect([models.sourceOf('etl'), counts.warnings]).toEqual(['moving-average', []]);
+});
+
+it('goes on training after the listener for warnings has thrown', async () => {
+  const { models } = create({ onWarning: () => expect.fail('a faulty listener') });
+  await models.learn('short', Array(40).fill(phased(5)));
+  await models.learn('etl', phased(300));
+  expect(models.sourceOf('etl')).toBe('own');
 });
 
 it('refuses bad input and keeps none of it', async () => {
