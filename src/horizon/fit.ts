@@ -2,7 +2,6 @@ import { setImmediate } from 'node:timers/promises';
 import { ForerunError } from '../errors.js';
 import { Notices } from '../launch/notices.js';
 import { defaultPool } from '../threads/default-pool.js';
-import { warn } from '../warn.js';
 import type { Fitted } from './model.js';
 import type { FitOptions, FitProgress, HorizonOptions } from './options.js';
 import { sizeOf, type TrainingJob } from './plan.js';
@@ -14,7 +13,7 @@ const OPERATIONS_PER_TURN = 2e6;
 /** Hands a job to the pool, and returns what it trained. */
 export async function fitOnPool(
   job: TrainingJob,
-  { pool = defaultPool, onWarning = warn }: HorizonOptions,
+  { pool = defaultPool, onWarning }: HorizonOptions,
   { signal, onProgress }: FitOptions,
 ): Promise<Fitted> {
   let fitted: Fitted | undefined;
@@ -29,7 +28,7 @@ export async function fitOnPool(
     if ('fitted' in outcome) {
       fitted = outcome.fitted;
     } else {
-      new Notices(({ message }) => onWarning(message)).warn(
+      new Notices(onWarning).warn(
         `No worker thread could start (${outcome.unavailable})`,
         'training runs on the calling thread',
         'UNSUPPORTED',

@@ -1,3 +1,4 @@
+import type { ForerunError } from '../errors.js';
 import type { Resource } from '../sample.js';
 
 /** `boosted` is ours, `trend` is the published baseline, and the others are the published classifiers. */
@@ -57,7 +58,7 @@ export interface HorizonOptions {
   /** By default, long trainings take turns on worker threads and short ones stay on the calling thread. */
   pool?: TrainingPool;
   /** Told why training fell back to the calling thread. Default `process.emitWarning`. */
-  onWarning?: (message: string) => void;
+  onWarning?: (warning: ForerunError) => void;
 }
 
 /** How far a training has come. */

@@ -1,15 +1,15 @@
-import { checkFunction, checkName, checkObject, checkPositive, invalid } from '../check.js';
+import { checkName, checkObject, checkPositive, invalid } from '../check.js';
+import type { ForerunError } from '../errors.js';
 import { Notices } from '../launch/notices.js';
 import { checkSample, type Sample } from '../sample.js';
 import type { TupleStore } from '../store/tuple-store.js';
-import { warn } from '../warn.js';
 
 /** Options of {@link recordUsage}. */
 export interface RecordUsageOptions {
   /** Samples older than the newest by more than this are removed. Default a week. */
   retentionSeconds?: number;
   /** Told when the store fails, and of any samples that never reached it. Default `process.emitWarning`. */
-  onWarning?: (message: string) => void;
+  onWarning?: (warning: ForerunError) => void;
 }
 
 /** About eight hours at the default step. Beyond it the oldest are dropped. */
@@ -25,7 +25,7 @@ export function recordUsage(
   samples: AsyncIterable<Sample>,
   options: RecordUsageOptions = {},
 ): AsyncGenerator<Sample, void> {
-  const { retentionSeconds = 7 * 86_400, onWarning = warn } = checkObject('options', options);
+  const { retentionSeconds = 7 * 86_400, onWarning } = checkObject('options', options);
   // Only its type is shown: an address given in its place may hold a password.
   if (typeof store?.appendSamples !== 'function')
     throw invalid('store', 'the result of await TupleStore.open()', typeof store);
@@ -33,13 +33,11 @@ export function recordUsage(
   if (typeof samples?.[Symbol.asyncIterator] !== 'function')
     throw invalid('samples', 'an async iterable, such as collectHost()', samples);
   checkPositive('retentionSeconds', retentionSeconds);
-  checkFunction('onWarning', onWarning);
-  const notices = new Notices(({ message }) => onWarning(message));
   return recording(
     samples,
     (batch) => store.appendSamples(workload, batch, { retentionSeconds }),
     workload,
-    notices,
+    new Notices(onWarning),
   );
 }
 

@@ -44,7 +44,9 @@ it.each([
   let turned = false;
   const onWarning = vi.fn(() => setImmediate(() => (turned = true)));
   expect((await fitted({ onWarning })).state.fitted.models).toHaveLength(2);
-  expect(onWarning).toHaveBeenCalledExactlyOnceWith(expect.stringMatching(reason));
+  expect(onWarning).toHaveBeenCalledExactlyOnceWith(
+    expect.objectContaining({ code: 'UNSUPPORTED', message: expect.stringMatching(reason) }),
+  );
   expect(turned).toBe(true);
 });
 

@@ -61,7 +61,7 @@ it.each([
   };
   const samples = series(6, () => ({ cpu: 1 }));
   expect(
-    await all(recordUsage(store, 'etl', stream(samples), { onWarning: (message) => said.push(message) })),
+    await all(recordUsage(store, 'etl', stream(samples), { onWarning: ({ message }) => said.push(message) })),
   ).toEqual(samples);
   expect(saved).toEqual(samples.slice(0, stored));
   expect(said).toEqual(warnings.map((pattern) => expect.stringMatching(pattern)));

@@ -24,8 +24,8 @@ const GAP_STEPS = 5;
 /** A watch has nothing to gain from a long wait for its store, and a command's exit would be held up. */
 const STORE_TIMEOUT_SECONDS = 5;
 
-function warn(message: string): void {
-  say(`warning: ${message}`);
+function warn(error: unknown): void {
+  say(`warning: ${messageOf(error)}`);
 }
 
 /** Forecasts and stores one workload. Building it checks the settings and starts nothing. */
@@ -58,7 +58,7 @@ export class Watch {
   ): Promise<void> {
     const { workload, retention, save, count = Infinity } = this.settings;
     const tracker = this.models.track(workload);
-    const learning = store && this.learnHistory(store).catch((error: unknown) => warn(messageOf(error)));
+    const learning = store && this.learnHistory(store).catch(warn);
     let shown = 0;
     try {
       const stream =

@@ -1,7 +1,6 @@
 import { Notices } from '../../launch/notices.js';
 import type { Sample } from '../../sample.js';
 import { HorizonClassifier } from '../classifier.js';
-import { warn } from '../../warn.js';
 import type { Tracker } from '../forecast.js';
 import { countSamples, firstSamples } from '../history.js';
 import type { Method } from '../scores.js';
@@ -24,8 +23,7 @@ export class Trainer {
     private readonly leastSamples: number,
     private readonly newAverage: () => Tracker,
   ) {
-    const { onWarning = warn } = options;
-    this.notices = new Notices(({ message }) => onWarning(message));
+    this.notices = new Notices(options.onWarning);
   }
 
   classModel({ className }: Application): HorizonClassifier | undefined {

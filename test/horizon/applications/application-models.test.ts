@@ -6,7 +6,7 @@ import { onThisThread, phased, series } from '../../support/usage-series.js';
 function create(options = {}) {
   const counts = { fits: 0, warnings: [] };
   const pool = (task) => (counts.fits++, task.runHere());
-  const onWarning = (message) => counts.warnings.push(message);
+  const onWarning = ({ message }) => counts.warnings.push(message);
   return { counts, models: new ApplicationModels({ horizons: [10], pool, onWarning, ...options }) };
 }
 
