@@ -13,7 +13,7 @@ export interface Column {
 }
 
 /** What is recognised besides the fields that users can map. */
-type Helper = 'date' | 'success' | 'exit' | 'cores' | 'read' | 'write';
+type Helper = 'date' | 'success' | 'failure' | 'exit' | 'cores' | 'read' | 'write';
 
 /** The usual names of each column, as keys, the most telling first. */
 export const NAMES: Record<ColumnField | Helper, string[]> = {
@@ -24,13 +24,16 @@ export const NAMES: Record<ColumnField | Helper, string[]> = {
       'epoch unixtime when date createdat created',
   ),
   date: words('date day startdate'),
-  end: words('end endtime ended endedat finish finishtime finished finishedat completedat stop stoptime'),
+  end: words(
+    'end endtime ended endedat finish finishtime finished finishedat completedat stop stoptime enddate',
+  ),
   seconds: words(
     'seconds tapp duration runtime elapsed elapsedtime walltime wallclock wall realtime real secs took ' +
       'executiontime exectime jobruntime buildduration runduration jobduration timetaken',
   ),
   outcome: words('outcome conclusion result state status'),
   success: words('success succeeded ok passed'),
+  failure: words('failed'),
   exit: words('exitcode exit exitstatus exitval returncode rc'),
   host: words('host hostname node nodename nodelist machine server runner'),
   size: words('size inputsize inputbytes'),

@@ -71,6 +71,15 @@ describe('vmstat', () => {
     ]);
   });
 
+  test('the tail of a log keeps the rows above its first header', async () => {
+    const content = ['25 Dec 2023', row(90), row(20), title, header, row(45)].join('\n');
+    expect(await usageIn(content, { stepSeconds: 5 })).toMatchObject([
+      { time: 5000, cpu: 0.95 },
+      { time: 10_000, cpu: 0.25 },
+      { time: 15_000, cpu: 0.5 },
+    ]);
+  });
+
   test('with -t', async () => {
     const content = [
       title,

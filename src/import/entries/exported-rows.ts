@@ -24,7 +24,7 @@ export function exportedRowReader(picker: Picker): RowReader<RunDraft> {
     ['job', 'id', 'host', 'probe.method'] as const
   ).map((field) => picker.pick(field));
   const timeColumn = picker.pick('time');
-  const read = runRowReader(picker);
+  const read = runRowReader(picker, { named: false });
   const [job, id, host, method] = [exact(jobColumn), exact(idColumn), exact(hostColumn), exact(methodColumn)];
   const format = picker.text(picker.labelled('format'));
   const version = picker.getter(picker.labelled('version'), Number);

@@ -1,13 +1,13 @@
 import type { Outcome } from '../../run.js';
-import { keyOf, NAMES } from '../columns.js';
+import { type Column, keyOf, NAMES } from '../columns.js';
 import { Problem, quoted } from '../problems.js';
-import type { Getter, Picker } from './picker.js';
+import type { Context, Getter, Picker } from './picker.js';
 
 export type Ending = Outcome | 'unfinished';
 
 const WORDS: [Ending, RegExp][] = [
   ['ok', /^(ok|success(ful)?|succeeded|completed?|done|finished|pass(ed)?|cached|cd|true|yes)$/],
-  ['failed', /^(fail(ed|ure)?|error(ed)?|unstable|(node|boot)fail|startupfailure|f|nf|false|no)$/],
+  ['failed', /^(fail(ed|ure)?|error(ed)?|unstable|(node|boot)fail|startupfailure|upforretry|f|nf|false|no)$/],
   [
     'killed',
     /^(killed|cancell?ed(by\d+)?|aborted|terminated|preempted|outofme(mory)?|oom(killed)?|requeued|ca)$/,
@@ -15,7 +15,7 @@ const WORDS: [Ending, RegExp][] = [
   ['timeout', /^(timeout|timedout|deadline(exceeded)?|to)$/],
   [
     'unfinished',
-    /^(pending|running|queued|waiting|inprogress|new|submitted|suspended|completing|configuring|resizing|revoked|skipped|neutral|stale|actionrequired|notbuilt|pd|r)$/,
+    /^(pending|running|queued|waiting|inprogress|new|submitted|suspended|completing|configuring|resizing|revoked|skipped|neutral|stale|actionrequired|notbuilt|upstreamfailed|scheduled|deferred|pd|r)$/,
   ],
 ];
 
@@ -26,26 +26,49 @@ function fromExitCode(cell: string | number): Outcome | undefined {
   return Number(signal) !== 0 ? 'killed' : Number(code) === 0 ? 'ok' : 'failed';
 }
 
-function fromWord(cell: string | number): Ending {
-  const key = keyOf(String(cell));
-  const ending = WORDS.find(([, words]) => words.test(key))?.[0] ?? fromExitCode(cell);
-  if (ending) return ending;
-  throw new Problem(
-    `${quoted(cell)} is not an outcome such as ok, failed, killed or timeout; name another column with --column outcome=NAME, or none with --column outcome=`,
+function notAnOutcome(cell: string | number, expected: string): Problem {
+  return new Problem(
+    `${quoted(cell)} is not ${expected}; name another column with --column outcome=NAME, or none with --column outcome=`,
   );
 }
 
-function fromFlag(cell: string | number): Ending {
-  return /^[01]$/.test(String(cell)) ? (Number(cell) === 1 ? 'ok' : 'failed') : fromWord(cell);
+function fromWord(cell: string | number): Ending | undefined {
+  const key = keyOf(String(cell));
+  return WORDS.find(([, words]) => words.test(key))?.[0];
+}
+
+/** A column that answers yes or no. A data frame with gaps writes `1.0`; any other number is a count. */
+function fromFlag(cell: string | number, yes: 'ok' | 'failed'): Ending {
+  const no = yes === 'ok' ? 'failed' : 'ok';
+  if (/^(1([.,]0+)?|true|t|yes|y)$/i.test(String(cell))) return yes;
+  if (/^(0([.,]0+)?|false|f|no|n)$/i.test(String(cell))) return no;
+  const ending = fromWord(cell);
+  if (ending) return ending;
+  throw notAnOutcome(cell, 'yes or no');
+}
+
+function endingReader({ stem, label }: Column, { style }: Context): (cell: string | number) => Ending {
+  if (NAMES.success.includes(stem)) return (cell) => fromFlag(cell, 'ok');
+  if (NAMES.failure.includes(stem)) return (cell) => fromFlag(cell, 'failed');
+  const note = NAMES.exit.includes(stem)
+    ? undefined
+    : `Numbers in ${quoted(label.trim())} were read as exit codes, where 0 is success (--column outcome=).`;
+  return (cell) => {
+    const word = fromWord(cell);
+    if (word) return word;
+    const ending = fromExitCode(cell);
+    if (!ending) throw notAnOutcome(cell, 'an outcome such as ok, failed, killed or timeout');
+    if (note) style.note(note);
+    return ending;
+  };
 }
 
 /** A run went well only if every column that tells says so: `completed` may stand beside exit code 1. */
 export function outcomeGetter(picker: Picker): Getter<Ending> {
   const columns =
-    picker.mapped('outcome') ?? picker.named([...NAMES.outcome, ...NAMES.success, ...NAMES.exit]);
-  const getters = columns.map((column) =>
-    picker.getter(column, NAMES.success.includes(column.stem) ? fromFlag : fromWord),
-  );
+    picker.mapped('outcome') ??
+    picker.named([...NAMES.outcome, ...NAMES.success, ...NAMES.failure, ...NAMES.exit]);
+  const getters = columns.map((column) => picker.getter(column, endingReader(column, picker.context)));
   return (cells) => {
     for (const get of getters) {
       const ending = get(cells);

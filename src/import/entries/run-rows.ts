@@ -48,7 +48,37 @@ function durationColumn(picker: Picker): Column | undefined {
   return picker.pick('seconds');
 }
 
-export function runRowReader(picker: Picker): RowReader<RunDraft> {
+/** Stops a file whose bare run times are far longer than its runs lasted, as milliseconds are. One row tells. */
+function unitCheck(
+  picker: Picker,
+  column: Column,
+  start: Getter<number>,
+): (cells: Cell[], seconds: number) => void {
+  const endColumn = picker.pick('end');
+  const end = picker.instant('end', endColumn);
+  let settled = endColumn === undefined;
+  return (cells, seconds) => {
+    if (settled) return;
+    let span = NaN;
+    try {
+      span = ((end(cells) ?? NaN) - (start(cells) ?? NaN)) / 1000;
+    } catch (error) {
+      if (!(error instanceof Problem)) throw error;
+      // The import does not need the end, so one that cannot be read is no fault.
+      settled = true;
+    }
+    if (!(span >= 1)) return;
+    settled = true;
+    if (seconds <= 100 * span) return;
+    const problem = ambiguous(
+      `${seconds} cannot be seconds, since the run ended after ${span} s; give the unit, as in --unit seconds=ms`,
+    );
+    throw Object.assign(problem, { column: column.label.trim() });
+  };
+}
+
+/** `named` is false where the caller reads the job's name itself. */
+export function runRowReader(picker: Picker, { named = true } = {}): RowReader<RunDraft> {
   const { table, style, options } = picker.context;
   const [slurm, nextflow] = [table.format === 'sacct', table.format === 'nextflow'];
   const column = durationColumn(picker);
@@ -65,6 +95,8 @@ export function runRowReader(picker: Picker): RowReader<RunDraft> {
   const timeColumn = picker.pick('time', slurm || nextflow ? [...NAMES.time, 'submit'] : undefined);
   const endColumn = timeColumn && column ? undefined : picker.pick('end');
   const [start, end] = [picker.instant('time', timeColumn), picker.instant('end', endColumn)];
+  const checkUnit =
+    column && timeColumn && factor === undefined ? unitCheck(picker, column, start) : undefined;
   const jobColumn = picker.pick('job', nextflow ? ['process', 'name'] : undefined);
   const idColumn = picker.pick(
     'id',
@@ -86,6 +118,7 @@ export function runRowReader(picker: Picker): RowReader<RunDraft> {
     const span = started === undefined || ended === undefined ? undefined : (ended - started) / 1000;
     const seconds = duration(cells) ?? span;
     if (seconds === undefined) return 'no run time';
+    checkUnit?.(cells, seconds);
     if (seconds < 0) throw new Problem('the run ends before it starts');
     if (seconds === 0 && ending === 'ok') return 'a run time of zero';
     const time = started ?? (ended === undefined ? undefined : ended - Math.round(1000 * seconds));
@@ -101,7 +134,7 @@ export function runRowReader(picker: Picker): RowReader<RunDraft> {
       signals: signals(cells),
     };
     const name = nextflow ? job(cells)?.replace(/(?<=.) \(.*\)$/s, '') : job(cells);
-    if (jobColumn && name === undefined)
+    if (named && jobColumn && name === undefined)
       style.note('Runs without a job are named after the file, or by --job.');
     if (slurm && name?.endsWith('+'))
       style.note('sacct cut some job names short; export with --parsable2 to keep them whole.');

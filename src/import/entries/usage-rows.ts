@@ -1,6 +1,6 @@
 import { type Sample, SAMPLE_FIELDS } from '../../sample.js';
 import { type Column, NAMES } from '../columns.js';
-import { ambiguous, listed, Problem } from '../problems.js';
+import { ambiguous, listed, Problem, quoted } from '../problems.js';
 import type { UsageField } from '../tables/series.js';
 import { parseQuantity } from '../values/number.js';
 import { PERCENT, unitFactor } from '../values/units.js';
@@ -85,10 +85,14 @@ function useGetter(picker: Picker, field: UsageField): Getter<number> {
   const cores = picker.getter(coresColumn, (cell) => parseQuantity(cell, 'cpu', 1, style).value);
   let inPercent = false;
   const parts = columnsOf(picker, field).map((column) => {
-    const factor = builtIn ?? picker.factor(field, column) ?? 1;
+    const stated = builtIn ?? picker.factor(field, column);
+    const factor = stated ?? 1;
+    const mayBePercent = field === 'cpu' && stated === undefined && !table.mapped;
+    const note = `${quoted(column.label.trim())} was read as cores (--unit cpu=%).`;
     return picker.getter(column, (cell) => {
       const quantity = parseQuantity(cell, field, factor, style);
       inPercent = quantity.factor === PERCENT;
+      if (mayBePercent && quantity.factor === 1) style.note(note);
       return quantity.value;
     });
   });

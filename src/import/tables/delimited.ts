@@ -65,7 +65,7 @@ function rowMaker(first: string[], format: FileFormat): (line: number, cells: st
     else if (width > 1 && cells.every((cell) => UNIT_CELL.test(cell.trim())))
       row.fault = 'it holds units; delete it, or pass --skip-invalid, and give them with --unit';
     else if (cells.length < width || filled > header.length)
-      row.fault = `it has ${cells.length} columns where the header has ${header.length}`;
+      row.fault = `it has ${cells.length} column${cells.length === 1 ? '' : 's'} where the header has ${header.length}`;
     return row;
   };
 }

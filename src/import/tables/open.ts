@@ -20,7 +20,7 @@ import { findLayout } from './layout.js';
 import { LINE_END, lineTooLong } from './lines.js';
 import { prometheusTable } from './prometheus.js';
 import { LARGEST_DOCUMENT, LONGEST_LINE, MOST_COLUMNS, type Table } from './table.js';
-import { isVmstat, vmstatTable } from './vmstat.js';
+import { vmstatHeader, vmstatTable } from './vmstat.js';
 
 /** Tells the format from the content; the file's name plays no part. */
 export async function openTable(file: TextFile, options: ReadOptions, style: InstantStyle): Promise<Table> {
@@ -36,7 +36,8 @@ export async function openTable(file: TextFile, options: ReadOptions, style: Ins
     throw new Problem('this is HTML or XML, which cannot be imported');
   const long = lines.findIndex((line) => line.length > LONGEST_LINE);
   if (long >= 0) throw lineTooLong().at(file.name, `line ${long + 1}`);
-  if (isVmstat(lines)) return vmstatTable(file, options);
+  const vmstat = vmstatHeader(lines);
+  if (vmstat !== undefined) return vmstatTable(file, vmstat, options);
   const layout = findLayout(lines, options);
   if (!layout) throw new Problem('the file is empty');
   if (layout.header.length > MOST_COLUMNS)

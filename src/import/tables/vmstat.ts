@@ -7,12 +7,13 @@ import type { Row, Table } from './table.js';
 const HEADER = /^\s*r\s+b\s+swpd\s.*\bbi\s+bo\s.*\bus\s+sy\s/i;
 const BLOCK_BYTES = 1024;
 
-export function isVmstat(lines: string[]): boolean {
-  return lines.slice(0, 100).some((line) => HEADER.test(line));
+/** The first line of column names, if these are the lines of vmstat. */
+export function vmstatHeader(lines: string[]): string | undefined {
+  return lines.slice(0, 100).find((line) => HEADER.test(line));
 }
 
 /** The output of `vmstat STEP`, with or without `-t`. It tells free memory only, so memory in use is unknown. */
-export function vmstatTable(file: TextFile, options: ReadOptions): Table {
+export function vmstatTable(file: TextFile, firstHeader: string, options: ReadOptions): Table {
   const header = ['time', 'cpu %', 'io'];
   return {
     format: 'vmstat',
@@ -20,14 +21,17 @@ export function vmstatTable(file: TextFile, options: ReadOptions): Table {
     place: 'line',
     mapped: true,
     async *rows() {
-      let names: string[] = [];
+      let names = firstHeader.trim().split(/\s+/);
+      let headed = false;
       let count = 0;
       for await (const { first, lines } of lineBatches(file)) {
         const rows: Row[] = [];
         lines.forEach((text, index) => {
           const cells = text.trim().split(/\s+/);
-          if (HEADER.test(text)) names = cells;
-          if (names.length === 0 || !/^\d+$/.test(cells[0]!)) return;
+          if (HEADER.test(text)) [names, headed] = [cells, true];
+          if (!/^\d+$/.test(cells[0]!) || (!headed && cells.length < names.length)) return;
+          // Figures above the first header are a log's tail, which has lost its row since boot.
+          if (!headed && count === 0) count++;
           const row: Row = { line: first + index, header, cells: [] };
           rows.push(row);
           // With -t the last heading is the zone, over a date and a time of day.

@@ -17,7 +17,7 @@ type Day = [year: number, month: number, day: number];
 
 const CLOCK =
   /(?:T|,?\s+(?:at\s+)?|_)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*(?:([ap])\.?m\.?(?![a-z]))?\s*(.*)$/i;
-const COMPACT = /^(\d{4})(\d\d)(\d\d)(?:T?(\d\d)(\d\d)(\d\d)(Z|[+-]\d{2,4})?)?$/;
+const COMPACT = /^(\d{4})(\d\d)(\d\d)(?:T?(\d\d)(\d\d)(\d\d)?(Z|[+-]\d{2,4})?)?$/;
 const NUMERIC = /^(\d{1,4})([-./])\s?(\d\d?)\2\s?(\d{1,4})$/;
 const MONTHS = 'january february march april may june july august september october november december'.split(
   ' ',
@@ -28,7 +28,11 @@ const WEEKDAY = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+/i;
 export function parseDate(cell: string, style: DateStyle): number {
   const unreadable = (): Problem => new Problem(`${quoted(cell)} is not a date such as 2024-03-01 14:30:00`);
   if (cell.length > 80) throw unreadable();
-  const text = COMPACT.test(cell) ? cell.replace(COMPACT, '$1-$2-$3T$4:$5:$6$7').replace('T::', '') : cell;
+  const text = cell.replace(
+    COMPACT,
+    (_, year, month, day, hour = '00', minute = '00', second = '00', zone = '') =>
+      `${year}-${month}-${day}T${hour}:${minute}:${second}${zone}`,
+  );
   const clock = CLOCK.exec(text);
   const [, hour = '0', minute = '0', second = '0', fraction = '0', half, rest = ''] = clock ?? [];
   // `date` puts the year last: Fri Mar 1 14:30:00 UTC 2024.

@@ -13,7 +13,7 @@ const FIRST_EPOCH_SECOND = 1e8;
 const DAY_SECONDS = 86_400;
 /** Spreadsheets count days from 30 December 1899. */
 const SPREADSHEET_EPOCH_DAYS = 25_569;
-const COMPACT_DATE = /^(19[7-9]\d|20\d\d)(0[1-9]|1[0-2])[0-3]\d(\d{6})?$/;
+const COMPACT_DATE = /^(19[7-9]\d|20\d\d)(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?$/;
 
 /**
  * A reader for one column of instants: dates, epoch numbers, whose size tells their unit, or times counted from
