@@ -55,7 +55,7 @@ export class JobHistory {
   }
 
   /** Writes a snapshot if there is anything new, and unless `now` only every so often. */
-  async save(store: TupleStore, signal: AbortSignal, { now = false } = {}): Promise<void> {
+  async save(store: TupleStore, signal?: AbortSignal, { now = false } = {}): Promise<void> {
     const { state } = this;
     const key = state?.snapshotKey;
     if (!state || key === undefined || state.position === this.#savedPosition) return;

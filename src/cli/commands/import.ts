@@ -1,5 +1,6 @@
 import { open, stat } from 'node:fs/promises';
 import type { Command } from 'commander';
+import { messageOf } from '../../errors.js';
 import { formatInstant, formatPercent } from '../../format.js';
 import {
   importFile,
@@ -8,22 +9,32 @@ import {
   refuseOwnFile,
 } from '../../import/import-file.js';
 import { listed } from '../../import/problems.js';
+import { refreshSnapshot } from '../../launch/snapshot.js';
 import { invalid } from '../../check.js';
 import { count } from '../describe.js';
 import { jsonOption, storeOption } from '../options.js';
-import { print, printable, printJson } from '../output.js';
+import { print, printable, printError, printJson } from '../output.js';
 import { addReaderOptions, type ReaderFlags, readOptionsOf } from '../reader-options.js';
 import { withStore } from '../with-store.js';
 
-type Flags = ReaderFlags & { store?: string; json?: boolean; dryRun?: boolean; quiet?: boolean };
+type Flags = ReaderFlags & {
+  store?: string;
+  json?: boolean;
+  dryRun?: boolean;
+  quiet?: boolean;
+  learn: boolean;
+};
 
 const SQLITE_MAGIC = 'SQLite format 3\0';
+/** A shorter history is learnt in a moment by whoever needs it. */
+const LONG_HISTORY_RUNS = 1000;
 
 export function define(command: Command): void {
   command
     .description('add runs or usage from a file, or copy another store in')
     .argument('<file>', 'a file, - for standard input, or the address of a store')
     .option('--dry-run', 'read and check the file, and store nothing')
+    .option('--no-learn', 'only store the runs; each predict then learns them anew until the job has run')
     .option('--quiet', 'show no progress')
     .addOption(jsonOption())
     .addOption(storeOption());
@@ -53,14 +64,18 @@ async function isStore(address: string): Promise<boolean> {
 }
 
 async function copy(address: string, flags: Flags): Promise<void> {
-  const [unfit] = Object.keys(flags).filter((name) => !['store', 'json', 'quiet'].includes(name));
+  const [unfit] = Object.keys(flags).filter((name) => !['store', 'json', 'quiet', 'learn'].includes(name));
   if (unfit !== undefined) throw invalid('The flags for copying a whole store', '--store or --json', unfit);
-  const result = await withStore(flags.store, async (store) => {
+  const { counts, jobs } = await withStore(flags.store, async (store) => {
     await refuseOwnFile(store, address);
-    return withStore(address, (other) => store.copyFrom(other));
+    return withStore(address, async (other) => ({
+      counts: await store.copyFrom(other),
+      jobs: await other.jobs(),
+    }));
   });
-  if (flags.json) printJson({ format: 'store', ...result });
-  else print(`Copied the store: ${result.added} runs and samples added, ${result.known} already there.`);
+  if (flags.json) printJson({ format: 'store', ...counts });
+  else print(`Copied the store: ${counts.added} runs and samples added, ${counts.known} already there.`);
+  await learn(jobs, flags);
 }
 
 async function add(file: string, flags: Flags): Promise<void> {
@@ -72,6 +87,22 @@ async function add(file: string, flags: Flags): Promise<void> {
   );
   if (json) printJson(summary);
   else print(describe(summary, dryRun).map(printable).join('\n'));
+  if (!dryRun && summary.holds === 'runs') await learn(summary.names, flags);
+}
+
+/** The runs are stored by now and snapshots are a cache, so trouble here is only a warning. */
+async function learn(jobs: { name: string }[], flags: Flags): Promise<void> {
+  if (!flags.learn) return;
+  const names = new Set(jobs.map(({ name }) => name));
+  await withStore(flags.store, async (store) => {
+    for (const { name, runs } of await store.jobs()) {
+      if (!names.has(name) || runs < LONG_HISTORY_RUNS) continue;
+      if (!flags.quiet) printError(`learning the ${runs} runs of ${name}`);
+      await refreshSnapshot(store, name);
+    }
+  }).catch((error: unknown) =>
+    printError(`warning: ${messageOf(error)}; the runs are stored, and will be learnt later`),
+  );
 }
 
 /** One line that is redrawn on a terminal, and a line every ten seconds in a log. */
