@@ -29,22 +29,35 @@ export const positiveInteger = numberArgument(
 );
 
 const UNIT_SECONDS: Record<string, number> = { ms: 0.001, s: 1, m: 60, h: 3600, d: 86_400 };
+const PART = /([\d.]+(?:e[+-]?\d+)?)(ms|s|m|h|d) ?/g;
 
-/** Seconds from `90`, `1.5h`, `500ms`, `01:30:00` and the like. */
-export function durationArgument(text: string): number {
-  const [, amount, unit = 's'] = /^([\d.]+(?:e[+-]?\d+)?)(ms|s|m|h|d)?$/.exec(text.trim()) ?? [];
-  const seconds = parseSlurmTime(text) ?? Number(amount) * UNIT_SECONDS[unit]!;
-  if (seconds > 0 && seconds < Infinity) return seconds;
-  throw new InvalidArgumentError(
-    'Expected seconds above 0, a number with ms, s, m, h or d, or [D-]HH:MM:SS.',
+/** Seconds from amounts that each have their unit, as in `1.5h` or `5m 30s`. */
+function sumOfParts(text: string): number | undefined {
+  if (text === '' || text.replace(PART, '') !== '') return undefined;
+  return [...text.matchAll(PART)].reduce(
+    (sum, [, amount, unit]) => sum + Number(amount) * UNIT_SECONDS[unit!]!,
+    0,
   );
+}
+
+/** Seconds from `90`, `1.5h`, `1h30m`, `500ms`, `01:30:00` and the like. */
+export function durationArgument(given: string): number {
+  const text = given.trim();
+  const seconds = parseSlurmTime(text) ?? sumOfParts(/^[\d.e+-]+$/.test(text) ? `${text}s` : text) ?? NaN;
+  if (seconds > 0 && seconds < Infinity) return seconds;
+  throw new InvalidArgumentError('Expected seconds above 0, numbers with ms, s, m, h or d, or [D-]HH:MM:SS.');
 }
 
 /** Epoch milliseconds from an ISO date, local unless it names a zone, from themselves, or from an age such as `7d`. */
 export function instantArgument(text: string): number {
-  if (/^[\d.]+(ms|s|m|h|d)$/.test(text)) return Date.now() - 1000 * durationArgument(text);
-  const iso = /^\d{4}-\d\d-\d\d$/.test(text) ? `${text}T00:00` : text;
-  const time = /^\d{4}-\d\d-\d\d/.test(iso) ? Date.parse(iso) : /^\d{12,14}$/.test(text) ? Number(text) : NaN;
-  if (!Number.isNaN(time)) return time;
-  throw new InvalidArgumentError('Expected an ISO date, epoch milliseconds, or an age such as 12h or 7d.');
+  if (sumOfParts(text) !== undefined) return Date.now() - 1000 * durationArgument(text);
+  if (/^\d{12,14}$/.test(text)) return Number(text);
+  const [day] = /^\d{4}-\d\d-\d\d/.exec(text) ?? [];
+  const time = day === undefined ? NaN : Date.parse(day === text ? `${day}T00:00` : text);
+  if (Number.isNaN(time))
+    throw new InvalidArgumentError('Expected an ISO date, epoch milliseconds, or an age such as 12h or 7d.');
+  // Date.parse carries 31 February over into March.
+  if (new Date(day!).toJSON()?.slice(0, 10) !== day)
+    throw new InvalidArgumentError(`There is no day ${day}.`);
+  return time;
 }

@@ -65,3 +65,14 @@ test('probe prints a reading, and why a time is missing', async () => {
     absent: { disk: expect.any(String) },
   });
 });
+
+test('predict names the store that lacks the job', async () => {
+  expect((await onNewStore()('predict etl')).stderr).toMatch(/no successful run in \S+runs\.db/);
+});
+
+test('a shell line in one word is explained', async () => {
+  expect(await cli(['run', '--no-probe', '--', 'true && true'])).toMatchObject({
+    exitCode: 127,
+    stderr: expect.stringContaining('use sh -c'),
+  });
+});

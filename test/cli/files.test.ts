@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Forerun, RuntimeModel } from '../../src/index.js';
 import { cli } from '../support/cli.js';
 import { scratchFolder } from '../support/folders.js';
 
@@ -49,4 +50,31 @@ test('report writes its file, and never over the store', async () => {
   expect((await run(['report', '--out', 'missing/r.html'])).stderr).toContain('cannot be written');
   await run(['report', '--out', 'r.html', '--job', 'etl']);
   expect(readFileSync(join(cwd, 'r.html'), 'utf8')).toContain('<h2>etl</h2>');
+});
+
+test('a long history is learnt once, by the import', async () => {
+  const { cwd, run } = await imported();
+  const input = `seconds\n${Array.from({ length: 1000 }, (_, index) => 60 + (index % 7)).join('\n')}`;
+  const learn = vi.spyOn(RuntimeModel.prototype, 'learn');
+  onTestFinished(() => learn.mockRestore());
+  async function predict(store) {
+    learn.mockClear();
+    const forerun = await Forerun.open({ store: join(cwd, store) });
+    const prediction = await forerun.predict('long');
+    await forerun.close();
+    return { prediction: prediction.toJSON(), learnt: learn.mock.calls.length };
+  }
+  await run(['import', '-', '--job', 'long', '--no-learn'], { input });
+  const { prediction, learnt } = await predict('a.db');
+  expect(learnt).toBe(1000);
+  await run(['import', 'a.db', '--store', 'b.db']);
+  expect(await predict('b.db')).toEqual({ prediction, learnt: 0 });
+  await run(['import', '-', '--job', 'long'], { input });
+  expect(await predict('a.db')).toEqual({ prediction, learnt: 0 });
+}, 60_000);
+
+test('jobs --workloads lists imported usage', async () => {
+  const { run } = await imported();
+  await run(['import', '-', '--workload', 'db'], { input: 'time,cpu\n2024-03-01T02:00:00Z,1\n' });
+  expect((await run(['jobs', '--workloads'])).stdout).toMatch(/^workload .*\ndb +2024-03-01 02:00:00 +1$/);
 });

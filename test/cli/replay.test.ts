@@ -68,6 +68,17 @@ describe('forerun replay', () => {
     expect((await cli(['replay', 'use.csv', '--sweep'], { cwd })).stderr).toContain('--sweep is for runs');
   });
 
+  it('leaves out the default horizons that a trace is too short for, but none that was asked for', async () => {
+    const input = `time,cpu\n${samples
+      .slice(0, 150)
+      .map(({ time, cpu }) => `${time},${cpu}`)
+      .join('\n')}`;
+    const { stdout, stderr } = await cli(['replay', '-', '--workload', 'db'], { input });
+    expect(stdout).toMatch(/^cpu +20 +boosted/m);
+    expect(stderr).toContain('150 samples are too few to look 100 or 200 ahead');
+    expect((await cli(['replay', '-', '--horizon', '1,200'], { input })).exitCode).toBe(1);
+  });
+
   it.each([
     [['nothing'], 3, 'no file or stored job'],
     [['two.csv'], 1, 'choose one with --job'],

@@ -7,13 +7,20 @@ import { jsonOption, storeOption } from '../options.js';
 import { print, printJson, printTable } from '../output.js';
 import { withStore } from '../with-store.js';
 
+interface Flags {
+  workloads?: boolean;
+  json?: boolean;
+  store?: string;
+}
+
 type Row = JobSummary & { typicalSeconds?: number; accuracy?: Accuracy };
 
-const HEADER = ['job', 'model', 'last run', 'runs', 'not ok', 'typical', 'error', 'as last run', 'in range'];
+const HEADER = ['job', 'model', 'last run', 'runs', 'not ok', 'next run', 'error', 'as last run', 'in range'];
 
 export function define(command: Command): void {
   command
     .description('list the jobs, and how well each has been predicted')
+    .option('--workloads', 'list the watched and imported workloads instead')
     .addOption(jsonOption())
     .addOption(storeOption())
     .addHelpText(
@@ -23,10 +30,22 @@ export function define(command: Command): void {
 "as last run" the same for simply expecting the last run's time. "in range" is the
 share of those runs inside the predicted range; 90 % is ideal.`,
     )
-    .action(jobs);
+    .action((flags: Flags) => (flags.workloads ? workloads : jobs)(flags));
 }
 
-async function jobs(flags: { json?: boolean; store?: string }): Promise<void> {
+async function workloads(flags: Flags): Promise<void> {
+  const rows = await withStore(flags.store, (store) => store.workloads());
+  const cells = rows.map(({ name, lastTime, samples }) => [
+    name,
+    lastTime === undefined ? undefined : formatInstant(lastTime),
+    String(samples),
+  ]);
+  if (flags.json) printJson(rows);
+  else if (rows.length === 0) print('No workloads yet. Start with: forerun watch --help');
+  else printTable(['workload', 'last sample', 'samples'], cells, 2);
+}
+
+async function jobs(flags: Flags): Promise<void> {
   const rows: Row[] = [];
   await withStore(flags.store, (store) =>
     withForerun({ store }, async (forerun) => {

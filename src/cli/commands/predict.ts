@@ -6,6 +6,7 @@ import type { PredictOptions } from '../../launch/types.js';
 import type { Reading } from '../../probe/reading.js';
 import type { ModelName } from '../../runtime/catalog.js';
 import type { Prediction } from '../../runtime/prediction.js';
+import { defaultAddress, locate } from '../../store/address.js';
 import { count, describePrediction } from '../describe.js';
 import {
   addProbeOptions,
@@ -89,7 +90,8 @@ async function predict(job: string, flags: Flags): Promise<void> {
     const seconds = prediction?.quantile(flags.quantile ?? 0.5) ?? flags.default;
     if (flags.json) printJson(prediction ?? null);
     if (seconds === undefined) {
-      printError(`${job} has no successful run yet, so there is nothing to predict from`);
+      const { name } = locate(flags.store || defaultAddress());
+      printError(`${job} has no successful run in ${name}, so there is nothing to predict from`);
       process.exitCode = EXIT.noHistory;
     } else if (!prediction || (flags.quantile ?? flags.format ?? flags.default) !== undefined) {
       print(flags.format === 'slurm' ? formatSlurmTime(seconds) : String(wholeSeconds(seconds)));

@@ -7,6 +7,7 @@ import { ALGORITHMS } from '../../horizon/algorithms/specs.js';
 import type { Algorithm } from '../../horizon/options.js';
 import type { Tuple } from '../../run.js';
 import { MODEL_NAMES, type ModelName } from '../../runtime/catalog.js';
+import type { Sample } from '../../sample.js';
 import { jsonOption, numberArgument, positiveInteger, storeOption } from '../options.js';
 import { EXIT, printError, printJson } from '../output.js';
 import { addReaderOptions } from '../reader-options.js';
@@ -28,6 +29,7 @@ interface Flags extends TraceFlags {
 const PENALTIES = ['lasso', 'ridge', 'elastic-net'] as const;
 /** The networks take seconds, so they are replayed only when asked for. */
 const QUICK_MODELS: ModelName[] = ['default', ...PENALTIES, 'sgd', 'sgd-lasso'];
+const HORIZONS = [1, 20, 100, 200];
 const RUN_FLAGS = ['model', 'warmup', 'sweep', 'batch', 'window'] as const;
 
 export function define(command: Command): void {
@@ -54,9 +56,10 @@ export function define(command: Command): void {
     new Option('--algorithm <names>', `any of ${ALGORITHMS.join(', ')}, or all (default: boosted)`).argParser(
       listOf(choiceOf(ALGORITHMS)),
     ),
-    new Option('--horizon <counts>', 'samples ahead (default: 1,20,100,200)').argParser(
-      listOf(positiveInteger),
-    ),
+    new Option(
+      '--horizon <counts>',
+      `samples ahead (default: those of ${HORIZONS.join()} that fit)`,
+    ).argParser(listOf(positiveInteger)),
   ];
   command
     .description('score models on past runs or usage, beside the trivial rules')
@@ -68,7 +71,10 @@ export function define(command: Command): void {
   for (const option of forUsage)
     command.addOption(option.conflicts([...RUN_FLAGS]).helpGroup('Use of resources:'));
   addReaderOptions(command)
-    .addHelpText('after', '\nLists are separated by commas. Nothing is stored, and no stored model changes.')
+    .addHelpText(
+      'after',
+      '\nLists are separated by commas. Nothing is stored, and no stored model changes.\nA pipe is taken to hold runs, unless you pass --workload, --algorithm or --horizon.',
+    )
     .action(run);
 }
 
@@ -94,7 +100,7 @@ async function run(source: string | undefined, flags: Flags): Promise<void> {
   const trace = await (source === undefined ? storedTrace : findTrace)(name, flags, usage);
   if (trace === undefined) {
     printError(
-      `There is no file or stored ${usage ? 'workload' : 'job or workload'} "${name}"; \`forerun jobs\` lists the jobs`,
+      `There is no file or stored ${usage ? 'workload' : 'job or workload'} "${name}"; \`forerun jobs${usage ? ' --workloads' : ''}\` lists them`,
     );
     process.exitCode = EXIT.noHistory;
     return;
@@ -102,9 +108,28 @@ async function run(source: string | undefined, flags: Flags): Promise<void> {
   if ('runs' in trace) return (flags.sweep ? sweepRuns : replayRuns)(trace.job, trace.runs, flags);
   const unfit = RUN_FLAGS.find((flag) => flags[flag] !== undefined);
   if (unfit) throw new ForerunError('INVALID_ARGUMENT', `--${unfit} is for runs, and "${name}" holds usage`);
-  const result = await replayUsage(trace.samples, { algorithms: flags.algorithm, horizons: flags.horizon });
+  const result = await scoreUsage(trace.samples, flags);
   if (flags.json) printJson({ workload: trace.workload, ...result });
   else printUsageScores(result);
+}
+
+/** Of the default horizons, those that the trace is too short for are left out. */
+async function scoreUsage(
+  samples: Sample[],
+  flags: Flags,
+  horizons = flags.horizon ?? HORIZONS,
+): ReturnType<typeof replayUsage> {
+  try {
+    const result = await replayUsage(samples, { algorithms: flags.algorithm, horizons });
+    const leftOut = flags.horizon ? [] : HORIZONS.slice(horizons.length);
+    if (leftOut.length > 0)
+      printError(`${samples.length} samples are too few to look ${leftOut.join(' or ')} ahead`);
+    return result;
+  } catch (error) {
+    const tooShort = error instanceof ForerunError && error.code === 'NOT_ENOUGH_DATA';
+    if (!tooShort || flags.horizon || horizons.length === 1) throw error;
+    return scoreUsage(samples, flags, horizons.slice(0, -1));
+  }
 }
 
 async function replayRuns(

@@ -74,7 +74,11 @@ export async function spawnCommand(
       await once(child, 'spawn');
     } catch (error) {
       const reason = REASONS[codeOf(error) ?? ''] ?? messageOf(error);
-      throw new ForerunError('COMMAND_NOT_STARTED', `Cannot run ${program}: ${reason}`, { cause: error });
+      const isShellLine = codeOf(error) === 'ENOENT' && args.length === 0 && /\s/.test(program);
+      const hint = isShellLine ? ' (no shell is used: pass each word on its own, or use sh -c)' : '';
+      throw new ForerunError('COMMAND_NOT_STARTED', `Cannot run ${program}: ${reason}${hint}`, {
+        cause: error,
+      });
     }
     const exit = new Promise<[number | null, NodeJS.Signals | null]>((resolve) =>
       child!.on('error', () => undefined).on('exit', (...status) => resolve(status)),
