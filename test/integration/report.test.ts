@@ -108,6 +108,15 @@ test('hostile names are text, and fit a phone', async () => {
   expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
 });
 
+test('a phone shows every column of the overview', async () => {
+  const store = await newStore(':memory:');
+  for (const job of ['etl', 'backup'])
+    for (const seconds of [0.9, 0.1, 0.362]) await store.append(job, { seconds });
+  const page = await open(store, { viewport: { width: 375, height: 740 } });
+  const hidden = await page.locator('nav .table').evaluate((box) => box.scrollWidth - box.clientWidth);
+  expect(hidden).toBe(0);
+});
+
 test('odd histories draw, down to the last of many', async () => {
   const store = await newStore(':memory:');
   await store.append('failed', { seconds: 0, outcome: 'failed' });
