@@ -9,7 +9,7 @@ export const STEP_SECONDS = 3;
 /** Every policy is tuned for the fewest overloaded workload-steps plus this many for each move. */
 export const MOVE_PRICE = 10;
 export const TUNING_SEEDS = [1, 2, 3];
-export const HELD_OUT_SEEDS = [101, 102];
+export const HELD_OUT_SEEDS = [201, 202, 203];
 const WORKLOADS = 200;
 const STEPS = 600;
 

@@ -26,7 +26,7 @@ export interface SchedulerOptions {
   lookaheadSeconds?: number;
   /** How long a move takes; nothing is gained before it ends. Default 10. */
   moveSeconds?: number;
-  /** The progress that a move costs. Default 4, as for a live migration; a restart costs more. */
+  /** The progress that a move costs. Default 7, as for a live migration; a restart costs more. */
   moveCostSeconds?: number;
   /** How long a workload stays after a move. Default 300. */
   cooldownSeconds?: number;
@@ -47,7 +47,7 @@ export type Settings = Required<SchedulerOptions>;
 export function settingsOf(options: SchedulerOptions): Settings {
   checkObject('options', options);
   const cooldownSeconds = checkNonNegative('cooldownSeconds', options.cooldownSeconds ?? 300);
-  const moveCostSeconds = checkNonNegative('moveCostSeconds', options.moveCostSeconds ?? 4);
+  const moveCostSeconds = checkNonNegative('moveCostSeconds', options.moveCostSeconds ?? 7);
   return {
     now: checkFunction('now', options.now),
     policy: checkOneOf('policy', options.policy ?? 'gain', ['gain', 'published']),

@@ -26,8 +26,8 @@ const FORECAST_TRUST = 0.5;
 const MOST_PULL = 0.5;
 /** Deciles miss rare bursts, so the long run supplies this share of the variance. */
 const LONG_RUN_SHARE = 0.25;
-/** No demand is known better than to this share of itself, which makes the scheduler leave some headroom. */
-const LEAST_SPREAD = 0.2;
+/** No demand is known better than to this share of its peak, which makes the scheduler leave some headroom. */
+const PEAK_SHARE = 0.3;
 /** Where the average that stands in for a forecast takes over from the latest sample. */
 const FALLBACK_AHEAD_SECONDS = 0.001;
 
@@ -87,7 +87,7 @@ export class LevelAnalyzer implements Analyzer {
     const mean = forecast.mean + pull * (longRun.mean - forecast.mean);
     const variance = forecast.variance + LONG_RUN_SHARE * (longRun.variance - forecast.variance);
     demand[resource] = mean;
-    spread[resource] = Math.sqrt(variance + (LEAST_SPREAD * mean) ** 2);
+    spread[resource] = Math.sqrt(variance + (PEAK_SHARE * Math.max(mean, longRun.peak)) ** 2);
   }
 
   #elect(levels: Amounts): Profile | undefined {
