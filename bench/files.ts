@@ -27,10 +27,11 @@ function record(what: string, count: number, { seconds, peakMegabytes }: Partial
   results.push([what, String(count), seconds?.toFixed(1), peakMegabytes?.toFixed(0)]);
 }
 
-async function importNew(kind: keyof typeof KINDS, count: number): Promise<string[]> {
+async function importNew(kind: keyof typeof KINDS, count: number, learn = false): Promise<string[]> {
   const store = ['--store', join(folder, `${results.length}.db`)];
   await generate(input, kind, count);
-  record(`import ${kind}`, count, await measureCommand(['import', input, '--quiet', ...store]));
+  const command = ['import', input, '--quiet', ...(learn ? [] : ['--no-learn']), ...store];
+  record(`import ${learn ? 'and learn ' : ''}${kind}`, count, await measureCommand(command));
   return store;
 }
 
@@ -63,6 +64,7 @@ try {
       await measure(values.python, ['bench/peers/import_peer.py', input, join(folder, 'peer.db')]),
     );
   record('export JSON Lines', rows, await measureCommand(['history', '--format', 'jsonl', ...large]));
+  await importNew('runs, CSV', rows, true);
   for (const kind of ['runs, quoted CSV', 'runs, JSON Lines', 'usage, CSV'] as const)
     await importNew(kind, rows);
   printTable(['', 'rows', 'seconds', 'peak MB'], results);

@@ -1,12 +1,11 @@
-import { checkFunction } from '../check.js';
-import { type ErrorCode, ForerunError, messageOf } from '../errors.js';
-import type { ForerunEvent } from './types.js';
+import { checkFunction } from './check.js';
+import { type ErrorCode, ForerunError, messageOf } from './errors.js';
 
 const MOST_REMEMBERED = 100;
 
 /** Tells the user's listeners of events and trouble. A listener that throws cannot fail a job. */
-export class Notices {
-  readonly #listeners = new Set<(event: ForerunEvent) => void>();
+export class Notices<Event extends { type: string } = never> {
+  readonly #listeners = new Set<(event: Event) => void>();
   readonly #onWarning: (warning: ForerunError) => void;
 
   constructor(onWarning = warnOncePerMessage()) {
@@ -25,12 +24,12 @@ export class Notices {
     }
   }
 
-  subscribe(listener: (event: ForerunEvent) => void): () => void {
+  subscribe(listener: (event: Event) => void): () => void {
     this.#listeners.add(checkFunction('listener', listener));
     return () => void this.#listeners.delete(listener);
   }
 
-  emit(event: ForerunEvent): void {
+  emit(event: Event): void {
     for (const listener of this.#listeners)
       this.guard(`a listener for ${event.type} events`, () => listener(event));
   }

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { ForerunError } from '../errors.js';
-import { Notices } from '../launch/notices.js';
+import { Notices } from '../notices.js';
 import { defaultPool } from '../threads/default-pool.js';
 import type { Fitted } from './model.js';
 import type { FitOptions, FitProgress, HorizonOptions } from './options.js';

@@ -3,6 +3,8 @@ import { RESOURCES, type Resource } from '../sample.js';
 import { ALGORITHMS, type Parameters, SPECS } from './algorithms/specs.js';
 import type { Algorithm, HorizonOptions, SearchOptions } from './options.js';
 
+export const DEFAULT_HORIZONS: readonly number[] = [1, 20, 100, 200];
+
 /** Checked options, as plain data that can be sent to a thread, saved, and given to a constructor again. */
 export interface Settings {
   horizons: number[];
@@ -22,7 +24,7 @@ export const LEAST_ROWS = 20;
 const MOST_HORIZONS = 64;
 
 export function settingsOf(options: HorizonOptions): Settings {
-  const { horizons = [1, 20, 100, 200], resources, maxRows, maxGapSeconds } = checkObject('options', options);
+  const { horizons = DEFAULT_HORIZONS, resources, maxRows, maxGapSeconds } = checkObject('options', options);
   const {
     algorithm = 'boosted',
     parameters = {},

@@ -1,10 +1,10 @@
+import type { Notices } from '../notices.js';
 import type { TupleStore } from '../store/tuple-store.js';
 import { JobHistory } from './job-history.js';
 import type { JobState } from './job-state.js';
 import { checkModelOption, chooseLearner } from './learner-choice.js';
-import type { Notices } from './notices.js';
 import type { StoreLink } from './store-link.js';
-import type { ForerunOptions } from './types.js';
+import type { ForerunEvent, ForerunOptions } from './types.js';
 
 /** Jobs whose state stays in memory; the others are restored from their snapshots. */
 const MOST_JOBS = 1000;
@@ -14,14 +14,14 @@ const SNAPSHOT_WAIT_MS = 500;
 /** The learnt state of every job that this process has dealt with. */
 export class Histories {
   readonly #link: StoreLink;
-  readonly #notices: Notices;
+  readonly #notices: Notices<ForerunEvent>;
   readonly #model: ForerunOptions['model'];
   readonly #jobs = new Map<string, JobHistory>();
   /** Only asking about a job must write nothing, not even a snapshot. */
   readonly #written = new WeakSet<JobHistory>();
   readonly #ownRuns = new Set<string>();
 
-  constructor(link: StoreLink, notices: Notices, model: ForerunOptions['model']) {
+  constructor(link: StoreLink, notices: Notices<ForerunEvent>, model: ForerunOptions['model']) {
     checkModelOption(model);
     this.#link = link;
     this.#notices = notices;

@@ -1,13 +1,13 @@
 import { hostname } from 'node:os';
 import { checkName, checkObject, checkPositive } from '../check.js';
 import { ForerunError } from '../errors.js';
+import { Notices } from '../notices.js';
 import type { Conditions, Outcome } from '../run.js';
 import { Prediction } from '../runtime/prediction.js';
 import { newId } from '../store/ids.js';
 import { givenConditions, withReading } from './conditions.js';
 import { Histories } from './histories.js';
 import type { JobState } from './job-state.js';
-import { Notices } from './notices.js';
 import { Outbox } from './outbox.js';
 import { Progress } from './progress.js';
 import { Readings } from './readings.js';
@@ -16,6 +16,7 @@ import { readTicket, runOf, type Ticket } from './ticket.js';
 import type {
   FinishedRun,
   FinishOptions,
+  ForerunEvent,
   ForerunOptions,
   RunContext,
   RunOptions,
@@ -25,7 +26,7 @@ import type {
 /** The loop round a job: probe, predict, run, store, learn. Only bad arguments and aborts make it reject. */
 export class Launcher {
   readonly host: string;
-  readonly notices: Notices;
+  readonly notices: Notices<ForerunEvent>;
   readonly link: StoreLink;
   readonly histories: Histories;
   readonly readings: Readings;

@@ -1,6 +1,6 @@
 import { formatDuration } from '../format.js';
+import type { Notices } from '../notices.js';
 import type { StoredRun } from '../store/types.js';
-import type { Notices } from './notices.js';
 import type { StoreLink } from './store-link.js';
 
 const MOST_WAITING = 10_000;
@@ -9,12 +9,12 @@ const RETRY_MS = 2000;
 /** Stores finished runs, and keeps those that the store would not take until it does. */
 export class Outbox {
   readonly #link: StoreLink;
-  readonly #notices: Notices;
+  readonly #notices: Pick<Notices, 'warn'>;
   readonly #waiting: { job: string; run: StoredRun }[] = [];
   #timer?: NodeJS.Timeout;
   #closed = false;
 
-  constructor(link: StoreLink, notices: Notices) {
+  constructor(link: StoreLink, notices: Pick<Notices, 'warn'>) {
     this.#link = link;
     this.#notices = notices;
   }

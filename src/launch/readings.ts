@@ -1,5 +1,6 @@
 import { checkOneOf, invalid } from '../check.js';
 import { ForerunError } from '../errors.js';
+import type { Notices } from '../notices.js';
 import type { Probe } from '../probe/probe.js';
 import { checkConditions, type Conditions } from '../run.js';
 import { parseRow, probeTimes } from '../store/rows.js';
@@ -8,9 +9,8 @@ import type { HostReading } from '../store/types.js';
 import { withTimeout } from '../timers.js';
 import { probeIsDue } from './budget.js';
 import type { JobState } from './job-state.js';
-import type { Notices } from './notices.js';
 import type { StoreLink } from './store-link.js';
-import type { ForerunOptions } from './types.js';
+import type { ForerunEvent, ForerunOptions } from './types.js';
 
 type Prober = Exclude<ForerunOptions['probe'], boolean | undefined> &
   Partial<Pick<Probe, 'method' | 'glance'>>;
@@ -27,7 +27,7 @@ export class Readings {
   readonly #always: boolean;
   readonly #host: string;
   readonly #link: StoreLink;
-  readonly #notices: Notices;
+  readonly #notices: Notices<ForerunEvent>;
   readonly #publishing = new Set<Promise<void>>();
   /** A probe is paid for at once, although the store shows it only when its run has ended. */
   readonly #paidAt = new WeakMap<JobState, number>();
@@ -36,7 +36,7 @@ export class Readings {
 
   constructor(
     link: StoreLink,
-    notices: Notices,
+    notices: Notices<ForerunEvent>,
     host: string,
     { probe = true, probing = 'budget' }: ForerunOptions,
   ) {

@@ -1,6 +1,6 @@
 import { checkName, checkObject, checkPositive, invalid } from '../check.js';
 import type { ForerunError } from '../errors.js';
-import { Notices } from '../launch/notices.js';
+import { Notices } from '../notices.js';
 import { checkSample, type Sample } from '../sample.js';
 import type { TupleStore } from '../store/tuple-store.js';
 

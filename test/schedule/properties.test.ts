@@ -156,3 +156,19 @@ it('moves to the best-scored host', () => {
   );
   expect(moves).toBeGreaterThan(100);
 });
+
+it('places on the best-scored host', () => {
+  fc.assert(
+    fc.property(anyCluster, tenths(1, 20), (cluster, cpu) => {
+      const { scheduler } = build({ ...cluster, policy: 'gain' });
+      const newcomer = { id: 'new', demand: { cpu } };
+      const scored = scheduler.assess(newcomer).filter(({ status }) => status === 'scored');
+      fc.pre(scored.length > 1);
+      const { host } = scheduler.place(newcomer);
+      expect(scored.find((each) => each.host === host).score).toBeCloseTo(
+        Math.max(...scored.map(({ score }) => score)),
+        6,
+      );
+    }),
+  );
+});

@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { checkInteger, checkName, checkPositive } from '../../check.js';
 import { ForerunError } from '../../errors.js';
 import type { Forerun } from '../../launch/forerun.js';
-import { Notices } from '../../launch/notices.js';
+import { Notices } from '../../notices.js';
 import { checkConditions } from '../../run.js';
 import type { Prediction } from '../../runtime/prediction.js';
 import type { Backlog, QueuedJobs } from '../../schedule/timing/backlog.js';

@@ -1,7 +1,7 @@
 import { checkPositive } from '../../check.js';
 import { ForerunError } from '../../errors.js';
 import type { Forerun } from '../../launch/forerun.js';
-import { Notices } from '../../launch/notices.js';
+import { Notices } from '../../notices.js';
 import type { Prediction } from '../../runtime/prediction.js';
 import { withTimeout } from '../../timers.js';
 import { checkForerun, checkQueue, describer, type JobDescription } from './jobs.js';

@@ -1,7 +1,7 @@
 import { checkFunction, checkPositive } from '../../check.js';
 import type { ForerunError } from '../../errors.js';
 import type { Forerun } from '../../launch/forerun.js';
-import { Notices } from '../../launch/notices.js';
+import { Notices } from '../../notices.js';
 import { readTicket, type Ticket } from '../../launch/ticket.js';
 import { loadPeer } from '../../peer.js';
 import type { Outcome } from '../../run.js';

@@ -2,7 +2,7 @@ import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { checkInteger, checkObject, checkPositive } from '../../check.js';
 import { ForerunError } from '../../errors.js';
-import { Notices } from '../../launch/notices.js';
+import { Notices } from '../../notices.js';
 import { withTimeout } from '../../timers.js';
 import { checkSecret } from './client.js';
 

@@ -1,6 +1,6 @@
 import { checkNonNegative, checkObject, checkPositive, invalid } from '../../check.js';
 import { codeOf, ForerunError } from '../../errors.js';
-import { Notices } from '../../launch/notices.js';
+import { Notices } from '../../notices.js';
 import { checkTime } from '../../run.js';
 import type { Sample } from '../../sample.js';
 import { sleep } from '../../timers.js';

@@ -5,6 +5,7 @@ import { replayUsage } from '../../evaluate/usage/index.js';
 import { formatPercent } from '../../format.js';
 import { ALGORITHMS } from '../../horizon/algorithms/specs.js';
 import type { Algorithm } from '../../horizon/options.js';
+import { DEFAULT_HORIZONS } from '../../horizon/settings.js';
 import type { Tuple } from '../../run.js';
 import { MODEL_NAMES, type ModelName } from '../../runtime/catalog.js';
 import type { Sample } from '../../sample.js';
@@ -29,7 +30,6 @@ interface Flags extends TraceFlags {
 const PENALTIES = ['lasso', 'ridge', 'elastic-net'] as const;
 /** The networks take seconds, so they are replayed only when asked for. */
 const QUICK_MODELS: ModelName[] = ['default', ...PENALTIES, 'sgd', 'sgd-lasso'];
-const HORIZONS = [1, 20, 100, 200];
 const RUN_FLAGS = ['model', 'warmup', 'sweep', 'batch', 'window'] as const;
 
 export function define(command: Command): void {
@@ -58,7 +58,7 @@ export function define(command: Command): void {
     ),
     new Option(
       '--horizon <counts>',
-      `samples ahead (default: those of ${HORIZONS.join()} that fit)`,
+      `samples ahead (default: those of ${DEFAULT_HORIZONS.join()} that fit)`,
     ).argParser(listOf(positiveInteger)),
   ];
   command
@@ -117,11 +117,11 @@ async function run(source: string | undefined, flags: Flags): Promise<void> {
 async function scoreUsage(
   samples: Sample[],
   flags: Flags,
-  horizons = flags.horizon ?? HORIZONS,
+  horizons = flags.horizon ?? DEFAULT_HORIZONS,
 ): ReturnType<typeof replayUsage> {
   try {
     const result = await replayUsage(samples, { algorithms: flags.algorithm, horizons });
-    const leftOut = flags.horizon ? [] : HORIZONS.slice(horizons.length);
+    const leftOut = flags.horizon ? [] : DEFAULT_HORIZONS.slice(horizons.length);
     if (leftOut.length > 0)
       printError(`${samples.length} samples are too few to look ${leftOut.join(' or ')} ahead`);
     return result;

@@ -1,4 +1,4 @@
-import { Notices } from '../../launch/notices.js';
+import { Notices } from '../../notices.js';
 import type { Sample } from '../../sample.js';
 import { HorizonClassifier } from '../classifier.js';
 import type { Tracker } from '../forecast.js';

@@ -55,7 +55,7 @@ export function exportedRowReader(picker: Picker): RowReader<RunDraft> {
 
 function predictionGetter(picker: Picker): Getter<PredictionJSON> {
   const column = (name: string): ReturnType<Picker['labelled']> => picker.labelled(`predicted_${name}`);
-  const number = (name: string): Getter<number> =>
+  const number = (name: string): Getter<number | undefined> =>
     picker.getter(column(name), (cell) =>
       typeof cell === 'number' ? cell : parseNumber(cell, picker.context.style),
     );

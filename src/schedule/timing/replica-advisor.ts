@@ -127,6 +127,8 @@ export class ReplicaAdvisor {
       const why = damped.heldBy === 'tolerance' ? 'within the tolerance' : 'kept while the need settles';
       parts.push(`${replicas} are ${why}`);
     }
+    if (odds.probability(needed) < confidence)
+      parts.push('a deadline is out of reach, so this finishes nearly as soon as can be');
     if (jobs > 0) parts.push(`the chance of being in time is ${formatPercent(probability, 0)}`);
     return { replicas, needed, probability, jobs, unknownJobs, workSeconds, reason: parts.join('; ') };
   }

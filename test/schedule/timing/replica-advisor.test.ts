@@ -41,7 +41,11 @@ it('counts running jobs, and takes no replica from under one', () => {
 
 it('does what it can about a deadline out of reach, with no more replicas than jobs', () => {
   expect(advise(jobs(7), { deadlineSeconds: -5 })).toMatchObject({ replicas: 7, probability: 0 });
-  expect(advise(jobs(1000), {}, { maxReplicas: 4 }).replicas).toBe(4);
+  expect(advise(jobs(1000), {}, { maxReplicas: 4 })).toMatchObject({
+    replicas: 4,
+    reason: expect.stringContaining('out of reach'),
+  });
+  expect(advise(jobs(7)).reason).not.toContain('out of reach');
 });
 
 it('ignores a change within the tolerance', () => {
