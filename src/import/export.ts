@@ -44,7 +44,7 @@ function timeText(time: number): string {
  * apostrophe disarms it. Text that starts with one gets another, so that exactly one can always be taken off,
  * and so does text that ends in white space, so that all other text can be trimmed.
  */
-export function guardText(text: string): string {
+function guardText(text: string): string {
   return /^[=+\-@＝＋－＠'\s]|\s$/.test(text) ? `'${text}` : text;
 }
 

@@ -79,7 +79,7 @@ export interface ReadOptions {
   signal?: AbortSignal;
 }
 
-export const RUN_FIELDS = [
+const RUN_FIELDS = [
   'job',
   'id',
   'end',

@@ -32,7 +32,7 @@ export const LEVELS: readonly number[] = [0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9,
 export const MIDDLE = 4;
 const LAST = LEVELS.length - 1;
 
-export const logit = (q: number): number => Math.log(q / (1 - q));
+const logit = (q: number): number => Math.log(q / (1 - q));
 export const LOGITS: readonly number[] = LEVELS.map(logit);
 
 /** Log time per unit of log odds in the tails. A Pareto tail of index 2 is the heaviest with a usable mean. */

@@ -68,6 +68,6 @@ export function settingsOf(options: SchedulerOptions): Settings {
   };
 }
 
-export function checkCap(name: string, value: number): number {
+function checkCap(name: string, value: number): number {
   return value === Infinity ? value : checkInteger(name, value, 0);
 }
