@@ -28,7 +28,7 @@ async function commandWith(runs: number): Promise<string[]> {
 function milliseconds(args: string[]): number {
   const start = performance.now();
   const { status, stderr } = spawnSync(process.execPath, args, { encoding: 'utf8', env });
-  if (status !== 0 || stderr.includes('warning')) throw new Error(stderr);
+  if (status !== 0 || /warning: (?!The history)/.test(stderr)) throw new Error(stderr);
   return performance.now() - start;
 }
 

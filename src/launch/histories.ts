@@ -1,3 +1,4 @@
+import { ForerunError } from '../errors.js';
 import type { Notices } from '../notices.js';
 import type { TupleStore } from '../store/tuple-store.js';
 import { JobHistory } from './job-history.js';
@@ -36,11 +37,17 @@ export class Histories {
   /** For a job about to start: the current state, or after a bounded wait the last one known. */
   async forJob(job: string, outer?: AbortSignal): Promise<JobState | undefined> {
     const history = this.#history(job);
+    const learnt = history.learntRuns;
     try {
       return await this.#link.forJob((store, signal) => history.update(store, signal), outer);
     } catch (error) {
       outer?.throwIfAborted();
-      this.#notices.warn(error, `${job} runs ${history.state ? 'on older history' : 'with no prediction'}`);
+      const stillLearning =
+        error instanceof ForerunError && error.code === 'STORE_BUSY' && history.learntRuns > learnt;
+      const cause = stillLearning
+        ? new ForerunError('TIMEOUT', `The history of ${job} is too long to learn in one wait`)
+        : error;
+      this.#notices.warn(cause, `${job} runs ${history.state ? 'on older history' : 'with no prediction'}`);
       return history.state;
     }
   }

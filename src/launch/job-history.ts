@@ -14,6 +14,8 @@ const SNAPSHOT_EVERY_MS = 10_000;
 export class JobHistory {
   /** As far as it has been brought. */
   state?: JobState;
+  /** How many runs this process has gone through, which shows whether an update got anywhere. */
+  learntRuns = 0;
   readonly #job: string;
   readonly #choose: (stored?: string) => Promise<Learner | undefined>;
   readonly #onShift: (shift: Shift, run: StoredRun) => void;
@@ -47,6 +49,7 @@ export class JobHistory {
         for (const { position, json } of rows) {
           signal?.throwIfAborted();
           await this.#learn(state, parseRow<StoredRun>(json, store.session.name, checkTuple), position);
+          this.learntRuns++;
         }
         if (rows.length < PAGE_ROWS) return state;
         await new Promise(setImmediate);

@@ -1,5 +1,6 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { execa } from 'execa';
 import { expect, test, vi } from 'vitest';
 import { TupleStore } from '../../src/store/index.js';
@@ -98,4 +99,18 @@ test('nothing is printed, and nothing keeps the process alive, even without clos
       await (await forerun.Forerun.open({ store: '${store}', probe: new forerun.Probe({ backend }) }))
         .run('etl', () => 1, { timeoutSeconds: 1000 });`;
   expect(await execa(...nodeScript(script))).toMatchObject({ stdout: '', stderr: '' });
+});
+
+test('a history too long for one wait is not blamed on the store', async () => {
+  const slow = {
+    predict: () => undefined,
+    learn: () => setTimeout(20),
+    toJSON: () => ({ format: 'slow', version: 1 }),
+  };
+  const { forerun, store, warnings } = await open({ model: () => slow, waitSeconds: 0.25 });
+  await store.appendAll(Array.from({ length: 100 }, () => ({ job: 'etl', run: { seconds: 1 } })));
+  await forerun.start('etl');
+  expect(warnings).toMatchObject([
+    { code: 'TIMEOUT', message: expect.stringMatching(/too long to learn.*older history/) },
+  ]);
 });
