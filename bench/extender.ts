@@ -4,9 +4,9 @@ import { once } from 'node:events';
 import { Agent, createServer, request, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
-import { schedulerExtender } from '../src/adapters/kubernetes/index.js';
+import { Scheduler } from 'forerun';
+import { schedulerExtender } from 'forerun/kubernetes';
 import { Random } from '../src/random.js';
-import { Scheduler } from '../src/schedule/index.js';
 import { quantile } from '../src/statistics.js';
 
 const [NODES, PODS] = [1000, 10_000];

@@ -10,7 +10,7 @@ import {
   RuntimeModel,
   SlidingWindowTrainer,
   type Tuple,
-} from '../src/index.js';
+} from 'forerun';
 import { mean, median } from '../src/statistics.js';
 import { loadTensorFlow } from '../src/tensorflow.js';
 import { benchArguments, runPeers, tracesIn } from './runtime/traces.js';

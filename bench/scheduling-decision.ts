@@ -1,6 +1,6 @@
 // How long the scheduler takes among 1,000 hosts and 10,000 workloads, and replica advice on long backlogs.
 //   npm run bench -- scheduling-decision
-import { Affinity, type Outlook, ReplicaAdvisor, RuntimeModel, Scheduler } from '../src/index.js';
+import { Affinity, type Outlook, ReplicaAdvisor, RuntimeModel, Scheduler } from 'forerun';
 import { Random } from '../src/random.js';
 import { median, quantile } from '../src/statistics.js';
 import { printTable } from './scheduling/tables.js';

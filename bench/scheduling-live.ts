@@ -22,11 +22,11 @@ if (scenarios.length === 0) throw new Error(`--scenario must be one of ${Object.
 const TUNED: Record<string, { reactive: object; default: object }> = {
   complementary: {
     reactive: { alpha: 0.6, threshold: 0.9, cooldownSeconds: 0 },
-    default: { lookaheadSeconds: 0.3, moveCostSeconds: 0.015, cooldownSeconds: 0 },
+    default: { lookaheadSeconds: 0.6, moveCostSeconds: 0.03, cooldownSeconds: 0 },
   },
   unrelated: {
     reactive: { alpha: 0.6, threshold: 0.9, cooldownSeconds: 0.5 },
-    default: { lookaheadSeconds: 0.6, moveCostSeconds: 0.03, cooldownSeconds: 0.5 },
+    default: { lookaheadSeconds: 0.3, moveCostSeconds: 0.015, cooldownSeconds: 0.5 },
   },
 };
 

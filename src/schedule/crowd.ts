@@ -1,7 +1,8 @@
 import { RESOURCES } from '../sample.js';
+import { sum } from '../statistics.js';
 import type { Amounts } from './demand.js';
 import { type Load, RESOURCE_COUNT, type Slice } from './load.js';
-import { NO_COSTS, type PairCosts, type Pairs, slowdownOf } from './pairs.js';
+import { type PairCosts, type Pairs, slowdownOf } from './pairs.js';
 
 /** What happens when one more workload joins a host. */
 export interface Joining {
@@ -14,6 +15,14 @@ export interface Joining {
   /** Demand / capacity, for the busiest resource and slice. */
   utilisation: number;
 }
+
+/** Losses in seconds beyond which a host is of no interest: the newcomer's own, and that plus its harm. */
+export interface Ceiling {
+  own: number;
+  total: number;
+}
+
+export const NO_CEILING: Ceiling = { own: Infinity, total: Infinity };
 
 /** From this demand on, a workload feels all of a shortage; below it, that much less. */
 const BUSY_CORES = 0.5;
@@ -32,8 +41,8 @@ export class Crowd {
   readonly #perBusy: number[];
   readonly #means: number[];
   readonly #variances: number[];
-  #costs: PairCosts[] | undefined;
-  #lossSeconds: number | undefined;
+  /** Each load's pair costs and loss, without a newcomer. */
+  #present: { costs: PairCosts[]; losses: number[] } | undefined;
 
   constructor(loads: readonly Load[], capacity: Amounts, pairs: Pairs, slices: readonly Slice[]) {
     this.loads = loads;
@@ -58,10 +67,7 @@ export class Crowd {
 
   /** Seconds of progress that all of them lose over the slices. */
   get lossSeconds(): number {
-    if (this.#lossSeconds !== undefined) return this.#lossSeconds;
-    const shortages = new Array<number>(this.#means.length);
-    for (let slice = 0; slice < this.#slices.length; slice++) this.#fillShortages(shortages, slice);
-    return (this.#lossSeconds = this.#lossOfAll(shortages));
+    return sum(this.#asItIs().losses);
   }
 
   /** Whether anything links the load to this host: a resource known on both sides, or a row of the table. */
@@ -78,17 +84,33 @@ export class Crowd {
     return this.#means[cell]! * this.#perCapacity[resourceIndex]!;
   }
 
-  /** Undefined, and quickly so, if the newcomer alone would lose more than `mostSeconds`. */
-  joinedBy(load: Load, mostSeconds = Infinity): Joining | undefined {
-    const costs = this.#pairs.costs(load, this.loads);
+  /**
+   * Undefined as soon as a ceiling is passed. A table or a learnt correction can make a newcomer seem to speed a
+   * neighbour up. That counts only for one that is `resident`, so it never draws a workload to a host.
+   */
+  joinedBy(load: Load, ceiling = NO_CEILING, resident = false): Joining | undefined {
+    const pairs = this.#pairs;
+    const ownCosts = pairs.costs(load, this.loads);
     const shortages = new Array<number>(this.#means.length);
     let lossSeconds = 0;
     // The longest slice first, since it settles most.
     for (let slice = this.#slices.length - 1; slice >= 0; slice--) {
       this.#fillShortages(shortages, slice, load);
-      lossSeconds += this.#lossIn(slice, load, shortages, costs);
-      if (lossSeconds > mostSeconds) return undefined;
+      lossSeconds += this.#lossIn(slice, load, shortages, ownCosts);
+      if (lossSeconds > ceiling.own) return undefined;
     }
+
+    const { costs, losses } = this.#asItIs();
+    const newcomers = [load];
+    let harmSeconds = 0;
+    for (let index = 0; index < this.loads.length; index++) {
+      const neighbour = this.loads[index]!;
+      const harm =
+        this.#lossOf(neighbour, shortages, pairs.costs(neighbour, newcomers, costs[index])) - losses[index]!;
+      if (harm > 0 || resident) harmSeconds += harm;
+      if (lossSeconds + harmSeconds > ceiling.total) return undefined;
+    }
+
     let utilisation = 0;
     for (let cell = 0; cell < this.#means.length; cell++) {
       const total = this.#means[cell]! + load.means[cell]!;
@@ -96,8 +118,16 @@ export class Crowd {
     }
     let seconds = 0;
     for (const slice of this.#slices) seconds += slice.seconds;
-    const harmSeconds = this.#lossOfAll(shortages, load) - this.lossSeconds;
     return { affinity: 1 - lossSeconds / seconds, lossSeconds, harmSeconds, utilisation };
+  }
+
+  #asItIs(): { costs: PairCosts[]; losses: number[] } {
+    if (this.#present) return this.#present;
+    const shortages = new Array<number>(this.#means.length);
+    for (let slice = 0; slice < this.#slices.length; slice++) this.#fillShortages(shortages, slice);
+    const costs = this.loads.map((load) => this.#pairs.costs(load, this.loads));
+    const losses = this.loads.map((load, index) => this.#lossOf(load, shortages, costs[index]!));
+    return (this.#present = { costs, losses });
   }
 
   /** For each cell of a slice, the expected share by which demand exceeds capacity. */
@@ -111,20 +141,11 @@ export class Crowd {
     }
   }
 
-  #lossOfAll(shortages: number[], extra?: Load): number {
-    const pairs = this.#pairs;
-    if (pairs.empty && shortages.every((shortage) => shortage === 0)) return 0;
-    if (!pairs.empty) this.#costs ??= this.loads.map((load) => pairs.costs(load, this.loads));
-    const newcomers = extra && !pairs.empty ? [extra] : undefined;
-    let total = 0;
-    for (let index = 0; index < this.loads.length; index++) {
-      const load = this.loads[index]!;
-      const before = this.#costs?.[index] ?? NO_COSTS;
-      const costs = newcomers ? pairs.costs(load, newcomers, before) : before;
-      for (let slice = 0; slice < this.#slices.length; slice++)
-        total += this.#lossIn(slice, load, shortages, costs);
-    }
-    return total;
+  #lossOf(load: Load, shortages: number[], costs: PairCosts): number {
+    let loss = 0;
+    for (let slice = 0; slice < this.#slices.length; slice++)
+      loss += this.#lossIn(slice, load, shortages, costs);
+    return loss;
   }
 
   #lossIn(slice: number, { means }: Load, shortages: number[], costs: PairCosts): number {

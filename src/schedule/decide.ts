@@ -1,7 +1,8 @@
 import type { Cluster } from './cluster.js';
+import { NO_CEILING } from './crowd.js';
 import type { Decision, MoveFigures, ScoredHost, StayCause, StayDecision } from './decision.js';
 import type { Host } from './host.js';
-import { assessHost, assessWithin, isBetter, lossToBeat, NEGLIGIBLE } from './placement.js';
+import { assessHost, assessWithin, ceilingOf, isBetter, NEGLIGIBLE } from './placement.js';
 import type { Workload } from './workload.js';
 
 /** A workload that would still suffer after a move must at least run this much faster. */
@@ -95,17 +96,20 @@ function bestDestination(
   const mostHelpfulLoss = (1 - leastAffinity + NEGLIGIBLE) * cluster.settings.lookaheadSeconds;
   let helpful: ScoredHost | undefined;
   let other: ScoredHost | undefined;
+  let ceiling = NO_CEILING;
   for (const host of hosts) {
     if (host === workload.host || now < host.backoff.until) continue;
     if ((workload.leftAt?.get(host.spec.id) ?? -Infinity) > leftSince) continue;
-    const mostSeconds = helpful
-      ? lossToBeat(cluster, helpful)
-      : Math.max(mostHelpfulLoss, lossToBeat(cluster, other));
-    const there = assessWithin(cluster, workload, host, now, mostSeconds);
+    const there = assessWithin(cluster, workload, host, now, ceiling);
     if (there?.status !== 'scored') continue;
     if (cluster.settings.policy === 'gain' && !workload.host!.mayShedTo(host, workload)) continue;
-    if (there.affinity < leastAffinity) other = isBetter(cluster, there, other) ? there : other;
-    else if (isBetter(cluster, there, helpful)) helpful = there;
+    if (there.affinity >= leastAffinity) {
+      if (isBetter(cluster, there, helpful)) [helpful, ceiling] = [there, ceilingOf(cluster, there)];
+    } else if (!helpful && isBetter(cluster, there, other)) {
+      other = there;
+      // A host that helps enough still wins, whatever its harm.
+      ceiling = { own: Math.max(mostHelpfulLoss, ceilingOf(cluster, there).own), total: Infinity };
+    }
   }
   return helpful ?? other;
 }

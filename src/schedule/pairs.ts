@@ -16,7 +16,7 @@ export interface LearntPair {
   count: number;
 }
 
-export const NO_COSTS: Readonly<PairCosts> = { tabled: 0, learnt: 0, listed: 0, unlisted: 0 };
+const NO_COSTS: Readonly<PairCosts> = { tabled: 0, learnt: 0, listed: 0, unlisted: 0 };
 
 /** The first observations are averaged; after ten, each counts for a tenth, so that a change is followed. */
 const SLOWEST_RATE = 0.1;
@@ -47,7 +47,7 @@ export class Pairs {
   /** `start` plus the costs of `neighbours`, which may include the job itself. */
   costs(job: Labelled, neighbours: readonly Labelled[], start: PairCosts = NO_COSTS): PairCosts {
     const label = labelOf(job);
-    if (label === undefined) return start;
+    if (label === undefined || this.empty) return start;
     const tableRow = lookUp(this.table, job);
     const learntRow = this.learnt.get(label);
     if (!tableRow && !learntRow) return start;

@@ -1,19 +1,20 @@
 import type { Cluster } from './cluster.js';
+import { type Ceiling, NO_CEILING } from './crowd.js';
 import type { Assessment, Placement, ScoredHost } from './decision.js';
 import type { Host } from './host.js';
 import type { Workload } from './workload.js';
 
 export function assessHost(cluster: Cluster, workload: Workload, host: Host, now: number): Assessment {
-  return assessWithin(cluster, workload, host, now, Infinity)!;
+  return assessWithin(cluster, workload, host, now, NO_CEILING)!;
 }
 
-/** Undefined if the workload itself would lose more than `mostSeconds` there, which spares working out its harm. */
+/** Undefined if the losses there would pass the ceiling, which for most hosts shows early. */
 export function assessWithin(
   cluster: Cluster,
   workload: Workload,
   host: Host,
   now: number,
-  mostSeconds: number,
+  ceiling: Ceiling,
 ): Assessment | undefined {
   const { id } = host.spec;
   const noData = (reason: string): Assessment => ({ host: id, status: 'no-data', reason });
@@ -28,11 +29,9 @@ export function assessWithin(
   const crowd = host.crowd(workload);
   if (!crowd.canJudge(load)) return noData('its capacity names no resource that the workload reports');
 
-  const joining = crowd.joinedBy(load, mostSeconds);
+  const joining = crowd.joinedBy(load, ceiling, workload.host === host);
   if (!joining) return undefined;
-  const { affinity, lossSeconds, utilisation } = joining;
-  // A table or a learnt correction can make a newcomer seem to speed others up. No move is made for that.
-  const harmSeconds = workload.host === host ? joining.harmSeconds : Math.max(0, joining.harmSeconds);
+  const { affinity, lossSeconds, harmSeconds, utilisation } = joining;
   const score = 1 / (1 + Math.max(0, lossSeconds + harmSeconds) / cluster.settings.lookaheadSeconds);
   return { host: id, status: 'scored', affinity, harmSeconds, utilisation, score };
 }
@@ -48,11 +47,12 @@ export function isBetter(cluster: Cluster, host: ScoredHost, than: ScoredHost | 
   return Math.abs(lead) > NEGLIGIBLE ? lead > 0 : host.utilisation < than.utilisation;
 }
 
-/** A host on which a workload itself loses more seconds than this is not better than `host`. */
-export function lossToBeat({ settings }: Cluster, host: ScoredHost | undefined): number {
-  if (!host) return Infinity;
-  const harmSeconds = settings.policy === 'published' ? 0 : host.harmSeconds;
-  return (1 - host.affinity + Math.sqrt(NEGLIGIBLE)) * settings.lookaheadSeconds + harmSeconds;
+/** What a host must stay under to be better than `host`. */
+export function ceilingOf({ settings }: Cluster, host: ScoredHost): Ceiling {
+  // The margin lets equals through, for `isBetter` to tell apart.
+  const own = (1 - host.affinity + Math.sqrt(NEGLIGIBLE)) * settings.lookaheadSeconds;
+  if (settings.policy === 'published') return { own, total: Infinity };
+  return { own: own + host.harmSeconds, total: own + host.harmSeconds };
 }
 
 /** The best host that is known to be good; else the emptiest without data; else the least bad. */
@@ -63,11 +63,12 @@ export function choosePlacement(
   now: number,
 ): Placement {
   let best: ScoredHost | undefined;
+  let ceiling = NO_CEILING;
   let unknown: { host: string; count: number; reason: string } | undefined;
   for (const host of hosts) {
-    const assessment = assessWithin(cluster, workload, host, now, lossToBeat(cluster, best));
+    const assessment = assessWithin(cluster, workload, host, now, ceiling);
     if (assessment?.status === 'scored') {
-      if (isBetter(cluster, assessment, best)) best = assessment;
+      if (isBetter(cluster, assessment, best)) [best, ceiling] = [assessment, ceilingOf(cluster, assessment)];
     } else if (assessment?.status === 'no-data') {
       const { count } = host.summary();
       if (!unknown || count < unknown.count) unknown = { ...assessment, count };

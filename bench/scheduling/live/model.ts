@@ -1,4 +1,4 @@
-import { type Move, type Outlook, Scheduler } from '../../../src/index.js';
+import { type Move, type Outlook, Scheduler } from 'forerun';
 import { HOSTS, MOVE_DELAY_SECONDS, type Start, STEP_SECONDS } from './jobs.js';
 import type { LivePolicy } from './policies.js';
 

@@ -6,7 +6,7 @@ import {
   type Sample,
   type SchedulerOptions,
   VoteAnalyzer,
-} from '../../../src/index.js';
+} from 'forerun';
 import { type LiveScenario, MOVE_DELAY_SECONDS, type Start, startsOf, TRAINING_SEEDS } from './jobs.js';
 
 export interface LivePolicy {
