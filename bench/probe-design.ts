@@ -1,10 +1,10 @@
 // Which probe design predicts best for the time it takes. Needs stress-ng, fio, xz and cc.
-//   npm run bench -- probe-design --file rounds.jsonl [--record-seconds 900] [--seed 1]
+//   npm run bench -- probe-design [--file rounds.jsonl] [--record-seconds 900] [--seed 1]
 // A round tries every design, then runs every job, both in random order, so all designs predict the same runs.
-// New rounds are added to the file, and then all of it is scored.
+// New rounds are added to the file, and then all of it is scored. Without one, the kept recording is scored.
 import { appendFileSync, readFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
-import { replay, type Tuple } from '../src/index.js';
+import { type Conditions, RuntimeModel } from '../src/index.js';
 import { Random } from '../src/random.js';
 import { PROBE_KINDS, type ProbeKind } from '../src/run.js';
 import { mean, median, sum } from '../src/statistics.js';
@@ -21,8 +21,11 @@ interface Round {
 
 /** Several rounds long, so that a round's first probe still sees the neighbours of its last job. */
 const CHANGE_SECONDS = 12;
-/** Every fourth round, as an infrequent job sees the machine, whose last run says little about now. */
-const SPARSE_STEP = 4;
+const WARM_UP_ROUNDS = 50;
+const KEPT = 'bench/record/rounds.jsonl';
+
+const shortened = (_: string, value: unknown): unknown =>
+  typeof value === 'number' ? Number(value.toPrecision(4)) : value;
 
 async function record(file: string, seconds: number, seed: number): Promise<void> {
   const directory = workFolder();
@@ -36,62 +39,70 @@ async function record(file: string, seconds: number, seed: number): Promise<void
       round.trials[name] = await tryDesign(name, directory);
     for (const name of random.shuffle(Object.keys(jobs)))
       round.seconds[name] = await timeCommand(jobs[name]!, directory);
-    appendFileSync(file, `${JSON.stringify(round)}\n`);
+    appendFileSync(file, `${JSON.stringify(round, shortened)}\n`);
   }
   await neighbours;
 }
 
-/** Mean error over the jobs and over every offset of the step, and that of "same as last run". */
-async function errors(
-  rounds: Round[],
-  step: number,
-  see: (round: Round) => Omit<Tuple, 'seconds'>,
-): Promise<[number, number]> {
-  const replays = [];
-  for (const job of Object.keys(rounds[0]!.seconds)) {
-    for (let offset = 0; offset < step; offset++) {
-      const kept = rounds.filter((_, index) => index % step === offset);
-      replays.push(await replay(kept.map((round) => ({ ...see(round), seconds: round.seconds[job]! }))));
+type Guess = (job: string) => Promise<number[]>;
+
+/** The default model's estimate for each round, made before it is learnt. */
+function byModel(rounds: Round[], see: (round: Round) => Conditions): Guess {
+  return async (job) => {
+    const model = new RuntimeModel();
+    const guesses: number[] = [];
+    for (const round of rounds) {
+      guesses.push(model.predict(see(round))?.seconds ?? NaN);
+      await model.learn({ ...see(round), seconds: round.seconds[job]! });
     }
+    return guesses;
+  };
+}
+
+/** Each job's relative error in %, and 100 times the mean of |log(predicted / measured)| over all of them. */
+async function errorsOf(rounds: Round[], guess: Guess): Promise<Record<string, number>> {
+  const errors: Record<string, number> = {};
+  const all: number[] = [];
+  for (const job of Object.keys(rounds[0]!.seconds).sort()) {
+    const ratios = (await guess(job))
+      .map((seconds, index) => seconds / rounds[index]!.seconds[job]!)
+      .slice(WARM_UP_ROUNDS);
+    errors[job] = 100 * mean(ratios.map((ratio) => Math.abs(ratio - 1)));
+    all.push(...ratios);
   }
-  return [
-    mean(replays.map((each) => each.learners[0]!.error!)),
-    mean(replays.map((each) => each.baselines[0]!.error!)),
-  ];
+  return { ...errors, log: 100 * mean(all.map((ratio) => Math.abs(Math.log(ratio)))) };
 }
 
 async function score(rounds: Round[]): Promise<void> {
-  const percent = (fraction: number): number => Number((100 * fraction).toFixed(1));
-  const [history, lastRun] = await errors(rounds, 1, () => ({}));
-  const [sparseHistory, sparseLastRun] = await errors(rounds, SPARSE_STEP, () => ({}));
-  const rows: Record<string, object> = {
-    'same as last run': { timed: percent(lastRun), sparse: percent(sparseLastRun) },
-    'no probe': { timed: percent(history), sparse: percent(sparseHistory) },
+  const unprobed = await errorsOf(
+    rounds,
+    byModel(rounds, () => ({})),
+  );
+  const rows: Record<string, Record<string, number>> = {
+    'same as last run': await errorsOf(rounds, async (job) => [
+      NaN,
+      ...rounds.slice(0, -1).map(({ seconds }) => seconds[job]!),
+    ]),
+    'no probe': unprobed,
   };
   const subsets: ProbeKind[][] = [[...PROBE_KINDS], ['cpu', 'disk'], ['cpu']];
   for (const name of Object.keys(DESIGNS)) {
     for (const kinds of subsets) {
-      const probe = ({ trials }: Round) =>
-        Object.fromEntries(kinds.map((kind) => [kind, trials[name]!.probe[kind]]));
-      const timed = (round: Round) => ({ probe: probe(round) });
-      const milliseconds =
+      const see = ({ trials }: Round) => ({
+        probe: Object.fromEntries(kinds.map((kind) => [kind, trials[name]!.probe[kind]])),
+      });
+      const ms =
         1000 * median(rounds.map(({ trials }) => sum(kinds.map((kind) => trials[name]!.costs[kind]!))));
-      const [error] = await errors(rounds, 1, timed);
-      const [withSignals] = await errors(rounds, 1, (round) => ({
-        ...timed(round),
-        signals: round.trials[name]!.signals,
-      }));
+      const errors = await errorsOf(rounds, byModel(rounds, see));
       rows[`${name}: ${kinds.join(' + ')}`] = {
-        ms: Math.round(milliseconds),
-        timed: percent(error),
-        sparse: percent((await errors(rounds, SPARSE_STEP, timed))[0]),
-        // The signals were gathered over all three kernels.
-        ...(kinds.length === PROBE_KINDS.length && { 'with signals': percent(withSignals) }),
-        'points per 100 ms': percent((100 * (history - error)) / milliseconds),
+        ...errors,
+        ms,
+        'log gain per 100 ms': (100 * (unprobed.log! - errors.log!)) / ms,
       };
     }
   }
-  console.log(`Error in % over ${rounds.length} rounds`);
+  for (const row of Object.values(rows)) for (const key in row) row[key] = Number(row[key]!.toFixed(1));
+  console.log(`Error over ${rounds.length} rounds`);
   console.table(rows);
 }
 
@@ -102,11 +113,12 @@ const { values } = parseArgs({
     seed: { type: 'string', default: '1' },
   },
 });
-if (!values.file) throw new Error('Name the file of rounds with --file');
-if (Number(values['record-seconds']) > 0)
+if (Number(values['record-seconds']) > 0) {
+  if (!values.file) throw new Error('Name the file to record to with --file');
   await record(values.file, Number(values['record-seconds']), Number(values.seed));
+}
 await score(
-  readFileSync(values.file, 'utf8')
+  readFileSync(values.file ?? KEPT, 'utf8')
     .trim()
     .split('\n')
     .map((line) => JSON.parse(line) as Round),

@@ -75,10 +75,8 @@ console.log(
   `Lasso, batch 1 on all history: ${micros(median(early))} at run 100, ${micros(median(late))} at run 100,000`,
 );
 
-for (const Class of [SlidingWindowTrainer, OnlineRegressor])
-  console.log(
-    `${Class.name}: ${(50_000 * (await overTraces(() => new Class()))).toFixed(1)} ms a batch of 50`,
-  );
+for (const [name, Class] of Object.entries({ SlidingWindowTrainer, OnlineRegressor }))
+  console.log(`${name}: ${(50_000 * (await overTraces(() => new Class()))).toFixed(1)} ms a batch of 50`);
 await loadTensorFlow();
 const delay = monitorEventLoopDelay({ resolution: 1 });
 delay.enable();

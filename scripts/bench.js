@@ -2,7 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 
-const SELF_CONTAINED = ['startup'];
+const SELF_CONTAINED = ['startup', 'scheduling-decision', 'extender', 'probe-design'];
 
 const names = readdirSync('bench').flatMap((file) => /^(.+)\.ts$/.exec(file)?.[1] ?? []);
 const [name, ...args] = process.argv.slice(2);

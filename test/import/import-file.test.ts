@@ -155,7 +155,7 @@ test('no exported cell is a formula', async () => {
     signals: { a: -2 },
   };
   const [, row] = await collect(csvLines(new Map([['=cmd', () => [run]]])));
-  expect(row).toBe(`'=cmd,'+1,,"'\t@SUM(A1)",1,ok,,,,,'-x,,,,,,,-2\n`);
+  expect(row).toBe(`'=cmd,'+1,,"'\t@SUM(A1)",1,ok,,,,,'-x,,,,,,,,,,-2\n`);
 });
 
 test('an export of a newer version is refused', async () => {
