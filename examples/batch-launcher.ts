@@ -3,12 +3,15 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
-import { Forerun, orderQueue, predictBacklog, runOrWait } from 'forerun';
+import { Forerun, orderQueue, predictBacklog, Probe, type Reading, runOrWait } from 'forerun';
 
 const forerun = await Forerun.open({ store: ':memory:' });
 const text = Buffer.from(randomBytes(8e6).toString('hex'));
-const compress = (megabytes: number) =>
-  forerun.run('compress', () => promisify(gzip)(text.subarray(0, megabytes * 1e6)), { size: megabytes });
+const compress = (megabytes: number, probe?: Reading) =>
+  forerun.run('compress', () => promisify(gzip)(text.subarray(0, megabytes * 1e6)), {
+    size: megabytes,
+    probe,
+  });
 
 for (const megabytes of [1, 4, 2, 8, 1, 3, 6, 2, 1, 5]) await compress(megabytes);
 
@@ -29,14 +32,16 @@ console.log(
 const start = Date.now();
 for (const { name, size, deadlineSeconds, prediction } of ordered) {
   // A probe says how the machine is now; history alone says how it usually is.
+  const probe = await new Probe().measure();
   const advice = runOrWait({
-    now: await forerun.predict('compress', { size, probe: true }),
+    now: await forerun.predict('compress', { size, probe }),
     later: prediction,
     waitSeconds: 1,
     deadlineSeconds: deadlineSeconds - (Date.now() - start) / 1000,
   });
   console.log(`${name}: ${advice.action}, as ${advice.reason}`);
   if (advice.action === 'wait') await sleep(1000);
-  console.log(`${name}: took ${(await compress(size)).seconds.toFixed(2)} s`);
+  const { seconds } = await compress(size, advice.action === 'run' ? probe : undefined);
+  console.log(`${name}: took ${seconds.toFixed(2)} s`);
 }
 await forerun.close();
