@@ -1,4 +1,4 @@
-// What `forerun run` adds to a job, beside the start of Node itself. Build first.
+// What `forerun run` adds to a job, beside the start of Node itself.
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { TupleStore } from '../src/index.js';
