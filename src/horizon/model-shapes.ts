@@ -5,6 +5,7 @@ import {
   list,
   nonNegative,
   oneOf,
+  optional,
   positive,
   type Shape,
   where,
@@ -18,10 +19,6 @@ import type { Direction, HorizonModel } from './model.js';
 
 const fraction = where(nonNegative, 'from 0 to 1', (value) => value <= 1);
 const single = where(finite, 'within single precision', (value) => Number.isFinite(Math.fround(value)));
-
-function optional<T>(shape: Shape<T>): Shape<T | undefined> {
-  return (value, path) => (value === undefined ? undefined : shape(value, path));
-}
 
 function columnShape(width: number): Shape<number> {
   return where(count, `a column below ${width}`, (column) => column < width);

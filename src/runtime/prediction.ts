@@ -180,3 +180,8 @@ export class Prediction {
     return start === from ? slope : clamp(slope, FLATTEST_TAIL, STEEPEST_TAIL);
   }
 }
+
+export function checkPrediction(name: string, value: unknown): Prediction {
+  if (value instanceof Prediction) return value;
+  throw invalid(name, 'a Prediction (Prediction.fromJSON restores a stored one)', value);
+}

@@ -1,6 +1,6 @@
-import { checkNonNegative, invalid } from '../check.js';
+import { checkNonNegative } from '../check.js';
 import { clamp } from '../statistics.js';
-import { Prediction } from './prediction.js';
+import { checkPrediction, type Prediction } from './prediction.js';
 
 /** What remains of a running job, given that it has not finished yet. No field is ever negative. */
 export interface TimeLeft {
@@ -58,9 +58,4 @@ export function timeLeft(prediction: Prediction, elapsedSeconds: number, fresh?:
 
 function softplus(value: number): number {
   return Math.max(value, 0) + Math.log1p(Math.exp(-Math.abs(value)));
-}
-
-function checkPrediction(name: string, value: unknown): Prediction {
-  if (value instanceof Prediction) return value;
-  throw invalid(name, 'a Prediction (Prediction.fromJSON restores a stored one)', value);
 }

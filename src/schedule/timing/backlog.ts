@@ -1,9 +1,9 @@
 import { checkFinite, checkFraction, checkInteger, checkNonNegative, checkObject } from '../../check.js';
-import type { Prediction } from '../../runtime/prediction.js';
+import { checkPrediction, type Prediction } from '../../runtime/prediction.js';
 import { timeLeft } from '../../runtime/time-left.js';
 import { checkList } from '../demand.js';
 import { optional } from '../specs.js';
-import { checkPrediction, standIn } from './checks.js';
+import { standIn } from './checks.js';
 import { driftOf } from './drift.js';
 import { curveOfPrediction, curveOfTimeLeft, type DurationCurve } from './duration-curve.js';
 

@@ -1,10 +1,5 @@
 import { invalid } from '../../check.js';
-import { Prediction } from '../../runtime/prediction.js';
-
-export function checkPrediction(name: string, value: unknown): Prediction {
-  if (value instanceof Prediction) return value;
-  throw invalid(name, 'a Prediction (Prediction.fromJSON restores a stored one)', value);
-}
+import type { Prediction } from '../../runtime/prediction.js';
 
 export function checkProbability(name: string, value: unknown): number {
   if (typeof value === 'number' && value > 0 && value < 1) return value;

@@ -1,9 +1,8 @@
 import { checkFinite, checkName, checkNonNegative, checkObject } from '../../check.js';
 import { formatDuration, formatPercent } from '../../format.js';
-import type { Prediction } from '../../runtime/prediction.js';
+import { checkPrediction, type Prediction } from '../../runtime/prediction.js';
 import { checkList } from '../demand.js';
 import { optional } from '../specs.js';
-import { checkPrediction } from './checks.js';
 
 /** A host that a job could run on. */
 export interface HostCandidate {

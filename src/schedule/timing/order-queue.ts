@@ -1,8 +1,8 @@
 import { checkFinite, checkInteger, checkObject, checkPositive } from '../../check.js';
-import type { Prediction } from '../../runtime/prediction.js';
+import { checkPrediction, type Prediction } from '../../runtime/prediction.js';
 import { checkList } from '../demand.js';
 import { optional } from '../specs.js';
-import { checkPrediction, checkProbability, standIn } from './checks.js';
+import { checkProbability, standIn } from './checks.js';
 import { Heap } from './heap.js';
 
 /** What {@link orderQueue} needs to know of a job. */

@@ -1,8 +1,8 @@
 import { checkFinite, checkFraction, checkNonNegative, checkObject } from '../../check.js';
 import { formatDuration, formatPercent } from '../../format.js';
-import type { Prediction } from '../../runtime/prediction.js';
+import { checkPrediction, type Prediction } from '../../runtime/prediction.js';
 import { optional } from '../specs.js';
-import { checkPrediction, checkProbability } from './checks.js';
+import { checkProbability } from './checks.js';
 
 /** A job that could start now or after a wait. */
 export interface StartQuestion {

@@ -1,8 +1,7 @@
 import { invalid } from '../../check.js';
-import { LEVELS, Prediction } from '../../runtime/prediction.js';
+import { checkPrediction, LEVELS, Prediction } from '../../runtime/prediction.js';
 import { checkList } from '../demand.js';
 import { optional } from '../specs.js';
-import { checkPrediction } from './checks.js';
 
 /** Halving the interval this often leaves an error far below that of any prediction. */
 const BISECTIONS = 40;
