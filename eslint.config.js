@@ -2,8 +2,8 @@ import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import ts from 'typescript-eslint';
+import importDirection from './scripts/import-direction.js';
 
-const outerLayers = { group: ['**/cli/**', '**/adapters/**'], message: 'Nothing imports cli/ or adapters/.' };
 const inputOutput = {
   regex: '^node:(fs|net|http|https|os|child_process|worker_threads)',
   message: 'This folder does no I/O: it is handed its clock, seed and worker pool.',
@@ -18,7 +18,9 @@ export default defineConfig(
     files: ['src/**/*.ts'],
     extends: [ts.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
+    plugins: { forerun: { rules: { 'import-direction': importDirection } } },
     rules: {
+      'forerun/import-direction': 'error',
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       // An async method with no await is how a check becomes a rejection instead of a throw.
       '@typescript-eslint/require-await': 'off',
@@ -28,13 +30,21 @@ export default defineConfig(
   },
   {
     files: ['src/**/*.ts'],
-    ignores: ['src/cli/**', 'src/adapters/**'],
-    rules: { 'no-restricted-imports': ['error', { patterns: [outerLayers] }] },
+    ignores: ['src/store/**'],
+    rules: {
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector: 'MemberExpression[property.name="session"] > Identifier.property',
+          message: "Only store/ knows a store's session.",
+        },
+      ],
+    },
   },
   {
-    files: ['src/{runtime,horizon,schedule}/**/*.ts'],
+    files: ['src/{core,runtime,horizon,advice,schedule}/**/*.ts'],
     rules: {
-      'no-restricted-imports': ['error', { patterns: [outerLayers, inputOutput] }],
+      'no-restricted-imports': ['error', { patterns: [inputOutput] }],
       'no-restricted-properties': [
         'error',
         { object: 'Date', property: 'now' },

@@ -1,7 +1,7 @@
 // Replica advice beside scaling on queue length, on recorded run times; and how often a 90 % promise is kept.
 //   npm run bench -- autoscaling --data DIR
 import { parseArgs } from 'node:util';
-import { mean, sum } from '../src/statistics.js';
+import { mean, sum } from '../src/core/statistics.js';
 import { BACKLOGS, promisesKept } from './scheduling/promises.js';
 import type { Queue, QueueResult } from './scheduling/queue.js';
 import { FOLDERS, queueOf, readRecordings } from './scheduling/run-scenarios.js';

@@ -6,8 +6,8 @@ import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { Scheduler } from 'forerun';
 import { schedulerExtender } from 'forerun/kubernetes';
-import { Random } from '../src/random.js';
-import { quantile } from '../src/statistics.js';
+import { Random } from '../src/core/random.js';
+import { quantile } from '../src/core/statistics.js';
 
 const [NODES, PODS] = [1000, 10_000];
 const requests = Number(process.argv[2] ?? 500);

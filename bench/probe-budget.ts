@@ -3,8 +3,8 @@
 // Each trace is also replayed as if its job were longer, with probes that cost the same, so that more are affordable.
 import { replay, type Tuple } from '../src/index.js';
 import { probeIsDue } from '../src/launch/budget.js';
-import { JobState } from '../src/launch/job-state.js';
-import { mean } from '../src/statistics.js';
+import { JobState } from '../src/history/job-state.js';
+import { mean } from '../src/core/statistics.js';
 import { benchArguments, tracesIn } from './runtime/traces.js';
 
 const PROBE_SECONDS = 0.25;

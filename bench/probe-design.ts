@@ -5,9 +5,9 @@
 import { appendFileSync, readFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { type Conditions, RuntimeModel } from '../src/index.js';
-import { Random } from '../src/random.js';
-import { PROBE_KINDS, type ProbeKind } from '../src/run.js';
-import { mean, median, sum } from '../src/statistics.js';
+import { Random } from '../src/core/random.js';
+import { PROBE_KINDS, type ProbeKind } from '../src/core/run.js';
+import { mean, median, sum } from '../src/core/statistics.js';
 import { workFolder } from './probes/folder.js';
 import { DESIGNS, type Trial, tryDesign } from './record/designs.js';
 import { prepareJobs } from './record/jobs.js';

@@ -5,7 +5,7 @@ import { JsKernels } from '../src/probe/js.js';
 import { runTasks } from '../src/probe/measure.js';
 import { nativeKernels } from '../src/probe/native.js';
 import type { Kernels, Task } from '../src/probe/task.js';
-import { median } from '../src/statistics.js';
+import { median } from '../src/core/statistics.js';
 import { workFolder } from './probes/folder.js';
 
 const ROUNDS = 7;

@@ -3,8 +3,8 @@ import { availableParallelism } from 'node:os';
 import { setTimeout } from 'node:timers/promises';
 import { execa } from 'execa';
 import { Probe, type Reading } from '../src/probe/index.js';
-import { PROBE_KINDS } from '../src/run.js';
-import { median } from '../src/statistics.js';
+import { PROBE_KINDS } from '../src/core/run.js';
+import { median } from '../src/core/statistics.js';
 import { workFolder } from './probes/folder.js';
 import { startStressor } from './probes/stressors.js';
 

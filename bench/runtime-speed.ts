@@ -11,8 +11,8 @@ import {
   SlidingWindowTrainer,
   type Tuple,
 } from 'forerun';
-import { mean, median } from '../src/statistics.js';
-import { loadTensorFlow } from '../src/tensorflow.js';
+import { mean, median } from '../src/core/statistics.js';
+import { loadTensorFlow } from '../src/system/tensorflow.js';
 import { benchArguments, runPeers, tracesIn } from './runtime/traces.js';
 
 setFlagsFromString('--expose-gc');

@@ -2,7 +2,7 @@
 // usage: runtime-sweep --data DIR
 import { printSweep } from '../src/cli/replay/print-scores.js';
 import { type ReplayScore, type Sweep, sweep } from '../src/index.js';
-import { mean } from '../src/statistics.js';
+import { mean } from '../src/core/statistics.js';
 import { benchArguments, tracesIn } from './runtime/traces.js';
 
 const traces = await tracesIn(benchArguments().data, 'contended');

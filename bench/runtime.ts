@@ -2,7 +2,7 @@
 // usage: runtime --data DIR [--python PATH] [MODEL…]
 import { printTable } from '../src/cli/output.js';
 import { type ModelName, replay, type ReplayScore, RuntimeModel, type Tuple } from '../src/index.js';
-import { mean, median, quantile, sum } from '../src/statistics.js';
+import { mean, median, quantile, sum } from '../src/core/statistics.js';
 import { generate, SHAPES } from './runtime/shapes.js';
 import { benchArguments, runPeers, type Trace, tracesIn } from './runtime/traces.js';
 

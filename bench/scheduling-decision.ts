@@ -1,8 +1,8 @@
 // How long the scheduler takes among 1,000 hosts and 10,000 workloads, and replica advice on long backlogs.
 //   npm run bench -- scheduling-decision
 import { Affinity, type Outlook, ReplicaAdvisor, RuntimeModel, Scheduler } from 'forerun';
-import { Random } from '../src/random.js';
-import { median, quantile } from '../src/statistics.js';
+import { Random } from '../src/core/random.js';
+import { median, quantile } from '../src/core/statistics.js';
 import { printTable } from './scheduling/tables.js';
 
 const [HOSTS, WORKLOADS, KINDS] = [1000, 10_000, 20];

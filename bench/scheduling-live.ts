@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { mean, median, sum } from '../src/statistics.js';
+import { mean, median, sum } from '../src/core/statistics.js';
 import { JOURNAL_OPTIONS, openJournal } from './scheduling/journal.js';
 import { HELD_OUT_SEEDS, HOSTS, SCENARIOS, startsOf } from './scheduling/live/jobs.js';
 import { byDefault, published, reactive, record, train } from './scheduling/live/policies.js';

@@ -5,7 +5,7 @@ import { oraclePolicy } from '../src/evaluate/simulation/oracle.js';
 import { schedulerPolicy } from '../src/evaluate/simulation/scheduler-policy.js';
 import { play, type Policy } from '../src/evaluate/simulation/world.js';
 import { HorizonClassifier, Monitor, type SimulationResult, VoteAnalyzer } from '../src/index.js';
-import { mean } from '../src/statistics.js';
+import { mean } from '../src/core/statistics.js';
 import { JOURNAL_OPTIONS, openJournal } from './scheduling/journal.js';
 import { reactivePolicy } from './scheduling/reactive.js';
 import { percent, printTable } from './scheduling/tables.js';

@@ -2,9 +2,9 @@
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { TupleStore } from '../src/index.js';
-import { packageFile } from '../src/package-file.js';
-import { Random } from '../src/random.js';
-import { median } from '../src/statistics.js';
+import { packageFile } from '../src/system/package-file.js';
+import { Random } from '../src/core/random.js';
+import { median } from '../src/core/statistics.js';
 import { workFolder } from './probes/folder.js';
 
 const ROUNDS = 31;

@@ -3,11 +3,17 @@
  *
  * @module forerun
  */
-export { type ErrorCode, ForerunError } from './errors.js';
-export type { Conditions, Outcome, ProbeTimes, Tuple } from './run.js';
-export type { Resource, Sample, WorkloadEvent } from './sample.js';
+import { workerThreads } from './act/training/threads.js';
+import { provideThreads } from './horizon/threads.js';
+
+provideThreads(workerThreads);
+
+export { type ErrorCode, ForerunError } from './core/errors.js';
+export type { Conditions, Outcome, ProbeTimes, RunUsage, Tuple } from './core/run.js';
+export type { Resource, Sample, WorkloadEvent } from './core/sample.js';
 export * from './runtime/index.js';
 export * from './horizon/index.js';
+export * from './advice/index.js';
 export * from './schedule/index.js';
 export * from './act/index.js';
 export * from './store/index.js';

@@ -3,7 +3,7 @@ import { runTasks } from '../../src/probe/measure.js';
 import { nativeKernels } from '../../src/probe/native.js';
 import { planTasks, PRESETS } from '../../src/probe/plan.js';
 import { watchSignals } from '../../src/probe/signals.js';
-import { PROBE_KINDS, type ProbeKind } from '../../src/run.js';
+import { PROBE_KINDS, type ProbeKind } from '../../src/core/run.js';
 
 /** The quick preset with each kernel's work and time limit scaled, and optionally on one thread. */
 export const DESIGNS: Record<string, { scale: number; oneThread?: boolean }> = {

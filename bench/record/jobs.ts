@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Random } from '../../src/random.js';
+import { Random } from '../../src/core/random.js';
 
 /** Real programs that lean on different resources, each a few tenths of a second. Writes their inputs to `folder`. */
 export function prepareJobs(folder: string): Record<string, string[]> {

@@ -1,7 +1,7 @@
 import { availableParallelism } from 'node:os';
-import { Random } from '../../src/random.js';
-import { PROBE_KINDS } from '../../src/run.js';
-import { sleep } from '../../src/timers.js';
+import { Random } from '../../src/core/random.js';
+import { PROBE_KINDS } from '../../src/core/run.js';
+import { sleep } from '../../src/core/time.js';
 import { startStressor } from '../probes/stressors.js';
 
 /** Keeps a random mix of stressors running, changing it about every `meanSeconds`, until `signal` aborts. */

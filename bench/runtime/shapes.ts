@@ -1,5 +1,5 @@
 import type { Tuple } from '../../src/index.js';
-import { Random } from '../../src/random.js';
+import { Random } from '../../src/core/random.js';
 
 /** A run without its noise. `seconds` is what an oracle that knew the law would predict. */
 type Law = (index: number) => Tuple;

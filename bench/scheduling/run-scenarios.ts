@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { RuntimeModel } from '../../src/index.js';
-import { Random } from '../../src/random.js';
-import { mean } from '../../src/statistics.js';
+import { Random } from '../../src/core/random.js';
+import { mean } from '../../src/core/statistics.js';
 import { readFolder } from './csv.js';
 import type { Kind, Queue } from './queue.js';
 

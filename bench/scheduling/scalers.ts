@@ -1,5 +1,5 @@
 import { ReplicaAdvisor } from '../../src/index.js';
-import { Stabilizer } from '../../src/schedule/timing/stabilizer.js';
+import { Stabilizer } from '../../src/advice/stabilizer.js';
 import { MOST_REPLICAS, playQueue, type Queue, type QueueResult, STARTUP } from './queue.js';
 
 /** One replica for every so many queued and running jobs, damped as the HPA does: what KEDA's queue scalers do. */

@@ -1,6 +1,6 @@
 import { ORACLE, oraclePolicy } from '../../src/evaluate/simulation/oracle.js';
 import { play, type Policy, type Scenario } from '../../src/evaluate/simulation/world.js';
-import { mean } from '../../src/statistics.js';
+import { mean } from '../../src/core/statistics.js';
 import { REACTIVE_GRID, reactivePolicy } from './reactive.js';
 import { cutScenario, MOVE_PRICE, SHAPES, type Trace, TUNING_SEEDS } from './usage-scenarios.js';
 

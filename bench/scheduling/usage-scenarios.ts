@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import type { Scenario } from '../../src/evaluate/simulation/world.js';
 import type { Sample } from '../../src/index.js';
-import { Random } from '../../src/random.js';
-import { mean, quantile } from '../../src/statistics.js';
+import { Random } from '../../src/core/random.js';
+import { mean, quantile } from '../../src/core/statistics.js';
 import { readFolder } from './csv.js';
 
 export const STEP_SECONDS = 3;

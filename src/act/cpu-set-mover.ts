@@ -1,5 +1,5 @@
-import { checkInteger, checkName, checkObject } from '../check.js';
-import { ForerunError } from '../errors.js';
+import { checkInteger, checkName, checkObject } from '../core/checks.js';
+import { ForerunError } from '../core/errors.js';
 import type { Move } from '../schedule/decision.js';
 import type { HostSpec } from '../schedule/specs.js';
 import { readProcessStat } from '../system/process-tree.js';

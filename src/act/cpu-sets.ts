@@ -1,9 +1,8 @@
 import { execFile } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { promisify } from 'node:util';
-import { checkInteger, invalid } from '../check.js';
-import { codeOf, ForerunError, messageOf } from '../errors.js';
-import { checkList } from '../schedule/demand.js';
+import { checkInteger, checkList, invalid } from '../core/checks.js';
+import { codeOf, ForerunError, messageOf } from '../core/errors.js';
 import { readText } from '../system/kernel-files.js';
 import { listProcesses, treeOf } from '../system/process-tree.js';
 

@@ -1,7 +1,7 @@
-import { checkFunction, checkInteger, checkName, checkObject, invalid } from '../check.js';
+import { checkFunction, checkInteger, checkName, checkObject, invalid } from '../core/checks.js';
 import type { AffinityTable } from '../schedule/affinity.js';
-import { median } from '../statistics.js';
-import { sleep, untilAborted } from '../timers.js';
+import { median } from '../core/statistics.js';
+import { sleep, untilAborted } from '../core/time.js';
 
 /** Does a fixed amount of work where the pairs are to be measured. It should stop early when `signal` aborts. */
 export type PairJob = (options: { signal: AbortSignal }) => Promise<unknown>;

@@ -1,10 +1,9 @@
-import { checkFunction, checkObject, checkPositive, invalid } from '../check.js';
-import { codeOf, ForerunError } from '../errors.js';
-import type { WorkloadEvent } from '../sample.js';
+import { checkFlag, checkFunction, checkObject, checkPositive, invalid } from '../core/checks.js';
+import { codeOf, ForerunError } from '../core/errors.js';
+import type { WorkloadEvent } from '../core/sample.js';
 import type { Move, MoveResult } from '../schedule/decision.js';
 import { Scheduler } from '../schedule/scheduler.js';
-import { checkFlag } from '../schedule/specs.js';
-import { withTimeout } from '../timers.js';
+import { withTimeout } from '../core/time.js';
 import type { Mover } from './mover.js';
 
 /** Settings of a {@link Rebalancer}. */

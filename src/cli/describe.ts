@@ -1,4 +1,4 @@
-import { formatDuration } from '../format.js';
+import { formatDuration } from '../core/format.js';
 import type { Prediction } from '../runtime/prediction.js';
 
 export function describePrediction({ seconds, low, high, runs }: Prediction): string {

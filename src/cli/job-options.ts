@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option } from 'commander';
-import type { ForerunError } from '../errors.js';
+import type { ForerunError } from '../core/errors.js';
 import { Forerun } from '../launch/forerun.js';
 import type { ForerunOptions } from '../launch/types.js';
 import { MODEL_NAMES } from '../runtime/catalog.js';
@@ -19,6 +19,17 @@ export function featureOption(): Option {
     const [, name, value] = /^([^=]+)=(.*)$/.exec(text) ?? [];
     if (name === undefined) throw new InvalidArgumentError('Expected NAME=NUMBER.');
     return { ...earlier, [name]: toNumber(value!) };
+  });
+}
+
+export function labelOption(): Option {
+  return new Option(
+    '--label <name=value>',
+    'what kind of run it is, such as branch=main; repeatable',
+  ).argParser((text, earlier?: Record<string, string>) => {
+    const [, name, value] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
+    if (name === undefined) throw new InvalidArgumentError('Expected NAME=VALUE.');
+    return { ...earlier, [name]: value! };
   });
 }
 

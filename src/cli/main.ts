@@ -1,4 +1,7 @@
+import { workerThreads } from '../act/training/threads.js';
+import { provideThreads } from '../horizon/threads.js';
 import { COMMANDS } from './commands.js';
 import { runProgram } from './program.js';
 
+provideThreads(workerThreads);
 void runProgram(COMMANDS);

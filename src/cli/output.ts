@@ -1,4 +1,4 @@
-import { codeOf } from '../errors.js';
+import { codeOf } from '../core/errors.js';
 
 /** Exit codes of every command but `run`, which passes on its job's. */
 export const EXIT = { failure: 1, usage: 2, noHistory: 3 } as const;

@@ -1,5 +1,5 @@
 import { Command, CommanderError } from 'commander';
-import { ForerunError } from '../errors.js';
+import { ForerunError } from '../core/errors.js';
 import { EXIT, print, printError } from './output.js';
 import { version } from './version.js';
 

@@ -1,5 +1,5 @@
 import type { UsageReplay, UsageScore } from '../evaluate/usage/index.js';
-import { formatPercent } from '../format.js';
+import { formatPercent } from '../core/format.js';
 import { print, printTable } from './output.js';
 
 const HEADER = ['rises', 'falls', 'F1', 'macro-F1', 'Brier', 'level error', 'coverage'];

@@ -1,6 +1,6 @@
-import { checkFunction, checkObject } from '../check.js';
-import { ForerunError } from '../errors.js';
-import type { Sample } from '../sample.js';
+import { checkFunction, checkObject } from '../core/checks.js';
+import { ForerunError } from '../core/errors.js';
+import type { Sample } from '../core/sample.js';
 import { fitOnPool } from './fit.js';
 import type { Forecast, Tracker } from './forecast.js';
 import { trainingData, unbrokenRuns, type UsageHistory } from './history.js';

@@ -1,11 +1,11 @@
 import { setImmediate } from 'node:timers/promises';
-import { ForerunError } from '../errors.js';
-import { Notices } from '../notices.js';
-import { defaultPool } from '../threads/default-pool.js';
+import { ForerunError } from '../core/errors.js';
+import { Notices } from '../core/notices.js';
 import type { Fitted } from './model.js';
 import type { FitOptions, FitProgress, HorizonOptions } from './options.js';
 import { sizeOf, type TrainingJob } from './plan.js';
 import type { Pause } from './table.js';
+import { threads } from './threads.js';
 
 /** A few milliseconds of work. */
 const OPERATIONS_PER_TURN = 2e6;
@@ -13,7 +13,7 @@ const OPERATIONS_PER_TURN = 2e6;
 /** Hands a job to the pool, and returns what it trained. */
 export async function fitOnPool(
   job: TrainingJob,
-  { pool = defaultPool, onWarning }: HorizonOptions,
+  { pool = threads.pool, onWarning }: HorizonOptions,
   { signal, onProgress }: FitOptions,
 ): Promise<Fitted> {
   let fitted: Fitted | undefined;
@@ -23,8 +23,7 @@ export async function fitOnPool(
     fitted = await train(job, yielding(signal), report);
   };
   const runInWorker = async (): Promise<void> => {
-    const { trainInWorker } = await import('../threads/training-thread.js');
-    const outcome = await trainInWorker(job, report, signal);
+    const outcome = await threads.train(job, report, signal);
     if ('fitted' in outcome) {
       fitted = outcome.fitted;
     } else {

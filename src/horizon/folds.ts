@@ -1,5 +1,5 @@
-import { ForerunError } from '../errors.js';
-import type { Random } from '../random.js';
+import { ForerunError } from '../core/errors.js';
+import type { Random } from '../core/random.js';
 import type { SearchOptions } from './options.js';
 import { LEAST_ROWS } from './settings.js';
 import { type Problem, splitByTime } from './table.js';

@@ -1,4 +1,4 @@
-import type { Resource, Sample } from '../sample.js';
+import type { Resource, Sample } from '../core/sample.js';
 
 /** The range in which a resource's use is expected, in the unit of the samples. */
 export interface Level {

@@ -1,7 +1,7 @@
-import { invalid } from '../check.js';
-import { ForerunError, messageOf } from '../errors.js';
-import { checkSample, RESOURCES, type Resource, type Sample } from '../sample.js';
-import { median } from '../statistics.js';
+import { invalid } from '../core/checks.js';
+import { ForerunError, messageOf } from '../core/errors.js';
+import { checkSample, RESOURCES, type Resource, type Sample } from '../core/sample.js';
+import { median } from '../core/statistics.js';
 import { LEAST_ROWS, type Settings } from './settings.js';
 
 /** The samples of one run, or of several runs of one application. */

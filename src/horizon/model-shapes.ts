@@ -1,60 +1,50 @@
-import {
-  count,
-  fields,
-  finite,
-  list,
-  nonNegative,
-  oneOf,
-  optional,
-  positive,
-  type Shape,
-  where,
-} from '../runtime/shape.js';
-import { RESOURCES } from '../sample.js';
+import { type Check, checkCount, checkFinite, checkNonNegative, checkPositive } from '../core/checks.js';
+import { fields, list, oneOf, optional, where } from '../core/shapes.js';
+import { RESOURCES } from '../core/sample.js';
 import type { Tree } from './algorithms/published-models.js';
 import { ALGORITHMS, SPECS } from './algorithms/specs.js';
 import type { Booster } from './boosting/booster.js';
 import type { Layout } from './features/layout.js';
 import type { Direction, HorizonModel } from './model.js';
 
-const fraction = where(nonNegative, 'from 0 to 1', (value) => value <= 1);
-const single = where(finite, 'within single precision', (value) => Number.isFinite(Math.fround(value)));
+const fraction = where(checkNonNegative, 'from 0 to 1', (value) => value <= 1);
+const single = where(checkFinite, 'within single precision', (value) => Number.isFinite(Math.fround(value)));
 
-function columnShape(width: number): Shape<number> {
-  return where(count, `a column below ${width}`, (column) => column < width);
+function columnShape(width: number): Check<number> {
+  return where(checkCount, `a column below ${width}`, (column) => column < width);
 }
 
 /** A stored model whose every index and length fits `layout`, so that it cannot forecast NaN. */
-export function modelShape(layout: Layout): Shape<HorizonModel> {
+export function modelShape(layout: Layout): Check<HorizonModel> {
   const booster = boosterShape(layout.width);
   const directions = directionShapes(layout.publishedWidth, booster);
-  return (value, path) => {
-    const { algorithm } = fields({ algorithm: oneOf(ALGORITHMS) })(value, path);
+  return (name, value) => {
+    const { algorithm } = fields({ algorithm: oneOf(ALGORITHMS) })(name, value);
     const kind = fields({ kind: oneOf(['constant', algorithm]) });
-    const levels = fields({ low: booster, median: booster, high: booster, widening: positive });
+    const levels = fields({ low: booster, median: booster, high: booster, widening: checkPositive });
     return fields<HorizonModel>({
       resource: oneOf(RESOURCES),
-      horizon: count,
+      horizon: checkCount,
       algorithm: () => algorithm,
       parameters: fields(
-        Object.fromEntries(Object.keys(SPECS[algorithm].parameters).map((name) => [name, finite])),
+        Object.fromEntries(Object.keys(SPECS[algorithm].parameters).map((name) => [name, checkFinite])),
       ),
       macroF1: optional(fraction),
-      rows: count,
+      rows: checkCount,
       direction: (direction, at) => directions[kind(direction, at).kind](direction, at),
       levels: algorithm === 'boosted' ? optional(levels) : () => undefined,
-    })(value, path);
+    })(name, value);
   };
 }
 
-function boosterShape(width: number): Shape<Booster> {
+function boosterShape(width: number): Check<Booster> {
   const column = columnShape(width);
   const stored = where(
     fields({
-      bias: finite,
+      bias: checkFinite,
       columns: list(column),
-      weights: list(finite),
-      depth: where(count, 'from 1 to 8', (depth) => depth >= 1 && depth <= 8),
+      weights: list(checkFinite),
+      depth: where(checkCount, 'from 1 to 8', (depth) => depth >= 1 && depth <= 8),
       splits: list(column),
       thresholds: list(single),
       leaves: list(single),
@@ -71,8 +61,8 @@ function boosterShape(width: number): Shape<Booster> {
       );
     },
   );
-  return (value, path) => {
-    const { splits, thresholds, leaves, bias, columns, weights, depth } = stored(value, path);
+  return (name, value) => {
+    const { splits, thresholds, leaves, bias, columns, weights, depth } = stored(name, value);
     return {
       bias,
       columns,
@@ -87,45 +77,45 @@ function boosterShape(width: number): Shape<Booster> {
 
 function directionShapes(
   width: number,
-  booster: Shape<Booster>,
-): Record<Direction['kind'], Shape<Direction>> {
-  const point = list(finite, width);
-  const scaler = fields({ centres: point, scales: list(positive, width) });
-  const gaussians = fields({ logPrior: finite, means: point, variances: list(positive, width) });
-  const trees = (leaf: Shape<number>): Shape<Tree[]> =>
+  booster: Check<Booster>,
+): Record<Direction['kind'], Check<Direction>> {
+  const point = list(checkFinite, width);
+  const scaler = fields({ centres: point, scales: list(checkPositive, width) });
+  const gaussians = fields({ logPrior: checkFinite, means: point, variances: list(checkPositive, width) });
+  const trees = (leaf: Check<number>): Check<Tree[]> =>
     where(list(treeShape(width, leaf, 0)), 'one tree or more', ({ length }) => length > 0);
   return {
     constant: fields({ kind: oneOf(['constant']), probability: fraction }),
     trend: fields({ kind: oneOf(['trend']), column: columnShape(width) }),
     boosted: fields({ kind: oneOf(['boosted']), booster }),
     gnb: fields({ kind: oneOf(['gnb']), scaler, falls: gaussians, rises: gaussians }),
-    abc: fields({ kind: oneOf(['abc']), trees: trees(finite) }),
+    abc: fields({ kind: oneOf(['abc']), trees: trees(checkFinite) }),
     rfc: fields({ kind: oneOf(['rfc']), trees: trees(fraction) }),
     mlpc: fields({
       kind: oneOf(['mlpc']),
       scaler,
-      units: list(fields({ weights: point, bias: finite, output: finite })),
-      bias: finite,
+      units: list(fields({ weights: point, bias: checkFinite, output: checkFinite })),
+      bias: checkFinite,
     }),
     svc: fields({
       kind: oneOf(['svc']),
       scaler,
-      gamma: positive,
-      vectors: list(fields({ point, weight: finite })),
-      bias: finite,
+      gamma: checkPositive,
+      vectors: list(fields({ point, weight: checkFinite })),
+      bias: checkFinite,
     }),
   };
 }
 
-function treeShape(width: number, leaf: Shape<number>, depth: number): Shape<Tree> {
-  return (value, path) => {
-    if (!Array.isArray(value) || depth >= SPECS.rfc.parameters.depth!.most) return leaf(value, path);
+function treeShape(width: number, leaf: Check<number>, depth: number): Check<Tree> {
+  return (name, value) => {
+    if (!Array.isArray(value) || depth >= SPECS.rfc.parameters.depth!.most) return leaf(name, value);
     const child = treeShape(width, leaf, depth + 1);
     return [
-      columnShape(width)(value[0], path),
-      finite(value[1], path),
-      child(value[2], path),
-      child(value[3], path),
+      columnShape(width)(name, value[0]),
+      checkFinite(name, value[1]),
+      child(name, value[2]),
+      child(name, value[3]),
     ];
   };
 }

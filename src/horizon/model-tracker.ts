@@ -1,4 +1,4 @@
-import { checkSample, type Sample } from '../sample.js';
+import { checkSample, type Sample } from '../core/sample.js';
 import { FeatureStream } from './features/feature-stream.js';
 import type { Layout } from './features/layout.js';
 import type { Forecast, Tracker } from './forecast.js';

@@ -1,4 +1,4 @@
-import type { Resource } from '../sample.js';
+import type { Resource } from '../core/sample.js';
 import { type PublishedDirection, publishedProbability } from './algorithms/published-models.js';
 import { type Booster, boosterOutput } from './boosting/booster.js';
 import { sigmoid } from './boosting/losses.js';

@@ -1,5 +1,5 @@
-import type { ForerunError } from '../errors.js';
-import type { Resource } from '../sample.js';
+import type { ForerunError } from '../core/errors.js';
+import type { Resource } from '../core/sample.js';
 
 /** `boosted` is ours, `trend` is the published baseline, and the others are the published classifiers. */
 export type Algorithm = 'boosted' | 'gnb' | 'abc' | 'rfc' | 'mlpc' | 'svc' | 'trend';

@@ -1,4 +1,4 @@
-import type { Resource } from '../sample.js';
+import type { Resource } from '../core/sample.js';
 import { SPECS } from './algorithms/specs.js';
 import { countRows, type TrainingData } from './history.js';
 import type { SearchOptions } from './options.js';

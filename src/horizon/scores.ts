@@ -1,8 +1,8 @@
 import { setImmediate } from 'node:timers/promises';
 import { Confusion } from './confusion.js';
 import type { Forecast, Level } from './forecast.js';
-import { RESOURCES, type Resource, type Sample } from '../sample.js';
-import { mean, sum } from '../statistics.js';
+import { RESOURCES, type Resource, type Sample } from '../core/sample.js';
+import { mean, sum } from '../core/statistics.js';
 
 /** How well one method forecast. What does not apply, or cannot be computed, is absent. */
 export interface UsageScore {

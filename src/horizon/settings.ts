@@ -1,5 +1,5 @@
-import { checkInteger, checkObject, checkOneOf, checkPositive, invalid } from '../check.js';
-import { RESOURCES, type Resource } from '../sample.js';
+import { checkInteger, checkObject, checkOneOf, checkPositive, invalid } from '../core/checks.js';
+import { RESOURCES, type Resource } from '../core/sample.js';
 import { ALGORITHMS, type Parameters, SPECS } from './algorithms/specs.js';
 import type { Algorithm, HorizonOptions, SearchOptions } from './options.js';
 

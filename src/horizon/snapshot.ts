@@ -1,17 +1,6 @@
-import {
-  checkedBy,
-  count,
-  fields,
-  finite,
-  list,
-  nullable,
-  oneOf,
-  positive,
-  restore,
-  type Shape,
-  where,
-} from '../runtime/shape.js';
-import { RESOURCES } from '../sample.js';
+import { type Check, checkCount, checkFinite, checkPositive } from '../core/checks.js';
+import { checkedBy, fields, list, nullable, oneOf, restore, where } from '../core/shapes.js';
+import { RESOURCES } from '../core/sample.js';
 import { Layout } from './features/layout.js';
 import { LONGEST_MEMORY } from './features/rich-features.js';
 import type { Fitted } from './model.js';
@@ -41,30 +30,30 @@ export function writeSnapshot(settings: Settings, fitted: Fitted | undefined): H
 }
 
 export function readSnapshot(json: unknown): { settings: Settings; fitted: Fitted | null } {
-  const state: Shape<ReturnType<typeof readSnapshot>> = (value, path) => {
-    const { settings } = fields({ settings: checkedBy(settingsOf) })(value, path);
-    return { settings, ...fields({ fitted: nullable(fittedShape(settings)) })(value, path) };
+  const state: Check<ReturnType<typeof readSnapshot>> = (name, value) => {
+    const { settings } = fields({ settings: checkedBy(settingsOf) })(name, value);
+    return { settings, ...fields({ fitted: nullable(fittedShape(settings)) })(name, value) };
   };
   return restore(json, FORMAT, VERSION, fields({ state })).state;
 }
 
-function fittedShape({ lags, horizons }: Settings): Shape<Fitted> {
-  const period = where(count, 'a period', (samples) => samples >= 2 && samples <= LONGEST_MEMORY);
+function fittedShape({ lags, horizons }: Settings): Check<Fitted> {
+  const period = where(checkCount, 'a period', (samples) => samples >= 2 && samples <= LONGEST_MEMORY);
   const periods = where(list(period), 'two periods at most', ({ length }) => length <= 2);
   const different = where(
     list(oneOf(RESOURCES)),
     'different resources',
     (all) => all.length > 0 && new Set(all).size === all.length,
   );
-  return (value, path) => {
-    const { resources } = fields({ resources: different })(value, path);
+  return (name, value) => {
+    const { resources } = fields({ resources: different })(name, value);
     const { stepSeconds, shapes } = fields({
-      stepSeconds: positive,
+      stepSeconds: checkPositive,
       shapes: list(
-        fields({ typical: finite, periods, busyAbove: finite, quietBelow: finite }),
+        fields({ typical: checkFinite, periods, busyAbove: checkFinite, quietBelow: checkFinite }),
         resources.length,
       ),
-    })(value, path);
+    })(name, value);
     const inOrder = where(
       list(modelShape(new Layout(lags, horizons, shapes, true)), resources.length * horizons.length),
       'one for each resource and horizon',
@@ -75,6 +64,6 @@ function fittedShape({ lags, horizons }: Settings): Shape<Fitted> {
             model.horizon === horizons[index % horizons.length],
         ),
     );
-    return { stepSeconds, resources, shapes, ...fields({ models: inOrder })(value, path) };
+    return { stepSeconds, resources, shapes, ...fields({ models: inOrder })(name, value) };
   };
 }

@@ -1,4 +1,4 @@
-import type { Random } from '../random.js';
+import type { Random } from '../core/random.js';
 import { FeatureStream } from './features/feature-stream.js';
 import type { Layout } from './features/layout.js';
 import { countRows, type TrainingData } from './history.js';

@@ -1,5 +1,5 @@
-import { Random } from '../random.js';
-import { mean } from '../statistics.js';
+import { Random } from '../core/random.js';
+import { mean } from '../core/statistics.js';
 import { trainLevels } from './algorithms/boosted.js';
 import { type Parameters, SPECS } from './algorithms/specs.js';
 import { trainDirection } from './algorithms/train-direction.js';

@@ -1,8 +1,8 @@
 import { stat } from 'node:fs/promises';
-import { checkFunction, checkObject } from '../check.js';
-import { ForerunError } from '../errors.js';
-import { succeeded } from '../run.js';
-import { SAMPLE_FIELDS } from '../sample.js';
+import { checkFunction, checkObject } from '../core/checks.js';
+import { ForerunError } from '../core/errors.js';
+import { succeeded } from '../core/run.js';
+import { SAMPLE_FIELDS } from '../core/sample.js';
 import type { TupleStore } from '../store/tuple-store.js';
 import type { StoreEntry } from '../store/types.js';
 import type { ReadOptions } from './options.js';
@@ -113,9 +113,7 @@ export async function importFile(
 
 /** Checked without opening it: closing any descriptor on a SQLite file drops the process's locks on that file. */
 export async function refuseOwnFile(store: TupleStore, path: string): Promise<void> {
-  const [own, other] = await Promise.all(
-    [store.session.name, path].map((each) => stat(each).catch(() => undefined)),
-  );
+  const [own, other] = await Promise.all([store.name, path].map((each) => stat(each).catch(() => undefined)));
   if (own && own.ino === other?.ino && own.dev === other.dev)
     throw new ForerunError('INVALID_ARGUMENT', `${path} is the store itself`);
 }

@@ -1,5 +1,12 @@
-import { checkFunction, checkName, checkObject, checkOneOf, checkPositive, invalid } from '../check.js';
-import { checkTime } from '../run.js';
+import {
+  checkFunction,
+  checkName,
+  checkObject,
+  checkOneOf,
+  checkPositive,
+  checkTime,
+  invalid,
+} from '../core/checks.js';
 import { unitFactor } from './values/units.js';
 import { zoneNamed } from './values/zone.js';
 

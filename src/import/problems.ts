@@ -1,4 +1,4 @@
-import { ForerunError } from '../errors.js';
+import { ForerunError } from '../core/errors.js';
 
 /** What is wrong with a value or a row. Whoever catches it knows the file and the line. */
 export class Problem extends Error {

@@ -1,4 +1,4 @@
-import { SAMPLE_FIELDS } from '../sample.js';
+import { SAMPLE_FIELDS } from '../core/sample.js';
 import { type Compiler, readRows } from './entries/drafts.js';
 import { exportedRowReader, isExport } from './entries/exported-rows.js';
 import { runIdentifier, sampleChecker } from './entries/identity.js';

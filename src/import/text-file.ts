@@ -6,8 +6,8 @@ import { pipeline as pipe, type Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { TextDecoder } from 'node:util';
 import { createGunzip } from 'node:zlib';
-import { invalid } from '../check.js';
-import { codeOf, ForerunError, messageOf } from '../errors.js';
+import { invalid } from '../core/checks.js';
+import { codeOf, ForerunError, messageOf } from '../core/errors.js';
 import type { ReadOptions } from './options.js';
 import { Problem } from './problems.js';
 

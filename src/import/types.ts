@@ -1,4 +1,4 @@
-import type { Sample } from '../sample.js';
+import type { Sample } from '../core/sample.js';
 import type { NewRun } from '../store/types.js';
 import type { FileFormat } from './options.js';
 

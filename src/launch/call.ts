@@ -1,7 +1,7 @@
-import { ForerunError } from '../errors.js';
-import { formatDuration } from '../format.js';
-import type { Outcome } from '../run.js';
-import { withTimeout } from '../timers.js';
+import { ForerunError } from '../core/errors.js';
+import { formatDuration } from '../core/format.js';
+import type { Outcome } from '../core/run.js';
+import { withTimeout } from '../core/time.js';
 import type { RunOptions } from './types.js';
 
 export type Ending<T> = { outcome: 'ok'; value: T } | { outcome: Exclude<Outcome, 'ok'>; error: unknown };

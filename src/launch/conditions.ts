@@ -1,6 +1,5 @@
-import { checkName, checkObject } from '../check.js';
-import { checkConditions, type Conditions } from '../run.js';
-import { probeTimes } from '../store/rows.js';
+import { checkName, checkObject, checkSignal } from '../core/checks.js';
+import { checkConditions, type Conditions } from '../core/run.js';
 import type { PredictOptions } from './types.js';
 
 /** What the caller said about a run, checked. */
@@ -10,13 +9,13 @@ export function givenConditions(
   ownHost: string,
 ): Conditions & { host: string } {
   checkName('job', job);
-  const { host = ownHost, size, signals, probe, signal } = checkObject('options', options);
+  const { host = ownHost, time = Date.now(), probe, signal } = checkObject('options', options);
   const reading = typeof probe === 'boolean' ? undefined : probe;
-  checkConditions({ host, size, signals, probe: reading });
-  checkConditions({ signals: reading?.signals });
-  signal?.throwIfAborted();
-  const given = { time: Date.now(), host, size, signals: signals && { ...signals } };
-  return withReading(given, reading && { probe: probeTimes(reading), signals: reading.signals });
+  const given = { ...checkConditions({ ...options, time, host, probe: undefined }), host };
+  const load =
+    reading === undefined ? undefined : checkConditions({ probe: reading, signals: reading?.signals });
+  checkSignal(signal)?.throwIfAborted();
+  return withReading(given, load);
 }
 
 /** The caller's own signals win over the reading's. */

@@ -1,5 +1,5 @@
-import { checkFunction, checkName, checkObject, checkOneOf, checkPositive, invalid } from '../check.js';
-import type { Conditions, Tuple } from '../run.js';
+import { checkFunction, checkName, checkObject, checkOneOf, checkPositive, invalid } from '../core/checks.js';
+import { checkConditions, type Conditions, type Tuple } from '../core/run.js';
 import { MODEL_NAMES, type ModelName } from '../runtime/catalog.js';
 import type { Prediction } from '../runtime/prediction.js';
 import type { Explanation } from '../runtime/blend/explain.js';
@@ -10,7 +10,10 @@ import type { StoredRun, WaitOptions } from '../store/types.js';
 import { callJob } from './call.js';
 import { checkCommand, type CommandOptions, type CommandResult, spawnCommand } from './command/spawn.js';
 import { givenConditions, withReading } from './conditions.js';
-import type { JobState } from './job-state.js';
+import type { JobState } from '../history/job-state.js';
+import { DEFAULT_MODEL } from '../history/parts/default-model.js';
+import { SCORECARD } from '../history/parts/scorecard.js';
+import { TALLY } from '../history/parts/tally.js';
 import { Launcher } from './launcher.js';
 import { readTicket, secondsSince, type Ticket } from './ticket.js';
 import type {
@@ -112,7 +115,7 @@ export class Forerun {
   /** How much of the default model's estimate is due to CPU, memory, disk and size. */
   async explain(job: string, options: PredictOptions = {}): Promise<Explanation | undefined> {
     const { state, conditions } = await this.#situation(job, options);
-    return state.model.explain(conditions);
+    return state.get(DEFAULT_MODEL).explain(conditions);
   }
 
   /** Where a run would finish first: the hosts with a fresh reading, or the given `hosts`, quickest first. */
@@ -138,17 +141,17 @@ export class Forerun {
   /** What remains of a started run. A reading or signals, if given, set the pace of the remaining work. */
   async timeLeft(ticket: Ticket, options: Omit<JobOptions, 'size'> = {}): Promise<TimeLeft | undefined> {
     const predicted = readTicket(ticket);
-    const { job, host, size } = ticket;
     const { probe, signals } = checkObject('options', options);
     const known = probe ? signals : { ...ticket.signals, ...signals };
-    const now = { ...options, host, size, signals: known, probe: probe || ticket.probe || false };
-    const fresh = predicted && (probe || signals) ? await this.predict(job, now) : undefined;
+    const started = { ...checkConditions(ticket), time: undefined, signal: options.signal };
+    const now = { ...started, signals: known, probe: probe || ticket.probe || false };
+    const fresh = predicted && (probe || signals) ? await this.predict(ticket.job, now) : undefined;
     return predicted && timeLeft(predicted, Math.max(0, secondsSince(ticket)), fresh);
   }
 
   /** A job's recent error and coverage, beside the error of "same as last run". */
   async accuracy(job: string, { signal }: WaitOptions = {}): Promise<Accuracy | undefined> {
-    return (await this.#launcher.histories.current(checkName('job', job), signal)).scorecard.accuracy();
+    return (await this.#launcher.histories.current(checkName('job', job), signal)).get(SCORECARD).accuracy();
   }
 
   /** Chooses a job's learner for every process that shares the store and names none itself. */
@@ -184,7 +187,7 @@ export class Forerun {
     if (probe === true && given.host !== ownHost)
       throw invalid('host', `this machine (${ownHost}) when probe is true`, given.host);
     const state = await histories.current(job, signal);
-    if (state.tally.runs === 0 || (probe !== true && probe !== undefined))
+    if (state.get(TALLY).runs === 0 || (probe !== true && probe !== undefined))
       return { state, conditions: given };
     const [reading] = probe
       ? [await readings.tryMeasure(job, signal)]

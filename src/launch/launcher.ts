@@ -1,17 +1,17 @@
 import { hostname } from 'node:os';
-import { checkName, checkObject, checkPositive } from '../check.js';
-import { ForerunError } from '../errors.js';
-import { Notices } from '../notices.js';
-import type { Conditions, Outcome } from '../run.js';
+import { checkName, checkObject, checkPositive } from '../core/checks.js';
+import { ForerunError } from '../core/errors.js';
+import { Notices } from '../core/notices.js';
+import type { Conditions, Outcome } from '../core/run.js';
 import { Prediction } from '../runtime/prediction.js';
 import { newId } from '../store/ids.js';
 import { givenConditions, withReading } from './conditions.js';
-import { Histories } from './histories.js';
-import type { JobState } from './job-state.js';
+import { Histories } from '../history/histories.js';
+import type { JobState } from '../history/job-state.js';
 import { Outbox } from './outbox.js';
 import { Progress } from './progress.js';
 import { Readings } from './readings.js';
-import { StoreLink } from './store-link.js';
+import { StoreLink } from '../history/store-link.js';
 import { readTicket, runOf, type Ticket } from './ticket.js';
 import type {
   FinishedRun,
@@ -55,7 +55,7 @@ export class Launcher {
       conditions = withReading(conditions, reading);
     }
     signal?.throwIfAborted();
-    const time = Date.now();
+    const time = options.time ?? Date.now();
     const predicted = this.#predict(job, state, { ...conditions, time })?.toJSON();
     const ticket: Ticket = { format: 'forerun-ticket', version: 1, job, id, ...conditions, time, predicted };
     return { ticket: JSON.parse(JSON.stringify(ticket)) as Ticket, state };
@@ -72,8 +72,8 @@ export class Launcher {
     return { seconds: run.seconds, predicted, stored };
   }
 
-  /** Starts a run, times `work` and finishes the run with the outcome that `work` gives. */
-  async around<T extends { outcome: Outcome }>(
+  /** Starts a run, times `work` and finishes the run with the outcome, and any time and usage, that `work` gives. */
+  async around<T extends FinishOptions & { outcome: Outcome }>(
     job: string,
     options: RunOptions,
     work: (context: Omit<RunContext, 'signal'>) => Promise<T>,
@@ -94,10 +94,8 @@ export class Launcher {
     const ending = await work({ predicted, timeLeft: () => progress.timeLeft() }).finally(() =>
       ended.abort('ended'),
     );
-    return [
-      ending,
-      await this.finish(ticket, { outcome: ending.outcome, seconds: elapsedSeconds() || undefined }),
-    ];
+    const { outcome, usage, seconds = elapsedSeconds() || undefined } = ending;
+    return [ending, await this.finish(ticket, { outcome, seconds, usage })];
   }
 
   close(): Promise<void> {

@@ -1,7 +1,7 @@
-import { formatDuration } from '../format.js';
-import type { Notices } from '../notices.js';
+import { formatDuration } from '../core/format.js';
+import type { Notices } from '../core/notices.js';
 import type { StoredRun } from '../store/types.js';
-import type { StoreLink } from './store-link.js';
+import type { StoreLink } from '../history/store-link.js';
 
 const MOST_WAITING = 10_000;
 const RETRY_MS = 2000;

@@ -1,4 +1,4 @@
-import { type Conditions, PROBE_KINDS } from '../run.js';
+import { type Conditions, PROBE_KINDS } from '../core/run.js';
 import type { Prediction } from '../runtime/prediction.js';
 import { type TimeLeft, timeLeft } from '../runtime/time-left.js';
 

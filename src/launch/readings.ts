@@ -1,15 +1,17 @@
-import { checkOneOf, invalid } from '../check.js';
-import { ForerunError } from '../errors.js';
-import type { Notices } from '../notices.js';
+import { checkOneOf, invalid } from '../core/checks.js';
+import { ForerunError } from '../core/errors.js';
+import type { Notices } from '../core/notices.js';
 import type { Probe } from '../probe/probe.js';
-import { checkConditions, type Conditions } from '../run.js';
-import { parseRow, probeTimes } from '../store/rows.js';
+import { checkConditions, checkProbeTimes, type Conditions } from '../core/run.js';
+import { parseRow } from '../store/rows.js';
 import type { TupleStore } from '../store/tuple-store.js';
 import type { HostReading } from '../store/types.js';
-import { withTimeout } from '../timers.js';
+import { withTimeout } from '../core/time.js';
 import { probeIsDue } from './budget.js';
-import type { JobState } from './job-state.js';
-import type { StoreLink } from './store-link.js';
+import type { JobState } from '../history/job-state.js';
+import { DEFAULT_MODEL } from '../history/parts/default-model.js';
+import { TALLY } from '../history/parts/tally.js';
+import type { StoreLink } from '../history/store-link.js';
 import type { ForerunEvent, ForerunOptions } from './types.js';
 
 type Prober = Exclude<ForerunOptions['probe'], boolean | undefined> &
@@ -62,7 +64,13 @@ export class Readings {
       outer,
     );
     const { signals, seconds = (performance.now() - start) / 1000 } = reading;
-    const taken = { host: this.#host, time: Date.now(), probe: probeTimes(reading), signals, seconds };
+    const taken = {
+      host: this.#host,
+      time: Date.now(),
+      probe: checkProbeTimes('probe', reading),
+      signals,
+      seconds,
+    };
     checkConditions(taken);
     this.#notices.emit({ type: 'reading', host: this.#host, reading });
     return taken;
@@ -87,7 +95,7 @@ export class Readings {
   /** The published readings from `since` on, of one host or of all. */
   async find(store: TupleStore, since: number, host?: string, signal?: AbortSignal): Promise<HostReading[]> {
     const rows = await store.session.read((backend) => backend.readReadings(since, host), signal);
-    return rows.map((json) => parseRow<HostReading>(json, store.session.name, checkConditions));
+    return rows.map((json) => parseRow<HostReading>(json, store.name, checkConditions));
   }
 
   /** The reading for a run that starts here now: a new one, another job's, or the free signals if the budget is spent. */
@@ -102,12 +110,12 @@ export class Readings {
     if (!forced && !this.#always && state) {
       const last = await this.#lastHere(signal);
       // A reading from before the job's last run ended says less than that run did.
-      if (last && last.time > Math.max(Date.now() - SHARED_MS, state.tally.lastEnd + 1)) return last;
-      const secondsWhenProbed = Math.max(state.tally.secondsWhenProbed, this.#paidAt.get(state) ?? 0);
-      const expectedSeconds = state.model.predict(conditions)?.seconds ?? 0;
+      if (last && last.time > Math.max(Date.now() - SHARED_MS, state.get(TALLY).lastEnd + 1)) return last;
+      const secondsWhenProbed = Math.max(state.get(TALLY).secondsWhenProbed, this.#paidAt.get(state) ?? 0);
+      const expectedSeconds = state.get(DEFAULT_MODEL).predict(conditions)?.seconds ?? 0;
       const costSeconds = last?.seconds ?? ASSUMED_COST_SECONDS;
-      const tally = { ...state.tally, secondsWhenProbed };
-      if (!probeIsDue({ tally, gain: state.model.probeGain, expectedSeconds, costSeconds }))
+      const tally = { ...state.get(TALLY), secondsWhenProbed };
+      if (!probeIsDue({ tally, gain: state.get(DEFAULT_MODEL).probeGain, expectedSeconds, costSeconds }))
         return { signals: (await this.#prober()).glance?.() };
       this.#paidAt.set(state, tally.seconds);
     }

@@ -1,5 +1,5 @@
-import { checkName, invalid } from '../check.js';
-import { checkConditions, checkTime, checkTuple, type Conditions } from '../run.js';
+import { checkName, checkTime, invalid } from '../core/checks.js';
+import { checkConditions, checkTuple, type Conditions } from '../core/run.js';
 import { Prediction, type PredictionJSON } from '../runtime/prediction.js';
 import type { StoredRun } from '../store/types.js';
 import type { FinishOptions } from './types.js';
@@ -33,22 +33,11 @@ export function secondsSince(ticket: Ticket): number {
   return (Date.now() - ticket.time) / 1000;
 }
 
-export function runOf(ticket: Ticket, { outcome = 'ok', seconds }: FinishOptions): StoredRun {
-  const { id, time, host, size, probe, signals, predicted } = ticket;
+export function runOf(ticket: Ticket, { outcome = 'ok', seconds, usage }: FinishOptions): StoredRun {
+  const { id, predicted } = ticket;
   const elapsed = secondsSince(ticket);
   if (seconds === undefined && elapsed < 0)
     throw invalid('seconds', "given, since this machine's clock is behind the ticket's start", seconds);
-  const run = {
-    id,
-    time,
-    host,
-    seconds: seconds ?? (elapsed || SHORTEST_SECONDS),
-    outcome,
-    size,
-    probe,
-    signals,
-    predicted,
-  };
-  checkTuple(run);
-  return run;
+  const run = checkTuple({ ...ticket, seconds: seconds ?? (elapsed || SHORTEST_SECONDS), outcome, usage });
+  return { ...run, id, outcome, predicted };
 }

@@ -1,6 +1,6 @@
-import type { ForerunError } from '../errors.js';
+import type { ForerunError } from '../core/errors.js';
 import type { Reading } from '../probe/reading.js';
-import type { Outcome, ProbeTimes } from '../run.js';
+import type { Conditions, Outcome, ProbeTimes, RunUsage } from '../core/run.js';
 import type { ModelName } from '../runtime/catalog.js';
 import type { Learner } from '../runtime/learner.js';
 import type { Prediction } from '../runtime/prediction.js';
@@ -37,7 +37,7 @@ export interface ForerunOptions {
 }
 
 /** What is known about a run before it starts. */
-export interface JobOptions extends WaitOptions {
+export interface JobOptions extends WaitOptions, Omit<Conditions, 'host' | 'probe'> {
   /** Size of the input, in any one unit. */
   size?: number;
   /** Your own features. They join the probe's signals. */
@@ -93,6 +93,8 @@ export interface FinishOptions {
   outcome?: Outcome;
   /** By default the time since `start`, by the clock. */
   seconds?: number;
+  /** What the run used, if you measured it. */
+  usage?: RunUsage;
 }
 
 /** One host's entry from {@link Forerun.predictByHost}. */

@@ -1,6 +1,6 @@
-import { messageOf } from '../errors.js';
-import { PROBE_KINDS, type ProbeKind } from '../run.js';
-import { withTimeout } from '../timers.js';
+import { messageOf } from '../core/errors.js';
+import { PROBE_KINDS, type ProbeKind } from '../core/run.js';
+import { withTimeout } from '../core/time.js';
 import { runDiskTask } from './disk.js';
 import type { Reading } from './reading.js';
 import { type Kernels, secondsForAll, type Task } from './task.js';

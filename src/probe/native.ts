@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { constants } from 'node:os';
 import { getSystemErrorName } from 'node:util';
-import { ForerunError, messageOf } from '../errors.js';
-import { packageFile } from '../package-file.js';
-import { PROBE_KINDS } from '../run.js';
+import { ForerunError, messageOf } from '../core/errors.js';
+import { packageFile } from '../system/package-file.js';
+import { PROBE_KINDS } from '../core/run.js';
 import { libc } from '../system/libc.js';
 import { type Kernels, SETUP_TOO_SLOW, type Task, type Timing, withStopFlag } from './task.js';
 

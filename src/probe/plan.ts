@@ -1,5 +1,5 @@
-import type { ProbeKind } from '../run.js';
-import { clamp } from '../statistics.js';
+import type { ProbeKind } from '../core/run.js';
+import { clamp } from '../core/statistics.js';
 import type { Limits } from './limits.js';
 import { PAGE_BYTES, type Task } from './task.js';
 

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
-import { checkObject, checkOneOf, invalid } from '../check.js';
-import { ForerunError } from '../errors.js';
-import { PROBE_KINDS } from '../run.js';
+import { checkObject, checkOneOf, invalid } from '../core/checks.js';
+import { ForerunError } from '../core/errors.js';
+import { PROBE_KINDS } from '../core/run.js';
 import { defaultDirectory } from './disk.js';
 import { JsKernels, WORKER_BYTES } from './js.js';
 import { readLimits } from './limits.js';

@@ -1,4 +1,4 @@
-import type { ProbeTimes } from '../run.js';
+import type { ProbeTimes } from '../core/run.js';
 
 /** What {@link Probe.measure} found. It can be passed wherever probe times are asked for. */
 export interface Reading extends ProbeTimes {

@@ -1,4 +1,4 @@
-import { untilAborted } from '../timers.js';
+import { untilAborted } from '../core/time.js';
 
 interface Flight<T> {
   result: Promise<T>;

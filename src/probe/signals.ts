@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { clamp, sum } from '../statistics.js';
+import { clamp, sum } from '../core/statistics.js';
 import { ownCgroup } from '../system/cgroup.js';
 import { fieldOf, increase, readText, stalledSeconds, toNumber } from '../system/kernel-files.js';
 

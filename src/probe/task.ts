@@ -1,5 +1,5 @@
-import type { ProbeKind } from '../run.js';
-import { mean } from '../statistics.js';
+import type { ProbeKind } from '../core/run.js';
+import { mean } from '../core/statistics.js';
 
 export const PAGE_BYTES = 4096;
 

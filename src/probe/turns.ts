@@ -2,9 +2,9 @@ import { rmSync } from 'node:fs';
 import { connect, createServer, type Server, type Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { codeOf } from '../errors.js';
-import { checkConditions } from '../run.js';
-import { sleep } from '../timers.js';
+import { codeOf } from '../core/errors.js';
+import { checkConditions } from '../core/run.js';
+import { sleep } from '../core/time.js';
 import type { Reading } from './reading.js';
 
 const LONGEST_MESSAGE = 16_384;

@@ -1,4 +1,4 @@
-import { formatPercent } from '../format.js';
+import { formatPercent } from '../core/format.js';
 
 /** Text that is already HTML. Everything else that goes into {@link markup} is escaped. */
 export class Markup {

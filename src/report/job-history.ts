@@ -1,9 +1,9 @@
 import { type ReplayScore, score, trivialAnswers } from '../evaluate/runtime/scores.js';
-import { PROBE_KINDS, type ProbeKind, succeeded } from '../run.js';
+import { PROBE_KINDS, type ProbeKind, succeeded } from '../core/run.js';
 import type { Explanation } from '../runtime/blend/explain.js';
 import { OWN_SIGNALS } from '../runtime/blend/readings.js';
 import { RuntimeModel } from '../runtime/runtime-model.js';
-import { mean, quantile } from '../statistics.js';
+import { mean, quantile } from '../core/statistics.js';
 import type { StoredRun } from '../store/types.js';
 import { pace } from './pace.js';
 

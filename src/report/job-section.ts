@@ -1,6 +1,6 @@
-import { formatDuration, formatInstant } from '../format.js';
-import { PROBE_KINDS, succeeded } from '../run.js';
-import { median } from '../statistics.js';
+import { formatDuration, formatInstant } from '../core/format.js';
+import { PROBE_KINDS, succeeded } from '../core/run.js';
+import { median } from '../core/statistics.js';
 import type { JobSummary, StoredRun } from '../store/types.js';
 import {
   chart,

@@ -1,9 +1,9 @@
 import { hash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
-import { ForerunError, messageOf } from '../errors.js';
-import { formatInstant } from '../format.js';
-import { packageFile } from '../package-file.js';
+import { ForerunError, messageOf } from '../core/errors.js';
+import { formatInstant } from '../core/format.js';
+import { packageFile } from '../system/package-file.js';
 import { counted, Markup, markup, type Section, table } from './html.js';
 import { JOB_COLUMNS } from './job-section.js';
 import { WORKLOAD_COLUMNS } from './workload-section.js';

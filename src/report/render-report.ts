@@ -1,6 +1,5 @@
-import { checkInteger, checkName, checkObject, invalid } from '../check.js';
-import { ForerunError } from '../errors.js';
-import { checkTime } from '../run.js';
+import { checkInteger, checkName, checkObject, checkTime, invalid } from '../core/checks.js';
+import { ForerunError } from '../core/errors.js';
 import { TupleStore } from '../store/tuple-store.js';
 import type { Section } from './html.js';
 

@@ -1,8 +1,8 @@
 import { HorizonClassifier } from '../horizon/classifier.js';
 import type { Forecast, Level } from '../horizon/forecast.js';
 import { LEAST_ROWS } from '../horizon/settings.js';
-import { codeOf } from '../errors.js';
-import type { Resource, Sample } from '../sample.js';
+import { codeOf } from '../core/errors.js';
+import type { Resource, Sample } from '../core/sample.js';
 import { pace } from './pace.js';
 
 /** Forecasts of one resource by a model that saw only the earlier part of the history. */

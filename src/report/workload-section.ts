@@ -1,5 +1,5 @@
-import { formatDuration, formatInstant } from '../format.js';
-import { type Resource, RESOURCES, type Sample, type WorkloadEvent } from '../sample.js';
+import { formatDuration, formatInstant } from '../core/format.js';
+import { type Resource, RESOURCES, type Sample, type WorkloadEvent } from '../core/sample.js';
 import type { WorkloadSummary } from '../store/types.js';
 import { chart, counted, markup, type Markup, percent, rounded, type Section, table } from './html.js';
 import { type Outlook, usageOutlook } from './usage-outlook.js';

@@ -1,6 +1,7 @@
-import { clamp, quantileOfSorted } from '../statistics.js';
+import { clamp, quantileOfSorted } from '../core/statistics.js';
 import { LEVELS, MIDDLE, Prediction, type Swings } from './prediction.js';
-import { count, fields, finite, list, positive, type Shape, where } from './shape.js';
+import { type Check, checkCount, checkFinite, checkPositive } from '../core/checks.js';
+import { fields, list, where } from '../core/shapes.js';
 
 /** Turns a learner's own recent out-of-sample errors, in log time, into ranges. */
 export interface Calibration {
@@ -19,16 +20,16 @@ export interface Calibration {
   sorted: number[];
 }
 
-export const CALIBRATION: Shape<Calibration> = where(
+export const CALIBRATION: Check<Calibration> = where(
   fields({
-    errors: count,
-    fast: positive,
-    slow: positive,
-    steady: positive,
-    worst: positive,
-    stretch: finite,
-    recent: list(finite),
-    sorted: list(finite),
+    errors: checkCount,
+    fast: checkPositive,
+    slow: checkPositive,
+    steady: checkPositive,
+    worst: checkPositive,
+    stretch: checkFinite,
+    recent: list(checkFinite),
+    sorted: list(checkFinite),
   }),
   'two lists of one length',
   ({ recent, sorted }) => recent.length === sorted.length,

@@ -1,4 +1,4 @@
-import { checkOneOf } from '../check.js';
+import { checkOneOf } from '../core/checks.js';
 import type { Learner } from './learner.js';
 import { RuntimeModel } from './runtime-model.js';
 

@@ -1,4 +1,4 @@
-import type { Conditions, Tuple } from '../run.js';
+import type { Conditions, Tuple } from '../core/run.js';
 import type { Prediction } from './prediction.js';
 
 /** A learner's whole state as plain JSON. Hand it to `fromJSON` of the class that made it. */

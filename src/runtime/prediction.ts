@@ -1,6 +1,6 @@
-import { invalid } from '../check.js';
-import { clamp } from '../statistics.js';
-import { count, fields, list, nonNegative, optional, positive, restore, where } from './shape.js';
+import { checkCount, checkNonNegative, checkPositive, invalid } from '../core/checks.js';
+import { clamp } from '../core/statistics.js';
+import { fields, list, optional, restore, where } from '../core/shapes.js';
 
 /** How a job's runs swing as neighbours come and go. It tells of runs that start well after the next one. */
 export interface Swings {
@@ -44,13 +44,13 @@ const MEAN_WEIGHTS = [0.022, 0.053, 0.075, 0.22, 0.26, 0.22, 0.075, 0.053, 0.022
 
 const SHAPE = where(
   fields({
-    seconds: positive,
-    mean: positive,
-    low: positive,
-    high: positive,
-    runs: count,
-    quantiles: list(positive, LEVELS.length - 2),
-    swings: optional(fields({ mean: positive, spread: nonNegative, runs: positive })),
+    seconds: checkPositive,
+    mean: checkPositive,
+    low: checkPositive,
+    high: checkPositive,
+    runs: checkCount,
+    quantiles: list(checkPositive, LEVELS.length - 2),
+    swings: optional(fields({ mean: checkPositive, spread: checkNonNegative, runs: checkPositive })),
   }),
   'quantiles in rising order',
   (json) =>

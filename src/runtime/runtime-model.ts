@@ -1,21 +1,8 @@
-import { checkConditions, checkTuple, type Conditions, succeeded, type Tuple } from '../run.js';
-import { clamp } from '../statistics.js';
-import { absorb, prepare } from './blend/absorb.js';
-import { explain, type Explanation } from './blend/explain.js';
-import { lookAhead, type Outlook } from './blend/outlook.js';
-import { read, sameReadings } from './blend/readings.js';
-import { sizeDoubt, sizeEffect } from './blend/size-curve.js';
-import { newState, type State, STATE, storedForm } from './blend/state.js';
-import { swingsOf } from './blend/swings.js';
-import { widen } from './blend/view.js';
-import { predictionAround } from './calibration.js';
+import type { Conditions, Tuple } from '../core/run.js';
+import { Blend } from './blend/blend.js';
+import type { Explanation } from './blend/explain.js';
 import type { Learner, LearnerSnapshot } from './learner.js';
 import type { Prediction } from './prediction.js';
-import { fields, restore } from './shape.js';
-
-const FORMAT = 'forerun-runtime-model';
-const VERSION = 1;
-const SNAPSHOT = fields({ state: STATE });
 
 /**
  * The default learner: a blend of cheap experts on log time. It predicts from the second run on, uses whichever
@@ -23,62 +10,37 @@ const SNAPSHOT = fields({ state: STATE });
  * state and its work per run are bounded.
  */
 export class RuntimeModel implements Learner {
-  #state: State = newState();
-  /** A run is usually learnt right after it was predicted, and then the work need not be done twice. */
-  #latest: Outlook | undefined;
+  #blend = new Blend();
 
   /** Restores what {@link RuntimeModel.toJSON} gave. */
   static fromJSON(json: unknown): RuntimeModel {
     const model = new RuntimeModel();
-    model.#state = restore(json, FORMAT, VERSION, SNAPSHOT).state;
+    model.#blend = Blend.fromJSON(json);
     return model;
   }
 
   /** The share of recent error that timed probes remove, from 0 to 1. Undefined until ten probed runs tell. */
   get probeGain(): number | undefined {
-    const { runs, probed, unprobed } = this.#state.gain;
-    return runs < 10 ? undefined : clamp(1 - (probed + 1e-6) / (unprobed + 1e-6), 0, 1);
+    return this.#blend.probeGain;
   }
 
   /** Changes nothing. Undefined before the first run. */
   predict(conditions: Conditions = {}): Prediction | undefined {
-    checkConditions(conditions);
-    const { runs, curve } = this.#state;
-    if (runs === 0) return undefined;
-    const { forecast, hostDoubt, track } = this.#outlook(conditions);
-    const scale = widen(forecast.scale, widen(sizeDoubt(curve, conditions.size), hostDoubt));
-    const ofSize = sizeEffect(curve, conditions.size);
-    const swings = swingsOf(track, ofSize);
-    return predictionAround(forecast.view.calibration, forecast.work + ofSize, runs, scale, swings);
+    return this.#blend.predict(conditions);
   }
 
   /** How much of the estimate is due to CPU, memory, disk and size. Undefined before the first run. */
   explain(conditions: Conditions = {}): Explanation | undefined {
-    const prediction = this.predict(conditions);
-    return prediction && explain(this.#state, this.#outlook(conditions), conditions.size, prediction.seconds);
+    return this.#blend.explain(conditions);
   }
 
   /** Ignores outcomes other than `ok`. It has taken effect by the time it returns. */
   async learn(tuple: Tuple): Promise<void> {
-    checkTuple(tuple);
-    if (!succeeded(tuple)) return;
-    const state = this.#state;
-    if (prepare(state, tuple)) this.#latest = undefined;
-    const outlook = state.runs === 0 ? undefined : this.#outlook(tuple);
-    this.#latest = undefined;
-    absorb(state, tuple, outlook?.query.readings ?? read(tuple, state.signals), outlook);
+    await this.#blend.learn(tuple);
   }
 
   /** The whole state. A model restored from it goes on exactly as this one would. */
   toJSON(): LearnerSnapshot {
-    return { format: FORMAT, version: VERSION, state: storedForm(this.#state) };
-  }
-
-  #outlook(conditions: Conditions): Outlook {
-    const readings = read(conditions, this.#state.signals);
-    const latest = this.#latest;
-    const same = latest && latest.host === conditions.host && latest.query.time === conditions.time;
-    if (same && sameReadings(latest.query.readings, readings)) return latest;
-    return (this.#latest = lookAhead(this.#state, conditions, readings));
+    return this.#blend.toJSON();
   }
 }

@@ -1,7 +1,8 @@
-import { checkTuple, PROBE_KINDS, succeeded, type Tuple } from '../run.js';
-import { mean } from '../statistics.js';
+import { checkTuple, PROBE_KINDS, succeeded, type Tuple } from '../core/run.js';
+import { mean } from '../core/statistics.js';
 import type { Prediction } from './prediction.js';
-import { fields, flag, list, nonNegative, nullable, positive, restore } from './shape.js';
+import { checkFlag, checkNonNegative, checkPositive } from '../core/checks.js';
+import { fields, list, nullable, restore } from '../core/shapes.js';
 import { findShift, type Mark, MARK, MOST_MARKS, type Shift } from './shift.js';
 
 /** How good a job's latest predictions were. Errors are means of |measured − predicted| / measured. */
@@ -25,8 +26,8 @@ const FORMAT = 'forerun-scorecard';
 const MOST_SCORES = 100;
 const SNAPSHOT = fields({
   state: fields<State>({
-    lastSeconds: nullable(positive),
-    scores: list(fields({ error: nonNegative, lastRunError: nonNegative, inside: flag })),
+    lastSeconds: nullable(checkPositive),
+    scores: list(fields({ error: checkNonNegative, lastRunError: checkNonNegative, inside: checkFlag })),
     marks: list(MARK),
   }),
 });

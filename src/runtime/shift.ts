@@ -1,5 +1,6 @@
-import { clamp, median, quantile } from '../statistics.js';
-import { fields, finite, list, nonNegative, nullable, oneOf, type Shape, text } from './shape.js';
+import { clamp, median, quantile } from '../core/statistics.js';
+import { type Check, checkFinite, checkNonNegative, checkText } from '../core/checks.js';
+import { fields, list, nullable, oneOf } from '../core/shapes.js';
 
 /** A lasting change in how long a job takes, which neither its input's size nor the probes account for. */
 export interface Shift {
@@ -24,11 +25,11 @@ export interface Mark {
   side: 1 | -1 | 0 | null;
 }
 
-export const MARK: Shape<Mark> = fields({
-  log: finite,
-  size: nullable(nonNegative),
-  method: text,
-  probes: list(nullable(finite), 3),
+export const MARK: Check<Mark> = fields({
+  log: checkFinite,
+  size: nullable(checkNonNegative),
+  method: checkText,
+  probes: list(nullable(checkFinite), 3),
   side: oneOf([1, -1, 0, null]),
 });
 

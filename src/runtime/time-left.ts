@@ -1,5 +1,5 @@
-import { checkNonNegative } from '../check.js';
-import { clamp } from '../statistics.js';
+import { checkNonNegative } from '../core/checks.js';
+import { clamp } from '../core/statistics.js';
 import { checkPrediction, type Prediction } from './prediction.js';
 
 /** What remains of a running job, given that it has not finished yet. No field is ever negative. */

@@ -1,7 +1,16 @@
-import { checkName, checkObject, checkOneOf, checkPositive } from '../check.js';
-import { count, fields, finite, list, positive, restore, text } from '../runtime/shape.js';
+import {
+  checkCount,
+  checkFinite,
+  checkList,
+  checkName,
+  checkObject,
+  checkOneOf,
+  checkPositive,
+  checkText,
+} from '../core/checks.js';
+import { fields, list, restore } from '../core/shapes.js';
 import { Crowd } from './crowd.js';
-import { type Amounts, checkAmounts, checkList, isEmpty, type Profile, PROFILES } from './demand.js';
+import { type Amounts, checkAmounts, isEmpty, type Profile, PROFILES } from './demand.js';
 import { type Load, loadOf, PRESENT } from './load.js';
 import { Pairs } from './pairs.js';
 
@@ -41,8 +50,8 @@ export interface AffinitySnapshot {
 }
 
 const SHAPE = fields({
-  table: list(fields({ job: text, neighbour: text, affinity: positive })),
-  learnt: list(fields({ job: text, neighbour: text, extra: finite, count })),
+  table: list(fields({ job: checkText, neighbour: checkText, affinity: checkPositive })),
+  learnt: list(fields({ job: checkText, neighbour: checkText, extra: checkFinite, count: checkCount })),
 });
 
 /** One stalled run must not outweigh hundreds of ordinary ones. */

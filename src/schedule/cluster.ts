@@ -1,4 +1,4 @@
-import { ForerunError } from '../errors.js';
+import { ForerunError } from '../core/errors.js';
 import { isEmpty, type Outlook } from './demand.js';
 import { Host } from './host.js';
 import { type Load, loadOf, PRESENT, type Slice, slicesOf, typicalLoad } from './load.js';

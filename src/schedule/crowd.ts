@@ -1,5 +1,5 @@
-import { RESOURCES } from '../sample.js';
-import { sum } from '../statistics.js';
+import { RESOURCES } from '../core/sample.js';
+import { sum } from '../core/statistics.js';
 import type { Amounts } from './demand.js';
 import { type Load, RESOURCE_COUNT, type Slice } from './load.js';
 import { type PairCosts, type Pairs, slowdownOf } from './pairs.js';

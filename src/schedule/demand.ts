@@ -1,6 +1,13 @@
-import { checkNonNegative, checkObject, checkOneOf, checkPositive, invalid } from '../check.js';
-import { checkTime } from '../run.js';
-import { checkSample, type Resource, RESOURCES, type Sample } from '../sample.js';
+import {
+  checkList,
+  checkNonNegative,
+  checkObject,
+  checkOneOf,
+  checkPositive,
+  checkTime,
+  invalid,
+} from '../core/checks.js';
+import { checkSample, type Resource, RESOURCES, type Sample } from '../core/sample.js';
 
 /** So much of each resource, in the units of a {@link Sample}. An absent resource is left out of decisions. */
 export type Amounts = Partial<Record<Resource, number>>;
@@ -57,11 +64,6 @@ function isPlain(value: number): boolean {
 
 export function isEmpty(amounts: Amounts | undefined): boolean {
   return amounts?.cpu === undefined && amounts?.io === undefined && amounts?.memory === undefined;
-}
-
-export function checkList<T>(name: string, list: readonly T[]): readonly T[] {
-  if (Array.isArray(list)) return list as readonly T[];
-  throw invalid(name, 'an array', list);
 }
 
 /** A checked copy. */

@@ -1,4 +1,4 @@
-import { ForerunError } from '../errors.js';
+import { ForerunError } from '../core/errors.js';
 import type { Cluster } from './cluster.js';
 import type { Move, MoveResult } from './decision.js';
 import type { Host } from './host.js';

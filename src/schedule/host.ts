@@ -1,4 +1,4 @@
-import { type Resource, RESOURCES } from '../sample.js';
+import { type Resource, RESOURCES } from '../core/sample.js';
 import type { Affinity } from './affinity.js';
 import { Backoff } from './backoff.js';
 import { Crowd } from './crowd.js';

@@ -23,18 +23,6 @@ export { type Amounts, type DemandAhead, demandOf, type Outlook, type Profile } 
 export { Scheduler } from './scheduler.js';
 export type { SchedulerOptions } from './scheduler-options.js';
 export type { HostSpec, PlacedWorkload, WorkloadSpec } from './specs.js';
-export type { Backlog, QueuedJobs, RunningJob, WorkerOptions } from './timing/backlog.js';
-export { chooseHost, type HostCandidate, type HostChoice, type RankedHost } from './timing/choose-host.js';
-export { orderQueue, type QueueOptions, type WaitingJob } from './timing/order-queue.js';
-export { type BacklogForecast, type BacklogOptions, predictBacklog } from './timing/predict-backlog.js';
-export {
-  type PoolState,
-  type ReplicaAdvice,
-  ReplicaAdvisor,
-  type ReplicaAdvisorOptions,
-} from './timing/replica-advisor.js';
-export { runOrWait, type StartAdvice, type StartQuestion } from './timing/run-or-wait.js';
-export { slowestPart } from './timing/slowest-part.js';
 export type { Analyzer } from './analyzers/analyzer.js';
 export { LevelAnalyzer, type LevelOptions } from './analyzers/level.js';
 export { MovingAverageAnalyzer, type MovingAverageOptions } from './analyzers/moving-average.js';

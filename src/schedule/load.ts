@@ -1,4 +1,4 @@
-import { RESOURCES } from '../sample.js';
+import { RESOURCES } from '../core/sample.js';
 import type { Outlook, Profile } from './demand.js';
 
 /** A stretch of the future over which demand counts as constant. */

@@ -1,11 +1,10 @@
-import { checkFunction, checkObject, invalid } from '../check.js';
+import { checkFunction, checkObject, ifGiven, invalid } from '../core/checks.js';
 import type { Forecast, Tracker } from '../horizon/forecast.js';
-import type { Sample, WorkloadEvent } from '../sample.js';
-import { untilAborted } from '../timers.js';
+import type { Sample, WorkloadEvent } from '../core/sample.js';
+import { untilAborted } from '../core/time.js';
 import type { Analyzer } from './analyzers/analyzer.js';
 import { LevelAnalyzer } from './analyzers/level.js';
 import { demandOf, type Outlook, type Profile } from './demand.js';
-import { optional } from './specs.js';
 
 /** Settings of a {@link Monitor}. */
 export interface MonitorOptions {
@@ -76,8 +75,8 @@ export class Monitor {
   /** Pushes every sample of a collector until it ends. An abort rejects at once, and asks the collector to stop. */
   async watch(samples: AsyncIterable<Sample>, listeners: MonitorListeners = {}): Promise<void> {
     const { signal } = checkObject('listeners', listeners);
-    const onOutlook = optional(listeners.onOutlook, (value) => checkFunction('onOutlook', value));
-    const onEvent = optional(listeners.onEvent, (value) => checkFunction('onEvent', value));
+    const onOutlook = ifGiven(listeners.onOutlook, (value) => checkFunction('onOutlook', value));
+    const onEvent = ifGiven(listeners.onEvent, (value) => checkFunction('onEvent', value));
     if (typeof samples?.[Symbol.asyncIterator] !== 'function')
       throw invalid('samples', 'an async iterable', samples);
     signal?.throwIfAborted();

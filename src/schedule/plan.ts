@@ -1,4 +1,4 @@
-import { RESOURCES } from '../sample.js';
+import { RESOURCES } from '../core/sample.js';
 import type { Cluster } from './cluster.js';
 import { decide } from './decide.js';
 import type { MoveDecision } from './decision.js';

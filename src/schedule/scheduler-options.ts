@@ -6,7 +6,7 @@ import {
   checkObject,
   checkOneOf,
   checkPositive,
-} from '../check.js';
+} from '../core/checks.js';
 import { Affinity } from './affinity.js';
 import { checkAffinity } from './specs.js';
 

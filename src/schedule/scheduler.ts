@@ -1,10 +1,9 @@
-import { checkName, checkObject, invalid } from '../check.js';
-import { checkTime } from '../run.js';
+import { checkList, checkName, checkObject, checkTime, ifGiven, invalid } from '../core/checks.js';
 import type { Occupant } from './affinity.js';
 import { Cluster } from './cluster.js';
 import { decide } from './decide.js';
 import type { Assessment, Decision, Move, MoveDecision, MoveResult, Placement } from './decision.js';
-import { checkList, checkOutlook, isEmpty, type Outlook } from './demand.js';
+import { checkOutlook, isEmpty, type Outlook } from './demand.js';
 import { Flights } from './flights.js';
 import { assessHost, choosePlacement } from './placement.js';
 import { planMoves } from './plan.js';
@@ -13,7 +12,6 @@ import {
   checkHostSpec,
   checkWorkloadSpec,
   type HostSpec,
-  optional,
   type PlacedWorkload,
   type WorkloadSpec,
 } from './specs.js';
@@ -160,8 +158,8 @@ export class Scheduler {
   /** Records where the workload landed and starts its cooldown. On an unknown host it is forgotten. */
   completeMove(workload: string, result: MoveResult = {}): void {
     checkObject('the result', result);
-    optional(result.host, (host) => checkName('host', host));
-    optional(result.workload, (id) => checkName('workload', id));
+    ifGiven(result.host, (host) => checkName('host', host));
+    ifGiven(result.workload, (id) => checkName('workload', id));
     this.#flights.complete(workload, result, this.now());
   }
 

@@ -1,13 +1,15 @@
 import {
+  checkFlag,
   checkInteger,
   checkName,
   checkNonNegative,
   checkObject,
   checkOneOf,
   checkPositive,
+  checkTime,
+  ifGiven,
   invalid,
-} from '../check.js';
-import { checkTime } from '../run.js';
+} from '../core/checks.js';
 import { Affinity } from './affinity.js';
 import { type Amounts, checkAmounts, type Profile, PROFILES } from './demand.js';
 
@@ -49,10 +51,6 @@ export interface PlacedWorkload extends WorkloadSpec {
   host: string;
 }
 
-export function checkFlag(name: string, value: unknown): boolean {
-  return checkOneOf(name, value, [true, false]);
-}
-
 export function checkAffinity(affinity: unknown): Affinity {
   if (affinity instanceof Affinity) return affinity;
   throw invalid('affinity', 'an Affinity', affinity);
@@ -64,10 +62,10 @@ export function checkHostSpec(host: HostSpec): HostSpec {
   return {
     id: checkName('id', id),
     capacity: checkAmounts('capacity', capacity, checkPositive),
-    allocatable: optional(allocatable, (value) => checkAmounts('allocatable', value)),
-    maxWorkloads: optional(maxWorkloads, (value) => checkInteger('maxWorkloads', value, 0)),
-    cordoned: optional(cordoned, (value) => checkFlag('cordoned', value)),
-    affinity: optional(affinity, checkAffinity),
+    allocatable: ifGiven(allocatable, (value) => checkAmounts('allocatable', value)),
+    maxWorkloads: ifGiven(maxWorkloads, (value) => checkInteger('maxWorkloads', value, 0)),
+    cordoned: ifGiven(cordoned, (value) => checkFlag('cordoned', value)),
+    affinity: ifGiven(affinity, checkAffinity),
   };
 }
 
@@ -76,21 +74,12 @@ export function checkWorkloadSpec(workload: WorkloadSpec): WorkloadSpec {
   checkObject('the workload', workload);
   return {
     id: checkName('id', workload.id),
-    kind: optional(workload.kind, (value) => checkName('kind', value)),
-    requests: optional(workload.requests, (value) => checkAmounts('requests', value)),
-    demand: optional(workload.demand, (value) => checkAmounts('demand', value)),
-    profile: optional(workload.profile, (value) => checkOneOf('profile', value, PROFILES)),
-    pinned: optional(workload.pinned, (value) => checkFlag('pinned', value)),
-    moveCostSeconds: optional(workload.moveCostSeconds, (value) =>
-      checkNonNegative('moveCostSeconds', value),
-    ),
-    endsAt: optional(workload.endsAt, (value) => checkTime('endsAt', value)),
+    kind: ifGiven(workload.kind, (value) => checkName('kind', value)),
+    requests: ifGiven(workload.requests, (value) => checkAmounts('requests', value)),
+    demand: ifGiven(workload.demand, (value) => checkAmounts('demand', value)),
+    profile: ifGiven(workload.profile, (value) => checkOneOf('profile', value, PROFILES)),
+    pinned: ifGiven(workload.pinned, (value) => checkFlag('pinned', value)),
+    moveCostSeconds: ifGiven(workload.moveCostSeconds, (value) => checkNonNegative('moveCostSeconds', value)),
+    endsAt: ifGiven(workload.endsAt, (value) => checkTime('endsAt', value)),
   };
-}
-
-export function optional<T, Checked>(
-  value: T | undefined,
-  check: (value: T) => Checked,
-): Checked | undefined {
-  return value === undefined ? undefined : check(value);
 }

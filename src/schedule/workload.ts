@@ -1,4 +1,4 @@
-import type { Resource } from '../sample.js';
+import type { Resource } from '../core/sample.js';
 import { Backoff } from './backoff.js';
 import type { Outlook } from './demand.js';
 import type { Host } from './host.js';

@@ -1,6 +1,6 @@
 import { join, resolve } from 'node:path';
-import { invalid } from '../check.js';
-import { ForerunError } from '../errors.js';
+import { invalid } from '../core/checks.js';
+import { ForerunError } from '../core/errors.js';
 import type { Backend } from './backend.js';
 import { MemoryBackend } from './memory.js';
 import { openPostgres } from './postgres/open.js';

@@ -1,4 +1,4 @@
-import type { Sample } from '../sample.js';
+import type { Sample } from '../core/sample.js';
 import type { JobSummary, WorkloadSummary } from './types.js';
 
 /** A run as back ends keep it: its JSON, and the fields they look it up by. */

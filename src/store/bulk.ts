@@ -1,4 +1,4 @@
-import { checkName, checkObject } from '../check.js';
+import { checkName, checkObject } from '../core/checks.js';
 import type { RunRow, SampleRow } from './backend.js';
 import { checkedSample, runRow } from './rows.js';
 import type { Session } from './session.js';

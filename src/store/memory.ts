@@ -1,4 +1,4 @@
-import type { Sample } from '../sample.js';
+import type { Sample } from '../core/sample.js';
 import type { Backend, LogPage, Range, RunRow, SampleRow, Staging } from './backend.js';
 import { newId } from './ids.js';
 import { knownFields } from './rows.js';

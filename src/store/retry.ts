@@ -1,5 +1,5 @@
-import { codeOf } from '../errors.js';
-import { sleep } from '../timers.js';
+import { codeOf } from '../core/errors.js';
+import { sleep } from '../core/time.js';
 
 const LONGEST_PAUSE_MS = 50;
 

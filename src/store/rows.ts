@@ -1,25 +1,18 @@
-import { checkInteger, checkName, checkObject, checkOneOf } from '../check.js';
-import { ForerunError } from '../errors.js';
-import { checkTime, checkTuple, type ProbeTimes, succeeded } from '../run.js';
+import { checkInteger, checkName, checkObject, checkOneOf, checkTime } from '../core/checks.js';
+import { ForerunError } from '../core/errors.js';
+import { checkTuple, succeeded } from '../core/run.js';
 import { Prediction } from '../runtime/prediction.js';
-import { checkSample, RESOURCES, type Sample, SAMPLE_FIELDS, type WorkloadEvent } from '../sample.js';
+import { checkSample, RESOURCES, type Sample, SAMPLE_FIELDS, type WorkloadEvent } from '../core/sample.js';
 import type { Range, RunRow } from './backend.js';
 import { newId } from './ids.js';
 import type { NewRun, RangeOptions, StoredRun } from './types.js';
 
-/** Only the times and the method: a whole reading may be passed where they are asked for. */
-export function probeTimes(probe: ProbeTimes | undefined): ProbeTimes | undefined {
-  return probe && { cpu: probe.cpu, memory: probe.memory, disk: probe.disk, method: probe.method };
-}
-
 export function runRow(job: string, run: NewRun): RunRow {
   checkName('job', job);
-  checkTuple(run);
-  const { id = newId(), time, host, seconds, outcome = 'ok', size, signals } = run;
+  const { id = newId(), seconds, outcome = 'ok', ...others } = checkTuple(run);
   const predicted = run.predicted && Prediction.fromJSON(JSON.parse(JSON.stringify(run.predicted))).toJSON();
-  const probe = probeTimes(run.probe);
-  const stored: StoredRun = { id, time, host, seconds, outcome, size, probe, signals, predicted };
-  return { job, id, time: time ?? Date.now(), ok: succeeded(run), json: JSON.stringify(stored) };
+  const stored: StoredRun = { id, seconds, outcome, ...others, predicted };
+  return { job, id, time: stored.time ?? Date.now(), ok: succeeded(run), json: JSON.stringify(stored) };
 }
 
 export function parseRow<T>(json: string, storeName: string, check?: (value: T) => void): T {

@@ -1,5 +1,5 @@
-import { ForerunError } from '../errors.js';
-import { untilAborted } from '../timers.js';
+import { ForerunError } from '../core/errors.js';
+import { untilAborted } from '../core/time.js';
 import type { Backend } from './backend.js';
 import { whileBusy } from './retry.js';
 

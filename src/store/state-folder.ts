@@ -1,6 +1,6 @@
 import { homedir, userInfo } from 'node:os';
 import { isAbsolute, join } from 'node:path';
-import { ForerunError } from '../errors.js';
+import { ForerunError } from '../core/errors.js';
 
 /** The folder in which this user's programs keep their state. */
 export function stateFolder(): string {

@@ -1,6 +1,6 @@
-import { checkName, checkObject, checkPositive, invalid } from '../check.js';
-import { checkTime, checkTuple } from '../run.js';
-import type { Sample, WorkloadEvent } from '../sample.js';
+import { checkName, checkObject, checkPositive, checkTime, invalid } from '../core/checks.js';
+import { checkTuple } from '../core/run.js';
+import type { Sample, WorkloadEvent } from '../core/sample.js';
 import { defaultAddress, locate } from './address.js';
 import { appendAll } from './bulk.js';
 import { copyStore } from './copy.js';
@@ -30,6 +30,14 @@ export class TupleStore {
 
   private constructor(session: Session) {
     this.session = session;
+  }
+
+  /**
+   * Its address for messages, without any password.
+   * @internal
+   */
+  get name(): string {
+    return this.session.name;
   }
 
   /**

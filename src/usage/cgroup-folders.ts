@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { posix } from 'node:path';
-import { ForerunError } from '../errors.js';
+import { ForerunError } from '../core/errors.js';
 import { type CgroupMount, cgroupMounts } from '../system/cgroup.js';
 
 /** One group's folders. A hybrid host has both kinds, and keeps its controllers in version 1. */

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { posix } from 'node:path';
-import { invalid } from '../check.js';
-import type { Sample } from '../sample.js';
+import { invalid } from '../core/checks.js';
+import type { Sample } from '../core/sample.js';
 import { fieldOf, increase, readText, stalledSeconds, toNumber } from '../system/kernel-files.js';
 import { findGroup, type GroupFolders, identityOf } from './cgroup-folders.js';
 import { type DeviceBytes, deviceBytes, storageBytes } from './devices.js';

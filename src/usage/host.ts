@@ -1,8 +1,8 @@
 import { cpus, freemem, totalmem } from 'node:os';
 import { posix } from 'node:path';
-import { ForerunError } from '../errors.js';
-import type { Sample } from '../sample.js';
-import { sum } from '../statistics.js';
+import { ForerunError } from '../core/errors.js';
+import type { Sample } from '../core/sample.js';
+import { sum } from '../core/statistics.js';
 import { fieldOf, increase, readText, stalledSeconds } from '../system/kernel-files.js';
 import { type DeviceBytes, deviceBytes, storageBytes } from './devices.js';
 import { collect, type CollectOptions, largest, type Meter, scaled, TICK_SECONDS } from './sampling.js';

@@ -1,9 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { endianness } from 'node:os';
 import { posix } from 'node:path';
-import { checkInteger } from '../check.js';
-import { ForerunError } from '../errors.js';
-import type { Sample } from '../sample.js';
+import { checkInteger } from '../core/checks.js';
+import { ForerunError } from '../core/errors.js';
+import type { Sample } from '../core/sample.js';
 import { waitedSeconds } from './run-queue.js';
 import { collect, type CollectOptions, type Meter, scaled, TICK_SECONDS } from './sampling.js';
 import { accountTree } from './tree-account.js';

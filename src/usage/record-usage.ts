@@ -1,7 +1,7 @@
-import { checkName, checkObject, checkPositive, invalid } from '../check.js';
-import type { ForerunError } from '../errors.js';
-import { Notices } from '../notices.js';
-import { checkSample, type Sample } from '../sample.js';
+import { checkName, checkObject, checkPositive, invalid } from '../core/checks.js';
+import type { ForerunError } from '../core/errors.js';
+import { Notices } from '../core/notices.js';
+import { checkSample, type Sample } from '../core/sample.js';
 import type { TupleStore } from '../store/tuple-store.js';
 
 /** Options of {@link recordUsage}. */

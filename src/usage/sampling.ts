@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
-import { checkObject, invalid } from '../check.js';
-import { type Sample, SAMPLE_FIELDS } from '../sample.js';
+import { checkObject, invalid } from '../core/checks.js';
+import { type Sample, SAMPLE_FIELDS } from '../core/sample.js';
 
 /** Options of every collector. */
 export interface CollectOptions {

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { foldsOf } from '../../src/horizon/folds.js';
 import { spread } from '../../src/horizon/table.js';
-import { Random } from '../../src/random.js';
+import { Random } from '../../src/core/random.js';
 
 function problem(count, horizon) {
   const rows = Int32Array.from({ length: count }, (_, row) => row);

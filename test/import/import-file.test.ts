@@ -70,7 +70,7 @@ test('a file with nothing to import, and the store itself, are refused', async (
   await expect(importFile(store, fileOf('seconds,state\n1,pending'))).rejects.toThrow(
     'holds no runs (1 skipped',
   );
-  await expect(importFile(store, store.session.name)).rejects.toThrow('is the store itself');
+  await expect(importFile(store, store.name)).rejects.toThrow('is the store itself');
 });
 
 test('resources from separate files make one sample, and a conflict is told', async () => {

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { Queue } from 'bullmq';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Forerun, TupleStore } from '../../src/index.js';
-import { Random } from '../../src/random.js';
+import { Random } from '../../src/core/random.js';
 import { scratchFolder } from '../support/folders.js';
 import { eventually } from './examples.js';
 import { startPostgres } from './servers/postgres.js';

@@ -4,7 +4,7 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import * as forerun from '../../src/index.js';
-import { Random } from '../../src/random.js';
+import { Random } from '../../src/core/random.js';
 import { startPostgres } from '../integration/servers/postgres.js';
 import { cli } from '../support/cli.js';
 import { fakeProbe } from '../support/probes.js';

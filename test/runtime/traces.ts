@@ -1,4 +1,4 @@
-import { Random } from '../../src/random.js';
+import { Random } from '../../src/core/random.js';
 
 /** `count` runs from `make(index, noise, random)`, where `noise(spread)` is a log-normal factor. */
 export function trace(count, make, seed = 1) {

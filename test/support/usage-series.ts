@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { Random } from '../../src/random.js';
+import { Random } from '../../src/core/random.js';
 
 export const STEP_MS = 3000;
 

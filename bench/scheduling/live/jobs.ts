@@ -1,4 +1,4 @@
-import { Random } from '../../../src/random.js';
+import { Random } from '../../../src/core/random.js';
 
 export const STEP_SECONDS = 0.1;
 export const MOVE_DELAY_SECONDS = 0.3;

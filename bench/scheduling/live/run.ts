@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
 import { allowedCpus } from '../../../src/act/cpu-sets.js';
 import { collectProcessTree, CpuSetMover, type Mover, type Outlook, Rebalancer, Scheduler } from 'forerun';
-import { median } from '../../../src/statistics.js';
+import { median } from '../../../src/core/statistics.js';
 import { HOSTS, MOVE_DELAY_SECONDS, type Start, STEP_SECONDS } from './jobs.js';
 import type { LivePolicy } from './policies.js';
 

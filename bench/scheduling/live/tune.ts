@@ -1,4 +1,4 @@
-import { mean } from '../../../src/statistics.js';
+import { mean } from '../../../src/core/statistics.js';
 import { type LiveScenario, startsOf, TUNING_SEEDS } from './jobs.js';
 import { runModel } from './model.js';
 import { byDefault, type LivePolicy, reactive, record, train } from './policies.js';

@@ -1,12 +1,12 @@
 import { setMaxListeners } from 'node:events';
-import { checkInteger, checkName, checkPositive } from '../../check.js';
-import { ForerunError } from '../../errors.js';
+import { checkInteger, checkName, checkPositive } from '../../core/checks.js';
+import { ForerunError } from '../../core/errors.js';
 import type { Forerun } from '../../launch/forerun.js';
-import { Notices } from '../../notices.js';
-import { checkConditions } from '../../run.js';
+import { Notices } from '../../core/notices.js';
+import { checkConditions } from '../../core/run.js';
 import type { Prediction } from '../../runtime/prediction.js';
-import type { Backlog, QueuedJobs } from '../../schedule/timing/backlog.js';
-import { withTimeout } from '../../timers.js';
+import type { Backlog, QueuedJobs } from '../../advice/backlog.js';
+import { withTimeout } from '../../core/time.js';
 import {
   checkForerun,
   checkQueue,

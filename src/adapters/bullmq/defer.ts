@@ -1,8 +1,8 @@
-import { checkInteger, checkObject, checkPositive, invalid } from '../../check.js';
-import { codeOf, ForerunError } from '../../errors.js';
+import { checkInteger, checkObject, checkPositive, invalid } from '../../core/checks.js';
+import { codeOf, ForerunError } from '../../core/errors.js';
 import type { Forerun } from '../../launch/forerun.js';
 import type { Ticket } from '../../launch/ticket.js';
-import { withTimeout } from '../../timers.js';
+import { withTimeout } from '../../core/time.js';
 import type { StartedJob } from './jobs.js';
 
 /** When a contended worker hands a job back to the queue. */

@@ -1,4 +1,4 @@
-import { checkFunction, checkObject, invalid } from '../../check.js';
+import { checkFunction, checkObject, invalid } from '../../core/checks.js';
 import type { Forerun } from '../../launch/forerun.js';
 
 /** What is known of a BullMQ job wherever it is: about to be added, waiting or running. */

@@ -1,9 +1,9 @@
-import { checkPositive } from '../../check.js';
-import { ForerunError } from '../../errors.js';
+import { checkPositive } from '../../core/checks.js';
+import { ForerunError } from '../../core/errors.js';
 import type { Forerun } from '../../launch/forerun.js';
-import { Notices } from '../../notices.js';
+import { Notices } from '../../core/notices.js';
 import type { Prediction } from '../../runtime/prediction.js';
-import { withTimeout } from '../../timers.js';
+import { withTimeout } from '../../core/time.js';
 import { checkForerun, checkQueue, describer, type JobDescription } from './jobs.js';
 
 /** What {@link shortJobsFirst} uses of a BullMQ `Queue`. */

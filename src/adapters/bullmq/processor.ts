@@ -1,10 +1,10 @@
-import { checkFunction, checkPositive } from '../../check.js';
-import type { ForerunError } from '../../errors.js';
+import { checkFunction, checkPositive } from '../../core/checks.js';
+import type { ForerunError } from '../../core/errors.js';
 import type { Forerun } from '../../launch/forerun.js';
-import { Notices } from '../../notices.js';
+import { Notices } from '../../core/notices.js';
 import { readTicket, type Ticket } from '../../launch/ticket.js';
-import { loadPeer } from '../../peer.js';
-import type { Outcome } from '../../run.js';
+import { loadPeer } from '../../system/peer.js';
+import type { Outcome } from '../../core/run.js';
 import type { Prediction } from '../../runtime/prediction.js';
 import { checkDeferOptions, type DeferOptions, putOff, shouldDefer } from './defer.js';
 import { checkForerun, describer, type JobDescription, type StartedJob } from './jobs.js';

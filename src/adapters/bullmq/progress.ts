@@ -1,6 +1,6 @@
 import type { Prediction } from '../../runtime/prediction.js';
 import { timeLeft } from '../../runtime/time-left.js';
-import { LONGEST_TIMER_MS } from '../../timers.js';
+import { LONGEST_TIMER_MS } from '../../core/time.js';
 import type { StartedJob } from './jobs.js';
 
 /** What a wrapped processor puts in `job.progress`. */

@@ -1,8 +1,8 @@
 import { type IncomingHttpHeaders, type IncomingMessage, request as plainRequest } from 'node:http';
 import { request as secureRequest, type RequestOptions } from 'node:https';
 import * as v from 'valibot';
-import { codeOf, ForerunError, messageOf } from '../../errors.js';
-import { withTimeout } from '../../timers.js';
+import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
+import { withTimeout } from '../../core/time.js';
 
 export interface Call {
   /** The system's name, for errors. */

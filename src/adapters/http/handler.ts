@@ -1,9 +1,9 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { checkInteger, checkObject, checkPositive } from '../../check.js';
-import { ForerunError } from '../../errors.js';
-import { Notices } from '../../notices.js';
-import { withTimeout } from '../../timers.js';
+import { checkInteger, checkObject, checkPositive } from '../../core/checks.js';
+import { ForerunError } from '../../core/errors.js';
+import { Notices } from '../../core/notices.js';
+import { withTimeout } from '../../core/time.js';
 import { checkSecret } from './client.js';
 
 /** Answers a request of `node:http` or Express. It never rejects. */

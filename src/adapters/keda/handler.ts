@@ -1,5 +1,5 @@
-import { checkFunction, checkInteger } from '../../check.js';
-import type { ReplicaAdvice } from '../../schedule/timing/replica-advisor.js';
+import { checkFunction, checkInteger } from '../../core/checks.js';
+import type { ReplicaAdvice } from '../../advice/replica-advisor.js';
 import { type Handler, type HandlerOptions, jsonHandler, Rejection } from '../http/handler.js';
 
 /** Gives the present advice, as from `ReplicaAdvisor.advise`, or undefined when there is none. */

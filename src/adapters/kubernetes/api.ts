@@ -1,7 +1,7 @@
 import type { RequestOptions } from 'node:https';
-import { invalid } from '../../check.js';
-import { codeOf, ForerunError } from '../../errors.js';
-import { loadPeer } from '../../peer.js';
+import { invalid } from '../../core/checks.js';
+import { codeOf, ForerunError } from '../../core/errors.js';
+import { loadPeer } from '../../system/peer.js';
 import { type Call, checkBaseUrl } from '../http/client.js';
 
 /** What is used of a `KubeConfig` of `@kubernetes/client-node`. */

@@ -1,6 +1,6 @@
-import { checkFunction, checkName, checkObject, checkPositive, invalid } from '../../check.js';
-import type { ForerunError } from '../../errors.js';
-import { Notices } from '../../notices.js';
+import { checkFunction, checkName, checkObject, checkPositive, invalid } from '../../core/checks.js';
+import type { ForerunError } from '../../core/errors.js';
+import { Notices } from '../../core/notices.js';
 import { Scheduler } from '../../schedule/scheduler.js';
 import type { HostSpec, WorkloadSpec } from '../../schedule/specs.js';
 import { type Api, connectApi, type KubeConfigLike } from './api.js';

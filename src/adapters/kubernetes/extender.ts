@@ -1,4 +1,4 @@
-import { checkFraction, checkObject, invalid } from '../../check.js';
+import { checkFraction, checkObject, invalid } from '../../core/checks.js';
 import type { Assessment, Move } from '../../schedule/decision.js';
 import { Scheduler } from '../../schedule/scheduler.js';
 import { type Handler, type HandlerOptions, jsonHandler, Rejection } from '../http/handler.js';

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import * as v from 'valibot';
-import { ForerunError } from '../../errors.js';
-import { sleep } from '../../timers.js';
+import { ForerunError } from '../../core/errors.js';
+import { sleep } from '../../core/time.js';
 import { describe, exchange, jsonOf, readReply, send } from '../http/client.js';
 import { type Api, SERVICE } from './api.js';
 import { idOf, type ObjectMetadata } from './objects.js';

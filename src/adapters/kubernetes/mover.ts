@@ -1,8 +1,8 @@
 import type { Mover } from '../../act/mover.js';
-import { checkName, checkObject, checkPositive, invalid } from '../../check.js';
-import { ForerunError } from '../../errors.js';
+import { checkName, checkObject, checkPositive, invalid } from '../../core/checks.js';
+import { ForerunError } from '../../core/errors.js';
 import type { Move, MoveResult } from '../../schedule/decision.js';
-import { sleep, withTimeout } from '../../timers.js';
+import { sleep, withTimeout } from '../../core/time.js';
 import { describe, send, succeeded } from '../http/client.js';
 import { KubernetesCluster } from './cluster.js';
 import { selects } from './node-affinity.js';

@@ -1,8 +1,8 @@
 import type { Agent } from 'node:http';
 import * as v from 'valibot';
-import { checkName, checkObject, checkOneOf, checkPositive } from '../../check.js';
-import { ForerunError } from '../../errors.js';
-import { untilAborted } from '../../timers.js';
+import { checkName, checkObject, checkOneOf, checkPositive } from '../../core/checks.js';
+import { ForerunError } from '../../core/errors.js';
+import { untilAborted } from '../../core/time.js';
 import { type Call, checkBaseUrl, checkSecret, jsonOf, type Reply, send } from '../http/client.js';
 
 /** `OS_APPLICATION_CREDENTIAL_ID` and `OS_APPLICATION_CREDENTIAL_SECRET`. */

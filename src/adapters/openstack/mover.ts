@@ -1,9 +1,9 @@
 import * as v from 'valibot';
 import type { Mover } from '../../act/mover.js';
-import { checkName, checkObject, checkPositive, invalid } from '../../check.js';
-import { ForerunError, messageOf } from '../../errors.js';
+import { checkName, checkObject, checkPositive, invalid } from '../../core/checks.js';
+import { ForerunError, messageOf } from '../../core/errors.js';
 import type { Move, MoveResult } from '../../schedule/decision.js';
-import { sleep, withTimeout } from '../../timers.js';
+import { sleep, withTimeout } from '../../core/time.js';
 import { describe, jsonOf, type Reply } from '../http/client.js';
 import { type KeystoneOptions, NovaSession } from './keystone.js';
 

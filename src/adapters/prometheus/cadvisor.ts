@@ -1,4 +1,4 @@
-import { checkInteger, checkName, checkObject, invalid } from '../../check.js';
+import { checkInteger, checkName, checkObject, invalid } from '../../core/checks.js';
 import type { UsageQueries } from './range-query.js';
 
 /** Which pods {@link cadvisorQueries} is about. With nothing set, all of them. Values are text, not patterns. */

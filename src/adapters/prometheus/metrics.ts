@@ -1,10 +1,10 @@
-import { checkFunction, checkInteger, checkObject, invalid } from '../../check.js';
+import { checkFunction, checkInteger, checkObject, invalid } from '../../core/checks.js';
 import type { Forerun } from '../../launch/forerun.js';
-import { loadPeer } from '../../peer.js';
+import { loadPeer } from '../../system/peer.js';
 import type { Reading } from '../../probe/reading.js';
-import { PROBE_KINDS } from '../../run.js';
+import { PROBE_KINDS } from '../../core/run.js';
 import { relativeError } from '../../runtime/scorecard.js';
-import { quantile } from '../../statistics.js';
+import { quantile } from '../../core/statistics.js';
 import type { StoredRun } from '../../store/types.js';
 import { type Instruments, instrumentsOf } from './instruments.js';
 

@@ -1,9 +1,8 @@
 import type { Agent } from 'node:http';
 import * as v from 'valibot';
-import { checkName, checkObject, checkPositive, invalid } from '../../check.js';
-import { ForerunError } from '../../errors.js';
-import { type Sample, SAMPLE_FIELDS } from '../../sample.js';
-import { checkList } from '../../schedule/demand.js';
+import { checkList, checkName, checkObject, checkPositive, invalid } from '../../core/checks.js';
+import { ForerunError } from '../../core/errors.js';
+import { type Sample, SAMPLE_FIELDS } from '../../core/sample.js';
 import { type Call, checkBaseUrl, checkSecret, describe, jsonOf, send } from '../http/client.js';
 
 /** Settings of a {@link PrometheusSource}. */

@@ -1,9 +1,8 @@
-import { checkNonNegative, checkObject, checkPositive, invalid } from '../../check.js';
-import { codeOf, ForerunError } from '../../errors.js';
-import { Notices } from '../../notices.js';
-import { checkTime } from '../../run.js';
-import type { Sample } from '../../sample.js';
-import { sleep } from '../../timers.js';
+import { checkNonNegative, checkObject, checkPositive, checkTime, invalid } from '../../core/checks.js';
+import { codeOf, ForerunError } from '../../core/errors.js';
+import { Notices } from '../../core/notices.js';
+import type { Sample } from '../../core/sample.js';
+import { sleep } from '../../core/time.js';
 import { checkQueries, type PrometheusOptions, RangeQuery, type UsageQueries } from './range-query.js';
 
 /** Which samples to read. They fall on multiples of the step, so that reading again gives the same ones. */

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { ForerunError } from '../../errors.js';
+import { ForerunError } from '../../core/errors.js';
 import { count } from '../describe.js';
 import { instantArgument, jsonOption, storeOption } from '../options.js';
 import { print, printable, printJson } from '../output.js';

@@ -1,8 +1,8 @@
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { type Command, Option } from 'commander';
-import { codeOf, ForerunError } from '../../errors.js';
-import { formatDuration, formatInstant } from '../../format.js';
+import { codeOf, ForerunError } from '../../core/errors.js';
+import { formatDuration, formatInstant } from '../../core/format.js';
 import { csvLines, jsonLines, type RunSource } from '../../import/export.js';
 import type { TupleStore } from '../../store/tuple-store.js';
 import type { JobSummary, StoredRun } from '../../store/types.js';
@@ -42,7 +42,7 @@ async function history(name: string | undefined, flags: Flags): Promise<void> {
   await withStore(flags.store, async (store) => {
     const jobs = (await store.jobs()).filter((job) => name === undefined || job.name === name);
     if (name !== undefined && jobs.length === 0) {
-      printError(`There is no job "${name}" in ${store.session.name}; \`forerun jobs\` lists them`);
+      printError(`There is no job "${name}" in ${store.name}; \`forerun jobs\` lists them`);
       if (flags.json) printJson([]);
       process.exitCode = EXIT.noHistory;
     } else if (flags.format === 'table') await list(store, jobs[0]!, flags);

@@ -1,7 +1,7 @@
 import { open, stat } from 'node:fs/promises';
 import type { Command } from 'commander';
-import { messageOf } from '../../errors.js';
-import { formatInstant, formatPercent } from '../../format.js';
+import { messageOf } from '../../core/errors.js';
+import { formatInstant, formatPercent } from '../../core/format.js';
 import {
   importFile,
   type ImportOptions,
@@ -9,8 +9,8 @@ import {
   refuseOwnFile,
 } from '../../import/import-file.js';
 import { listed } from '../../import/problems.js';
-import { refreshSnapshot } from '../../launch/snapshot.js';
-import { invalid } from '../../check.js';
+import { refreshSnapshot } from '../../history/snapshot.js';
+import { invalid } from '../../core/checks.js';
 import { count } from '../describe.js';
 import { jsonOption, storeOption } from '../options.js';
 import { print, printable, printError, printJson } from '../output.js';

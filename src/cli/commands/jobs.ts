@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { formatDuration, formatInstant, formatPercent } from '../../format.js';
+import { formatDuration, formatInstant, formatPercent } from '../../core/format.js';
 import type { Accuracy } from '../../runtime/scorecard.js';
 import type { JobSummary } from '../../store/types.js';
 import { withForerun } from '../job-options.js';

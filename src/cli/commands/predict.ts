@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import { type Command, Option } from 'commander';
-import { formatDuration, formatPercent } from '../../format.js';
+import { formatDuration, formatPercent } from '../../core/format.js';
 import type { Forerun } from '../../launch/forerun.js';
 import type { PredictOptions } from '../../launch/types.js';
 import type { Reading } from '../../probe/reading.js';

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import { formatDuration } from '../../format.js';
+import { formatDuration } from '../../core/format.js';
 import type { Reading } from '../../probe/reading.js';
-import { PROBE_KINDS } from '../../run.js';
+import { PROBE_KINDS } from '../../core/run.js';
 import { count } from '../describe.js';
 import { addProbeOptions, hostOption, type ProbeFlags, probeFrom, withForerun } from '../job-options.js';
 import { jsonOption, storeOption } from '../options.js';

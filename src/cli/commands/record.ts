@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { type Outcome, OUTCOMES } from '../../run.js';
+import { type Outcome, OUTCOMES } from '../../core/run.js';
 import type { ModelName } from '../../runtime/catalog.js';
 import { featureOption, modelOption, sizeOption, withForerun } from '../job-options.js';
 import { durationArgument, instantArgument, storeOption } from '../options.js';

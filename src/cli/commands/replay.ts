@@ -1,14 +1,14 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { ForerunError } from '../../errors.js';
+import { ForerunError } from '../../core/errors.js';
 import { replay, sweep } from '../../evaluate/index.js';
 import { replayUsage } from '../../evaluate/usage/index.js';
-import { formatPercent } from '../../format.js';
+import { formatPercent } from '../../core/format.js';
 import { ALGORITHMS } from '../../horizon/algorithms/specs.js';
 import type { Algorithm } from '../../horizon/options.js';
 import { DEFAULT_HORIZONS } from '../../horizon/settings.js';
-import type { Tuple } from '../../run.js';
+import type { Tuple } from '../../core/run.js';
 import { MODEL_NAMES, type ModelName } from '../../runtime/catalog.js';
-import type { Sample } from '../../sample.js';
+import type { Sample } from '../../core/sample.js';
 import { jsonOption, numberArgument, positiveInteger, storeOption } from '../options.js';
 import { EXIT, printError, printJson } from '../output.js';
 import { addReaderOptions } from '../reader-options.js';

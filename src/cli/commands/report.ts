@@ -1,6 +1,6 @@
 import { writeFile } from 'node:fs/promises';
 import type { Command } from 'commander';
-import { ForerunError, messageOf } from '../../errors.js';
+import { ForerunError, messageOf } from '../../core/errors.js';
 import { refuseOwnFile } from '../../import/import-file.js';
 import { renderReport } from '../../report/render-report.js';
 import { instantArgument, positiveInteger, storeOption } from '../options.js';

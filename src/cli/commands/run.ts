@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
-import { messageOf } from '../../errors.js';
-import { formatDuration } from '../../format.js';
+import { messageOf } from '../../core/errors.js';
+import { formatDuration } from '../../core/format.js';
 import type { CommandResult } from '../../launch/command/spawn.js';
 import { Forerun } from '../../launch/forerun.js';
 import type { FinishedRun } from '../../launch/types.js';

@@ -1,9 +1,9 @@
 import { hostname } from 'node:os';
 import { type Command, Option } from 'commander';
-import { checkName } from '../../check.js';
-import { codeOf, ForerunError, messageOf } from '../../errors.js';
+import { checkName } from '../../core/checks.js';
+import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
 import { spawnCommand } from '../../launch/command/spawn.js';
-import type { Resource, Sample } from '../../sample.js';
+import type { Resource, Sample } from '../../core/sample.js';
 import { collectCgroup, collectHost, type CollectOptions, collectProcessTree } from '../../usage/index.js';
 import { durationArgument, numberArgument, positiveInteger, storeOption } from '../options.js';
 import { print } from '../output.js';

@@ -1,5 +1,5 @@
 import type { Replay, ReplayScore, Sweep } from '../../evaluate/index.js';
-import { formatDuration, formatPercent } from '../../format.js';
+import { formatDuration, formatPercent } from '../../core/format.js';
 import { count } from '../describe.js';
 import { print, printable, printTable } from '../output.js';
 

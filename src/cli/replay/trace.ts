@@ -1,9 +1,9 @@
 import { stat } from 'node:fs/promises';
-import { ForerunError } from '../../errors.js';
+import { ForerunError } from '../../core/errors.js';
 import { listed } from '../../import/problems.js';
 import { inspectFile, readRuns, readUsage } from '../../import/read.js';
-import type { Tuple } from '../../run.js';
-import type { Sample } from '../../sample.js';
+import type { Tuple } from '../../core/run.js';
+import type { Sample } from '../../core/sample.js';
 import { count } from '../describe.js';
 import { printError } from '../output.js';
 import { type ReaderFlags, readOptionsOf } from '../reader-options.js';

@@ -1,5 +1,5 @@
 import { constants } from 'node:os';
-import { codeOf, ForerunError } from '../../errors.js';
+import { codeOf, ForerunError } from '../../core/errors.js';
 import type { CommandResult } from '../../launch/command/spawn.js';
 
 /** As `timeout` and the shells have them. */

@@ -1,6 +1,6 @@
 import { writeSync } from 'node:fs';
 import { isatty } from 'node:tty';
-import { formatDuration, formatPercent } from '../../format.js';
+import { formatDuration, formatPercent } from '../../core/format.js';
 import type { TimeLeft } from '../../runtime/time-left.js';
 import { readProcessStat } from '../../system/process-tree.js';
 import { printable } from '../output.js';

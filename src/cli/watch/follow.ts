@@ -1,7 +1,7 @@
-import { messageOf } from '../../errors.js';
+import { messageOf } from '../../core/errors.js';
 import { unbrokenRuns } from '../../horizon/history.js';
 import { ApplicationModels } from '../../horizon/index.js';
-import type { Resource, Sample } from '../../sample.js';
+import type { Resource, Sample } from '../../core/sample.js';
 import { TupleStore } from '../../store/tuple-store.js';
 import { recordUsage } from '../../usage/record-usage.js';
 import { say } from '../run/terminal.js';

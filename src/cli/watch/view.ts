@@ -1,6 +1,6 @@
-import { formatDuration, formatPercent } from '../../format.js';
+import { formatDuration, formatPercent } from '../../core/format.js';
 import type { Forecast, ForecastSource } from '../../horizon/index.js';
-import { RESOURCES, type Resource, type Sample } from '../../sample.js';
+import { RESOURCES, type Resource, type Sample } from '../../core/sample.js';
 import { formatTable, printable } from '../output.js';
 
 /** One step of a watch; also its JSON line. */

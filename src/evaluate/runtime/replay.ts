@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
-import { checkFunction, checkInteger, checkObject, invalid } from '../../check.js';
-import { ForerunError, messageOf } from '../../errors.js';
-import { checkTuple, succeeded, type Tuple } from '../../run.js';
+import { checkFunction, checkInteger, checkObject, invalid } from '../../core/checks.js';
+import { ForerunError, messageOf } from '../../core/errors.js';
+import { checkTuple, succeeded, type Tuple } from '../../core/run.js';
 import { createLearner, type ModelName } from '../../runtime/catalog.js';
 import type { Learner } from '../../runtime/learner.js';
 import { type Answers, type ReplayScore, score, trivialAnswers } from './scores.js';

@@ -1,5 +1,5 @@
 import { relativeError } from '../../runtime/scorecard.js';
-import { mean, median } from '../../statistics.js';
+import { mean, median } from '../../core/statistics.js';
 
 /** How one learner or rule did in a replay. A figure that could not be measured is absent. */
 export interface ReplayScore {

@@ -1,5 +1,5 @@
-import { checkObject, invalid } from '../../check.js';
-import type { Tuple } from '../../run.js';
+import { checkObject, invalid } from '../../core/checks.js';
+import type { Tuple } from '../../core/run.js';
 import {
   type SlidingWindowOptions,
   SlidingWindowTrainer,

@@ -1,4 +1,4 @@
-import { RESOURCES } from '../../sample.js';
+import { RESOURCES } from '../../core/sample.js';
 import type { Policy, Scenario } from './world.js';
 
 export interface OracleSettings {

@@ -1,5 +1,13 @@
-import { checkFunction, checkInteger, checkObject, checkOneOf, checkPositive, invalid } from '../../check.js';
-import { type Amounts, checkAmounts, checkList } from '../../schedule/demand.js';
+import {
+  checkFunction,
+  checkInteger,
+  checkList,
+  checkObject,
+  checkOneOf,
+  checkPositive,
+  invalid,
+} from '../../core/checks.js';
+import { type Amounts, checkAmounts } from '../../schedule/demand.js';
 import { ORACLE, oraclePolicy } from './oracle.js';
 import { schedulerPolicy, type SimulatedScheduler } from './scheduler-policy.js';
 import { play, type Scenario, type SimulationResult } from './world.js';

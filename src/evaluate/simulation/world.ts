@@ -1,4 +1,4 @@
-import { RESOURCES } from '../../sample.js';
+import { RESOURCES } from '../../core/sample.js';
 import type { Amounts } from '../../schedule/demand.js';
 
 /** Hosts and workloads are known by their indexes. */

@@ -1,5 +1,5 @@
-import { checkObject, invalid } from '../../check.js';
-import { ForerunError } from '../../errors.js';
+import { checkObject, invalid } from '../../core/checks.js';
+import { ForerunError } from '../../core/errors.js';
 import { HorizonClassifier } from '../../horizon/classifier.js';
 import {
   countSamples,

@@ -1,7 +1,7 @@
 import { Recent } from '../../horizon/features/recent.js';
 import { SortedWindow } from '../../horizon/features/sorted-window.js';
 import type { Answer, Method } from '../../horizon/scores.js';
-import type { Resource, Sample } from '../../sample.js';
+import type { Resource, Sample } from '../../core/sample.js';
 
 const MEDIAN_SAMPLES = 100;
 

@@ -1,6 +1,6 @@
 import { DecisionTreeClassifier } from 'ml-cart';
-import type { Random } from '../../random.js';
-import { clamp, sum } from '../../statistics.js';
+import type { Random } from '../../core/random.js';
+import { clamp, sum } from '../../core/statistics.js';
 import { type Effort, labelsOf, type Problem } from '../table.js';
 import { plainTree } from './cart.js';
 import { type PublishedDirection, type Tree, treeOutput } from './published-models.js';

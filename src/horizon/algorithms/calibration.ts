@@ -1,4 +1,4 @@
-import { clamp, selectInPlace } from '../../statistics.js';
+import { clamp, selectInPlace } from '../../core/statistics.js';
 import { type Booster, boosterOutput } from '../boosting/booster.js';
 import { sigmoid } from '../boosting/losses.js';
 import type { Levels } from '../model.js';

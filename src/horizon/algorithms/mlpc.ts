@@ -1,6 +1,6 @@
 import type { Scalar, Variable } from '@tensorflow/tfjs';
-import { ForerunError } from '../../errors.js';
-import { loadTensorFlow } from '../../tensorflow.js';
+import { ForerunError } from '../../core/errors.js';
+import { loadTensorFlow } from '../../system/tensorflow.js';
 import { type Effort, labelsOf, type Problem } from '../table.js';
 import type { PublishedDirection } from './published-models.js';
 import { standardised } from './published-rows.js';

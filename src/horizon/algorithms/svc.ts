@@ -1,5 +1,5 @@
 import SVM from 'ml-svm';
-import { messageOf } from '../../errors.js';
+import { messageOf } from '../../core/errors.js';
 import { type Effort, labelsOf, type Problem } from '../table.js';
 import type { PublishedDirection } from './published-models.js';
 import { standardised } from './published-rows.js';

@@ -1,5 +1,5 @@
-import { ForerunError, messageOf } from '../../errors.js';
-import { sum } from '../../statistics.js';
+import { ForerunError, messageOf } from '../../core/errors.js';
+import { sum } from '../../core/statistics.js';
 import type { Direction } from '../model.js';
 import type { Algorithm } from '../options.js';
 import { type Effort, labelsOf, type Problem } from '../table.js';

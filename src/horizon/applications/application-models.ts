@@ -1,5 +1,13 @@
-import { checkInteger, checkName, checkObject, checkPositive } from '../../check.js';
-import { checkedBy, count, fields, list, nullable, restore, type Shape, text } from '../../runtime/shape.js';
+import {
+  type Check,
+  checkCount,
+  checkInteger,
+  checkName,
+  checkObject,
+  checkPositive,
+  checkText,
+} from '../../core/checks.js';
+import { checkedBy, fields, list, nullable, restore } from '../../core/shapes.js';
 import { HorizonClassifier } from '../classifier.js';
 import type { Tracker } from '../forecast.js';
 import { unbrokenRuns, type UsageHistory } from '../history.js';
@@ -51,15 +59,15 @@ export class ApplicationModels {
     json: unknown,
     { pool, onWarning, signal }: Pick<ApplicationModelsOptions, 'pool' | 'onWarning' | 'signal'> = {},
   ): ApplicationModels {
-    const model: Shape<HorizonClassifier | undefined> = (value) =>
+    const model: Check<HorizonClassifier | undefined> = (_name, value) =>
       value === null ? undefined : HorizonClassifier.fromJSON(value);
-    const trainee = { name: text, fresh: count, due: count, model };
+    const trainee = { name: checkText, fresh: checkCount, due: checkCount, model };
     const state = fields({
       settings: checkedBy((settings: ApplicationModelsOptions) => new ApplicationModels(settings).#settings),
       applications: list(
         fields({
           ...trainee,
-          class: nullable(text),
+          class: nullable(checkText),
           runs: checkedBy((runs: UsageHistory) => unbrokenRuns(runs)),
         }),
       ),

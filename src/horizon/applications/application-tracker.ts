@@ -1,4 +1,4 @@
-import { checkSample, type Sample } from '../../sample.js';
+import { checkSample, type Sample } from '../../core/sample.js';
 import type { HorizonClassifier } from '../classifier.js';
 import { LONGEST_MEMORY } from '../features/rich-features.js';
 import type { Forecast, Tracker } from '../forecast.js';

@@ -1,4 +1,4 @@
-import type { Sample } from '../../sample.js';
+import type { Sample } from '../../core/sample.js';
 import type { HorizonClassifier } from '../classifier.js';
 import { countSamples } from '../history.js';
 

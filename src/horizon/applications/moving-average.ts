@@ -1,4 +1,4 @@
-import type { Resource, Sample } from '../../sample.js';
+import type { Resource, Sample } from '../../core/sample.js';
 import { sigmoid } from '../boosting/losses.js';
 import type { Forecast, Tracker } from '../forecast.js';
 import { useOf } from '../history.js';

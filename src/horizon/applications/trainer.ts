@@ -1,5 +1,5 @@
-import { Notices } from '../../notices.js';
-import type { Sample } from '../../sample.js';
+import { Notices } from '../../core/notices.js';
+import type { Sample } from '../../core/sample.js';
 import { HorizonClassifier } from '../classifier.js';
 import type { Tracker } from '../forecast.js';
 import { countSamples, firstSamples } from '../history.js';

@@ -1,5 +1,5 @@
-import type { Sample } from '../../sample.js';
-import { sum } from '../../statistics.js';
+import type { Sample } from '../../core/sample.js';
+import { sum } from '../../core/statistics.js';
 import type { HorizonClassifier } from '../classifier.js';
 import { countSamples, firstSamples } from '../history.js';
 import { type Method, scoreMethod, type UsageCaseScore } from '../scores.js';

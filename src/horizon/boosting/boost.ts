@@ -1,4 +1,4 @@
-import type { Random } from '../../random.js';
+import type { Random } from '../../core/random.js';
 import type { Parameters } from '../algorithms/specs.js';
 import type { Effort, Problem } from '../table.js';
 import { binned } from './bins.js';

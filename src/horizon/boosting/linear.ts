@@ -1,5 +1,5 @@
 import { Matrix, solve } from 'ml-matrix';
-import { selectInPlace } from '../../statistics.js';
+import { selectInPlace } from '../../core/statistics.js';
 import { capRows, type Effort, labelsOf, type Problem } from '../table.js';
 import type { Booster } from './booster.js';
 import { sigmoid } from './losses.js';

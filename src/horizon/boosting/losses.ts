@@ -1,4 +1,4 @@
-import { selectInPlace } from '../../statistics.js';
+import { selectInPlace } from '../../core/statistics.js';
 import { LEAF_PENALTY, type TreeGrower } from './tree-grower.js';
 
 /** What boosting minimises. Rows are indexes into the targets that the loss was made with. */

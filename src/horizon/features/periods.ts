@@ -1,4 +1,4 @@
-import { mean } from '../../statistics.js';
+import { mean } from '../../core/statistics.js';
 import { LONGEST_MEMORY } from './rich-features.js';
 
 /** Cycles are looked for in the latest samples only, which bounds the cost. */

@@ -1,4 +1,4 @@
-import { quantileOfSorted } from '../../statistics.js';
+import { quantileOfSorted } from '../../core/statistics.js';
 import type { Shape } from './layout.js';
 import { findPeriods } from './periods.js';
 

@@ -1,4 +1,4 @@
-import { messageOf } from '../../errors.js';
+import { messageOf } from '../../core/errors.js';
 import { Prediction, type PredictionJSON } from '../../runtime/prediction.js';
 import { RUN_FORMAT, RUN_VERSION, unguardText } from '../export.js';
 import { Problem } from '../problems.js';

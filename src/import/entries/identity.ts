@@ -1,4 +1,4 @@
-import { SAMPLE_FIELDS, type Sample } from '../../sample.js';
+import { SAMPLE_FIELDS, type Sample } from '../../core/sample.js';
 import { Problem } from '../problems.js';
 import { digest, Fingerprints } from './fingerprints.js';
 import type { RunDraft } from './run-rows.js';

@@ -1,4 +1,4 @@
-import type { Outcome } from '../../run.js';
+import type { Outcome } from '../../core/run.js';
 import { type Column, keyOf, NAMES } from '../columns.js';
 import { Problem, quoted } from '../problems.js';
 import type { Context, Getter, Picker } from './picker.js';

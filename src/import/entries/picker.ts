@@ -1,4 +1,4 @@
-import { checkName } from '../../check.js';
+import { checkName } from '../../core/checks.js';
 import { type Column, columnOf, keyOf, NAMES } from '../columns.js';
 import type { ColumnField, ReadOptions } from '../options.js';
 import { ambiguous, listed, Problem, quoted } from '../problems.js';

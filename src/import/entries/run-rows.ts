@@ -1,4 +1,4 @@
-import { PROBE_KINDS, type ProbeTimes } from '../../run.js';
+import { PROBE_KINDS, type ProbeTimes } from '../../core/run.js';
 import type { NewRun } from '../../store/types.js';
 import { type Column, NAMES } from '../columns.js';
 import { signalOf } from '../export.js';

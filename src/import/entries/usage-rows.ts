@@ -1,4 +1,4 @@
-import { type Sample, SAMPLE_FIELDS } from '../../sample.js';
+import { type Sample, SAMPLE_FIELDS } from '../../core/sample.js';
 import { type Column, NAMES } from '../columns.js';
 import { ambiguous, listed, Problem, quoted } from '../problems.js';
 import type { UsageField } from '../tables/series.js';

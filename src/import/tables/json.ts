@@ -1,4 +1,4 @@
-import { messageOf } from '../../errors.js';
+import { messageOf } from '../../core/errors.js';
 import { Problem } from '../problems.js';
 import type { TextFile } from '../text-file.js';
 import { lineBatches } from './lines.js';

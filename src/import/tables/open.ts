@@ -1,4 +1,4 @@
-import { messageOf } from '../../errors.js';
+import { messageOf } from '../../core/errors.js';
 import type { ReadOptions } from '../options.js';
 import { Problem, quoted } from '../problems.js';
 import type { TextFile } from '../text-file.js';

@@ -1,5 +1,5 @@
-import { SAMPLE_FIELDS } from '../../sample.js';
-import { median } from '../../statistics.js';
+import { SAMPLE_FIELDS } from '../../core/sample.js';
+import { median } from '../../core/statistics.js';
 import type { ReadOptions } from '../options.js';
 import { ambiguous, quoted } from '../problems.js';
 import type { Cell, Row, Table } from './table.js';

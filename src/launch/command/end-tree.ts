@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { newId } from '../../store/ids.js';
 import { readText } from '../../system/kernel-files.js';
 import { listProcesses, type ProcessStat, treeOf } from '../../system/process-tree.js';
-import { sleep } from '../../timers.js';
+import { sleep } from '../../core/time.js';
 
 type Process = Pick<ProcessStat, 'pid' | 'parent' | 'state' | 'startTicks'>;
 

@@ -1,9 +1,9 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { invalid } from '../../check.js';
-import { codeOf, ForerunError, messageOf } from '../../errors.js';
-import type { Outcome } from '../../run.js';
-import { after } from '../../timers.js';
+import { invalid } from '../../core/checks.js';
+import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
+import type { Outcome } from '../../core/run.js';
+import { after } from '../../core/time.js';
 import type { RunContext, RunOptions } from '../types.js';
 import { endTree, markTree } from './end-tree.js';
 import { relaySignals } from './relay.js';

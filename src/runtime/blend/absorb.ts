@@ -1,4 +1,4 @@
-import type { Tuple } from '../../run.js';
+import type { Tuple } from '../../core/run.js';
 import type { Outlook } from './outlook.js';
 import { follow, observe, PROBE_SLOTS, type Readings, rounded } from './readings.js';
 import { dot, update } from './regression.js';

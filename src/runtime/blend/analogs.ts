@@ -1,4 +1,4 @@
-import { clamp } from '../../statistics.js';
+import { clamp } from '../../core/statistics.js';
 import { medianInPlace, weightedMedianInPlace } from './select.js';
 import { type Track, TRACK_LENGTH } from './track.js';
 

@@ -1,5 +1,5 @@
-import { PROBE_KINDS } from '../../run.js';
-import { clamp, quantile, sum } from '../../statistics.js';
+import { PROBE_KINDS } from '../../core/run.js';
+import { clamp, quantile, sum } from '../../core/statistics.js';
 import type { Outlook } from './outlook.js';
 import { OWN_SIGNALS, PROBE_SLOTS, usableSlots } from './readings.js';
 import { sizeEffect } from './size-curve.js';

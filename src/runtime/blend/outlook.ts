@@ -1,5 +1,5 @@
-import type { Conditions } from '../../run.js';
-import { clamp } from '../../statistics.js';
+import type { Conditions } from '../../core/run.js';
+import { clamp } from '../../core/statistics.js';
 import { PROBE_BITS, type Readings, slotScales } from './readings.js';
 import type { State } from './state.js';
 import type { Query } from './survey.js';

@@ -1,6 +1,7 @@
-import { type Conditions, PROBE_KINDS } from '../../run.js';
-import { clamp } from '../../statistics.js';
-import { count, fields, finite, list, nonNegative, nullable, type Shape, text } from '../shape.js';
+import { type Conditions, PROBE_KINDS } from '../../core/run.js';
+import { clamp } from '../../core/statistics.js';
+import { type Check, checkCount, checkFinite, checkNonNegative, checkText } from '../../core/checks.js';
+import { fields, list, nullable } from '../../core/shapes.js';
 
 /** Probes and signals by slot: the three log probe times, then each signal the model follows. */
 export interface Readings {
@@ -20,13 +21,17 @@ export interface Signal {
   spread: number;
 }
 
-export const READINGS_FIELDS = { method: nullable(text), present: count, values: list(finite) };
-export const SIGNAL: Shape<Signal> = fields({
-  name: text,
-  seen: count,
-  lastRun: count,
-  centre: finite,
-  spread: nonNegative,
+export const READINGS_FIELDS = {
+  method: nullable(checkText),
+  present: checkCount,
+  values: list(checkFinite),
+};
+export const SIGNAL: Check<Signal> = fields({
+  name: checkText,
+  seen: checkCount,
+  lastRun: checkCount,
+  centre: checkFinite,
+  spread: checkNonNegative,
 });
 
 export const PROBE_SLOTS = PROBE_KINDS.length;

@@ -1,4 +1,5 @@
-import { fields, finite, list, type Shape, where } from '../shape.js';
+import { type Check, checkFinite } from '../../core/checks.js';
+import { fields, list, where } from '../../core/shapes.js';
 
 /** Recursive least squares in Kalman form: weights that drift, with their covariance row by row. */
 export interface Regression {
@@ -6,8 +7,8 @@ export interface Regression {
   covariance: number[];
 }
 
-export const REGRESSION: Shape<Regression> = where(
-  fields({ weights: list(finite), covariance: list(finite) }),
+export const REGRESSION: Check<Regression> = where(
+  fields({ weights: list(checkFinite), covariance: list(checkFinite) }),
   'weights with a square covariance',
   ({ weights, covariance }) => covariance.length === weights.length ** 2,
 );

@@ -1,4 +1,4 @@
-import { selectInPlace } from '../../statistics.js';
+import { selectInPlace } from '../../core/statistics.js';
 
 /** Median of the first `length` values, which it reorders. O(length), and allocates nothing. */
 export function medianInPlace(values: Float64Array, length: number): number {

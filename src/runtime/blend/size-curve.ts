@@ -1,5 +1,6 @@
-import { clamp, mean } from '../../statistics.js';
-import { count, fields, finite, list, nonNegative, nullable, positive, type Shape } from '../shape.js';
+import { clamp, mean } from '../../core/statistics.js';
+import { type Check, checkCount, checkFinite, checkNonNegative, checkPositive } from '../../core/checks.js';
+import { fields, list, nullable } from '../../core/shapes.js';
 import { medianInPlace, medianOfLast } from './select.js';
 
 /**
@@ -20,14 +21,14 @@ export interface SizeCurve {
   pairs: [number, number, number][];
 }
 
-export const SIZE_CURVE: Shape<SizeCurve> = fields({
-  exponent: finite,
-  overhead: positive,
-  doubt: nonNegative,
-  sizes: list(nonNegative),
-  usual: nullable(nonNegative),
-  added: count,
-  pairs: list(list(finite, 3) as Shape<[number, number, number]>),
+export const SIZE_CURVE: Check<SizeCurve> = fields({
+  exponent: checkFinite,
+  overhead: checkPositive,
+  doubt: checkNonNegative,
+  sizes: list(checkNonNegative),
+  usual: nullable(checkNonNegative),
+  added: checkCount,
+  pairs: list(list(checkFinite, 3) as Check<[number, number, number]>),
 });
 
 const MOST_PAIRS = 96;

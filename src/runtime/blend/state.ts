@@ -1,4 +1,5 @@
-import { count, fields, finite, list, nonNegative, nullable, type Shape, where } from '../shape.js';
+import { type Check, checkCount, checkFinite, checkNonNegative } from '../../core/checks.js';
+import { fields, list, nullable, where } from '../../core/shapes.js';
 import { MOST_SIGNALS, PROBE_SLOTS, type Signal, SIGNAL } from './readings.js';
 import { newRegression, type Regression, REGRESSION } from './regression.js';
 import { newSizeCurve, SIZE_CURVE, type SizeCurve } from './size-curve.js';
@@ -34,25 +35,25 @@ export interface State {
 export const FALLBACK_VARIANCE = 0.05;
 
 const STORED = fields<State>({
-  runs: count,
+  runs: checkCount,
   signals: list(SIGNAL),
   curve: SIZE_CURVE,
   pooled: TRACK,
   hosts: list(TRACK),
-  hostSpread: nonNegative,
-  youth: fields({ own: nonNegative, pooled: nonNegative }),
+  hostSpread: checkNonNegative,
+  youth: fields({ own: checkNonNegative, pooled: checkNonNegative }),
   fallback: where(REGRESSION, 'one weight', ({ weights }) => weights.length === 1),
-  temper: fields({ persistence: nonNegative, lastWild: finite }),
+  temper: fields({ persistence: checkNonNegative, lastWild: checkFinite }),
   history: VIEW,
   passive: nullable(VIEW),
   probed: list(VIEW),
-  gain: fields({ runs: count, probed: nonNegative, unprobed: nonNegative }),
+  gain: fields({ runs: checkCount, probed: checkNonNegative, unprobed: checkNonNegative }),
 });
 
 /** Reads what `storedForm` gave. */
-export const STATE: Shape<State> = where(
-  (value, path) => {
-    const state = STORED(value, path);
+export const STATE: Check<State> = where(
+  (name, value) => {
+    const state = STORED(name, value);
     if (state.hosts.length === 1)
       state.pooled.entries = state.hosts[0]!.entries.map((entry) => ({ ...entry }));
     return state;

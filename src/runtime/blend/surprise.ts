@@ -1,4 +1,4 @@
-import { mean } from '../../statistics.js';
+import { mean } from '../../core/statistics.js';
 import type { Track } from './track.js';
 import type { Forecast } from './view.js';
 

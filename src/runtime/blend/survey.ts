@@ -1,4 +1,4 @@
-import { clamp } from '../../statistics.js';
+import { clamp } from '../../core/statistics.js';
 import { inSeason, vote } from './analogs.js';
 import { MOST_SLOTS, PROBE_SLOTS, type Readings, usableSlots } from './readings.js';
 import { medianOfLast } from './select.js';

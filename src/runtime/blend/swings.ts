@@ -1,4 +1,4 @@
-import { clamp } from '../../statistics.js';
+import { clamp } from '../../core/statistics.js';
 import { secondsOf } from '../calibration.js';
 import type { Swings } from '../prediction.js';
 import type { Track } from './track.js';

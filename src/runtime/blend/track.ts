@@ -1,15 +1,12 @@
 import {
-  count,
-  fields,
-  finite,
-  list,
-  nonNegative,
-  nullable,
-  positive,
-  type Shape,
-  text,
-  where,
-} from '../shape.js';
+  type Check,
+  checkCount,
+  checkFinite,
+  checkNonNegative,
+  checkPositive,
+  checkText,
+} from '../../core/checks.js';
+import { fields, list, nullable, where } from '../../core/shapes.js';
 import { type Readings, READINGS_FIELDS } from './readings.js';
 
 /** A run as the model remembers it. */
@@ -49,27 +46,27 @@ export interface Track {
 
 export const TRACK_LENGTH = 128;
 
-const ENTRY: Shape<Entry> = fields({
+const ENTRY: Check<Entry> = fields({
   ...READINGS_FIELDS,
-  time: nullable(finite),
-  gap: nonNegative,
-  size: nullable(nonNegative),
-  log: finite,
-  work: finite,
-  effect: finite,
-  miss: nonNegative,
+  time: nullable(checkFinite),
+  gap: checkNonNegative,
+  size: nullable(checkNonNegative),
+  log: checkFinite,
+  work: checkFinite,
+  effect: checkFinite,
+  miss: checkNonNegative,
 });
 
-export const TRACK: Shape<Track> = fields({
-  host: text,
+export const TRACK: Check<Track> = fields({
+  host: checkText,
   entries: where(list(ENTRY), `at most ${TRACK_LENGTH} runs`, ({ length }) => length <= TRACK_LENGTH),
-  usualGap: nullable(nonNegative),
-  settled: count,
-  departure: finite,
-  streak: list(finite),
-  calm: positive,
-  excess: finite,
-  excessAge: count,
+  usualGap: nullable(checkNonNegative),
+  settled: checkCount,
+  departure: checkFinite,
+  streak: list(checkFinite),
+  calm: checkPositive,
+  excess: checkFinite,
+  excessAge: checkCount,
 });
 
 export function newTrack(host: string): Track {

@@ -1,6 +1,7 @@
-import { clamp } from '../../statistics.js';
+import { clamp } from '../../core/statistics.js';
 import { addError, type Calibration, CALIBRATION, errorScale, newCalibration } from '../calibration.js';
-import { count, fields, list, nonNegative, nullable, positive, type Shape, text, where } from '../shape.js';
+import { type Check, checkCount, checkNonNegative, checkPositive, checkText } from '../../core/checks.js';
+import { fields, list, nullable, where } from '../../core/shapes.js';
 import { PROBE_SLOTS } from './readings.js';
 import { dot, newRegression, type Regression, REGRESSION, resetWeight, update } from './regression.js';
 import { type Query, type Survey, survey } from './survey.js';
@@ -46,13 +47,13 @@ const STACK_VARIANCE = 0.015;
 /** In the order of `experts`. The simple ones take over only where they clearly do better. */
 const EXPERT_PRIOR = [1, 2, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.02, 0.02];
 
-export const VIEW: Shape<View> = fields({
-  method: nullable(text),
-  runs: count,
+export const VIEW: Check<View> = fields({
+  method: nullable(checkText),
+  runs: checkCount,
   sensitivity: REGRESSION,
   stack: where(REGRESSION, 'a weight for each input', ({ weights }) => weights.length === STACK_PRIOR.length),
-  losses: list(nonNegative, EXPERT_PRIOR.length),
-  scatter: positive,
+  losses: list(checkNonNegative, EXPERT_PRIOR.length),
+  scatter: checkPositive,
   calibration: CALIBRATION,
 });
 

@@ -1,19 +1,10 @@
-import { checkConditions, checkTuple, type Conditions, succeeded, type Tuple } from '../../run.js';
-import { clamp } from '../../statistics.js';
+import { checkConditions, checkTuple, type Conditions, succeeded, type Tuple } from '../../core/run.js';
+import { clamp } from '../../core/statistics.js';
 import { addError, type Calibration, CALIBRATION, newCalibration, predictionAround } from '../calibration.js';
 import type { LearnerSnapshot } from '../learner.js';
 import type { Prediction } from '../prediction.js';
-import {
-  count,
-  fields,
-  finite,
-  list,
-  nonNegative,
-  nullable,
-  positive,
-  restore,
-  type Shape,
-} from '../shape.js';
+import { type Check, checkCount, checkFinite, checkNonNegative, checkPositive } from '../../core/checks.js';
+import { fields, list, nullable, restore } from '../../core/shapes.js';
 import {
   comparable,
   fill,
@@ -60,17 +51,19 @@ function newState<Model>(): LoopState<Model> {
 export function restoreLoop<Settings, Model>(
   json: unknown,
   format: string,
-  settings: Shape<Settings>,
-  modelOf: (settings: Settings) => Shape<Model>,
+  settings: Check<Settings>,
+  modelOf: (settings: Settings) => Check<Model>,
 ): { settings: Settings; loop: LoopState<Model> } {
-  const read = <T>(state: Shape<T>): T => restore(json, format, VERSION, fields({ state })).state;
+  const read = <T>(state: Check<T>): T => restore(json, format, VERSION, fields({ state })).state;
   const stored = read(fields({ settings })).settings;
   const loop = fields<LoopState<Model>>({
-    runs: count,
+    runs: checkCount,
     inputs: INPUTS_SHAPE,
-    pending: list(fields({ values: list(nullable(nonNegative), INPUTS.length), seconds: positive })),
-    shortest: finite,
-    longest: finite,
+    pending: list(
+      fields({ values: list(nullable(checkNonNegative), INPUTS.length), seconds: checkPositive }),
+    ),
+    shortest: checkFinite,
+    longest: checkFinite,
     calibration: CALIBRATION,
     model: nullable(modelOf(stored)),
   });

@@ -1,6 +1,14 @@
-import { type Conditions, PROBE_KINDS } from '../../run.js';
-import { clamp } from '../../statistics.js';
-import { count, fields, finite, list, nonNegative, nullable, positive, type Shape, text } from '../shape.js';
+import { type Conditions, PROBE_KINDS } from '../../core/run.js';
+import { clamp } from '../../core/statistics.js';
+import {
+  type Check,
+  checkCount,
+  checkFinite,
+  checkNonNegative,
+  checkPositive,
+  checkText,
+} from '../../core/checks.js';
+import { fields, list, nullable } from '../../core/shapes.js';
 
 /** What the published learners predict from: the three probe times and, going beyond the paper, the size. */
 export const INPUTS = [...PROBE_KINDS, 'size'] as const;
@@ -15,7 +23,10 @@ export interface Row {
   seconds: number;
 }
 
-export const ROW: Shape<Row> = fields({ inputs: list(nonNegative, INPUTS.length), seconds: positive });
+export const ROW: Check<Row> = fields({
+  inputs: list(checkNonNegative, INPUTS.length),
+  seconds: checkPositive,
+});
 
 /** One input's history, from which a missing value is filled in. */
 export interface Column {
@@ -34,10 +45,10 @@ export interface Inputs {
   columns: Column[];
 }
 
-export const INPUTS_SHAPE: Shape<Inputs> = fields({
-  method: nullable(text),
-  strays: count,
-  columns: list(fields({ unit: positive, seen: count, centre: finite }), INPUTS.length),
+export const INPUTS_SHAPE: Check<Inputs> = fields({
+  method: nullable(checkText),
+  strays: checkCount,
+  columns: list(fields({ unit: checkPositive, seen: checkCount, centre: checkFinite }), INPUTS.length),
 });
 
 /** A probe this many times off its usual value is a fault, and its square would swamp every sum. */

@@ -1,4 +1,5 @@
-import { count, fields, finite, list, type Shape, where } from '../shape.js';
+import { type Check, checkCount, checkFinite } from '../../core/checks.js';
+import { fields, list, where } from '../../core/shapes.js';
 
 /** Sufficient statistics for least squares: means, and sums of products of deviations, row by row. */
 export interface Moments {
@@ -7,8 +8,8 @@ export interface Moments {
   products: number[];
 }
 
-export const MOMENTS: Shape<Moments> = where(
-  fields({ count, means: list(finite), products: list(finite) }),
+export const MOMENTS: Check<Moments> = where(
+  fields({ count: checkCount, means: list(checkFinite), products: list(checkFinite) }),
   'means with a square matrix',
   ({ means, products }) => products.length === means.length ** 2,
 );

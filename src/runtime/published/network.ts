@@ -1,6 +1,7 @@
-import type { Random } from '../../random.js';
-import { clamp, median } from '../../statistics.js';
-import { fields, finite, list, type Shape, where } from '../shape.js';
+import type { Random } from '../../core/random.js';
+import { clamp, median } from '../../core/statistics.js';
+import { type Check, checkFinite } from '../../core/checks.js';
+import { fields, list, where } from '../../core/shapes.js';
 import { INPUTS, type Row } from './inputs.js';
 
 /** A dense layer. `weights` has a row for each input and a column for each bias. */
@@ -19,11 +20,11 @@ export interface Network {
   layers: Layer[];
 }
 
-export const NETWORK: Shape<Network> = fields({
-  centres: list(finite, INPUTS.length),
-  offset: finite,
+export const NETWORK: Check<Network> = fields({
+  centres: list(checkFinite, INPUTS.length),
+  offset: checkFinite,
   layers: where(
-    list(fields({ weights: list(finite), biases: list(finite) })),
+    list(fields({ weights: list(checkFinite), biases: list(checkFinite) })),
     'layers that fit each other',
     (layers) =>
       layers.at(-1)?.biases.length === 1 &&

@@ -1,11 +1,20 @@
-import { checkInteger, checkNonNegative, checkObject, checkOneOf, checkPositive } from '../../check.js';
-import { Random } from '../../random.js';
-import type { Conditions, Tuple } from '../../run.js';
-import { clamp } from '../../statistics.js';
+import {
+  type Check,
+  checkCount,
+  checkFinite,
+  checkInteger,
+  checkNonNegative,
+  checkObject,
+  checkOneOf,
+  checkPositive,
+} from '../../core/checks.js';
+import { Random } from '../../core/random.js';
+import type { Conditions, Tuple } from '../../core/run.js';
+import { clamp } from '../../core/statistics.js';
 import { dot } from '../blend/regression.js';
 import type { Learner, LearnerSnapshot } from '../learner.js';
 import type { Prediction } from '../prediction.js';
-import { count, fields, finite, list, nonNegative, checkedBy, type Shape } from '../shape.js';
+import { fields, list, checkedBy } from '../../core/shapes.js';
 import { BatchLoop, restoreLoop } from './batch-loop.js';
 import type { Row } from './inputs.js';
 import { softThreshold } from './penalized.js';
@@ -45,16 +54,16 @@ interface Model {
 
 const FORMAT = 'forerun-online-regressor';
 
-function modelShape({ degree }: Settings): Shape<Model> {
+function modelShape({ degree }: Settings): Check<Model> {
   const { length } = termsOf(degree);
   return fields({
-    count,
-    means: list(finite, length),
-    squares: list(nonNegative, length),
-    logTypical: finite,
-    intercept: finite,
-    weights: list(finite, length),
-    random: count,
+    count: checkCount,
+    means: list(checkFinite, length),
+    squares: list(checkNonNegative, length),
+    logTypical: checkFinite,
+    intercept: checkFinite,
+    weights: list(checkFinite, length),
+    random: checkCount,
   });
 }
 

@@ -1,5 +1,5 @@
-import type { Random } from '../../random.js';
-import { clamp, mean } from '../../statistics.js';
+import type { Random } from '../../core/random.js';
+import { clamp, mean } from '../../core/statistics.js';
 
 /** A point of the unit cube that was tried. */
 export interface Trial {

@@ -1,9 +1,9 @@
-import { checkInteger, checkObject, checkPositive } from '../../check.js';
-import { Random } from '../../random.js';
-import type { Conditions, Tuple } from '../../run.js';
+import { checkCount, checkInteger, checkObject, checkPositive } from '../../core/checks.js';
+import { Random } from '../../core/random.js';
+import type { Conditions, Tuple } from '../../core/run.js';
 import type { Learner, LearnerSnapshot } from '../learner.js';
 import type { Prediction } from '../prediction.js';
-import { count, fields, checkedBy } from '../shape.js';
+import { fields, checkedBy } from '../../core/shapes.js';
 import { BatchLoop, restoreLoop } from './batch-loop.js';
 import type { Row } from './inputs.js';
 import { grown, logSecondsOf, type Network, NETWORK, newNetwork } from './network.js';
@@ -33,7 +33,7 @@ interface Model {
 }
 
 const FORMAT = 'forerun-progressive-net';
-const MODEL = fields<Model>({ network: NETWORK, random: count });
+const MODEL = fields<Model>({ network: NETWORK, random: checkCount });
 
 function checkOptions(options: ProgressiveNetOptions): Settings {
   checkObject('options', options);

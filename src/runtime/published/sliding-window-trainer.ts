@@ -1,8 +1,8 @@
-import { checkInteger, checkObject, checkOneOf, checkFraction, checkPositive } from '../../check.js';
-import type { Conditions, Tuple } from '../../run.js';
+import { checkInteger, checkObject, checkOneOf, checkFraction, checkPositive } from '../../core/checks.js';
+import type { Conditions, Tuple } from '../../core/run.js';
 import type { Learner, LearnerSnapshot } from '../learner.js';
 import type { Prediction } from '../prediction.js';
-import { checkedBy } from '../shape.js';
+import { checkedBy } from '../../core/shapes.js';
 import { BatchLoop, restoreLoop } from './batch-loop.js';
 import { INPUTS } from './inputs.js';
 import { termsOf } from './polynomial.js';

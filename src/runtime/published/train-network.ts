@@ -1,9 +1,9 @@
 import { setImmediate } from 'node:timers/promises';
 import type { Tensor, Tensor2D } from '@tensorflow/tfjs';
-import { ForerunError } from '../../errors.js';
-import type { Random } from '../../random.js';
-import { median } from '../../statistics.js';
-import { loadTensorFlow, type TensorFlow } from '../../tensorflow.js';
+import { ForerunError } from '../../core/errors.js';
+import type { Random } from '../../core/random.js';
+import { median } from '../../core/statistics.js';
+import { loadTensorFlow, type TensorFlow } from '../../system/tensorflow.js';
 import type { Row } from './inputs.js';
 import { featuresOf, logSecondsOf, type Network } from './network.js';
 

@@ -1,11 +1,18 @@
-import { checkFunction, checkInteger, checkObject, invalid } from '../../check.js';
-import { Random } from '../../random.js';
-import type { Conditions, Tuple } from '../../run.js';
-import { mean } from '../../statistics.js';
+import {
+  checkCount,
+  checkFunction,
+  checkInteger,
+  checkNonNegative,
+  checkObject,
+  invalid,
+} from '../../core/checks.js';
+import { Random } from '../../core/random.js';
+import type { Conditions, Tuple } from '../../core/run.js';
+import { mean } from '../../core/statistics.js';
 import type { Learner, LearnerSnapshot } from '../learner.js';
 import type { Prediction } from '../prediction.js';
 import { relativeError } from '../scorecard.js';
-import { count, fields, list, nonNegative, checkedBy, where } from '../shape.js';
+import { fields, list, checkedBy, where } from '../../core/shapes.js';
 import { BatchLoop, restoreLoop } from './batch-loop.js';
 import { type Row, ROW } from './inputs.js';
 import { logSecondsOf, type Network, NETWORK, newNetwork } from './network.js';
@@ -67,14 +74,14 @@ const FORMAT = 'forerun-tuned-net';
 const DIMENSIONS = 5;
 const MODEL = fields<Model>({
   rows: list(ROW),
-  runs: count,
-  searchedAt: count,
+  runs: checkCount,
+  searchedAt: checkCount,
   point: list(
-    where(nonNegative, 'at most 1', (value) => value <= 1),
+    where(checkNonNegative, 'at most 1', (value) => value <= 1),
     DIMENSIONS,
   ),
   network: NETWORK,
-  random: count,
+  random: checkCount,
 });
 
 function checkOptions(options: TunedNetOptions): Settings {

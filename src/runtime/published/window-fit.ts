@@ -1,6 +1,7 @@
-import { clamp } from '../../statistics.js';
+import { clamp } from '../../core/statistics.js';
 import { dot } from '../blend/regression.js';
-import { fields, finite, list, nullable, positive, type Shape, where } from '../shape.js';
+import { type Check, checkFinite, checkPositive } from '../../core/checks.js';
+import { fields, list, nullable, where } from '../../core/shapes.js';
 import { type Row, ROW } from './inputs.js';
 import { type Moments, MOMENTS, withVectors } from './moments.js';
 import { elasticNet, type Problem, ridge } from './penalized.js';
@@ -18,13 +19,13 @@ export interface WindowModel {
   slopes: number[];
 }
 
-export const windowModel = (terms: number): Shape<WindowModel> =>
+export const windowModel = (terms: number): Check<WindowModel> =>
   fields({
     rows: list(ROW),
     moments: nullable(where(MOMENTS, 'a mean for each term', ({ means }) => means.length === terms + 2)),
-    unitSeconds: positive,
-    intercept: finite,
-    slopes: list(finite, terms),
+    unitSeconds: checkPositive,
+    intercept: checkFinite,
+    slopes: list(checkFinite, terms),
   });
 
 /** The published alpha of 1 was chosen for jobs of about this many seconds. */

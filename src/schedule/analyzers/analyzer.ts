@@ -1,6 +1,6 @@
-import { checkPositive } from '../../check.js';
+import { checkPositive } from '../../core/checks.js';
 import type { Forecast } from '../../horizon/forecast.js';
-import { type Resource, RESOURCES, type Sample } from '../../sample.js';
+import { type Resource, RESOURCES, type Sample } from '../../core/sample.js';
 import { type Amounts, checkAmounts, demandOf, type Outlook } from '../demand.js';
 
 /** Turns one workload's samples and forecasts into outlooks. It has state, so each workload needs its own. */

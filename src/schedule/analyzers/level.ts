@@ -1,6 +1,6 @@
-import { checkFraction, checkObject } from '../../check.js';
+import { checkFraction, checkObject } from '../../core/checks.js';
 import type { Forecast } from '../../horizon/forecast.js';
-import { type Resource, RESOURCES, type Sample } from '../../sample.js';
+import { type Resource, RESOURCES, type Sample } from '../../core/sample.js';
 import type { Amounts, DemandAhead, Outlook, Profile } from '../demand.js';
 import { type Analyzer, busiest, checkBusy, presentOf } from './analyzer.js';
 import { type Moments, Smoother } from './smoother.js';

@@ -1,5 +1,5 @@
-import { checkFraction, checkObject, checkPositive } from '../../check.js';
-import { RESOURCES, type Sample } from '../../sample.js';
+import { checkFraction, checkObject, checkPositive } from '../../core/checks.js';
+import { RESOURCES, type Sample } from '../../core/sample.js';
 import type { Amounts, Outlook } from '../demand.js';
 import { type Analyzer, busiest, checkBusy, presentOf } from './analyzer.js';
 import { Smoother } from './smoother.js';

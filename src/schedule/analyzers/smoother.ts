@@ -1,4 +1,4 @@
-import { type Resource, RESOURCES } from '../../sample.js';
+import { type Resource, RESOURCES } from '../../core/sample.js';
 import type { Amounts } from '../demand.js';
 
 export interface Moments {

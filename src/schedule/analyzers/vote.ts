@@ -1,9 +1,8 @@
-import { checkObject, checkPositive, invalid } from '../../check.js';
+import { checkList, checkObject, checkPositive, ifGiven, invalid } from '../../core/checks.js';
 import type { Forecast } from '../../horizon/forecast.js';
-import { type Resource, RESOURCES, type Sample } from '../../sample.js';
-import { sum } from '../../statistics.js';
-import { checkList, isEmpty, type Outlook } from '../demand.js';
-import { optional } from '../specs.js';
+import { type Resource, RESOURCES, type Sample } from '../../core/sample.js';
+import { sum } from '../../core/statistics.js';
+import { isEmpty, type Outlook } from '../demand.js';
 import { type Analyzer, presentOf } from './analyzer.js';
 
 /** Settings of a {@link VoteAnalyzer}. */
@@ -21,7 +20,7 @@ export class VoteAnalyzer implements Analyzer {
   #profile: Resource | undefined;
 
   constructor(options: VoteOptions = {}) {
-    this.#weights = optional(checkObject('options', options).weights, (weights) =>
+    this.#weights = ifGiven(checkObject('options', options).weights, (weights) =>
       checkList('weights', weights).map((weight) => checkPositive('a weight', weight)),
     );
   }

@@ -1,4 +1,4 @@
-import type { Sample } from '../../sample.js';
+import type { Sample } from '../../core/sample.js';
 import type { Backend, LogPage, Range, RunRow, Staging } from '../backend.js';
 import { knownFields, withoutNulls } from '../rows.js';
 import type { JobSummary, WorkloadSummary } from '../types.js';

@@ -1,4 +1,4 @@
-import { codeOf, type ErrorCode, ForerunError, messageOf } from '../../errors.js';
+import { codeOf, type ErrorCode, ForerunError, messageOf } from '../../core/errors.js';
 
 const NETWORK = /^(08(?!P01)|57P0[125]|25P03|E(CONN|PIPE|TIMEDOUT|HOST|NET|NOTFOUND|AI_AGAIN))/;
 /** The driver gives these no code. */

@@ -1,5 +1,5 @@
-import { loadPeer } from '../../peer.js';
-import { untilAborted } from '../../timers.js';
+import { loadPeer } from '../../system/peer.js';
+import { untilAborted } from '../../core/time.js';
 import type { Backend } from '../backend.js';
 import { PostgresBackend } from './backend.js';
 import { storeError } from './errors.js';

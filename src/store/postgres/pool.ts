@@ -1,7 +1,7 @@
 import { Socket } from 'node:net';
 import type * as Pg from 'pg';
-import { ForerunError } from '../../errors.js';
-import { after, LONGEST_TIMER_MS } from '../../timers.js';
+import { ForerunError } from '../../core/errors.js';
+import { after, LONGEST_TIMER_MS } from '../../core/time.js';
 import type { Target } from './target.js';
 
 export interface Result<Row> {

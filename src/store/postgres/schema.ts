@@ -1,4 +1,4 @@
-import { ForerunError } from '../../errors.js';
+import { ForerunError } from '../../core/errors.js';
 import type { Pool, Query } from './pool.js';
 import type { Target } from './target.js';
 

@@ -1,4 +1,4 @@
-import { type Sample, SAMPLE_FIELDS } from '../../sample.js';
+import { type Sample, SAMPLE_FIELDS } from '../../core/sample.js';
 import type { Staging } from '../backend.js';
 import { isDisconnection, storeError } from './errors.js';
 import type { Lease, Pool } from './pool.js';

@@ -1,5 +1,5 @@
-import { invalid } from '../../check.js';
-import { ForerunError } from '../../errors.js';
+import { invalid } from '../../core/checks.js';
+import { ForerunError } from '../../core/errors.js';
 
 /** Where a PostgreSQL store is. */
 export interface Target {

@@ -1,6 +1,6 @@
 import { pathToFileURL } from 'node:url';
 import type Libsql from 'libsql';
-import { codeOf, type ErrorCode, ForerunError, messageOf } from '../../errors.js';
+import { codeOf, type ErrorCode, ForerunError, messageOf } from '../../core/errors.js';
 import { loadDriver } from './driver.js';
 
 export type Parameter = string | number | null | undefined;

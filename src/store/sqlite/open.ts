@@ -1,6 +1,6 @@
 import { closeSync, mkdirSync, openSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { codeOf, ForerunError } from '../../errors.js';
+import { codeOf, ForerunError } from '../../core/errors.js';
 import { fileSystemOf } from '../../system/file-system.js';
 import { Connection, storeError } from './connection.js';
 import { APPLICATION_ID, MIGRATIONS } from './schema.js';

@@ -1,4 +1,4 @@
-import { SAMPLE_FIELDS } from '../../sample.js';
+import { SAMPLE_FIELDS } from '../../core/sample.js';
 import type { Staging } from '../backend.js';
 import type { Connection, Parameter } from './connection.js';
 

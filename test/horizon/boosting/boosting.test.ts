@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { binned } from '../../../src/horizon/boosting/bins.js';
-import { selectInPlace } from '../../../src/statistics.js';
+import { selectInPlace } from '../../../src/core/statistics.js';
 import { BINS, LEAF_PENALTY, TreeGrower } from '../../../src/horizon/boosting/tree-grower.js';
 
 const numbers = fc.array(fc.oneof(fc.nat(3), fc.double({ min: -1e9, max: 1e9, noNaN: true })), {

@@ -4,8 +4,8 @@ import { FeatureStream } from '../../../src/horizon/features/feature-stream.js';
 import { Layout, STATE } from '../../../src/horizon/features/layout.js';
 import { shapeOf } from '../../../src/horizon/features/shape.js';
 import { SortedWindow } from '../../../src/horizon/features/sorted-window.js';
-import { Random } from '../../../src/random.js';
-import { median } from '../../../src/statistics.js';
+import { Random } from '../../../src/core/random.js';
+import { median } from '../../../src/core/statistics.js';
 
 const shape = { typical: 7, periods: [], busyAbove: 5, quietBelow: 4 };
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { medianInPlace, weightedMedianInPlace } from '../../../src/runtime/blend/select.js';
-import { median } from '../../../src/statistics.js';
+import { median } from '../../../src/core/statistics.js';
 
 const value = fc.integer({ min: -20, max: 20 });
 

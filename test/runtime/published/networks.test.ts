@@ -1,11 +1,11 @@
 import { execa } from 'execa';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { Random } from '../../../src/random.js';
+import { Random } from '../../../src/core/random.js';
 import { ProgressiveNet, TunedNet } from '../../../src/runtime/index.js';
 import { grown, logSecondsOf, newNetwork } from '../../../src/runtime/published/network.js';
 import { suggest } from '../../../src/runtime/published/parzen.js';
-import { loadTensorFlow } from '../../../src/tensorflow.js';
+import { loadTensorFlow } from '../../../src/system/tensorflow.js';
 import { contended, taught } from '../traces.js';
 
 describe('ProgressiveNet', () => {

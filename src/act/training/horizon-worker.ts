@@ -1,0 +1,24 @@
+import { parentPort, workerData } from 'node:worker_threads';
+import { ForerunError, messageOf } from '../../core/errors.js';
+import type { TrainingJob } from '../../horizon/plan.js';
+import { train } from '../../horizon/training.js';
+import type { WorkerMessage } from './threads.js';
+
+function post(message: WorkerMessage): void {
+  parentPort!.postMessage(message);
+}
+
+post({ type: 'started' });
+train(
+  workerData as TrainingJob,
+  () => undefined,
+  (progress) => post({ type: 'progress', progress }),
+).then(
+  (fitted) => post({ type: 'fitted', fitted }),
+  (error: unknown) =>
+    post({
+      type: 'failed',
+      code: error instanceof ForerunError ? error.code : 'TRAINING_FAILED',
+      message: messageOf(error),
+    }),
+);

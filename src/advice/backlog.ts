@@ -1,0 +1,112 @@
+import {
+  checkFinite,
+  checkFraction,
+  checkInteger,
+  checkList,
+  checkNonNegative,
+  checkObject,
+  ifGiven,
+} from '../core/checks.js';
+import { checkPrediction, type Prediction } from '../runtime/prediction.js';
+import { timeLeft } from '../runtime/time-left.js';
+import { standIn } from './stand-in.js';
+import { driftOf } from './drift.js';
+import { curveOfPrediction, curveOfTimeLeft, type DurationCurve } from './duration-curve.js';
+
+/** One job in a queue, or several alike. */
+export interface QueuedJobs {
+  /** Where undefined, the backlog's middle prediction stands in. */
+  prediction: Prediction | undefined;
+  /** Default 1. */
+  count?: number;
+  /** Seconds from now by which they must be done; negative if overdue. Only replica advice looks at it. */
+  deadlineSeconds?: number;
+}
+
+/** A job that has started. */
+export interface RunningJob {
+  /** For the whole job. Where undefined, the backlog's middle prediction stands in. */
+  prediction: Prediction | undefined;
+  elapsedSeconds: number;
+}
+
+/** The work that a pool of workers has before it. */
+export interface Backlog {
+  /** In the order in which they will start. */
+  queued: readonly QueuedJobs[];
+  running?: readonly RunningJob[];
+}
+
+/** How the replicas that work on a backlog behave. */
+export interface WorkerOptions {
+  /** Jobs that one replica runs at a time. Default 1. */
+  concurrency?: number;
+  /** Replicas that share a host, and so slow down together. Default 1. */
+  replicasPerHost?: number;
+  /** Correlation between the run times of jobs on one host, from 0 to 1, besides the swings that their history shows. Default 0.25. */
+  correlation?: number;
+}
+
+export function checkWorkerOptions(options: WorkerOptions): Required<WorkerOptions> {
+  const { concurrency = 1, replicasPerHost = 1, correlation = 0.25 } = checkObject('options', options);
+  return {
+    concurrency: checkInteger('concurrency', concurrency, 1),
+    replicasPerHost: checkInteger('replicasPerHost', replicasPerHost, 1),
+    correlation: checkFraction('correlation', correlation),
+  };
+}
+
+/** A checked backlog, ready to be played through. */
+export interface Work {
+  running: DurationCurve[];
+  queued: { prediction: Prediction; curve: DurationCurve; count: number; deadlineSeconds?: number }[];
+  jobs: number;
+  unknownJobs: number;
+  workSeconds: number;
+}
+
+/** Undefined when there are jobs and none has a prediction. */
+export function workOf(backlog: Backlog): Work | undefined {
+  checkObject('the backlog', backlog);
+  const predictionOf = (job: QueuedJobs | RunningJob): Prediction | undefined =>
+    ifGiven(checkObject('a job', job).prediction, (value) => checkPrediction('prediction', value));
+  const queued = checkList('queued', backlog.queued)
+    .map((job) => ({
+      prediction: predictionOf(job),
+      count: checkInteger('count', job.count ?? 1, 0),
+      deadlineSeconds: ifGiven(job.deadlineSeconds, (value) => checkFinite('deadlineSeconds', value)),
+    }))
+    .filter(({ count }) => count > 0);
+  const running = checkList('running', backlog.running ?? []).map((job) => ({
+    prediction: predictionOf(job),
+    count: 1,
+    elapsedSeconds: checkNonNegative('elapsedSeconds', job.elapsedSeconds),
+  }));
+
+  const all = [...queued, ...running];
+  const unknownJobs = all.reduce((total, { prediction, count }) => total + (prediction ? 0 : count), 0);
+  const fallback = unknownJobs > 0 ? standIn(all) : undefined;
+  if (unknownJobs > 0 && !fallback) return undefined;
+
+  const curves = new Map<Prediction, DurationCurve>();
+  const curveFor = (prediction: Prediction): DurationCurve =>
+    curves.get(prediction) ?? curves.set(prediction, curveOfPrediction(prediction)).get(prediction)!;
+  const work: Work = {
+    running: running.map((job) => curveOfTimeLeft(timeLeft(job.prediction ?? fallback!, job.elapsedSeconds))),
+    queued: queued.map(({ prediction = fallback!, ...rest }) => ({
+      ...rest,
+      prediction,
+      curve: curveFor(prediction),
+    })),
+    jobs: all.reduce((total, { count }) => total + count, 0),
+    unknownJobs,
+    workSeconds: 0,
+  };
+  for (const { mean } of work.running) work.workSeconds += mean;
+  let place = 0;
+  for (const { prediction, count } of work.queued) {
+    work.workSeconds += count * prediction.mean * driftOf(prediction, place, count).ratio;
+    place += count;
+  }
+  return work;
+}

@@ -1,0 +1,67 @@
+import type { Prediction } from '../runtime/prediction.js';
+import type { TimeLeft } from '../runtime/time-left.js';
+import { sum } from '../core/statistics.js';
+
+/** A duration as a function of a standard normal score, which is how durations are made to move together. */
+export interface DurationCurve {
+  mean: number;
+  /** The seconds at each of `SCORES`. */
+  seconds: number[];
+  /** What makes the curve's own mean equal to `mean`. */
+  toMean: number;
+}
+
+const WIDEST_SCORE = 3.5;
+const POINTS_PER_SCORE = 6;
+const SCORES = Array.from(
+  { length: 2 * WIDEST_SCORE * POINTS_PER_SCORE + 1 },
+  (_, index) => index / POINTS_PER_SCORE - WIDEST_SCORE,
+);
+const DENSITIES = SCORES.map((score) => Math.exp((-score * score) / 2));
+const SCORE_OF_95 = 1.645;
+
+/** Page's cubic for the log odds of the normal distribution function, good to 0.0002 in probability. */
+function logOddsOf(score: number): number {
+  return 1.5976 * score + 0.070566 * score ** 3;
+}
+
+/** The normal quantile, by Newton's method on {@link logOddsOf}. */
+export function scoreOf(q: number): number {
+  const logOdds = Math.log(q / (1 - q));
+  let score = 0;
+  for (let step = 0; step < 8; step++)
+    score -= (logOddsOf(score) - logOdds) / (1.5976 + 0.211698 * score * score);
+  return score;
+}
+
+export function curveOfPrediction(prediction: Prediction): DurationCurve {
+  return curveOf(prediction.mean, (score) => prediction.secondsAtOdds(logOddsOf(score)));
+}
+
+export function curveOfTimeLeft({ seconds, mean, low, high }: TimeLeft): DurationCurve {
+  return curveOf(mean, (score) =>
+    Math.max(0, seconds + (score / SCORE_OF_95) * (score < 0 ? seconds - low : high - seconds)),
+  );
+}
+
+function curveOf(mean: number, at: (score: number) => number): DurationCurve {
+  const seconds = SCORES.map(at);
+  const ownMean = sum(seconds.map((value, index) => value * DENSITIES[index]!)) / sum(DENSITIES);
+  return { mean, seconds, toMean: ownMean > 0 ? mean / ownMean : 1 };
+}
+
+export function secondsAt({ seconds }: DurationCurve, score: number): number {
+  const place = (score + WIDEST_SCORE) * POINTS_PER_SCORE;
+  if (place <= 0) return seconds[0]!;
+  if (place >= seconds.length - 1) return seconds[seconds.length - 1]!;
+  const below = Math.floor(place);
+  return seconds[below]! + (place - below) * (seconds[below + 1]! - seconds[below]!);
+}
+
+/** The mean when the score is normal round `centre`, by three-point Gauss–Hermite quadrature. */
+export function meanAround(curve: DurationCurve, centre: number, deviation: number): number {
+  const reach = Math.sqrt(3) * deviation;
+  return (
+    (secondsAt(curve, centre - reach) + 4 * secondsAt(curve, centre) + secondsAt(curve, centre + reach)) / 6
+  );
+}

@@ -1,0 +1,12 @@
+export type { Backlog, QueuedJobs, RunningJob, WorkerOptions } from './backlog.js';
+export { chooseHost, type HostCandidate, type HostChoice, type RankedHost } from './choose-host.js';
+export { orderQueue, type QueueOptions, type WaitingJob } from './order-queue.js';
+export { type BacklogForecast, type BacklogOptions, predictBacklog } from './predict-backlog.js';
+export {
+  type PoolState,
+  type ReplicaAdvice,
+  ReplicaAdvisor,
+  type ReplicaAdvisorOptions,
+} from './replica-advisor.js';
+export { runOrWait, type StartAdvice, type StartQuestion } from './run-or-wait.js';
+export { slowestPart } from './slowest-part.js';

@@ -1,0 +1,52 @@
+import { checkFunction } from './checks.js';
+import { type ErrorCode, ForerunError, messageOf } from './errors.js';
+
+const MOST_REMEMBERED = 100;
+
+/** Tells the user's listeners of events and trouble. A listener that throws cannot fail a job. */
+export class Notices<Event extends { type: string } = never> {
+  readonly #listeners = new Set<(event: Event) => void>();
+  readonly #onWarning: (warning: ForerunError) => void;
+
+  constructor(onWarning = warnOncePerMessage()) {
+    this.#onWarning = checkFunction('onWarning', onWarning);
+  }
+
+  /** Reports `cause` and what followed from it. `code` is for a cause that has none of ours. */
+  warn(cause: unknown, consequence: string, code: ErrorCode = 'STORE_UNAVAILABLE'): void {
+    const message = `${messageOf(cause)}; ${consequence}`;
+    try {
+      this.#onWarning(
+        new ForerunError(cause instanceof ForerunError ? cause.code : code, message, { cause }),
+      );
+    } catch {
+      // There is nobody left to tell.
+    }
+  }
+
+  subscribe(listener: (event: Event) => void): () => void {
+    this.#listeners.add(checkFunction('listener', listener));
+    return () => void this.#listeners.delete(listener);
+  }
+
+  emit(event: Event): void {
+    for (const listener of this.#listeners)
+      this.guard(`a listener for ${event.type} events`, () => listener(event));
+  }
+
+  /** Calls the user's code, and turns its failure into a warning. */
+  guard(name: string, call: () => unknown): void {
+    const attempt = async (): Promise<unknown> => call();
+    attempt().catch((error: unknown) => this.warn(error, `it was thrown by ${name}`, 'INVALID_ARGUMENT'));
+  }
+}
+
+function warnOncePerMessage(): (warning: ForerunError) => void {
+  const seen = new Set<string>();
+  return ({ message, code }) => {
+    if (seen.has(message)) return;
+    if (seen.size >= MOST_REMEMBERED) seen.clear();
+    seen.add(message);
+    process.emitWarning(message, { type: 'ForerunWarning', code });
+  };
+}

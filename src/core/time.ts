@@ -1,0 +1,66 @@
+import { checkSignal } from './checks.js';
+
+/** `setTimeout` fires at once for anything longer, about 25 days. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Calls `action` after any number of seconds, unless the function it returns is called first. */
+export function after(seconds: number, action: () => void): () => void {
+  let timer: NodeJS.Timeout;
+  const wait = (ms: number): void => {
+    const next = ms > LONGEST_TIMER_MS ? (): void => wait(ms - LONGEST_TIMER_MS) : action;
+    timer = setTimeout(next, Math.min(ms, LONGEST_TIMER_MS));
+  };
+  wait(seconds * 1000);
+  return () => clearTimeout(timer);
+}
+
+/** Settles as `promise` does, or rejects with the signal's reason as soon as it is aborted. */
+export async function untilAborted<T>(promise: Promise<T>, given: AbortSignal | undefined): Promise<T> {
+  const signal = checkSignal(given);
+  if (!signal) return promise;
+  let onAbort = (): void => undefined;
+  const aborted = new Promise<never>((_, reject) => {
+    onAbort = () => reject(signal.reason as Error);
+    if (signal.aborted) onAbort();
+  });
+  signal.addEventListener('abort', onAbort);
+  try {
+    return await Promise.race([aborted, promise]);
+  } finally {
+    signal.removeEventListener('abort', onAbort);
+  }
+}
+
+/** Waits, or rejects with the signal's reason. */
+export async function sleep(seconds: number, signal?: AbortSignal): Promise<void> {
+  let cancel = (): void => undefined;
+  try {
+    await untilAborted(new Promise<void>((resolve) => (cancel = after(seconds, resolve))), signal);
+  } finally {
+    cancel();
+  }
+}
+
+/**
+ * Runs `work` with a signal that aborts when `outer` does or, with `reason()`, after `seconds`. It then rejects at
+ * once, whether or not `work` heeds the signal.
+ */
+export async function withTimeout<T>(
+  seconds: number | undefined,
+  reason: () => Error,
+  work: (signal: AbortSignal) => Promise<T>,
+  outer?: AbortSignal,
+): Promise<T> {
+  checkSignal(outer)?.throwIfAborted();
+  const controller = new AbortController();
+  // Not `AbortSignal.any`, which in Node 20 holds on to memory for as long as `outer` lives.
+  const follow = (): void => controller.abort(outer?.reason);
+  outer?.addEventListener('abort', follow);
+  const cancel = seconds === undefined ? undefined : after(seconds, () => controller.abort(reason()));
+  try {
+    return await untilAborted(work(controller.signal), controller.signal);
+  } finally {
+    cancel?.();
+    outer?.removeEventListener('abort', follow);
+  }
+}
