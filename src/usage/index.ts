@@ -2,4 +2,5 @@ export { collectCgroup } from './cgroup.js';
 export { collectHost } from './host.js';
 export { collectProcessTree } from './process-tree.js';
 export type { CollectOptions } from './sampling.js';
+export type { FoundWorkload, WorkloadSource } from './source.js';
 export { recordUsage, type RecordUsageOptions } from './record-usage.js';
