@@ -1,5 +1,6 @@
 import { clamp, quantileOfSorted } from '../core/statistics.js';
 import { LEVELS, MIDDLE, Prediction, type Swings } from './prediction.js';
+import { LARGEST_LOG } from './quantile-curve.js';
 import { type Check, checkCount, checkFinite, checkPositive } from '../core/checks.js';
 import { fields, list, where } from '../core/shapes.js';
 
@@ -45,8 +46,6 @@ const PRIOR = [-4, -2.3, -1.6, -0.75, 0, 0.75, 1.7, 2.5, 5];
 const PRIOR_RUNS = 8;
 /** No quantile lies further than a factor of about 1,000 from the estimate. */
 const WIDEST = 7;
-/** Keeps every quantile a positive, finite number. */
-const LARGEST_LOG = 690;
 
 export function newCalibration(): Calibration {
   return {
@@ -121,11 +120,6 @@ function lean(calibration: Calibration): number {
   const middle = standardQuantile(calibration, MIDDLE);
   const chance = 2.5 / Math.sqrt(calibration.sorted.length + 1);
   return Math.abs(middle) > chance ? middle : 0;
-}
-
-/** Always a positive, finite number. */
-export function secondsOf(logSeconds: number): number {
-  return Math.exp(clamp(logSeconds, -LARGEST_LOG, LARGEST_LOG));
 }
 
 /** The distribution round an estimate of log seconds. */

@@ -1,6 +1,7 @@
-import { checkCount, checkNonNegative, checkPositive, invalid } from '../core/checks.js';
+import { checkCount, checkNonNegative, checkObject, checkPositive, invalid } from '../core/checks.js';
 import { clamp } from '../core/statistics.js';
 import { fields, list, optional, restore, where } from '../core/shapes.js';
+import { logit, quantileCurve } from './quantile-curve.js';
 
 /** How a job's runs swing as neighbours come and go. It tells of runs that start well after the next one. */
 export interface Swings {
@@ -32,7 +33,6 @@ export const LEVELS: readonly number[] = [0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9,
 export const MIDDLE = 4;
 const LAST = LEVELS.length - 1;
 
-const logit = (q: number): number => Math.log(q / (1 - q));
 export const LOGITS: readonly number[] = LEVELS.map(logit);
 
 /** Log time per unit of log odds in the tails. A Pareto tail of index 2 is the heaviest with a usable mean. */
@@ -118,6 +118,25 @@ export class Prediction {
     for (let index = 0; index <= LAST; index++)
       excess += MEAN_WEIGHTS[index]! * (knots[index]! - knots[MIDDLE]!);
     return new Prediction(knots, seconds, knots[MIDDLE]! + excess, runs, swings);
+  }
+
+  /**
+   * Builds a prediction, as a {@link Learner} of your own must: `fromQuantiles({ 0.05: 8, 0.5: 10, 0.95: 15 })`.
+   *
+   * @param quantiles - Seconds by probability, as an object, a `Map` or a list of pairs, in any order. One is
+   * enough, and means a fixed time. The 1, 5, 10, 25, 50, 75, 90, 95 and 99 % quantiles are kept exactly, and those
+   * of them that are not given are interpolated, or extrapolated from the nearest two.
+   * @param options - `runs` is how many runs were learnt from, 0 by default. `seconds` is the typical time: the
+   * median by default, and held between `low` and `high`.
+   */
+  static fromQuantiles(
+    quantiles: Readonly<Record<number, number>> | Iterable<readonly [probability: number, seconds: number]>,
+    options: { runs?: number | undefined; seconds?: number | undefined } = {},
+  ): Prediction {
+    const knots = LOGITS.map(quantileCurve(quantiles));
+    const { runs = 0, seconds = knots[MIDDLE]! } = checkObject('options', options);
+    const typical = clamp(checkPositive('seconds', seconds), knots[1]!, knots[LAST - 1]!);
+    return Prediction.fromKnots(knots, checkCount('runs', runs), typical);
   }
 
   /** Restores what {@link Prediction.toJSON} gave. */

@@ -116,3 +116,67 @@ describe('timeLeft', () => {
     expect(() => timeLeft(around(1).toJSON(), 1)).toThrow(/fromJSON/);
   });
 });
+
+describe('Prediction.fromQuantiles', () => {
+  it('keeps the quantiles given, in any form and order', () => {
+    const prediction = Prediction.fromQuantiles({ 0.95: 15, 0.05: 8, 0.5: 10 }, { runs: 3 });
+    expect(prediction).toMatchObject({ low: 8, seconds: 10, high: 15, runs: 3 });
+    const pairs = [
+      [0.5, 10],
+      [0.95, 15],
+      [0.05, 8],
+    ];
+    for (const form of [pairs, new Map(pairs)])
+      expect(Prediction.fromQuantiles(form, { runs: 3 }).toJSON()).toEqual(prediction.toJSON());
+  });
+
+  it('fills in a known distribution from any two of its quantiles', () => {
+    const known = around(100);
+    const built = Prediction.fromQuantiles({ 0.6: known.quantile(0.6), 0.8: known.quantile(0.8) });
+    for (const q of [0.01, 0.5, 0.99]) expect(built.quantile(q)).toBeCloseTo(known.quantile(q), 8);
+  });
+
+  it('takes one quantile as a fixed time', () => {
+    const fixed = Prediction.fromQuantiles({ 0.5: 10 }, { seconds: 12 });
+    expect(fixed).toMatchObject({ low: 10, seconds: 10, mean: 10, high: 10 });
+    expect([fixed.probabilityWithin(9.9), fixed.probabilityWithin(10.1)]).toEqual([
+      expect.closeTo(0),
+      expect.closeTo(1),
+    ]);
+    expect(timeLeft(fixed, 4).seconds).toBeCloseTo(6);
+  });
+
+  it('always gives a prediction that can be stored', () => {
+    const probabilities = fc.uniqueArray(
+      fc.integer({ min: 1, max: 9999 }).map((n) => n / 1e4),
+      { minLength: 1, maxLength: 6 },
+    );
+    fc.assert(
+      fc.property(probabilities, fc.array(between(1e-300, 1e300), { minLength: 6 }), (levels, times) => {
+        times.sort((a, b) => a - b);
+        const built = Prediction.fromQuantiles(levels.sort((a, b) => a - b).map((q, at) => [q, times[at]]));
+        expect(Prediction.fromJSON(throughJson(built)).toJSON()).toEqual(built.toJSON());
+      }),
+      { seed: 1 },
+    );
+  });
+
+  it.each([
+    [{}, /at least one/],
+    [null, /quantiles must be/],
+    [[8, 10, 15], /pairs/],
+    [{ 95: 10 }, /probability.*got 95/],
+    [{ median: 10 }, /probability.*'median'/],
+    [{ 0.5: 0 }, /0.5 quantile must be a finite number above 0/],
+    [{ 0.5: 10, 0.9: 9 }, /0.9 quantile must be at least 10/],
+    [
+      [
+        [0.5, 1],
+        [0.5, 2],
+      ],
+      /each probability once/,
+    ],
+  ])('refuses %j', (quantiles, message) => {
+    expect(() => Prediction.fromQuantiles(quantiles)).toThrow(message);
+  });
+});

@@ -1,5 +1,5 @@
 import { clamp } from '../../core/statistics.js';
-import { secondsOf } from '../calibration.js';
+import { secondsOf } from '../quantile-curve.js';
 import type { Swings } from '../prediction.js';
 import type { Track } from './track.js';
 
