@@ -1,8 +1,9 @@
 import { type IncomingHttpHeaders, type IncomingMessage, request as plainRequest } from 'node:http';
 import { request as secureRequest, type RequestOptions } from 'node:https';
-import * as v from 'valibot';
+import type { Check } from '../../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
 import { withTimeout } from '../../core/time.js';
+import { checkForeign } from './foreign-json.js';
 
 export interface Call {
   /** The system's name, for errors. */
@@ -104,16 +105,14 @@ async function respond(call: Call, signal: AbortSignal): Promise<IncomingMessage
 }
 
 /** The JSON of a successful reply, if it has the shape that the service documents. */
-export function jsonOf<Schema extends v.GenericSchema>(
-  service: string,
-  reply: Reply,
-  schema: Schema,
-): v.InferOutput<Schema> {
+export function jsonOf<T>(service: string, reply: Reply, check: Check<T>): T {
   if (!succeeded(reply)) throw new ForerunError('REMOTE_FAILED', `${service} answered ${describe(reply)}`);
-  const result = v.safeParse(schema, parseOrNothing(reply.text), { abortEarly: true });
-  if (result.success) return result.output;
-  const place = v.getDotPath(result.issues[0]) ?? 'its body';
-  throw new ForerunError('REMOTE_FAILED', `The answer of ${service} is not as expected in ${place}`);
+  return checkForeign(
+    check,
+    parseOrNothing(reply.text),
+    (place = 'its body') =>
+      new ForerunError('REMOTE_FAILED', `The answer of ${service} is not as expected in ${place}`),
+  );
 }
 
 export function succeeded({ status }: Reply): boolean {

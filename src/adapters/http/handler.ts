@@ -5,6 +5,7 @@ import { ForerunError } from '../../core/errors.js';
 import { Notices } from '../../core/notices.js';
 import { withTimeout } from '../../core/time.js';
 import { checkSecret } from './client.js';
+import { JsonSize, tooManyBytes } from './json-size.js';
 
 /** Answers a request of `node:http` or Express. It never rejects. */
 export type Handler = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
@@ -13,7 +14,10 @@ export type Handler = (request: IncomingMessage, response: ServerResponse) => Pr
 export interface HandlerOptions {
   /** If set, callers must send it as a bearer token, or as the password of basic authentication. */
   token?: string;
-  /** A larger request is answered with 413. Default 32 MiB for the extender and 1 KiB for KEDA. */
+  /**
+   * A larger request is answered with 413, and so is JSON with far more values than a real request of this size.
+   * Default 32 MiB for the extender and 1 KiB for KEDA.
+   */
   maxBodyBytes?: number;
   /** A request that takes longer is answered with 503. Default 2.5, inside the time that callers allow. */
   timeoutSeconds?: number;
@@ -52,7 +56,8 @@ export function jsonHandler(options: HandlerOptions, route: Route): Handler {
       throw new Rejection(401, 'A valid token is required', { 'www-authenticate': 'Bearer' });
     if (request.method !== route.method)
       throw new Rejection(405, `Use ${route.method}`, { allow: route.method });
-    if (Number(request.headers['content-length']) > maxBodyBytes) throw tooLarge(maxBodyBytes);
+    if (Number(request.headers['content-length']) > maxBodyBytes)
+      throw new Rejection(413, tooManyBytes(maxBodyBytes));
     const body = route.method === 'POST' ? await readJson(request, maxBodyBytes) : undefined;
     return JSON.stringify(await route.answer({ path: request.url!.split('?')[0]!, body, signal }));
   }
@@ -95,14 +100,13 @@ function tokenOf({ headers }: IncomingMessage): string {
   return pair.slice(pair.indexOf(':') + 1);
 }
 
-function tooLarge(maxBytes: number): Rejection {
-  return new Rejection(413, `The body is larger than ${maxBytes} bytes`);
-}
-
 async function readJson(request: IncomingMessage & { body?: unknown }, maxBytes: number): Promise<unknown> {
   // A framework's body parser may have been here first.
-  const body = request.readableEnded ? (request.body ?? '') : await readBody(request, maxBytes);
+  const readEarlier = request.readableEnded;
+  const body = readEarlier ? (request.body ?? '') : await readBody(request, maxBytes);
   if (typeof body !== 'string' && !Buffer.isBuffer(body)) return body;
+  const excess = readEarlier ? new JsonSize(maxBytes).add(Buffer.from(body)) : undefined;
+  if (excess) throw new Rejection(413, excess);
   try {
     return JSON.parse(body.toString());
   } catch {
@@ -114,12 +118,13 @@ async function readJson(request: IncomingMessage & { body?: unknown }, maxBytes:
 function readBody(request: IncomingMessage, maxBytes: number): Promise<Buffer> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
-    let bytes = 0;
+    const size = new JsonSize(maxBytes);
     const collect = (chunk: Buffer): void => {
-      if ((bytes += chunk.length) <= maxBytes) return void chunks.push(chunk);
+      const excess = size.add(chunk);
+      if (!excess) return void chunks.push(chunk);
       chunks.length = 0;
       request.off('data', collect);
-      reject(tooLarge(maxBytes));
+      reject(new Rejection(413, excess));
     };
     request.on('data', collect);
     request.on('end', () => resolve(Buffer.concat(chunks)));

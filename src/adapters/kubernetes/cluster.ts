@@ -1,4 +1,12 @@
-import { checkFunction, checkName, checkObject, checkPositive, invalid } from '../../core/checks.js';
+import { setMaxListeners } from 'node:events';
+import {
+  checkFunction,
+  checkName,
+  checkObject,
+  checkPositive,
+  checkSignal,
+  invalid,
+} from '../../core/checks.js';
 import type { ForerunError } from '../../core/errors.js';
 import { Notices } from '../../core/notices.js';
 import { Scheduler } from '../../schedule/scheduler.js';
@@ -31,7 +39,7 @@ export interface KubernetesOptions {
 
 const NOT_ENDED = { fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed' };
 
-/** Keeps a scheduler's hosts and workloads level with a cluster's nodes and pods, until it is closed. */
+/** Keeps a scheduler's hosts and workloads in step with a cluster's nodes and pods, until it is closed. */
 export class KubernetesCluster {
   readonly scheduler: Scheduler;
   /** @internal */
@@ -49,6 +57,8 @@ export class KubernetesCluster {
   #following: Promise<unknown> = Promise.resolve();
 
   private constructor(api: Api, notices: Notices, options: KubernetesOptions) {
+    // Each move under way listens.
+    setMaxListeners(0, this.#closing.signal);
     this.api = api;
     this.scheduler = options.scheduler;
     this.#notices = notices;
@@ -68,6 +78,7 @@ export class KubernetesCluster {
     if (schedulerName !== undefined) checkName('schedulerName', schedulerName);
     if (describeNode !== undefined) checkFunction('describeNode', describeNode);
     if (describePod !== undefined) checkFunction('describePod', describePod);
+    checkSignal(signal)?.throwIfAborted();
     const notices = new Notices(options.onWarning);
     const api = await connectApi(
       options.kubeconfig,
@@ -83,15 +94,15 @@ export class KubernetesCluster {
     return cluster;
   }
 
-  /** Stops watching. Moves under way fail. */
+  /** Stops watching. Moves under way fail at once, even one whose eviction is still unanswered. */
   async close(): Promise<void> {
     this.#closing.abort();
     await this.#following;
   }
 
   /** @internal */
-  get closed(): boolean {
-    return this.#closing.signal.aborted;
+  get closing(): AbortSignal {
+    return this.#closing.signal;
   }
 
   /** @internal */

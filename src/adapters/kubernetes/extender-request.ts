@@ -1,4 +1,6 @@
-import * as v from 'valibot';
+import { type Check, checkObject, checkText } from '../../core/checks.js';
+import { fields, nullable, optional, record, where } from '../../core/shapes.js';
+import { checkForeign, items, nullish, whole } from '../http/foreign-json.js';
 import { Rejection } from '../http/handler.js';
 import type { Pod } from './objects.js';
 
@@ -9,37 +11,39 @@ export interface ExtenderRequest {
   nodes?: unknown[];
 }
 
-const name = (longest: number): v.GenericSchema<string> =>
-  v.pipe(v.string(), v.nonEmpty(), v.maxLength(longest), v.regex(/^[^\0\p{Cs}]*$/u));
-const TEXTS = v.optional(v.record(v.string(), v.string()));
-const CONTAINERS = v.nullish(v.array(v.object({})));
+const matching = (pattern: RegExp): Check<string> =>
+  where(checkText, `text that matches ${String(pattern)}`, (text) => pattern.test(text));
+
+// The lengths are those that Kubernetes allows.
+const NAME = matching(/^[^\0\p{Cs}]{1,253}$/u);
+const NAMESPACE = matching(/^[^\0\p{Cs}]{1,63}$/u);
+const LABEL_VALUE = matching(/^[\w.-]{0,63}$/);
+const OBJECTS = nullish(items(checkObject));
 
 /** What has to hold for a pod to be read without a crash. */
-const POD = v.object({
-  metadata: v.object({
-    name: name(253),
-    namespace: v.optional(name(63)),
-    labels: v.optional(v.record(v.string(), v.pipe(v.string(), v.regex(/^[\w.-]{0,63}$/)))),
-    annotations: TEXTS,
-    ownerReferences: v.optional(v.array(v.object({ kind: v.string(), name: name(253), uid: v.string() }))),
+const POD = fields({
+  metadata: fields({
+    name: NAME,
+    namespace: optional(NAMESPACE),
+    labels: optional(record(LABEL_VALUE)),
+    annotations: optional(record(checkText)),
+    ownerReferences: optional(items(fields({ kind: checkText, name: NAME, uid: checkText }))),
   }),
-  spec: v.optional(v.object({ containers: CONTAINERS, initContainers: CONTAINERS, volumes: CONTAINERS })),
+  spec: optional(fields({ containers: OBJECTS, initContainers: OBJECTS, volumes: OBJECTS })),
 });
 
-const REQUEST = v.object({
-  Pod: POD,
-  NodeNames: v.nullish(v.array(v.string())),
+const REQUEST = fields({
+  Pod: whole(POD) as Check<Pod>,
+  NodeNames: nullish(items(checkText)),
   // Go writes an empty list as null.
-  Nodes: v.nullish(
-    v.object({ items: v.nullable(v.array(v.object({ metadata: v.object({ name: v.string() }) }))) }),
+  Nodes: nullish(
+    fields({ items: nullable(items(whole(fields({ metadata: fields({ name: checkText }) })))) }),
   ),
 });
 
 export function readRequest(body: unknown): ExtenderRequest {
-  const { issues } = v.safeParse(REQUEST, body, { abortEarly: true });
-  if (issues) throw new Rejection(400, `${v.getDotPath(issues[0]) ?? 'The body'} is missing or malformed`);
-  // The original, since the checked copy lacks the fields that the schema does not name.
-  const { Pod: pod, NodeNames: names, Nodes: list } = body as v.InferOutput<typeof REQUEST> & { Pod: Pod };
+  const malformed = (place = 'The body'): Error => new Rejection(400, `${place} is missing or malformed`);
+  const { Pod: pod, NodeNames: names, Nodes: list } = checkForeign(REQUEST, body, malformed);
   if (names) return { pod, names };
   if (!list) throw new Rejection(400, 'Either NodeNames or Nodes is needed');
   const nodes = list.items ?? [];

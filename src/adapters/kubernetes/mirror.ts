@@ -1,8 +1,10 @@
 import type { IncomingMessage } from 'node:http';
-import * as v from 'valibot';
+import { checkText } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
+import { fields, optional } from '../../core/shapes.js';
 import { sleep } from '../../core/time.js';
 import { describe, exchange, jsonOf, readReply, send } from '../http/client.js';
+import { items, whole } from '../http/foreign-json.js';
 import { type Api, SERVICE } from './api.js';
 import { idOf, type ObjectMetadata } from './objects.js';
 
@@ -18,9 +20,9 @@ const WATCH_SECONDS = 60;
 const PAUSE_SECONDS = { least: 0.5, most: 30 };
 const GONE = 410;
 
-const LIST = v.object({
-  metadata: v.object({ resourceVersion: v.string(), continue: v.optional(v.string()) }),
-  items: v.array(v.looseObject({ metadata: v.looseObject({ name: v.string() }) })),
+const LIST = fields({
+  metadata: fields({ resourceVersion: checkText, continue: optional(checkText) }),
+  items: items(whole(fields({ metadata: fields({ name: checkText }) }))),
 });
 
 /** Every object of one kind, kept up to date by listing and then watching. */
@@ -39,7 +41,7 @@ export class Mirror<T extends Item> {
 
   async list(signal?: AbortSignal): Promise<void> {
     const listed = new Map<string, T>();
-    let page: v.InferOutput<typeof LIST> | undefined;
+    let page: ReturnType<typeof LIST> | undefined;
     do {
       const parameters = { ...this.filter, limit: PAGE_ITEMS, continue: page?.metadata.continue ?? '' };
       page = jsonOf(SERVICE, await send({ ...this.api(this.path, parameters), signal }), LIST);

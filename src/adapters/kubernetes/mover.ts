@@ -1,5 +1,5 @@
 import type { Mover } from '../../act/mover.js';
-import { checkName, checkObject, checkPositive, invalid } from '../../core/checks.js';
+import { checkName, checkObject, checkPositive, checkSignal, invalid } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
 import type { Move, MoveResult } from '../../schedule/decision.js';
 import { sleep, withTimeout } from '../../core/time.js';
@@ -39,28 +39,38 @@ export class EvictionMover implements Mover {
   async move(move: Move, { signal }: { signal?: AbortSignal } = {}): Promise<MoveResult> {
     checkObject('the move', move);
     for (const field of ['workload', 'from', 'to'] as const) checkName(field, move[field]);
-    signal?.throwIfAborted();
-    const { steering, pods } = this.#cluster;
+    checkSignal(signal)?.throwIfAborted();
+    const { steering, pods, closing } = this.#cluster;
     const pod = this.#movablePod(move);
     // Before the eviction, since the replacement can reach the extender sooner than the answer reaches us.
     if (!steering.begin(move, pod, pods.items.values()))
       throw refusal(move, 'another pod of its controller is moving');
+    const stop = new AbortController();
+    const onAbort = (): void => stop.abort(signal?.reason);
+    const onClose = (): void => {
+      const message = `The cluster was closed while ${move.workload} was moving; it may have been evicted`;
+      stop.abort(new ForerunError('MOVE_FAILED', message));
+    };
+    signal?.addEventListener('abort', onAbort);
+    closing.addEventListener('abort', onClose);
     try {
-      await this.#evict(move, pod, signal);
+      await this.#evict(move, pod, stop.signal);
       return await withTimeout(
         this.#timeoutSeconds,
         () => this.#late(pod),
         (inner) => this.#landing(pod, inner),
-        signal,
+        stop.signal,
       );
     } finally {
+      signal?.removeEventListener('abort', onAbort);
+      closing.removeEventListener('abort', onClose);
       steering.end(pod);
     }
   }
 
   #movablePod(move: Move): Pod {
-    const { nodes, pods, closed } = this.#cluster;
-    if (closed || nodes.behind || pods.behind)
+    const { nodes, pods, closing } = this.#cluster;
+    if (closing.aborted || nodes.behind || pods.behind)
       throw refusal(move, 'the cluster is not being watched just now');
     const pod = pods.items.get(move.workload);
     const node = nodes.items.get(move.to);
@@ -94,7 +104,7 @@ export class EvictionMover implements Mover {
   }
 
   async #landing(evicted: Pod, signal: AbortSignal): Promise<MoveResult> {
-    while (!this.#cluster.closed) {
+    for (;;) {
       const pod = this.#replacementOf(evicted);
       const ready = pod?.status?.conditions?.some(
         ({ type, status }) => type === 'Ready' && status === 'True',
@@ -102,7 +112,6 @@ export class EvictionMover implements Mover {
       if (pod && ready) return { workload: idOf(pod), host: pod.spec?.nodeName };
       await sleep(LOOK_SECONDS, signal);
     }
-    throw new ForerunError('MOVE_FAILED', `${idOf(evicted)} was evicted, and then the cluster was closed`);
   }
 
   #replacementOf(evicted: Pod): Pod | undefined {

@@ -1,9 +1,10 @@
 import type { Agent } from 'node:http';
-import * as v from 'valibot';
-import { checkName, checkObject, checkOneOf, checkPositive } from '../../core/checks.js';
+import { checkName, checkObject, checkOneOf, checkPositive, checkText } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
+import { fields, optional } from '../../core/shapes.js';
 import { untilAborted } from '../../core/time.js';
 import { type Call, checkBaseUrl, checkSecret, jsonOf, type Reply, send } from '../http/client.js';
+import { items, nullish } from '../http/foreign-json.js';
 
 /** `OS_APPLICATION_CREDENTIAL_ID` and `OS_APPLICATION_CREDENTIAL_SECRET`. */
 export interface ApplicationCredential {
@@ -49,12 +50,12 @@ const MICROVERSION = '2.65';
 /** Of a token's life. */
 const RENEW_AFTER = 0.8;
 
-const ENDPOINT = v.object({ interface: v.string(), region: v.nullish(v.string()), url: v.string() });
-const TOKEN = v.object({
-  token: v.object({
-    issued_at: v.optional(v.string()),
-    expires_at: v.string(),
-    catalog: v.optional(v.array(v.object({ type: v.string(), endpoints: v.array(ENDPOINT) })), []),
+const ENDPOINT = fields({ interface: checkText, region: nullish(checkText), url: checkText });
+const TOKEN = fields({
+  token: fields({
+    issued_at: optional(checkText),
+    expires_at: checkText,
+    catalog: optional(items(fields({ type: checkText, endpoints: items(ENDPOINT) }))),
   }),
 });
 
@@ -112,7 +113,7 @@ export class NovaSession {
       method: 'POST',
       body,
     });
-    const { issued_at: issued, expires_at: expires, catalog } = jsonOf('Keystone', reply, TOKEN).token;
+    const { issued_at: issued, expires_at: expires, catalog = [] } = jsonOf('Keystone', reply, TOKEN).token;
     const token = reply.headers['x-subject-token'];
     if (typeof token !== 'string') throw new ForerunError('REMOTE_FAILED', 'Keystone sent no token');
     // By Keystone's clock alone, which may differ from ours.
@@ -125,7 +126,7 @@ export class NovaSession {
     };
   }
 
-  #choose(endpoints: v.InferOutput<typeof ENDPOINT>[]): URL {
+  #choose(endpoints: ReturnType<typeof ENDPOINT>[]): URL {
     const offered = endpoints.filter((endpoint) => endpoint.interface === this.#interface);
     const fitting = offered.filter(({ region }) => this.#region === undefined || region === this.#region);
     if (fitting.length === 1) return checkBaseUrl("The catalog's address of Nova", fitting[0]!.url);

@@ -1,10 +1,19 @@
-import * as v from 'valibot';
 import type { Mover } from '../../act/mover.js';
-import { checkName, checkObject, checkPositive, invalid } from '../../core/checks.js';
+import {
+  checkCount,
+  checkName,
+  checkObject,
+  checkPositive,
+  checkSignal,
+  checkText,
+  invalid,
+} from '../../core/checks.js';
 import { ForerunError, messageOf } from '../../core/errors.js';
 import type { Move, MoveResult } from '../../schedule/decision.js';
+import { fields, optional } from '../../core/shapes.js';
 import { sleep, withTimeout } from '../../core/time.js';
 import { describe, jsonOf, type Reply } from '../http/client.js';
+import { items, nullish } from '../http/foreign-json.js';
 import { type KeystoneOptions, NovaSession } from './keystone.js';
 
 /** Settings of a {@link NovaMover}. */
@@ -17,15 +26,15 @@ export interface NovaMoverOptions extends KeystoneOptions {
 
 const HOST = 'OS-EXT-SRV-ATTR:host';
 const TASK = 'OS-EXT-STS:task_state';
-const SERVER = v.object({
-  server: v.object({
-    status: v.string(),
-    [HOST]: v.nullish(v.string()),
-    [TASK]: v.nullish(v.string()),
-    fault: v.optional(v.object({ message: v.string() })),
+const SERVER = fields({
+  server: fields({
+    status: checkText,
+    [HOST]: nullish(checkText),
+    [TASK]: nullish(checkText),
+    fault: optional(fields({ message: checkText })),
   }),
 });
-const MIGRATIONS = v.object({ migrations: v.array(v.object({ id: v.number() })) });
+const MIGRATIONS = fields({ migrations: items(fields({ id: checkCount })) });
 
 /** Nova has no status for a migration that was turned down or rolled back: the server just rests where it was. */
 const POLLS_AT_REST = 5;
@@ -50,7 +59,7 @@ export class NovaMover implements Mover {
       throw invalid('workload', "a server's id", workload);
     checkName('from', move.from);
     if (checkName('to', move.to) === move.from) throw refusal(move, 'it is there already');
-    signal?.throwIfAborted();
+    checkSignal(signal)?.throwIfAborted();
     await this.#checkReady(move, signal);
 
     const tooSlow = (): Error =>

@@ -1,9 +1,10 @@
 import type { Agent } from 'node:http';
-import * as v from 'valibot';
-import { checkList, checkName, checkObject, checkPositive, invalid } from '../../core/checks.js';
+import { checkList, checkName, checkObject, checkPositive, checkText, invalid } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
 import { type Sample, SAMPLE_FIELDS } from '../../core/sample.js';
+import { fields, optional, record } from '../../core/shapes.js';
 import { type Call, checkBaseUrl, checkSecret, describe, jsonOf, send } from '../http/client.js';
+import { items } from '../http/foreign-json.js';
 
 /** Settings of a {@link PrometheusSource}. */
 export interface PrometheusOptions {
@@ -43,24 +44,20 @@ const PAGE_POINTS = 2000;
 /** A proxy's timeout, throttling, and a query that the server cancelled: none is the fault of the query. */
 const WORTH_REPEATING = [408, 429, 499];
 
-const MATRIX = v.object({
-  warnings: v.optional(v.array(v.string()), []),
-  data: v.object({
-    result: v.array(
-      v.object({
-        metric: v.record(v.string(), v.string()),
-        // Not checked point by point, which would take longer than the query.
-        values: v.optional(v.custom<[seconds: number, value: string][]>(Array.isArray), []),
-      }),
-    ),
-  }),
+type Points = readonly [seconds: number, value: string][];
+
+const SERIES = fields({
+  metric: record(checkText),
+  // Not checked point by point, which would take longer than the query.
+  values: optional((name, value) => checkList(name, value as Points)),
 });
+const MATRIX = fields({ warnings: optional(items(checkText)), data: fields({ result: items(SERIES) }) });
 
 export function checkQueries(queries: UsageQueries): void {
   checkObject('queries', queries);
-  const fields = SAMPLE_FIELDS.filter((field) => queries[field] !== undefined);
-  if (fields.length === 0) throw invalid('queries', `PromQL for any of ${SAMPLE_FIELDS.join(', ')}`, queries);
-  for (const field of fields)
+  const asked = SAMPLE_FIELDS.filter((field) => queries[field] !== undefined);
+  if (asked.length === 0) throw invalid('queries', `PromQL for any of ${SAMPLE_FIELDS.join(', ')}`, queries);
+  for (const field of asked)
     if (typeof queries[field] !== 'string' || !queries[field]) throw invalid(field, 'PromQL', queries[field]);
   for (const label of checkList('workloadLabels', queries.workloadLabels ?? [])) checkName('a label', label);
 }
@@ -94,12 +91,12 @@ export class RangeQuery {
     const found = new Map<string, Map<number, Sample>>();
     for (let first = steps.first; first <= steps.last; first += PAGE_POINTS * stepMs) {
       const page = { first, last: Math.min(steps.last, first + (PAGE_POINTS - 1) * stepMs), stepMs };
-      const fields = SAMPLE_FIELDS.filter((field) => queries[field] !== undefined);
+      const asked = SAMPLE_FIELDS.filter((field) => queries[field] !== undefined);
       const results = await Promise.all(
-        fields.map((field) => this.#series(field, queries[field]!, page, signal)),
+        asked.map((field) => this.#series(field, queries[field]!, page, signal)),
       );
-      fields.forEach((field, index) => {
-        for (const { metric, values } of results[index]!) {
+      asked.forEach((field, index) => {
+        for (const { metric, values = [] } of results[index]!) {
           const workload = workloadOf(metric, queries.workloadLabels ?? []);
           const samples = found.get(workload) ?? new Map<number, Sample>();
           addPoints(samples, field, values);
@@ -117,7 +114,7 @@ export class RangeQuery {
     query: string,
     { first, last, stepMs }: Steps,
     signal?: AbortSignal,
-  ): Promise<v.InferOutput<typeof MATRIX>['data']['result']> {
+  ): Promise<ReturnType<typeof SERIES>[]> {
     const [start, end, step] = [first, last, stepMs].map((ms) => (ms / 1000).toFixed(3)) as [
       string,
       string,
@@ -134,7 +131,7 @@ export class RangeQuery {
         'INVALID_ARGUMENT',
         `Prometheus refused the ${field} query with ${describe(reply)}`,
       );
-    const { data, warnings } = jsonOf('Prometheus', reply, MATRIX);
+    const { data, warnings = [] } = jsonOf('Prometheus', reply, MATRIX);
     for (const warning of warnings) this.#onPartial(warning);
     return data.result;
   }
@@ -149,7 +146,7 @@ function workloadOf(metric: Record<string, string>, labels: readonly string[]): 
 function addPoints(
   samples: Map<number, Sample>,
   field: (typeof SAMPLE_FIELDS)[number],
-  points: [seconds: number, value: string][],
+  points: Points,
 ): void {
   for (const [seconds, text] of points) {
     const value = Number.parseFloat(text);

@@ -1,4 +1,11 @@
-import { checkNonNegative, checkObject, checkPositive, checkTime, invalid } from '../../core/checks.js';
+import {
+  checkNonNegative,
+  checkObject,
+  checkPositive,
+  checkSignal,
+  checkTime,
+  invalid,
+} from '../../core/checks.js';
 import { codeOf, ForerunError } from '../../core/errors.js';
 import { Notices } from '../../core/notices.js';
 import type { Sample } from '../../core/sample.js';
@@ -62,7 +69,7 @@ export class PrometheusSource {
       last: Math.floor(until / stepMs) * stepMs,
       stepMs,
     };
-    return this.#range.read(queries, steps, signal);
+    return this.#range.read(queries, steps, checkSignal(signal));
   }
 
   /** One workload's samples as they come, for `Monitor.watch`. */
@@ -82,6 +89,7 @@ export class PrometheusSource {
     checkQueries(queries);
     const { stepSeconds, since, lagSeconds = 2, signal } = checkObject('options', options);
     const stepMs = stepMsOf(stepSeconds);
+    checkSignal(signal);
     const lagMs = 1000 * checkNonNegative('lagSeconds', lagSeconds);
     const latest = (): number => Math.floor((Date.now() - lagMs) / stepMs) * stepMs;
     let first = since === undefined ? latest() : firstStep(checkTime('since', since), Date.now(), stepMs);

@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { EvictionMover, KubernetesCluster } from '../../../src/adapters/kubernetes/index.js';
 import { Scheduler } from '../../../src/schedule/index.js';
@@ -14,6 +15,7 @@ async function connect(items, options) {
   const server = await serve((request, response) => {
     const { pathname, searchParams } = new URL(request.url, server);
     const kind = pathname.split('/').at(-1);
+    if (kind === 'eviction') return void (api.eviction = response);
     if (api.down) return response.writeHead(500).end();
     if (searchParams.has('watch')) return (api.watches[kind] = response).flushHeaders();
     const next = Number(searchParams.get('continue')) + 1;
@@ -79,4 +81,39 @@ test('a malformed kubeconfig is named and not quoted', async () => {
     KubernetesCluster.connect({ scheduler: new Scheduler({ now: () => 0 }), kubeconfig }),
   );
   expect(error).toMatchObject({ code: 'INVALID_FILE', message: expect.not.stringContaining('hunter2') });
+});
+
+test('closing ends a move whose eviction is unanswered, and drops its request', async () => {
+  const running = { ...pod('p', 'a'), status: { phase: 'Running' } };
+  running.metadata.ownerReferences = [{ kind: 'ReplicaSet', name: 'web', uid: 'web', controller: true }];
+  const { api, cluster } = await connect(
+    { nodes: [node('a'), node('b')], pods: [running] },
+    { timeoutSeconds: 3600 },
+  );
+  const failure = failureOf(new EvictionMover(cluster).move({ workload: 'n/p', from: 'a', to: 'b' }));
+  await soon(() => expect(api.eviction).toBeDefined());
+  await cluster.close();
+  expect(await failure).toMatchObject({
+    code: 'MOVE_FAILED',
+    message: expect.stringContaining('was closed'),
+  });
+  await soon(() => expect(api.eviction.destroyed).toBe(true));
+});
+
+test('a signal that is no AbortSignal is named', async () => {
+  const [signal, items] = [new AbortController(), { nodes: [node('a')], pods: [] }];
+  await expect(connect(items, { signal })).rejects.toThrow(/signal must be an AbortSignal/);
+  const mover = new EvictionMover((await connect(items)).cluster);
+  await expect(mover.move({ workload: 'n/p', from: 'a', to: 'b' }, { signal })).rejects.toThrow(
+    /signal must be an AbortSignal/,
+  );
+});
+
+test('a malformed answer is named by its place and not quoted', async () => {
+  const error = await failureOf(connect({ nodes: [{ metadata: { name: ['hunter2'] } }] }));
+  expect(error).toMatchObject({
+    code: 'REMOTE_FAILED',
+    message: expect.stringMatching(/in items.0.metadata.name$/),
+  });
+  expect(inspect(error)).not.toContain('hunter2');
 });

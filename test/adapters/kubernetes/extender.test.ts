@@ -90,3 +90,22 @@ test('no JSON in any field makes it fail', async () => {
     { numRuns: 300 },
   );
 });
+
+test('5,000 nodes are answered, by name or whole', async () => {
+  const url = await extender();
+  const names = Array.from({ length: 5000 }, (_, index) => `node-${index}`.padEnd(253, 'x'));
+  expect((await ask(`${url}/filter`, { Pod, NodeNames: names })).json.NodeNames).toHaveLength(5000);
+  const items = names.map((name) => ({ metadata: { name }, status: { images: Array(300).fill(0) } }));
+  expect((await ask(`${url}/filter`, { Pod, Nodes: { items } })).json.Nodes.items).toHaveLength(5000);
+});
+
+test.each([
+  ['20000 entries', `[${'{},'.repeat(1e7)}{}]`],
+  ['1600000 values', `[${`[${'{},'.repeat(1000)}{}],`.repeat(1000)}{}]`],
+  ['64 deep', '['.repeat(1e6)],
+])('a body under the byte limit is refused past %s', async (limit, items) => {
+  expect(await ask(`${await extender()}/filter`, `{"Nodes":{"items":${items}}}`)).toEqual({
+    status: 413,
+    json: { error: expect.stringContaining(limit) },
+  });
+});

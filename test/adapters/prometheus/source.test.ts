@@ -87,3 +87,10 @@ test('no query, or a start in seconds, is refused', async () => {
     /milliseconds/,
   );
 });
+
+test('a signal that is no AbortSignal is named', async () => {
+  const source = new PrometheusSource({ url: await serve(() => undefined) });
+  const options = { ...RANGE, since: Date.now(), until: undefined, signal: new AbortController() };
+  await expect(source.history({ cpu: 'x' }, options)).rejects.toThrow(/signal must be an AbortSignal/);
+  await expect(source.live({ cpu: 'x' }, options).next()).rejects.toThrow(/signal must be an AbortSignal/);
+});
