@@ -60,7 +60,7 @@ export function fields<T>(checks: { [K in keyof T]: Check<T[K]> }): Check<T> {
 /** Stored settings or data, which pass the same check as the argument that they came from. */
 export function checkedBy<Options, T>(check: (options: Options) => T): Check<T> {
   return (name, value) => {
-    checkObject(name, value);
+    if (typeof value !== 'object' || value === null) throw invalid(name, 'an object or a list', value);
     try {
       return check(value as Options);
     } catch (error) {

@@ -1,10 +1,21 @@
-import { fileURLToPath } from 'node:url';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
+import { ForerunError } from '../core/errors.js';
 
-/**
- * Absolute path of a file of this package, such as `dist/probe-worker.js`. This module lies two folders below the
- * root as source, and one when built. Inside a user's bundle the file is missing or this throws, and callers fall back.
- */
+let root: string | undefined;
+
+/** A `require` for the file that this code runs in: ours, or a user's bundle. A CommonJS one has no `import.meta`. */
+export function requireHere(): NodeJS.Require {
+  return createRequire(import.meta.url ?? __filename);
+}
+
+/** Absolute path of a file of this package, such as `dist/probe-worker.js`. A bundle finds it in `node_modules`. */
 export function packageFile(path: string): string {
-  const root = import.meta.url.endsWith('.ts') ? '../..' : '..';
-  return fileURLToPath(new URL(`${root}/${path}`, import.meta.url));
+  try {
+    root ??= dirname(requireHere().resolve('forerun/package.json'));
+  } catch (cause) {
+    const message = `This bundle needs forerun's own ${path}: run it beside a node_modules that holds forerun`;
+    throw new ForerunError('UNSUPPORTED', message, { cause });
+  }
+  return join(root, path);
 }
