@@ -1,8 +1,6 @@
 import { ForerunError, messageOf } from '../core/errors.js';
-import { checkTuple } from '../core/run.js';
 import type { Learner } from '../runtime/learner.js';
 import type { Shift } from '../runtime/shift.js';
-import { parseRow } from '../store/rows.js';
 import type { TupleStore } from '../store/tuple-store.js';
 import type { StoredRun } from '../store/types.js';
 import { JobState } from './job-state.js';
@@ -38,17 +36,19 @@ export class JobHistory {
     return this.#inTurn(async () => {
       for (;;) {
         const { state } = this;
-        const { revision, model, rows } = await store.session.read(
-          (backend) => backend.readLog(this.#job, state?.position ?? 0, state ? PAGE_ROWS : 0),
-          signal,
+        const { revision, model, rows } = await store.readLog(
+          this.#job,
+          state?.position ?? 0,
+          state ? PAGE_ROWS : 0,
+          { signal },
         );
         if (!state || state.revision !== revision || state.storedModel !== model) {
           await this.#startOver(store, new JobState(revision, model, await this.#choose(model)), signal);
           continue;
         }
-        for (const { position, json } of rows) {
+        for (const { position, run } of rows) {
           signal?.throwIfAborted();
-          await this.#learn(state, parseRow<StoredRun>(json, store.name, checkTuple), position);
+          await this.#learn(state, run, position);
           this.learntRuns++;
         }
         if (rows.length < PAGE_ROWS) return state;
@@ -66,7 +66,7 @@ export class JobHistory {
     this.#savedAt = performance.now();
     const [position, text] = await this.#inTurn(async () => [state.position, state.toSnapshot()] as const);
     if (state !== this.state) return;
-    await store.session.write((backend) => backend.writeSnapshot(this.#job, key, text), signal);
+    await store.writeSnapshot(this.#job, key, text, { signal });
     this.#savedPosition = position;
   }
 
@@ -77,8 +77,7 @@ export class JobHistory {
 
   async #startOver(store: TupleStore, state: JobState, signal?: AbortSignal): Promise<void> {
     const key = state.snapshotKey;
-    const snapshot =
-      key && (await store.session.read((backend) => backend.readSnapshot(this.#job, key), signal));
+    const snapshot = key && (await store.readSnapshot(this.#job, key, { signal }));
     if (snapshot) state.restore(snapshot);
     this.state = state;
     this.#savedPosition = state.position;

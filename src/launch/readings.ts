@@ -3,7 +3,6 @@ import { ForerunError } from '../core/errors.js';
 import type { Notices } from '../core/notices.js';
 import type { Probe } from '../probe/probe.js';
 import { checkConditions, checkProbeTimes, type Conditions } from '../core/run.js';
-import { parseRow } from '../store/rows.js';
 import type { TupleStore } from '../store/tuple-store.js';
 import type { HostReading } from '../store/types.js';
 import { withTimeout } from '../core/time.js';
@@ -88,14 +87,12 @@ export class Readings {
   }
 
   async publish(store: TupleStore, reading: HostReading, signal?: AbortSignal): Promise<void> {
-    const json = JSON.stringify(reading);
-    await store.session.write((backend) => backend.writeReading(reading.host, reading.time, json), signal);
+    await store.writeReading(reading, { signal });
   }
 
   /** The published readings from `since` on, of one host or of all. */
   async find(store: TupleStore, since: number, host?: string, signal?: AbortSignal): Promise<HostReading[]> {
-    const rows = await store.session.read((backend) => backend.readReadings(since, host), signal);
-    return rows.map((json) => parseRow<HostReading>(json, store.name, checkConditions));
+    return store.readReadings(since, host, { signal });
   }
 
   /** The reading for a run that starts here now: a new one, another job's, or the free signals if the budget is spent. */

@@ -3,15 +3,16 @@ import { invalid } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
 import type { Backend } from './backend.js';
 import { MemoryBackend } from './memory.js';
-import { openPostgres } from './postgres/open.js';
 import { parseTarget } from './postgres/target.js';
 import { SqliteBackend } from './sqlite/backend.js';
+import { openFile, openFileToRead } from './sqlite/open.js';
 import { stateFolder } from './state-folder.js';
+import type { StoreOptions } from './types.js';
 
 /** A store that can be opened. Its `name` is safe to show: it holds no password. */
 export interface Location {
   name: string;
-  open(timeoutSeconds: number, signal?: AbortSignal): Promise<Backend>;
+  open(options: StoreOptions & { timeoutSeconds: number }): Promise<Backend>;
 }
 
 /** Taken for a path, these would make a local file with the password in its name. */
@@ -31,7 +32,10 @@ export function locate(address: string): Location {
   if (address === ':memory:') return { name: address, open: async () => new MemoryBackend() };
   if (/^postgres(ql)?:\/\//i.test(address)) {
     const target = parseTarget(address);
-    return { name: target.name, open: (seconds, signal) => openPostgres(target, seconds, signal) };
+    return {
+      name: target.name,
+      open: async (options) => (await import('./postgres/open.js')).openPostgres(target, options),
+    };
   }
   const scheme = /^([a-z][a-z\d+.:-]+):\/\//i.exec(address)?.[1];
   if (scheme !== undefined)
@@ -42,5 +46,9 @@ export function locate(address: string): Location {
       'The address of a PostgreSQL store must start with postgres://',
     );
   const path = resolve(address);
-  return { name: path, open: async () => new SqliteBackend(path) };
+  const open: Location['open'] = async ({ readOnly }) => {
+    const connection = readOnly ? openFileToRead(path) : openFile(path);
+    return connection ? new SqliteBackend(connection) : new MemoryBackend();
+  };
+  return { name: path, open };
 }

@@ -12,6 +12,7 @@ export async function appendAll(
   entries: Iterable<StoreEntry> | AsyncIterable<StoreEntry>,
   signal?: AbortSignal,
 ): Promise<{ added: number; known: number }> {
+  session.checkWritable();
   const staging = await session.read((backend) => backend.stage(), signal);
   const runs: RunRow[] = [];
   const samples: SampleRow[] = [];
@@ -28,6 +29,7 @@ export async function appendAll(
       }
     }
     await flush();
+    while (!(await session.read(() => staging.prepare(), signal)));
     signal?.throwIfAborted();
     // No signal from here on: the caller has to learn whether the commit happened.
     const added = await session.write(() => staging.commit());

@@ -1,8 +1,18 @@
 import type { Sample } from '../core/sample.js';
-import type { Backend, LogPage, Range, RunRow, SampleRow, Staging } from './backend.js';
+import type {
+  Backend,
+  LabelledPage,
+  LogPage,
+  Range,
+  RecordChange,
+  RunRow,
+  SampleRow,
+  Staging,
+} from './backend.js';
 import { newId } from './ids.js';
+import { MemoryRecords } from './memory-records.js';
 import { knownFields } from './rows.js';
-import type { JobSummary, WorkloadSummary } from './types.js';
+import type { HeldLock, JobSummary, StoreRecord, WorkloadSummary } from './types.js';
 
 interface Job {
   revision: string;
@@ -22,10 +32,12 @@ export class MemoryBackend implements Backend {
   readonly #jobs = new Map<string, Job>();
   readonly #workloads = new Map<string, Workload>();
   readonly #readings = new Map<string, { host: string; time: number; json: string }>();
+  readonly #records = new MemoryRecords();
+  #labelled: LabelledPage = { revision: newId(), rows: [] };
   #position = 0;
 
-  async appendRun(row: RunRow): Promise<boolean> {
-    return this.#addRun(row);
+  async appendRuns(rows: RunRow[]): Promise<boolean[]> {
+    return rows.map((row) => this.#addRun(row));
   }
 
   async stage(): Promise<Staging> {
@@ -36,6 +48,7 @@ export class MemoryBackend implements Backend {
         runs.push(...moreRuns);
         samples.push(...moreSamples);
       },
+      prepare: async () => true,
       commit: async () =>
         inRange(runs, {}).filter((row) => this.#addRun(row)).length +
         samples.filter((row) => this.#addSample(row.workload, row)).length,
@@ -50,8 +63,12 @@ export class MemoryBackend implements Backend {
 
   async readLog(job: string, afterPosition: number, limit: number): Promise<LogPage> {
     const { revision, model, runs = [] } = this.#jobs.get(job) ?? {};
-    const first = runs.findLastIndex(({ position }) => position <= afterPosition) + 1;
-    return { revision, model, rows: runs.slice(first, first + limit) };
+    const rows = pageOf(runs, afterPosition, limit).map(({ position, json }) => ({ position, json }));
+    return { revision, model, rows };
+  }
+
+  async readLabelled(afterPosition: number, limit: number): Promise<LabelledPage> {
+    return { ...this.#labelled, rows: pageOf(this.#labelled.rows, afterPosition, limit) };
   }
 
   async listJobs(): Promise<JobSummary[]> {
@@ -72,6 +89,12 @@ export class MemoryBackend implements Backend {
     const job = this.#jobs.get(name);
     if (!job) return 0;
     const runs = job.runs.filter((run) => run.time >= (before ?? Infinity) || run.id !== (id ?? run.id));
+    const kept = new Set(runs.map(({ position }) => position));
+    const rows = this.#labelled.rows.filter((row) => row.job !== name || kept.has(row.position));
+    if (rows.length < this.#labelled.rows.length) {
+      this.#labelled = { revision: newId(), rows };
+      this.#records.clear('first-runs');
+    }
     if (before === undefined && id === undefined) {
       this.#jobs.delete(name);
     } else if (runs.length < job.runs.length) {
@@ -89,8 +112,20 @@ export class MemoryBackend implements Backend {
     this.#jobs.get(job)?.snapshots.set(key, text);
   }
 
+  async changeRecords(changes: RecordChange[], lock?: HeldLock): Promise<boolean> {
+    return this.#records.change(changes, lock);
+  }
+
+  async readRecords(kind: string, key?: string): Promise<StoreRecord[]> {
+    return this.#records.read(kind, key);
+  }
+
+  async takeLock(lock: HeldLock, leaseMs: number): Promise<boolean> {
+    return this.#records.takeLock(lock, leaseMs);
+  }
+
   async writeReading(host: string, time: number, json: string): Promise<void> {
-    if (time >= (this.#readings.get(host)?.time ?? time)) this.#readings.set(host, { host, time, json });
+    this.#readings.set(host, { host, time, json });
   }
 
   async readReadings(since: number, host?: string): Promise<string[]> {
@@ -144,7 +179,9 @@ export class MemoryBackend implements Backend {
     const { ids, runs } = this.#job(row.job);
     if (ids.has(row.id)) return false;
     ids.add(row.id);
-    runs.push({ ...row, position: ++this.#position });
+    const position = ++this.#position;
+    runs.push({ ...row, position });
+    if (row.labelled) this.#labelled.rows.push({ position, job: row.job, json: row.json });
     return true;
   }
 
@@ -165,6 +202,11 @@ export class MemoryBackend implements Backend {
     if (!this.#workloads.has(name)) this.#workloads.set(name, { samples: new Map(), events: new Map() });
     return this.#workloads.get(name)!;
   }
+}
+
+function pageOf<T extends { position: number }>(rows: T[], afterPosition: number, limit: number): T[] {
+  const first = rows.findLastIndex(({ position }) => position <= afterPosition) + 1;
+  return rows.slice(first, first + limit);
 }
 
 function inRange<T extends { time: number }>(items: Iterable<T>, { since = -Infinity, limit }: Range): T[] {

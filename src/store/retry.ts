@@ -3,20 +3,24 @@ import { sleep } from '../core/time.js';
 
 const LONGEST_PAUSE_MS = 50;
 
+/** Exponential back-off. It is random, so that processes which collided once do not collide again. */
+export function pause(failures: number, signal?: AbortSignal): Promise<void> {
+  return sleep((Math.random() * Math.min(2 ** failures, LONGEST_PAUSE_MS)) / 1000, signal);
+}
+
 /** Tries `attempt` until it gets past a lock or `deadline`, on the clock of `performance.now`, has passed. */
 export async function whileBusy<T>(
   attempt: () => Promise<T>,
   deadline: number,
   signal?: AbortSignal,
 ): Promise<T> {
-  for (let pauseMs = 2; ; pauseMs = Math.min(2 * pauseMs, LONGEST_PAUSE_MS)) {
+  for (let failures = 1; ; failures++) {
     signal?.throwIfAborted();
     try {
       return await attempt();
     } catch (error) {
       if (codeOf(error) !== 'STORE_BUSY' || performance.now() >= deadline) throw error;
     }
-    // Random, so that processes which collided once do not collide again.
-    await sleep((Math.random() * pauseMs) / 1000, signal);
+    await pause(failures, signal);
   }
 }

@@ -12,7 +12,15 @@ export function runRow(job: string, run: NewRun): RunRow {
   const { id = newId(), seconds, outcome = 'ok', ...others } = checkTuple(run);
   const predicted = run.predicted && Prediction.fromJSON(JSON.parse(JSON.stringify(run.predicted))).toJSON();
   const stored: StoredRun = { id, seconds, outcome, ...others, predicted };
-  return { job, id, time: stored.time ?? Date.now(), ok: succeeded(run), json: JSON.stringify(stored) };
+  const labelled = Object.keys(stored.labels ?? {}).length > 0;
+  return {
+    job,
+    id,
+    time: stored.time ?? Date.now(),
+    ok: succeeded(run),
+    json: JSON.stringify(stored),
+    labelled,
+  };
 }
 
 export function parseRow<T>(json: string, storeName: string, check?: (value: T) => void): T {
@@ -25,6 +33,17 @@ export function parseRow<T>(json: string, storeName: string, check?: (value: T) 
       cause,
     });
   }
+}
+
+/** Rows with each one's `json` read as a `run`. */
+export function withRuns<Row extends { json: string }>(
+  rows: Row[],
+  storeName: string,
+): (Omit<Row, 'json'> & { run: StoredRun })[] {
+  return rows.map(({ json, ...place }) => ({
+    ...place,
+    run: parseRow<StoredRun>(json, storeName, checkTuple),
+  }));
 }
 
 /** A copy with just the fields that are known; databases give null for the others. */

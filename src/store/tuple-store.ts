@@ -1,19 +1,33 @@
-import { checkName, checkObject, checkPositive, checkTime, invalid } from '../core/checks.js';
-import { checkTuple } from '../core/run.js';
+import {
+  checkFlag,
+  checkName,
+  checkObject,
+  checkPositive,
+  checkSignal,
+  checkTime,
+  invalid,
+} from '../core/checks.js';
+import { checkConditions, checkTuple } from '../core/run.js';
 import type { Sample, WorkloadEvent } from '../core/sample.js';
 import { defaultAddress, locate } from './address.js';
 import { appendAll } from './bulk.js';
 import { copyStore } from './copy.js';
+import { changeRecord, checkKey } from './records.js';
 import { whileBusy } from './retry.js';
-import { checkedSample, checkRange, eventJson, parseRow, runRow } from './rows.js';
+import { checkedSample, checkRange, eventJson, parseRow, runRow, withRuns } from './rows.js';
 import { Session } from './session.js';
 import type {
+  HostReading,
   JobSummary,
   NewRun,
   RangeOptions,
+  RecordKind,
+  RecordOptions,
+  RunLog,
   StoredRun,
   StoreEntry,
   StoreOptions,
+  StoreRecord,
   WaitOptions,
   WorkloadSummary,
 } from './types.js';
@@ -40,6 +54,11 @@ export class TupleStore {
     return this.session.name;
   }
 
+  /** @internal */
+  get readOnly(): boolean {
+    return this.session.readOnly;
+  }
+
   /**
    * Opens a store, creating it if need be. A damaged, foreign or newer one is refused and left untouched.
    *
@@ -47,17 +66,21 @@ export class TupleStore {
    * else a file in the user's state folder.
    */
   static async open(address: string = defaultAddress(), options: StoreOptions = {}): Promise<TupleStore> {
-    const { timeoutSeconds = 30, signal } = checkObject('options', options);
+    const { timeoutSeconds = 30, readOnly = false, signal } = checkObject('options', options);
     const deadline = performance.now() + 1000 * checkPositive('timeoutSeconds', timeoutSeconds);
+    checkFlag('readOnly', readOnly);
     const location = locate(address);
-    const backend = await whileBusy(() => location.open(timeoutSeconds, signal), deadline, signal);
-    return new TupleStore(new Session(location.name, backend, timeoutSeconds));
+    const backend = await whileBusy(
+      () => location.open({ timeoutSeconds, readOnly, signal }),
+      deadline,
+      checkSignal(signal),
+    );
+    return new TupleStore(new Session(location.name, backend, timeoutSeconds, readOnly));
   }
 
   /** Stores a run. Resolves to false, adding nothing, when the job already has a run with its `id`. */
   async append(job: string, run: NewRun, { signal }: WaitOptions = {}): Promise<boolean> {
-    const row = runRow(job, run);
-    return this.session.write((backend) => backend.appendRun(row), signal);
+    return this.session.appendRun(runRow(job, run), signal);
   }
 
   /**
@@ -72,7 +95,7 @@ export class TupleStore {
   }
 
   /**
-   * Adds what another store has and this one lacks: runs, model choices, samples and events. A job that already
+   * Adds what another store has and this one lacks: runs, model choices, arrivals, samples and events. A job that already
    * has a model here keeps it. Repeating a copy adds only what is new; the counts are of runs and samples.
    */
   async copyFrom(other: TupleStore, { signal }: WaitOptions = {}): Promise<{ added: number; known: number }> {
@@ -96,11 +119,8 @@ export class TupleStore {
   async *scan(job: string, { signal }: WaitOptions = {}): AsyncIterable<StoredRun> {
     checkName('job', job);
     for (let position = 0; ;) {
-      const { rows } = await this.session.read(
-        (backend) => backend.readLog(job, position, PAGE_ROWS),
-        signal,
-      );
-      for (const { json } of rows) yield parseRow<StoredRun>(json, this.session.name, checkTuple);
+      const { rows } = await this.readLog(job, position, PAGE_ROWS, { signal });
+      for (const { run } of rows) yield run;
       if (rows.length < PAGE_ROWS) return;
       position = rows.at(-1)!.position;
     }
@@ -108,7 +128,7 @@ export class TupleStore {
 
   /** Every job, by name. */
   async jobs({ signal }: WaitOptions = {}): Promise<JobSummary[]> {
-    return byName(await this.session.read((backend) => backend.listJobs(), signal));
+    return sortedBy('name', await this.session.read((backend) => backend.listJobs(), signal));
   }
 
   /** Removes a job, or only its runs that started `before` an instant or have an `id`. Counts the runs removed. */
@@ -164,7 +184,7 @@ export class TupleStore {
 
   /** Every workload, by name. */
   async workloads({ signal }: WaitOptions = {}): Promise<WorkloadSummary[]> {
-    return byName(await this.session.read((backend) => backend.listWorkloads(), signal));
+    return sortedBy('name', await this.session.read((backend) => backend.listWorkloads(), signal));
   }
 
   /** Removes a workload's samples and events. Counts the samples removed. */
@@ -177,8 +197,97 @@ export class TupleStore {
   async close(): Promise<void> {
     await this.session.close();
   }
+
+  /** @internal */
+  async readLog(
+    job: string,
+    after: number,
+    limit: number,
+    { signal }: WaitOptions = {},
+  ): Promise<RunLog & { model?: string }> {
+    const page = await this.session.read((backend) => backend.readLog(job, after, limit), signal);
+    return { ...page, rows: withRuns(page.rows, this.name) };
+  }
+
+  /** @internal The runs that have labels, of all jobs. */
+  async readLabelled(
+    after: number,
+    limit: number,
+    { signal }: WaitOptions = {},
+  ): Promise<Required<RunLog<{ job: string }>>> {
+    const page = await this.session.read((backend) => backend.readLabelled(after, limit), signal);
+    return { ...page, rows: withRuns(page.rows, this.name) };
+  }
+
+  /** @internal */
+  setModel(job: string, model: string, { signal }: WaitOptions = {}): Promise<void> {
+    return this.session.write((backend) => backend.setModel(job, model), signal);
+  }
+
+  /** @internal */
+  readSnapshot(job: string, key: string, { signal }: WaitOptions = {}): Promise<string | undefined> {
+    return this.session.read((backend) => backend.readSnapshot(job, key), signal);
+  }
+
+  /** @internal */
+  writeSnapshot(job: string, key: string, text: string, { signal }: WaitOptions = {}): Promise<void> {
+    return this.session.write((backend) => backend.writeSnapshot(job, key, text), signal);
+  }
+
+  /** @internal */
+  writeReading(reading: HostReading, { signal }: WaitOptions = {}): Promise<void> {
+    const json = JSON.stringify(reading);
+    return this.session.write((backend) => backend.writeReading(reading.host, reading.time, json), signal);
+  }
+
+  /** @internal */
+  async readReadings(since: number, host?: string, { signal }: WaitOptions = {}): Promise<HostReading[]> {
+    const rows = await this.session.read((backend) => backend.readReadings(since, host), signal);
+    return rows.map((json) => parseRow<HostReading>(json, this.name, checkConditions));
+  }
+
+  /** @internal False if the `lock` is not held. */
+  putRecord(kind: RecordKind, key: string, text: string, options: RecordOptions = {}): Promise<boolean> {
+    return changeRecord(this.session, { kind, key, text }, options);
+  }
+
+  /** @internal False if the `lock` is not held. */
+  deleteRecord(kind: RecordKind, key: string, options: RecordOptions = {}): Promise<boolean> {
+    return changeRecord(this.session, { kind, key }, options);
+  }
+
+  /** @internal */
+  async readRecord(
+    kind: RecordKind,
+    key: string,
+    { signal }: WaitOptions = {},
+  ): Promise<StoreRecord | undefined> {
+    return (await this.session.read((backend) => backend.readRecords(kind, checkKey(key)), signal))[0];
+  }
+
+  /** @internal */
+  async readRecords(kind: RecordKind, { signal }: WaitOptions = {}): Promise<StoreRecord[]> {
+    return sortedBy('key', await this.session.read((backend) => backend.readRecords(kind), signal));
+  }
+
+  /** @internal Takes or renews a lock. False while another holder's lease is live. */
+  async takeLock(
+    name: string,
+    holder: string,
+    leaseSeconds: number,
+    { signal }: WaitOptions = {},
+  ): Promise<boolean> {
+    const lock = { name: checkKey(name), holder: checkKey(holder) };
+    const leaseMs = 1000 * checkPositive('leaseSeconds', leaseSeconds);
+    return this.session.write((backend) => backend.takeLock(lock, leaseMs), signal);
+  }
+
+  /** @internal Does nothing unless `holder` has the lock. */
+  async releaseLock(name: string, holder: string, { signal }: WaitOptions = {}): Promise<void> {
+    await changeRecord(this.session, { kind: 'lock', key: name }, { lock: { name, holder }, signal });
+  }
 }
 
-function byName<T extends { name: string }>(items: T[]): T[] {
-  return items.sort((a, b) => (a.name < b.name ? -1 : 1));
+function sortedBy<Key extends string, T extends Record<Key, string>>(key: Key, items: T[]): T[] {
+  return items.sort((a, b) => (a[key] < b[key] ? -1 : 1));
 }

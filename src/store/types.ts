@@ -64,4 +64,45 @@ export interface RangeOptions extends WaitOptions {
 export interface StoreOptions extends WaitOptions {
   /** How long any one call waits for a locked or unreachable store. Default 30. */
   timeoutSeconds?: number;
+  /** Creates and upgrades nothing, and refuses writes. A store that does not exist reads as empty. */
+  readOnly?: boolean;
+}
+
+/**
+ * What a keyed record is for.
+ * @internal
+ */
+export type RecordKind =
+  'running' | 'arrivals' | 'outlook' | 'usage-model' | 'cooldown' | 'move' | 'first-runs';
+
+/** @internal */
+export interface StoreRecord {
+  key: string;
+  text: string;
+  /** False once its lease has lapsed, by the store's clock. */
+  live: boolean;
+}
+
+/** @internal */
+export interface HeldLock {
+  name: string;
+  holder: string;
+}
+
+/** @internal */
+export interface RecordOptions extends WaitOptions {
+  /** The record lapses after this long unless it is put again, and is removed an hour later. */
+  leaseSeconds?: number;
+  /** Makes the change only while this lock is held. */
+  lock?: HeldLock;
+}
+
+/**
+ * A stretch of runs in the order they were stored. No run appears below a position already seen, unless the
+ * revision changes, which voids what was learnt.
+ * @internal
+ */
+export interface RunLog<Place = unknown> {
+  revision?: string;
+  rows: (Place & { position: number; run: StoredRun })[];
 }

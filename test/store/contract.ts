@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { RuntimeModel } from '../../src/runtime/runtime-model.js';
 import { TupleStore } from '../../src/store/index.js';
+import { recordsContract } from './records-contract.js';
 
 const secondsOf = (runs) => runs.map((run) => run.seconds);
 const rejectsWith = (promise, code) => expect(promise).rejects.toMatchObject({ code });
@@ -158,15 +159,17 @@ export function storeContract(name, newAddress) {
       expect(await call(store, 'readSnapshot', 'etl', 'key')).toBeUndefined();
     });
 
-    test('each host keeps its newest reading', async () => {
+    test('each host keeps the reading that it published last', async () => {
       const store = await open();
-      await call(store, 'writeReading', 'a', 20, 'new');
-      await call(store, 'writeReading', 'a', 10, 'old');
+      await call(store, 'writeReading', 'a', 20, 'old');
+      await call(store, 'writeReading', 'a', 10, 'new');
       await call(store, 'writeReading', 'b', 5, 'stale');
       expect(await call(store, 'readReadings', 6)).toEqual(['new']);
       expect(await call(store, 'readReadings', 0, 'b')).toEqual(['stale']);
     });
   });
+
+  recordsContract(name, open);
 
   describe(`${name}: workloads`, () => {
     test('keep samples by time, zero apart from unknown', async () => {

@@ -2,10 +2,9 @@ import type { Command } from 'commander';
 import { formatDuration, formatInstant, formatPercent } from '../../core/format.js';
 import type { Accuracy } from '../../runtime/scorecard.js';
 import type { JobSummary } from '../../store/types.js';
-import { withForerun } from '../job-options.js';
 import { jsonOption, storeOption } from '../options.js';
 import { print, printJson, printTable } from '../output.js';
-import { withStore } from '../with-store.js';
+import { readingForerun, readingStore } from '../with-store.js';
 
 interface Flags {
   workloads?: boolean;
@@ -34,7 +33,7 @@ share of those runs inside the predicted range; 90 % is ideal.`,
 }
 
 async function workloads(flags: Flags): Promise<void> {
-  const rows = await withStore(flags.store, (store) => store.workloads());
+  const rows = await readingStore(flags.store, (store) => store.workloads());
   const cells = rows.map(({ name, lastTime, samples }) => [
     name,
     lastTime === undefined ? undefined : formatInstant(lastTime),
@@ -47,14 +46,12 @@ async function workloads(flags: Flags): Promise<void> {
 
 async function jobs(flags: Flags): Promise<void> {
   const rows: Row[] = [];
-  await withStore(flags.store, (store) =>
-    withForerun({ store }, async (forerun) => {
-      for (const job of await store.jobs()) {
-        const typicalSeconds = (await forerun.predict(job.name, { probe: false }))?.seconds;
-        rows.push({ ...job, typicalSeconds, accuracy: await forerun.accuracy(job.name) });
-      }
-    }),
-  );
+  await readingForerun({ store: flags.store }, async (forerun, store) => {
+    for (const job of await store.jobs()) {
+      const typicalSeconds = (await forerun.predict(job.name, { probe: false }))?.seconds;
+      rows.push({ ...job, typicalSeconds, accuracy: await forerun.accuracy(job.name) });
+    }
+  });
   if (flags.json) printJson(rows);
   else if (rows.length === 0) print('No jobs yet. Start with: forerun run --job NAME -- COMMAND');
   else printTable(HEADER, rows.map(cellsOf), 3);

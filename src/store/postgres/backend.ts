@@ -1,9 +1,11 @@
 import type { Sample } from '../../core/sample.js';
-import type { Backend, LogPage, Range, RunRow, Staging } from '../backend.js';
+import type { Backend, LabelledPage, LogPage, Range, RecordChange, RunRow, Staging } from '../backend.js';
 import { knownFields, withoutNulls } from '../rows.js';
-import type { JobSummary, WorkloadSummary } from '../types.js';
-import { isDisconnection, storeError } from './errors.js';
+import type { HeldLock, JobSummary, StoreRecord, WorkloadSummary } from '../types.js';
+import { storeError } from './errors.js';
 import type { Pool, Query, Result } from './pool.js';
+import { changeRecords, readRecords, takeLock } from './records.js';
+import { appendRuns, readLabelled, removeRuns } from './runs.js';
 import { quoted } from './schema.js';
 import { SAMPLE_ARRAYS, sampleColumns, stage } from './staging.js';
 
@@ -16,39 +18,17 @@ type Json = { json: string };
 export class PostgresBackend implements Backend {
   readonly #pool: Pool;
   readonly #schema: string;
-  /** Runs that were sent, and whose answer never came. */
-  readonly #inDoubt = new WeakSet<RunRow>();
+  /** False for a store of format 1 that is read as it is. */
+  readonly #hasRecords: boolean;
 
-  constructor(pool: Pool) {
+  constructor(pool: Pool, format: number) {
     this.#pool = pool;
     this.#schema = quoted(pool.target.schema);
+    this.#hasRecords = format > 1;
   }
 
-  /**
-   * A sequence alone would let a run with a lower position commit after a reader has passed it. So the position
-   * is drawn under a lock on the job's row, held until the commit. It is all one statement, so that a client
-   * which stalls holds no lock.
-   */
-  async appendRun(row: RunRow): Promise<boolean> {
-    const { job, id, time, ok, json } = row;
-    const insert = `
-      WITH locked AS (
-        INSERT INTO ${this.#schema}.jobs AS jobs (name)
-        SELECT $1 WHERE set_config('lock_timeout', '${this.#pool.lockTimeoutMs}', true) IS NOT NULL
-        ON CONFLICT (name) DO UPDATE SET model = jobs.model RETURNING name)
-      INSERT INTO ${this.#schema}.runs (job, id, time, ok, json) SELECT name, $2, $3, $4, $5 FROM locked
-      ON CONFLICT DO NOTHING`;
-    const find = `SELECT FROM ${this.#schema}.runs WHERE job = $1 AND id = $2 AND json = $3`;
-    const append = async (query: Query): Promise<boolean> => {
-      try {
-        if ((await query(insert, [job, id, time, ok, json])).rowCount === 1) return true;
-      } catch (error) {
-        if (isDisconnection(error)) this.#inDoubt.add(row);
-        throw error;
-      }
-      return this.#inDoubt.has(row) && (await query(find, [job, id, json])).rowCount === 1;
-    };
-    return this.#named(this.#pool.use(append));
+  appendRuns(rows: RunRow[]): Promise<boolean[]> {
+    return this.#named(this.#pool.use((query) => appendRuns(this.#pool, query, rows)));
   }
 
   stage(): Promise<Staging> {
@@ -75,6 +55,12 @@ export class PostgresBackend implements Backend {
     };
   }
 
+  async readLabelled(afterPosition: number, limit: number): Promise<LabelledPage> {
+    return this.#hasRecords
+      ? this.#named(readLabelled(this.#pool, afterPosition, limit))
+      : { revision: '', rows: [] };
+  }
+
   async listJobs(): Promise<JobSummary[]> {
     const { rows } = await this.#query<JobSummary>(`
       SELECT name, count(ok)::float8 AS runs, (count(*) FILTER (WHERE NOT ok))::float8 AS unsuccessful,
@@ -89,23 +75,8 @@ export class PostgresBackend implements Backend {
     await this.#transaction((query) => query(upsert, [job, model]));
   }
 
-  removeRuns(job: string, { before, id }: { before?: number; id?: string }): Promise<number> {
-    const schema = this.#schema;
-    return this.#transaction(async (query) => {
-      const found = await query(`SELECT FROM ${schema}.jobs WHERE name = $1 FOR UPDATE`, [job]);
-      if (found.rowCount === 0) return 0;
-      const { rowCount } = await query(
-        `DELETE FROM ${schema}.runs WHERE job = $1 AND time < $2 AND ($3::text IS NULL OR id = $3)`,
-        [job, before ?? Infinity, id],
-      );
-      if (before === undefined && id === undefined) {
-        await query(`DELETE FROM ${schema}.jobs WHERE name = $1`, [job]);
-      } else if (rowCount) {
-        await query(`DELETE FROM ${schema}.snapshots WHERE job = $1`, [job]);
-        await query(`UPDATE ${schema}.jobs SET revision = DEFAULT WHERE name = $1`, [job]);
-      }
-      return rowCount!;
-    });
+  removeRuns(job: string, filter: { before?: number; id?: string }): Promise<number> {
+    return this.#transaction((query) => removeRuns(this.#pool, query, job, filter));
   }
 
   async readSnapshot(job: string, key: string): Promise<string | undefined> {
@@ -120,10 +91,22 @@ export class PostgresBackend implements Backend {
     await this.#query(upsert, job, key, text);
   }
 
+  changeRecords(changes: RecordChange[], lock?: HeldLock): Promise<boolean> {
+    return this.#named(changeRecords(this.#pool, changes, lock));
+  }
+
+  async readRecords(kind: string, key?: string): Promise<StoreRecord[]> {
+    return this.#hasRecords ? this.#named(readRecords(this.#pool, kind, key)) : [];
+  }
+
+  takeLock(lock: HeldLock, leaseMs: number): Promise<boolean> {
+    return this.#named(takeLock(this.#pool, lock, leaseMs));
+  }
+
   async writeReading(host: string, time: number, json: string): Promise<void> {
     const upsert = `
-      INSERT INTO ${this.#schema}.readings AS known VALUES ($1, $2, $3)
-      ON CONFLICT (host) DO UPDATE SET time = $2, json = $3 WHERE known.time <= $2`;
+      INSERT INTO ${this.#schema}.readings VALUES ($1, $2, $3)
+      ON CONFLICT (host) DO UPDATE SET time = $2, json = $3`;
     await this.#query(upsert, host, time, json);
   }
 
@@ -191,7 +174,7 @@ export class PostgresBackend implements Backend {
   }
 
   #query<Row>(sql: string, ...values: unknown[]): Promise<Result<Row>> {
-    return this.#named(this.#pool.use((query) => query<Row>(sql, values)));
+    return this.#named(this.#pool.query<Row>(sql, values));
   }
 
   #transaction<T>(work: (query: Query) => Promise<T>): Promise<T> {

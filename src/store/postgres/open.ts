@@ -1,22 +1,28 @@
 import { loadPeer } from '../../system/peer.js';
 import { untilAborted } from '../../core/time.js';
 import type { Backend } from '../backend.js';
+import { MemoryBackend } from '../memory.js';
+import type { StoreOptions } from '../types.js';
 import { PostgresBackend } from './backend.js';
 import { storeError } from './errors.js';
 import { Pool } from './pool.js';
-import { migrate } from './schema.js';
+import { formatOf, migrate } from './schema.js';
 import type { Target } from './target.js';
 
 export async function openPostgres(
   target: Target,
-  timeoutSeconds: number,
-  signal?: AbortSignal,
+  { timeoutSeconds, readOnly, signal }: StoreOptions & { timeoutSeconds: number },
 ): Promise<Backend> {
   const { default: driver } = await loadPeer('pg', 'A PostgreSQL store', () => import('pg'));
   const pool = new Pool(driver, target, timeoutSeconds);
   try {
-    await untilAborted(migrate(pool), signal);
-    return new PostgresBackend(pool);
+    const format = await untilAborted(
+      readOnly ? pool.use((query) => formatOf(query, target)) : migrate(pool),
+      signal,
+    );
+    if (format) return new PostgresBackend(pool, format);
+    await pool.close();
+    return new MemoryBackend();
   } catch (error) {
     await pool.close();
     signal?.throwIfAborted();

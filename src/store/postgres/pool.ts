@@ -93,6 +93,10 @@ export class Pool {
     }
   }
 
+  query<Row = unknown>(sql: string, values?: unknown[]): Promise<Result<Row>> {
+    return this.use((query) => query<Row>(sql, values));
+  }
+
   /** Does all of `work` or none of it. Should this process freeze meanwhile, the server frees its locks. */
   transaction<T>(work: (query: Query) => Promise<T>): Promise<T> {
     return this.use(async (query) => {
@@ -104,13 +108,18 @@ export class Pool {
   }
 
   /** Short of our own timeout, so that a lock is reported as a lock and the statement is known to be undone. */
-  get lockTimeoutMs(): number {
+  get #lockTimeoutMs(): number {
     return Math.ceil(Math.min(2000, 500 * this.timeoutSeconds));
+  }
+
+  /** A condition that always holds, and bounds the waits for locks in a statement that is its own transaction. */
+  get lockTimeout(): string {
+    return `(SELECT set_config('lock_timeout', '${this.#lockTimeoutMs}', true)) IS NOT NULL`;
   }
 
   /** Set per transaction, since a pooler such as PgBouncer shares sessions between clients. */
   get limits(): string {
-    return `SET LOCAL lock_timeout = ${this.lockTimeoutMs}; SET LOCAL idle_in_transaction_session_timeout = '10s'`;
+    return `SET LOCAL lock_timeout = ${this.#lockTimeoutMs}; SET LOCAL idle_in_transaction_session_timeout = '10s'`;
   }
 
   close(): Promise<void> {

@@ -50,16 +50,30 @@ const MIGRATIONS = [
     json text NOT NULL,
     PRIMARY KEY (workload, time, digest)
   )`,
+  (schema: string): string => `
+  CREATE TABLE ${schema}.records (
+    kind text COLLATE "C" NOT NULL,
+    key text COLLATE "C" NOT NULL,
+    expires float8,
+    text text NOT NULL,
+    PRIMARY KEY (kind, key)
+  );
+  CREATE INDEX records_by_expiry ON ${schema}.records (expires) WHERE expires IS NOT NULL;
+  INSERT INTO ${schema}.records VALUES ('revision', 'labelled', NULL, gen_random_uuid());
+  CREATE TABLE ${schema}.labelled (position bigint PRIMARY KEY, job text COLLATE "C" NOT NULL)`,
 ];
+
+/** Picks the record that holds the labelled log's revision. Whoever adds to that log locks it. */
+export const LABELLED_LOG = "kind = 'revision' AND key = 'labelled'";
 
 export function quoted(identifier: string): string {
   return `"${identifier.replaceAll('"', '""')}"`;
 }
 
 /** Creates or upgrades the store. One that is up to date is only read, so it needs no right to create. */
-export async function migrate(pool: Pool): Promise<void> {
+export async function migrate(pool: Pool): Promise<number> {
   const { target } = pool;
-  if ((await pool.use((query) => formatOf(query, target))) === MIGRATIONS.length) return;
+  if ((await pool.use((query) => formatOf(query, target))) === MIGRATIONS.length) return MIGRATIONS.length;
   const schema = quoted(target.schema);
   await pool.transaction(async (query) => {
     await query(`SELECT pg_advisory_xact_lock(${LOCK_CLASS}, hashtext($1))`, [target.schema]);
@@ -69,10 +83,11 @@ export async function migrate(pool: Pool): Promise<void> {
     for (const migration of MIGRATIONS.slice(format)) await query(migration(schema));
     await query(`UPDATE ${schema}.forerun_format SET version = ${MIGRATIONS.length}`);
   });
+  return MIGRATIONS.length;
 }
 
 /** The format version: 0 for an empty schema, undefined when there is no schema. */
-async function formatOf(query: Query, { name, schema }: Target): Promise<number | undefined> {
+export async function formatOf(query: Query, { name, schema }: Target): Promise<number | undefined> {
   const { rows } = await query<{ relname: string | null }>(
     `SELECT relname FROM pg_namespace LEFT JOIN pg_class ON relnamespace = pg_namespace.oid
      WHERE nspname = $1 ORDER BY relname = 'forerun_format' DESC LIMIT 1`,

@@ -1,10 +1,11 @@
 import type { Sample } from '../../core/sample.js';
-import type { Backend, LogPage, Range, RunRow, Staging } from '../backend.js';
+import type { Backend, LabelledPage, LogPage, Range, RecordChange, RunRow, Staging } from '../backend.js';
 import { newId } from '../ids.js';
 import { knownFields, withoutNulls } from '../rows.js';
-import type { JobSummary, WorkloadSummary } from '../types.js';
+import type { HeldLock, JobSummary, StoreRecord, WorkloadSummary } from '../types.js';
 import type { Connection, Parameter } from './connection.js';
-import { openFile } from './open.js';
+import { changeRecords, readRecords, takeLock } from './records.js';
+import { LABELLED_LOG } from './schema.js';
 import { stage } from './staging.js';
 
 const JOB_KEY = '(SELECT key FROM jobs WHERE name = ?)';
@@ -13,15 +14,20 @@ export class SqliteBackend implements Backend {
   readonly #db: Connection;
   #stagings = 0;
 
-  constructor(path: string) {
-    this.#db = openFile(path);
+  constructor(db: Connection) {
+    this.#db = db;
   }
 
-  async appendRun({ job, id, time, ok, json }: RunRow): Promise<boolean> {
+  async appendRuns(rows: RunRow[]): Promise<boolean[]> {
     return this.#db.write(() => {
-      this.#db.change('INSERT OR IGNORE INTO jobs (name) VALUES (?)', job);
+      for (const job of new Set(rows.map((row) => row.job)))
+        this.#db.change('INSERT OR IGNORE INTO jobs (name) VALUES (?)', job);
       const insert = `INSERT OR IGNORE INTO runs (job, id, time, ok, json) VALUES (${JOB_KEY}, ?, ?, ?, ?)`;
-      return this.#db.change(insert, job, id, time, Number(ok), json) > 0;
+      return rows.map(({ job, id, time, ok, json, labelled }) => {
+        const added = this.#db.change(insert, job, id, time, Number(ok), json) > 0;
+        if (added && labelled) this.#db.change('INSERT INTO labelled VALUES (last_insert_rowid())');
+        return added;
+      });
     });
   }
 
@@ -48,6 +54,16 @@ export class SqliteBackend implements Backend {
     });
   }
 
+  async readLabelled(afterPosition: number, limit: number): Promise<LabelledPage> {
+    return this.#db.read(() => {
+      const [revision = ''] = this.#db.column<string>(`SELECT text FROM records WHERE ${LABELLED_LOG}`);
+      const select = `
+        SELECT position, name AS job, json FROM labelled CROSS JOIN runs USING (position) JOIN jobs ON key = runs.job
+        WHERE position > ? ORDER BY position LIMIT ?`;
+      return { revision, rows: this.#db.all<LabelledPage['rows'][number]>(select, afterPosition, limit) };
+    });
+  }
+
   async listJobs(): Promise<JobSummary[]> {
     return this.#summaries<JobSummary>(`
       SELECT name, count(ok) AS runs, total(ok = 0) AS unsuccessful, max(time) AS lastTime, model
@@ -64,9 +80,19 @@ export class SqliteBackend implements Backend {
 
   async removeRuns(job: string, { before, id }: { before?: number; id?: string }): Promise<number> {
     return this.#db.write(() => {
-      const remove = `
-        DELETE FROM runs WHERE job = ${JOB_KEY} AND (?2 IS NULL OR time < ?2) AND (?3 IS NULL OR id = ?3)`;
-      const removed = this.#db.change(remove, job, before, id);
+      const matching = `FROM runs WHERE job = ${JOB_KEY} AND (?2 IS NULL OR time < ?2) AND (?3 IS NULL OR id = ?3)`;
+      if (
+        this.#db.change(
+          `DELETE FROM labelled WHERE position IN (SELECT position ${matching})`,
+          job,
+          before,
+          id,
+        ) > 0
+      ) {
+        this.#db.change(`UPDATE records SET text = ? WHERE ${LABELLED_LOG}`, newId());
+        this.#db.change("DELETE FROM records WHERE kind = 'first-runs'");
+      }
+      const removed = this.#db.change(`DELETE ${matching}`, job, before, id);
       const wholeJob = before === undefined && id === undefined;
       if (removed > 0 || wholeJob) {
         this.#db.change(`DELETE FROM snapshots WHERE job = ${JOB_KEY}`, job);
@@ -86,10 +112,20 @@ export class SqliteBackend implements Backend {
     this.#write('INSERT OR REPLACE INTO snapshots SELECT key, ?, ? FROM jobs WHERE name = ?', key, text, job);
   }
 
+  async changeRecords(changes: RecordChange[], lock?: HeldLock): Promise<boolean> {
+    return this.#db.write(() => changeRecords(this.#db, changes, lock));
+  }
+
+  async readRecords(kind: string, key?: string): Promise<StoreRecord[]> {
+    return this.#db.read(() => readRecords(this.#db, kind, key));
+  }
+
+  async takeLock(lock: HeldLock, leaseMs: number): Promise<boolean> {
+    return this.#db.write(() => takeLock(this.#db, lock, leaseMs));
+  }
+
   async writeReading(host: string, time: number, json: string): Promise<void> {
-    const upsert = `
-      INSERT INTO readings VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET time = ?2, json = ?3 WHERE time <= ?2`;
-    this.#write(upsert, host, time, json);
+    this.#write('INSERT OR REPLACE INTO readings VALUES (?, ?, ?)', host, time, json);
   }
 
   async readReadings(since: number, host?: string): Promise<string[]> {

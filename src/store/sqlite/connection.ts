@@ -5,6 +5,9 @@ import { loadDriver } from './driver.js';
 
 export type Parameter = string | number | null | undefined;
 
+/** A call into the driver costs more than the row that it carries. */
+const ROWS_AT_ONCE = 25;
+
 const FAILURES: [pattern: RegExp, code: ErrorCode, what: string][] = [
   [/^SQLITE_(BUSY|LOCKED|PROTOCOL)/, 'STORE_BUSY', 'is locked by another process'],
   [/^SQLITE_NOTADB/, 'STORE_FOREIGN', 'is not a SQLite file, or its header is damaged'],
@@ -36,7 +39,7 @@ export class Connection {
 
   /** An immutable file is read without locks, journal recovery or any other change. */
   attach({ immutable = false } = {}): void {
-    const address = `${pathToFileURL(this.path).href}${immutable ? '?immutable=1' : ''}`;
+    const address = `${pathToFileURL(this.path).href}${immutable ? '?immutable=1' : '?mode=rw'}`;
     this.execute(`ATTACH '${address.replaceAll("'", "''")}' AS store`);
   }
 
@@ -70,6 +73,17 @@ export class Connection {
   /** Runs a statement and counts the rows it changed. */
   change(sql: string, ...parameters: Parameter[]): number {
     return this.#prepared(sql).run(parameters.map((value) => value ?? null)).changes;
+  }
+
+  /** Completes `statement` with the rows as its values. */
+  insert(statement: string, rows: Parameter[][]): void {
+    for (let from = 0; from < rows.length;) {
+      const count = rows.length - from >= ROWS_AT_ONCE ? ROWS_AT_ONCE : 1;
+      const values = Array(count)
+        .fill(`(${rows[0]!.map(() => '?').join()})`)
+        .join();
+      this.change(`${statement} VALUES ${values}`, ...rows.slice(from, (from += count)).flat());
+    }
   }
 
   /** Does `work` on one consistent view. */

@@ -1,9 +1,9 @@
-import { closeSync, mkdirSync, openSync, statSync } from 'node:fs';
+import { accessSync, closeSync, constants, existsSync, mkdirSync, openSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { codeOf, ForerunError } from '../../core/errors.js';
 import { fileSystemOf } from '../../system/file-system.js';
 import { Connection, storeError } from './connection.js';
-import { APPLICATION_ID, MIGRATIONS } from './schema.js';
+import { APPLICATION_ID, FORMAT_1_STAND_INS, MIGRATIONS } from './schema.js';
 
 const SMALLEST_DATABASE_BYTES = 512;
 /** Checking every page takes a few milliseconds up to this size. In larger files damage shows when it is read. */
@@ -11,31 +11,66 @@ const LARGEST_CHECKED_BYTES = 4 * 2 ** 20;
 
 /** Opens, creates or upgrades a store. A file that is refused is not written to. */
 export function openFile(path: string): Connection {
-  let connection: Connection | undefined;
-  try {
-    connection = new Connection(path);
-    const bytes = createPrivately(path);
+  return connect(path, (connection) => {
+    createPrivately(path);
+    const bytes = sizeOf(path);
     if (bytes > 0) refuseEarly(connection, bytes);
     connection.attach();
-    prepare(connection, bytes);
+    prepare(connection, checkedFormat(connection, bytes));
     return connection;
+  });
+}
+
+/** Opens a store as it is, in any format up to ours. Undefined if there is none yet. */
+export function openFileToRead(path: string): Connection | undefined {
+  return connect(path, (connection) => {
+    const bytes = sizeOf(path);
+    if (bytes === 0) return void connection.close();
+    refuseEarly(connection, bytes);
+    // Locking needs files beside the store. Where they are absent, no writer is at work.
+    const inUse = existsSync(`${path}-wal`) || existsSync(`${path}-journal`);
+    connection.attach({ immutable: !inUse && !(isWritable(path) && isWritable(dirname(path))) });
+    const format = checkedFormat(connection, bytes);
+    if (format === 0) return void connection.close();
+    if (format === 1) connection.execute(FORMAT_1_STAND_INS);
+    return connection;
+  });
+}
+
+function connect<T>(path: string, open: (connection: Connection) => T): T {
+  let connection: Connection | undefined;
+  try {
+    return open((connection = new Connection(path)));
   } catch (error) {
     connection?.close();
     throw storeError(path, error);
   }
 }
 
-/** Gives the file's size. An existing file is not opened here: closing it would drop this process's locks on it. */
-function createPrivately(path: string): number {
+/** An existing file is not opened here: closing it would drop this process's locks on it. */
+function createPrivately(path: string): void {
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   try {
     closeSync(openSync(path, 'wx', 0o600));
   } catch (error) {
     if (codeOf(error) !== 'EEXIST') throw error;
   }
-  const stats = statSync(path);
-  if (!stats.isFile()) throw new ForerunError('STORE_UNAVAILABLE', `The store ${path} is not a regular file`);
-  return stats.size;
+}
+
+function sizeOf(path: string): number {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (stats && !stats.isFile())
+    throw new ForerunError('STORE_UNAVAILABLE', `The store ${path} is not a regular file`);
+  return stats?.size ?? 0;
+}
+
+function isWritable(path: string): boolean {
+  try {
+    accessSync(path, constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 /** Merely opening another program's database can replay its journal into it, so look first without locks. */
@@ -56,12 +91,15 @@ function refuseEarly(connection: Connection, bytes: number): void {
   }
 }
 
-function prepare(connection: Connection, bytes: number): void {
-  const format = connection.read(() => {
-    const found = formatOf(connection);
-    if (found > 0 && bytes <= LARGEST_CHECKED_BYTES) checkPages(connection);
-    return found;
+function checkedFormat(connection: Connection, bytes: number): number {
+  return connection.read(() => {
+    const format = formatOf(connection);
+    if (format > 0 && bytes <= LARGEST_CHECKED_BYTES) checkPages(connection);
+    return format;
   });
+}
+
+function prepare(connection: Connection, format: number): void {
   if (format < MIGRATIONS.length) {
     connection.write(() => {
       // Asked again under the lock: another process may have got here first.

@@ -45,4 +45,18 @@ export const MIGRATIONS = [
     UNIQUE (workload, time, json)
   );
   `,
+  `
+  CREATE TABLE store.records (kind TEXT NOT NULL, key TEXT NOT NULL, expires REAL, text TEXT NOT NULL, PRIMARY KEY (kind, key));
+  CREATE INDEX store.records_by_expiry ON records (expires) WHERE expires IS NOT NULL;
+  INSERT INTO store.records VALUES ('revision', 'labelled', NULL, lower(hex(randomblob(12))));
+  CREATE TABLE store.labelled (position INTEGER PRIMARY KEY);
+  CREATE TABLE store.pending_import (owner TEXT NOT NULL, expires REAL NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL);
+  CREATE TABLE store.pending_jobs (key INTEGER PRIMARY KEY);
+  `,
 ];
+
+/** Empty stand-ins for the tables that a file of format 1 lacks, so that it can be read as it is. */
+export const FORMAT_1_STAND_INS = MIGRATIONS[1]!.replaceAll('store.', 'main.');
+
+/** Picks the record that holds the labelled log's revision. */
+export const LABELLED_LOG = "kind = 'revision' AND key = 'labelled'";

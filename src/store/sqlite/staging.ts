@@ -1,9 +1,6 @@
 import { SAMPLE_FIELDS } from '../../core/sample.js';
 import type { Staging } from '../backend.js';
-import type { Connection, Parameter } from './connection.js';
-
-/** A call into the driver costs more than the row that it carries. */
-const ROWS_AT_ONCE = 50;
+import type { Connection } from './connection.js';
 
 /** CPU and disk use often come in files of their own, so a known sample takes the fields that it lacks. */
 const FILL_IN = `ON CONFLICT DO UPDATE
@@ -16,20 +13,25 @@ export function stage(connection: Connection, number: number): Staging {
   const samples = `temp.staged_samples_${number}`;
   connection.scratch(() =>
     connection.execute(`
-      CREATE TABLE ${runs} (job TEXT, id TEXT, time REAL, ok INTEGER, json TEXT);
+      CREATE TABLE ${runs} (job TEXT, id TEXT, time REAL, ok INTEGER, json TEXT, labelled INTEGER);
       CREATE TABLE ${samples} (workload TEXT, time REAL, cpu REAL, io REAL, memory REAL, waiting REAL)`),
   );
   return {
     add: async (runRows, sampleRows) =>
       connection.scratch(() => {
-        insert(
-          connection,
-          runs,
-          runRows.map(({ job, id, time, ok, json }) => [job, id, time, Number(ok), json]),
+        connection.insert(
+          `INSERT INTO ${runs}`,
+          runRows.map(({ job, id, time, ok, json, labelled }) => [
+            job,
+            id,
+            time,
+            Number(ok),
+            json,
+            Number(labelled),
+          ]),
         );
-        insert(
-          connection,
-          samples,
+        connection.insert(
+          `INSERT INTO ${samples}`,
           sampleRows.map(({ workload, time, cpu, io, memory, waiting }) => [
             workload,
             time,
@@ -40,6 +42,7 @@ export function stage(connection: Connection, number: number): Staging {
           ]),
         );
       }),
+    prepare: async () => true,
     commit: async () =>
       connection.write(() => {
         connection.change(`INSERT OR IGNORE INTO jobs (name) SELECT DISTINCT job FROM ${runs}`);
@@ -47,6 +50,9 @@ export function stage(connection: Connection, number: number): Staging {
           INSERT OR IGNORE INTO runs (job, id, time, ok, json)
           SELECT key, id, time, ok, json FROM ${runs} AS staged JOIN jobs ON name = job
           ORDER BY time, staged.rowid`);
+        connection.change(`
+          INSERT OR IGNORE INTO labelled SELECT position FROM ${runs} AS staged JOIN jobs ON name = staged.job
+          JOIN runs ON runs.job = key AND runs.id = staged.id AND runs.json = staged.json WHERE staged.labelled`);
         return (
           addedRuns + connection.change(`INSERT INTO samples SELECT * FROM ${samples} WHERE true ${FILL_IN}`)
         );
@@ -54,14 +60,4 @@ export function stage(connection: Connection, number: number): Staging {
     discard: async () =>
       connection.scratch(() => connection.execute(`DROP TABLE ${runs}; DROP TABLE ${samples}`)),
   };
-}
-
-function insert(connection: Connection, table: string, rows: Parameter[][]): void {
-  for (let from = 0; from < rows.length;) {
-    const count = rows.length - from >= ROWS_AT_ONCE ? ROWS_AT_ONCE : 1;
-    const values = Array(count)
-      .fill(`(${rows[0]!.map(() => '?').join()})`)
-      .join();
-    connection.change(`INSERT INTO ${table} VALUES ${values}`, ...rows.slice(from, (from += count)).flat());
-  }
 }
