@@ -13,7 +13,7 @@ export async function openPostgres(
   target: Target,
   { timeoutSeconds, readOnly, signal }: StoreOptions & { timeoutSeconds: number },
 ): Promise<Backend> {
-  const { default: driver } = await loadPeer('pg', 'A PostgreSQL store', () => import('pg'));
+  const { default: driver } = await loadPeer<typeof import('pg')>('pg', 'A PostgreSQL store');
   const pool = new Pool(driver, target, timeoutSeconds);
   try {
     const format = await untilAborted(

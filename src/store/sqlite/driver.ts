@@ -1,12 +1,12 @@
-import { createRequire } from 'node:module';
 import type Libsql from 'libsql';
 import { libc } from '../../system/libc.js';
+import { loadNativePackage } from '../../system/peer.js';
 
 let driver: typeof Libsql | undefined;
 
 /** Loaded on first use, so that importing the library loads no native code. */
 export function loadDriver(): typeof Libsql {
-  return (driver ??= withQuickReport(() => createRequire(import.meta.url)('libsql') as typeof Libsql));
+  return (driver ??= withQuickReport(() => loadNativePackage<typeof Libsql>('libsql', 'A SQLite store')));
 }
 
 /**
