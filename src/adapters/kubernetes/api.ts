@@ -45,10 +45,9 @@ export async function connectApi(kubeconfig: KubeConfigLike | string, timeoutSec
 }
 
 async function load(path: string): Promise<KubeConfigLike> {
-  const client = await loadPeer(
+  const client = await loadPeer<typeof import('@kubernetes/client-node')>(
     '@kubernetes/client-node',
     'KubernetesCluster',
-    () => import('@kubernetes/client-node'),
   );
   const config = new client.KubeConfig();
   try {
