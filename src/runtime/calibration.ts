@@ -4,7 +4,7 @@ import { LARGEST_LOG } from './quantile-curve.js';
 import { type Check, checkCount, checkFinite, checkPositive } from '../core/checks.js';
 import { fields, list, where } from '../core/shapes.js';
 
-/** Turns a learner's own recent out-of-sample errors, in log time, into ranges. */
+/** Adaptive conformal prediction: turns a learner's own recent out-of-sample errors, in log time, into ranges. */
 export interface Calibration {
   errors: number;
   /** Mean absolute error over the last few runs, and over the last few dozen. */
@@ -12,7 +12,7 @@ export interface Calibration {
   slow: number;
   /** The same over the last few hundred. */
   steady: number;
-  /** The largest error in either direction, fading. */
+  /** The largest error in either direction, decaying slowly. */
   worst: number;
   /** Log of a factor on every range, which is steered so that one run in ten falls outside. */
   stretch: number;
@@ -46,6 +46,18 @@ const PRIOR = [-4, -2.3, -1.6, -0.75, 0, 0.75, 1.7, 2.5, 5];
 const PRIOR_RUNS = 8;
 /** No quantile lies further than a factor of about 1,000 from the estimate. */
 const WIDEST = 7;
+/** The running mean errors: the weight of the latest error in each, and the share of each in the error to expect. */
+const FAST = { rate: 0.15, share: 0.15 };
+const SLOW = { rate: 0.03, share: 0.4 };
+const STEADY = { rate: 0.008, share: 0.45 };
+/** In those means, an error counts as at most this many times the usual one. */
+const LARGEST_STEP = 5;
+const FIRST_WORST = 2;
+const WORST_DECAY = 0.995;
+const OUTSIDE_SHARE = 0.1;
+const STRETCH_RATE = 0.05;
+const MOST_STRETCH = 0.5;
+const LARGEST_STANDARD = 50;
 
 export function newCalibration(): Calibration {
   return {
@@ -53,7 +65,7 @@ export function newCalibration(): Calibration {
     fast: FIRST_SCALE,
     slow: FIRST_SCALE,
     steady: FIRST_SCALE,
-    worst: 2,
+    worst: FIRST_WORST,
     stretch: 0,
     recent: [],
     sorted: [],
@@ -62,7 +74,7 @@ export function newCalibration(): Calibration {
 
 /** The mean absolute error to expect next. */
 export function errorScale({ fast, slow, steady }: Calibration): number {
-  return 0.15 * fast + 0.4 * slow + 0.45 * Math.min(steady, 2 * slow);
+  return FAST.share * fast + SLOW.share * slow + STEADY.share * Math.min(steady, 2 * slow);
 }
 
 function standardQuantile({ sorted }: Calibration, index: number): number {
@@ -91,20 +103,24 @@ export function addError(
   const inside =
     stretched >= Math.min(0, standardQuantile(calibration, 1)) &&
     stretched <= Math.max(0, standardQuantile(calibration, LEVELS.length - 2));
-  calibration.stretch = clamp(calibration.stretch + 0.05 * (inside ? -0.1 : 0.9), -0.5, 0.5);
-  remember(calibration, Math.round(clamp(standard, -50, 50) * 1e4) / 1e4 + 0);
+  calibration.stretch = clamp(
+    calibration.stretch + STRETCH_RATE * (Number(!inside) - OUTSIDE_SHARE),
+    -MOST_STRETCH,
+    MOST_STRETCH,
+  );
+  remember(calibration, Math.round(clamp(standard, -LARGEST_STANDARD, LARGEST_STANDARD) * 1e4) / 1e4 + 0);
 
   const errors = ++calibration.errors;
-  // One wild run says little about the next, so it widens the range by a bounded step.
+  // One outlier says little about the next, so it widens the range by a bounded step.
   const size = clamp(
     Math.abs(error) * lasting,
     LEAST_SCALE,
-    5 * Math.max(calibration.fast, calibration.slow),
+    LARGEST_STEP * Math.max(calibration.fast, calibration.slow),
   );
-  calibration.fast += (size - calibration.fast) * Math.max(0.15, 1 / (errors + 2));
-  calibration.slow += (size - calibration.slow) * Math.max(0.03, 2 / (errors + 5));
-  calibration.steady += (size - calibration.steady) * Math.max(0.008, 3 / (errors + 7));
-  calibration.worst = Math.max(calibration.worst * 0.995, Math.abs(error), LEAST_SCALE);
+  calibration.fast += (size - calibration.fast) * Math.max(FAST.rate, 1 / (errors + 2));
+  calibration.slow += (size - calibration.slow) * Math.max(SLOW.rate, 2 / (errors + 5));
+  calibration.steady += (size - calibration.steady) * Math.max(STEADY.rate, 3 / (errors + 7));
+  calibration.worst = Math.max(calibration.worst * WORST_DECAY, Math.abs(error), LEAST_SCALE);
 }
 
 function remember({ recent, sorted }: Calibration, value: number): void {

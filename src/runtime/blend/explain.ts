@@ -1,10 +1,10 @@
 import { PROBE_KINDS } from '../../core/run.js';
 import { clamp, quantile, sum } from '../../core/statistics.js';
-import type { Outlook } from './outlook.js';
+import type { RunEstimate } from './estimate.js';
 import { OWN_SIGNALS, PROBE_SLOTS, usableSlots } from './readings.js';
 import { sizeEffect } from './size-curve.js';
-import type { State } from './state.js';
-import { REACH } from './survey.js';
+import type { BlendState } from './state.js';
+import { LARGEST_INPUT } from './summary.js';
 
 /** An estimate split by cause, in seconds. The parts add up to `seconds`; a negative one makes the run quicker. */
 export interface Explanation {
@@ -28,13 +28,13 @@ export interface Explanation {
 const QUIET = 0.2;
 
 export function explain(
-  state: State,
-  outlook: Outlook,
+  state: BlendState,
+  estimate: RunEstimate,
   size: number | undefined,
   seconds: number,
 ): Explanation {
-  const { readings, scales } = outlook.query;
-  const { method, sensitivity } = outlook.forecast.view;
+  const { readings, scales } = estimate.query;
+  const { method, sensitivity } = estimate.best.ensemble;
   const { curve, signals } = state;
   const logs = {
     size: sizeEffect(curve, size) - sizeEffect(curve, undefined),
@@ -44,13 +44,14 @@ export function explain(
     signals: 0,
   };
   sensitivity.weights.forEach((weight, slot) => {
-    const measured = outlook.track.entries.filter((entry) => usableSlots(entry, method) & (1 << slot));
+    const measured = estimate.window.pastRuns.filter((run) => usableSlots(run, method) & (1 << slot));
     if (measured.length === 0 || !(usableSlots(readings, method) & (1 << slot))) return;
     const cause =
       PROBE_KINDS[slot] ?? OWN_SIGNALS.get(signals[slot - PROBE_SLOTS]!.name)?.resource ?? 'signals';
-    const past = measured.map((entry) => entry.values[slot]!);
+    const past = measured.map((run) => run.values[slot]!);
     const reference = quantile(past, cause === 'signals' ? 0.5 : QUIET);
-    logs[cause] += weight * clamp((readings.values[slot]! - reference) * scales[slot]!, -REACH, REACH);
+    logs[cause] +=
+      weight * clamp((readings.values[slot]! - reference) * scales[slot]!, -LARGEST_INPUT, LARGEST_INPUT);
   });
   // The causes multiply. Sharing the difference in proportion to their logs favours no order among them.
   const total = sum(Object.values(logs));

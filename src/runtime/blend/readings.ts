@@ -40,8 +40,13 @@ export const MOST_SIGNALS = 24;
 export const MOST_SLOTS = PROBE_SLOTS + MOST_SIGNALS;
 /** Runs of absence after which a signal gives up its slot, if another needs one. */
 const FORGOTTEN_AFTER = 50;
+/** The weight of the latest value in a signal's centre and spread. */
+const SIGNAL_RATE = 0.005;
+/** After its first few runs, one value moves a signal's centre and spread as if it lay at most this many spreads off. */
+const SETTLING_RUNS = 5;
+const LARGEST_STEP = 10;
 
-/** The probes' own signals. Their units are known, so a flicker on an idle machine is not blown up to a swing. */
+/** The probes' own signals. Their units are known, so tiny changes on an idle machine are not scaled up to large ones. */
 export const OWN_SIGNALS: ReadonlyMap<string, { resource: 'cpu' | 'memory' | 'disk'; unit: number }> =
   new Map([
     ['psi_cpu', { resource: 'cpu', unit: 1 }],
@@ -81,7 +86,7 @@ export function read({ probe, signals }: Conditions, followed: readonly Signal[]
   return { method, present, values };
 }
 
-/** The slots of `readings` that a view of `method` may use: probes of another method are as good as unmeasured. */
+/** The slots of `readings` that an ensemble of `method` may use: probes of another method are as good as unmeasured. */
 export function usableSlots(readings: Readings, method: string | null): number {
   return readings.method === method ? readings.present : readings.present & ~PROBE_BITS;
 }
@@ -116,8 +121,8 @@ export function observe(followed: Signal[], { present, values }: Readings, run: 
   for (let index = 0; index < followed.length; index++) {
     if (!(present & (1 << (PROBE_SLOTS + index)))) continue;
     const signal = followed[index]!;
-    const rate = Math.max(1 / ++signal.seen, 0.005);
-    const reach = signal.seen > 5 && signal.spread > 0 ? 10 * signal.spread : Infinity;
+    const rate = Math.max(1 / ++signal.seen, SIGNAL_RATE);
+    const reach = signal.seen > SETTLING_RUNS && signal.spread > 0 ? LARGEST_STEP * signal.spread : Infinity;
     const step = clamp(values[PROBE_SLOTS + index]! - signal.centre, -reach, reach);
     signal.centre += rate * step;
     if (signal.seen > 1) signal.spread += rate * (Math.abs(step) - signal.spread);

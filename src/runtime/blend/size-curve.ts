@@ -12,7 +12,7 @@ export interface SizeCurve {
   /** In units of size: the work that an empty input costs. */
   overhead: number;
   /** Standard error of the exponent. */
-  doubt: number;
+  exponentError: number;
   /** The latest sizes, and their median. */
   sizes: number[];
   usual: number | null;
@@ -24,7 +24,7 @@ export interface SizeCurve {
 export const SIZE_CURVE: Check<SizeCurve> = fields({
   exponent: checkFinite,
   overhead: checkPositive,
-  doubt: checkNonNegative,
+  exponentError: checkNonNegative,
   sizes: list(checkNonNegative),
   usual: nullable(checkNonNegative),
   added: checkCount,
@@ -34,12 +34,31 @@ export const SIZE_CURVE: Check<SizeCurve> = fields({
 const MOST_PAIRS = 96;
 const USUAL_SIZES = 15;
 /** Until runs say otherwise, time is proportional to size, give or take this much in the exponent. */
-const PRIOR_DOUBT = 0.5;
+const PRIOR_ERROR = 0.5;
 /** Overheads tried, as multiples of the smallest size seen. */
 const OVERHEADS = [0.01, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 40, 100, 400];
+const OVERHEAD_PENALTY = 0.15;
+export const LEAST_EXPONENT = -2;
+export const MOST_EXPONENT = 4;
+const FIT_ROUNDS = 4;
+/** One imagined residual, so that a perfect fit to a few pairs is not taken as certain. */
+const PRIOR_RESIDUAL = 0.1;
+/** The mean absolute value of a normal error, in standard deviations. */
+const MEAN_ABSOLUTE = 0.8;
+/** The error added per unit of log size, for sizes further than `FAR` from the usual one. */
+const FORM_ERROR = 0.05;
+const FAR = 2;
 
 export function newSizeCurve(): SizeCurve {
-  return { exponent: 1, overhead: 1, doubt: PRIOR_DOUBT, sizes: [], usual: null, added: 0, pairs: [] };
+  return {
+    exponent: 1,
+    overhead: 1,
+    exponentError: PRIOR_ERROR,
+    sizes: [],
+    usual: null,
+    added: 0,
+    pairs: [],
+  };
 }
 
 function logSize({ overhead }: SizeCurve, size: number): number {
@@ -52,16 +71,16 @@ export function sizeEffect(curve: SizeCurve, size: number | undefined): number {
 }
 
 /** The absolute error in log time to expect from the size: from extrapolating to it, or from not knowing it. */
-export function sizeDoubt(curve: SizeCurve, size: number | undefined): number {
-  const { usual, sizes, doubt, exponent } = curve;
+export function sizeError(curve: SizeCurve, size: number | undefined): number {
+  const { usual, sizes, exponentError, exponent } = curve;
   if (usual === null) return 0;
   const centre = logSize(curve, usual);
   if (size === undefined)
     return Math.abs(exponent) * mean(sizes.map((each) => Math.abs(logSize(curve, each) - centre)));
   const distance = Math.abs(logSize(curve, size) - centre);
-  // Beyond the sizes seen, the form of the curve is in doubt too, however well it fits them.
-  const beyond = Math.max(0, distance - 2);
-  return 0.8 * doubt * distance + 0.05 * beyond;
+  // Beyond the sizes seen, the form of the curve is uncertain too, however well it fits them.
+  const beyond = Math.max(0, distance - FAR);
+  return MEAN_ABSOLUTE * exponentError * distance + FORM_ERROR * beyond;
 }
 
 export function addSize(curve: SizeCurve, size: number): void {
@@ -79,7 +98,7 @@ export function addPair(curve: SizeCurve, from: number, to: number, logRatio: nu
 }
 
 const steps = new Float64Array(MOST_PAIRS);
-const misses = new Float64Array(MOST_PAIRS);
+const residuals = new Float64Array(MOST_PAIRS);
 
 /** Tries each overhead, and keeps the one that is most probable under Laplace errors. */
 export function refit(curve: SizeCurve): void {
@@ -92,26 +111,26 @@ export function refit(curve: SizeCurve): void {
     pairs.forEach(
       ([from, to], index) => (steps[index] = Math.log(to + overhead) - Math.log(from + overhead)),
     );
-    const { exponent, doubt, cost } = fitExponent(pairs);
+    const { exponent, exponentError, cost } = fitExponent(pairs);
     // A slight preference for a small overhead settles ties in favour of the plain power law.
-    const total = cost + 0.15 * Math.log1p(multiple);
+    const total = cost + OVERHEAD_PENALTY * Math.log1p(multiple);
     if (total < least) {
       least = total;
-      Object.assign(curve, { exponent, overhead, doubt });
+      Object.assign(curve, { exponent, overhead, exponentError });
     }
   }
 }
 
 /** Iteratively reweighted least squares on `steps`, with Huber weights. */
-function fitExponent(pairs: SizeCurve['pairs']): { exponent: number; doubt: number; cost: number } {
+function fitExponent(pairs: SizeCurve['pairs']): { exponent: number; exponentError: number; cost: number } {
   const known = pairs.length;
   let exponent = 1;
   let precision = 0;
-  for (let round = 0; round < 4; round++) {
+  for (let round = 0; round < FIT_ROUNDS; round++) {
     for (let index = 0; index < known; index++)
-      misses[index] = Math.abs(pairs[index]![2] - exponent * steps[index]!);
-    const noise = (0.1 + known * medianInPlace(misses, known)) / (known + 1);
-    precision = PRIOR_DOUBT ** -2;
+      residuals[index] = Math.abs(pairs[index]![2] - exponent * steps[index]!);
+    const noise = (PRIOR_RESIDUAL + known * medianInPlace(residuals, known)) / (known + 1);
+    precision = PRIOR_ERROR ** -2;
     let pull = precision;
     for (let index = 0; index < known; index++) {
       const step = steps[index]!;
@@ -120,11 +139,12 @@ function fitExponent(pairs: SizeCurve['pairs']): { exponent: number; doubt: numb
       precision += weight * step * step;
       pull += weight * step * ratio;
     }
-    exponent = clamp(pull / precision, -2, 4);
+    exponent = clamp(pull / precision, LEAST_EXPONENT, MOST_EXPONENT);
   }
-  let missed = 0.1;
-  for (let index = 0; index < known; index++) missed += Math.abs(pairs[index]![2] - exponent * steps[index]!);
+  let totalResidual = PRIOR_RESIDUAL;
+  for (let index = 0; index < known; index++)
+    totalResidual += Math.abs(pairs[index]![2] - exponent * steps[index]!);
   // Each run stands in two pairs, so a pair counts as half an observation.
-  const cost = (known / 2 + 1) * Math.log(missed) + Math.abs(exponent - 1) / PRIOR_DOUBT;
-  return { exponent, doubt: precision ** -0.5, cost };
+  const cost = (known / 2 + 1) * Math.log(totalResidual) + Math.abs(exponent - 1) / PRIOR_ERROR;
+  return { exponent, exponentError: precision ** -0.5, cost };
 }

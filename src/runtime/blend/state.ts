@@ -3,108 +3,111 @@ import { fields, list, nullable, where } from '../../core/shapes.js';
 import { MOST_SIGNALS, PROBE_SLOTS, type Signal, SIGNAL } from './readings.js';
 import { newRegression, type Regression, REGRESSION } from './regression.js';
 import { newSizeCurve, SIZE_CURVE, type SizeCurve } from './size-curve.js';
-import type { Temper } from './surprise.js';
-import { newTrack, type Track, TRACK } from './track.js';
-import { newView, type View, VIEW } from './view.js';
+import type { OutlierHistory } from './steps.js';
+import { newWindow, type RunWindow, RUN_WINDOW } from './run-window.js';
+import { newEnsemble, type Ensemble, ENSEMBLE } from './ensemble.js';
 
-/** All that a `RuntimeModel` knows, as plain data that JSON keeps exactly. */
-export interface State {
+/** All that a `Blend` knows, as plain data that JSON keeps exactly. */
+export interface BlendState {
   runs: number;
   signals: Signal[];
   curve: SizeCurve;
   /** The runs of all hosts, for a host that has none of its own. */
-  pooled: Track;
+  pooled: RunWindow;
   /** Least recently used first. */
-  hosts: Track[];
+  hosts: RunWindow[];
   /** How far first runs on a host lay from the pooled estimate, beyond the usual error. */
   hostSpread: number;
-  /** Running losses of a young host's own runs, and of the pooled ones, as guides to its next run. */
-  youth: { own: number; pooled: number };
-  /** How far to move towards the simpler view when the last run lacked the present readings. */
+  /** Running losses of the estimates for hosts with few runs: from their own runs, and from the pooled ones. */
+  newHostLosses: { own: number; pooled: number };
+  /** How far to move towards the simpler ensemble when the last run lacked the present readings. */
   fallback: Regression;
-  temper: Temper;
-  history: View;
+  outliers: OutlierHistory;
+  /** For runs without any reading. */
+  history: Ensemble;
   /** For signals without timed probes. */
-  passive: View | null;
+  passive: Ensemble | null;
   /** One for each probe method, least recently used first. */
-  probed: View[];
+  probed: Ensemble[];
   /** Running error with and without timed probes, on the same runs. */
-  gain: { runs: number; probed: number; unprobed: number };
+  probeLosses: { runs: number; probed: number; unprobed: number };
 }
 
 export const FALLBACK_VARIANCE = 0.05;
+const FIRST_FALLBACK_WEIGHT = 0.6;
+const FIRST_HOST_SPREAD = 0.15;
+const FIRST_PERSISTENCE = 0.3;
 
-const STORED = fields<State>({
+const STORED = fields<BlendState>({
   runs: checkCount,
   signals: list(SIGNAL),
   curve: SIZE_CURVE,
-  pooled: TRACK,
-  hosts: list(TRACK),
+  pooled: RUN_WINDOW,
+  hosts: list(RUN_WINDOW),
   hostSpread: checkNonNegative,
-  youth: fields({ own: checkNonNegative, pooled: checkNonNegative }),
+  newHostLosses: fields({ own: checkNonNegative, pooled: checkNonNegative }),
   fallback: where(REGRESSION, 'one weight', ({ weights }) => weights.length === 1),
-  temper: fields({ persistence: checkNonNegative, lastWild: checkFinite }),
-  history: VIEW,
-  passive: nullable(VIEW),
-  probed: list(VIEW),
-  gain: fields({ runs: checkCount, probed: checkNonNegative, unprobed: checkNonNegative }),
+  outliers: fields({ persistence: checkNonNegative, lastError: checkFinite }),
+  history: ENSEMBLE,
+  passive: nullable(ENSEMBLE),
+  probed: list(ENSEMBLE),
+  probeLosses: fields({ runs: checkCount, probed: checkNonNegative, unprobed: checkNonNegative }),
 });
 
 /** Reads what `storedForm` gave. */
-export const STATE: Check<State> = where(
+export const STATE: Check<BlendState> = where(
   (name, value) => {
     const state = STORED(name, value);
-    if (state.hosts.length === 1)
-      state.pooled.entries = state.hosts[0]!.entries.map((entry) => ({ ...entry }));
+    if (state.hosts.length === 1) state.pooled.pastRuns = state.hosts[0]!.pastRuns.map((run) => ({ ...run }));
     return state;
   },
   'runs, readings and weights that belong together',
-  isWhole,
+  isConsistent,
 );
 
 /** A copy for a snapshot. With one host the pooled runs are that host's, so they are left out, which halves it. */
-export function storedForm(state: State): State {
+export function storedForm(state: BlendState): BlendState {
   return structuredClone(
-    state.hosts.length === 1 ? { ...state, pooled: { ...state.pooled, entries: [] } } : state,
+    state.hosts.length === 1 ? { ...state, pooled: { ...state.pooled, pastRuns: [] } } : state,
   );
 }
 
-function isWhole(state: State): boolean {
+function isConsistent(state: BlendState): boolean {
   const slots = PROBE_SLOTS + state.signals.length;
   return (
     state.signals.length <= MOST_SIGNALS &&
     state.history.sensitivity.weights.length === 0 &&
-    informedViews(state).every((view) => view.sensitivity.weights.length === slots) &&
-    (state.runs === 0 || tracksOf(state).every(({ entries }) => entries.length > 0)) &&
-    tracksOf(state).every(({ entries }) =>
-      entries.every(({ present, values }) => present < 2 ** values.length),
+    informedEnsembles(state).every((ensemble) => ensemble.sensitivity.weights.length === slots) &&
+    (state.runs === 0 || windowsOf(state).every(({ pastRuns }) => pastRuns.length > 0)) &&
+    windowsOf(state).every(({ pastRuns }) =>
+      pastRuns.every(({ present, values }) => present < 2 ** values.length),
     )
   );
 }
 
-export function newState(): State {
+export function newState(): BlendState {
   return {
     runs: 0,
     signals: [],
     curve: newSizeCurve(),
-    pooled: newTrack(''),
+    pooled: newWindow(''),
     hosts: [],
-    hostSpread: 0.15,
-    youth: { own: 0, pooled: 0 },
-    fallback: newRegression([0.6], FALLBACK_VARIANCE),
-    temper: { persistence: 0.3, lastWild: 0 },
-    history: newView(null, 0),
+    hostSpread: FIRST_HOST_SPREAD,
+    newHostLosses: { own: 0, pooled: 0 },
+    fallback: newRegression([FIRST_FALLBACK_WEIGHT], FALLBACK_VARIANCE),
+    outliers: { persistence: FIRST_PERSISTENCE, lastError: 0 },
+    history: newEnsemble(null, 0),
     passive: null,
     probed: [],
-    gain: { runs: 0, probed: 0, unprobed: 0 },
+    probeLosses: { runs: 0, probed: 0, unprobed: 0 },
   };
 }
 
-/** The views that use readings. */
-export function informedViews({ passive, probed }: State): View[] {
+/** The ensembles that use readings. */
+export function informedEnsembles({ passive, probed }: BlendState): Ensemble[] {
   return passive ? [passive, ...probed] : probed;
 }
 
-export function tracksOf({ pooled, hosts }: State): Track[] {
+export function windowsOf({ pooled, hosts }: BlendState): RunWindow[] {
   return [pooled, ...hosts];
 }

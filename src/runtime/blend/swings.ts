@@ -1,7 +1,7 @@
 import { clamp } from '../../core/statistics.js';
 import { secondsOf } from '../quantile-curve.js';
 import type { Swings } from '../prediction.js';
-import type { Track } from './track.js';
+import type { RunWindow } from './run-window.js';
 
 /** Fewer crossings of the level than this may be steps or drift, which do not come back. */
 const FEWEST_CROSSINGS = 4;
@@ -9,14 +9,17 @@ const FEWEST_CROSSINGS = 4;
 const FURTHEST = 2;
 
 /**
- * How a track's runs have swung round their level, if they have. The spread is from the covariance of successive
+ * How a window's runs have swung round their level, if they have. The spread is from the covariance of successive
  * runs, which leaves out the noise that each has alone. `sizeEffect` is the log time that the coming run's size adds.
  */
-export function swingsOf({ entries, settled, departure }: Track, sizeEffect: number): Swings | undefined {
-  const count = departure === 0 ? entries.length : Math.min(settled, entries.length);
-  const first = entries.length - count;
+export function swingsOf(
+  { pastRuns, runsSinceStep, lastingStep }: RunWindow,
+  sizeEffect: number,
+): Swings | undefined {
+  const count = lastingStep === 0 ? pastRuns.length : Math.min(runsSinceStep, pastRuns.length);
+  const first = pastRuns.length - count;
   let level = 0;
-  for (let index = first; index < entries.length; index++) level += entries[index]!.work;
+  for (let index = first; index < pastRuns.length; index++) level += pastRuns[index]!.work;
   level /= count;
 
   let total = 0;
@@ -25,8 +28,8 @@ export function swingsOf({ entries, settled, departure }: Track, sizeEffect: num
   let age = 0;
   let ages = 0;
   let before = 0;
-  for (let index = first; index < entries.length; index++) {
-    const above = clamp(entries[index]!.work - level, -FURTHEST, FURTHEST);
+  for (let index = first; index < pastRuns.length; index++) {
+    const above = clamp(pastRuns[index]!.work - level, -FURTHEST, FURTHEST);
     total += Math.exp(above);
     products += above * before;
     if (above * before < 0) {

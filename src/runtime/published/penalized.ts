@@ -1,5 +1,5 @@
 /** A least-squares problem on standardised terms, as covariances: of the terms, with the target, and of the target. */
-export interface Problem {
+export interface LeastSquares {
   gram: number[][];
   cross: number[];
   variance: number;
@@ -16,7 +16,7 @@ export function softThreshold(value: number, threshold: number): number {
  * duality gap is under `tolerance` times the target's variance, as scikit-learn does. O(terms²) for each sweep.
  */
 export function elasticNet(
-  problem: Problem,
+  problem: LeastSquares,
   l1: number,
   l2: number,
   tolerance: number,
@@ -45,7 +45,7 @@ export function elasticNet(
 }
 
 function dualityGap(
-  { cross, variance }: Problem,
+  { cross, variance }: LeastSquares,
   weights: number[],
   pulls: number[],
   l1: number,
@@ -69,7 +69,7 @@ function dualityGap(
 }
 
 /** Minimises ½ mean squared error + ½ l2 ‖w‖² exactly, by Cholesky's decomposition. O(terms³). */
-export async function ridge({ gram, cross }: Problem, l2: number): Promise<number[]> {
+export async function ridge({ gram, cross }: LeastSquares, l2: number): Promise<number[]> {
   if (cross.length === 0) return [];
   const { CholeskyDecomposition, Matrix } = await import('ml-matrix');
   // The floor keeps the matrix positive definite when terms are collinear and the penalty is next to nothing.

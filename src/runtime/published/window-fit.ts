@@ -4,7 +4,7 @@ import { type Check, checkFinite, checkPositive } from '../../core/checks.js';
 import { fields, list, nullable, where } from '../../core/shapes.js';
 import { type Row, ROW } from './inputs.js';
 import { type Moments, MOMENTS, withVectors } from './moments.js';
-import { elasticNet, type Problem, ridge } from './penalized.js';
+import { elasticNet, type LeastSquares, ridge } from './penalized.js';
 import { expand, spreadOf, varies } from './polynomial.js';
 import type { SlidingWindowOptions } from './sliding-window-trainer.js';
 
@@ -75,7 +75,7 @@ function standardise(
   { count, means, products }: Moments,
   terms: number[][],
   timeScale: number,
-): { problem: Problem; varying: number[]; spreads: number[] } {
+): { problem: LeastSquares; varying: number[]; spreads: number[] } {
   const time = means.length - 2;
   const product = (row: number, column: number): number => products[row * means.length + column]!;
   const spreads = means.slice(0, time).map((mean, term) => spreadOf(product(term, term), mean, count));
