@@ -1,32 +1,15 @@
-import { checkCount, checkNonNegative, checkObject, checkPositive, invalid } from '../core/checks.js';
+import { checkCount, checkObject, checkPositive, invalid } from '../core/checks.js';
 import { clamp } from '../core/statistics.js';
-import { fields, list, optional, restore, where } from '../core/shapes.js';
+import { restore } from '../core/shapes.js';
+import { knotsOf, PREDICTION_JSON, type PredictionJSON, type Swings } from './prediction-json.js';
 import { logit, quantileCurve } from './quantile-curve.js';
 
-/** How a job's runs swing as neighbours come and go. It tells of runs that start well after the next one. */
-export interface Swings {
-  /** The mean seconds that they come back to. */
-  mean: number;
-  /** The standard deviation of the swings, in log time. */
-  spread: number;
-  /** About how many runs a swing has still to go. */
-  runs: number;
-}
+export type { PredictionJSON, Swings };
 
-/** The JSON form of a {@link Prediction}. */
-export interface PredictionJSON {
-  format: 'forerun-prediction';
-  version: 1;
-  seconds: number;
-  mean: number;
-  low: number;
-  high: number;
-  runs: number;
-  /** The 1, 10, 25, 50, 75, 90 and 99 % quantiles in seconds. */
-  quantiles: number[];
-  /** Absent where runs are not known to swing round a level. */
-  swings?: Swings;
-}
+/** What a prediction is made of, beside its quantiles. */
+type Parts = Pick<PredictionJSON, 'seconds' | 'mean' | 'runs'> & {
+  [Key in 'swings' | 'limitSeconds' | 'borrowed']?: PredictionJSON[Key] | undefined;
+};
 
 /** The probabilities at which a distribution is kept. */
 export const LEVELS: readonly number[] = [0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99];
@@ -42,26 +25,11 @@ const FLATTEST_TAIL = 1e-4;
 /** Trapezoid weights for the mean; each end knot also stands for the tail beyond it. */
 const MEAN_WEIGHTS = [0.022, 0.053, 0.075, 0.22, 0.26, 0.22, 0.075, 0.053, 0.022];
 
-const SHAPE = where(
-  fields({
-    seconds: checkPositive,
-    mean: checkPositive,
-    low: checkPositive,
-    high: checkPositive,
-    runs: checkCount,
-    quantiles: list(checkPositive, LEVELS.length - 2),
-    swings: optional(fields({ mean: checkPositive, spread: checkNonNegative, runs: checkPositive })),
-  }),
-  'quantiles in rising order',
-  (json) =>
-    json.low <= json.seconds &&
-    json.seconds <= json.high &&
-    knotsOf(json).every((knot, index, knots) => index === 0 || knot >= knots[index - 1]!),
-);
-
-function knotsOf(json: Pick<PredictionJSON, 'low' | 'high' | 'quantiles'>): number[] {
-  const { low, high, quantiles: q } = json;
-  return [q[0]!, low, q[1]!, q[2]!, q[3]!, q[4]!, q[5]!, high, q[6]!];
+function meanOf(knots: readonly number[]): number {
+  let excess = 0;
+  for (let index = 0; index <= LAST; index++)
+    excess += MEAN_WEIGHTS[index]! * (knots[index]! - knots[MIDDLE]!);
+  return knots[MIDDLE]! + excess;
 }
 
 /**
@@ -82,25 +50,22 @@ export class Prediction {
   readonly low: number;
   /** The 95 % quantile. */
   readonly high: number;
-  /** How many runs were learnt from. */
+  /** How many of the job's runs were learnt from. Runs that timed out are not counted. */
   readonly runs: number;
+  /** Set when the prediction rests partly or wholly on other jobs: how many jobs, and how many of their runs. */
+  declare readonly borrowed?: { readonly jobs: number; readonly runs: number };
   readonly #knots: readonly number[];
-  readonly #swings: Swings | undefined;
+  readonly #parts: Parts;
 
-  private constructor(
-    knots: readonly number[],
-    seconds: number,
-    mean: number,
-    runs: number,
-    swings?: Swings,
-  ) {
-    this.seconds = seconds;
-    this.mean = mean;
+  private constructor(knots: readonly number[], parts: Parts) {
+    this.seconds = parts.seconds;
+    this.mean = parts.mean;
     this.low = knots[1]!;
     this.high = knots[LAST - 1]!;
-    this.runs = runs;
+    this.runs = parts.runs;
+    if (parts.borrowed) this.borrowed = Object.freeze({ ...parts.borrowed });
     this.#knots = knots;
-    this.#swings = swings;
+    this.#parts = parts;
     Object.freeze(this);
   }
 
@@ -113,11 +78,9 @@ export class Prediction {
     runs: number,
     seconds = knots[MIDDLE]!,
     swings?: Swings,
+    mean = meanOf(knots),
   ): Prediction {
-    let excess = 0;
-    for (let index = 0; index <= LAST; index++)
-      excess += MEAN_WEIGHTS[index]! * (knots[index]! - knots[MIDDLE]!);
-    return new Prediction(knots, seconds, knots[MIDDLE]! + excess, runs, swings);
+    return new Prediction(knots, { seconds, mean, runs, swings });
   }
 
   /**
@@ -141,13 +104,39 @@ export class Prediction {
 
   /** Restores what {@link Prediction.toJSON} gave. */
   static fromJSON(json: unknown): Prediction {
-    const read = restore(json, 'forerun-prediction', 1, SHAPE);
-    return new Prediction(knotsOf(read), read.seconds, read.mean, read.runs, read.swings);
+    const read = restore(json, 'forerun-prediction', 1, PREDICTION_JSON);
+    return new Prediction(knotsOf(read), read);
   }
 
   /** @internal */
   get swings(): Readonly<Swings> | undefined {
-    return this.#swings;
+    return this.#parts.swings;
+  }
+
+  /**
+   * Infinity unless it was capped.
+   * @internal
+   */
+  get limitSeconds(): number {
+    return this.#parts.limitSeconds ?? Infinity;
+  }
+
+  /**
+   * The same, for a run that is ended at a time limit.
+   * @internal
+   */
+  cappedAt(limitSeconds: number): Prediction {
+    if (limitSeconds >= this.limitSeconds) return this;
+    const cap = (seconds: number): number => Math.min(seconds, limitSeconds);
+    const knots = this.#knots.map(cap);
+    const mean = cap(Math.max(knots[0]!, this.mean * (meanOf(knots) / meanOf(this.#knots))));
+    const swings = this.swings && { ...this.swings, mean: cap(this.swings.mean) };
+    return new Prediction(knots, { ...this.#parts, seconds: cap(this.seconds), mean, swings, limitSeconds });
+  }
+
+  /** @internal */
+  withBorrowed(borrowed: { jobs: number; runs: number }): Prediction {
+    return new Prediction(this.#knots, { ...this.#parts, borrowed });
   }
 
   /** The seconds within which the run ends with probability `q`, which lies strictly between 0 and 1. */
@@ -170,7 +159,7 @@ export class Prediction {
     const from = LOGITS.findLastIndex((level) => level <= logOdds);
     const anchor = Math.max(from, 0);
     const seconds = this.#knots[anchor]! * Math.exp(this.#slope(from) * (logOdds - LOGITS[anchor]!));
-    return Math.min(seconds, this.#knots[from + 1] ?? Number.MAX_VALUE);
+    return Math.min(seconds, this.#knots[from + 1] ?? this.#parts.limitSeconds ?? Number.MAX_VALUE);
   }
 
   /**
@@ -178,6 +167,7 @@ export class Prediction {
    * @internal
    */
   oddsAtSeconds(seconds: number): number {
+    if (seconds >= this.limitSeconds) return Infinity;
     const from = this.#knots.findLastIndex((knot) => knot <= seconds);
     const anchor = Math.max(from, 0);
     return LOGITS[anchor]! + Math.log(seconds / this.#knots[anchor]!) / this.#slope(from);
@@ -187,8 +177,21 @@ export class Prediction {
   toJSON(): PredictionJSON {
     const { seconds, mean, low, high, runs } = this;
     const quantiles = [0, 2, 3, 4, 5, 6, 8].map((index) => this.#knots[index]!);
-    const swings = this.#swings && { swings: { ...this.#swings } };
-    return { format: 'forerun-prediction', version: 1, seconds, mean, low, high, runs, quantiles, ...swings };
+    const { swings, limitSeconds, borrowed } = this.#parts;
+    const json: PredictionJSON = {
+      format: 'forerun-prediction',
+      version: 1,
+      seconds,
+      mean,
+      low,
+      high,
+      runs,
+      quantiles,
+    };
+    if (swings) json.swings = { ...swings };
+    if (limitSeconds !== undefined) json.limitSeconds = limitSeconds;
+    if (borrowed) json.borrowed = { ...this.borrowed! };
+    return json;
   }
 
   /** Of the piece that starts at knot `from`; −1 and the last knot stand for the tails. */

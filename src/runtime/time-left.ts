@@ -32,13 +32,18 @@ export function timeLeft(prediction: Prediction, elapsedSeconds: number, fresh?:
   const logSurvival = elapsedSeconds === 0 ? 0 : -softplus(prediction.oddsAtSeconds(elapsedSeconds));
   const overrun = Math.max(0, elapsedSeconds - prediction.high);
 
+  // A job that has outlived its limit shows that the limit is not enforced.
+  const { limitSeconds } = prediction;
+  const untilLimit = elapsedSeconds <= limitSeconds ? limitSeconds - elapsedSeconds : Infinity;
+  const paced = (seconds: number): number => Math.min(pace * seconds, untilLimit);
+
   /** The time left that is exceeded with probability `share`. */
   const left = (share: number): number => {
     const logShare = logSurvival + Math.log(share);
     const total = prediction.secondsAtOdds(Math.log(-Math.expm1(logShare)) - logShare);
     // Far past its range a job is no longer like the runs behind the prediction. All that is known then is
     // that the longer an overrun has lasted, the longer it tends to go on: a Pareto law of index 2.
-    return Math.max(0, total - elapsedSeconds || 0, overrun * (share ** -0.5 - 1));
+    return Math.min(untilLimit, Math.max(0, total - elapsedSeconds || 0, overrun * (share ** -0.5 - 1)));
   };
 
   // Integrating over the square root of the share takes the pole out of the tail.
@@ -47,10 +52,10 @@ export function timeLeft(prediction: Prediction, elapsedSeconds: number, fresh?:
     mean += (left((step / MEAN_STEPS) ** 2) * 2 * step) / MEAN_STEPS ** 2;
   const typical = left(1 - clamp(prediction.probabilityWithin(prediction.seconds), 0.05, 0.95));
   return {
-    seconds: pace * typical,
-    mean: pace * mean,
-    low: pace * left(0.95),
-    high: pace * left(0.05),
+    seconds: paced(typical),
+    mean: paced(mean),
+    low: paced(left(0.95)),
+    high: paced(left(0.05)),
     overdue: overrun > 0,
     progress: elapsedSeconds === 0 ? 0 : elapsedSeconds / (elapsedSeconds + typical),
   };

@@ -180,3 +180,22 @@ describe('Prediction.fromQuantiles', () => {
     expect(() => Prediction.fromQuantiles(quantiles)).toThrow(message);
   });
 });
+
+describe('a prediction capped at a time limit', () => {
+  it('never exceeds the limit, in any figure, stored or not', () => {
+    fc.assert(
+      fc.property(predictions, between(0.3, 3), between(0, 1), (free, factor, share) => {
+        const limit = factor * free.high;
+        const made = free.withBorrowed({ jobs: 2, runs: 9 }).cappedAt(limit);
+        const capped = Prediction.fromJSON(throughJson(made));
+        expect([capped.toJSON(), capped.borrowed]).toEqual([made.toJSON(), { jobs: 2, runs: 9 }]);
+        expect(Math.max(capped.seconds, capped.mean, capped.quantile(1 - 1e-9))).toBeLessThanOrEqual(limit);
+        expect(capped.probabilityWithin(limit)).toBe(1);
+        expect(timeLeft(capped, share * limit).high).toBeLessThanOrEqual(limit - share * limit);
+        for (const elapsed of [limit, 2 * limit])
+          expect(Object.values(timeLeft(capped, elapsed))).not.toContain(NaN);
+      }),
+      { seed: 1 },
+    );
+  });
+});

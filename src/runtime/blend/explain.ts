@@ -22,6 +22,10 @@ export interface Explanation {
   disk: number;
   /** What your own signals add, against their usual values. */
   signals: number;
+  /** What each label adds, by its name, against the job's usual run. Absent without labels. */
+  labels?: Record<string, number>;
+  /** What the run's time limit adds or takes off. Absent without one. */
+  limit?: number;
 }
 
 /** The quantile of a host's readings that counts as quiet. */
