@@ -1,5 +1,5 @@
-// Compiles the probes into prebuilds/<target>.node: for this machine with $CC or cc, or with --all for every
-// target with $ZIG or zig. Having no compiler is no failure, since the library then uses its JS back end.
+// Compiles the probes and the supervisor of jobs into prebuilds/: for this machine with $CC or cc, or with --all for
+// every target with $ZIG or zig. Having no compiler is no failure, since the library then does without them.
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
@@ -16,28 +16,27 @@ const ZIG_TARGETS = {
 
 const here = import.meta.dirname;
 
-const outputOf = (target) => join(here, 'prebuilds', `${target}.node`);
+const outputOf = (name) => join(here, 'prebuilds', name);
 
-/** Gives the reason when it fails. */
-function compile([compiler, ...compilerArgs], target) {
-  const output = outputOf(target);
-  const draft = `${output}.${process.pid}`;
-  const flags = [
-    '-std=c11',
-    '-O2',
-    '-Wall',
-    '-Wextra',
-    '-fPIC',
-    '-shared',
-    '-pthread',
-    '-fvisibility=hidden',
-  ];
-  const link = target.startsWith('darwin') ? ['-undefined', 'dynamic_lookup'] : ['-s'];
-  const sources = ['binding.c', 'kernels.c'].map((file) => join(here, file));
-  const args = [...compilerArgs, ...flags, ...link, '-I', headers.include_dir, ...sources, '-o', draft];
+/** Builds a target's probes and its supervisor. Gives the reason when it fails. */
+function compile(compiler, target) {
+  const darwin = target.startsWith('darwin');
+  const strip = darwin ? [] : ['-s'];
+  const addon = ['-fPIC', '-shared', '-pthread', '-fvisibility=hidden', '-I', headers.include_dir];
+  const link = darwin ? ['-undefined', 'dynamic_lookup'] : strip;
+  return (
+    compileOne(compiler, `${target}.node`, ['binding.c', 'kernels.c'], [...addon, ...link]) ??
+    compileOne(compiler, `${target}.supervisor`, ['supervisor.c', 'tree.c'], strip)
+  );
+}
+
+function compileOne([compiler, ...compilerArgs], name, sources, flags) {
+  const draft = `${outputOf(name)}.${process.pid}`;
+  const files = sources.map((file) => join(here, file));
+  const args = [...compilerArgs, '-std=c11', '-O2', '-Wall', '-Wextra', ...flags, ...files, '-o', draft];
   const { error, status, stderr } = spawnSync(compiler, args, { encoding: 'utf8' });
   // Renamed into place, because overwriting a loaded library crashes the process that has it.
-  if (status === 0) return void renameSync(draft, output);
+  if (status === 0) return void renameSync(draft, outputOf(name));
   rmSync(draft, { force: true });
   return error?.message ?? `${compiler} exited with ${status}\n${stderr}`;
 }
@@ -56,7 +55,9 @@ if (process.argv.includes('--all') && spawnSync(zig, ['version']).status !== 0) 
     const failure = compile([zig, 'cc', '-target', triple], target);
     if (failure) throw new Error(`Could not build ${target}: ${failure}`);
   }
-} else if (!(process.env.npm_command?.match(/^(pack|publish)$/) && existsSync(outputOf(hostTarget())))) {
+} else if (!(
+  process.env.npm_command?.match(/^(pack|publish)$/) && existsSync(outputOf(`${hostTarget()}.node`))
+)) {
   // When packing, zig's build is kept: it runs on older systems than this machine's.
   const failure = compile((process.env.CC || 'cc').split(' '), hostTarget());
   if (failure)

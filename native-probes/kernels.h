@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-/* Numbered as PROBE_KINDS in src/run.ts. */
+/* Numbered as PROBE_KINDS in src/core/run.ts. */
 typedef enum { KIND_CPU, KIND_MEMORY, KIND_DISK } kind;
 
 /* The fields are those of Task in src/probe/task.ts, where they are described. */

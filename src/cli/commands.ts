@@ -4,6 +4,7 @@ import type { Commands } from './program.js';
 export const COMMANDS: Commands = [
   ['run', () => import('./commands/run.js')],
   ['predict', () => import('./commands/predict.js')],
+  ['status', () => import('./commands/status.js')],
   ['record', () => import('./commands/record.js')],
   ['history', () => import('./commands/history.js')],
   ['import', () => import('./commands/import.js')],

@@ -3,7 +3,7 @@ import type { ForerunError } from '../core/errors.js';
 import { Forerun } from '../launch/forerun.js';
 import type { ForerunOptions } from '../launch/types.js';
 import { MODEL_NAMES } from '../runtime/catalog.js';
-import { nonNegativeNumber, numberArgument } from './options.js';
+import { durationArgument, nonNegativeNumber, numberArgument } from './options.js';
 import { printError } from './output.js';
 
 export function sizeOption(): Option {
@@ -33,6 +33,16 @@ export function labelOption(): Option {
   });
 }
 
+export function limitOption(): Option {
+  return new Option('--limit <duration>', 'the time limit that a batch system gave it').argParser(
+    durationArgument,
+  );
+}
+
+export function executionOption(): Option {
+  return new Option('--execution <id>', 'the execution of a pipeline that it is a step of');
+}
+
 export function modelOption(description: string): Option {
   return new Option('--model <name>', description).choices(MODEL_NAMES);
 }
@@ -48,12 +58,16 @@ export interface ProbeFlags {
   backend?: 'auto' | 'native' | 'js';
   preset?: 'quick' | 'paper';
   probeDir?: string;
+  probeNetwork?: string;
 }
 
 export function addProbeOptions(command: { addOption(option: Option): unknown }): void {
   const options = [
     new Option('--probe-dir <folder>', 'where to probe the disk (default: the temporary folder)').env(
       'FORERUN_PROBE_DIR',
+    ),
+    new Option('--probe-network <host:port>', 'also probe the network to a `forerun probe --serve`').env(
+      'FORERUN_PROBE_NETWORK',
     ),
     new Option('--preset <name>', 'size of the probes (default: quick)').choices(['quick', 'paper']),
     new Option('--backend <name>', 'probe code to use (default: auto)').choices(['auto', 'native', 'js']),
@@ -66,9 +80,10 @@ export async function probeFrom({
   backend,
   preset,
   probeDir,
+  probeNetwork,
 }: ProbeFlags): Promise<import('../probe/probe.js').Probe> {
   const { Probe } = await import('../probe/probe.js');
-  return new Probe({ backend, preset, directory: probeDir || undefined });
+  return new Probe({ backend, preset, directory: probeDir || undefined, network: probeNetwork || undefined });
 }
 
 /** For commands that are about the store: a bad one is their error, so it is not also a warning. */

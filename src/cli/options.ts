@@ -48,6 +48,14 @@ export function durationArgument(given: string): number {
   throw new InvalidArgumentError('Expected seconds above 0, numbers with ms, s, m, h or d, or [D-]HH:MM:SS.');
 }
 
+/** Bytes from `1048576`, `512M` or `1.5GiB`. As in Slurm, every unit is a power of 1,024. */
+export function bytesArgument(text: string): number {
+  const [, amount, unit = ''] = /^([\d.]+(?:e\d+)?) ?(?:([KMGT])i?)?B?$/i.exec(text.trim()) ?? [];
+  const bytes = Number(amount) * 1024 ** (unit ? 'KMGT'.indexOf(unit.toUpperCase()) + 1 : 0);
+  if (bytes > 0 && bytes < Infinity) return Math.round(bytes);
+  throw new InvalidArgumentError('Expected bytes above 0, or a number with K, M, G or T.');
+}
+
 /** Epoch milliseconds from an ISO date, local unless it names a zone, from themselves, or from an age such as `7d`. */
 export function instantArgument(text: string): number {
   if (sumOfParts(text) !== undefined) return Date.now() - 1000 * durationArgument(text);

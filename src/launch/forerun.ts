@@ -1,4 +1,12 @@
-import { checkFunction, checkName, checkObject, checkOneOf, checkPositive, invalid } from '../core/checks.js';
+import {
+  checkFunction,
+  checkName,
+  checkObject,
+  checkOneOf,
+  checkPositive,
+  checkSignal,
+  invalid,
+} from '../core/checks.js';
 import { checkConditions, type Conditions, type Tuple } from '../core/run.js';
 import { MODEL_NAMES, type ModelName } from '../runtime/catalog.js';
 import type { Prediction } from '../runtime/prediction.js';
@@ -14,7 +22,8 @@ import type { JobState } from '../history/job-state.js';
 import { DEFAULT_MODEL } from '../history/parts/default-model.js';
 import { SCORECARD } from '../history/parts/scorecard.js';
 import { TALLY } from '../history/parts/tally.js';
-import { Launcher } from './launcher.js';
+import { Launcher, LEASE_WAIT_SECONDS } from './launcher.js';
+import { readRunning, type RunningRun } from './running.js';
 import { readTicket, secondsSince, type Ticket } from './ticket.js';
 import type {
   FinishedRun,
@@ -59,8 +68,8 @@ export class Forerun {
     options: RunOptions = {},
   ): Promise<FinishedRun & { value: Awaited<T> }> {
     checkFunction('work', work);
-    const [ending, finished] = await this.#launcher.around(job, options, (context) =>
-      callJob(job, (signal) => work({ ...context, signal }), options),
+    const [ending, finished] = await this.#launcher.around(job, options, ({ predicted, timeLeft }) =>
+      callJob(job, (signal) => work({ predicted, timeLeft, signal }), options),
     );
     if (ending.outcome !== 'ok') throw ending.error;
     return { value: ending.value, ...finished };
@@ -68,7 +77,7 @@ export class Forerun {
 
   /**
    * Runs a program as a job, with no shell, on this process's standard streams and terminal. It resolves however
-   * the program ends, and rejects only if it could not be started.
+   * the program ends, and rejects only if it could not be started. What its process tree used is stored with the run.
    */
   async runCommand(
     job: string,
@@ -77,22 +86,40 @@ export class Forerun {
   ): Promise<FinishedRun & CommandResult> {
     checkCommand(command);
     const { notices } = this.#launcher;
-    const [result, finished] = await this.#launcher.around(job, options, (context) => {
-      const onSpawn = (pid: number): void =>
+    const [result, finished] = await this.#launcher.around(job, options, ({ onSpawn, ...context }) => {
+      const started = (pid: number): void => {
+        onSpawn(pid);
         notices.guard('onStart', () => options.onStart?.({ ...context, pid }));
-      return spawnCommand(command, { ...options, onSpawn });
+      };
+      return spawnCommand(command, { ...options, onSpawn: started });
     });
     return { ...result, ...finished };
   }
 
   /** Probes and predicts, for a launcher that starts the job itself. Pass the ticket to {@link Forerun.finish}. */
   async start(job: string, options: StartOptions = {}): Promise<Ticket> {
-    return (await this.#launcher.start(job, options)).ticket;
+    return this.#launcher.start(job, options);
   }
 
   /** Stores and learns a started run. Finishing a ticket again adds nothing. */
   async finish(ticket: Ticket, options: FinishOptions = {}): Promise<FinishedRun> {
     return this.#launcher.finish(ticket, options);
+  }
+
+  /**
+   * Takes a started run off the list of running jobs, without storing it.
+   * @internal
+   */
+  abandon(ticket: Ticket): void {
+    this.#launcher.leases.drop(ticket);
+  }
+
+  /** The runs that have started and not ended, in every process that shares the store, the oldest first. */
+  async running({ signal }: WaitOptions = {}): Promise<RunningRun[]> {
+    const { leases, link } = this.#launcher;
+    checkSignal(signal);
+    await leases.written(LEASE_WAIT_SECONDS);
+    return readRunning(await link.open(), signal);
   }
 
   /** Stores and learns a run that happened elsewhere. Resolves to false if its `id` was known. */
@@ -158,7 +185,7 @@ export class Forerun {
   async setModel(job: string, model: ModelName, { signal }: WaitOptions = {}): Promise<void> {
     checkName('job', job);
     checkOneOf('model', model, MODEL_NAMES);
-    await (await this.#launcher.link.open()).session.write((backend) => backend.setModel(job, model), signal);
+    await (await this.#launcher.link.open()).setModel(job, model, { signal });
   }
 
   /** Probes and publishes the reading in the store. Runs do this too; call it now and then on an idle host. */

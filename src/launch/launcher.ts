@@ -8,11 +8,13 @@ import { newId } from '../store/ids.js';
 import { givenConditions, withReading } from './conditions.js';
 import { Histories } from '../history/histories.js';
 import type { JobState } from '../history/job-state.js';
+import { Leases } from './leases.js';
 import { Outbox } from './outbox.js';
 import { Progress } from './progress.js';
 import { Readings } from './readings.js';
 import { StoreLink } from '../history/store-link.js';
-import { readTicket, runOf, type Ticket } from './ticket.js';
+import { Stopwatch } from './stopwatch.js';
+import { readClock, readTicket, runOf, SHORTEST_SECONDS, type Ticket } from './ticket.js';
 import type {
   FinishedRun,
   FinishOptions,
@@ -23,6 +25,15 @@ import type {
   StartOptions,
 } from './types.js';
 
+/** How long a call waits for the list of running jobs to be written. A sound store needs about a millisecond. */
+export const LEASE_WAIT_SECONDS = 0.05;
+
+/** What `around` gives to the work that it times. */
+export interface WorkContext extends Omit<RunContext, 'signal'> {
+  /** Tells the PID of a command. */
+  onSpawn: (pid: number) => void;
+}
+
 /** The loop round a job: probe, predict, run, store, learn. Only bad arguments and aborts make it reject. */
 export class Launcher {
   readonly host: string;
@@ -30,6 +41,7 @@ export class Launcher {
   readonly link: StoreLink;
   readonly histories: Histories;
   readonly readings: Readings;
+  readonly leases: Leases;
   readonly #outbox: Outbox;
   readonly #finishing = new Set<Promise<unknown>>();
   #closing?: Promise<void>;
@@ -41,10 +53,19 @@ export class Launcher {
     this.link = new StoreLink(store, checkPositive('waitSeconds', waitSeconds));
     this.histories = new Histories(this.link, this.notices, model);
     this.readings = new Readings(this.link, this.notices, host, options);
+    this.leases = new Leases(this.link, this.notices);
     this.#outbox = new Outbox(this.link, this.notices);
   }
 
-  async start(job: string, options: StartOptions): Promise<{ ticket: Ticket; state?: JobState }> {
+  /** For a run that is timed elsewhere. */
+  async start(job: string, options: StartOptions): Promise<Ticket> {
+    const { ticket } = await this.#prepare(job, options);
+    this.leases.enter(ticket, false);
+    await this.leases.written(LEASE_WAIT_SECONDS);
+    return ticket;
+  }
+
+  async #prepare(job: string, options: StartOptions): Promise<{ ticket: Ticket; state?: JobState }> {
     if (this.#closing) throw new ForerunError('STORE_CLOSED', 'This Forerun is closed');
     let conditions = givenConditions(job, options, this.host);
     const { id = newId(), probe, signal } = options;
@@ -58,13 +79,14 @@ export class Launcher {
     const time = options.time ?? Date.now();
     const predicted = this.#predict(job, state, { ...conditions, time })?.toJSON();
     const ticket: Ticket = { format: 'forerun-ticket', version: 1, job, id, ...conditions, time, predicted };
-    return { ticket: JSON.parse(JSON.stringify(ticket)) as Ticket, state };
+    return { ticket: JSON.parse(JSON.stringify({ ...ticket, clock: readClock() })) as Ticket, state };
   }
 
   async finish(ticket: Ticket, options: FinishOptions): Promise<FinishedRun> {
     const predicted = readTicket(ticket);
     const { job } = ticket;
     const run = runOf(ticket, checkObject('options', options));
+    this.leases.leave(ticket);
     const storing = this.histories.add(job, run.id, () => this.#outbox.send(job, run));
     this.#finishing.add(storing);
     const stored = await storing.finally(() => this.#finishing.delete(storing));
@@ -76,31 +98,40 @@ export class Launcher {
   async around<T extends FinishOptions & { outcome: Outcome }>(
     job: string,
     options: RunOptions,
-    work: (context: Omit<RunContext, 'signal'>) => Promise<T>,
+    work: (context: WorkContext) => Promise<T>,
   ): Promise<[T, FinishedRun]> {
     const { timeoutSeconds } = checkObject('options', options);
     if (timeoutSeconds !== undefined) checkPositive('timeoutSeconds', timeoutSeconds);
-    const { ticket, state } = await this.start(job, { ...options, host: this.host });
+    const { ticket, state } = await this.#prepare(job, { ...options, host: this.host });
     const predicted = readTicket(ticket);
     const ended = new AbortController();
     const probing = this.readings.enabled && (options.probe === undefined || options.probe === true);
-    const start = performance.now();
-    const elapsedSeconds = (): number => (performance.now() - start) / 1000;
+    this.leases.enter(ticket, true);
+    const stopwatch = new Stopwatch();
     const progress = new Progress(ticket, predicted, {
-      elapsedSeconds,
+      elapsedSeconds: () => stopwatch.seconds,
       predict: (conditions) => state?.predict(conditions),
       measure: async () => (probing ? this.readings.measure(ended.signal) : undefined),
     });
-    const ending = await work({ predicted, timeLeft: () => progress.timeLeft() }).finally(() =>
-      ended.abort('ended'),
-    );
-    const { outcome, usage, seconds = elapsedSeconds() || undefined } = ending;
+    let ending: T;
+    let elapsed: number;
+    try {
+      const onSpawn = (pid: number): void => this.leases.setPid(ticket, pid);
+      ending = await work({ predicted, timeLeft: () => progress.timeLeft(), onSpawn });
+    } catch (error) {
+      this.leases.drop(ticket);
+      throw error;
+    } finally {
+      elapsed = await stopwatch.stop();
+      ended.abort('ended');
+    }
+    const { outcome, usage, seconds = elapsed || SHORTEST_SECONDS } = ending;
     return [ending, await this.finish(ticket, { outcome, seconds, usage })];
   }
 
   close(): Promise<void> {
     return (this.#closing ??= (async () => {
-      await Promise.all([...this.#finishing, this.readings.close()]);
+      await Promise.all([...this.#finishing, this.readings.close(), this.leases.close(LEASE_WAIT_SECONDS)]);
       await this.#outbox.close();
       await this.histories.close();
       await this.link

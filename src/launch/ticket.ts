@@ -1,7 +1,9 @@
 import { checkName, checkTime, invalid } from '../core/checks.js';
 import { checkConditions, checkTuple, type Conditions } from '../core/run.js';
 import { Prediction, type PredictionJSON } from '../runtime/prediction.js';
+import { newId } from '../store/ids.js';
 import type { StoredRun } from '../store/types.js';
+import { bootId } from '../system/boot.js';
 import type { FinishOptions } from './types.js';
 
 /** A run that has started. It is plain JSON, and any process that has the store can finish it. */
@@ -13,10 +15,12 @@ export interface Ticket extends Conditions {
   time: number;
   /** Absent on a job's first run. `Prediction.fromJSON` restores its methods. */
   predicted?: PredictionJSON;
+  /** The start on the machine's monotonic clock, which nobody can set back. */
+  clock?: { id: string; ms: number };
 }
 
 /** A run too short for the clock to see. */
-const SHORTEST_SECONDS = 1e-6;
+export const SHORTEST_SECONDS = 1e-6;
 
 /** Checks a ticket and gives its prediction. */
 export function readTicket(ticket: Ticket): Prediction | undefined {
@@ -29,8 +33,17 @@ export function readTicket(ticket: Ticket): Prediction | undefined {
   return ticket.predicted && Prediction.fromJSON(ticket.predicted);
 }
 
-export function secondsSince(ticket: Ticket): number {
-  return (Date.now() - ticket.time) / 1000;
+/** Without a boot id, only this process is known to share the clock. */
+let clockId: string | undefined;
+
+export function readClock(): NonNullable<Ticket['clock']> {
+  return { id: (clockId ??= bootId() ?? newId()), ms: Number(process.hrtime.bigint()) / 1e6 };
+}
+
+/** By the wall clock, unless that has been set back. Negative on another machine whose clock is behind. */
+export function secondsSince({ time, clock }: Ticket): number {
+  const now = readClock();
+  return Math.max(Date.now() - time, clock?.id === now.id ? now.ms - clock.ms : -Infinity) / 1000;
 }
 
 export function runOf(ticket: Ticket, { outcome = 'ok', seconds, usage }: FinishOptions): StoredRun {

@@ -105,8 +105,12 @@ export interface HostPrediction {
   probedAt?: number;
 }
 
-/** What {@link Forerun.subscribe} reports: this instance's runs and readings, and the shifts its runs reveal. */
+/**
+ * What {@link Forerun.subscribe} reports: this instance's runs and readings, the shifts that its runs
+ * reveal, and each run started here that outlasts its predicted range.
+ */
 export type ForerunEvent =
   | { type: 'run'; job: string; run: StoredRun }
   | { type: 'reading'; host: string; reading: Reading }
-  | { type: 'shift'; job: string; shift: Shift };
+  | { type: 'shift'; job: string; shift: Shift }
+  | { type: 'overdue'; job: string; id: string; host: string; startedAt: number };

@@ -2,9 +2,8 @@ import { existsSync } from 'node:fs';
 import { constants } from 'node:os';
 import { getSystemErrorName } from 'node:util';
 import { ForerunError, messageOf } from '../core/errors.js';
-import { packageFile } from '../system/package-file.js';
 import { PROBE_KINDS } from '../core/run.js';
-import { libc } from '../system/libc.js';
+import { prebuildPath } from '../system/prebuild.js';
 import { type Kernels, SETUP_TOO_SLOW, type Task, type Timing, withStopFlag } from './task.js';
 
 interface Addon {
@@ -27,10 +26,8 @@ export function nativeKernels(): Kernels | ForerunError {
 }
 
 function loadAddon(): Addon {
-  const suffix = process.platform === 'linux' ? `-${libc() ?? 'glibc'}` : '';
-  const path = packageFile(`native-probes/prebuilds/${process.platform}-${process.arch}${suffix}.node`);
-  if (!existsSync(path))
-    throw new Error(`${path} is missing (not built for this system, or left out of a bundle)`);
+  const path = prebuildPath('node');
+  if (!existsSync(path)) throw new Error(`${path} is missing (not built for this system)`);
   const addon = { exports: {} as Addon };
   process.dlopen(addon, path);
   return addon.exports;

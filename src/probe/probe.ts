@@ -1,17 +1,18 @@
 import { resolve } from 'node:path';
-import { checkObject, checkOneOf, invalid } from '../core/checks.js';
-import { ForerunError } from '../core/errors.js';
+import { checkObject, checkOneOf, checkSignal, invalid } from '../core/checks.js';
+import { ForerunError, messageOf } from '../core/errors.js';
 import { PROBE_KINDS } from '../core/run.js';
 import { defaultDirectory } from './disk.js';
+import { isTightlyLimited, measureApart } from './isolated.js';
 import { JsKernels, WORKER_BYTES } from './js.js';
 import { readLimits } from './limits.js';
 import { runTasks } from './measure.js';
 import { nativeKernels } from './native.js';
+import { checkAddress, measureNetwork } from './network.js';
 import { longestSeconds, planTasks, PRESETS, PROBE_VERSION } from './plan.js';
 import type { Reading } from './reading.js';
 import { SharedWork } from './share.js';
 import { instantSignals, watchSignals } from './signals.js';
-import type { Kernels } from './task.js';
 import { meetingPlace, takeTurn } from './turns.js';
 
 /** Settings of a {@link Probe}. */
@@ -22,6 +23,8 @@ export interface ProbeOptions {
   preset?: 'quick' | 'paper';
   /** A folder on the disk that the job uses. By default the temporary folder, or `/var/tmp` if that is in memory. */
   directory?: string;
+  /** `HOST:PORT` of a `forerun probe --serve`, to which latency and throughput are measured too. By default none. */
+  network?: string;
 }
 
 const inFlight = new SharedWork<Reading>();
@@ -31,36 +34,39 @@ export class Probe {
   readonly #backend: 'auto' | 'native' | 'js';
   readonly #preset: keyof typeof PRESETS;
   readonly #directory?: string;
+  readonly #network?: string;
 
   constructor(options: ProbeOptions = {}) {
-    const { backend = 'auto', preset = 'quick', directory } = checkObject('options', options);
+    const { backend = 'auto', preset = 'quick', directory, network } = checkObject('options', options);
     this.#backend = checkOneOf('backend', backend, ['auto', 'native', 'js']);
     this.#preset = checkOneOf('preset', preset, ['quick', 'paper']);
     if (directory !== undefined && (typeof directory !== 'string' || directory === ''))
       throw invalid('directory', 'a path', directory);
     this.#directory = directory && resolve(directory);
+    if (network !== undefined) checkAddress('network', network);
+    this.#network = network;
   }
 
   /** The `method` of this probe's readings, such as `native/quick/1`. */
   get method(): string {
     const native = this.#backend !== 'js' && !(nativeKernels() instanceof ForerunError);
-    return `${native ? 'native' : 'js'}/${this.#preset}/${PROBE_VERSION}`;
+    const method = `${native ? 'native' : 'js'}/${this.#preset}/${PROBE_VERSION}`;
+    return this.#network === undefined ? method : `${method} ${this.#network}`;
   }
 
   /** Takes a reading. Callers that ask at the same moment, in any of this user's processes, share one. */
   async measure({ signal }: { signal?: AbortSignal } = {}): Promise<Reading> {
+    checkSignal(signal);
     const native = this.#backend === 'js' ? undefined : nativeKernels();
     const unavailable = native instanceof ForerunError;
     if (unavailable && this.#backend === 'native') throw native;
     const directory = this.#directory ?? defaultDirectory();
     const key = JSON.stringify([this.method, directory, readLimits().identity]);
     const turn = { address: meetingPlace(), key, patienceSeconds: longestSeconds(PRESETS[this.#preset]) };
-    const shared = await inFlight.join(
-      key,
-      (stop) =>
-        takeTurn(turn, () => this.#measureNow(unavailable ? undefined : native, directory, stop), stop),
-      signal,
-    );
+    const options = { backend: this.#backend, preset: this.#preset, directory, network: this.#network };
+    const measure = (stop: AbortSignal): Promise<Reading> =>
+      isTightlyLimited() ? measureApart(options, stop) : this.measureHere(stop);
+    const shared = await inFlight.join(key, (stop) => takeTurn(turn, () => measure(stop), stop), signal);
     return { ...structuredClone(shared), ...(unavailable && { fallback: native.message }) };
   }
 
@@ -69,7 +75,11 @@ export class Probe {
     return instantSignals();
   }
 
-  async #measureNow(native: Kernels | undefined, directory: string, signal: AbortSignal): Promise<Reading> {
+  /** @internal A reading that is neither shared with other callers nor taken in another process. */
+  async measureHere(signal: AbortSignal): Promise<Reading> {
+    const loaded = this.#backend === 'js' ? undefined : nativeKernels();
+    const native = loaded instanceof ForerunError ? undefined : loaded;
+    const directory = this.#directory ?? defaultDirectory();
     const start = performance.now();
     const signalsSince = watchSignals();
     const limits = readLimits();
@@ -78,6 +88,14 @@ export class Probe {
     const times = await runTasks(kernels, tasks, directory, signal).finally(() => kernels.close());
     if (PROBE_KINDS.every((kind) => times[kind] === undefined))
       throw new ForerunError('PROBE_FAILED', `The probe could measure nothing: ${times.absent?.cpu}`);
+    const signals = signalsSince();
+    try {
+      if (this.#network)
+        Object.assign(signals, await measureNetwork(checkAddress('network', this.#network), signal));
+    } catch (error) {
+      signal.throwIfAborted();
+      times.absent = { ...times.absent, network: messageOf(error) };
+    }
     return {
       ...times,
       method: this.method,
@@ -85,7 +103,7 @@ export class Probe {
       time: Date.now(),
       seconds: (performance.now() - start) / 1000,
       threads: Math.ceil(limits.cores),
-      signals: signalsSince(),
+      signals,
     };
   }
 }

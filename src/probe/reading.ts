@@ -12,11 +12,12 @@ export interface Reading extends ProbeTimes {
   threads: number;
   /**
    * Whichever of these the kernel gives: `runnable` (other tasks that wanted a CPU just before), and the shares of
-   * the probing time with pressure (`psi_cpu`, `psi_mem`, `psi_io`), `steal` and `throttled`.
+   * the probing time with pressure (`psi_cpu`, `psi_mem`, `psi_io`), `steal` and `throttled`. With a `network` address,
+   * also `net_latency_us` and `net_bytes_per_second`.
    */
   signals: Record<string, number>;
   /** Why a time is missing. */
-  absent?: { cpu?: string; memory?: string; disk?: string };
+  absent?: { cpu?: string; memory?: string; disk?: string; network?: string };
   /** Why `auto` chose the JS back end. */
   fallback?: string;
 }

@@ -9,7 +9,7 @@ import { pace } from './pace.js';
 
 /** `stored` was predicted before the run started. `replayed` was predicted now, from the runs before it alone. */
 export type Origin = 'stored' | 'replayed';
-export type Cause = Exclude<keyof Explanation, 'seconds' | 'base'>;
+export type Cause = Exclude<keyof Explanation, 'seconds' | 'base' | 'labels' | 'limit'>;
 
 export interface PredictedRun {
   run: StoredRun;

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 
 /** A procfs, sysfs or cgroup file's text, or undefined where it is missing or refuses to be read. */
-export function readText(path: string): string | undefined {
+export function readText(path: string, encoding: 'utf8' | 'latin1' = 'utf8'): string | undefined {
   try {
-    return readFileSync(path, 'utf8');
+    return readFileSync(path, encoding);
   } catch {
     return undefined;
   }

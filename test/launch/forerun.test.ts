@@ -101,10 +101,15 @@ describe('tickets', () => {
     ]);
   });
 
-  test('take their time from the clock, unless it is behind', async () => {
+  test('take their time from the clock, even one that is set back', async () => {
     const { forerun } = await open();
     const ticket = await forerun.start('etl');
-    await expect(forerun.finish({ ...ticket, time: ticket.time + 1e6 })).rejects.toThrow(/clock is behind/);
+    await delay(30);
+    const setBack = vi.spyOn(Date, 'now').mockReturnValue(ticket.time - 2000);
+    const elsewhere = { ...ticket, clock: { id: 'another machine', ms: 0 } };
+    await expect(forerun.finish(elsewhere)).rejects.toThrow(/clock is behind/);
+    expect((await forerun.finish({ ...ticket, id: 'set back' })).seconds).toBeGreaterThan(0.025);
+    setBack.mockRestore();
     await expect(forerun.finish({ job: 'etl' })).rejects.toThrow(/ticket must be/);
     const { seconds } = await forerun.finish({ ...ticket, time: ticket.time - 1e6 });
     expect(seconds / 1000).toBeCloseTo(1, 1);

@@ -11,6 +11,7 @@ export interface Instruments {
   error: Prom.Histogram;
   ranges: Prom.Counter;
   shifts: Prom.Counter;
+  overdue: Prom.Counter;
   probe: Prom.Gauge;
   contention: Prom.Gauge;
   probedAt: Prom.Gauge;
@@ -49,6 +50,9 @@ export function instrumentsOf({ Counter, Gauge, Histogram }: typeof Prom, prefix
       metric('predictions_total', 'Runs below, within and above their 90 % range', 'job_name', 'result'),
     ),
     shifts: new Counter(metric('shifts_total', 'Lasting changes in run time', 'job_name')),
+    overdue: new Counter(
+      metric('overdue_total', 'Runs that were still going at the top of their 90 % range', 'job_name'),
+    ),
     probe: new Gauge(metric('probe_seconds', 'The latest time for a fixed amount of work', 'resource')),
     contention: new Gauge(
       metric('contention_ratio', 'The latest probe time over that of a quiet moment', 'resource'),

@@ -1,3 +1,4 @@
+import type * as Prom from 'prom-client';
 import { checkFunction, checkInteger, checkObject, invalid } from '../../core/checks.js';
 import type { Forerun } from '../../launch/forerun.js';
 import { loadPeer } from '../../system/peer.js';
@@ -35,7 +36,7 @@ const QUIET = { quantile: 0.1, readings: 1000 };
  * function that removes them. A scrape costs no probe and no query.
  */
 export async function registerMetrics(forerun: Forerun, options: MetricsOptions = {}): Promise<() => void> {
-  const prom = await loadPeer('prom-client', 'registerMetrics', () => import('prom-client'));
+  const prom = await loadPeer<typeof Prom>('prom-client', 'registerMetrics');
   const { registry = prom.register, prefix = 'forerun_', maxJobs = 100 } = checkObject('options', options);
   if (typeof forerun?.subscribe !== 'function') throw invalid('forerun', 'an open Forerun', forerun);
   checkFunction('registry.registerMetric', (registry as Partial<MetricsRegistry> | null)?.registerMetric);
@@ -54,6 +55,7 @@ export async function registerMetrics(forerun: Forerun, options: MetricsOptions 
     if (event.type === 'reading') return onReading(event.reading);
     const label = isLabelled(event.job) ? event.job : OTHER;
     if (event.type === 'run') recordRun(instruments, label, event.run);
+    else if (event.type === 'overdue') instruments.overdue.inc({ job_name: label });
     else instruments.shifts.inc({ job_name: label });
   });
   return () => {
@@ -72,11 +74,14 @@ function firstOf(most: number): (name: string) => boolean {
 function recordRun(instruments: Instruments, job: string, { seconds, outcome, predicted }: StoredRun): void {
   const labels = { job_name: job };
   instruments.runs.inc({ ...labels, outcome });
+  // Prometheus sees no increase in a counter that first appears at 1.
+  instruments.overdue.inc(labels, 0);
   if (predicted && job !== OTHER) {
     const estimates = { low: predicted.low, typical: predicted.seconds, high: predicted.high };
     for (const [estimate, value] of Object.entries(estimates))
       instruments.predicted.set({ ...labels, estimate }, value);
   }
+  if (outcome === 'timeout' && predicted) instruments.ranges.inc({ ...labels, result: 'above' });
   if (outcome !== 'ok') return;
   instruments.duration.observe(labels, seconds);
   if (!predicted) return;

@@ -1,5 +1,7 @@
+import type { AddressInfo } from 'node:net';
 import type { Command } from 'commander';
 import { formatDuration } from '../../core/format.js';
+import { checkAddress, serveProbes } from '../../probe/network.js';
 import type { Reading } from '../../probe/reading.js';
 import { PROBE_KINDS } from '../../core/run.js';
 import { count } from '../describe.js';
@@ -9,16 +11,20 @@ import { print, printable, printJson } from '../output.js';
 
 interface Flags extends ProbeFlags {
   publish?: boolean;
+  serve?: string | true;
   host?: string;
   json?: boolean;
   store?: string;
 }
+
+const SERVE_AT = '127.0.0.1:7417';
 
 export function define(command: Command): void {
   command.description('measure how fast CPU, memory and disk are just now');
   addProbeOptions(command);
   command
     .option('--publish', "put the reading in the store, for other hosts' predictions")
+    .option('--serve [host:port]', `answer other hosts' network probes until Ctrl-C (default: ${SERVE_AT})`)
     .addOption(hostOption())
     .addOption(jsonOption())
     .addOption(storeOption())
@@ -27,6 +33,7 @@ export function define(command: Command): void {
 }
 
 async function probe(flags: Flags): Promise<void> {
+  if (flags.serve !== undefined) return serve(flags.serve === true ? SERVE_AT : flags.serve);
   const prober = await probeFrom(flags);
   const show = flags.json ? printJson : describe;
   if (!flags.publish) return show(await prober.measure());
@@ -36,12 +43,22 @@ async function probe(flags: Flags): Promise<void> {
   });
 }
 
+/** A port alone is one on loopback. */
+async function serve(given: string): Promise<void> {
+  const server = await serveProbes(
+    checkAddress('--serve', /^\d+$/.test(given) ? `127.0.0.1:${given}` : given),
+  );
+  const { address, port, family } = server.address() as AddressInfo;
+  print(`Answering network probes at ${family === 'IPv6' ? `[${address}]` : address}:${port}`);
+}
+
 function describe(reading: Reading): void {
   const line = (label: string, text: string): void => print(`${label.padEnd(8)}${printable(text)}`);
   for (const kind of PROBE_KINDS) {
     const seconds = reading[kind];
     line(kind, seconds === undefined ? `not measured: ${reading.absent?.[kind]}` : formatDuration(seconds));
   }
+  if (reading.absent?.network) line('network', `not measured: ${reading.absent.network}`);
   const signals = Object.entries(reading.signals).map(([name, value]) => `${name} ${value}`);
   line('signals', signals.join(', ') || 'none on this system');
   line(

@@ -1,13 +1,27 @@
 import { type Command, Option } from 'commander';
 import { type Outcome, OUTCOMES } from '../../core/run.js';
 import type { ModelName } from '../../runtime/catalog.js';
-import { featureOption, modelOption, sizeOption, withForerun } from '../job-options.js';
-import { durationArgument, instantArgument, storeOption } from '../options.js';
+import {
+  executionOption,
+  featureOption,
+  labelOption,
+  limitOption,
+  modelOption,
+  sizeOption,
+  withForerun,
+} from '../job-options.js';
+import { bytesArgument, durationArgument, instantArgument, storeOption } from '../options.js';
 import { printError } from '../output.js';
 
 interface Flags {
   size?: number;
   feature?: Record<string, number>;
+  label?: Record<string, string>;
+  limit?: number;
+  execution?: string;
+  peakMemory?: number;
+  cpuTime?: number;
+  outOfMemory?: boolean;
   time?: number;
   host?: string;
   outcome?: Outcome;
@@ -23,6 +37,12 @@ export function define(command: Command): void {
     .argument('<duration>', 'how long it took, such as 90, 1.5h or 01:30:00', durationArgument)
     .addOption(sizeOption())
     .addOption(featureOption())
+    .addOption(labelOption())
+    .addOption(limitOption())
+    .addOption(executionOption())
+    .option('--peak-memory <bytes>', 'the most memory that it used, such as 512M or 4G', bytesArgument)
+    .option('--cpu-time <duration>', 'its CPU time, summed over all cores', durationArgument)
+    .option('--out-of-memory', 'it was killed for lack of memory')
     .option(
       '--time <instant>',
       'when it started, as an ISO date (default: it has just ended)',
@@ -40,11 +60,24 @@ export function define(command: Command): void {
 async function record(
   job: string,
   seconds: number,
-  { store, model, feature, ...flags }: Flags,
+  { store, model, peakMemory, cpuTime, outOfMemory, ...flags }: Flags,
 ): Promise<void> {
   const time = flags.time ?? Math.round(Date.now() - 1000 * seconds);
+  const { feature: signals, label: labels, limit: limitSeconds } = flags;
+  const outcome = flags.outcome ?? (outOfMemory ? 'killed' : 'ok');
+  const measured = (peakMemory ?? cpuTime ?? outOfMemory) !== undefined;
+  const usage = measured ? { peakMemory, cpuSeconds: cpuTime, outOfMemory } : undefined;
   await withForerun({ store, model }, async (forerun) => {
-    const added = await forerun.record(job, { ...flags, time, seconds, signals: feature });
+    const added = await forerun.record(job, {
+      ...flags,
+      time,
+      seconds,
+      outcome,
+      signals,
+      labels,
+      limitSeconds,
+      usage,
+    });
     if (model) await forerun.setModel(job, model);
     if (!added) printError(`${job} already has a run with the id ${flags.id}`);
   });

@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import { messageOf } from '../../core/errors.js';
 import { formatDuration } from '../../core/format.js';
+import { RELAYED } from '../../launch/command/relay.js';
 import type { CommandResult } from '../../launch/command/spawn.js';
 import { Forerun } from '../../launch/forerun.js';
 import type { FinishedRun } from '../../launch/types.js';
@@ -8,8 +9,11 @@ import type { ModelName } from '../../runtime/catalog.js';
 import { describePrediction } from '../describe.js';
 import {
   addProbeOptions,
+  executionOption,
   featureOption,
   hostOption,
+  labelOption,
+  limitOption,
   modelOption,
   type ProbeFlags,
   probeFrom,
@@ -17,7 +21,8 @@ import {
 } from '../job-options.js';
 import { durationArgument, storeOption } from '../options.js';
 import { inheritedDescriptors } from '../run/descriptors.js';
-import { exitLike, startFailureCode } from '../run/exit.js';
+import { exitLike, outliveSignals, startFailureCode, TIMED_OUT } from '../run/exit.js';
+import { inheritedSettings } from '../run/inherited.js';
 import { jobNameOf } from '../run/job-name.js';
 import { say, showProgress } from '../run/terminal.js';
 
@@ -25,6 +30,9 @@ interface Flags extends ProbeFlags {
   job?: string;
   size?: number;
   feature?: Record<string, number>;
+  label?: Record<string, string>;
+  limit?: number;
+  execution?: string;
   timeout?: number;
   quiet?: boolean;
   probe: boolean;
@@ -55,6 +63,9 @@ export function define(command: Command): void {
     .option('--job <name>', "the job's name (default: that of the program or script)")
     .addOption(sizeOption())
     .addOption(featureOption())
+    .addOption(labelOption())
+    .addOption(limitOption())
+    .addOption(executionOption())
     .option(
       '--timeout <duration>',
       'end the command and all it started after this long, such as 90 or 2h',
@@ -76,6 +87,8 @@ export function define(command: Command): void {
 
 async function run(command: string[], flags: Flags): Promise<void> {
   const stdio = inheritedDescriptors();
+  const inherited = inheritedSettings();
+  if (inherited.ignoreHangup) outliveSignals(['SIGHUP']);
   const job = flags.job ?? jobNameOf(command);
   const tell = flags.quiet ? (): void => undefined : say;
   const causes = new Set<string>();
@@ -105,23 +118,30 @@ async function run(command: string[], flags: Flags): Promise<void> {
     const result = await forerun.runCommand(job, command, {
       size: flags.size,
       signals: flags.feature,
+      labels: flags.label,
+      limitSeconds: flags.limit,
+      execution: flags.execution,
       timeoutSeconds: flags.timeout,
       stdio,
+      inherited,
       forwardSignals: true,
       onStart: ({ predicted, timeLeft }) => {
+        outliveSignals(RELAYED);
         if (predicted) tell(`${job} should take ${describePrediction(predicted)}`);
         else if (causes.size === 0) tell(`${job} has no history yet`);
         if (!flags.quiet) hideProgress = showProgress(job, timeLeft);
       },
     });
     hideProgress();
+    if (result.fallback) notes.push(`note: ${result.fallback}`);
     for (const line of [`${job} ${describeEnd(result)}`, ...notes]) tell(line);
     if (flags.model && result.stored)
       await forerun.setModel(job, flags.model, { signal: AbortSignal.timeout(5000) }).catch(warn);
     const warnings = warningCount;
     await forerun.close();
     if (!result.stored && warningCount > warnings) tell('this run was not stored');
-    exitLike(result);
+    if (result.endedHere) process.exitCode = TIMED_OUT;
+    else exitLike(result);
   } catch (error) {
     await forerun.close();
     process.exitCode = startFailureCode(error);
@@ -130,9 +150,12 @@ async function run(command: string[], flags: Flags): Promise<void> {
   }
 }
 
-function describeEnd({ outcome, exitCode, signal, seconds, predicted }: FinishedRun & CommandResult): string {
+function describeEnd(result: FinishedRun & CommandResult): string {
+  const { outcome, exitCode, seconds, predicted, usage } = result;
+  const signal = result.signal ?? (result.signalNumber && `signal ${result.signalNumber}`);
   const time = formatDuration(seconds);
   if (outcome === 'timeout') return `timed out after ${time}`;
+  if (usage?.outOfMemory) return `ran out of memory after ${time}`;
   if (outcome === 'killed') return `was stopped${signal ? ` by ${signal}` : ''} after ${time}`;
   if (outcome === 'failed') return `failed with exit code ${exitCode} after ${time}`;
   if (!predicted) return `took ${time}`;

@@ -3,23 +3,24 @@ import { codeOf, ForerunError } from '../../core/errors.js';
 import type { CommandResult } from '../../launch/command/spawn.js';
 
 /** As `timeout` and the shells have them. */
-const TIMED_OUT = 124;
+export const TIMED_OUT = 124;
 const NOT_EXECUTABLE = 126;
 const NOT_FOUND = 127;
 
 /** Ends this process the way the command ended, so that the caller cannot tell them apart. */
-export function exitLike({ outcome, exitCode, signal }: CommandResult): void {
-  if (outcome === 'timeout' || signal === undefined) {
-    process.exitCode = outcome === 'timeout' ? TIMED_OUT : exitCode;
-    return;
-  }
-  process.exitCode = 128 + constants.signals[signal];
-  if (signal !== 'SIGKILL') {
+export function exitLike({ exitCode, signal, signalNumber }: CommandResult): void {
+  const number = signal ? constants.signals[signal] : signalNumber;
+  process.exitCode = number === undefined ? exitCode : 128 + number;
+  if (signal && signal !== 'SIGKILL') {
     // Removing the last listener restores the system's default, even for a signal that Node ignores or traps.
-    const ignore = (): void => undefined;
-    process.on(signal, ignore).off(signal, ignore);
+    process.on(signal, () => undefined).removeAllListeners(signal);
   }
-  process.kill(process.pid, signal);
+  if (number !== undefined) process.kill(process.pid, number);
+}
+
+/** From now on only SIGKILL ends this process, so that a late signal cannot change the job's exit code. */
+export function outliveSignals(signals: readonly NodeJS.Signals[]): void {
+  if (process.platform !== 'win32') for (const signal of signals) process.on(signal, () => undefined);
 }
 
 /** The exit code for a command that could not be started, or undefined for any other error. */

@@ -58,7 +58,7 @@ function listWithPs(): Process[] {
   }));
 }
 
-function send(pid: number, ...signals: NodeJS.Signals[]): void {
+export function send(pid: number, ...signals: NodeJS.Signals[]): void {
   try {
     for (const signal of signals) process.kill(pid, signal);
   } catch {

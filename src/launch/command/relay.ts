@@ -1,8 +1,9 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { readProcessStat } from '../../system/process-tree.js';
+import { send } from './end-tree.js';
 
 const STOPPING: NodeJS.Signals[] = ['SIGINT', 'SIGQUIT', 'SIGTERM'];
-const RELAYED: NodeJS.Signals[] = [...STOPPING, 'SIGHUP', 'SIGUSR1', 'SIGUSR2', 'SIGALRM'];
+export const RELAYED: NodeJS.Signals[] = [...STOPPING, 'SIGHUP', 'SIGUSR1', 'SIGUSR2', 'SIGALRM'];
 /** For a sender that signals the processes of a group or a service one after another. */
 const SETTLE_MS = 30;
 
@@ -17,7 +18,10 @@ while hit=; read -r line || [ "$hit" ]; do [ -z "$line" ] || echo "$line"; done`
  * A signal from the terminal, or one sent to the whole group, has reached the child already. Node does not say who
  * sent a signal, so a small shell in the same group is the witness: what it got too is not passed on.
  */
-export function relaySignals(childNow: () => ChildProcess | undefined, onStopSignal: () => void): () => void {
+export function relaySignals(
+  childPid: () => Promise<number | undefined>,
+  onStopSignal: () => void,
+): () => void {
   if (process.platform === 'win32') {
     // The console gives Ctrl-C to every process attached to it.
     process.on('SIGINT', onStopSignal);
@@ -29,20 +33,19 @@ export function relaySignals(childNow: () => ChildProcess | undefined, onStopSig
     if (STOPPING.includes(signal)) onStopSignal();
     if (deciding.has(signal)) return;
     deciding.add(signal);
-    void witness.saw(signal).then((toGroup) => {
-      deciding.delete(signal);
-      const child = childNow();
-      if (child && !(toGroup && sharesGroup(child))) child.kill(signal);
+    void Promise.all([witness.saw(signal), childPid()]).then(([toGroup, pid]) => {
+      if (deciding.delete(signal) && pid !== undefined && !(toGroup && sharesGroup(pid))) send(pid, signal);
     });
   };
   for (const signal of RELAYED) process.on(signal, relay);
   return () => {
     for (const signal of RELAYED) process.off(signal, relay);
+    deciding.clear();
     witness.dismiss();
   };
 }
 
-function sharesGroup({ pid = 0 }: ChildProcess): boolean {
+function sharesGroup(pid: number): boolean {
   return readProcessStat(pid)?.group === readProcessStat(process.pid)?.group;
 }
 

@@ -1,0 +1,49 @@
+import type { Command } from 'commander';
+import { sleep } from '../../core/time.js';
+import { readRunning } from '../../launch/running.js';
+import { jsonOption, storeOption } from '../options.js';
+import { print, printJson } from '../output.js';
+import { statusLines } from '../status-view.js';
+import { readingStore } from '../with-store.js';
+
+interface Flags {
+  watch?: boolean;
+  json?: boolean;
+  store?: string;
+}
+
+const REFRESH_SECONDS = 1;
+const [TO_TOP, CLEAR_LINE_END, CLEAR_BELOW] = ['\x1b[H', '\x1b[K', '\x1b[J'];
+
+export function define(command: Command): void {
+  command
+    .description('show the jobs that are running now, on every host that shares the store')
+    .option('--watch', 'keep it up to date until Ctrl-C; when piped, print it every second')
+    .addOption(jsonOption())
+    .addOption(storeOption())
+    .addHelpText(
+      'after',
+      '\nA job is overdue when it has outlasted its 90 % range, and lost when the process that\nran it has died.',
+    )
+    .action(status);
+}
+
+async function status({ watch, json, store }: Flags): Promise<void> {
+  const { stdout } = process;
+  const redraws = watch && !json && stdout.isTTY;
+  if (redraws) stdout.write(TO_TOP + CLEAR_BELOW);
+  for (;;) {
+    // Opened each time, since the first job may yet create the store.
+    const runs = await readingStore(store, readRunning);
+    const lines = statusLines(runs, Date.now(), {
+      columns: (stdout.isTTY && stdout.columns) || Infinity,
+      rows: (redraws && stdout.rows - 1) || Infinity,
+    });
+    if (json && watch) print(JSON.stringify(runs));
+    else if (json) printJson(runs);
+    else if (redraws) print(TO_TOP + lines.join(`${CLEAR_LINE_END}\n`) + CLEAR_BELOW);
+    else print(lines.join('\n') + (watch ? '\n' : ''));
+    if (!watch) return;
+    await sleep(REFRESH_SECONDS);
+  }
+}
