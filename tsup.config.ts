@@ -1,6 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { defineConfig } from 'tsup';
+import { bundleTensorFlow } from './scripts/bundle-tensorflow.js';
 
 const sources = readdirSync('src', { recursive: true, encoding: 'utf8' }).map((file) =>
   file.replaceAll('\\', '/'),
@@ -18,16 +19,21 @@ const workers = Object.fromEntries(
   sources.filter((file) => file.endsWith('-worker.ts')).map((file) => [basename(file, '.ts'), `src/${file}`]),
 );
 
-// The output is flat: `packageFile` relies on every chunk lying one folder below the package's root.
 const common = { target: 'node20', silent: true };
 
 export default defineConfig([
   {
     ...common,
-    entry: { ...typed, ...workers, commands: 'src/cli/main.ts' },
+    entry: {
+      ...typed,
+      ...workers,
+      commands: 'src/cli/main.ts',
+      'tensorflow-names': 'src/system/tensorflow-names.ts',
+    },
     dts: { entry: typed },
     format: 'esm',
     splitting: true,
+    esbuildPlugins: [bundleTensorFlow],
   },
-  { ...common, entry: { cli: 'src/cli/bin.ts' }, format: 'cjs', shims: true },
+  { ...common, entry: { cli: 'src/cli/bin.ts' }, format: 'cjs', shims: true, external: [/tensorflow-names/] },
 ]);

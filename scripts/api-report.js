@@ -2,10 +2,13 @@
 import { mkdirSync, readFileSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
 import { Extractor, ExtractorConfig } from '@microsoft/api-extractor';
+import { ORIGINALS } from './declarations.js';
 
 const update = process.argv.includes('--update');
 const { exports } = JSON.parse(readFileSync('package.json', 'utf8'));
-const entries = Object.values(exports).flatMap((entry) => (entry.types ? [resolve(entry.types)] : []));
+const entries = Object.values(exports).flatMap((entry) =>
+  entry.default ? [resolve(ORIGINALS, basename(entry.default.types))] : [],
+);
 
 mkdirSync('api', { recursive: true });
 for (const entry of entries) {

@@ -1,10 +1,10 @@
-import type * as TensorFlowModule from '@tensorflow/tfjs';
+import type * as TensorFlowModule from './tensorflow-names.js';
 
 export type TensorFlow = typeof TensorFlowModule;
 
 let loading: Promise<TensorFlow> | undefined;
 
-/** TensorFlow.js, loaded on first use and without its banner. A back end that the host program chose is kept. */
+/** TensorFlow.js, loaded on first use and without its banner. The built copy shares nothing with a host program's. */
 export function loadTensorFlow(): Promise<TensorFlow> {
   loading ??= load().catch((error: unknown) => {
     loading = undefined;
@@ -14,9 +14,8 @@ export function loadTensorFlow(): Promise<TensorFlow> {
 }
 
 async function load(): Promise<TensorFlow> {
-  const tf = await import('@tensorflow/tfjs');
-  // The first tensor prints advice to install native bindings, and the first back end tried, WebGL, fails aloud.
-  // Both go through a logger that this flag mutes; nothing awaits before it is put back, so no one else sees it.
+  const tf = await import('./tensorflow-names.js');
+  // The first tensor prints advice to install native bindings, through a logger that this flag mutes.
   const environment = tf.env();
   const wasTest = environment.getBool('IS_TEST');
   environment.set('IS_TEST', true);

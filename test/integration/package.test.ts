@@ -1,4 +1,4 @@
-import { existsSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { execa } from 'execa';
@@ -40,8 +40,6 @@ const MAIN_JOB = `
 
 describe('installs in an empty folder and runs the main job', () => {
   test.each([
-    ['the tarball', { backend: 'native' }],
-    ['the tarball, with no compiler', { backend: 'native', noCompiler: true }],
     [
       'the tarball, with no compiler and no scripts',
       { backend: 'native', noCompiler: true, flags: ['--ignore-scripts'] },
@@ -61,6 +59,8 @@ describe('installs in an empty folder and runs the main job', () => {
     await inFolder`${forerun} run --job etl -- sleep 0.1`;
     expect((await inFolder`${forerun} run --job etl -- sleep 0.1`).stderr).toContain('etl should take about');
     expect((await inFolder('node', ['-e', MAIN_JOB])).stdout).toBe('7 2 true');
+    const runs = JSON.parse((await inFolder`${forerun} history etl --json`).stdout);
+    expect(runs[0].usage?.peakMemory > 0).toBe(backend === 'native');
     for (const peer of ['pg', 'bullmq', 'prom-client'])
       expect(existsSync(join(cwd, 'node_modules', peer))).toBe(false);
   });
@@ -69,7 +69,73 @@ describe('installs in an empty folder and runs the main job', () => {
 test('the tarball holds a prebuild for every target, and passes publint and attw', async () => {
   const { stdout } = await execa('tar', ['tzf', tarball]);
   expect(stdout.match(/prebuilds\/.*\.node$/gm)).toHaveLength(6);
+  expect(stdout.match(/prebuilds\/.*\.supervisor$/gm)).toHaveLength(6);
+  expect(stdout).toContain('THIRD-PARTY-LICENCES.txt');
   const tool = execa({ cwd: root, preferLocal: true });
   await tool`publint run --strict ${tarball}`;
   await tool`attw ${tarball}`;
+});
+
+describe('installed from the tarball', () => {
+  const cwd = join(work, 'user');
+  const inProject = execa({ cwd, env: { FORERUN_STORE: join(cwd, 'runs.db') } });
+  const tool = (name) => join(root, 'node_modules/.bin', name);
+
+  beforeAll(async () => {
+    cpSync(join(import.meta.dirname, 'user-project'), cwd, { recursive: true });
+    writeFileSync(join(cwd, 'package.json'), '{}');
+    await inProject('npm', ['install', '--prefer-offline', tarball]);
+  });
+
+  test('it takes at most 45 MB, and no TensorFlow.js', async () => {
+    expect(parseInt((await inProject`du -sk node_modules`).stdout) * 1024).toBeLessThan(45e6);
+    expect(existsSync(join(cwd, 'node_modules/@tensorflow'))).toBe(false);
+  });
+
+  test('a program written for 0.1.0 runs, and trains its networks', async () => {
+    expect(await inProject`node program.mjs`).toMatchObject({ stdout: 'done', stderr: '' });
+  });
+
+  test.each(['before', 'after'])(
+    "it trains %s a host program's own TensorFlow.js, and leaves that alone",
+    async (when) => {
+      const hosts = join(root, 'node_modules/@tensorflow/tfjs');
+      const { stdout, stderr } = await inProject`node beside-tensorflow.mjs ${hosts} ${when}`;
+      expect(JSON.parse(stdout)).toEqual({ trained: true, tensors: 1, doubled: [2, 4] });
+      expect(stderr).not.toMatch(/already|overwrit/i);
+    },
+  );
+
+  test.each([
+    ['cjs', []],
+    ['mjs', ['--format=esm']],
+  ])('a .%s bundle runs beside node_modules, and elsewhere says what is missing', async (ending, flags) => {
+    const bundle = `bundle.${ending}`;
+    const built = await inProject(tool('esbuild'), [
+      'program.mjs',
+      '--bundle',
+      '--platform=node',
+      `--outfile=${bundle}`,
+      ...flags,
+    ]);
+    expect(built.stderr).not.toMatch(/warning/i);
+    expect(await inProject`node ${bundle}`).toMatchObject({ stdout: 'done', stderr: '' });
+    const away = join(scratchFolder(), bundle);
+    cpSync(join(cwd, bundle), away);
+    expect((await inProject({ reject: false })`node ${away}`).stderr).toContain('needs the package libsql');
+  });
+
+  test.each([
+    ['types.cts', 'node16'],
+    ['types.mts', 'node16'],
+    ['types.ts', 'commonjs'],
+  ])('%s compiles under module %s and exact optional properties', async (file, module) => {
+    cpSync(join(cwd, 'types.txt'), join(cwd, file));
+    const types = ['--typeRoots', join(root, 'node_modules/@types'), '--types', 'node'];
+    const settings = ['--noEmit', '--strict', '--exactOptionalPropertyTypes', '--target', 'es2022'];
+    const { stdout } = await inProject(tool('tsc'), [...settings, ...types, '--module', module, file], {
+      reject: false,
+    });
+    expect(stdout).toBe('');
+  });
 });

@@ -1,0 +1,21 @@
+// All that forerun uses of TensorFlow.js. The build bundles just this, so that users need not install the rest.
+export {
+  add,
+  dispose,
+  env,
+  grads,
+  matMul,
+  mean,
+  memory,
+  mul,
+  relu,
+  softplus,
+  sqrt,
+  squaredDifference,
+  tensor1d,
+  tensor2d,
+  tidy,
+  train,
+  variable,
+  zeros,
+} from '@tensorflow/tfjs';
