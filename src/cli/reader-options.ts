@@ -1,10 +1,11 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { COLUMN_FIELDS, type ReadOptions } from '../import/options.js';
+import { COLUMN_FIELDS } from '../import/columns.js';
+import type { ReadOptions } from '../import/options.js';
 import { durationArgument, instantArgument, positiveNumber } from './options.js';
 
 type Shared = Exclude<
   keyof ReadOptions,
-  'columns' | 'units' | 'signals' | 'stepSeconds' | 'signal' | `on${string}`
+  'columns' | 'units' | 'signals' | 'labels' | 'stepSeconds' | 'signal' | `on${string}`
 >;
 
 /** What commander makes of the flags of {@link addReaderOptions}. */
@@ -12,6 +13,7 @@ export interface ReaderFlags extends Pick<ReadOptions, Shared> {
   column?: ReadOptions['columns'];
   unit?: ReadOptions['units'];
   signal?: string[];
+  label?: string[];
   step?: number;
 }
 
@@ -19,6 +21,10 @@ function pairArgument(text: string, earlier: Record<string, string> = {}): Recor
   const [, field = '', value = ''] = /^([^=]*)=(.*)$/s.exec(text) ?? [];
   if ((COLUMN_FIELDS as readonly string[]).includes(field)) return { ...earlier, [field]: value };
   throw new InvalidArgumentError(`Expected FIELD=…, where FIELD is one of ${COLUMN_FIELDS.join(', ')}.`);
+}
+
+function repeated(name: string, earlier: string[] = []): string[] {
+  return [...earlier, name];
 }
 
 /** The flags of every command that reads a file of runs or usage. */
@@ -35,9 +41,10 @@ export function addReaderOptions(command: Command): Command {
       '--unit <field=unit>',
       'the unit of bare numbers, as in seconds=ms, cpu=% or io=KB/s',
     ).argParser(pairArgument),
-    new Option('--signal <column>', 'keep this column as a signal').argParser(
-      (name, earlier: string[] = []) => [...earlier, name],
+    new Option('--signal <column>', 'keep this column of numbers as a signal; repeatable').argParser(
+      repeated,
     ),
+    new Option('--label <column>', 'keep this column as a label; repeatable').argParser(repeated),
     new Option('--header <names>', 'the columns of a file without a header, as in time,seconds').argParser(
       (text) => text.split(','),
     ),
@@ -70,6 +77,7 @@ export function readOptionsOf(flags: ReaderFlags): ReadOptions {
     columns: flags.column,
     units: flags.unit,
     signals: flags.signal,
+    labels: flags.label,
     stepSeconds: flags.step,
   };
 }

@@ -1,3 +1,4 @@
+import { SIGN_KEYS } from './known-sources.js';
 import type { ColumnField } from './options.js';
 import { isUnit } from './values/units.js';
 
@@ -10,13 +11,29 @@ export interface Column {
   /** The key without its unit. */
   stem: string;
   unit?: string;
+  /** What to remove from its cells before they are read. */
+  remove?: RegExp;
 }
 
-/** What is recognised besides the fields that users can map. */
-type Helper = 'date' | 'success' | 'failure' | 'exit' | 'cores' | 'read' | 'write';
+/** Columns that help to work out a field, and that users cannot map. */
+const HELPERS = [
+  'date',
+  'success',
+  'failure',
+  'exit',
+  'signal',
+  'killed',
+  'timedOut',
+  'running',
+  'memoryLimit',
+  'cpuShare',
+  'cores',
+] as const;
+
+export type Role = ColumnField | (typeof HELPERS)[number];
 
 /** The usual names of each column, as keys, the most telling first. */
-export const NAMES: Record<ColumnField | Helper, string[]> = {
+export const NAMES: Record<Role, string[]> = {
   job: words('job jobname task taskname workflowname workflow process name command cmd benchmark'),
   id: words('id runid jobid buildid taskid uuid'),
   time: words(
@@ -29,12 +46,23 @@ export const NAMES: Record<ColumnField | Helper, string[]> = {
   ),
   seconds: words(
     'seconds tapp duration runtime elapsed elapsedtime walltime wallclock wall realtime real secs took ' +
-      'executiontime exectime jobruntime buildduration runduration jobduration timetaken',
+      'elapsedraw executiontime exectime jobruntime buildduration runduration jobduration timetaken',
   ),
   outcome: words('outcome conclusion result state status'),
   success: words('success succeeded ok passed'),
   failure: words('failed'),
   exit: words('exitcode exit exitstatus exitval returncode rc'),
+  signal: words('signal termsig exitsignal killsignal'),
+  killed: words('killed cancelled canceled aborted'),
+  timedOut: words('timedout timeout'),
+  running: words('building inprogress'),
+  limitSeconds: words('limitseconds timelimit limit timeoutseconds timeout walltimelimit requestedtime'),
+  execution: words('execution executionid pipelinerunid pipelineid workflowrunid dagrunid'),
+  'usage.peakMemory': words('usagepeakmemory peakmemory peakmem peakrss maxrss maxmemory maxmem memorypeak'),
+  'usage.cpuSeconds': words('usagecpuseconds cpuseconds cputime totalcpu'),
+  'usage.outOfMemory': words('usageoutofmemory outofmemory oom oomkilled'),
+  memoryLimit: [],
+  cpuShare: [],
   host: words('host hostname node nodename nodelist machine server runner'),
   size: words('size inputsize inputbytes'),
   'probe.cpu': words('probecpu tcpu cpuprobe'),
@@ -46,14 +74,18 @@ export const NAMES: Record<ColumnField | Helper, string[]> = {
   ),
   cpu: words('cpu cpuusage cpuutil cpuutilization cpuutilisation cpuused avgcpu cpuavg'),
   cores: words('cpucores vcpus'),
-  io: words('io diskio iobytes diskthroughput disk'),
-  read: words('diskreadthroughput diskread ioread'),
-  write: words('diskwritethroughput diskwrite iowrite'),
+  io: words(
+    'io diskio iobytes diskthroughput disk diskreadthroughput+diskread+ioread+diskwritethroughput+diskwrite+iowrite',
+  ),
   memory: words('memory mem memoryusage memusage memoryused memused memutil memoryutilization rss'),
   waiting: words('waiting'),
 };
 
-const KNOWN = new Set(Object.values(NAMES).flat());
+export const COLUMN_FIELDS = Object.keys(NAMES).filter(
+  (role) => !HELPERS.some((helper) => helper === role),
+) as ColumnField[];
+
+const KNOWN = new Set(Object.values(NAMES).flatMap((names) => names.join('+').split('+')));
 
 function words(text: string): string[] {
   return text.split(' ');
@@ -81,5 +113,6 @@ export function columnOf(label: string, index = 0): Column {
 }
 
 export function isKnownName(label: string): boolean {
-  return KNOWN.has(columnOf(label).stem);
+  const { key, stem } = columnOf(label);
+  return KNOWN.has(stem) || (key.length > 1 && SIGN_KEYS.has(key));
 }

@@ -1,3 +1,4 @@
+import { type Tuple, TUPLE_FIELDS } from '../core/run.js';
 import type { StoredRun } from '../store/types.js';
 
 export const RUN_FORMAT = 'forerun-run';
@@ -6,29 +7,19 @@ export const RUN_VERSION = 1;
 /** Gives the same runs each time it is called, possibly followed by newer ones. */
 export type RunSource = () => AsyncIterable<StoredRun> | Iterable<StoredRun>;
 
-type Field = (run: StoredRun) => string | number | undefined;
+/** A field of a run, and the key within it if it is an object. */
+export type FieldPath = [field: keyof Tuple, key?: string];
 
-const FIELDS: Record<string, Field> = {
-  id: (run) => run.id,
-  time: (run) => (run.time === undefined ? undefined : timeText(run.time)),
-  host: (run) => run.host,
-  seconds: (run) => run.seconds,
-  outcome: (run) => run.outcome,
-  size: (run) => run.size,
-  probe_cpu: (run) => run.probe?.cpu,
-  probe_memory: (run) => run.probe?.memory,
-  probe_disk: (run) => run.probe?.disk,
-  probe_method: (run) => run.probe?.method,
-  predicted_seconds: (run) => run.predicted?.seconds,
-  predicted_low: (run) => run.predicted?.low,
-  predicted_high: (run) => run.predicted?.high,
-  predicted_mean: (run) => run.predicted?.mean,
-  predicted_runs: (run) => run.predicted?.runs,
-  predicted_quantiles: (run) => run.predicted?.quantiles.join(' '),
-  predicted_swings_mean: (run) => run.predicted?.swings?.mean,
-  predicted_swings_spread: (run) => run.predicted?.swings?.spread,
-  predicted_swings_runs: (run) => run.predicted?.swings?.runs,
-};
+const FIELDS = Object.keys(TUPLE_FIELDS) as (keyof Tuple)[];
+/** Fields whose keys are the user's have columns such as `signal:NAME`. */
+const PREFIXES: Partial<Record<keyof Tuple, string>> = { signals: 'signal', labels: 'label' };
+/** Every CSV export starts with these columns, in this order. The others follow if some run has a value for them. */
+const FIRST_COLUMNS = [
+  ...'job id time host seconds outcome size probe_cpu probe_memory probe_disk probe_method'.split(' '),
+  ...'seconds low high mean runs quantiles swings_mean swings_spread swings_runs'
+    .split(' ')
+    .map((name) => `predicted_${name}`),
+];
 
 const YEAR_10000 = 253_402_300_800_000;
 
@@ -42,30 +33,64 @@ function timeText(time: number): string {
 /**
  * A spreadsheet runs a cell that starts with `=`, `+`, `-` or `@`, also in full width or after white space. An
  * apostrophe disarms it. Text that starts with one gets another, so that exactly one can always be taken off,
- * and so does text that ends in white space, so that all other text can be trimmed.
+ * and so does text that ends in white space, so that all other text can be trimmed, and empty text.
  */
 function guardText(text: string): string {
-  return /^[=+\-@＝＋－＠'\s]|\s$/.test(text) ? `'${text}` : text;
+  return /^[=+\-@＝＋－＠'\s]|\s$|^$/.test(text) ? `'${text}` : text;
 }
 
 export function unguardText(text: string): string {
   return text.startsWith("'") ? text.slice(1) : text.trim();
 }
 
-/** A name that a header could not hold exactly is written as a JSON string. */
-function signalLabel(name: string): string {
-  return `signal:${/^["\s]|\s$|[\p{Cc}\p{Cs}]/u.test(name) ? JSON.stringify(name) : name}`;
+function snakeCase(name: string): string {
+  return name.replace(/(?<=[a-z])(?=[A-Z])|[\s.-]+/g, '_').toLowerCase();
 }
 
-/** The signal that a column's label names, in an export or as a nested JSON field. */
-export function signalOf(label: string): string | undefined {
-  if (label.startsWith('signals.')) return label.slice('signals.'.length);
-  const name = /^signals?[:._](.*)$/is.exec(label.trim())?.[1];
+/** A name that a header could not hold exactly is written as a JSON string. */
+function columnName(field: string, key: string): string {
+  const prefix = PREFIXES[field as keyof Tuple];
+  if (prefix === undefined) return `${field}_${snakeCase(key)}`;
+  return `${prefix}:${/^["\s]|\s$|[\p{Cc}\p{Cs}]/u.test(key) ? JSON.stringify(key) : key}`;
+}
+
+/** The signal or label that a column holds, in an export or as a nested JSON field. */
+export function entryName(field: 'signals' | 'labels', column: string): string | undefined {
+  if (column.startsWith(`${field}.`)) return column.slice(field.length + 1);
+  const name = (field === 'signals' ? /^signals?[:._](.*)$/is : /^labels?:(.*)$/is).exec(column.trim())?.[1];
   try {
     return name?.startsWith('"') ? String(JSON.parse(name)) : name;
   } catch {
     return name;
   }
+}
+
+/** Where in a run a column of an export belongs. */
+export function pathOf(column: string): FieldPath | undefined {
+  for (const field of ['signals', 'labels'] as const)
+    if (entryName(field, column) !== undefined) return [field, entryName(field, column)];
+  const name = snakeCase(column.trim());
+  const field = FIELDS.find((each) => `${name}_`.startsWith(`${snakeCase(each)}_`));
+  if (field === undefined || field in PREFIXES) return undefined;
+  const key = name
+    .slice(snakeCase(field).length + 1)
+    .replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
+  return key === '' ? [field] : [field, key];
+}
+
+/** A run's values by the name of their column. */
+function cellsOf(run: StoredRun): Map<string, unknown> {
+  const cells = new Map<string, unknown>();
+  const add = (column: string, value: unknown): void => {
+    if (Array.isArray(value)) cells.set(column, value.join(' '));
+    else if (typeof value === 'object')
+      for (const [key, entry] of Object.entries(value!)) add(columnName(column, key), entry);
+    else if (value !== undefined) cells.set(column, typeof value === 'boolean' ? String(value) : value);
+  };
+  for (const field of FIELDS) add(snakeCase(field), run[field]);
+  add('predicted', run.predicted && { ...run.predicted, format: undefined, version: undefined });
+  if (run.time !== undefined) cells.set('time', timeText(run.time));
+  return cells;
 }
 
 export async function* jsonLines(jobs: Map<string, RunSource>): AsyncIterable<string> {
@@ -74,32 +99,30 @@ export async function* jsonLines(jobs: Map<string, RunSource>): AsyncIterable<st
       yield `${JSON.stringify({ format: RUN_FORMAT, version: RUN_VERSION, job, ...run })}\n`;
 }
 
-/** Goes over the runs twice, since every signal needs its column before the first row is written. */
+/** Goes over the runs twice, since every signal and label needs its column before the first row is written. */
 export async function* csvLines(jobs: Map<string, RunSource>): AsyncIterable<string> {
   const { stringify } = await import('csv-stringify/sync');
-  const line = (cells: ReturnType<Field>[]): string =>
+  const line = (cells: unknown[]): string =>
     stringify([cells], { quoted_match: /[;\t\r\n|]|\s$/, cast: { string: guardText } });
-  const signals = new Set<string>();
+  const found = new Set<string>();
   const counts = new Map<string, number>();
   for (const [job, runs] of jobs) {
     let count = 0;
     for await (const run of runs()) {
-      for (const name in run.signals) signals.add(name);
+      for (const name of cellsOf(run).keys()) found.add(name);
       count++;
     }
     counts.set(job, count);
   }
-  const names = [...signals].sort();
-  const fields = Object.values(FIELDS);
-  yield line(['job', ...Object.keys(FIELDS), ...names.map(signalLabel)]);
+  const columns = [...new Set([...FIRST_COLUMNS, ...[...found].sort()])];
+  yield line(columns);
   for (const [job, runs] of jobs) {
     let left = counts.get(job)!;
     for await (const run of runs()) {
       // A run stored since the first pass might have a signal that has no column.
       if (left-- === 0) break;
-      const { signals: own = {} } = run;
-      const values = names.map((name) => (Object.hasOwn(own, name) ? own[name] : undefined));
-      yield line([job, ...fields.map((field) => field(run)), ...values]);
+      const cells = cellsOf(run).set('job', job);
+      yield line(columns.map((column) => cells.get(column)));
     }
   }
 }

@@ -4,9 +4,11 @@ import {
   checkObject,
   checkOneOf,
   checkPositive,
+  checkSignal,
   checkTime,
   invalid,
 } from '../core/checks.js';
+import { COLUMN_FIELDS } from './columns.js';
 import { unitFactor } from './values/units.js';
 import { zoneNamed } from './values/zone.js';
 
@@ -18,7 +20,16 @@ export type FileFormat =
   | 'hyperfine'
   | 'sacct'
   | 'nextflow'
+  | 'swf'
+  | 'github'
+  | 'jenkins'
+  | 'airflow'
+  | 'snakemake'
+  | 'parallel'
+  | 'docker'
   | 'sadf'
+  | 'sar'
+  | 'dstat'
   | 'vmstat'
   | 'prometheus'
   | 'cloudwatch';
@@ -33,6 +44,11 @@ export type ColumnField =
   | 'outcome'
   | 'host'
   | 'size'
+  | 'limitSeconds'
+  | 'execution'
+  | 'usage.peakMemory'
+  | 'usage.cpuSeconds'
+  | 'usage.outOfMemory'
   | 'probe.cpu'
   | 'probe.memory'
   | 'probe.disk'
@@ -57,6 +73,8 @@ export interface ReadOptions {
   units?: Partial<Record<ColumnField, string>>;
   /** Further columns to keep as signals. */
   signals?: readonly string[];
+  /** Further columns to keep as labels. */
+  labels?: readonly string[];
   /** The names of the columns, for a file that has no header. */
   header?: readonly string[];
   /** What separates the columns. */
@@ -86,21 +104,6 @@ export interface ReadOptions {
   signal?: AbortSignal;
 }
 
-const RUN_FIELDS = [
-  'job',
-  'id',
-  'end',
-  'seconds',
-  'outcome',
-  'host',
-  'size',
-  'probe.cpu',
-  'probe.memory',
-  'probe.disk',
-  'probe.method',
-] as const;
-export const COLUMN_FIELDS = ['time', ...RUN_FIELDS, 'workload', 'cpu', 'io', 'memory', 'waiting'] as const;
-
 export function checkReadOptions(options: ReadOptions): void {
   const { columns = {}, units = {}, delimiter, encoding } = checkObject('options', options);
   for (const name of ['job', 'workload', 'host'] as const)
@@ -109,7 +112,7 @@ export function checkReadOptions(options: ReadOptions): void {
     if (options[name] !== undefined) checkPositive(name, options[name]);
   for (const name of ['onSkip', 'onNote'] as const)
     if (options[name] !== undefined) checkFunction(name, options[name]);
-  for (const name of ['signals', 'header'] as const) {
+  for (const name of ['signals', 'labels', 'header'] as const) {
     const list: unknown = options[name] ?? [];
     if (!Array.isArray(list) || list.some((item) => typeof item !== 'string'))
       throw invalid(name, 'an array of column names', list);
@@ -123,6 +126,7 @@ export function checkReadOptions(options: ReadOptions): void {
     if (unit !== undefined && unitFactor(known, String(unit)) === undefined)
       throw invalid(`The unit of ${field}`, 'one that fits it, such as ms, min, %, MB or KB/s', unit);
   }
+  checkSignal(options.signal);
   if (options.decimal !== undefined) checkOneOf('decimal', options.decimal, ['.', ',']);
   if (options.dateOrder !== undefined) checkOneOf('dateOrder', options.dateOrder, ['dmy', 'mdy', 'ymd']);
   if (options.start !== undefined) checkTime('start', options.start);

@@ -1,7 +1,7 @@
 import { ForerunError } from '../core/errors.js';
 
 /** What is wrong with a value or a row. Whoever catches it knows the file and the line. */
-export class Problem extends Error {
+export class FileProblem extends Error {
   column?: string;
 
   constructor(
@@ -11,17 +11,20 @@ export class Problem extends Error {
     super(message);
   }
 
-  at(path: string, place?: string): ForerunError {
+  at(path: string, place?: string, hint?: string): ForerunError {
     const column = this.column === undefined ? undefined : `column ${quoted(this.column)}`;
     return new ForerunError(
       this.code,
-      `${[path, place, column].filter(Boolean).join(', ')}: ${this.message}`,
+      `${[path, place, column].filter(Boolean).join(', ')}: ${this.message}${hint ? `; ${hint}` : ''}`,
     );
   }
 }
 
-export function ambiguous(message: string): Problem {
-  return new Problem(message, 'AMBIGUOUS_FILE');
+/** A value shows that its row is no run or sample. The message is the reason for leaving the row out. */
+export class LeftOut extends FileProblem {}
+
+export function ambiguous(message: string): FileProblem {
+  return new FileProblem(message, 'AMBIGUOUS_FILE');
 }
 
 /** Text from a file, fit for a message. */

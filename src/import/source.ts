@@ -1,27 +1,33 @@
-import { SAMPLE_FIELDS } from '../core/sample.js';
-import { type Compiler, readRows } from './entries/drafts.js';
+import { type Sample, SAMPLE_FIELDS } from '../core/sample.js';
+import { keyOf } from './columns.js';
+import { type Compiler, type Pass, readRows } from './entries/drafts.js';
 import { exportedRowReader, isExport } from './entries/exported-rows.js';
 import { runIdentifier, sampleChecker } from './entries/identity.js';
 import { type Context, Picker } from './entries/picker.js';
 import { holdsRuns, type RunDraft, runRowReader } from './entries/run-rows.js';
-import { holdsUsage, type SampleDraft, usageRowReader } from './entries/usage-rows.js';
+import { holdsUsage, usageRowReader } from './entries/usage-rows.js';
+import { type KnownSource, sourceWith } from './known-sources.js';
 import { checkReadOptions, type ReadOptions } from './options.js';
-import { ambiguous, listed, Problem } from './problems.js';
+import { ambiguous, listed, FileProblem } from './problems.js';
 import { openTable } from './tables/open.js';
+import { withSteps } from './tables/slurm-steps.js';
+import type { Table } from './tables/table.js';
 import { TextFile } from './text-file.js';
 import type { FileKind, RunEntry, UsageEntry } from './types.js';
 import { Convention } from './values/convention.js';
+import { DecimalMark } from './values/decimal-mark.js';
 import type { InstantStyle } from './values/instant.js';
 import { zoneNamed } from './values/zone.js';
+
+const MOST_NAMES_SHOWN = 100;
 
 type Holds = FileKind['holds'];
 
 const compileRuns: Compiler<RunDraft> = (picker) => {
-  if (!holdsRuns(picker)) return () => 'no run time';
+  if (!holdsRuns(picker)) return 'no run time';
   return isExport(picker) ? exportedRowReader(picker) : runRowReader(picker);
 };
-const compileUsage: Compiler<SampleDraft> = (picker) =>
-  holdsUsage(picker) ? usageRowReader(picker) : () => 'no value';
+const compileUsage: Compiler<Sample> = (picker) => (holdsUsage(picker) ? usageRowReader(picker) : 'no value');
 
 /** An open file whose format and columns are known. Its entries come in the file's order, in batches. */
 export class Source {
@@ -43,69 +49,95 @@ export class Source {
     let context: Context | undefined;
     try {
       const style = styleOf(options, onNote);
-      const table = await openTable(file, options, style);
-      if (table.delimiter === ';' && table.format === 'csv') style.usualMark = undefined;
-      context = { table, options, style };
-      return new Source(file, { format: table.format, holds: examine(context, wanted) }, context);
+      const opened = await openTable(file, options, style);
+      const source = sourceOf(opened);
+      const table = source?.format === 'sacct' ? withSteps(opened) : opened;
+      if (table.delimiter === ';' && source?.format !== 'sadf') style.decimal.usual = undefined;
+      context = { table, source, options, style };
+      const format = isGeneric(table) ? (source?.format ?? table.format) : table.format;
+      return new Source(file, { format, holds: examine(context, wanted) }, context);
     } catch (error) {
       await file.close();
-      throw error instanceof Problem ? error.at(file.name, context?.table.headerPlace) : error;
+      throw error instanceof FileProblem ? error.at(file.name, context?.table.headerPlace) : error;
     }
   }
 
   /** `silent` is for a further pass, whose skipped rows have been told of already. */
   async *runs(silent = false): AsyncIterable<RunEntry[]> {
-    const nameOf = await this.#naming('job', compileRuns);
     const identify = runIdentifier();
-    yield* readRows(this.file.name, silent ? this.#silent() : this.context, compileRuns, (draft) => {
-      const job = nameOf(draft.name);
-      return job === undefined ? 'another job' : (identify(job, draft) ?? { job, run: draft.run });
-    });
-  }
-
-  async *usage(silent = false): AsyncIterable<UsageEntry[]> {
-    const nameOf = await this.#naming('workload', compileUsage);
-    const check = sampleChecker();
-    yield* readRows(
-      this.file.name,
-      silent ? this.#silent() : this.context,
-      compileUsage,
-      ({ name, sample }) => {
-        const workload = nameOf(name);
-        return workload === undefined
-          ? 'another workload'
-          : (check(workload, sample) ?? { workload, sample });
-      },
+    yield* this.#read(
+      'job',
+      compileRuns,
+      silent,
+      (job, draft) => identify(job, draft) ?? { job, run: draft.run },
     );
   }
 
-  #silent(): Context {
-    return { ...this.context, options: { ...this.context.options, onSkip: undefined } };
+  async *usage(silent = false): AsyncIterable<UsageEntry[]> {
+    const check = sampleChecker();
+    yield* this.#read(
+      'workload',
+      compileUsage,
+      silent,
+      (workload, sample) => check(workload, sample) ?? { workload, sample },
+    );
   }
 
   /** The user's name renames a file's only job and selects among several: it never merges them unasked. */
-  async #naming<Draft extends { name?: string }>(
+  async *#read<Draft, Entry extends object>(
     field: 'job' | 'workload',
     compile: Compiler<Draft>,
-  ): Promise<(name: string | undefined) => string | undefined> {
-    const { options, table } = this.context;
+    silent: boolean,
+    entryOf: (name: string, draft: Draft) => Entry | string,
+  ): AsyncIterable<Entry[]> {
+    const { options } = this.context;
+    const quiet = { ...this.context, options: { ...options, onSkip: undefined } };
     const chosen = options[field] ?? (field === 'workload' ? options.job : undefined);
-    if (chosen === undefined) {
-      const { stem } = this.file;
-      return (name) => name ?? stem;
-    }
-    if (table.format === 'csv' && !new Picker(table.header, this.context).pick(field)) return () => chosen;
+    const selects = chosen !== undefined && (await this.#holds(field, chosen, compile, quiet));
+    const { stem } = this.file;
+    yield* readRows(this.file.name, silent ? quiet : this.context, {
+      compile,
+      exclude: (name) => selects && (name ?? chosen) !== chosen && `another ${field}`,
+      accept: (draft, name) => entryOf(chosen ?? name ?? stem, draft),
+    });
+  }
+
+  /** Whether the file has rows of the `chosen` name. If not, it may have one other name at most. */
+  async #holds<Draft>(
+    field: 'job' | 'workload',
+    chosen: string,
+    compile: Compiler<Draft>,
+    context: Context,
+  ): Promise<boolean> {
+    const { table } = context;
+    if (table.format === 'csv' && !new Picker(table.header, context).pick(field)) return false;
     const names = new Set<string>();
-    for await (const drafts of readRows(this.file.name, this.#silent(), compile, (draft) => draft)) {
-      for (const { name } of drafts)
-        if (name !== undefined && (names.size < 100 || name === chosen)) names.add(name);
-      if (names.has(chosen)) return (name) => ((name ?? chosen) === chosen ? chosen : undefined);
-    }
-    if (names.size <= 1) return () => chosen;
+    const exclude = (name?: string): string => {
+      if (name !== undefined && (names.size < MOST_NAMES_SHOWN || name === chosen)) names.add(name);
+      return 'only its name is wanted';
+    };
+    const pass: Pass<Draft, object> = { compile, exclude, accept: () => ({}) };
+    for await (const batch of readRows(this.file.name, context, pass))
+      if (batch && names.has(chosen)) return true;
+    if (names.size <= 1) return false;
     throw ambiguous(
       `it holds the ${field}s ${listed([...names])}; give one of them to --${field}, or merge them with --column ${field}=`,
     ).at(this.file.name);
   }
+}
+
+function isGeneric({ format }: Table): boolean {
+  return ['csv', 'json', 'jsonl'].includes(format);
+}
+
+function sourceOf(table: Table): KnownSource | undefined {
+  if (!isGeneric(table) && table.format !== 'sar') return undefined;
+  // `job_id` is anybody's; Slurm's names have no separators.
+  const hasSlurmId = table.header.some((label) => /^jobid(raw)?$/i.test(label.trim()));
+  const keys = table.header.map(keyOf);
+  const isSlurm =
+    hasSlurmId && keys.some((key) => ['elapsed', 'elapsedraw', 'state', 'alloccpus'].includes(key));
+  return sourceWith(isSlurm ? ['jobid', 'jobname', 'elapsed', 'state'] : keys, table.delimiter === undefined);
 }
 
 function styleOf(options: ReadOptions, note: (text: string) => void): InstantStyle {
@@ -114,8 +146,8 @@ function styleOf(options: ReadOptions, note: (text: string) => void): InstantSty
     return clockMs;
   };
   return {
-    decimal: new Convention('--decimal', options.decimal),
-    usualMark: '.',
+    decimal: new DecimalMark(options.decimal),
+    origin: new Convention('--start'),
     order: new Convention('--date-order', options.dateOrder),
     zone: options.timeZone === undefined ? utc : zoneNamed(options.timeZone)!,
     zoneGiven: options.timeZone !== undefined,
@@ -126,30 +158,30 @@ function styleOf(options: ReadOptions, note: (text: string) => void): InstantSty
 
 /** Tells runs from usage by the header, checks that it can be read, and notes the columns that will not be. */
 function examine(context: Context, wanted?: Holds): Holds {
-  const { table, options, style } = context;
+  const { table, source, options, style } = context;
   const picker = new Picker(table.header, context);
-  if (table.header.length === 0) throw new Problem('it holds no records');
+  if (table.header.length === 0) throw new FileProblem('it holds no records');
   picker.checkMapping();
   const mapsUsage = SAMPLE_FIELDS.some((field) => options.columns?.[field]);
   const runs = holdsRuns(picker);
   const prefersUsage = wanted === 'usage' || mapsUsage || options.workload !== undefined || !runs;
-  const usage = prefersUsage && (table.format === 'sadf' || holdsUsage(picker));
+  const usage = prefersUsage && (source?.format === 'sadf' || holdsUsage(picker));
   const holds = usage && !(wanted === 'runs' && runs) ? 'usage' : runs ? 'runs' : undefined;
   if (holds === undefined) {
-    if (
-      picker.columns.filter(({ label }) => /^[\s\d.,:+-]+$/.test(label)).length * 2 >=
-      picker.columns.length
-    )
-      throw ambiguous('there is no header; name the columns with --header, as in --header time,seconds');
-    const hint = table.format === 'sacct' ? 'add Elapsed and Start to the --format of sacct, or ' : '';
+    if (source?.hint) throw ambiguous(`it has no run times; ${source.hint}`);
+    const count = picker.columns.length;
+    if (table.delimiter && picker.columns.some(({ label }) => /^[\s\d.,:/+TZ-]*\d[\sZ]*$/.test(label)))
+      throw ambiguous(
+        `there is no header; name its ${count} columns with --header, as in --header time,seconds, or for sacct as in its --format`,
+      );
     throw ambiguous(
-      `none of ${picker.labels()} is known as a run time or as use; ${hint}name one with --column seconds=NAME, or with --column cpu=NAME, io=NAME or memory=NAME`,
+      `none of ${picker.labels()} is known as a run time or as use; name one with --column seconds=NAME (or a start and an end with time=NAME and end=NAME), or with --column cpu=NAME, io=NAME or memory=NAME`,
     );
   }
-  if (wanted !== undefined && holds !== wanted) throw new Problem(`it holds ${holds}, not ${wanted}`);
+  if (wanted !== undefined && holds !== wanted) throw new FileProblem(`it holds ${holds}, not ${wanted}`);
   (holds === 'runs' ? compileRuns : compileUsage)(picker);
   const unused = picker.unused();
-  if (unused.length > 0 && ['csv', 'json', 'jsonl'].includes(table.format))
-    style.note(`Not read: ${listed(unused)} (--column${holds === 'runs' ? ', --signal' : ''}).`);
+  if (unused.length > 0 && isGeneric(table) && !source)
+    style.note(`Not read: ${listed(unused)} (--column${holds === 'runs' ? ', --signal, --label' : ''}).`);
   return holds;
 }

@@ -9,7 +9,7 @@ import { createGunzip } from 'node:zlib';
 import { invalid } from '../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../core/errors.js';
 import type { ReadOptions } from './options.js';
-import { Problem } from './problems.js';
+import { FileProblem } from './problems.js';
 
 /** Small chunks keep a chunk's rows short-lived, which the collector frees cheaply. */
 const CHUNK_BYTES = 16_384;
@@ -44,9 +44,9 @@ export class TextFile {
     let scratch: string | undefined;
     try {
       const stats = path === '-' ? undefined : await stat(path);
-      if (stats?.isDirectory()) throw new Problem('this is a folder, not a file');
+      if (stats?.isDirectory()) throw new FileProblem('this is a folder, not a file');
       if (stats?.isCharacterDevice() && path !== '/dev/stdin')
-        throw new Problem('this is a device, not a file');
+        throw new FileProblem('this is a device, not a file');
       let readable = path;
       if (!stats?.isFile()) {
         scratch = await mkdtemp(join(tmpdir(), 'forerun-import-'));
@@ -56,7 +56,7 @@ export class TextFile {
       }
       // The size is fixed now, so that every pass sees the same rows of a log that is still growing.
       const { size } = await stat(readable);
-      if (size === 0) throw new Problem('the file is empty');
+      if (size === 0) throw new FileProblem('the file is empty');
       const file = new TextFile(name, readable, size, options, scratch);
       for await (const start of createReadStream(readable, { end: 1 }) as AsyncIterable<Buffer>)
         file.#gzipped = start[0] === 0x1f && start[1] === 0x8b;
@@ -103,7 +103,7 @@ export class TextFile {
 }
 
 function fileError(name: string, cause: unknown): ForerunError {
-  if (cause instanceof Problem) return cause.at(name);
+  if (cause instanceof FileProblem) return cause.at(name);
   if (codeOf(cause) === 'ENOENT') return new ForerunError('NOT_FOUND', `There is no file ${name}`, { cause });
   return new ForerunError('INVALID_FILE', `${name} cannot be read (${messageOf(cause)})`, { cause });
 }
@@ -111,10 +111,10 @@ function fileError(name: string, cause: unknown): ForerunError {
 function encodingOf(start: Buffer): string | undefined {
   const text = start.toString('latin1', 0, 512);
   const foreign = NOT_TEXT.find(([magic]) => text.startsWith(magic));
-  if (foreign) throw new Problem(`this ${foreign[1]}`);
+  if (foreign) throw new FileProblem(`this ${foreign[1]}`);
   if (/^(\xff\xfe|([^\0]\0){2})/.test(text)) return 'utf-16le';
   if (/^(\xfe\xff|(\0[^\0]){2})/.test(text)) return 'utf-16be';
-  if (text.includes('\0')) throw new Problem('this is not a text file');
+  if (text.includes('\0')) throw new FileProblem('this is not a text file');
   return undefined;
 }
 
@@ -132,7 +132,7 @@ function decoderFor(start: Buffer, options: ReadOptions): (bytes?: Buffer) => st
       return text;
     } catch {
       if (!mayChange)
-        throw new Problem(`the text is not valid ${decoder.encoding}; name its encoding with --encoding`);
+        throw new FileProblem(`the text is not valid ${decoder.encoding}; name its encoding with --encoding`);
       mayChange = false;
       decoder = new TextDecoder('windows-1252');
       options.onNote?.('The text is not UTF-8 and was read as Windows-1252 (--encoding).');

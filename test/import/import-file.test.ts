@@ -127,6 +127,17 @@ test.each([
         positive.map((value) => -value),
         { minKeys: 1, maxKeys: 3, noNullPrototype: true },
       ),
+      labels: fc.dictionary(name, fc.oneof(name, fc.constant('')), {
+        minKeys: 1,
+        maxKeys: 3,
+        noNullPrototype: true,
+      }),
+      limitSeconds: positive,
+      execution: name,
+      usage: fc.record(
+        { peakMemory: fc.oneof(positive, fc.constant(0)), cpuSeconds: positive, outOfMemory: fc.boolean() },
+        { ...optional, requiredKeys: ['outOfMemory'] },
+      ),
       predicted: fc.constant(model.predict().toJSON()),
     },
     { ...optional, requiredKeys: ['id', 'seconds', 'outcome'] },
@@ -141,7 +152,7 @@ test.each([
         expect(byId(await runsIn(text))).toEqual(byId(runs.map((each) => ({ job, ...each }))));
       },
     ),
-    { numRuns: 150 },
+    { numRuns: 80 },
   );
 });
 

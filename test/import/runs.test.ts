@@ -93,7 +93,7 @@ test.each([
   ['{"seconds":1}\n{"seconds":', 'INVALID_FILE', 'line 2: it is not valid JSON'],
   ['seconds,status\n1,weird', 'INVALID_FILE', '--column outcome='],
   ['time,cpu\n1,2', 'INVALID_FILE', 'it holds usage, not runs'],
-  ['time,seconds\n1711031405,1\n0,1', 'INVALID_FILE', 'same start'],
+  ['time,seconds\n1711031405,1\n60,1', 'INVALID_FILE', 'same start'],
 ])('%j is refused', async (content, code, message) => {
   await expect(runsIn(content)).rejects.toMatchObject({ code, message: expect.stringContaining(message) });
 });

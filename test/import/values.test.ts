@@ -1,8 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { Fingerprints, digest } from '../../src/import/entries/fingerprints.js';
-import { Problem } from '../../src/import/problems.js';
+import { FileProblem } from '../../src/import/problems.js';
 import { Convention } from '../../src/import/values/convention.js';
+import { DecimalMark } from '../../src/import/values/decimal-mark.js';
 import { parseDuration } from '../../src/import/values/duration.js';
 import { instantReader } from '../../src/import/values/instant.js';
 import { parseNumber } from '../../src/import/values/number.js';
@@ -10,13 +11,13 @@ import { zoneNamed } from '../../src/import/values/zone.js';
 
 function style({ decimal, order, zone = 'UTC' } = {}) {
   const conventions = {
-    decimal: new Convention('--decimal', decimal),
+    decimal: new DecimalMark(decimal),
+    origin: new Convention('--start'),
     order: new Convention('--date-order', order),
   };
   for (const convention of Object.values(conventions)) convention.searched = true;
   return {
     ...conventions,
-    usualMark: '.',
     zone: zoneNamed(zone),
     zoneGiven: zone !== 'UTC',
     start: 0,
@@ -71,7 +72,7 @@ describe('durations', () => {
   });
 
   test.each(['-3', '5 months', '1:75:00', '4m 19', 'P', '1e999'])('%s is refused', (text) => {
-    expect(() => parseDuration(text, 1, style())).toThrow(Problem);
+    expect(() => parseDuration(text, 1, style())).toThrow(FileProblem);
   });
 });
 
@@ -135,7 +136,7 @@ test('any text gives a finite value or a problem', () => {
       try {
         value = isTime ? instantReader(style())(cell) : parseDuration(cell, 1, style());
       } catch (error) {
-        expect(error).toBeInstanceOf(Problem);
+        expect(error).toBeInstanceOf(FileProblem);
       }
       expect(Number.isFinite(value)).toBe(true);
     }),

@@ -1,14 +1,15 @@
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { type Command, Option } from 'commander';
+import { ifGiven } from '../../core/checks.js';
 import { codeOf, ForerunError } from '../../core/errors.js';
-import { formatDuration, formatInstant } from '../../core/format.js';
+import { formatBytes, formatDuration, formatInstant } from '../../core/format.js';
 import { csvLines, jsonLines, type RunSource } from '../../import/export.js';
 import type { TupleStore } from '../../store/tuple-store.js';
 import type { JobSummary, StoredRun } from '../../store/types.js';
 import { instantArgument, jsonOption, positiveInteger, storeOption } from '../options.js';
 import { EXIT, printError, printJson, printTable } from '../output.js';
-import { withStore } from '../with-store.js';
+import { readingStore } from '../with-store.js';
 
 interface Flags {
   store?: string;
@@ -18,6 +19,8 @@ interface Flags {
   since?: number;
   all?: boolean;
 }
+
+const CHUNK_CHARACTERS = 65_536;
 
 export function define(command: Command): void {
   command
@@ -39,7 +42,7 @@ export function define(command: Command): void {
 async function history(name: string | undefined, flags: Flags): Promise<void> {
   if (name === undefined && flags.format === 'table')
     throw new ForerunError('INVALID_ARGUMENT', 'Name a job; `forerun jobs` lists them');
-  await withStore(flags.store, async (store) => {
+  await readingStore(flags.store, async (store) => {
     const jobs = (await store.jobs()).filter((job) => name === undefined || job.name === name);
     if (name !== undefined && jobs.length === 0) {
       printError(`There is no job "${name}" in ${store.name}; \`forerun jobs\` lists them`);
@@ -54,7 +57,7 @@ async function list(store: TupleStore, job: JobSummary, { since, limit, all, jso
   const runs = await store.read(job.name, { since, limit, all });
   if (json) printJson(runs);
   else if (runs.length === 0) printError(`No run of "${job.name}" matches`);
-  else printTable(['started', 'host', 'outcome', 'took', 'predicted', '90 % range'], runs.map(tableRow), 3);
+  else printRuns(runs);
   if (all || job.unsuccessful === 0) return;
   const from = runs.length === limit ? (runs[0]!.time ?? since) : since;
   const leftOut =
@@ -65,15 +68,43 @@ async function list(store: TupleStore, job: JobSummary, { since, limit, all, jso
     printError(`${leftOut} unsuccessful ${leftOut === 1 ? 'run is' : 'runs are'} left out; --all shows them`);
 }
 
-function tableRow({ time, host, outcome, seconds, predicted }: StoredRun): (string | undefined)[] {
-  return [
-    time === undefined ? undefined : formatInstant(time),
-    host,
-    outcome,
-    formatDuration(seconds),
-    predicted && formatDuration(predicted.seconds),
-    predicted && `${formatDuration(predicted.low)} to ${formatDuration(predicted.high)}`,
-  ];
+type TableColumn = [heading: string, cell: (run: StoredRun) => string | undefined];
+
+const duration = (seconds?: number): string | undefined => ifGiven(seconds, formatDuration);
+
+const TEXT_COLUMNS: TableColumn[] = [
+  ['started', ({ time }) => ifGiven(time, formatInstant)],
+  ['host', ({ host }) => host],
+  ['outcome', ({ outcome, usage }) => (usage?.outOfMemory ? 'out of memory' : outcome)],
+];
+const TIME_COLUMNS: TableColumn[] = [
+  ['took', ({ seconds }) => duration(seconds)],
+  ['predicted', ({ predicted }) => duration(predicted?.seconds)],
+  ['90 % range', ({ predicted }) => predicted && `${duration(predicted.low)} to ${duration(predicted.high)}`],
+];
+/** Shown only if some run has a value. */
+const OPTIONAL_COLUMNS: TableColumn[] = [
+  ['limit', ({ limitSeconds }) => duration(limitSeconds)],
+  ['peak memory', ({ usage }) => ifGiven(usage?.peakMemory, formatBytes)],
+  ['CPU time', ({ usage }) => duration(usage?.cpuSeconds)],
+  ['execution', ({ execution }) => execution],
+  [
+    'labels',
+    ({ labels = {} }) =>
+      Object.entries(labels)
+        .map((pair) => pair.join('='))
+        .join(' ') || undefined,
+  ],
+];
+
+function printRuns(runs: StoredRun[]): void {
+  const filled = OPTIONAL_COLUMNS.filter(([, cell]) => runs.some((run) => cell(run) !== undefined));
+  const columns = [...TEXT_COLUMNS, ...TIME_COLUMNS, ...filled];
+  printTable(
+    columns.map(([heading]) => heading),
+    runs.map((run) => columns.map(([, cell]) => cell(run))),
+    TEXT_COLUMNS.length,
+  );
 }
 
 async function write(store: TupleStore, jobs: JobSummary[], { format, since, limit }: Flags): Promise<void> {
@@ -99,7 +130,7 @@ async function* inChunks(lines: AsyncIterable<string>): AsyncIterable<string> {
   let chunk = '';
   for await (const line of lines) {
     chunk += line;
-    if (chunk.length < 65_536) continue;
+    if (chunk.length < CHUNK_CHARACTERS) continue;
     yield chunk;
     chunk = '';
   }

@@ -134,7 +134,7 @@ function describe(summary: ImportSummary, dryRun?: boolean): string[] {
     `Read ${count(read, entry)} (${format})${span}.`,
     `${count(names.length, owner)}: ${listed(names.map(({ name }) => name))}`,
     ...(unsuccessful > 0
-      ? [`${count(unsuccessful, 'run')} did not succeed: kept, but not learnt from.`]
+      ? [`${count(unsuccessful, 'run')} did not succeed: kept, but not taken as a run time.`]
       : []),
     ...skipped.map(
       ({ reason, rows, first }) =>

@@ -1,24 +1,38 @@
-import { Problem } from '../problems.js';
-import type { Row } from '../tables/table.js';
-import { type Convention, Unsettled } from '../values/convention.js';
-import { type Context, Picker } from './picker.js';
-import type { RowReader } from './run-rows.js';
+import { FileProblem, LeftOut } from '../problems.js';
+import type { Cell, Row } from '../tables/table.js';
+import { Unsettled } from '../values/convention.js';
+import { type Context, type Getter, Picker } from './picker.js';
 
-/** Makes the reader for the rows under one header. */
-export type Compiler<Draft> = (picker: Picker) => RowReader<Draft>;
+/** Reads the rows under one header. */
+export interface RowReader<Draft> {
+  /** The row's job or workload. */
+  name: Getter<string>;
+  /** Gives the row's draft, or a reason to leave it out. */
+  read(cells: Cell[], steps?: Cell[][]): Draft | string;
+  /** Asked about a row that cannot be read: each may give a reason why it would have been left out anyway. */
+  excuses: ((cells: Cell[]) => string | false)[];
+}
 
-/**
- * Goes over a table and hands each row's draft to `accept`, which gives the entry or a reason to leave it out.
- * A value that can be read in two ways makes it look through the file for one that cannot.
- */
+/** Makes the reader for a header, or gives the reason why none of its rows is read. */
+export type Compiler<Draft> = (picker: Picker) => RowReader<Draft> | string;
+
+/** What one pass over a table does with its rows. */
+export interface Pass<Draft, Entry> {
+  compile: Compiler<Draft>;
+  /** Gives the entry, or a reason to leave the row out. */
+  accept(draft: Draft, name: string | undefined): Entry | string;
+  /** Gives a reason to leave out every row of this job or workload. */
+  exclude?(name: string | undefined): string | false;
+}
+
+/** Goes over a table. A value that can be read in two ways makes it look through the file for one that cannot. */
 export async function* readRows<Draft, Entry extends object>(
   path: string,
   context: Context,
-  compile: Compiler<Draft>,
-  accept: (draft: Draft) => Entry | string,
+  pass: Pass<Draft, Entry>,
 ): AsyncIterable<Entry[]> {
   const { table, options } = context;
-  const draftOf = rowReader(context, compile);
+  const entryOf = rowReader(context, pass);
   for await (const rows of table.rows()) {
     options.signal?.throwIfAborted();
     const entries: Entry[] = [];
@@ -26,16 +40,16 @@ export async function* readRows<Draft, Entry extends object>(
       const row = rows[index]!;
       const place = (): string => (row.line === 0 ? '' : `${table.place} ${row.line}`);
       try {
-        const draft = draftOf(row);
-        const entry = typeof draft === 'string' ? draft : accept(draft);
+        const entry = entryOf(row);
         if (typeof entry === 'string') options.onSkip?.(entry, place());
         else entries.push(entry);
       } catch (error) {
         if (error instanceof Unsettled) {
-          await search(context, compile, error.convention);
+          await search(context, pass.compile, error);
           index--;
-        } else if (!(error instanceof Problem)) throw error;
-        else if (error.code !== 'INVALID_FILE' || !options.skipInvalid) throw error.at(path, place());
+        } else if (!(error instanceof FileProblem)) throw error;
+        else if (error.code !== 'INVALID_FILE') throw error.at(path, place());
+        else if (!options.skipInvalid) throw error.at(path, place(), '--skip-invalid leaves such rows out');
         else options.onSkip?.(error.column ? `a bad value in "${error.column}"` : 'a bad row', place());
       }
     }
@@ -43,35 +57,57 @@ export async function* readRows<Draft, Entry extends object>(
   }
 }
 
-function rowReader<Draft>(context: Context, compile: Compiler<Draft>): (row: Row) => Draft | string {
-  const readers = new WeakMap<readonly string[], RowReader<Draft>>();
-  return ({ header, cells, skip, fault }) => {
-    if (fault !== undefined) throw new Problem(fault);
+function rowReader<Draft, Entry>(context: Context, pass: Pass<Draft, Entry>): (row: Row) => Entry | string {
+  const readers = new WeakMap<readonly string[], RowReader<Draft> | string>();
+  return ({ header, cells, steps, skip, fault }) => {
     if (skip !== undefined) return skip;
-    if (!readers.has(header)) readers.set(header, compile(new Picker(header, context)));
-    return readers.get(header)!(cells);
+    if (header.length === 0 && fault !== undefined) throw new FileProblem(fault);
+    if (!readers.has(header)) readers.set(header, pass.compile(new Picker(header, context)));
+    const reader = readers.get(header)!;
+    if (typeof reader === 'string') return reader;
+    try {
+      if (fault !== undefined) throw new FileProblem(fault);
+      const draft = reader.read(cells, steps);
+      if (typeof draft === 'string') return draft;
+      const name = reader.name(cells);
+      return pass.exclude?.(name) || pass.accept(draft, name);
+    } catch (error) {
+      if (error instanceof LeftOut) return error.message;
+      if (!(error instanceof FileProblem)) throw error;
+      for (const excuse of [...reader.excuses, () => pass.exclude?.(reader.name(cells))]) {
+        const reason = unlessUnreadable(() => excuse(cells));
+        if (reason) return reason;
+      }
+      throw error;
+    }
   };
 }
 
-async function search<Draft>(
-  context: Context,
-  compile: Compiler<Draft>,
-  wanted: Convention<string>,
-): Promise<void> {
-  const conventions = [context.style.decimal, context.style.order];
-  const draftOf = rowReader({ ...context, style: { ...context.style, note: () => undefined } }, compile);
-  for (const convention of conventions) convention.searching = true;
-  for await (const rows of context.table.rows()) {
-    for (const row of rows) {
-      try {
-        draftOf(row);
-      } catch (error) {
-        // The reading proper will come to this row and report it.
-        if (!(error instanceof Problem)) throw error;
-      }
-    }
-    if (wanted.settled) break;
+function unlessUnreadable<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof FileProblem) return undefined;
+    throw error;
   }
-  for (const convention of conventions) convention.searching = false;
-  wanted.searched = true;
+}
+
+/** Reads rows only for what they show of the file's habits. The reading proper will report their faults. */
+async function search<Draft>(context: Context, compile: Compiler<Draft>, wanted: Unsettled): Promise<void> {
+  const { decimal, order, origin } = context.style;
+  const quiet = { ...context, style: { ...context.style, note: () => undefined } };
+  const read = rowReader(quiet, { compile, accept: (draft) => draft });
+  for (const convention of [decimal, order, origin]) convention.searching = true;
+  try {
+    for await (const rows of context.table.rows()) {
+      for (const row of rows) {
+        unlessUnreadable(() => read(row));
+        decimal.glance(row.cells);
+      }
+      if (wanted.isSettled()) return;
+    }
+    for (const convention of [decimal, order, origin]) convention.searched = true;
+  } finally {
+    for (const convention of [decimal, order, origin]) convention.searching = false;
+  }
 }

@@ -1,87 +1,133 @@
 import { messageOf } from '../../core/errors.js';
+import { checkTuple, TUPLE_FIELDS } from '../../core/run.js';
 import { Prediction, type PredictionJSON } from '../../runtime/prediction.js';
-import { RUN_FORMAT, RUN_VERSION, unguardText } from '../export.js';
-import { Problem } from '../problems.js';
+import { COLUMN_FIELDS } from '../columns.js';
+import { type FieldPath, pathOf, RUN_FORMAT, RUN_VERSION, unguardText } from '../export.js';
+import { FileProblem, quoted } from '../problems.js';
 import { parseNumber } from '../values/number.js';
+import type { RowReader } from './drafts.js';
 import { type Getter, nameOf, type Picker } from './picker.js';
-import { isSummary, type RowReader, type RunDraft, runRowReader } from './run-rows.js';
+import { recordGetter } from './run-details.js';
+import { isSummary, type RunDraft, runRowReader } from './run-rows.js';
+
+/** The lenient reading of these is exact too. */
+const READ_AS_USUAL = ['time', 'seconds', 'outcome', 'size', 'signals'];
 
 /** Whether the rows are the output of `forerun history`, whose text and times are to be taken to the letter. */
 export function isExport(picker: Picker): boolean {
   const has = (...labels: string[]): boolean => labels.every((label) => picker.labelled(label));
-  const isJson = picker.context.table.format !== 'csv';
   return (
-    has('id', 'seconds', 'outcome') && (has('predicted_quantiles') || (isJson && has('format', 'version')))
+    has('id', 'seconds', 'outcome') &&
+    (has('predicted_quantiles') || (isJson(picker) && has('format', 'version')))
   );
+}
+
+function isJson(picker: Picker): boolean {
+  return picker.context.table.delimiter === undefined;
+}
+
+/** The type of a run's field, found by asking its check. Undefined if a run has no such field. */
+function typeOf([field, key]: FieldPath): string | undefined {
+  const accepts = (value: unknown): boolean => {
+    try {
+      const kept = TUPLE_FIELDS[field](field, key === undefined ? value : { [key]: value });
+      return key === undefined || Object.hasOwn(kept as object, key);
+    } catch {
+      return false;
+    }
+  };
+  const example = [1, true, 'text'].find(accepts);
+  return example === undefined ? undefined : typeof example;
 }
 
 /** Reads an export as any other runs, and then restores what a lenient reading would change. */
 export function exportedRowReader(picker: Picker): RowReader<RunDraft> {
-  const isCsv = picker.context.table.format === 'csv';
-  const exact = (column: ReturnType<Picker['pick']>): Getter<string> =>
-    picker.getter(column, (cell) => nameOf(isCsv ? unguardText(String(cell)) : cell), true);
-  const [jobColumn, idColumn, hostColumn, methodColumn] = (
-    ['job', 'id', 'host', 'probe.method'] as const
-  ).map((field) => picker.pick(field));
+  const text = (cell: string | number): string => (isJson(picker) ? String(cell) : unguardText(String(cell)));
+  const jobColumn = picker.pick('job');
   const timeColumn = picker.pick('time');
-  const read = runRowReader(picker, { named: false });
-  const [job, id, host, method] = [exact(jobColumn), exact(idColumn), exact(hostColumn), exact(methodColumn)];
+  const usual = runRowReader(picker, { exported: true });
+  const exact = picker.columns.flatMap((column) => {
+    const path = pathOf(column.label);
+    const type = path && !READ_AS_USUAL.includes(path[0]) ? typeOf(path) : undefined;
+    if (!path || !type || COLUMN_FIELDS.some((field) => field === path.join('.') && picker.mapped(field)))
+      return [];
+    const parsers: Record<string, Getter<unknown>> = {
+      string: (cells) => {
+        const cell = cells[column.index];
+        return cell === undefined || (!isJson(picker) && String(cell).trim() === '') ? undefined : text(cell);
+      },
+      number: picker.getter(column, (cell) => numberOf(cell, picker)),
+      boolean: picker.getter(column, (cell) => /^(true|1)$/i.test(String(cell))),
+    };
+    return [{ index: column.index, path, get: parsers[type]! }];
+  });
   const format = picker.text(picker.labelled('format'));
   const version = picker.getter(picker.labelled('version'), Number);
   const predicted = predictionGetter(picker);
-  const texts = [jobColumn, idColumn, hostColumn, methodColumn].filter((column) => column !== undefined);
-  return (cells) => {
-    if (!isCsv && (format(cells) ?? RUN_FORMAT) !== RUN_FORMAT) return read(cells);
+
+  const read: RowReader<RunDraft>['read'] = (cells) => {
+    if (isJson(picker) && (format(cells) ?? RUN_FORMAT) !== RUN_FORMAT) return usual.read(cells);
     if (version(cells)! > RUN_VERSION)
-      throw new Problem(`a newer forerun wrote this (version ${version(cells)}); upgrade to read it`);
-    if (isSummary(cells, timeColumn) && id(cells) === undefined) return 'a row of totals';
+      throw new FileProblem(`a newer forerun wrote this (version ${version(cells)}); upgrade to read it`);
+    const values = exact.map(({ get }) => get(cells));
+    const hasId = exact.some(({ path }, index) => path[0] === 'id' && values[index] !== undefined);
+    if (!hasId && isSummary(cells, timeColumn)) return 'a row of totals';
     const timeCell = timeColumn && cells[timeColumn.index];
     const exactTime =
       typeof timeCell === 'number' ? timeCell : Number(/^'?(\S+) ms$/.exec(timeCell ?? '')?.[1]);
     const rest = [...cells];
-    for (const { index } of texts) rest[index] = undefined;
-    if (Number.isFinite(exactTime)) rest[timeColumn!.index] = undefined;
-    const draft = read(rest);
+    for (const column of [...exact, jobColumn, Number.isFinite(exactTime) ? timeColumn : undefined])
+      if (column) rest[column.index] = undefined;
+    const draft = usual.read(rest);
     if (typeof draft === 'string') return draft;
-    const { run } = draft;
-    if (Number.isFinite(exactTime)) run.time = exactTime;
-    if (method(cells) !== undefined) run.probe = { ...run.probe, method: method(cells) };
-    return {
-      name: job(cells),
-      run: { ...run, id: id(cells), host: host(cells) ?? run.host, predicted: predicted(cells) },
+    const run: Record<string, unknown> = {
+      ...draft.run,
+      ...(Number.isFinite(exactTime) && { time: exactTime }),
     };
+    exact.forEach(({ path: [field, key] }, index) => {
+      const value = values[index];
+      if (value !== undefined)
+        run[field] = key === undefined ? value : { ...(run[field] as object), [key]: value };
+    });
+    const checked = restored('the run', () => checkTuple(run as unknown as RunDraft['run']));
+    return { run: { ...checked, predicted: predicted(cells) } };
   };
+  return { name: picker.getter(jobColumn, (cell) => nameOf(text(cell)), true), read, excuses: [] };
+}
+
+function numberOf(cell: string | number, picker: Picker): number {
+  const value = typeof cell === 'number' ? cell : parseNumber(cell, picker.context.style);
+  if (value === undefined) throw new FileProblem(`${quoted(cell)} is not a number`);
+  return value;
+}
+
+function restored<T>(what: string, check: () => T): T {
+  try {
+    return check();
+  } catch (error) {
+    throw new FileProblem(`${what} is damaged (${messageOf(error)})`);
+  }
 }
 
 function predictionGetter(picker: Picker): Getter<PredictionJSON> {
   const column = (name: string): ReturnType<Picker['labelled']> => picker.labelled(`predicted_${name}`);
-  const number = (name: string): Getter<number | undefined> =>
-    picker.getter(column(name), (cell) =>
-      typeof cell === 'number' ? cell : parseNumber(cell, picker.context.style),
+  const numbers = (prefix: string, names: string[]): Getter<object> =>
+    recordGetter(
+      names.map((name) => [name, picker.getter(column(prefix + name), (cell) => numberOf(cell, picker))]),
     );
-  const [seconds, low, high, mean, runs] = ['seconds', 'low', 'high', 'mean', 'runs'].map(number);
-  const swings = ['swings_mean', 'swings_spread', 'swings_runs'].map(number);
+  const figures = numbers('', ['version', 'seconds', 'mean', 'low', 'high', 'runs']);
+  const swings = numbers('swings_', ['mean', 'spread', 'runs']);
   const quantiles = picker.getter(column('quantiles'), (cell) => String(cell).split(' ').map(Number));
   const format = picker.text(column('format'));
-  const version = picker.getter(column('version'), Number);
   return (cells) => {
     if (quantiles(cells) === undefined) return undefined;
-    const [usual, spread, length] = swings.map((read) => read(cells));
     const json = {
       format: format(cells) ?? 'forerun-prediction',
-      version: version(cells) ?? 1,
-      seconds: seconds!(cells),
-      mean: mean!(cells),
-      low: low!(cells),
-      high: high!(cells),
-      runs: runs!(cells),
+      version: 1,
+      ...figures(cells),
       quantiles: quantiles(cells),
-      swings: (usual ?? spread ?? length) === undefined ? undefined : { mean: usual, spread, runs: length },
+      swings: swings(cells),
     };
-    try {
-      return Prediction.fromJSON(json).toJSON();
-    } catch (error) {
-      throw new Problem(`the stored prediction is damaged (${messageOf(error)})`);
-    }
+    return restored('the stored prediction', () => Prediction.fromJSON(json).toJSON());
   };
 }

@@ -1,5 +1,5 @@
 import { SAMPLE_FIELDS, type Sample } from '../../core/sample.js';
-import { Problem } from '../problems.js';
+import { FileProblem } from '../problems.js';
 import { digest, Fingerprints } from './fingerprints.js';
 import type { RunDraft } from './run-rows.js';
 
@@ -12,8 +12,8 @@ const REPEAT = 'a repeat of an earlier row';
 export function runIdentifier(): (job: string, draft: RunDraft) => string | undefined {
   const seen = new Fingerprints();
   const chains = new Map<string, string>();
-  return (job, { run, sourceId }) => {
-    const content = `${run.time} ${run.seconds} ${run.outcome} ${JSON.stringify(run.host)}`;
+  return (job, { run, sourceId, plain = run }) => {
+    const content = `${run.time} ${plain.seconds} ${plain.outcome} ${JSON.stringify(plain.host)}`;
     if (run.id !== undefined) {
       const verdict = seen.compare(digest(`${job}\0${run.id}`), digest(content));
       if (verdict === 'different') run.id = digest(`${run.id}\0${content}`);
@@ -29,7 +29,9 @@ export function runIdentifier(): (job: string, draft: RunDraft) => string | unde
     // Ids that rise with time go to the end of the store's index, which is many times quicker than all over it.
     const prefix = run.time === undefined ? '' : `${Math.floor(Math.abs(run.time) / 1000).toString(36)}-`;
     run.id = `${prefix}${id.slice(0, 16)}${earlier === 0 ? '' : `-${earlier + 1}`}`;
-    return earlier > 0 && sourceId !== undefined && run.time !== undefined ? REPEAT : undefined;
+    // sacct ends an id that it cut short with a plus sign, and several jobs may share what is left.
+    const isWhole = sourceId !== undefined && !sourceId.endsWith('+');
+    return earlier > 0 && isWhole && run.time !== undefined ? REPEAT : undefined;
   };
 }
 
@@ -41,7 +43,7 @@ export function sampleChecker(): (workload: string, sample: Sample) => string | 
     const key = digest(`${workload}\0${sample.time} ${fields.join()}`);
     const verdict = seen.compare(key, digest(fields.map((field) => sample[field]).join()));
     if (verdict !== 'different') return verdict === 'same' ? REPEAT : undefined;
-    throw new Problem(
+    throw new FileProblem(
       'an earlier row has the same time and other values; if a column tells the two apart, name it with --column workload=NAME',
     );
   };

@@ -1,47 +1,62 @@
 import type { Outcome } from '../../core/run.js';
 import { type Column, keyOf, NAMES } from '../columns.js';
-import { Problem, quoted } from '../problems.js';
+import { FileProblem, quoted } from '../problems.js';
 import type { Context, Getter, Picker } from './picker.js';
 
 export type Ending = Outcome | 'unfinished';
 
+const OUT_OF_MEMORY = /^(outofme(m|mory)?|oom(killed)?)$/;
 const WORDS: [Ending, RegExp][] = [
   ['ok', /^(ok|success(ful)?|succeeded|completed?|done|finished|pass(ed)?|cached|cd|true|yes)$/],
   ['failed', /^(fail(ed|ure)?|error(ed)?|unstable|(node|boot)fail|startupfailure|upforretry|f|nf|false|no)$/],
-  [
-    'killed',
-    /^(killed|cancell?ed(by\d+)?|aborted|terminated|preempted|outofme(mory)?|oom(killed)?|requeued|ca)$/,
-  ],
+  ['killed', /^(killed|cancell?ed(by\d*)?|aborted|terminated|preempted|requeued|shutdown|restarting|ca)$/],
+  ['killed', OUT_OF_MEMORY],
   ['timeout', /^(timeout|timedout|deadline(exceeded)?|to)$/],
+  ['unfinished', /^(pending|running|queued|waiting|requested|inprogress|new|submitted|scheduled|pd|r)$/],
+  ['unfinished', /^(suspended|completing|configuring|resizing|deferred|upforreschedule|pausedpendinginput)$/],
   [
     'unfinished',
-    /^(pending|running|queued|waiting|inprogress|new|submitted|suspended|completing|configuring|resizing|revoked|skipped|neutral|stale|actionrequired|notbuilt|upstreamfailed|scheduled|deferred|pd|r)$/,
+    /^(revoked|skipped|neutral|stale|actionrequired|notbuilt|notexecuted|upstreamfailed|removed|nostatus)$/,
   ],
 ];
+const SLURM_STATES =
+  'completed cancelled failed timeout outofmemory nodefail bootfail deadline preempted pending running requeued suspended';
+const YES = /^(1([.,]0+)?|true|t|yes|y)$/i;
+const NO = /^(0([.,]0+)?|false|f|no|n)$/i;
+const SIGNAL = /^(([1-9]|[1-5]\d|6[0-4])([.,]0+)?|sig[a-z]+\d?|kill|term|segv|abrt)$/i;
+
+export function isFlag(cell: string | number): boolean {
+  return YES.test(String(cell)) || NO.test(String(cell));
+}
 
 function fromExitCode(cell: string | number): Outcome | undefined {
   // Slurm writes the code and the signal as 0:9.
   const [, code, signal = '0'] = /^([+-]?\d+)(?:[.,]0+)?(?:E\+00)?(?::(\d+))?$/.exec(String(cell)) ?? [];
-  if (code === undefined) return undefined;
+  if (code === undefined) return SIGNAL.test(String(cell)) ? 'killed' : undefined;
   return Number(signal) !== 0 ? 'killed' : Number(code) === 0 ? 'ok' : 'failed';
 }
 
-function notAnOutcome(cell: string | number, expected: string): Problem {
-  return new Problem(
+function notAnOutcome(cell: string | number, expected: string): FileProblem {
+  return new FileProblem(
     `${quoted(cell)} is not ${expected}; name another column with --column outcome=NAME, or none with --column outcome=`,
   );
 }
 
-function fromWord(cell: string | number): Ending | undefined {
+/** sacct ends a state that is too wide with a plus sign. */
+function wordOf(cell: string | number): string {
   const key = keyOf(String(cell));
-  return WORDS.find(([, words]) => words.test(key))?.[0];
+  const isCut = key !== '' && String(cell).endsWith('+');
+  return (isCut && SLURM_STATES.split(' ').find((state) => state.startsWith(key))) || key;
+}
+
+function fromWord(cell: string | number): Ending | undefined {
+  const word = wordOf(cell);
+  return WORDS.find(([, words]) => words.test(word))?.[0];
 }
 
 /** A column that answers yes or no. A data frame with gaps writes `1.0`; any other number is a count. */
 function fromFlag(cell: string | number, yes: 'ok' | 'failed'): Ending {
-  const no = yes === 'ok' ? 'failed' : 'ok';
-  if (/^(1([.,]0+)?|true|t|yes|y)$/i.test(String(cell))) return yes;
-  if (/^(0([.,]0+)?|false|f|no|n)$/i.test(String(cell))) return no;
+  if (isFlag(cell)) return YES.test(String(cell)) === (yes === 'ok') ? 'ok' : 'failed';
   const ending = fromWord(cell);
   if (ending) return ending;
   throw notAnOutcome(cell, 'yes or no');
@@ -63,17 +78,53 @@ function endingReader({ stem, label }: Column, { style }: Context): (cell: strin
   };
 }
 
-/** A run went well only if every column that tells says so: `completed` may stand beside exit code 1. */
-export function outcomeGetter(picker: Picker): Getter<Ending> {
+/** What a row says about how its run ended. */
+export interface OutcomeGetters {
+  /** By its status and exit code. It went well only if all agree: `completed` may stand beside exit code 1. */
+  status: Getter<Ending>;
+  /** By a signal, or by a column such as `timed_out`. These are more specific than the status. */
+  cause: Getter<Outcome | 'outOfMemory'>;
+}
+
+export function outcomeGetters(picker: Picker): OutcomeGetters {
+  const { source, style } = picker.context;
+  const mapped = picker.mapped('outcome');
   const columns =
-    picker.mapped('outcome') ??
-    picker.named([...NAMES.outcome, ...NAMES.success, ...NAMES.failure, ...NAMES.exit]);
-  const getters = columns.map((column) => picker.getter(column, endingReader(column, picker.context)));
-  return (cells) => {
-    for (const get of getters) {
-      const ending = get(cells);
-      if (ending !== undefined && ending !== 'ok') return ending;
-    }
-    return 'ok';
+    mapped ?? picker.named([...NAMES.outcome, ...NAMES.success, ...NAMES.failure, ...NAMES.exit]);
+  const endings = columns.map((column) => picker.getter(column, endingReader(column, picker.context)));
+  const matches = (found: Column[], test: (text: string) => boolean): Getter<boolean> => {
+    const getters = found.map((column) => picker.getter(column, (cell) => test(String(cell))));
+    return (cells) => getters.some((get) => get(cells));
+  };
+  const says = (names: string[], words = YES): Getter<boolean> =>
+    matches(mapped ? [] : picker.named(names), (text) => words.test(text));
+  const [running, timedOut, killed] = [says(NAMES.running), says(NAMES.timedOut), says(NAMES.killed)];
+  const signalled = says(NAMES.signal, SIGNAL);
+  const outOfMemory = [
+    matches(picker.all('usage.outOfMemory'), (text) => YES.test(text)),
+    matches(columns, (text) => {
+      if (Number(text) !== source?.outOfMemoryExit)
+        return /^o[uo]/i.test(text) && OUT_OF_MEMORY.test(wordOf(text));
+      style.note(`Exit code ${text} was taken as a lack of memory.`);
+      return true;
+    }),
+  ];
+  // These programs leave the status empty until a run has ended.
+  const ifSilent =
+    columns.length > 0 && /airflow|github|jenkins/.test(source?.format ?? '') ? 'unfinished' : 'ok';
+  return {
+    status(cells) {
+      if (running(cells)) return 'unfinished';
+      let status: Ending = ifSilent;
+      for (const get of endings) {
+        const ending = get(cells);
+        if (ending !== undefined && (status = ending) !== 'ok') break;
+      }
+      return status;
+    },
+    cause(cells) {
+      if (outOfMemory.some((get) => get(cells))) return 'outOfMemory';
+      return timedOut(cells) ? 'timeout' : killed(cells) || signalled(cells) ? 'killed' : undefined;
+    },
   };
 }

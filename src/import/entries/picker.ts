@@ -1,7 +1,8 @@
 import { checkName } from '../../core/checks.js';
-import { type Column, columnOf, keyOf, NAMES } from '../columns.js';
+import { type Column, columnOf, keyOf, NAMES, type Role } from '../columns.js';
+import type { KnownSource } from '../known-sources.js';
 import type { ColumnField, ReadOptions } from '../options.js';
-import { ambiguous, listed, Problem, quoted } from '../problems.js';
+import { ambiguous, listed, FileProblem, quoted } from '../problems.js';
 import type { Cell, Table } from '../tables/table.js';
 import { instantReader, type InstantStyle } from '../values/instant.js';
 import { unitFactor } from '../values/units.js';
@@ -12,6 +13,7 @@ export type Getter<T> = (cells: Cell[]) => T | undefined;
 
 export interface Context {
   table: Table;
+  source?: KnownSource;
   options: ReadOptions;
   style: InstantStyle;
 }
@@ -23,21 +25,32 @@ const MISSING =
 export class Picker {
   readonly columns: Column[];
   readonly #used = new Set<Column>();
+  readonly #mappedColumns: Set<Column>;
   readonly #mapping: NonNullable<ReadOptions['columns']>;
 
   constructor(
     header: readonly string[],
     readonly context: Context,
   ) {
-    this.columns = header.map((label, index) => columnOf(label, index));
+    this.columns = header.map((label, index) => {
+      const column = columnOf(label, index);
+      const own = <T>(table: Record<string, T> = {}): T | undefined =>
+        Object.hasOwn(table, column.key) ? table[column.key] : undefined;
+      return {
+        ...column,
+        unit: column.unit ?? own(context.source?.units),
+        remove: own(context.source?.remove),
+      };
+    });
     this.#mapping = context.table.mapped ? {} : (context.options.columns ?? {});
     for (const field of Object.keys(this.#mapping))
       this.mapped(field as ColumnField)?.forEach((column) => this.#used.add(column));
+    this.#mappedColumns = new Set(this.#used);
   }
 
   /** The columns that the user named for a field. Undefined if they left it to us. */
-  mapped(field: ColumnField): Column[] | undefined {
-    const name = this.#mapping[field];
+  mapped(field: Role): Column[] | undefined {
+    const name = this.#mapping[field as ColumnField];
     if (name === undefined || name === '') return name === '' ? [] : undefined;
     const whole = this.labelled(name);
     return (whole ? [whole] : name.split('+').map((part) => this.labelled(part))).filter(
@@ -60,31 +73,81 @@ export class Picker {
     );
   }
 
-  /** The user's column for a field, or else the best of those with a usual name. */
-  pick(field: ColumnField, names: readonly string[] = NAMES[field]): Column | undefined {
-    const mapped = this.mapped(field);
-    if (mapped && mapped.length > 1) throw new Problem(`${field} cannot be a sum of columns`);
-    if (mapped) return mapped[0];
-    const [first, second] = this.named(names);
+  /** The names to try for a role, the best first. `a+b` stands for several columns together. */
+  namesOf(role: Role): string[] {
+    const own = this.context.source?.columns?.[role]?.split(' ').filter(Boolean);
+    return own?.flatMap((name) => (name === '*' ? NAMES[role] : name)) ?? NAMES[role];
+  }
+
+  /** The user's columns for a role, or else those with the best name. */
+  all(role: Role, names = this.namesOf(role)): Column[] {
+    const withName = (name: string): Column[] =>
+      name.split('+').flatMap((part) => this.columns.filter((column) => column.stem === part));
+    const isFree = (column: Column): boolean => !this.#mappedColumns.has(column);
+    return (
+      this.mapped(role) ??
+      names.map((name) => withName(name).filter(isFree)).find((found) => found.length > 0) ??
+      []
+    );
+  }
+
+  /** The one column of a field. */
+  pick(field: ColumnField, names?: string[]): Column | undefined {
+    const [first, second] = this.all(field, names);
+    if (second && this.mapped(field)) throw new FileProblem(`${field} cannot be a sum of columns`);
     if (first && first.key === second?.key)
       throw ambiguous(`two columns are named ${quoted(first.label)}; rename them with --header`);
     return first;
   }
 
+  /** A name, which a known source may spread over several columns. */
+  name(field: 'job' | 'workload' | 'execution'): Getter<string> {
+    const { joiner } = this.context.source ?? {};
+    if (joiner === undefined || this.mapped(field)) return this.text(this.pick(field));
+    const parts = this.all(field).map((column) => this.text(column));
+    return (cells) => {
+      const name = parts.flatMap((get) => get(cells) ?? []).join(joiner);
+      return name === '' ? undefined : nameOf(name);
+    };
+  }
+
+  /** For a column that the user did not ask for: a value that cannot be read is unknown, and a note says so. */
+  lenient<T>(get: Getter<T>): Getter<T> {
+    let noted = false;
+    return (cells) => {
+      try {
+        return get(cells);
+      } catch (error) {
+        if (!(error instanceof FileProblem)) throw error;
+        if (!noted)
+          this.context.style.note(`Values of ${quoted(error.column ?? '')} were left out: ${error.message}.`);
+        noted = true;
+        return undefined;
+      }
+    };
+  }
+
   /** A getter that names the column in whatever goes wrong. Only `exact` text keeps its spaces and its `N/A`. */
-  getter<T>(column: Column | undefined, parse: (cell: string | number) => T, exact = false): Getter<T> {
+  getter<T>(
+    column: Column | undefined,
+    parse: (cell: string | number) => T | undefined,
+    exact = false,
+  ): Getter<T> {
     if (!column) return () => undefined;
     this.#used.add(column);
-    const { index, label } = column;
+    const { index, label, remove } = column;
+    const { decimal } = this.context.style;
     return (cells) => {
       let cell = cells[index];
       if (typeof cell === 'string' && !exact) cell = cell.trim().replace(/^="(.*)"$|^'(?=[\d+-])/, '$1');
+      if (typeof cell === 'string' && remove) cell = cell.replace(remove, '');
       if (cell === undefined || cell === '' || (!exact && typeof cell === 'string' && MISSING.test(cell)))
         return undefined;
       try {
+        decimal.column = label;
         return parse(cell);
       } catch (error) {
-        if (error instanceof Problem) error.column ??= label.trim();
+        if (error instanceof FileProblem) error.column ??= label.trim();
         throw error;
       }
     };
@@ -106,7 +169,11 @@ export class Picker {
     );
   }
 
-  instant(field: 'time' | 'end', column: Column | undefined, given?: number): Getter<number> {
+  instant(
+    field: 'time' | 'end',
+    column: Column | undefined,
+    { given, mayBeUnset = true }: { given?: number; mayBeUnset?: boolean } = {},
+  ): Getter<number> {
     const { options, style } = this.context;
     const { unit = '' } = column ?? {};
     const offset = offsetOf(unit);
@@ -116,7 +183,12 @@ export class Picker {
       );
     const zoned = offset === undefined ? style : { ...style, zone: (clockMs: number) => clockMs - offset };
     const chosen = options.units?.[field] ?? options.units?.time;
-    const read = instantReader(zoned, given ?? unitFactor(field, chosen ?? ''), unitFactor(field, unit));
+    const read = instantReader(
+      zoned,
+      given ?? unitFactor(field, chosen ?? ''),
+      unitFactor(field, unit),
+      mayBeUnset,
+    );
     const day = field === 'time' ? this.named(NAMES.date).find((other) => other !== column) : undefined;
     const whole = this.getter(column, read);
     if (!day || !column) return whole;
@@ -134,9 +206,10 @@ export class Picker {
     const wanted = Object.values(this.#mapping).flatMap((name = '') =>
       name === '' || this.labelled(name) ? [] : name.split('+'),
     );
-    const missing = [...wanted, ...(this.context.options.signals ?? [])].find((name) => !this.labelled(name));
+    const { signals = [], labels = [] } = this.context.options;
+    const missing = [...wanted, ...signals, ...labels].find((name) => !this.labelled(name));
     if (missing !== undefined)
-      throw new Problem(`there is no column ${quoted(missing)} among ${this.labels()}`);
+      throw new FileProblem(`there is no column ${quoted(missing)} among ${this.labels()}`);
   }
 
   labels(): string {
@@ -154,6 +227,6 @@ export function nameOf(cell: string | number): string {
   try {
     return checkName('a name', String(cell));
   } catch {
-    throw new Problem(`${quoted(cell)} cannot be a name, which has 1 to 400 characters and no NUL`);
+    throw new FileProblem(`${quoted(cell)} cannot be a name, which has 1 to 400 characters and no NUL`);
   }
 }

@@ -1,46 +1,47 @@
-import { PROBE_KINDS, type ProbeTimes } from '../../core/run.js';
 import type { NewRun } from '../../store/types.js';
 import { type Column, NAMES } from '../columns.js';
-import { signalOf } from '../export.js';
-import { ambiguous, listed, Problem, quoted } from '../problems.js';
+import { ambiguous, FileProblem, listed, quoted } from '../problems.js';
 import type { Cell } from '../tables/table.js';
 import { parseDuration } from '../values/duration.js';
-import { parseNumber, parseQuantity } from '../values/number.js';
-import { unitFactor } from '../values/units.js';
-import { outcomeGetter } from './outcomes.js';
+import type { RowReader } from './drafts.js';
+import { outcomeGetters } from './outcomes.js';
 import type { Getter, Picker } from './picker.js';
+import {
+  labelsGetter,
+  limitGetter,
+  probeGetter,
+  signalsGetter,
+  sizeGetter,
+  usageReader,
+} from './run-details.js';
 
 /** A run as a row gives it, before it has its job and its id. */
 export interface RunDraft {
-  name?: string;
   run: NewRun;
   /** What its source calls it, which need not be unique. */
   sourceId?: string;
+  /**
+   * What its id is made from, where that differs from the run. These are the row's plain values, before a signal, a
+   * step or a source's habits are considered, so that a better reading of a row does not make it another run.
+   */
+  plain?: Pick<NewRun, 'seconds' | 'outcome' | 'host'>;
 }
 
-/** Reads a row, or says why it is left out. */
-export type RowReader<Draft> = (cells: Cell[]) => Draft | string;
-
-const OWN_SIGNAL = /^(psi_\w+|runnable|steal|throttled)$/;
 const SUMMARY = /^\s*((grand |sub)?totals?|sum|average|mean|avg|median|count)\b/i;
+const DAY_SECONDS = 86_400;
+const LONGEST_DAYS = 365;
+/** A bare run time this many times the span from start to end is in a smaller unit than seconds. */
+const WRONG_UNIT_RATIO = 100;
+const UNFINISHED = 'not run, or not finished';
 
 export function holdsRuns(picker: Picker): boolean {
-  if (picker.mapped('seconds')?.length ?? picker.named([...NAMES.seconds, 'elapsedraw']).length) return true;
+  if (picker.all('seconds').length > 0) return true;
   return picker.pick('time') !== undefined && picker.pick('end') !== undefined;
 }
 
 function durationColumn(picker: Picker): Column | undefined {
-  const { format } = picker.context.table;
-  const elapsed = format === 'sacct' ? picker.pick('seconds', ['elapsed', 'elapsedraw']) : undefined;
-  if (elapsed) return elapsed;
-  const found = picker.mapped('seconds') ? [] : picker.named(NAMES.seconds);
-  if (format === 'nextflow') {
-    const column = picker.pick('seconds', ['realtime']);
-    if (column) return column;
-    throw ambiguous(
-      '"realtime" is missing and "duration" includes queueing; take it with --column seconds=duration',
-    );
-  }
+  const isOpen = !picker.mapped('seconds') && !picker.context.source?.columns?.seconds;
+  const found = isOpen ? picker.named(NAMES.seconds) : [];
   if (found.length > 1 && !['seconds', 'tapp'].includes(found[0]!.key))
     throw ambiguous(
       `${listed(found.map(({ label }) => label))} could each be the run time; choose with --column seconds=NAME`,
@@ -63,13 +64,13 @@ function unitCheck(
     try {
       span = ((end(cells) ?? NaN) - (start(cells) ?? NaN)) / 1000;
     } catch (error) {
-      if (!(error instanceof Problem)) throw error;
+      if (!(error instanceof FileProblem)) throw error;
       // The import does not need the end, so one that cannot be read is no fault.
       settled = true;
     }
     if (!(span >= 1)) return;
     settled = true;
-    if (seconds <= 100 * span) return;
+    if (seconds <= WRONG_UNIT_RATIO * span) return;
     const problem = ambiguous(
       `${seconds} cannot be seconds, since the run ended after ${span} s; give the unit, as in --unit seconds=ms`,
     );
@@ -77,68 +78,98 @@ function unitCheck(
   };
 }
 
-/** `named` is false where the caller reads the job's name itself. */
-export function runRowReader(picker: Picker, { named = true } = {}): RowReader<RunDraft> {
-  const { table, style, options } = picker.context;
-  const [slurm, nextflow] = [table.format === 'sacct', table.format === 'nextflow'];
+/** The runs of an `exported` file were in a store, so none of them is implausible. */
+export function runRowReader(picker: Picker, { exported = false } = {}): RowReader<RunDraft> {
+  const { source, style, options } = picker.context;
   const column = durationColumn(picker);
-  const factor =
-    picker.factor('seconds', column) ??
-    (nextflow ? 1e-3 : slurm || column?.key === 'seconds' ? 1 : undefined);
+  const factor = picker.factor('seconds', column) ?? (column?.key === 'seconds' ? 1 : undefined);
+  const isSourcesMs = !options.units?.seconds && source?.units?.[column?.key ?? ''] === 'ms';
   const duration = picker.getter(column, (cell) => {
+    if (/^[-−]\d/.test(String(cell))) return -1;
     if (factor === undefined && column!.key !== 'tapp' && /^[\d.,]+$/.test(String(cell)))
       style.note(`${quoted(column!.label.trim())} was read as seconds (--unit seconds=ms).`);
-    if (nextflow && factor === 1e-3 && /^[1-9]\d*$/.test(String(cell)))
-      style.note('Bare run times were read as milliseconds, as in a raw trace (--unit seconds=s).');
+    if (isSourcesMs && /^[1-9]\d*$/.test(String(cell)))
+      style.note(
+        `Bare run times were read as milliseconds, as ${source.format} writes them (--unit seconds=s).`,
+      );
     return parseDuration(cell, factor, style);
   });
-  const timeColumn = picker.pick('time', slurm || nextflow ? [...NAMES.time, 'submit'] : undefined);
+  const timeColumn = picker.pick('time');
   const endColumn = timeColumn && column ? undefined : picker.pick('end');
-  const [start, end] = [picker.instant('time', timeColumn), picker.instant('end', endColumn)];
+  const start = picker.instant('time', timeColumn, { mayBeUnset: !exported });
+  const end = picker.instant('end', endColumn);
   const checkUnit =
     column && timeColumn && factor === undefined ? unitCheck(picker, column, start) : undefined;
-  const jobColumn = picker.pick('job', nextflow ? ['process', 'name'] : undefined);
-  const idColumn = picker.pick(
-    'id',
-    slurm ? ['jobid', 'jobidraw'] : nextflow ? ['hash', 'taskid'] : undefined,
-  );
-  const [job, id, host] = [picker.text(jobColumn), picker.text(idColumn), picker.text(picker.pick('host'))];
+  const [jobColumn, idColumn, hostColumn] = [picker.pick('job'), picker.pick('id'), picker.pick('host')];
+  const plainHost =
+    NAMES.host.includes(hostColumn?.stem ?? '') || picker.mapped('host') ? hostColumn : undefined;
+  const [job, id, host] = [picker.name('job'), picker.text(idColumn), picker.text(hostColumn)];
+  const writtenHost = picker.text(plainHost && { ...plainHost, remove: undefined });
   const keepsId = idColumn?.key === 'id' || picker.mapped('id') !== undefined;
-  const outcome = outcomeGetter(picker);
+  const { status, cause } = outcomeGetters(picker);
   const [size, probe, signals] = [sizeGetter(picker), probeGetter(picker), signalsGetter(picker)];
+  const [labels, limit, usage] = [labelsGetter(picker), limitGetter(picker), usageReader(picker)];
+  const execution = picker.lenient(picker.name('execution'));
+  const longest = exported ? Infinity : DAY_SECONDS * (source?.longestDays ?? LONGEST_DAYS);
+  const slurm = source?.format === 'sacct';
 
-  return (cells) => {
-    if (isSummary(cells, timeColumn ?? endColumn, jobColumn)) return 'a row of totals';
-    const sourceId = id(cells);
-    if (slurm && /^\d[\d_+]*\./.test(sourceId ?? '')) return 'a step of a job';
-    const ending = outcome(cells)!;
-    if (ending === 'unfinished') return 'not run, or not finished';
+  function read(cells: Cell[], steps: Cell[][] = []): RunDraft | string {
+    const ending = status(cells)!;
+    if (ending === 'unfinished') return UNFINISHED;
     const [started, ended] = [start(cells), end(cells)];
-    if (slurm && timeColumn && started === undefined) return 'not run, or not finished';
+    if (slurm && timeColumn && started === undefined) return UNFINISHED;
     const span = started === undefined || ended === undefined ? undefined : (ended - started) / 1000;
     const seconds = duration(cells) ?? span;
     if (seconds === undefined) return 'no run time';
     checkUnit?.(cells, seconds);
-    if (seconds < 0) throw new Problem('the run ends before it starts');
+    if (seconds < 0) return 'a negative run time';
+    if (seconds > longest) return `a run time of more than ${longest / DAY_SECONDS} days`;
     if (seconds === 0 && ending === 'ok') return 'a run time of zero';
-    const time = started ?? (ended === undefined ? undefined : ended - Math.round(1000 * seconds));
+    const outOfMemory = ending !== 'timeout' && [cells, ...steps].some((row) => cause(row) === 'outOfMemory');
+    const died = ending === 'timeout' ? undefined : cause(cells);
+    const sourceId = id(cells);
     const run: NewRun = {
       // A number is mostly a row's number, which the next export gives to another run.
       id: keepsId && sourceId !== undefined && !/^[\d.,]+$/.test(sourceId) ? sourceId : undefined,
-      time,
+      time: started ?? (ended === undefined ? undefined : ended - Math.round(1000 * seconds)),
       host: host(cells) ?? options.host,
       seconds,
-      outcome: ending,
+      outcome: outOfMemory || died === 'outOfMemory' ? 'killed' : (died ?? ending),
       size: size(cells),
       probe: probe(cells),
       signals: signals(cells),
+      labels: labels(cells),
+      limitSeconds: limit(cells),
+      execution: execution(cells),
+      usage: usage(cells, steps, seconds, outOfMemory),
     };
-    const name = nextflow ? job(cells)?.replace(/(?<=.) \(.*\)$/s, '') : job(cells);
-    if (named && jobColumn && name === undefined)
+    if (!exported && jobColumn && job(cells) === undefined)
       style.note('Runs without a job are named after the file, or by --job.');
-    if (slurm && name?.endsWith('+'))
+    if (slurm && job(cells)?.endsWith('+'))
       style.note('sacct cut some job names short; export with --parsable2 to keep them whole.');
-    return { name, run, sourceId: slurm || nextflow || idColumn?.key !== 'id' ? sourceId : undefined };
+    const plainSeconds = isSourcesMs && source.format === 'jenkins' ? Math.round(1000 * seconds) : seconds;
+    const plain = { seconds: plainSeconds, outcome: ending, host: writtenHost(cells) ?? options.host };
+    return { run, plain, sourceId: idColumn?.key === 'id' ? undefined : sourceId };
+  }
+
+  return {
+    name: job,
+    read: (cells, steps) =>
+      isSummary(cells, timeColumn ?? endColumn, jobColumn) ? 'a row of totals' : read(cells, steps),
+    excuses: [
+      (cells) => isSummary(cells, timeColumn ?? endColumn, jobColumn) && 'a row of totals',
+      (cells) => status(cells) === 'unfinished' && UNFINISHED,
+      (cells) =>
+        cells.length === picker.columns.length &&
+        !endColumn &&
+        duration(cells) === undefined &&
+        'no run time',
+      (cells) =>
+        cells.length === picker.columns.length &&
+        duration(cells) === 0 &&
+        status(cells) === 'ok' &&
+        'a run time of zero',
+    ],
   };
 }
 
@@ -148,65 +179,4 @@ export function isSummary(cells: Cell[], time?: Column, name?: Column): boolean 
   if (typeof cells[index] !== 'string' || !SUMMARY.test(cells[index])) return false;
   if (time) return index === time.index || String(cells[time.index] ?? '').trim() === '';
   return index !== name?.index || /^(grand )?total:?$/i.test(cells[index].trim());
-}
-
-function sizeGetter(picker: Picker): Getter<number> {
-  const { options, style } = picker.context;
-  const column = picker.pick('size');
-  // Any unit will do for a size, so one that is not of bytes is left as it is.
-  const factor = unitFactor('size', options.units?.size ?? column?.unit ?? '') ?? 1;
-  return picker.getter(column, (cell) => parseQuantity(cell, 'size', factor, style).value);
-}
-
-function probeGetter(picker: Picker): Getter<ProbeTimes> {
-  const method = picker.text(picker.pick('probe.method'));
-  const times = PROBE_KINDS.map((kind) => {
-    const column = picker.pick(`probe.${kind}`);
-    const factor = picker.factor(`probe.${kind}`, column);
-    const get = picker.getter(column, (cell) => parseDuration(cell, factor, picker.context.style));
-    return { kind, get };
-  });
-  return (cells) => {
-    let probe: ProbeTimes | undefined;
-    for (const { kind, get } of times) {
-      const seconds = get(cells);
-      if (seconds === 0) picker.context.style.note('A probe time of zero was taken as not measured.');
-      else if (seconds !== undefined) (probe ??= {})[kind] = seconds;
-    }
-    const name = method(cells);
-    if (name !== undefined) (probe ??= {}).method = name;
-    return probe;
-  };
-}
-
-function signalsGetter(picker: Picker): Getter<Record<string, number>> {
-  const { options, style } = picker.context;
-  const asked = new Set(options.signals?.map((name) => picker.labelled(name)));
-  const getters = picker.columns.flatMap((column) => {
-    const plain = column.label
-      .trim()
-      .replace(/(?<=[a-z])(?=[A-Z])|[\s-]+/g, '_')
-      .toLowerCase();
-    const name =
-      signalOf(column.label) ??
-      (OWN_SIGNAL.test(plain) ? plain : asked.has(column) ? column.label.trim() : undefined);
-    if (name === undefined) return [];
-    const get = picker.getter(column, (cell) => {
-      const percent = typeof cell === 'string' && cell.endsWith('%');
-      const value =
-        typeof cell === 'number' ? cell : parseNumber(percent ? cell.slice(0, -1).trim() : cell, style);
-      if (value !== undefined && Number.isFinite(value)) return percent ? value / 100 : value;
-      throw new Problem(`${quoted(cell)} is not a number`);
-    });
-    return [{ name, get }];
-  });
-  getters.sort((a, b) => (a.name < b.name ? -1 : 1));
-  return (cells) => {
-    const found: [string, number][] = [];
-    for (const { name, get } of getters) {
-      const value = get(cells);
-      if (value !== undefined) found.push([name, value]);
-    }
-    return found.length === 0 ? undefined : Object.fromEntries(found);
-  };
 }

@@ -1,28 +1,15 @@
 import { type Sample, SAMPLE_FIELDS } from '../../core/sample.js';
 import { type Column, NAMES } from '../columns.js';
-import { ambiguous, listed, Problem, quoted } from '../problems.js';
+import { ambiguous, listed, FileProblem, quoted } from '../problems.js';
 import type { UsageField } from '../tables/series.js';
 import { parseQuantity } from '../values/number.js';
 import { PERCENT, unitFactor } from '../values/units.js';
+import type { RowReader } from './drafts.js';
 import type { Getter, Picker } from './picker.js';
-import { isSummary, type RowReader } from './run-rows.js';
-
-export interface SampleDraft {
-  name?: string;
-  sample: Sample;
-}
-
-/** The columns of sysstat that add up to each field, and their unit in the field's own. */
-const SADF: Partial<Record<UsageField, { names: string[]; factor: number }>> = {
-  cpu: { names: ['user', 'usr', 'nice', 'system', 'sys', 'irq', 'soft', 'guest', 'gnice'], factor: PERCENT },
-  io: { names: ['breads', 'bwrtns'], factor: 512 },
-  memory: { names: ['kbmemused'], factor: 1024 },
-};
+import { isSummary } from './run-rows.js';
 
 function columnsOf(picker: Picker, field: UsageField): Column[] {
-  const mapped = picker.mapped(field);
-  if (mapped) return mapped;
-  if (picker.context.table.format === 'sadf') return picker.named(SADF[field]?.names ?? []);
+  if (picker.mapped(field) ?? picker.context.source?.columns?.[field]) return picker.all(field);
   // The VM traces give CPU in MHz and in percent, and memory in KB and in percent.
   const rank = ({ unit }: Column): number => {
     const factor = unit === undefined ? 1 : unitFactor(field, unit);
@@ -33,59 +20,63 @@ function columnsOf(picker: Picker, field: UsageField): Column[] {
     throw ambiguous(
       `${listed([best.label, second.label])} could each be ${field}; choose with --column ${field}=NAME`,
     );
-  if (best) return [best];
-  return field === 'io' ? picker.named([...NAMES.read, ...NAMES.write]) : [];
+  return best ? [best] : picker.all(field);
 }
 
 export function holdsUsage(picker: Picker): boolean {
   return SAMPLE_FIELDS.some((field) => columnsOf(picker, field).length > 0);
 }
 
-export function usageRowReader(picker: Picker): RowReader<SampleDraft> {
-  const { table, options, style } = picker.context;
+export function usageRowReader(picker: Picker): RowReader<Sample> {
+  const { table, source, options, style } = picker.context;
   const timeColumn = picker.pick('time', [...NAMES.time, ...NAMES.end, 'seconds']);
   if (!timeColumn && options.stepSeconds === undefined)
     throw ambiguous(
-      `none of ${picker.labels()} is the time; name it with --column time=NAME, or give --step`,
+      `none of ${picker.labels()} is the time; name it with --column time=NAME, or give the time between rows, as in --step 5s`,
     );
-  const unit = !table.mapped ? undefined : table.format === 'vmstat' ? 1 : 1e-3;
-  const time = picker.instant('time', timeColumn, unit);
-  const name = picker.text(picker.pick('workload'));
-  const processor = picker.getter(table.format === 'sadf' ? picker.labelled('CPU') : undefined, String);
-
+  const time = picker.instant('time', timeColumn, table.mapped ? { given: 1e-3, mayBeUnset: false } : {});
+  const name = picker.name('workload');
+  // In pidstat's rows, which have a command, this column tells where the process ran.
+  const perProcessor = source?.format === 'sadf' && !picker.labelled('Command');
+  const processor = picker.getter(perProcessor ? picker.labelled('CPU') : undefined, String);
+  const excuses: RowReader<Sample>['excuses'] = [
+    (cells) => isSummary(cells, timeColumn) && 'a row of totals',
+    (cells) => /^\d+([.,]0+)?$/.test(processor(cells) ?? 'all') && 'a single processor',
+  ];
   const getters = SAMPLE_FIELDS.map((field) => ({ field, get: useGetter(picker, field) }));
   const counts = new Map<string | undefined, number>();
 
-  return (cells) => {
-    if (isSummary(cells, timeColumn)) return 'a row of totals';
-    if (/^\d+([.,]0+)?$/.test(processor(cells) ?? 'all')) return 'a single processor';
+  const read: RowReader<Sample>['read'] = (cells) => {
+    const reason = excuses[0]!(cells) || excuses[1]!(cells);
+    if (reason) return reason;
     const use: Omit<Sample, 'time'> = {};
     for (const { field, get } of getters) {
       const value = get(cells);
       if (value !== undefined) use[field] = value;
     }
-    const workload = name(cells);
-    let at = time(cells);
+    let at: number | undefined;
     if (!timeColumn) {
+      const workload = name(cells);
       counts.set(workload, (counts.get(workload) ?? 0) + 1);
       at = style.start + Math.round(1000 * options.stepSeconds! * counts.get(workload)!);
     }
     if (Object.keys(use).length === 0) return 'no value';
+    at ??= time(cells);
     if (at === undefined)
-      throw Object.assign(new Problem('the time is missing'), { column: timeColumn!.label });
-    return { name: workload, sample: { time: at, ...use } };
+      throw Object.assign(new FileProblem('the time is missing'), { column: timeColumn!.label });
+    return { time: at, ...use };
   };
+  return { name, read, excuses };
 }
 
 /** A sum of columns is unknown when any of them is. */
 function useGetter(picker: Picker, field: UsageField): Getter<number> {
   const { table, options, style } = picker.context;
-  const builtIn = table.format === 'sadf' && !picker.mapped(field) ? SADF[field]?.factor : undefined;
   const [coresColumn] = field === 'cpu' ? picker.named(NAMES.cores) : [];
   const cores = picker.getter(coresColumn, (cell) => parseQuantity(cell, 'cpu', 1, style).value);
   let inPercent = false;
   const parts = columnsOf(picker, field).map((column) => {
-    const stated = builtIn ?? picker.factor(field, column);
+    const stated = picker.factor(field, column);
     const factor = stated ?? 1;
     const mayBePercent = field === 'cpu' && stated === undefined && !table.mapped;
     const note = `${quoted(column.label.trim())} was read as cores (--unit cpu=%).`;

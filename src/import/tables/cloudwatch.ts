@@ -1,5 +1,5 @@
 import type { ReadOptions } from '../options.js';
-import { ambiguous, Problem, quoted } from '../problems.js';
+import { ambiguous, FileProblem, quoted } from '../problems.js';
 import { instantReader, type InstantStyle } from '../values/instant.js';
 import { unitFactor } from '../values/units.js';
 import { cellOf, property } from './json.js';
@@ -49,18 +49,18 @@ export function cloudWatchTable(document: unknown, options: ReadOptions, style: 
     let points = pointsOf(pairs, style, skipped);
     if (known?.perPeriod ?? (field === 'io' && unit === 'Bytes')) {
       if (statistic === undefined) options.onNote?.(`${label} was taken to be the Sum of each period.`);
-      else if (statistic !== 'sum') throw new Problem(`${label} gives a rate only with --statistics Sum`);
+      else if (statistic !== 'sum') throw new FileProblem(`${label} gives a rate only with --statistics Sum`);
       const period = options.stepSeconds ?? gapsOf(points).reduce((a, b) => Math.min(a, b), Infinity) / 1000;
       if (period === Infinity) throw ambiguous('one point does not show the period; give it with --step');
       points = points.map(([time, value]) => [time, value / period]);
     } else if (statistic === 'sum')
-      throw new Problem(`the Sum of ${label} is not its level; ask for Average`);
+      throw new FileProblem(`the Sum of ${label} is not its level; ask for Average`);
     // With several dimensions a label reads "i-0abc CPUUtilization".
     const workload = known && label!.includes(' ') ? label!.slice(0, label!.lastIndexOf(' ')) : undefined;
     const stated = unit !== undefined && unitFactor(field, unit) !== undefined ? unit : undefined;
     return [{ workload, field, unit: known?.unit ?? stated, points }];
   });
-  if (metrics.every(({ pairs }) => pairs.length === 0)) throw new Problem('the reply has no data points');
+  if (metrics.every(({ pairs }) => pairs.length === 0)) throw new FileProblem('the reply has no data points');
   if (series.length === 0) throw unknownMetric(metrics[0]!.label);
   const levels = series
     .filter(({ field }) => field !== 'io')
@@ -92,7 +92,7 @@ function metricsOf(document: unknown): Metric[] {
   return (property(document, 'metricdataresults') as unknown[]).map((result, index) => {
     const [times, values] = [property(result, 'timestamps'), property(result, 'values')];
     if (!Array.isArray(times) || !Array.isArray(values) || times.length !== values.length)
-      throw new Problem(`result ${index + 1} does not have a value for each timestamp`);
+      throw new FileProblem(`result ${index + 1} does not have a value for each timestamp`);
     return { label: text(result, 'label'), pairs: times.map((time, at) => [time, values[at]]) };
   });
 }
@@ -105,7 +105,7 @@ function pointsOf(pairs: Metric['pairs'], style: InstantStyle, skipped: string[]
       skipped.push('no value');
       return [];
     }
-    if (!Number.isFinite(Number(cell))) throw new Problem(`${quoted(cell)} is not a number`);
+    if (!Number.isFinite(Number(cell))) throw new FileProblem(`${quoted(cell)} is not a number`);
     return [[instant(cellOf(time) ?? ''), Number(cell)]];
   });
   return points.sort((a, b) => a[0] - b[0]);

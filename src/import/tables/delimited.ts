@@ -1,7 +1,7 @@
 import { type CsvError, parse } from 'csv-parse';
 import { keyOf } from '../columns.js';
-import type { FileFormat } from '../options.js';
-import { Problem } from '../problems.js';
+import { sourceWith } from '../known-sources.js';
+import { FileProblem } from '../problems.js';
 import type { TextFile } from '../text-file.js';
 import { type Layout, splitLine } from './layout.js';
 import { LINE_END, lineBatches } from './lines.js';
@@ -14,34 +14,23 @@ const UNIT_CELL = /^[[(]?(|%|[mnuµ]?s|sec|min|h|[kmg]?i?b(\/s)?)[\])]?$/i;
 /** CSV and its relatives, under a header that has been found. */
 export function delimitedTable(file: TextFile, layout: Layout): Table {
   const { header, headerLine, delimiter } = layout;
-  const format = formatOf(header);
   return {
-    format,
+    format: 'csv',
     header,
     headerPlace: headerLine > 0 ? `line ${headerLine}` : undefined,
     place: 'line',
     delimiter,
     async *rows() {
-      const toRow = rowMaker(header, format);
+      const toRow = rowMaker(header);
       for await (const records of delimiter === ' ' ? aligned(file, layout) : separated(file, layout))
         yield records.map(({ line, cells }) => toRow(line, cells)).filter((row) => row !== undefined);
     },
   };
 }
 
-function formatOf(header: string[]): FileFormat {
-  const keys = new Set(header.map(keyOf));
-  const has = (...names: string[]): boolean => names.some((name) => keys.has(name));
-  // `job_id` is anybody's; Slurm's names have no separators.
-  const slurmId = header.some((label) => /^jobid(raw)?$/i.test(label.trim()));
-  if (slurmId && has('elapsed', 'elapsedraw', 'state', 'alloccpus')) return 'sacct';
-  if (['jobid', 'jobname', 'elapsed', 'state'].every((name) => keys.has(name))) return 'sacct';
-  if (has('nativeid') || (has('hash', 'taskid') && has('realtime'))) return 'nextflow';
-  return has('hostname') && has('interval') && has('timestamp') ? 'sadf' : 'csv';
-}
-
-function rowMaker(first: string[], format: FileFormat): (line: number, cells: string[]) => Row | undefined {
+function rowMaker(first: string[]): (line: number, cells: string[]) => Row | undefined {
   let header = first;
+  const isSadf = sourceWith(first.map(keyOf))?.format === 'sadf';
   const widthOf = (cells: string[]): number => 1 + cells.findLastIndex((cell) => cell.trim() !== '');
   const same = (cell: string, index: number): boolean =>
     cell.trim().toLowerCase() === (header[index] ?? '').trim().toLowerCase();
@@ -52,13 +41,13 @@ function rowMaker(first: string[], format: FileFormat): (line: number, cells: st
     const start = cells[0]!.trim();
     if (/^[-=:\s]*$/.test(start) && cells.every((cell) => /^[-=:\s]*$/.test(cell))) return undefined;
     if (filled === width && cells.every(same)) return undefined;
-    if (format === 'sadf' && keyOf(start) === 'hostname') {
+    if (isSadf && keyOf(start) === 'hostname') {
       header = cells;
       width = filled;
       return undefined;
     }
     const row: Row = { line, header, cells };
-    if (format === 'sadf' && cells[1]?.trim() === '-1') row.skip = 'a restart or comment';
+    if (isSadf && cells[1]?.trim() === '-1') row.skip = 'a restart or comment';
     else if (start.startsWith('#') && (filled === 1 || cells.length < width || filled > header.length))
       row.skip = 'a comment';
     else if (filled === 1 && width > 1 && /\p{L}.*\s|^\p{L}+$/u.test(start)) row.skip = 'a line of text';
@@ -102,7 +91,7 @@ async function* separated(file: TextFile, { delimiter, headerLine }: Layout): Re
     });
     if (!failure) return numbered;
     const code = failure.code === 'CSV_MAX_RECORD_SIZE' ? 'LIMIT_EXCEEDED' : 'INVALID_FILE';
-    throw new Problem('a quote opens here and is not closed as it should be', code).at(
+    throw new FileProblem('a quote opens here and is not closed as it should be', code).at(
       file.name,
       `line ${line}`,
     );

@@ -1,5 +1,5 @@
 import { messageOf } from '../../core/errors.js';
-import { Problem } from '../problems.js';
+import { FileProblem } from '../problems.js';
 import type { TextFile } from '../text-file.js';
 import { lineBatches } from './lines.js';
 import { type Cell, MOST_COLUMNS, type Row, type Table } from './table.js';
@@ -108,7 +108,7 @@ export async function jsonLinesTable(file: TextFile): Promise<Table> {
 export function hyperfineTable(results: unknown[]): Table {
   const records = results.flatMap((result, index) => {
     const [times, codes] = [property(result, 'times'), property(result, 'exitcodes')];
-    if (!Array.isArray(times)) throw new Problem(`result ${index + 1} has no "times"`);
+    if (!Array.isArray(times)) throw new FileProblem(`result ${index + 1} has no "times"`);
     return times.map((seconds: unknown, run) => ({
       job: property(result, 'command'),
       seconds,

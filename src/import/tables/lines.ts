@@ -1,11 +1,11 @@
-import { Problem } from '../problems.js';
+import { FileProblem } from '../problems.js';
 import type { TextFile } from '../text-file.js';
 import { LONGEST_LINE } from './table.js';
 
 export const LINE_END = /\r\n|\n|\r/;
 
-export function lineTooLong(): Problem {
-  return new Problem(`it is longer than the limit of ${LONGEST_LINE} characters`, 'LIMIT_EXCEEDED');
+export function lineTooLong(): FileProblem {
+  return new FileProblem(`it is longer than the limit of ${LONGEST_LINE} characters`, 'LIMIT_EXCEEDED');
 }
 
 /** Batches of whole lines, each with the number of its first, and with the text that they were split from. */

@@ -1,6 +1,6 @@
 import { messageOf } from '../../core/errors.js';
 import type { ReadOptions } from '../options.js';
-import { Problem, quoted } from '../problems.js';
+import { FileProblem, quoted } from '../problems.js';
 import type { TextFile } from '../text-file.js';
 import type { InstantStyle } from '../values/instant.js';
 import { cloudWatchTable, isCloudWatch } from './cloudwatch.js';
@@ -33,22 +33,22 @@ export async function openTable(file: TextFile, options: ReadOptions, style: Ins
     return documentTable(document, options, style);
   }
   if (/^\s*<[?!a-z]/i.test(content[0] ?? ''))
-    throw new Problem('this is HTML or XML, which cannot be imported');
+    throw new FileProblem('this is HTML or XML, which cannot be imported');
   const long = lines.findIndex((line) => line.length > LONGEST_LINE);
   if (long >= 0) throw lineTooLong().at(file.name, `line ${long + 1}`);
   const vmstat = vmstatHeader(lines);
   if (vmstat !== undefined) return vmstatTable(file, vmstat, options);
   const layout = findLayout(lines, options);
-  if (!layout) throw new Problem('the file is empty');
+  if (!layout) throw new FileProblem('the file is empty');
   if (layout.header.length > MOST_COLUMNS)
-    throw new Problem(`it has more than the limit of ${MOST_COLUMNS} columns`, 'LIMIT_EXCEEDED');
+    throw new FileProblem(`it has more than the limit of ${MOST_COLUMNS} columns`, 'LIMIT_EXCEEDED');
   return delimitedTable(file, layout);
 }
 
 async function readDocument(file: TextFile): Promise<unknown> {
   const text = await file.head(LARGEST_DOCUMENT + 1);
   if (text.length > LARGEST_DOCUMENT)
-    throw new Problem(
+    throw new FileProblem(
       `a JSON document may have ${LARGEST_DOCUMENT / 2 ** 20} MiB at most; JSON Lines and CSV have no limit`,
       'LIMIT_EXCEEDED',
     );
@@ -63,7 +63,7 @@ async function readDocument(file: TextFile): Promise<unknown> {
     const place = Number.isNaN(position)
       ? undefined
       : `line ${text.slice(0, position).split(LINE_END).length}`;
-    throw new Problem(notJson(error)).at(file.name, place);
+    throw new FileProblem(notJson(error)).at(file.name, place);
   }
 }
 
@@ -75,7 +75,7 @@ function documentTable(document: unknown, options: ReadOptions, style: InstantSt
   }
   if (isCloudWatch(document)) return cloudWatchTable(document, options, style);
   if (property(document, 'errortype') !== undefined)
-    throw new Problem(
+    throw new FileProblem(
       `this is an error from Prometheus: ${quoted(cellOf(property(document, 'error')) ?? '')}`,
     );
   const data = property(document, 'data') ?? document;

@@ -1,5 +1,5 @@
 import type { ReadOptions } from '../options.js';
-import { ambiguous, listed, Problem, quoted } from '../problems.js';
+import { ambiguous, listed, FileProblem, quoted } from '../problems.js';
 import { cellOf, property } from './json.js';
 import {
   mappedField,
@@ -64,7 +64,7 @@ export function prometheusTable(result: unknown[], options: ReadOptions): Table 
       },
     ];
   });
-  if (result.length === 0) throw new Problem('the query matched no series');
+  if (result.length === 0) throw new FileProblem('the query matched no series');
   if (unknown.length === result.length) throw unknownMetric(unknown[0]);
   for (const field of ['cpu', 'memory'] as const) {
     const metrics = [
@@ -89,7 +89,8 @@ export function prometheusTable(result: unknown[], options: ReadOptions): Table 
 
 function pointsOf(item: unknown, index: number, skipped: string[]): Point[] {
   const values = property(item, 'values') ?? [property(item, 'value')];
-  const broken = (): Problem => new Problem(`series ${index + 1} does not hold pairs of a time and a value`);
+  const broken = (): FileProblem =>
+    new FileProblem(`series ${index + 1} does not hold pairs of a time and a value`);
   if (!Array.isArray(values)) throw broken();
   const points = values.flatMap((pair: unknown): Point[] => {
     if (!Array.isArray(pair) || !Number.isFinite(Number(pair[0] ?? NaN))) throw broken();

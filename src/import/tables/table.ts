@@ -8,6 +8,8 @@ export interface Row {
   /** Rows with the same columns share one array. */
   header: readonly string[];
   cells: Cell[];
+  /** The rows of a Slurm job's steps. */
+  steps?: Cell[][];
   /** Why the row is left out, when the reader can already tell. */
   skip?: string;
   /** What is wrong with it. */
@@ -23,7 +25,7 @@ export interface Table {
   headerPlace?: string;
   place: 'line' | 'record';
   delimiter?: string;
-  /** The reader has already applied the user's choice of columns, and gave them their standard names. */
+  /** The reader has already applied the user's choice of columns, and gave them their standard names and times in milliseconds. */
   mapped?: boolean;
   /** From the top, in batches, each time it is called. */
   rows(): AsyncIterable<Row[]> | Iterable<Row[]>;

@@ -45,7 +45,7 @@ export function vmstatTable(file: TextFile, firstHeader: string, options: ReadOp
           else if (dated)
             row.cells = [`${cells.slice(-2).join(' ')} ${names.at(-1)}`, cpu, blocks * BLOCK_BYTES];
           else if (options.stepSeconds !== undefined)
-            row.cells = [(count - 1) * options.stepSeconds, cpu, blocks * BLOCK_BYTES];
+            row.cells = [1000 * (count - 1) * options.stepSeconds, cpu, blocks * BLOCK_BYTES];
           else
             throw ambiguous('vmstat prints no clock without -t; give its interval with --step').at(
               file.name,

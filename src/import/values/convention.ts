@@ -1,14 +1,14 @@
-import { ambiguous, Problem } from '../problems.js';
+import { ambiguous, FileProblem } from '../problems.js';
 
 /** Raised for a value that can be read in two ways, before the file has shown which is meant. */
 export class Unsettled extends Error {
-  constructor(readonly convention: Convention<string>) {
+  constructor(readonly isSettled: () => boolean) {
     super('unsettled');
   }
 }
 
 /**
- * A habit that holds for a whole file, such as its decimal mark. Most values show it; those that fit either
+ * A habit that holds for a whole file, such as the order of day and month. Most values show it; those that fit either
  * way follow the others, even the ones further down.
  */
 export class Convention<Choice extends string> {
@@ -31,17 +31,19 @@ export class Convention<Choice extends string> {
   /** `text` can be read in this one way only. */
   observe(choice: Choice, text: string): void {
     if (this.given !== undefined && this.given !== choice)
-      throw new Problem(`"${text}" does not fit ${this.flag} ${this.given}`);
+      throw new FileProblem(`"${text}" does not fit ${this.flag} ${this.given}`);
     this.#mixed ||= (this.#seen ??= choice) !== choice;
     if (this.#mixed && this.#relied)
-      throw ambiguous(`"${text}" is written differently from other values; settle it with ${this.flag}`);
+      throw ambiguous(
+        `"${text}" is written differently from other values; settle it with ${this.flag} ${choice} --skip-invalid`,
+      );
   }
 
   /** The reading of a value that fits all `choices`. `fallback` holds where nothing in the file tells. */
   choose(choices: readonly Choice[], text: string, fallback?: Choice): Choice {
     if (this.given !== undefined) return this.given;
     if (this.searching) return choices[0]!;
-    if (this.#seen === undefined && !this.searched) throw new Unsettled(this);
+    if (this.#seen === undefined && !this.searched) throw new Unsettled(() => this.settled);
     const choice = this.#mixed ? undefined : (this.#seen ?? fallback);
     this.#relied = true;
     if (choice !== undefined) return choice;

@@ -1,4 +1,4 @@
-import { ambiguous, Problem, quoted } from '../problems.js';
+import { ambiguous, FileProblem, quoted } from '../problems.js';
 import type { Convention } from './convention.js';
 import { offsetOf, type Zone } from './zone.js';
 
@@ -26,7 +26,8 @@ const WEEKDAY = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+/i;
 
 /** Epoch milliseconds from a written date, with or without a time of day and a zone. */
 export function parseDate(cell: string, style: DateStyle): number {
-  const unreadable = (): Problem => new Problem(`${quoted(cell)} is not a date such as 2024-03-01 14:30:00`);
+  const unreadable = (): FileProblem =>
+    new FileProblem(`${quoted(cell)} is not a date such as 2024-03-01 14:30:00`);
   if (cell.length > 80) throw unreadable();
   const text = cell.replace(
     COMPACT,

@@ -1,4 +1,4 @@
-import { ambiguous, Problem, quoted } from '../problems.js';
+import { ambiguous, FileProblem, quoted } from '../problems.js';
 import { type NumberStyle, parseNumber } from './number.js';
 import { scaled, SECONDS_PER } from './units.js';
 
@@ -16,8 +16,8 @@ export function parseDuration(cell: string | number, factor: number | undefined,
   const seconds =
     bare === undefined ? (fromClock(text, factor) ?? fromParts(text, style)) : scaled(bare, factor ?? 1);
   if (seconds === undefined || !Number.isFinite(seconds))
-    throw new Problem(`${quoted(cell)} is not a duration such as 12.5, 4m 19s or 1-02:03:04`);
-  if (seconds < 0) throw new Problem(`${quoted(cell)} is negative`);
+    throw new FileProblem(`${quoted(cell)} is not a duration such as 12.5, 4m 19s or 1-02:03:04`);
+  if (seconds < 0) throw new FileProblem(`${quoted(cell)} is negative`);
   return seconds + 0;
 }
 

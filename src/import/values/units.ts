@@ -17,6 +17,7 @@ export const SECONDS_PER = table([
 /** Powers of 1024, which is what Nextflow, sysstat, vmstat and the VM traces mean by KB. */
 const BYTES_PER = table([
   ['b byte bytes', 1],
+  ['sectors', 512],
   ['k kb ki kib kilobytes', 2 ** 10],
   ['mb mi mib megabytes', 2 ** 20],
   ['g gb gi gib gigabytes', 2 ** 30],
@@ -41,10 +42,12 @@ export function unitFactor(field: ColumnField, unit: string): number | undefined
       return SHARES.get(name) ?? BYTES_PER.get(name.replace(/(\/s(ec|econd)?|ps)$/, ''));
     case 'memory':
       return SHARES.get(name) ?? BYTES_PER.get(name);
+    case 'usage.peakMemory':
+      return BYTES_PER.get(name === 'm' ? 'mb' : name);
     case 'size':
       return BYTES_PER.get(name);
     default:
-      return /^(time|end|seconds|probe\.(?!method))/.test(field) ? SECONDS_PER.get(name) : undefined;
+      return /^(time|end|probe\.(?!method))|seconds$/i.test(field) ? SECONDS_PER.get(name) : undefined;
   }
 }
 
