@@ -43,8 +43,12 @@ export function unguardText(text: string): string {
   return text.startsWith("'") ? text.slice(1) : text.trim();
 }
 
-function snakeCase(name: string): string {
+export function snakeCase(name: string): string {
   return name.replace(/(?<=[a-z])(?=[A-Z])|[\s.-]+/g, '_').toLowerCase();
+}
+
+export function camelCase(name: string): string {
+  return name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
 }
 
 /** A name that a header could not hold exactly is written as a JSON string. */
@@ -72,10 +76,8 @@ export function pathOf(column: string): FieldPath | undefined {
   const name = snakeCase(column.trim());
   const field = FIELDS.find((each) => `${name}_`.startsWith(`${snakeCase(each)}_`));
   if (field === undefined || field in PREFIXES) return undefined;
-  const key = name
-    .slice(snakeCase(field).length + 1)
-    .replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
-  return key === '' ? [field] : [field, key];
+  const key = name.slice(snakeCase(field).length + 1);
+  return key === '' ? [field] : [field, camelCase(key)];
 }
 
 /** A run's values by the name of their column. */

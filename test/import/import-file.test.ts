@@ -138,7 +138,11 @@ test.each([
         { peakMemory: fc.oneof(positive, fc.constant(0)), cpuSeconds: positive, outOfMemory: fc.boolean() },
         { ...optional, requiredKeys: ['outOfMemory'] },
       ),
-      predicted: fc.constant(model.predict().toJSON()),
+      predicted: fc.constantFrom(model.predict().toJSON(), {
+        ...model.predict().toJSON(),
+        limitSeconds: 900,
+        borrowed: { jobs: 2, runs: 7 },
+      }),
     },
     { ...optional, requiredKeys: ['id', 'seconds', 'outcome'] },
   );

@@ -3,7 +3,7 @@ import { pipeline } from 'node:stream/promises';
 import { type Command, Option } from 'commander';
 import { ifGiven } from '../../core/checks.js';
 import { codeOf, ForerunError } from '../../core/errors.js';
-import { formatBytes, formatDuration, formatInstant } from '../../core/format.js';
+import { formatDuration, formatInstant } from '../../core/format.js';
 import { csvLines, jsonLines, type RunSource } from '../../import/export.js';
 import type { TupleStore } from '../../store/tuple-store.js';
 import type { JobSummary, StoredRun } from '../../store/types.js';
@@ -85,7 +85,10 @@ const TIME_COLUMNS: TableColumn[] = [
 /** Shown only if some run has a value. */
 const OPTIONAL_COLUMNS: TableColumn[] = [
   ['limit', ({ limitSeconds }) => duration(limitSeconds)],
-  ['peak memory', ({ usage }) => ifGiven(usage?.peakMemory, formatBytes)],
+  [
+    'peak memory',
+    ({ usage }) => ifGiven(usage?.peakMemory, (bytes) => `${(bytes / 2 ** 20).toFixed(1)} MiB`),
+  ],
   ['CPU time', ({ usage }) => duration(usage?.cpuSeconds)],
   ['execution', ({ execution }) => execution],
   [

@@ -2,12 +2,19 @@ import { messageOf } from '../../core/errors.js';
 import { checkTuple, TUPLE_FIELDS } from '../../core/run.js';
 import { Prediction, type PredictionJSON } from '../../runtime/prediction.js';
 import { COLUMN_FIELDS } from '../columns.js';
-import { type FieldPath, pathOf, RUN_FORMAT, RUN_VERSION, unguardText } from '../export.js';
+import {
+  camelCase,
+  type FieldPath,
+  pathOf,
+  RUN_FORMAT,
+  RUN_VERSION,
+  snakeCase,
+  unguardText,
+} from '../export.js';
 import { FileProblem, quoted } from '../problems.js';
 import { parseNumber } from '../values/number.js';
 import type { RowReader } from './drafts.js';
 import { type Getter, nameOf, type Picker } from './picker.js';
-import { recordGetter } from './run-details.js';
 import { isSummary, type RunDraft, runRowReader } from './run-rows.js';
 
 /** The lenient reading of these is exact too. */
@@ -110,24 +117,28 @@ function restored<T>(what: string, check: () => T): T {
 }
 
 function predictionGetter(picker: Picker): Getter<PredictionJSON> {
-  const column = (name: string): ReturnType<Picker['labelled']> => picker.labelled(`predicted_${name}`);
-  const numbers = (prefix: string, names: string[]): Getter<object> =>
-    recordGetter(
-      names.map((name) => [name, picker.getter(column(prefix + name), (cell) => numberOf(cell, picker))]),
-    );
-  const figures = numbers('', ['version', 'seconds', 'mean', 'low', 'high', 'runs']);
-  const swings = numbers('swings_', ['mean', 'spread', 'runs']);
-  const quantiles = picker.getter(column('quantiles'), (cell) => String(cell).split(' ').map(Number));
-  const format = picker.text(column('format'));
+  const getters = picker.columns.flatMap((column) => {
+    const name = /^predicted_(.+)/.exec(snakeCase(column.label.trim()))?.[1];
+    const parse = (cell: string | number): unknown =>
+      name === 'format'
+        ? cell
+        : name === 'quantiles'
+          ? String(cell).split(' ').map(Number)
+          : numberOf(cell, picker);
+    return name === undefined ? [] : [{ name, get: picker.getter(column, parse) }];
+  });
   return (cells) => {
-    if (quantiles(cells) === undefined) return undefined;
-    const json = {
-      format: format(cells) ?? 'forerun-prediction',
-      version: 1,
-      ...figures(cells),
-      quantiles: quantiles(cells),
-      swings: swings(cells),
-    };
+    const json: Record<string, unknown> = { format: 'forerun-prediction', version: 1 };
+    for (const { name, get } of getters) {
+      const value = get(cells);
+      if (value === undefined) continue;
+      // `swings_mean` may be `swingsMean` or `swings.mean`. Both are offered, and the check keeps the one it knows.
+      const [, outer, inner] = /^([^_]+)_(.+)/.exec(name) ?? [];
+      if (outer && typeof json[outer] !== 'number')
+        json[outer] = { ...(json[outer] as object), [camelCase(inner!)]: value };
+      json[camelCase(name)] = value;
+    }
+    if (json.quantiles === undefined) return undefined;
     return restored('the stored prediction', () => Prediction.fromJSON(json).toJSON());
   };
 }

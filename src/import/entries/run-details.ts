@@ -80,7 +80,7 @@ export function labelsGetter(picker: Picker): Getter<Record<string, string>> {
 }
 
 /** Gives the values that a row has, or nothing if it has none. */
-export function recordGetter<T>(getters: [name: string, get: Getter<T>][]): Getter<Record<string, T>> {
+function recordGetter<T>(getters: [name: string, get: Getter<T>][]): Getter<Record<string, T>> {
   return (cells) => {
     const found: [string, T][] = [];
     for (const [name, get] of getters) {
