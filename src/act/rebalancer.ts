@@ -1,10 +1,9 @@
-import { checkFlag, checkFunction, checkObject, checkPositive, invalid } from '../core/checks.js';
-import { codeOf, ForerunError } from '../core/errors.js';
+import { checkFlag, checkFunction, checkObject, checkSignal, invalid } from '../core/checks.js';
+import { codeOf } from '../core/errors.js';
 import type { WorkloadEvent } from '../core/sample.js';
 import type { Move, MoveResult } from '../schedule/decision.js';
 import { Scheduler } from '../schedule/scheduler.js';
-import { withTimeout } from '../core/time.js';
-import type { Mover } from './mover.js';
+import { attemptMove, type Mover, moveTimeout } from './mover.js';
 
 /** Settings of a {@link Rebalancer}. */
 export interface RebalancerOptions {
@@ -13,7 +12,7 @@ export interface RebalancerOptions {
   mover?: Mover;
   /** Nothing is moved until this is set to false. */
   dryRun?: boolean;
-  /** A move that takes longer is aborted and counts as failed. Default 900. */
+  /** A move that takes longer is aborted and counts as failed. Default: the mover's own limit, or 900. */
   timeoutSeconds?: number;
   /** Told of each completed move, under the workload's new id. It fits `TupleStore.appendEvent`. */
   onEvent?: (workload: string, event: WorkloadEvent) => unknown;
@@ -33,26 +32,20 @@ export class Rebalancer {
   readonly #onEvent: RebalancerOptions['onEvent'];
 
   constructor(options: RebalancerOptions) {
-    const {
-      scheduler,
-      mover,
-      dryRun = true,
-      timeoutSeconds = 900,
-      onEvent,
-    } = checkObject('options', options);
+    const { scheduler, mover, dryRun = true, timeoutSeconds, onEvent } = checkObject('options', options);
     if (!(scheduler instanceof Scheduler)) throw invalid('scheduler', 'a Scheduler', scheduler);
     if (!checkFlag('dryRun', dryRun) && typeof mover?.move !== 'function') {
       throw invalid('mover', 'an object with a move method, unless dryRun is true', mover);
     }
     this.#scheduler = scheduler;
     this.#mover = dryRun ? undefined : mover;
-    this.#timeoutSeconds = checkPositive('timeoutSeconds', timeoutSeconds);
+    this.#timeoutSeconds = moveTimeout(mover, timeoutSeconds);
     this.#onEvent = onEvent === undefined ? undefined : checkFunction('onEvent', onEvent);
   }
 
   /** Makes the moves of the scheduler's plan, side by side. Another step may start while they are under way. */
   async step(options: { signal?: AbortSignal } = {}): Promise<MoveOutcome[]> {
-    options.signal?.throwIfAborted();
+    checkSignal(options.signal)?.throwIfAborted();
     const endings = await Promise.allSettled(
       this.#scheduler.plan().map((move) => this.carryOut(move, options)),
     );
@@ -67,7 +60,7 @@ export class Rebalancer {
    * only when `signal` aborts or `onEvent` throws. Either way the reservation is released.
    */
   async carryOut(move: Move, options: { signal?: AbortSignal } = {}): Promise<MoveOutcome> {
-    const { signal } = options;
+    const signal = checkSignal(options.signal);
     const [scheduler, mover, seconds] = [this.#scheduler, this.#mover, this.#timeoutSeconds];
     checkObject('the move', move);
     signal?.throwIfAborted();
@@ -80,8 +73,7 @@ export class Rebalancer {
 
     let result: MoveResult;
     try {
-      const late = (): Error => new ForerunError('TIMEOUT', `Moving ${move.workload} took over ${seconds} s`);
-      result = (await withTimeout(seconds, late, (stop) => mover.move(move, { signal: stop }), signal)) ?? {};
+      result = await attemptMove(mover, move, seconds, signal);
       scheduler.completeMove(move.workload, result);
     } catch (error) {
       const refused = codeOf(error) === 'MOVE_REFUSED';

@@ -1,5 +1,10 @@
 const MOST_DOUBLINGS = 6;
 
+interface SavedBackoff {
+  until: number | undefined;
+  failures: number;
+}
+
 /** A wait that doubles with each failure in a row. */
 export class Backoff {
   /** Epoch milliseconds. */
@@ -13,5 +18,14 @@ export class Backoff {
   reset(): void {
     this.until = -Infinity;
     this.#failures = 0;
+  }
+
+  toJSON(): SavedBackoff {
+    return { until: this.#failures > 0 ? this.until : undefined, failures: this.#failures };
+  }
+
+  restore({ until = -Infinity, failures }: SavedBackoff): void {
+    this.until = until;
+    this.#failures = failures;
   }
 }

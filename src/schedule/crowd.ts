@@ -27,6 +27,8 @@ export const NO_CEILING: Ceiling = { own: Infinity, total: Infinity };
 /** From this demand on, a workload feels all of a shortage; below it, that much less. */
 const BUSY_CORES = 0.5;
 const BUSY_SHARE = 0.1;
+/** No table lists unregistered load, so none may overrule the estimate from demand beside it. */
+const UNLISTED_NEIGHBOUR: PairCosts = { tabled: 0, learnt: 0, listed: 0, unlisted: 1 };
 
 /**
  * The workloads that share one host. A resource in short supply is shared in proportion to demand, so its
@@ -39,22 +41,32 @@ export class Crowd {
   /** By resource; 0 where the capacity is unknown. */
   readonly #perCapacity: number[];
   readonly #perBusy: number[];
+  readonly #baseCosts: PairCosts | undefined;
   readonly #means: number[];
   readonly #variances: number[];
   /** Each load's pair costs and loss, without a newcomer. */
   #present: { costs: PairCosts[]; losses: number[] } | undefined;
 
-  constructor(loads: readonly Load[], capacity: Amounts, pairs: Pairs, slices: readonly Slice[]) {
+  /** `unregistered` load takes its share of the host, but what it loses does not count. */
+  constructor(
+    loads: readonly Load[],
+    capacity: Amounts,
+    pairs: Pairs,
+    slices: readonly Slice[],
+    unregistered?: Load,
+  ) {
     this.loads = loads;
     this.#pairs = pairs;
     this.#slices = slices;
     const { cpu = Infinity, io = Infinity, memory = Infinity } = capacity;
     this.#perCapacity = [1 / cpu, 1 / io, 1 / memory];
     this.#perBusy = [1 / (BUSY_CORES * Math.min(1, cpu)), 1 / (BUSY_SHARE * io), 1 / (BUSY_SHARE * memory)];
+    const busy = unregistered?.means.some((mean, cell) => mean * this.#perBusy[cell % RESOURCE_COUNT]! >= 1);
+    this.#baseCosts = busy ? UNLISTED_NEIGHBOUR : undefined;
     this.#means = [];
     this.#variances = [];
     for (let cell = 0; cell < slices.length * RESOURCE_COUNT; cell++) {
-      let mean = 0;
+      let mean = unregistered?.means[cell] ?? 0;
       let variance = 0;
       for (const load of loads) {
         mean += load.means[cell]!;
@@ -90,7 +102,7 @@ export class Crowd {
    */
   joinedBy(load: Load, ceiling = NO_CEILING, resident = false): Joining | undefined {
     const pairs = this.#pairs;
-    const ownCosts = pairs.costs(load, this.loads);
+    const ownCosts = pairs.costs(load, this.loads, this.#baseCosts);
     const shortages = new Array<number>(this.#means.length);
     let lossSeconds = 0;
     // The longest slice first, since it settles most.
@@ -125,7 +137,7 @@ export class Crowd {
     if (this.#present) return this.#present;
     const shortages = new Array<number>(this.#means.length);
     for (let slice = 0; slice < this.#slices.length; slice++) this.#fillShortages(shortages, slice);
-    const costs = this.loads.map((load) => this.#pairs.costs(load, this.loads));
+    const costs = this.loads.map((load) => this.#pairs.costs(load, this.loads, this.#baseCosts));
     const losses = this.loads.map((load, index) => this.#lossOf(load, shortages, costs[index]!));
     return (this.#present = { costs, losses });
   }

@@ -48,7 +48,12 @@ export function decide(cluster: Cluster, workload: Workload, hosts: Iterable<Hos
   if (!best)
     return stay('no-destination', `${status}, but no other host is open to it and has room`, { affinity });
 
-  const gainSeconds = lossAt(here) - lossAt(best);
+  const apparentGain = lossAt(here) - lossAt(best);
+  const isEnough = (gain: number): boolean => gain > costSeconds + NEGLIGIBLE * lookaheadSeconds;
+  const gainSeconds =
+    policy === 'gain' && isEnough(apparentGain)
+      ? Math.min(apparentGain, lastingGain(workload, cluster.host(best.host)))
+      : apparentGain;
   const { harmSeconds } = best;
   const figures: MoveFigures = {
     affinity,
@@ -68,8 +73,17 @@ export function decide(cluster: Cluster, workload: Workload, hosts: Iterable<Hos
   const reason =
     `${compared}; moving gains ${gainSeconds.toFixed(1)} s, counting ${harmSeconds.toFixed(1)} s of harm ` +
     `to its new neighbours, and costs ${costSeconds} s`;
-  const pays = helps && gainSeconds > costSeconds + NEGLIGIBLE * lookaheadSeconds;
-  return pays ? { ...move, reason } : stay('not-worth-it', reason, declined);
+  if (helps && isEnough(gainSeconds)) return { ...move, reason };
+  const brief = helps && isEnough(apparentGain) ? '; the contention may not last' : '';
+  return stay('not-worth-it', reason + brief, declined);
+}
+
+/** The gain of a move if only the demand that is likely to last stays on the host that the workload leaves. */
+function lastingGain(workload: Workload, destination: Host): number {
+  const { load, crowd } = workload.host!.lasting(workload);
+  const here = crowd.joinedBy(load, NO_CEILING, true)!;
+  const there = destination.crowd(workload).joinedBy(load)!;
+  return here.lossSeconds + here.harmSeconds - there.lossSeconds - there.harmSeconds;
 }
 
 /** Why the workload must stay whatever its affinity, if it must. */

@@ -1,16 +1,20 @@
 import {
+  checkFlag,
   checkList,
   checkNonNegative,
   checkObject,
   checkOneOf,
   checkPositive,
   checkTime,
+  ifGiven,
   invalid,
 } from '../core/checks.js';
 import { checkSample, type Resource, RESOURCES, type Sample } from '../core/sample.js';
 
 /** So much of each resource, in the units of a {@link Sample}. An absent resource is left out of decisions. */
 export type Amounts = Partial<Record<Resource, number>>;
+
+export type Use = Omit<Sample, 'time'>;
 
 /** The resource that a workload mainly depends on. */
 export type Profile = Resource | 'idle';
@@ -35,6 +39,13 @@ export interface Outlook {
   profile?: Profile;
   /** Resources whose waiting was not measured: on a full host the workload wants more than it shows. */
   floors?: readonly Resource[];
+  /**
+   * The sample behind it. From this the scheduler infers unregistered load, and judges whether a rise in demand will
+   * last. An outlook without it is taken at its word.
+   */
+  measured?: Omit<Sample, 'time'>;
+  /** Whether `ahead` comes from a trained model, which may foresee a rise, and not from an average of the past. */
+  trained?: boolean;
 }
 
 export const PROFILES = [...RESOURCES, 'idle'] as const;
@@ -58,6 +69,13 @@ export function checkAmounts(name: string, amounts: Amounts, check = checkNonNeg
   return copy;
 }
 
+/** A checked copy of a sample's amounts. */
+export function checkUse(name: string, use: Use): Use {
+  const copy: Use = checkAmounts(name, use);
+  if (use.waiting !== undefined) copy.waiting = checkNonNegative(`${name}.waiting`, use.waiting);
+  return copy;
+}
+
 function isPlain(value: number): boolean {
   return Number.isFinite(value) && value > 0;
 }
@@ -68,22 +86,37 @@ export function isEmpty(amounts: Amounts | undefined): boolean {
 
 /** A checked copy. */
 export function checkOutlook(outlook: Outlook): Outlook {
-  const { time, demand, ahead = [], profile, floors = [] } = checkObject('the outlook', outlook);
-  let previousSeconds = 0;
+  const {
+    time,
+    demand,
+    ahead = [],
+    profile,
+    floors = [],
+    measured,
+    trained,
+  } = checkObject('the outlook', outlook);
   return {
     time: checkTime('time', time),
     demand: checkAmounts('demand', demand),
     profile: profile === undefined ? undefined : checkOneOf('profile', profile, PROFILES),
     floors: checkList('floors', floors).map((resource) => checkOneOf('floors', resource, RESOURCES)),
-    ahead: checkList('ahead', ahead).map((moment) => {
-      const aheadSeconds = checkPositive('aheadSeconds', checkObject('ahead', moment).aheadSeconds);
-      if (aheadSeconds <= previousSeconds) throw invalid('aheadSeconds', 'in rising order', aheadSeconds);
-      previousSeconds = aheadSeconds;
-      return {
-        aheadSeconds,
-        demand: checkAmounts('ahead.demand', moment.demand),
-        spread: moment.spread && checkAmounts('ahead.spread', moment.spread),
-      };
-    }),
+    ahead: checkAhead(ahead),
+    measured: ifGiven(measured, (use) => checkUse('measured', use)),
+    trained: ifGiven(trained, (flag) => checkFlag('trained', flag)),
   };
+}
+
+/** A checked copy. */
+export function checkAhead(ahead: readonly DemandAhead[]): DemandAhead[] {
+  let previousSeconds = 0;
+  return checkList('ahead', ahead).map((moment) => {
+    const aheadSeconds = checkPositive('aheadSeconds', checkObject('ahead', moment).aheadSeconds);
+    if (aheadSeconds <= previousSeconds) throw invalid('aheadSeconds', 'in rising order', aheadSeconds);
+    previousSeconds = aheadSeconds;
+    return {
+      aheadSeconds,
+      demand: checkAmounts('ahead.demand', moment.demand),
+      spread: moment.spread && checkAmounts('ahead.spread', moment.spread),
+    };
+  });
 }

@@ -16,7 +16,8 @@ const HOUR_MS = 3_600_000;
 export class Flights {
   readonly #cluster: Cluster;
   readonly #flights = new Map<string, Flight>();
-  #begunAt: number[] = [];
+  /** When the moves of the last hour began, if their number is capped. */
+  begunAt: number[] = [];
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
@@ -34,7 +35,7 @@ export class Flights {
   /** How many more moves the caps allow now. */
   allowance(now: number): number {
     const { maxMovesInFlight, maxMovesPerHour } = this.#cluster.settings;
-    const lastHour = this.#begunAt.filter((time) => time > now - HOUR_MS).length;
+    const lastHour = this.begunAt.filter((time) => time > now - HOUR_MS).length;
     return Math.min(maxMovesInFlight - this.#flights.size, maxMovesPerHour - lastHour);
   }
 
@@ -53,10 +54,16 @@ export class Flights {
     const refusal = destination.refusal(workload);
     if (refusal) throw refuse(refusal);
 
+    for (const host of [workload.host!, destination]) host.background.endRound();
+    this.enter(move, workload, destination);
+    if (this.#cluster.settings.maxMovesPerHour === Infinity) return;
+    this.begunAt = [...this.begunAt.filter((time) => time > now - HOUR_MS), now];
+  }
+
+  /** Records a move as under way, with no checks. */
+  enter(move: Move, workload: Workload, destination: Host): void {
     this.#cluster.setDestination(workload, destination);
     this.#flights.set(move.workload, { move, workload, destination });
-    if (this.#cluster.settings.maxMovesPerHour === Infinity) return;
-    this.#begunAt = [...this.#begunAt.filter((time) => time > now - HOUR_MS), now];
   }
 
   complete(id: string, result: MoveResult, now: number): void {
@@ -65,6 +72,7 @@ export class Flights {
     const newId = result.workload ?? id;
     const host = cluster.hosts.get(result.host ?? move.to);
     const ended = !workload.host && newId === id;
+    workload.host?.background.endRound(now);
     cluster.remove(workload);
     if (ended || !host) return;
 

@@ -1,9 +1,12 @@
 import { type Resource, RESOURCES } from '../core/sample.js';
 import type { Affinity } from './affinity.js';
+import { Background } from './background.js';
 import { Backoff } from './backoff.js';
 import { Crowd } from './crowd.js';
-import { type Load, type Slice } from './load.js';
+import { FULL_SHARE, hiddenFactors, withHidden } from './hidden-demand.js';
+import type { Load } from './load.js';
 import type { HostSpec } from './specs.js';
+import type { Timing } from './trends.js';
 import type { Workload } from './workload.js';
 
 interface Summary {
@@ -14,10 +17,10 @@ interface Summary {
   oldest: number;
 }
 
-/** Measured use never quite adds up to the capacity. */
-const FULL_SHARE = 0.95;
 /** Lets requests such as 0.1 + 0.2 fill a capacity of 0.3. */
 const ROUNDING = 1 + 1e-12;
+/** For this share of the lookahead, a host's unregistered load is not worked out again. */
+const CACHED_LOOKAHEADS = 0.02;
 
 /** What the scheduler remembers of one host. Sums are cached until a workload on it changes. */
 export class Host {
@@ -26,18 +29,21 @@ export class Host {
   /** Workloads on their way here. They hold room at both ends, and count as load here only. */
   readonly arrivals = new Set<Workload>();
   readonly backoff = new Backoff();
+  readonly background: Background;
   readonly #affinity: Affinity;
-  readonly #slices: readonly Slice[];
+  readonly #timing: Timing;
   #summary: Summary | undefined;
   #hidden: number[] | undefined;
   #wanted: { by: Workload; load: Load } | undefined;
   #crowd: Crowd | undefined;
   #crowdRevision = 0;
+  #unregistered: { load: Load | undefined; time: number } | undefined;
 
-  constructor(spec: HostSpec, affinity: Affinity, slices: readonly Slice[]) {
+  constructor(spec: HostSpec, affinity: Affinity, timing: Timing) {
     this.spec = spec;
     this.#affinity = affinity;
-    this.#slices = slices;
+    this.#timing = timing;
+    this.background = new Background(this, timing);
   }
 
   get affinity(): Affinity {
@@ -45,7 +51,7 @@ export class Host {
   }
 
   touch(): void {
-    this.#summary = this.#hidden = this.#wanted = this.#crowd = undefined;
+    this.#summary = this.#hidden = this.#wanted = this.#crowd = this.#unregistered = undefined;
   }
 
   summary(without?: Workload): Summary {
@@ -74,10 +80,25 @@ export class Host {
   }
 
   crowd(without?: Workload): Crowd {
-    if (this.#has(without)) return this.#gather(without);
+    this.#ageUnregistered();
+    const unregistered = this.#unregistered?.load;
+    if (this.#has(without)) return this.#gather(without, wantedLoad, unregistered);
     const { revision } = this.affinity.pairs;
     if (revision !== this.#crowdRevision) [this.#crowd, this.#crowdRevision] = [undefined, revision];
-    return (this.#crowd ??= this.#gather());
+    return (this.#crowd ??= this.#gather(undefined, wantedLoad, unregistered));
+  }
+
+  /** A resident and the crowd around it, with only the demand that there is evidence will last. */
+  lasting(resident: Workload): { load: Load; crowd: Crowd } {
+    const timing = this.#timing;
+    const loads = new Map([...this.residents].map((each) => [each, each.lastingLoad(timing)]));
+    const hidden = this.#hiddenFactors([...loads.values()]);
+    const loadOf = (workload: Workload): Load | undefined => {
+      const load = loads.get(workload);
+      return load ? withHidden(load, workload.outlook?.floors ?? [], hidden) : wantedLoad(workload);
+    };
+    const crowd = this.#gather(resident, loadOf, this.background.load(timing.now(), true));
+    return { load: loadOf(resident)!, crowd };
   }
 
   /** A resident's load, raised where this host is full and hides how much it wants. */
@@ -89,9 +110,7 @@ export class Host {
     if (hidden.length === 0) return load;
     // A decision asks for the same workload once for every host.
     if (this.#wanted?.by === workload) return this.#wanted.load;
-    const hides = (cell: number): boolean => floors.includes(RESOURCES[cell % RESOURCES.length]!);
-    const means = load.means.map((mean, cell) => (hides(cell) ? mean * (hidden[cell] ?? 1) : mean));
-    this.#wanted = { by: workload, load: { ...load, means } };
+    this.#wanted = { by: workload, load: withHidden(load, floors, hidden) };
     return this.#wanted.load;
   }
 
@@ -121,13 +140,23 @@ export class Host {
     return workload?.host === this || workload?.destination === this;
   }
 
-  #gather(without?: Workload): Crowd {
+  /** Unregistered load is expected to change with time alone, so what is cached of it expires. */
+  #ageUnregistered(): void {
+    if (!this.#unregistered && !this.background.observed) return;
+    const time = this.#timing.now();
+    const keptMs = 1000 * CACHED_LOOKAHEADS * this.#timing.lookaheadSeconds;
+    if (this.#unregistered && Math.abs(time - this.#unregistered.time) <= keptMs) return;
+    this.#unregistered = { load: this.background.load(time, false), time };
+    this.#crowd = undefined;
+  }
+
+  #gather(without: Workload | undefined, loadOf: typeof wantedLoad, unregistered?: Load): Crowd {
     const loads: Load[] = [];
     for (const workload of this.members()) {
-      const load = workload.host ? workload.host.wantedBy(workload) : workload.load;
-      if (load && workload !== without) loads.push(load);
+      const load = workload === without ? undefined : loadOf(workload);
+      if (load) loads.push(load);
     }
-    return new Crowd(loads, this.spec.capacity, this.affinity.pairs, this.#slices);
+    return new Crowd(loads, this.spec.capacity, this.affinity.pairs, this.#timing.slices, unregistered);
   }
 
   #summarise(without?: Workload): Summary {
@@ -148,31 +177,14 @@ export class Host {
     return summary;
   }
 
-  /**
-   * By cell of a load; absent where nothing is hidden. On a full host, use says only that demand is higher. Two
-   * contenders may each want all of it, while many fill it by chance and only just, so n of them are taken to want
-   * 1 + 1 / (n − 1)² times the capacity. They are counted by size (the inverse Simpson index), so that idle ones do
-   * not count. A slice in which the host is not forecast to be full is left alone: a burst is no lasting need.
-   */
-  #hiddenFactors(): number[] {
-    const factors: number[] = [];
-    for (let index = 0; index < RESOURCES.length; index++) {
-      const resource = RESOURCES[index]!;
-      const capacity = this.spec.capacity[resource];
-      if (capacity === undefined || this.#spare(resource, this.residents) > (1 - FULL_SHARE) * capacity)
-        continue;
-      for (let cell = index; cell < this.#slices.length * RESOURCES.length; cell += RESOURCES.length) {
-        let total = 0;
-        let squares = 0;
-        for (const { load } of this.residents) {
-          total += load?.means[cell] ?? 0;
-          squares += (load?.means[cell] ?? 0) ** 2;
-        }
-        const contenders = Math.max(2, (total * total) / squares);
-        const factor = ((1 + 1 / (contenders - 1) ** 2) * capacity) / total;
-        if (total >= FULL_SHARE * capacity && factor > 1) factors[cell] = factor;
-      }
-    }
-    return factors;
+  #hiddenFactors(loads = [...this.residents].map(({ load }) => load)): number[] {
+    const { capacity } = this.spec;
+    const isFull = (resource: Resource): boolean =>
+      this.#spare(resource, this.residents) <= (1 - FULL_SHARE) * (capacity[resource] ?? -Infinity);
+    return hiddenFactors(loads, capacity, RESOURCES.filter(isFull), this.#timing.slices.length);
   }
+}
+
+function wantedLoad(workload: Workload): Load | undefined {
+  return workload.host ? workload.host.wantedBy(workload) : workload.load;
 }

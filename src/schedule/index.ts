@@ -20,6 +20,8 @@ export type {
   UnscoredHost,
 } from './decision.js';
 export { type Amounts, type DemandAhead, demandOf, type Outlook, type Profile } from './demand.js';
+export type { HostReport } from './host-report.js';
+export type { SchedulerSnapshot } from './snapshot.js';
 export { Scheduler } from './scheduler.js';
 export type { SchedulerOptions } from './scheduler-options.js';
 export type { HostSpec, PlacedWorkload, WorkloadSpec } from './specs.js';

@@ -1,10 +1,11 @@
-import { checkFunction, checkObject, ifGiven, invalid } from '../core/checks.js';
+import { checkFunction, checkObject, checkSignal, ifGiven, invalid } from '../core/checks.js';
+import { ApplicationTracker } from '../horizon/applications/application-tracker.js';
 import type { Forecast, Tracker } from '../horizon/forecast.js';
 import type { Sample, WorkloadEvent } from '../core/sample.js';
 import { untilAborted } from '../core/time.js';
 import type { Analyzer } from './analyzers/analyzer.js';
 import { LevelAnalyzer } from './analyzers/level.js';
-import { demandOf, type Outlook, type Profile } from './demand.js';
+import { checkUse, demandOf, type Outlook, type Profile } from './demand.js';
 
 /** Settings of a {@link Monitor}. */
 export interface MonitorOptions {
@@ -64,7 +65,9 @@ export class Monitor {
       throw invalid('time', `later than ${latest.outlook.time}`, time);
 
     const forecasts = this.#predictor?.push(wanted) ?? [];
-    const outlook = this.#analyzer.update(sample, forecasts);
+    const outlook = { ...this.#analyzer.update(sample, forecasts), measured: checkUse('the sample', sample) };
+    const averaging = this.#predictor instanceof ApplicationTracker && this.#predictor.averaging;
+    if (outlook.ahead && !averaging && forecasts.some(({ level }) => level)) outlook.trained = true;
     this.#latest = { outlook, forecasts };
     const { profile } = outlook;
     if (profile === undefined || profile === this.#profile) return this.#latest;
@@ -74,7 +77,7 @@ export class Monitor {
 
   /** Pushes every sample of a collector until it ends. An abort rejects at once, and asks the collector to stop. */
   async watch(samples: AsyncIterable<Sample>, listeners: MonitorListeners = {}): Promise<void> {
-    const { signal } = checkObject('listeners', listeners);
+    const signal = checkSignal(checkObject('listeners', listeners).signal);
     const onOutlook = ifGiven(listeners.onOutlook, (value) => checkFunction('onOutlook', value));
     const onEvent = ifGiven(listeners.onEvent, (value) => checkFunction('onEvent', value));
     if (typeof samples?.[Symbol.asyncIterator] !== 'function')

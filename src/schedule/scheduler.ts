@@ -3,11 +3,13 @@ import type { Occupant } from './affinity.js';
 import { Cluster } from './cluster.js';
 import { decide } from './decide.js';
 import type { Assessment, Decision, Move, MoveDecision, MoveResult, Placement } from './decision.js';
-import { checkOutlook, isEmpty, type Outlook } from './demand.js';
+import { type Amounts, checkOutlook, isEmpty, type Outlook } from './demand.js';
 import { Flights } from './flights.js';
+import { checkHostReport, type HostReport } from './host-report.js';
 import { assessHost, choosePlacement } from './placement.js';
 import { planMoves } from './plan.js';
 import { type SchedulerOptions, settingsOf } from './scheduler-options.js';
+import { loadScheduler, saveScheduler, type SchedulerSnapshot } from './snapshot.js';
 import {
   checkHostSpec,
   checkWorkloadSpec,
@@ -30,6 +32,21 @@ export class Scheduler {
     this.#flights = new Flights(this.#cluster);
   }
 
+  /**
+   * Restores what {@link Scheduler.toJSON} gave. Nothing moves until the workloads have reported again.
+   * @throws `INVALID_SNAPSHOT` for damaged input or a newer version.
+   */
+  static fromJSON(json: unknown, options: SchedulerOptions): Scheduler {
+    const scheduler = new Scheduler(options);
+    loadScheduler(json, scheduler.#cluster, scheduler.#flights);
+    return scheduler;
+  }
+
+  /** Hosts, workloads, cooldowns, moves in flight and how long load has lasted; not options, affinities or outlooks. */
+  toJSON(): SchedulerSnapshot {
+    return saveScheduler(this.#cluster, this.#flights);
+  }
+
   /** The time on the scheduler's clock, in epoch milliseconds. */
   now(): number {
     return checkTime('the result of now()', this.#cluster.settings.now());
@@ -49,13 +66,25 @@ export class Scheduler {
   setWorkload(workload: PlacedWorkload): void {
     const spec = checkWorkloadSpec(workload);
     const host = this.#cluster.host(checkName('host', workload.host));
-    this.#cluster.put(this.#known(spec.id) ?? new Workload(spec), spec, host);
+    this.#cluster.put(
+      this.#known(spec.id) ?? this.#cluster.absent.get(spec.id) ?? new Workload(spec),
+      spec,
+      host,
+    );
   }
 
   /** Forgets a workload, if it is known. A move in flight keeps its reservation until it completes or fails. */
   removeWorkload(id: string): void {
     const workload = this.#cluster.workloads.get(id);
     if (workload) this.#cluster.remove(workload);
+  }
+
+  /**
+   * As {@link removeWorkload}, for one that may only be out of sight: it keeps its cooldown if it is set again.
+   * @internal
+   */
+  setAside(id: string): void {
+    this.#cluster.setAside(this.#cluster.workload(id));
   }
 
   /** The ids of the known hosts. */
@@ -89,8 +118,25 @@ export class Scheduler {
     const known = this.#cluster.workloads.get(workload);
     if (!known || checked.time < (known.outlook?.time ?? -Infinity)) return false;
     if (isEmpty(checked.demand) && !checked.profile) return false;
-    this.#cluster.setOutlook(known, checked);
+    this.#cluster.report(known, checked);
     return true;
+  }
+
+  /**
+   * Takes a sample or a probe reading of a whole host. What its workloads do not account for is unregistered load,
+   * which counts for moves from and to it. Returns false for an unknown host, and for an empty or old report.
+   */
+  reportHost(host: string, report: HostReport): boolean {
+    const checked = checkHostReport('', checkObject('the report', report));
+    checked.time = Math.min(checked.time, this.now());
+    const known = this.#cluster.hosts.get(host);
+    known?.touch();
+    return known?.background.report(checked) ?? false;
+  }
+
+  /** The load last inferred on a host that belongs to no known workload. What nothing has shown is absent. */
+  unregisteredLoad(host: string): Amounts {
+    return this.#cluster.host(host).background.present();
   }
 
   /** Teaches the affinity that a workload ran at `observed` = solo time / shared time beside its present neighbours. */
@@ -98,6 +144,8 @@ export class Scheduler {
     const job = this.#cluster.workload(workload);
     const host = job.host!;
     const neighbours = [...host.residents].filter((other) => other !== job).map(occupantOf);
+    const demand = host.background.present();
+    if (Object.values(demand).some((amount) => amount > 0)) neighbours.push({ demand });
     host.affinity.learn({ job: occupantOf(job), neighbours, capacity: host.spec.capacity }, observed);
   }
 

@@ -24,6 +24,11 @@ export class ApplicationTracker implements Tracker {
 
   constructor(private readonly link: TrackerLink) {}
 
+  /** Whether the latest forecasts came from the moving average alone. */
+  get averaging(): boolean {
+    return !this.following;
+  }
+
   push(sample: Sample): Forecast[] {
     checkSample(sample);
     const step = succession(this.time, sample.time, this.link.maxGapSeconds);

@@ -2,8 +2,8 @@ import type { Resource, Sample } from '../../core/sample.js';
 import { sigmoid } from '../boosting/losses.js';
 import type { Forecast, Tracker } from '../forecast.js';
 import { useOf } from '../history.js';
+import { RECENT_ALPHA, Smoother } from './smoother.js';
 
-const LEVEL_RATE = 0.2;
 /** A spread needs more samples than a mean. */
 const SPREAD_RATE = 0.05;
 /** Standard deviations from the median to the 90 % quantile of a normal distribution. */
@@ -13,7 +13,8 @@ const NORMAL_SLOPE = 1.702;
 
 /** Forecasts, at every horizon, an exponential moving average with the spread of its recent errors. Takes checked samples in order. */
 export class MovingAverage implements Tracker {
-  private readonly states = new Map<Resource, { level: number; variance: number; errors: number }>();
+  private readonly levels = new Smoother(RECENT_ALPHA, { averageFirst: false });
+  private readonly squaredErrors = new Smoother(SPREAD_RATE);
   private time: number | undefined;
   private steps = 0;
 
@@ -50,11 +51,9 @@ export class MovingAverage implements Tracker {
   }
 
   private update(resource: Resource, value: number): { level: number; variance: number } {
-    const state = this.states.get(resource);
-    if (!state) return this.states.set(resource, { level: value, variance: 0, errors: 0 }).get(resource)!;
-    const error = value - state.level;
-    state.variance += Math.max(SPREAD_RATE, 1 / ++state.errors) * (error ** 2 - state.variance);
-    state.level += LEVEL_RATE * error;
-    return state;
+    const { count, mean } = this.levels.of(resource);
+    if (count > 0) this.squaredErrors.add({ [resource]: (value - mean) ** 2 });
+    this.levels.add({ [resource]: value });
+    return { level: this.levels.of(resource).mean, variance: this.squaredErrors.of(resource).mean };
   }
 }

@@ -1,9 +1,9 @@
 import { checkFraction, checkObject } from '../../core/checks.js';
+import { type Moments, RECENT_ALPHA, Smoother } from '../../horizon/applications/smoother.js';
 import type { Forecast } from '../../horizon/forecast.js';
 import { type Resource, RESOURCES, type Sample } from '../../core/sample.js';
 import type { Amounts, DemandAhead, Outlook, Profile } from '../demand.js';
 import { type Analyzer, busiest, checkBusy, presentOf } from './analyzer.js';
-import { type Moments, Smoother } from './smoother.js';
 
 /** Settings of a {@link LevelAnalyzer}. */
 export interface LevelOptions {
@@ -17,12 +17,11 @@ export interface LevelOptions {
 const OUTER_WEIGHT = 0.3;
 /** Standard deviations between the 10 and 90 % quantiles of a normal distribution. */
 const DECILE_RANGE = 2.563;
-const RECENT_ALPHA = 0.2;
 /** The long run is about the last 150 samples. */
 const LONG_RUN_ALPHA = 0.007;
-/** A forecast is trusted as if its variance were this share of what it says. */
-const FORECAST_TRUST = 0.5;
-/** A workload that has not varied so far must not silence a forecast that it will. */
+/** When a forecast is weighed against the long-run mean, this share of its variance counts. */
+const FORECAST_VARIANCE_SHARE = 0.5;
+/** The long-run mean gets at most this weight, so that a change can be forecast for a workload that has been steady. */
 const MOST_PULL = 0.5;
 /** Deciles miss rare bursts, so the long run supplies this share of the variance. */
 const LONG_RUN_SHARE = 0.25;
@@ -79,11 +78,11 @@ export class LevelAnalyzer implements Analyzer {
     return outlook;
   }
 
-  /** A vague forecast is drawn towards the long-run mean, or its noise would be acted on; a sharp one stands. */
+  /** Shrinks a forecast towards the long-run mean, the more the wider it is, so that its noise is not acted on. */
   #expect({ demand, spread }: Required<DemandAhead>, resource: Resource, forecast: Moments): void {
     const longRun = this.#longRun.of(resource);
-    const doubt = FORECAST_TRUST * forecast.variance;
-    const pull = doubt > 0 ? Math.min(MOST_PULL, doubt / (doubt + longRun.variance)) : 0;
+    const error = FORECAST_VARIANCE_SHARE * forecast.variance;
+    const pull = error > 0 ? Math.min(MOST_PULL, error / (error + longRun.variance)) : 0;
     const mean = forecast.mean + pull * (longRun.mean - forecast.mean);
     const variance = forecast.variance + LONG_RUN_SHARE * (longRun.variance - forecast.variance);
     demand[resource] = mean;

@@ -1,8 +1,8 @@
 import { checkFraction, checkObject, checkPositive } from '../../core/checks.js';
 import { RESOURCES, type Sample } from '../../core/sample.js';
+import { Smoother } from '../../horizon/applications/smoother.js';
 import type { Amounts, Outlook } from '../demand.js';
 import { type Analyzer, busiest, checkBusy, presentOf } from './analyzer.js';
-import { Smoother } from './smoother.js';
 
 /** Settings of a {@link MovingAverageAnalyzer}. */
 export interface MovingAverageOptions {

@@ -1,0 +1,144 @@
+import { checkNonNegative, checkTime } from '../core/checks.js';
+import { fields, list, where } from '../core/shapes.js';
+import { median } from '../core/statistics.js';
+
+/** A stretch of time in which demand has stayed near one level. */
+interface Episode {
+  since: number;
+  level: number;
+}
+
+/** How the demand for one resource has come and gone. Never changed in place, so it can be shared and saved. */
+export interface Episodes {
+  /** Of the latest value. */
+  time: number;
+  /** The quiet level first, then each rise that is still going on, on top of the one before. */
+  open: readonly Episode[];
+  /** The long-run mean, of values cut at the capacity, and the seconds that it stands for. */
+  mean: number;
+  meanSeconds: number;
+  /** The most that one recent value has added to `mean` × `meanSeconds`. */
+  largestPart: number;
+  /** The lengths of the latest rises, and of the lulls between them, in seconds. */
+  rises: readonly number[];
+  lulls: readonly number[];
+}
+
+/** What counts as large and as long for one resource of one host. */
+export interface Scale {
+  capacity: number;
+  /** A smaller change in demand starts no episode. */
+  leastChange: number;
+  lookaheadSeconds: number;
+  /** After a longer silence, nobody knows when an episode ended. */
+  staleSeconds: number;
+}
+
+/** A rise takes demand to more than this many times its level. */
+const RISE = 1.5;
+/** The long-run mean covers this many lookaheads, and an episode's level this share of one. */
+const MEAN_LOOKAHEADS = 10;
+const LEVEL_LOOKAHEADS = 0.25;
+const MOST_LENGTHS = 24;
+
+export const checkEpisodes = fields<Episodes>({
+  time: checkTime,
+  open: where(
+    list(fields<Episode>({ since: checkTime, level: checkNonNegative })),
+    'at least one episode',
+    ({ length }) => length > 0,
+  ),
+  mean: checkNonNegative,
+  meanSeconds: checkNonNegative,
+  largestPart: checkNonNegative,
+  rises: list(checkNonNegative),
+  lulls: list(checkNonNegative),
+});
+
+/** The episodes with one more value. A value that is not later than the last is ignored. */
+export function withValue(past: Episodes | undefined, time: number, value: number, scale: Scale): Episodes {
+  if (past && time <= past.time) return past;
+  const isAbove = (high: number, low: number): boolean => high > RISE * low + scale.leastChange;
+  if (!past) {
+    const open = [...(isAbove(value, 0) ? [0] : []), value].map((level) => ({ since: time, level }));
+    return { time, open, mean: 0, meanSeconds: 0, largestPart: 0, rises: [], lulls: [] };
+  }
+
+  const gapSeconds = (time - past.time) / 1000;
+  const seconds = Math.min(gapSeconds, scale.staleSeconds);
+  const withLength = (lengths: readonly number[], { since }: Episode): readonly number[] =>
+    gapSeconds > seconds
+      ? lengths
+      : [...lengths.slice(1 - MOST_LENGTHS), (time - since) / 1000 - gapSeconds / 2];
+  const open = [...past.open];
+  let { rises, lulls } = past;
+  while (open.length > 1 && !isAbove(value, open.at(-2)!.level)) rises = withLength(rises, open.pop()!);
+  const top = open.at(-1)!;
+  if (isAbove(value, top.level)) {
+    if (open.length === 1) lulls = withLength(lulls, top);
+    open.push({ since: time, level: value });
+  } else {
+    const since = open.length === 1 && past.open.length > 1 ? time : top.since;
+    const memorySeconds = Math.min((time - since) / 1000, LEVEL_LOOKAHEADS * scale.lookaheadSeconds);
+    // A clear fall counts at once; anything less is averaged.
+    const weight = isAbove(top.level, value) ? 1 : seconds / (memorySeconds + seconds);
+    open[open.length - 1] = { since, level: top.level + weight * (value - top.level) };
+  }
+
+  const meanSeconds = Math.min(past.meanSeconds, MEAN_LOOKAHEADS * scale.lookaheadSeconds) + seconds;
+  const [cut, share] = [Math.min(value, scale.capacity), seconds / meanSeconds];
+  const mean = past.mean + share * (cut - past.mean);
+  const largestPart = Math.max(
+    cut * seconds,
+    (past.largestPart * (meanSeconds - seconds)) / (past.meanSeconds || 1),
+  );
+  return { time, open, mean, meanSeconds, largestPart, rises, lulls };
+}
+
+/**
+ * The demand that there is evidence for, at each of these seconds after the latest value. A rise lasts as long as
+ * earlier ones of its age did. With none to go by it lasts as long again as it has so far, as processes do
+ * (Harchol-Balter and Downey, 1997), so a single high value counts for nothing.
+ */
+export function lastingLevels(episodes: Episodes, aheadSeconds: readonly number[], scale: Scale): number[] {
+  const ends = episodes.open.map((episode, index) =>
+    index === 0 ? Infinity : (secondsLeft(episodes, episode, episodes.rises) ?? ageOf(episodes, episode)),
+  );
+  const usual = usualLevel(episodes, scale);
+  return aheadSeconds.map((ahead) => Math.max(usual, levelAt(episodes, ends, ahead)));
+}
+
+/** The demand to allow for: the present level, until earlier episodes say that it will end. */
+export function expectedLevels(episodes: Episodes, aheadSeconds: readonly number[], scale: Scale): number[] {
+  const { open, rises, lulls } = episodes;
+  const ends = open.map((episode, index) =>
+    index === 0 ? Infinity : (secondsLeft(episodes, episode, rises) ?? Infinity),
+  );
+  const changesAt = open.length > 1 ? ends.at(-1)! : (secondsLeft(episodes, open[0]!, lulls) ?? Infinity);
+  const usual = usualLevel(episodes, scale);
+  return aheadSeconds.map((ahead) => Math.max(ahead < changesAt ? 0 : usual, levelAt(episodes, ends, ahead)));
+}
+
+export function ageOf({ time }: Episodes, { since }: Episode): number {
+  return (time - since) / 1000;
+}
+
+/** The median remainder of the earlier episodes that got as old as this one, with its own age as one more guess. */
+function secondsLeft(episodes: Episodes, episode: Episode, lengths: readonly number[]): number | undefined {
+  const age = ageOf(episodes, episode);
+  const remainders = lengths.filter((length) => length > age).map((length) => length - age);
+  return remainders.length > 0 ? median([...remainders, age]) : undefined;
+}
+
+function levelAt({ open }: Episodes, ends: readonly number[], ahead: number): number {
+  return open[ends.findLastIndex((end) => ahead < end)]!.level;
+}
+
+/**
+ * The long-run mean without the two values that one short burst can touch. Until a whole lookahead has been seen,
+ * the rest of it counts as idle.
+ */
+function usualLevel({ mean, meanSeconds, largestPart }: Episodes, scale: Scale): number {
+  const level = (mean * meanSeconds - 2 * largestPart) / Math.max(meanSeconds, scale.lookaheadSeconds);
+  return level > scale.leastChange ? level : 0;
+}
