@@ -1,16 +1,26 @@
+import { existsSync } from 'node:fs';
+import { isAbsolute } from 'node:path';
+import { messageOf } from '../core/errors.js';
 import type { Forerun } from '../launch/forerun.js';
 import type { ForerunOptions } from '../launch/types.js';
+import { defaultAddress, locate } from '../store/address.js';
+import { Spool } from '../store/spool.js';
 import { TupleStore } from '../store/tuple-store.js';
+import { printError } from './output.js';
+
+const DELIVERY_WAIT_SECONDS = 1;
 
 type Work<T> = (store: TupleStore) => Promise<T>;
 
 /** Opens the store of `--store` for the length of `work`. An empty address counts as unset. */
 export async function withStore<T>(address: string | undefined, work: Work<T>): Promise<T> {
+  await deliverSpool(address);
   return closeAfter(await TupleStore.open(address || undefined), work);
 }
 
 /** As `withStore`, for a command that only reads: no store is created or upgraded, and a missing one is empty. */
 export async function readingStore<T>(address: string | undefined, work: Work<T>): Promise<T> {
+  await deliverSpool(address);
   return closeAfter(await TupleStore.open(address || undefined, { readOnly: true }), work);
 }
 
@@ -23,6 +33,20 @@ export async function readingForerun<T>(
   return readingStore(options.store, (store) =>
     withForerun({ ...options, store }, (forerun) => work(forerun, store)),
   );
+}
+
+/** Runs that wait in the spool belong to the history that a command is about. If the store refuses, they stay. */
+async function deliverSpool(address: string | undefined): Promise<void> {
+  const { identity, name } = locate(address || defaultAddress());
+  const spool = identity === undefined ? undefined : new Spool(identity);
+  // A file that is gone is not made again for their sake.
+  if (!spool?.files().length || (isAbsolute(name) && !existsSync(name))) return;
+  const onDamage = ({ message }: Error): void => printError(`warning: ${message}`);
+  await TupleStore.open(address || undefined, { timeoutSeconds: DELIVERY_WAIT_SECONDS })
+    .then((store) => closeAfter(store, () => spool.deliver(store, onDamage)))
+    .catch((error: unknown) =>
+      printError(`warning: ${messageOf(error)}; some runs still wait in ${spool.folder}`),
+    );
 }
 
 async function closeAfter<T>(store: TupleStore, work: Work<T>): Promise<T> {

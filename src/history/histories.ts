@@ -1,10 +1,10 @@
 import { ForerunError } from '../core/errors.js';
 import type { Notices } from '../core/notices.js';
-import type { TupleStore } from '../store/tuple-store.js';
 import { JobHistory } from './job-history.js';
 import type { JobState } from './job-state.js';
 import { checkModelOption, chooseLearner, type ModelOption } from './learner-choice.js';
 import type { StoreLink } from './store-link.js';
+import { nextTurn } from './turns.js';
 import type { Shift } from '../runtime/shift.js';
 
 /** Where warnings and shifts are reported. */
@@ -12,8 +12,6 @@ type Reporter = Pick<Notices, 'warn'> & { emit(event: { type: 'shift'; job: stri
 
 /** Jobs whose state stays in memory; the others are restored from their snapshots. */
 const MOST_JOBS = 1000;
-/** Snapshots are a cache, so nobody waits long for one to be written. */
-const SNAPSHOT_WAIT_MS = 500;
 
 /** The learnt state of every job that this process has dealt with. */
 export class Histories {
@@ -23,7 +21,6 @@ export class Histories {
   readonly #jobs = new Map<string, JobHistory>();
   /** Only asking about a job must write nothing, not even a snapshot. */
   readonly #written = new WeakSet<JobHistory>();
-  readonly #ownRuns = new Set<string>();
 
   constructor(link: StoreLink, notices: Reporter, model: ModelOption) {
     checkModelOption(model);
@@ -34,15 +31,18 @@ export class Histories {
 
   /** A job's state with every stored run learnt. Rejects on a bad store. */
   async current(job: string, signal?: AbortSignal): Promise<JobState> {
+    await nextTurn();
     return this.#history(job).update(await this.#link.open(), signal);
   }
 
   /** For a job about to start: the current state, or after a bounded wait the last one known. */
   async forJob(job: string, outer?: AbortSignal): Promise<JobState | undefined> {
+    await nextTurn();
     const history = this.#history(job);
     const learnt = history.learntRuns;
     try {
-      return await this.#link.forJob((store, signal) => history.update(store, signal), outer);
+      // Jobs that have waited for one read would otherwise all start at once.
+      return await this.#keepUp(history, outer).finally(nextTurn);
     } catch (error) {
       outer?.throwIfAborted();
       const stillLearning =
@@ -57,16 +57,14 @@ export class Histories {
 
   /** Stores a run with `write`, which says whether it did, and then learns it. */
   async add(job: string, id: string, write: () => Promise<boolean>): Promise<boolean> {
-    // Every process learns every run, but only the one that made it reports a shift.
-    const key = `${job}\0${id}`;
-    this.#ownRuns.add(key);
-    try {
-      const stored = await write();
-      if (stored) await this.#learn(job);
-      return stored;
-    } finally {
-      this.#ownRuns.delete(key);
+    const history = this.#history(job);
+    history.expect(id);
+    const stored = await write();
+    if (stored) {
+      await this.#learn(job, history);
+      this.#link.recovered();
     }
+    return stored;
   }
 
   async close(): Promise<void> {
@@ -75,24 +73,25 @@ export class Histories {
     await Promise.all(histories.map((history) => history.idle().then(() => this.#save(history, true))));
   }
 
-  async #learn(job: string): Promise<void> {
-    const history = this.#history(job);
+  async #learn(job: string, history: JobHistory): Promise<void> {
     this.#written.add(history);
     try {
-      await this.#link.forJob((store, signal) => history.update(store, signal));
+      await nextTurn();
+      await this.#keepUp(history);
       await this.#save(history, false);
     } catch (error) {
       this.#notices.warn(error, `a run of ${job} is stored and will be learnt later`);
     }
   }
 
+  async #keepUp(history: JobHistory, outer?: AbortSignal): Promise<JobState> {
+    return history.heldBack ?? this.#link.forJob((store, signal) => history.keepUp(store, signal), outer);
+  }
+
+  /** Snapshots are a cache, so nobody waits long for one to be written. */
   async #save(history: JobHistory, now: boolean): Promise<void> {
-    const save = (store: TupleStore): Promise<void> =>
-      history.save(store, AbortSignal.timeout(SNAPSHOT_WAIT_MS), { now });
-    await this.#link
-      .open()
-      .then(save)
-      .catch(() => undefined);
+    if (!history.needsSaving({ now })) return;
+    await this.#link.briefly((store, signal) => history.save(store, signal)).catch(() => undefined);
   }
 
   #history(job: string): JobHistory {
@@ -101,8 +100,7 @@ export class Histories {
       new JobHistory(
         job,
         (stored) => chooseLearner(this.#model, job, stored),
-        (shift, { id }) =>
-          this.#ownRuns.has(`${job}\0${id}`) && this.#notices.emit({ type: 'shift', job, shift }),
+        (shift) => this.#notices.emit({ type: 'shift', job, shift }),
       );
     // Set anew, so that the first key is the job unused for longest.
     this.#jobs.delete(job);

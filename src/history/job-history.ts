@@ -1,11 +1,16 @@
+import { setImmediate } from 'node:timers/promises';
 import { ForerunError, messageOf } from '../core/errors.js';
 import type { Learner } from '../runtime/learner.js';
 import type { Shift } from '../runtime/shift.js';
 import type { TupleStore } from '../store/tuple-store.js';
 import type { StoredRun } from '../store/types.js';
 import { JobState } from './job-state.js';
+import { LearningRateLimit } from './learning-rate-limit.js';
 
-const PAGE_ROWS = 500;
+const PAGE_ROWS = 100;
+/** Learning yields to the event loop this often. */
+const SLICE_MS = 2;
+const MOST_OWN_RUNS = 10_000;
 const SNAPSHOT_EVERY_MS = 10_000;
 
 /** Keeps one job's state level with the store. Runs are learnt only from there, so all processes agree. */
@@ -16,53 +21,58 @@ export class JobHistory {
   learntRuns = 0;
   readonly #job: string;
   readonly #choose: (stored?: string) => Promise<Learner | undefined>;
-  readonly #onShift: (shift: Shift, run: StoredRun) => void;
+  readonly #onShift: (shift: Shift) => void;
   #queue: Promise<unknown> = Promise.resolve();
+  readonly #rateLimit = new LearningRateLimit();
+  readonly #ownRuns = new Set<string>();
+  /** How many of `learntRuns` other processes made. */
+  #othersRuns = 0;
+  #calls = 0;
+  #callsServed = 0;
   #savedPosition = 0;
   #savedAt = -Infinity;
 
   constructor(
     job: string,
     choose: (stored?: string) => Promise<Learner | undefined>,
-    onShift: (shift: Shift, run: StoredRun) => void,
+    onShift: (shift: Shift) => void,
   ) {
     this.#job = job;
     this.#choose = choose;
     this.#onShift = onShift;
   }
 
-  /** Learns what was stored since the last call. Aborted, it keeps what it has learnt. */
+  /** Learns what was stored before the call. Aborted, it keeps what it has learnt. */
   update(store: TupleStore, signal?: AbortSignal): Promise<JobState> {
-    return this.#inTurn(async () => {
-      for (;;) {
-        const { state } = this;
-        const { revision, model, rows } = await store.readLog(
-          this.#job,
-          state?.position ?? 0,
-          state ? PAGE_ROWS : 0,
-          { signal },
-        );
-        if (!state || state.revision !== revision || state.storedModel !== model) {
-          await this.#startOver(store, new JobState(revision, model, await this.#choose(model)), signal);
-          continue;
-        }
-        for (const { position, run } of rows) {
-          signal?.throwIfAborted();
-          await this.#learn(state, run, position);
-          this.learntRuns++;
-        }
-        if (rows.length < PAGE_ROWS) return state;
-        await new Promise(setImmediate);
-      }
-    });
+    return this.#update(store, () => Infinity, signal);
   }
 
-  /** Writes a snapshot if there is anything new, and unless `now` only every so often. */
-  async save(store: TupleStore, signal?: AbortSignal, { now = false } = {}): Promise<void> {
+  /** As `update`, for a job that is waiting: it falls behind while other processes store runs very fast. */
+  keepUp(store: TupleStore, signal?: AbortSignal): Promise<JobState> {
+    return this.#update(store, () => this.#rateLimit.allowance(), signal);
+  }
+
+  /** The state, if `keepUp` would leave it as it is. */
+  get heldBack(): JobState | undefined {
+    return this.#rateLimit.allowance() === 0 ? this.state : undefined;
+  }
+
+  /** Marks a run as this process's own, until it is learnt. */
+  expect(id: string): void {
+    this.#ownRuns.add(id);
+    if (this.#ownRuns.size > MOST_OWN_RUNS) this.#ownRuns.delete(this.#ownRuns.values().next().value!);
+  }
+
+  /** Whether a snapshot would hold anything new. Unless `now`, one is due only every so often. */
+  needsSaving({ now }: { now: boolean }): boolean {
+    if (this.state?.snapshotKey === undefined || this.state.position === this.#savedPosition) return false;
+    return now || performance.now() - this.#savedAt >= SNAPSHOT_EVERY_MS;
+  }
+
+  async save(store: TupleStore, signal?: AbortSignal): Promise<void> {
     const { state } = this;
     const key = state?.snapshotKey;
-    if (!state || key === undefined || state.position === this.#savedPosition) return;
-    if (!now && performance.now() - this.#savedAt < SNAPSHOT_EVERY_MS) return;
+    if (!state || key === undefined || !this.needsSaving({ now: true })) return;
     this.#savedAt = performance.now();
     const [position, text] = await this.#inTurn(async () => [state.position, state.toSnapshot()] as const);
     if (state !== this.state) return;
@@ -73,6 +83,46 @@ export class JobHistory {
   /** Resolves when no learning is under way. */
   async idle(): Promise<void> {
     await this.#queue;
+  }
+
+  #update(store: TupleStore, allowance: () => number, signal?: AbortSignal): Promise<JobState> {
+    const asked = ++this.#calls;
+    return this.#inTurn(async () => {
+      // Callers that queued up together are served by one read.
+      if (this.state && asked <= this.#callsServed) return this.state;
+      const [calls, others, allowed] = [this.#calls, this.#othersRuns, this.state ? allowance() : Infinity];
+      if (allowed === 0) return this.state!;
+      const state = await this.#catchUp(store, allowed, signal);
+      this.#rateLimit.charge(this.#othersRuns - others, allowed);
+      if (this.#othersRuns - others < allowed) this.#callsServed = calls;
+      return state;
+    });
+  }
+
+  async #catchUp(store: TupleStore, mostOthersRuns: number, signal?: AbortSignal): Promise<JobState> {
+    const stopAt = this.#othersRuns + mostOthersRuns;
+    let sliceStart = performance.now();
+    for (;;) {
+      const { state } = this;
+      const limit = state ? Math.min(PAGE_ROWS, stopAt - this.#othersRuns) : 0;
+      const { revision, model, rows } = await store.readLog(this.#job, state?.position ?? 0, limit, {
+        signal,
+      });
+      if (!state || state.revision !== revision || state.storedModel !== model) {
+        await this.#startOver(store, new JobState(revision, model, await this.#choose(model)), signal);
+        continue;
+      }
+      for (const { position, run } of rows) {
+        if (performance.now() - sliceStart > SLICE_MS) {
+          await setImmediate();
+          sliceStart = performance.now();
+        }
+        signal?.throwIfAborted();
+        await this.#learn(state, run, position);
+        this.learntRuns++;
+      }
+      if (rows.length < limit || this.#othersRuns >= stopAt) return state;
+    }
   }
 
   async #startOver(store: TupleStore, state: JobState, signal?: AbortSignal): Promise<void> {
@@ -86,7 +136,9 @@ export class JobHistory {
   async #learn(state: JobState, run: StoredRun, position: number): Promise<void> {
     try {
       const shift = await state.learn(run, position);
-      if (shift) this.#onShift(shift, run);
+      // Every process learns every run, but only the one that made it reports a shift.
+      if (!this.#ownRuns.delete(run.id)) this.#othersRuns++;
+      else if (shift) this.#onShift(shift);
     } catch (cause) {
       // Half a run may have been learnt.
       this.state = undefined;

@@ -10,5 +10,5 @@ export async function refreshSnapshot(store: TupleStore, job: string): Promise<v
     () => undefined,
   );
   await history.update(store);
-  await history.save(store, undefined, { now: true });
+  await history.save(store);
 }

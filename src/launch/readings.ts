@@ -11,6 +11,7 @@ import type { JobState } from '../history/job-state.js';
 import { DEFAULT_MODEL } from '../history/parts/default-model.js';
 import { TALLY } from '../history/parts/tally.js';
 import type { StoreLink } from '../history/store-link.js';
+import { nextTurn } from '../history/turns.js';
 import type { ForerunEvent, ForerunOptions } from './types.js';
 
 type Prober = Exclude<ForerunOptions['probe'], boolean | undefined> &
@@ -18,6 +19,8 @@ type Prober = Exclude<ForerunOptions['probe'], boolean | undefined> &
 
 /** A job about to start takes over a reading this recent. */
 const SHARED_MS = 5000;
+/** Hosts' clocks may differ by this much. What is dated further ahead was taken by a clock that was wrong. */
+const CLOCK_SKEW_MS = 5000;
 /** Until a probe has been timed on this host. */
 const ASSUMED_COST_SECONDS = 0.25;
 const LONGEST_OTHER_PROBE_SECONDS = 10;
@@ -29,10 +32,10 @@ export class Readings {
   readonly #host: string;
   readonly #link: StoreLink;
   readonly #notices: Notices<ForerunEvent>;
-  readonly #publishing = new Set<Promise<void>>();
   /** A probe is paid for at once, although the store shows it only when its run has ended. */
   readonly #paidAt = new WeakMap<JobState, number>();
   #probe?: Prober;
+  #publishing?: Promise<void>;
   #latest?: HostReading;
 
   constructor(
@@ -92,7 +95,8 @@ export class Readings {
 
   /** The published readings from `since` on, of one host or of all. */
   async find(store: TupleStore, since: number, host?: string, signal?: AbortSignal): Promise<HostReading[]> {
-    return store.readReadings(since, host, { signal });
+    const readings = await store.readReadings(since, host, { signal });
+    return readings.filter(({ time }) => !inTheFuture(time));
   }
 
   /** The reading for a run that starts here now: a new one, another job's, or the free signals if the budget is spent. */
@@ -107,22 +111,29 @@ export class Readings {
     if (!forced && !this.#always && state) {
       const last = await this.#lastHere(signal);
       // A reading from before the job's last run ended says less than that run did.
-      if (last && last.time > Math.max(Date.now() - SHARED_MS, state.get(TALLY).lastEnd + 1)) return last;
+      const { lastEnd } = state.get(TALLY);
+      if (last && last.time > Math.max(Date.now() - SHARED_MS, inTheFuture(lastEnd) ? 0 : lastEnd + 1))
+        return last;
       const secondsWhenProbed = Math.max(state.get(TALLY).secondsWhenProbed, this.#paidAt.get(state) ?? 0);
       const expectedSeconds = state.get(DEFAULT_MODEL).predict(conditions)?.seconds ?? 0;
-      const costSeconds = last?.seconds ?? ASSUMED_COST_SECONDS;
+      const costSeconds = Math.min(last?.seconds ?? ASSUMED_COST_SECONDS, LONGEST_OTHER_PROBE_SECONDS);
       const tally = { ...state.get(TALLY), secondsWhenProbed };
       if (!probeIsDue({ tally, gain: state.get(DEFAULT_MODEL).probeGain, expectedSeconds, costSeconds }))
         return { signals: (await this.#prober()).glance?.() };
       this.#paidAt.set(state, tally.seconds);
     }
     const reading = await this.tryMeasure(job, signal);
-    if (reading) this.#publishSoon((this.#latest = reading));
+    if (reading) {
+      this.#latest = reading;
+      this.#publishing ??= this.#publishLatest();
+    }
+    // Jobs that have shared one probe would otherwise all start at once.
+    await nextTurn();
     return reading;
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.#publishing);
+    await this.#publishing;
   }
 
   /** Loaded on first use, to keep `forerun run --no-probe` quick. */
@@ -131,20 +142,27 @@ export class Readings {
   }
 
   async #lastHere(outer?: AbortSignal): Promise<HostReading | undefined> {
+    if (this.#latest && this.#latest.time > Date.now()) this.#latest = undefined;
     const since = this.#latest?.time ?? 0;
     const found = this.#link.briefly((store, signal) => this.find(store, since, this.#host, signal), outer);
     const [published] = await found.catch(() => []);
     const method = (await this.#prober()).method;
     const comparable = method === undefined || method === published?.probe?.method;
-    return (comparable && published) || this.#latest;
+    return published && comparable && published.time <= Date.now() ? published : this.#latest;
   }
 
   /** The job does not wait for this, and trouble with the store shows when its run is stored. */
-  #publishSoon(reading: HostReading): void {
-    const publishing = this.#link
-      .briefly((store, signal) => this.publish(store, reading, signal))
-      .catch(() => undefined)
-      .finally(() => this.#publishing.delete(publishing));
-    this.#publishing.add(publishing);
+  async #publishLatest(): Promise<void> {
+    for (let published: HostReading | undefined; this.#latest && published !== this.#latest;) {
+      const reading = (published = this.#latest);
+      await this.#link
+        .briefly((store, signal) => this.publish(store, reading, signal))
+        .catch(() => undefined);
+    }
+    this.#publishing = undefined;
   }
+}
+
+function inTheFuture(time: number): boolean {
+  return time > Date.now() + CLOCK_SKEW_MS;
 }

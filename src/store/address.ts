@@ -12,6 +12,8 @@ import type { StoreOptions } from './types.js';
 /** A store that can be opened. Its `name` is safe to show: it holds no password. */
 export interface Location {
   name: string;
+  /** The same for all addresses of one store, and free of passwords. Absent if it ends with the process. */
+  identity?: string;
   open(options: StoreOptions & { timeoutSeconds: number }): Promise<Backend>;
 }
 
@@ -34,6 +36,7 @@ export function locate(address: string): Location {
     const target = parseTarget(address);
     return {
       name: target.name,
+      identity: target.identity,
       open: async (options) => (await import('./postgres/open.js')).openPostgres(target, options),
     };
   }
@@ -50,5 +53,5 @@ export function locate(address: string): Location {
     const connection = readOnly ? openFileToRead(path) : openFile(path);
     return connection ? new SqliteBackend(connection) : new MemoryBackend();
   };
-  return { name: path, open };
+  return { name: path, identity: path, open };
 }

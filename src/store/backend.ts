@@ -62,7 +62,7 @@ export interface Staging {
  * having changed nothing, and is tried again.
  */
 export interface Backend {
-  /** In one transaction. False for each run whose job already has its id. */
+  /** In one transaction, which also deletes their `running` records. False for each run whose job already has its id. */
   appendRuns(rows: RunRow[]): Promise<boolean[]>;
   stage(): Promise<Staging>;
   readRuns(job: string, range: Range, onlyOk: boolean): Promise<string[]>;

@@ -11,7 +11,7 @@ import type {
 } from './backend.js';
 import { newId } from './ids.js';
 import { MemoryRecords } from './memory-records.js';
-import { knownFields } from './rows.js';
+import { knownFields, runningKey } from './rows.js';
 import type { HeldLock, JobSummary, StoreRecord, WorkloadSummary } from './types.js';
 
 interface Job {
@@ -37,6 +37,7 @@ export class MemoryBackend implements Backend {
   #position = 0;
 
   async appendRuns(rows: RunRow[]): Promise<boolean[]> {
+    this.#records.change(rows.map((row) => ({ kind: 'running', key: runningKey(row) })));
     return rows.map((row) => this.#addRun(row));
   }
 

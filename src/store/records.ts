@@ -22,6 +22,7 @@ export async function changeRecord(
 ): Promise<boolean> {
   const leaseMs = ifGiven(leaseSeconds, (seconds) => 1000 * checkPositive('leaseSeconds', seconds));
   const change = { kind, key: checkKey(key), text, leaseMs };
-  if (!lock) return session.changeRecord(change, signal);
-  return session.write((backend) => backend.changeRecords([change], lock), signal);
+  if (lock) return session.write((backend) => backend.changeRecords([change], lock), signal);
+  await session.changeRecord(change, signal);
+  return true;
 }

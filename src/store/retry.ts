@@ -1,4 +1,4 @@
-import { codeOf } from '../core/errors.js';
+import { codeOf, type ForerunError } from '../core/errors.js';
 import { sleep } from '../core/time.js';
 
 const LONGEST_PAUSE_MS = 50;
@@ -13,6 +13,7 @@ export async function whileBusy<T>(
   attempt: () => Promise<T>,
   deadline: number,
   signal?: AbortSignal,
+  onBusy?: (error: ForerunError) => void,
 ): Promise<T> {
   for (let failures = 1; ; failures++) {
     signal?.throwIfAborted();
@@ -20,6 +21,7 @@ export async function whileBusy<T>(
       return await attempt();
     } catch (error) {
       if (codeOf(error) !== 'STORE_BUSY' || performance.now() >= deadline) throw error;
+      onBusy?.(error as ForerunError);
     }
     await pause(failures, signal);
   }

@@ -23,6 +23,11 @@ export function runRow(job: string, run: NewRun): RunRow {
   };
 }
 
+/** The key of the `running` record that goes when the run is appended. */
+export function runningKey({ job, id }: { job: string; id: string }): string {
+  return `${job}\n${id}`;
+}
+
 export function parseRow<T>(json: string, storeName: string, check?: (value: T) => void): T {
   try {
     const value = JSON.parse(json) as T;

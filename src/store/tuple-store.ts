@@ -9,13 +9,13 @@ import {
 } from '../core/checks.js';
 import { checkConditions, checkTuple } from '../core/run.js';
 import type { Sample, WorkloadEvent } from '../core/sample.js';
-import { defaultAddress, locate } from './address.js';
+import { defaultAddress, locate, type Location } from './address.js';
 import { appendAll } from './bulk.js';
 import { copyStore } from './copy.js';
 import { changeRecord, checkKey } from './records.js';
 import { whileBusy } from './retry.js';
 import { checkedSample, checkRange, eventJson, parseRow, runRow, withRuns } from './rows.js';
-import { Session } from './session.js';
+import { Session, type Traffic } from './session.js';
 import type {
   HostReading,
   JobSummary,
@@ -42,8 +42,12 @@ export class TupleStore {
   /** @internal */
   readonly session: Session;
 
-  private constructor(session: Session) {
+  /** @internal */
+  readonly location: Location;
+
+  private constructor(session: Session, location: Location) {
     this.session = session;
+    this.location = location;
   }
 
   /**
@@ -52,6 +56,11 @@ export class TupleStore {
    */
   get name(): string {
     return this.session.name;
+  }
+
+  /** @internal How calls are faring, for those who bound their waits. */
+  get traffic(): Traffic {
+    return this.session;
   }
 
   /** @internal */
@@ -66,7 +75,7 @@ export class TupleStore {
    * else a file in the user's state folder.
    */
   static async open(address: string = defaultAddress(), options: StoreOptions = {}): Promise<TupleStore> {
-    const { timeoutSeconds = 30, readOnly = false, signal } = checkObject('options', options);
+    const { timeoutSeconds = 30, readOnly = false, signal, onBusy } = checkObject('options', options);
     const deadline = performance.now() + 1000 * checkPositive('timeoutSeconds', timeoutSeconds);
     checkFlag('readOnly', readOnly);
     const location = locate(address);
@@ -74,13 +83,15 @@ export class TupleStore {
       () => location.open({ timeoutSeconds, readOnly, signal }),
       deadline,
       checkSignal(signal),
+      onBusy,
     );
-    return new TupleStore(new Session(location.name, backend, timeoutSeconds, readOnly));
+    return new TupleStore(new Session(location.name, backend, timeoutSeconds, readOnly), location);
   }
 
   /** Stores a run. Resolves to false, adding nothing, when the job already has a run with its `id`. */
   async append(job: string, run: NewRun, { signal }: WaitOptions = {}): Promise<boolean> {
-    return this.session.appendRun(runRow(job, run), signal);
+    const [added] = await this.appendRuns([{ job, run }], { signal });
+    return added!;
   }
 
   /**
@@ -196,6 +207,14 @@ export class TupleStore {
   /** Finishes the writes under way and closes the store. Closing again does nothing. */
   async close(): Promise<void> {
     await this.session.close();
+  }
+
+  /** @internal As `append`, for several runs. */
+  appendRuns(entries: { job: string; run: NewRun }[], { signal }: WaitOptions = {}): Promise<boolean[]> {
+    return this.session.appendRuns(
+      entries.map(({ job, run }) => runRow(job, run)),
+      signal,
+    );
   }
 
   /** @internal */

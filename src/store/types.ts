@@ -1,3 +1,4 @@
+import type { ForerunError } from '../core/errors.js';
 import type { Outcome, ProbeTimes, Tuple } from '../core/run.js';
 import type { PredictionJSON } from '../runtime/prediction.js';
 import type { Sample } from '../core/sample.js';
@@ -66,6 +67,8 @@ export interface StoreOptions extends WaitOptions {
   timeoutSeconds?: number;
   /** Creates and upgrades nothing, and refuses writes. A store that does not exist reads as empty. */
   readOnly?: boolean;
+  /** @internal Hears why opening is having to wait. */
+  onBusy?: (error: ForerunError) => void;
 }
 
 /**

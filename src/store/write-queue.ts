@@ -1,14 +1,13 @@
+import { setImmediate } from 'node:timers/promises';
 import { codeOf } from '../core/errors.js';
 import { pause } from './retry.js';
 
-/** Does several writes of one sort in one transaction, and gives a result for each. */
+/** Does one write, or a group of them, and gives a result for each. */
 export type Commit<Item, Result> = (items: Item[]) => Promise<Result[]>;
 
 interface Entry {
   commit: Commit<unknown, unknown>;
   item: unknown;
-  /** Whether it may be committed with others, and change places with those of other sorts that may. */
-  grouped: boolean;
   deadline: number;
   signal?: AbortSignal;
   resolve(result: unknown): void;
@@ -16,17 +15,17 @@ interface Entry {
 }
 
 /** SQLite commits this many in a few milliseconds, during which the event loop stands still. */
-const LARGEST_GROUP = 200;
+const LARGEST_GROUP = 100;
 
 /** Writes in the order asked, with group commit. One that meets a lock is tried again until its deadline. */
 export class WriteQueue {
-  #entries: Entry[] = [];
+  readonly #entries: Entry[] = [];
   #draining?: Promise<void>;
 
   add<Item, Result>(
     commit: Commit<Item, Result>,
     item: Item,
-    terms: Pick<Entry, 'grouped' | 'deadline' | 'signal'>,
+    terms: Pick<Entry, 'deadline' | 'signal'>,
   ): Promise<Result> {
     return new Promise((resolve, reject) => {
       this.#entries.push({ commit: commit as Entry['commit'], item, ...terms, resolve, reject });
@@ -39,10 +38,15 @@ export class WriteQueue {
     await this.#draining;
   }
 
+  /** Rejects the writes that have not been sent. */
+  clear(reason: Error): void {
+    for (const entry of this.#entries.splice(0)) entry.reject(reason);
+  }
+
   async #drain(): Promise<void> {
     for (let failures = 0; this.#entries.length > 0;) {
       // Timers and I/O get their turn, and the writes that they ask for join the group.
-      await (failures > 0 ? pause(failures) : new Promise(setImmediate));
+      await (failures > 0 ? pause(failures) : setImmediate());
       failures = (await this.#commitNext()) ? 0 : failures + 1;
     }
     this.#draining = undefined;
@@ -67,19 +71,12 @@ export class WriteQueue {
     }
   }
 
-  /** Removes the first write and those that can be committed with it. Aborted ones are dropped on the way. */
+  /** Removes the first write, and those right behind it that share its commit. Aborted ones are dropped. */
   #takeGroup(): Entry[] {
-    const group: Entry[] = [];
-    const passed: Entry[] = [];
-    let seen = 0;
-    for (const entry of this.#entries) {
-      const [first] = group;
-      if (first && (!first.grouped || !entry.grouped || group.length === LARGEST_GROUP)) break;
-      seen++;
-      if (entry.signal?.aborted) entry.reject(entry.signal.reason);
-      else (!first || first.commit === entry.commit ? group : passed).push(entry);
-    }
-    this.#entries = passed.concat(this.#entries.slice(seen));
-    return group;
+    const { commit } = this.#entries[0] ?? {};
+    const end = this.#entries.findIndex((entry, index) => entry.commit !== commit || index === LARGEST_GROUP);
+    const group = this.#entries.splice(0, end === -1 ? Infinity : end);
+    for (const entry of group) if (entry.signal?.aborted) entry.reject(entry.signal.reason);
+    return group.filter(({ signal }) => !signal?.aborted);
   }
 }

@@ -18,8 +18,7 @@ test('a foreign store warns and the job runs, while predict and record reject', 
   expect(codes(warnings)).toEqual(['STORE_FOREIGN']);
   await expect(forerun.predict('etl')).rejects.toMatchObject({ code: 'STORE_FOREIGN' });
   await expect(forerun.record('etl', { seconds: 1 })).rejects.toMatchObject({ code: 'STORE_FOREIGN' });
-  await forerun.close();
-  expect(warnings.at(-1).message).toMatch(/notes\.txt.*a run of etl .* was not stored/);
+  expect(warnings.at(-1).message).toMatch(/notes\.txt.*a run of etl is kept in .*spool/);
 });
 
 test('a run is kept until a store that could not be opened can be', async () => {

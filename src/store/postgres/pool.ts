@@ -21,7 +21,7 @@ export interface Lease {
 const MOST_CONNECTIONS = 4;
 /** Once the server has fallen silent, calls fail at once for this long, so that a queue of them ends in one wait. */
 const SILENCE_MS = 1000;
-const GOODBYE_SECONDS = 0.5;
+const GOODBYE_SECONDS = 0.1;
 const FLOAT8 = 701;
 
 /** Connections to one server, on which nothing waits for ever. It rejects with the driver's own errors. */
@@ -109,7 +109,7 @@ export class Pool {
 
   /** Short of our own timeout, so that a lock is reported as a lock and the statement is known to be undone. */
   get #lockTimeoutMs(): number {
-    return Math.ceil(Math.min(2000, 500 * this.timeoutSeconds));
+    return Math.ceil(Math.min(500, 500 * this.timeoutSeconds));
   }
 
   /** A condition that always holds, and bounds the waits for locks in a statement that is its own transaction. */

@@ -1,4 +1,5 @@
 import type { LabelledPage, RunRow } from '../backend.js';
+import { runningKey } from '../rows.js';
 import { isDisconnection } from './errors.js';
 import type { Pool, Query } from './pool.js';
 import { LABELLED_LOG, quoted } from './schema.js';
@@ -28,14 +29,16 @@ export async function appendRuns(pool: Pool, query: Query, rows: RunRow[]): Prom
       SELECT job, id, time, ok, json FROM given WHERE (SELECT count(*) FROM job_locks) >= 0 ORDER BY place
       ON CONFLICT DO NOTHING RETURNING job, id, position),
     firsts AS (SELECT DISTINCT ON (job, id) * FROM added JOIN given USING (job, id) ORDER BY job, id, place),
-    logged AS (INSERT INTO ${schema}.labelled SELECT position, job FROM firsts WHERE labelled)
+    logged AS (INSERT INTO ${schema}.labelled SELECT position, job FROM firsts WHERE labelled),
+    ended AS (DELETE FROM ${schema}.records WHERE kind = 'running' AND key = ANY ($7))
     SELECT place::float8 FROM firsts`;
-  const places = await query<{ place: number }>(insert, columnsOf(rows, RUN_COLUMNS)).catch(
-    (error: unknown) => {
-      if (isDisconnection(error)) for (const row of rows) inDoubt.add(row);
-      throw error;
-    },
-  );
+  const places = await query<{ place: number }>(insert, [
+    ...columnsOf(rows, RUN_COLUMNS),
+    rows.map(runningKey),
+  ]).catch((error: unknown) => {
+    if (isDisconnection(error)) for (const row of rows) inDoubt.add(row);
+    throw error;
+  });
   const added = rows.map(() => false);
   for (const { place } of places.rows) added[place - 1] = true;
   const find = `SELECT FROM ${schema}.runs WHERE job = $1 AND id = $2 AND json = $3`;

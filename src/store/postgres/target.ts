@@ -5,6 +5,8 @@ import { ForerunError } from '../../core/errors.js';
 export interface Target {
   /** The address without its password and parameters. */
   name: string;
+  /** The server, database and schema, wherever they were given. It holds no password. */
+  identity: string;
   /** For the driver alone. */
   connectionString: string;
   schema: string;
@@ -23,7 +25,17 @@ export function parseTarget(address: string): Target {
     throw invalid('The schema in the store address', `1 to ${LONGEST_SCHEMA_BYTES} bytes of text`, schema);
   const user = url.username && `${url.username}@`;
   const place = `${url.protocol}//${user}${hostless ? '' : url.host}${url.pathname}`;
-  return { name: chosen === null ? place : `${place}?schema=${schema}`, connectionString: address, schema };
+  const setting = (name: string, inAddress: string): string | undefined =>
+    url.searchParams.get(name) || inAddress || process.env[`PG${name.toUpperCase()}`];
+  const server = `${setting('host', hostless ? '' : url.hostname) ?? 'localhost'}:${setting('port', url.port) ?? 5432}`;
+  const database = setting('database', url.pathname.slice(1)) ?? setting('user', url.username) ?? '';
+  const identity = `postgres://${server}/${database}?schema=${schema}`;
+  return {
+    identity,
+    name: chosen === null ? place : `${place}?schema=${schema}`,
+    connectionString: address,
+    schema,
+  };
 }
 
 /** An unescaped `/`, `?` or `#` in a password turns its parts into a port or a path, which errors would show. */

@@ -1,7 +1,7 @@
 import type { Sample } from '../../core/sample.js';
 import type { Backend, LabelledPage, LogPage, Range, RecordChange, RunRow, Staging } from '../backend.js';
 import { newId } from '../ids.js';
-import { knownFields, withoutNulls } from '../rows.js';
+import { knownFields, runningKey, withoutNulls } from '../rows.js';
 import type { HeldLock, JobSummary, StoreRecord, WorkloadSummary } from '../types.js';
 import type { Connection, Parameter } from './connection.js';
 import { changeRecords, readRecords, takeLock } from './records.js';
@@ -22,6 +22,10 @@ export class SqliteBackend implements Backend {
     return this.#db.write(() => {
       for (const job of new Set(rows.map((row) => row.job)))
         this.#db.change('INSERT OR IGNORE INTO jobs (name) VALUES (?)', job);
+      changeRecords(
+        this.#db,
+        rows.map((row) => ({ kind: 'running', key: runningKey(row) })),
+      );
       const insert = `INSERT OR IGNORE INTO runs (job, id, time, ok, json) VALUES (${JOB_KEY}, ?, ?, ?, ?)`;
       return rows.map(({ job, id, time, ok, json, labelled }) => {
         const added = this.#db.change(insert, job, id, time, Number(ok), json) > 0;
