@@ -85,6 +85,10 @@ export class StoreLink {
     return this.#watched(work, 'reads', { outer });
   }
 
+  patiently<T>(work: Work<T>): Promise<T> {
+    return this.forJob(work);
+  }
+
   /** As `forJob`, for work that a job can do without. */
   briefly<T>(work: Work<T>, outer?: AbortSignal): Promise<T> {
     const seconds =
