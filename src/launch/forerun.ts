@@ -54,10 +54,7 @@ export class Forerun {
   /** Opens the store, or warns that it cannot and tries again with each job. */
   static async open(options: ForerunOptions = {}): Promise<Forerun> {
     const forerun = new Forerun(options);
-    const { link, notices } = forerun.#launcher;
-    await link
-      .patiently(async () => undefined)
-      .catch((error: unknown) => notices.warn(error, 'jobs will still run'));
+    await forerun.#launcher.open();
     return forerun;
   }
 

@@ -3,6 +3,7 @@ import { checkName, checkObject, checkPositive } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
 import { Notices } from '../core/notices.js';
 import type { Conditions, Outcome } from '../core/run.js';
+import { optional } from '../core/shapes.js';
 import { Prediction } from '../runtime/prediction.js';
 import { newId } from '../store/ids.js';
 import { givenConditions, withReading } from './conditions.js';
@@ -47,14 +48,19 @@ export class Launcher {
   #closing?: Promise<void>;
 
   constructor(options: ForerunOptions) {
-    const { store, model, host = hostname() || 'localhost', waitSeconds = 5, onWarning } = options;
+    const { store, model, host = hostname() || 'localhost', waitSeconds, onWarning } = options;
     this.host = checkName('host', host);
     this.notices = new Notices(onWarning);
-    this.link = new StoreLink(store, checkPositive('waitSeconds', waitSeconds));
+    this.link = new StoreLink(store, optional(checkPositive)('waitSeconds', waitSeconds));
     this.histories = new Histories(this.link, this.notices, model);
     this.readings = new Readings(this.link, this.notices, host, options);
     this.leases = new Leases(this.link, this.notices);
     this.#outbox = new Outbox(this.link, this.notices);
+  }
+
+  /** Opens the store and delivers the spool, or warns that it cannot. */
+  open(): Promise<void> {
+    return this.#outbox.open();
   }
 
   /** For a run that is timed elsewhere. */

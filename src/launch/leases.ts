@@ -3,8 +3,9 @@ import type { Notices } from '../core/notices.js';
 import { after, LONGEST_TIMER_MS } from '../core/time.js';
 import type { StoreLink } from '../history/store-link.js';
 import { newId } from '../store/ids.js';
+import { runningKey } from '../store/rows.js';
 import type { TupleStore } from '../store/tuple-store.js';
-import { type OwnerEntry, ownEntry, type RunEntry, runKey } from './running.js';
+import { type OwnerEntry, ownEntry, type RunEntry } from './running.js';
 import type { Ticket } from './ticket.js';
 import type { ForerunEvent } from './types.js';
 
@@ -49,7 +50,7 @@ export class Leases {
     const leaseSeconds = Math.max(SHORTEST_RUN_LEASE_SECONDS, longest);
     const held: Held = { entry, leaseSeconds, renewAt: Infinity };
     this.leave(ticket);
-    (timedHere ? this.#timed : this.#tickets).set(runKey(ticket), held);
+    (timedHere ? this.#timed : this.#tickets).set(runningKey(ticket), held);
     if (predicted && 1000 * predicted.high < LONGEST_TIMER_MS)
       held.overdueTimer = setTimeout(() => this.#reportOverdue(entry), 1000 * predicted.high).unref();
     if (!this.#heartbeat) {
@@ -61,7 +62,7 @@ export class Leases {
   }
 
   setPid(ticket: Ticket, pid: number): void {
-    const held = this.#timed.get(runKey(ticket));
+    const held = this.#timed.get(runningKey(ticket));
     if (!held) return;
     held.entry.pid = pid;
     this.#putRun(held);
@@ -69,7 +70,7 @@ export class Leases {
 
   /** For a run that has ended. Its record goes when the run is stored. */
   leave(run: { job: string; id: string }): void {
-    const key = runKey(run);
+    const key = runningKey(run);
     for (const runs of [this.#timed, this.#tickets]) {
       clearTimeout(runs.get(key)?.overdueTimer);
       runs.delete(key);
@@ -79,7 +80,7 @@ export class Leases {
   /** For a run that will not be stored. */
   drop(ticket: Ticket): void {
     this.leave(ticket);
-    this.#write((store, signal) => store.deleteRecord('running', runKey(ticket), { signal }));
+    this.#write((store, signal) => store.deleteRecord('running', runningKey(ticket), { signal }));
   }
 
   /** Waits for the writes so far, but for no longer than `seconds`. */
@@ -127,7 +128,7 @@ export class Leases {
   }
 
   #reportOverdue({ job, id, host, startedAt }: RunEntry): void {
-    const key = runKey({ job, id });
+    const key = runningKey({ job, id });
     const report = (): void => this.#notices.emit({ type: 'overdue', job, id, host, startedAt });
     if (this.#timed.has(key)) return report();
     this.#write(async (store, signal) => (await store.readRecord('running', key, { signal })) && report());
@@ -140,7 +141,7 @@ export class Leases {
 
   #putRun(held: Held): void {
     const { entry, leaseSeconds } = held;
-    const key = runKey(entry);
+    const key = runningKey(entry);
     held.renewAt = Infinity;
     const put = async (store: TupleStore, signal: AbortSignal): Promise<void> => {
       // It can have ended while the store was being opened.

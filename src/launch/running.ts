@@ -34,8 +34,6 @@ export interface OwnerEntry {
   startTicks?: number;
 }
 
-export const runKey = ({ job, id }: { job: string; id: string }): string => `${job}\n${id}`;
-
 /** The same for processes that see the same PIDs. */
 function machine(): string | undefined {
   try {

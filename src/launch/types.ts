@@ -30,7 +30,10 @@ export interface ForerunOptions {
   host?: string;
   /** How long a host's published reading stands for that host in predictions. Default 60. */
   freshSeconds?: number;
-  /** How long a job waits for the store, before it starts and again after it ends. Default 5. */
+  /**
+   * How long a job waits for the store. By default 1.5 for a store that is locked or silent, and 5 while a long
+   * history is being learnt.
+   */
   waitSeconds?: number;
   /** Hears of trouble that was kept from a job. By default each message goes to `process.emitWarning` once. */
   onWarning?: (warning: ForerunError) => void;
@@ -83,7 +86,7 @@ export interface RunContext {
 export interface FinishedRun {
   seconds: number;
   predicted: Prediction | undefined;
-  /** Whether the store has the run. If not, it is kept in memory and tried again until `close`. */
+  /** Whether the store has the run. If not, it waits in the spool for this process or the next. */
   stored: boolean;
 }
 

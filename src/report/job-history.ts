@@ -3,6 +3,8 @@ import { PROBE_KINDS, type ProbeKind, succeeded } from '../core/run.js';
 import type { Explanation } from '../runtime/blend/explain.js';
 import { OWN_SIGNALS } from '../runtime/blend/readings.js';
 import { RuntimeModel } from '../runtime/runtime-model.js';
+import { type Accuracy, Scorecard } from '../runtime/scorecard.js';
+import type { Shift } from '../runtime/shift.js';
 import { mean, quantile } from '../core/statistics.js';
 import type { StoredRun } from '../store/types.js';
 import { pace } from './pace.js';
@@ -33,7 +35,14 @@ export interface JobHistory {
   scores: Partial<Record<Origin | 'latest', Comparison>>;
   /** A cause that was not measured is absent. */
   effects: Partial<Record<Cause, Effect>>;
-  explainedRuns: number;
+  /** The latest runs, each with the explanation of its estimate. */
+  explained: { run: StoredRun; parts: Explanation }[];
+  /** Each with the index of the first run that showed it. */
+  shifts: (Shift & { index: number })[];
+  /** Over the latest runs, as `forerun jobs` has them. */
+  unfinished?: Pick<Accuracy, 'failed' | 'timedOut'>;
+  /** Over the latest runs, with those that timed out as outside their range. */
+  coverage?: number;
   probeGain?: number;
 }
 
@@ -53,26 +62,31 @@ export async function jobHistory(runs: StoredRun[], signal?: AbortSignal): Promi
     predicted: run.predicted && { origin: 'stored', ...run.predicted },
   }));
   const good = all.filter(({ run }) => succeeded(run));
-  const explainFrom = Math.max(LEAST_LEARNT_RUNS, good.length - EXPLAINED_RUNS);
-  const firstGap = good.findIndex(({ predicted }, index) => index > 0 && !predicted);
+  // A timeout is no duration, but the model learns from it that the job takes longer.
+  const learnt = all.filter(({ run }) => succeeded(run) || run.outcome === 'timeout');
+  const explainFrom = Math.max(LEAST_LEARNT_RUNS, learnt.length - EXPLAINED_RUNS);
+  const firstGap = learnt.findIndex(({ predicted }, index) => index > 0 && !predicted);
   const from = Math.max(0, Math.min(explainFrom, firstGap < 0 ? Infinity : firstGap) - WARMUP_RUNS);
   const model = new RuntimeModel();
-  const explained: { run: StoredRun; parts: Explanation }[] = [];
-  for (let index = from; index < good.length; index++) {
+  const explained: JobHistory['explained'] = [];
+  for (let index = from; index < learnt.length; index++) {
     await pace(index, signal);
-    const entry = good[index]!;
-    const { time, host, probe, signals, size } = entry.run;
-    const conditions = { time, host, probe, signals, size };
-    const replayed = entry.predicted ? undefined : model.predict(conditions);
-    if (replayed)
-      entry.predicted = {
-        origin: 'replayed',
-        seconds: replayed.seconds,
-        low: replayed.low,
-        high: replayed.high,
-      };
-    if (index >= explainFrom) explained.push({ run: entry.run, parts: model.explain(conditions)! });
+    const entry = learnt[index]!;
+    const replayed = entry.predicted ? undefined : model.predict(entry.run);
+    if (replayed) {
+      const { seconds, low, high } = replayed;
+      entry.predicted = { origin: 'replayed', seconds, low, high };
+    }
+    const parts = index >= explainFrom && model.explain(entry.run);
+    if (parts) explained.push({ run: entry.run, parts });
     await model.learn(entry.run);
+  }
+  const scorecard = new Scorecard();
+  const shifts: JobHistory['shifts'] = [];
+  for (const [index, { run, predicted }] of all.entries()) {
+    await pace(index, signal);
+    const shift = scorecard.add(run, predicted);
+    if (shift) shifts.push({ ...shift, index: Math.max(0, index + 1 - shift.runs) });
   }
   const effects: JobHistory['effects'] = {};
   for (const cause of CAUSES) {
@@ -85,7 +99,10 @@ export async function jobHistory(runs: StoredRun[], signal?: AbortSignal): Promi
     runs: all,
     scores: scoresOf(good),
     effects,
-    explainedRuns: explained.length,
+    explained,
+    shifts,
+    unfinished: scorecard.unfinished(),
+    coverage: scorecard.accuracy()?.coverage,
     probeGain: model.probeGain,
   };
 }

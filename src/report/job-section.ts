@@ -22,10 +22,12 @@ import {
   type Origin,
   slowdowns,
 } from './job-history.js';
+import { labelEffects } from './label-effects.js';
 
 export const JOB_COLUMNS = ['Job', 'Runs', 'Typical', 'Error', 'As last run', 'In range'];
 
 const RECENT_RUNS = 20;
+const MOST_SHIFTS = 8;
 const CAUSE_LABELS: Record<Cause, string> = {
   cpu: 'CPU contention',
   memory: 'Memory contention',
@@ -44,7 +46,7 @@ export async function jobSection(job: JobSummary, runs: StoredRun[], signal?: Ab
   const [error, lastRunError, coverage] = [
     percent(model?.error),
     percent(lastRun?.error),
-    percent(model?.coverage, 0),
+    percent(history.coverage, 0),
   ];
   const body = markup`<p class="about">${about(job, runs, runs.length - good.length)}</p>
 ${figures([
@@ -56,11 +58,29 @@ ${figures([
   ],
   ['“Same as last run”', lastRunError, 'the error to beat'],
   ['Inside the range', coverage, '90\u00a0% is ideal'],
+  unfinished(history),
 ])}
 ${chart('job', `Predicted and measured run times of ${job.name}`, chartData(history))}
-<div class="pair"><div>${sensitivity(history)}</div><div>${accuracy(history)}</div></div>`;
+<div class="pair"><div>${sensitivity(history)}</div><div>${accuracy(history)}</div>${[labelEffects(history.explained), shiftTable(history)].map((part) => part && markup`<div>${part}</div>`)}</div>`;
   const summary = [runs.length.toLocaleString('en-US'), typical, error, lastRunError, coverage];
   return { name: job.name, summary, body };
+}
+
+function unfinished({ unfinished: shares }: JobHistory): [string, string | undefined, string] {
+  const { failed = 0, timedOut = 0 } = shares ?? {};
+  const note = `${percent(failed, 0)} failed, ${percent(timedOut, 0)} timed out`;
+  return ['Unsuccessful', percent(failed + timedOut, 0), failed + timedOut > 0 ? note : 'of the latest runs'];
+}
+
+function shiftTable({ shifts, runs }: JobHistory): Markup | undefined {
+  if (shifts.length === 0) return undefined;
+  const rows = shifts.slice(-MOST_SHIFTS).map(({ index, before, after }) => {
+    const { time } = runs[index]!.run;
+    const when = time === undefined ? undefined : markup`<time>${formatInstant(time).slice(0, -3)}</time>`;
+    return [(index + 1).toLocaleString('en-US'), when, formatDuration(before), formatDuration(after)];
+  });
+  return markup`<h3>Lasting changes</h3>${table(['From run', 'Started', 'Before', 'After'], rows, 2)}
+<p class="note">Changes of its typical time that size, labels and probes do not account for, dashed in the chart.</p>`;
 }
 
 function about(job: JobSummary, runs: StoredRun[], unsuccessful: number): string {
@@ -77,19 +97,26 @@ function about(job: JobSummary, runs: StoredRun[], unsuccessful: number): string
     .join(' · ');
 }
 
-function chartData({ runs: entries }: JobHistory): object {
+function chartData({ runs: entries, shifts }: JobHistory): object {
   const runs = entries.map(({ run }) => run);
   const hosts = new Map<string | undefined, number>();
   const column = (key: 'seconds' | 'low' | 'high'): (number | null)[] =>
     entries.map(({ predicted }) => rounded(predicted?.[key]));
   const probes = PROBE_KINDS.filter((kind) => runs.some(({ probe }) => probe?.[kind] !== undefined));
+  const ifMeasured = (values: (number | undefined)[]): (number | null)[] | undefined =>
+    values.some((value) => value !== undefined) ? values.map(rounded) : undefined;
+  const coresOf = ({ usage, seconds }: StoredRun): number | undefined =>
+    usage?.cpuSeconds === undefined || seconds === 0 ? undefined : usage.cpuSeconds / seconds;
   return {
+    shifts: shifts.map(({ index }) => index),
+    memory: ifMeasured(runs.map(({ usage }) => usage?.peakMemory)),
+    cores: ifMeasured(runs.map(coresOf)),
     second: runs.map(({ time }) => (time === undefined ? null : Math.floor(time / 1000))),
     host: runs.map(({ host }) => hosts.get(host) ?? hosts.set(host, hosts.size).size - 1),
     hosts: [...hosts.keys()],
     measured: runs.map(({ seconds }) => rounded(seconds)),
-    // One letter a run.
-    outcome: runs.map(({ outcome }) => outcome[0]).join(''),
+    // One letter a run: that of its outcome, or m for out of memory.
+    outcome: runs.map(({ outcome, usage }) => (usage?.outOfMemory ? 'm' : outcome[0])).join(''),
     origin: entries.map(({ predicted }) => predicted?.origin[0] ?? '-').join(''),
     predicted: column('seconds'),
     low: column('low'),
@@ -98,7 +125,8 @@ function chartData({ runs: entries }: JobHistory): object {
   };
 }
 
-function sensitivity({ effects, explainedRuns, probeGain }: JobHistory): Markup {
+function sensitivity({ effects, explained, probeGain }: JobHistory): Markup {
+  const explainedRuns = explained.length;
   const heading = markup`<h3>What it is sensitive to</h3>`;
   if (explainedRuns === 0)
     return markup`${heading}<p class="note">This shows once more than ${LEAST_LEARNT_RUNS} runs have succeeded.</p>`;

@@ -6,6 +6,7 @@ import { formatInstant } from '../core/format.js';
 import { packageFile } from '../system/package-file.js';
 import { counted, Markup, markup, type Section, table } from './html.js';
 import { JOB_COLUMNS } from './job-section.js';
+import { PIPELINE_COLUMNS } from './pipeline-section.js';
 import { WORKLOAD_COLUMNS } from './workload-section.js';
 
 /** In the order in which they are joined into one script. */
@@ -25,24 +26,31 @@ async function readAssets(): Promise<{ script: string; style: string }> {
     (await Promise.all(paths.map((path) => readFile(path, 'utf8')))).join('\n').replaceAll('\r\n', '\n');
   try {
     const own = (name: string): string => packageFile(`src/report/assets/${name}`);
-    const plot = (name: string): string => createRequire(import.meta.url).resolve(`uplot/dist/${name}`);
+    const plot = (name: string): string =>
+      createRequire(packageFile('package.json')).resolve(`uplot/dist/${name}`);
     return {
       script: (await join([plot('uPlot.iife.min.js'), ...SCRIPTS.map(own)])).replace(MODULE_SYNTAX, ''),
       style: await join([plot('uPlot.min.css'), own('page.css'), own('charts.css')]),
     };
   } catch (cause) {
-    const message = `The report's script and styles cannot be read; in a bundle, keep forerun external (${messageOf(cause)})`;
+    const message = `The report's script and styles cannot be read: ${messageOf(cause)}`;
     throw new ForerunError('UNSUPPORTED', message, { cause });
   }
 }
 
 /** The whole document. Its policy lets nothing load, and no script run but its own. */
-export async function page(title: string, jobs: Section[], workloads: Section[]): Promise<string> {
+export async function page(
+  title: string,
+  jobs: Section[],
+  pipelines: Section[],
+  workloads: Section[],
+): Promise<string> {
   const { script, style } = await readAssets();
   const policy = `default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-${hash('sha256', script, 'base64')}'`;
   const zone = new Intl.DateTimeFormat().resolvedOptions().timeZone ?? 'UTC';
   const groups = [
     { kind: 'job', sections: jobs, columns: JOB_COLUMNS },
+    { kind: 'execution', sections: pipelines, columns: PIPELINE_COLUMNS },
     { kind: 'workload', sections: workloads, columns: WORKLOAD_COLUMNS },
   ].filter(({ sections }) => sections.length > 0);
   const overview = groups.map(({ kind, sections, columns }) =>
@@ -75,7 +83,7 @@ export async function page(title: string, jobs: Section[], workloads: Section[])
 <body>
 <header><h1>${title}</h1><p class="about">${contents}made ${formatInstant(Date.now())} · times in ${zone}</p></header>
 <main>
-${jobs.length + workloads.length > 1 && markup`<nav aria-label="Overview">${overview}</nav>`}
+${jobs.length + pipelines.length + workloads.length > 1 && markup`<nav aria-label="Overview">${overview}</nav>`}
 ${groups.length === 0 ? EMPTY : markup`<noscript><p class="note">The charts need JavaScript.</p></noscript>`}
 ${bodies}
 </main>

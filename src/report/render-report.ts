@@ -1,4 +1,4 @@
-import { checkInteger, checkName, checkObject, checkTime, invalid } from '../core/checks.js';
+import { checkInteger, checkName, checkObject, checkSignal, checkTime, invalid } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
 import { TupleStore } from '../store/tuple-store.js';
 import type { Section } from './html.js';
@@ -25,20 +25,24 @@ const MOST_EVENTS = 5000;
 export async function renderReport(store: TupleStore, options: ReportOptions = {}): Promise<string> {
   if (!(store instanceof TupleStore)) throw invalid('store', 'an open TupleStore', typeof store);
   const { since, limit = 100_000, title = 'forerun report', signal } = checkObject('options', options);
+  checkSignal(signal);
   if (since !== undefined) checkTime('since', since);
   const range = { since, limit: checkInteger('limit', limit, 1), signal };
   checkName('title', title);
   const some = options.jobs !== undefined || options.workloads !== undefined ? [] : undefined;
   const jobs = chosen('job', await store.jobs({ signal }), options.jobs ?? some);
   const workloads = chosen('workload', await store.workloads({ signal }), options.workloads ?? some);
-  const [{ jobSection }, { workloadSection }, { page }] = await Promise.all([
+  const [{ jobSection }, { workloadSection }, { Executions }, { page }] = await Promise.all([
     import('./job-section.js'),
     import('./workload-section.js'),
+    import('./pipeline-section.js'),
     import('./page.js'),
   ]);
   const jobSections: Section[] = [];
+  const executions = new Executions();
   for (const job of jobs) {
     const runs = await store.read(job.name, { ...range, all: true });
+    executions.add(job.name, runs);
     if (runs.length > 0) jobSections.push(await jobSection(job, runs, signal));
   }
   const workloadSections: Section[] = [];
@@ -48,7 +52,7 @@ export async function renderReport(store: TupleStore, options: ReportOptions = {
     if (samples.length + events.length > 0)
       workloadSections.push(await workloadSection(workload, samples, events, signal));
   }
-  return page(title, jobSections, workloadSections);
+  return page(title, jobSections, executions.sections(), workloadSections);
 }
 
 function chosen<Item extends { name: string }>(kind: string, all: Item[], names?: readonly string[]): Item[] {

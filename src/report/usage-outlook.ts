@@ -6,7 +6,7 @@ import type { Resource, Sample } from '../core/sample.js';
 import { pace } from './pace.js';
 
 /** Forecasts of one resource by a model that saw only the earlier part of the history. */
-export interface Outlook {
+export interface TestedForecasts {
   /** By sample: what was forecast for it `horizon` samples earlier. */
   tested: (Level | undefined)[];
   horizon: number;
@@ -28,7 +28,7 @@ export async function usageOutlook(
   samples: Sample[],
   resource: Resource,
   signal?: AbortSignal,
-): Promise<Outlook | undefined> {
+): Promise<TestedForecasts | undefined> {
   const split = samples.length - Math.min(MOST_TESTED, Math.floor(TESTED_SHARE * samples.length));
   const training = samples.slice(Math.max(0, split - MOST_TRAINED), split);
   const known = training.filter((sample) => sample[resource] !== undefined).length;

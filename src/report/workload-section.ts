@@ -2,7 +2,7 @@ import { formatDuration, formatInstant } from '../core/format.js';
 import { type Resource, RESOURCES, type Sample, type WorkloadEvent } from '../core/sample.js';
 import type { WorkloadSummary } from '../store/types.js';
 import { chart, counted, markup, type Markup, percent, rounded, type Section, table } from './html.js';
-import { type Outlook, usageOutlook } from './usage-outlook.js';
+import { type TestedForecasts, usageOutlook } from './usage-outlook.js';
 
 export const WORKLOAD_COLUMNS = ['Workload', 'Samples', 'Profile', 'Changes', 'Moves'];
 
@@ -43,7 +43,7 @@ ${panels.length > 0 && chart('usage', `Use and forecast of ${workload.name}`, ch
 
 interface Panel {
   resource: Resource;
-  outlook?: Outlook;
+  outlook?: TestedForecasts;
 }
 
 function chartData(samples: Sample[], events: WorkloadEvent[], panels: Panel[]): object {

@@ -3,7 +3,7 @@ import { chromium } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { renderReport } from '../../src/report/index.js';
 import { fileOf, newStore } from '../import/files.js';
-import { cpuBoundRuns, START, wavySamples } from '../report/history.js';
+import { cpuBoundRuns, labelledRuns, START, wavySamples } from '../report/history.js';
 import { findProgram } from './servers/process.js';
 
 const HOSTILE = '</script><script>alert(1)</script><!--<img src=x onerror="alert(2)">';
@@ -95,6 +95,26 @@ test('pointing tells a run, and a zoom holds for the probes too', async () => {
   await runAt(1, 0.4);
   await page.mouse.up();
   expect(await runAt(0, 0.01)).toMatch(/^Run 9[0-2] /);
+});
+
+test('draws memory, cores and a timeline, on a phone too', async () => {
+  const store = await newStore(':memory:');
+  const hostile = (run) => ({
+    ...run,
+    execution: HOSTILE,
+    labels: { [HOSTILE]: run.labels.codec + HOSTILE },
+  });
+  await store.appendAll(labelledRuns().map((run) => ({ job: HOSTILE, run: hostile(run) })));
+  const page = await open(store, { viewport: { width: 360, height: 740 } });
+  for (const [canvas, colour] of [
+    [1, 'memory'],
+    [1, 'bad'],
+    [2, 'cpu'],
+  ])
+    await expect.poll(() => pixelsOf(page, canvas, colour), { timeout: 20_000 }).toBeGreaterThan(10);
+  expect(await page.locator('.steps i').count()).toBe(120);
+  expect(await page.locator('img').count()).toBe(0);
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
 });
 
 test('hostile names are text, and fit a phone', async () => {

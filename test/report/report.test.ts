@@ -4,7 +4,7 @@ import { renderReport } from '../../src/report/index.js';
 import { jobHistory, slowdowns } from '../../src/report/job-history.js';
 import { usageOutlook } from '../../src/report/usage-outlook.js';
 import { newStore } from '../import/files.js';
-import { cpuBoundRuns, START, wavySamples } from './history.js';
+import { cpuBoundRuns, labelledRuns, START, wavySamples } from './history.js';
 
 test('replayed runs score as in a replay, and stored predictions are kept apart', async () => {
   const runs = await cpuBoundRuns(120, 100);
@@ -72,4 +72,21 @@ test('the choice of jobs, since and limit', async () => {
   expect(await renderReport(store, { limit: 5 })).toContain('The newest 5 runs of 12');
   await expect(renderReport(store, { jobs: ['c'] })).rejects.toMatchObject({ code: 'NOT_FOUND' });
   await expect(renderReport(store, { signal: AbortSignal.abort(new Error('stop')) })).rejects.toThrow('stop');
+});
+
+test('shows what labels add, lasting changes, runs cut short and each execution of a pipeline', async () => {
+  const store = await newStore(':memory:');
+  const runs = labelledRuns();
+  await store.appendAll(runs.map((run) => ({ job: 'compress', run })));
+  await store.append('<extract>', { time: START - 50_000, seconds: 50, execution: 'night-0' });
+  const text = (await renderReport(store))
+    .replace(/<(script|style)[^]*?<\/\1>/g, '')
+    .replace(/(<[^>]*>|\s)+/g, ' ');
+  expect(text).toMatch(/codec xz \d+ \+.* codec zstd \d+ −.* Little or none: commit/);
+  expect(text).toContain('1 % failed, 1 % timed out');
+  expect(text).toMatch(
+    /execution night-2 40 steps .* 2 unsuccessful.* execution night-0 41 steps .* &#60;extract&#62; compress/,
+  );
+  const { shifts } = await jobHistory(runs);
+  expect(shifts).toMatchObject([{ index: expect.closeTo(80, -1), ratio: expect.closeTo(3, 0) }]);
 });

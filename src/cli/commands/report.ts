@@ -5,7 +5,7 @@ import { refuseOwnFile } from '../../import/import-file.js';
 import { renderReport } from '../../report/render-report.js';
 import { instantArgument, positiveInteger, storeOption } from '../options.js';
 import { print, printError } from '../output.js';
-import { withStore } from '../with-store.js';
+import { readingStore } from '../with-store.js';
 
 interface Flags {
   out: string;
@@ -37,7 +37,7 @@ export function define(command: Command): void {
 }
 
 async function report({ out, job, workload, since, limit, title, store: address }: Flags): Promise<void> {
-  const html = await withStore(address, async (store) => {
+  const html = await readingStore(address, async (store) => {
     await refuseOwnFile(store, out);
     return renderReport(store, { jobs: job, workloads: workload, since, limit, title });
   });

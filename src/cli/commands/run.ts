@@ -92,13 +92,13 @@ async function run(command: string[], flags: Flags): Promise<void> {
   const job = flags.job ?? jobNameOf(command);
   const tell = flags.quiet ? (): void => undefined : say;
   const causes = new Set<string>();
-  let warningCount = 0;
+  let lastConsequence: string | undefined;
   const warn = (warning: unknown): void => {
     // One bad store would otherwise be reported at every step.
     const cause = messageOf((warning as Error).cause ?? warning);
     if (!causes.has(cause)) say(`warning: ${messageOf(warning)}`);
+    lastConsequence = causes.has(cause) ? messageOf(warning).replace(`${cause}; `, '') : undefined;
     causes.add(cause);
-    warningCount++;
   };
   const forerun = await Forerun.open({
     store: flags.store || undefined,
@@ -136,10 +136,9 @@ async function run(command: string[], flags: Flags): Promise<void> {
     if (result.fallback) notes.push(`note: ${result.fallback}`);
     for (const line of [`${job} ${describeEnd(result)}`, ...notes]) tell(line);
     if (flags.model && result.stored)
-      await forerun.setModel(job, flags.model, { signal: AbortSignal.timeout(5000) }).catch(warn);
-    const warnings = warningCount;
+      await forerun.setModel(job, flags.model, { signal: AbortSignal.timeout(500) }).catch(warn);
     await forerun.close();
-    if (!result.stored && warningCount > warnings) tell('this run was not stored');
+    if (!result.stored && lastConsequence) tell(lastConsequence);
     if (result.endedHere) process.exitCode = TIMED_OUT;
     else exitLike(result);
   } catch (error) {

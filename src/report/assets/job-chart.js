@@ -1,6 +1,7 @@
 import {
   band,
   clock,
+  dashedLines,
   dots,
   element,
   hasRoom,
@@ -13,10 +14,18 @@ import {
 } from './plot.js';
 
 const PROBES = { cpu: 'CPU', memory: 'memory', disk: 'disk' };
-const ENDINGS = { o: 'took', f: 'failed after', k: 'killed after', t: 'timed out after' };
+const ENDINGS = {
+  o: 'took',
+  f: 'failed after',
+  k: 'killed after',
+  t: 'timed out after',
+  m: 'ran out of memory after',
+};
 const ROUND_TIMES = [
   1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1200, 1800, 3600, 7200, 10_800, 21_600, 43_200, 86_400,
 ];
+const BYTE_UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
+const BYTE_STEPS = Array.from({ length: 50 }, (_, power) => 2 ** power);
 /** Times further apart than this factor get a logarithmic axis. */
 const WIDEST_LINEAR = 30;
 
@@ -26,6 +35,15 @@ function duration(seconds) {
   if (seconds < 120) return short(seconds, 's');
   if (seconds < 7200) return short(seconds / 60, 'min');
   return seconds < 172_800 ? short(seconds / 3600, 'h') : short(seconds / 86_400, 'd');
+}
+
+/** In powers of 1,024, as batch systems count memory. */
+function bytes(value) {
+  const power = Math.min(4, Math.max(0, Math.floor(Math.log2(value) / 10)));
+  const amount = value / 1024 ** power;
+  return value === 0
+    ? '0'
+    : `${amount < 100 ? Number(amount.toPrecision(3)) : Math.round(amount)} ${BYTE_UNITS[power]}`;
 }
 
 /** Steps that read well as durations, thinned until at most `most` lie in a range. */
@@ -65,7 +83,8 @@ function timeScale(columns, high, isLog) {
 }
 
 function describeRun(data, index) {
-  const { second, hosts, host, measured, outcome, origin, predicted, low, high, probes } = data;
+  const { second, hosts, host, measured, outcome, origin, predicted, low, high, probes, memory, cores } =
+    data;
   const probed = Object.keys(probes).filter((kind) => probes[kind][index] !== null);
   return [
     `Run ${(index + 1).toLocaleString('en-US')}`,
@@ -74,6 +93,8 @@ function describeRun(data, index) {
     `${ENDINGS[outcome[index]]} ${duration(measured[index])}`,
     predicted[index] !== null &&
       `${origin[index] === 'r' ? 'replayed' : 'predicted'} ${duration(predicted[index])} (${duration(low[index])} to ${duration(high[index])})`,
+    memory && memory[index] !== null && `peak ${bytes(memory[index])}`,
+    cores && cores[index] !== null && `${Number(cores[index].toPrecision(2))} cores`,
     probed.map((kind) => `${PROBES[kind]} ${probes[kind][index].toFixed(1)}×`).join(', '),
   ]
     .filter(Boolean)
@@ -95,8 +116,40 @@ function runAxis({ second }) {
   return { values, incrs: decades(0, 8), space: 90, size: 42 };
 }
 
+/** The charts under that of the run time, each for what some run measured. */
+function panelsOf({ probes, memory, cores, outcome }) {
+  const kinds = Object.keys(probes);
+  const fromZero = { range: (_, __, max) => [0, 1.1 * max || 1] };
+  const killed = (wanted) =>
+    memory.map((value, index) => ((outcome[index] === 'm') === wanted ? value : null));
+  return [
+    kinds.length > 0 && {
+      title: 'Probes, against a quiet reading',
+      keys: kinds.map((kind) => [PROBES[kind], 'line', kind]),
+      layers: kinds.map((kind) => [probes[kind], line(kind, { width: 1.25 })]),
+      scale: { distr: 3, range: (_, min, max) => [Math.min(0.9, min ?? 1), Math.max(2.1, 1.1 * max)] },
+      yAxis: {
+        splits: (_, __, ___, max) => roundSteps(1, max, 4, decades(0, 6)),
+        filter: (_, ticks) => ticks,
+        values: (_, ticks) => ticks.map((tick) => `${tick}×`),
+      },
+    },
+    memory && {
+      title: 'Peak memory',
+      keys: outcome.includes('m') ? [['out of memory', 'dot', 'bad']] : [],
+      layers: [
+        [killed(false), dots('memory')],
+        [killed(true), dots('bad', 1.5)],
+      ],
+      scale: fromZero,
+      yAxis: { incrs: BYTE_STEPS, values: (_, ticks) => ticks.map(bytes) },
+    },
+    cores && { title: 'Cores used, on average', keys: [], layers: [[cores, dots('cpu')]], scale: fromZero },
+  ].filter(Boolean);
+}
+
 export function drawJob(group, data) {
-  const { measured, outcome, origin, predicted, low, high, probes } = data;
+  const { measured, outcome, origin, predicted, low, high, shifts } = data;
   const count = measured.length;
   const x = measured.map((_, index) => index + 1);
   const only = (column, test) => column.map((value, index) => (test(index) ? value : null));
@@ -115,13 +168,14 @@ export function drawJob(group, data) {
   const readout = element('figcaption', 'readout', hint);
   const onCursor = (index) =>
     (readout.textContent = Number.isInteger(index) ? describeRun(data, index) : hint);
-  const kinds = Object.keys(probes);
+  const panels = panelsOf(data);
 
   group.figure.append(
     legend(isLog ? 'Run time, log scale' : 'Run time', [
       ['measured', 'dot', 'ink'],
       ...origins.map(([, label, colour]) => [`${label}, with 90 % range`, 'band', colour]),
       ...(/[^o]/.test(outcome) ? [['unsuccessful', 'dot', 'bad']] : []),
+      ...(shifts.length > 0 ? [['lasting change', 'dashed', 'muted']] : []),
     ]),
   );
   const layers = [
@@ -135,33 +189,28 @@ export function drawJob(group, data) {
   const xAxis = runAxis(data);
   const scale = timeScale([good, bad, predicted], high, isLog);
   plot(group, {
-    height: kinds.length > 0 ? 230 : 270,
+    height: panels.length > 0 ? 230 : 270,
     x,
     layers,
     onCursor,
-    xAxis: kinds.length > 0 ? undefined : xAxis,
+    xAxis: panels.length > 0 ? undefined : xAxis,
+    hooks: {
+      draw: [
+        (u) =>
+          dashedLines(
+            u,
+            shifts.map((index) => index + 0.5),
+            'muted',
+          ),
+      ],
+    },
     ...scale,
   });
 
-  if (kinds.length > 0) {
-    group.figure.append(
-      legend(
-        'Probes, against a quiet reading',
-        kinds.map((kind) => [PROBES[kind], 'line', kind]),
-      ),
-    );
-    plot(group, {
-      height: 150,
-      x,
-      xAxis,
-      layers: kinds.map((kind) => [probes[kind], line(kind, { width: 1.25 })]),
-      scale: { distr: 3, range: (_, min, max) => [Math.min(0.9, min ?? 1), Math.max(2.1, 1.1 * max)] },
-      yAxis: {
-        splits: (_, __, ___, max) => roundSteps(1, max, 4, decades(0, 6)),
-        filter: (_, ticks) => ticks,
-        values: (_, ticks) => ticks.map((tick) => `${tick}×`),
-      },
-    });
+  for (const { title, keys, ...panel } of panels) {
+    const isLast = title === panels.at(-1).title;
+    group.figure.append(legend(title, keys));
+    plot(group, { height: isLast ? 150 : 108, x, xAxis: isLast ? xAxis : undefined, ...panel });
   }
   group.figure.append(readout);
   const last = (runs, label) => [label, count - runs + 0.5, count + 0.5];

@@ -110,6 +110,19 @@ export function dots(colour, scale = 1) {
   return { fill, points: { show: false }, paths };
 }
 
+/** Marks the places on the x axis that are in view. */
+export function dashedLines(u, places, colour) {
+  const { ctx, bbox, scales } = u;
+  ctx.save();
+  Object.assign(ctx, { strokeStyle: paint(colour)(), lineWidth: devicePixelRatio });
+  ctx.setLineDash([4 * devicePixelRatio, 3 * devicePixelRatio]);
+  const xs = places
+    .filter((x) => x >= scales.x.min && x <= scales.x.max)
+    .map((x) => u.valToPos(x, 'x', true));
+  ctx.stroke(pathThrough(xs.map((x) => [bbox.top, bbox.top + bbox.height].map((y) => [x, y]))));
+  ctx.restore();
+}
+
 export function legend(title, items) {
   const keys = items.map(([label, shape, colour]) => {
     const swatch = element('i', shape);
@@ -139,7 +152,7 @@ export function plot(group, { height, x, layers, scale, xAxis, yAxis, hooks, onC
     scales: { x: { time: false, range: (_, min, max) => [min, max] }, y: scale },
     axes: [
       { ...axis, grid: { show: false }, show: xAxis !== undefined, ...xAxis },
-      { ...axis, grid, size: 58, space: 28, ...yAxis },
+      { ...axis, grid, size: 62, space: 28, ...yAxis },
     ],
     series: [{}, ...layers.map(([, series]) => series)],
     hooks: { setScale: [follow], setCursor: [(u) => onCursor?.(u.cursor.idx)], ...hooks },

@@ -1,5 +1,17 @@
 /* global uPlot, devicePixelRatio */
-import { band, clock, element, hasRoom, legend, line, paint, plot, tickClock, zoomButtons } from './plot.js';
+import {
+  band,
+  clock,
+  dashedLines,
+  element,
+  hasRoom,
+  legend,
+  line,
+  paint,
+  plot,
+  tickClock,
+  zoomButtons,
+} from './plot.js';
 
 const COLOURS = { cpu: 'cpu', io: 'disk', memory: 'memory', idle: 'muted' };
 /** A pause of this many usual steps is drawn as a gap. */
@@ -36,14 +48,14 @@ function drawEvents(u, events, end, withLabels) {
     ctx.fillStyle = ink;
     label(event.label, left, 1, right - left);
   });
-  Object.assign(ctx, { strokeStyle: ink, fillStyle: ink, lineWidth: devicePixelRatio });
-  ctx.setLineDash([4 * devicePixelRatio, 3 * devicePixelRatio]);
+  ctx.fillStyle = ink;
   const moves = events.filter(({ to, time }) => to && time >= u.scales.x.min && time <= u.scales.x.max);
+  dashedLines(
+    u,
+    moves.map(({ time }) => time),
+    'ink',
+  );
   moves.forEach(({ time, to }, index) => {
-    ctx.beginPath();
-    ctx.moveTo(place(time), bbox.top);
-    ctx.lineTo(place(time), bbox.top + bbox.height);
-    ctx.stroke();
     label(`→ ${to}`, place(time), 2, place(moves[index + 1]?.time ?? u.scales.x.max) - place(time));
   });
   ctx.restore();
