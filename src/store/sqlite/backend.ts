@@ -1,14 +1,11 @@
 import type { Sample } from '../../core/sample.js';
 import type { Backend, LabelledPage, LogPage, Range, RecordChange, RunRow, Staging } from '../backend.js';
-import { newId } from '../ids.js';
 import { knownFields, runningKey, withoutNulls } from '../rows.js';
 import type { HeldLock, JobSummary, StoreRecord, WorkloadSummary } from '../types.js';
 import type { Connection, Parameter } from './connection.js';
 import { changeRecords, readRecords, takeLock } from './records.js';
-import { LABELLED_LOG } from './schema.js';
+import { addJob, appendRuns, JOB_KEY, JOB_SHOWN, readLabelled, readLog, removeRuns, SHOWN } from './runs.js';
 import { stage } from './staging.js';
-
-const JOB_KEY = '(SELECT key FROM jobs WHERE name = ?)';
 
 export class SqliteBackend implements Backend {
   readonly #db: Connection;
@@ -20,18 +17,11 @@ export class SqliteBackend implements Backend {
 
   async appendRuns(rows: RunRow[]): Promise<boolean[]> {
     return this.#db.write(() => {
-      for (const job of new Set(rows.map((row) => row.job)))
-        this.#db.change('INSERT OR IGNORE INTO jobs (name) VALUES (?)', job);
       changeRecords(
         this.#db,
         rows.map((row) => ({ kind: 'running', key: runningKey(row) })),
       );
-      const insert = `INSERT OR IGNORE INTO runs (job, id, time, ok, json) VALUES (${JOB_KEY}, ?, ?, ?, ?)`;
-      return rows.map(({ job, id, time, ok, json, labelled }) => {
-        const added = this.#db.change(insert, job, id, time, Number(ok), json) > 0;
-        if (added && labelled) this.#db.change('INSERT INTO labelled VALUES (last_insert_rowid())');
-        return added;
-      });
+      return appendRuns(this.#db, rows);
     });
   }
 
@@ -40,71 +30,35 @@ export class SqliteBackend implements Backend {
   }
 
   async readRuns(job: string, range: Range, onlyOk: boolean): Promise<string[]> {
-    const select = `SELECT json FROM runs WHERE job = ${JOB_KEY} AND ok >= ${Number(onlyOk)}`;
+    const select = `SELECT json FROM runs WHERE job = ${JOB_KEY} AND ok >= ${Number(onlyOk)} AND ${SHOWN}`;
     return this.#newest<{ json: string }>(select, job, range, 'time DESC, position DESC').map(
       ({ json }) => json,
     );
   }
 
   async readLog(job: string, afterPosition: number, limit: number): Promise<LogPage> {
-    return this.#db.read(() => {
-      type Job = { key: number; revision: string; model: string | null };
-      const [found] = this.#db.all<Job>('SELECT key, revision, model FROM jobs WHERE name = ?', job);
-      if (!found) return { rows: [] };
-      const select =
-        'SELECT position, json FROM runs WHERE job = ? AND position > ? ORDER BY position LIMIT ?';
-      const rows = this.#db.all<LogPage['rows'][number]>(select, found.key, afterPosition, limit);
-      return { revision: found.revision, model: found.model ?? undefined, rows };
-    });
+    return this.#db.read(() => readLog(this.#db, job, afterPosition, limit));
   }
 
   async readLabelled(afterPosition: number, limit: number): Promise<LabelledPage> {
-    return this.#db.read(() => {
-      const [revision = ''] = this.#db.column<string>(`SELECT text FROM records WHERE ${LABELLED_LOG}`);
-      const select = `
-        SELECT position, name AS job, json FROM labelled CROSS JOIN runs USING (position) JOIN jobs ON key = runs.job
-        WHERE position > ? ORDER BY position LIMIT ?`;
-      return { revision, rows: this.#db.all<LabelledPage['rows'][number]>(select, afterPosition, limit) };
-    });
+    return this.#db.read(() => readLabelled(this.#db, afterPosition, limit));
   }
 
   async listJobs(): Promise<JobSummary[]> {
     return this.#summaries<JobSummary>(`
       SELECT name, count(ok) AS runs, total(ok = 0) AS unsuccessful, max(time) AS lastTime, model
-      FROM jobs LEFT JOIN runs ON job = key GROUP BY key`);
+      FROM jobs LEFT JOIN runs ON job = key AND ${SHOWN} WHERE ${JOB_SHOWN} GROUP BY key`);
   }
 
   async setModel(job: string, model: string): Promise<void> {
-    this.#write(
-      'INSERT INTO jobs (name, model) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET model = ?2',
-      job,
-      model,
-    );
+    this.#db.write(() => {
+      addJob(this.#db, job);
+      this.#db.change('UPDATE jobs SET model = ? WHERE name = ?', model, job);
+    });
   }
 
-  async removeRuns(job: string, { before, id }: { before?: number; id?: string }): Promise<number> {
-    return this.#db.write(() => {
-      const matching = `FROM runs WHERE job = ${JOB_KEY} AND (?2 IS NULL OR time < ?2) AND (?3 IS NULL OR id = ?3)`;
-      if (
-        this.#db.change(
-          `DELETE FROM labelled WHERE position IN (SELECT position ${matching})`,
-          job,
-          before,
-          id,
-        ) > 0
-      ) {
-        this.#db.change(`UPDATE records SET text = ? WHERE ${LABELLED_LOG}`, newId());
-        this.#db.change("DELETE FROM records WHERE kind = 'first-runs'");
-      }
-      const removed = this.#db.change(`DELETE ${matching}`, job, before, id);
-      const wholeJob = before === undefined && id === undefined;
-      if (removed > 0 || wholeJob) {
-        this.#db.change(`DELETE FROM snapshots WHERE job = ${JOB_KEY}`, job);
-        if (wholeJob) this.#db.change('DELETE FROM jobs WHERE name = ?', job);
-        else this.#db.change('UPDATE jobs SET revision = ? WHERE name = ?', newId(), job);
-      }
-      return removed;
-    });
+  async removeRuns(job: string, filter: { before?: number; id?: string }): Promise<number> {
+    return this.#db.write(() => removeRuns(this.#db, job, filter));
   }
 
   async readSnapshot(job: string, key: string): Promise<string | undefined> {
