@@ -1,6 +1,9 @@
 import { readText } from '../system/kernel-files.js';
 
-/** A random UUID. Linux has one ready, which spares `forerun run` the loading of Node's crypto module. */
+/** Reading an id from the kernel is slower than making one, but a few cost less than loading Node's crypto module. */
+let kernelIdsLeft = 8;
+
+/** A random UUID. */
 export function newId(): string {
-  return readText('/proc/sys/kernel/random/uuid')?.trim() || crypto.randomUUID();
+  return (kernelIdsLeft-- > 0 && readText('/proc/sys/kernel/random/uuid')?.trim()) || crypto.randomUUID();
 }
