@@ -1,6 +1,5 @@
 import { checkSignal, invalid } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
-import { untilAborted } from '../core/time.js';
 import { defaultAddress, locate } from '../store/address.js';
 import { Spool } from '../store/spool.js';
 import { TupleStore } from '../store/tuple-store.js';
@@ -13,7 +12,7 @@ interface Wait {
   ticksLeft: number;
   stalledTicks: number;
   onStall?: () => void;
-  controller: AbortController;
+  giveUp: (reason: unknown) => void;
 }
 
 /** Waits are counted in ticks of a timer, so that a job which blocks the event loop is not taken for a slow store. */
@@ -27,6 +26,7 @@ const TROUBLE_MS = 30_000;
 /** Once patience is used up, and for work that a job can do without. */
 const BRIEF_TICKS = 2;
 const BRIEF_STEP_SECONDS = 0.25;
+const MOST_SPARES = 100;
 
 /** The way to a store that may be down now and up later, with every wait bounded. */
 export class StoreLink {
@@ -38,6 +38,8 @@ export class StoreLink {
   readonly #patienceTicks: number;
   readonly #waits = new Set<Wait>();
   readonly #closed = new AbortController();
+  /** Making one costs as much as a read of the store, so those that were never aborted are used again. */
+  readonly #spareControllers: AbortController[] = [];
   #name = '';
   #store?: TupleStore;
   #opening?: Promise<TupleStore>;
@@ -85,10 +87,6 @@ export class StoreLink {
     return this.#watched(work, 'reads', { outer });
   }
 
-  patiently<T>(work: Work<T>): Promise<T> {
-    return this.forJob(work);
-  }
-
   /** As `forJob`, for work that a job can do without. */
   briefly<T>(work: Work<T>, outer?: AbortSignal): Promise<T> {
     const seconds =
@@ -123,19 +121,25 @@ export class StoreLink {
     { seconds = Infinity, onStall, outer }: { seconds?: number; onStall?: () => void; outer?: AbortSignal },
   ): Promise<T> {
     checkSignal(outer)?.throwIfAborted();
-    const controller = new AbortController();
-    const { signal } = controller;
+    const controller = this.#spareControllers.pop() ?? new AbortController();
     const ticksLeft = Math.max(BRIEF_TICKS, Math.min(seconds, this.#stepSeconds) / TICK_SECONDS);
-    const wait: Wait = { on, ticksLeft, stalledTicks: 0, onStall, controller };
-    const follow = (): void => controller.abort(outer?.reason);
+    let reject!: (reason: unknown) => void;
+    const giveUp = (reason: unknown): void => (reject(reason), controller.abort(reason));
+    const wait: Wait = { on, ticksLeft, stalledTicks: 0, onStall, giveUp };
+    const follow = (): void => giveUp(outer?.reason);
     outer?.addEventListener('abort', follow);
     this.#waits.add(wait);
     (this.#ticker ??= setInterval(() => this.#tick(), 1000 * TICK_SECONDS)).ref();
     try {
-      return await untilAborted(
-        this.open().then((store) => work(store, signal)),
-        signal,
-      );
+      const result = await new Promise<T>((resolve, fail) => {
+        reject = fail;
+        this.open()
+          .then((store) => work(store, controller.signal))
+          .then(resolve, fail);
+      });
+      if (!controller.signal.aborted && this.#spareControllers.length < MOST_SPARES)
+        this.#spareControllers.push(controller);
+      return result;
     } finally {
       outer?.removeEventListener('abort', follow);
       this.#waits.delete(wait);
@@ -153,7 +157,7 @@ export class StoreLink {
         wait.onStall?.();
       }
       const outOfPatience = this.#stalledTicks >= this.#patienceTicks && wait.stalledTicks >= BRIEF_TICKS;
-      if (--wait.ticksLeft < 0 || outOfPatience) wait.controller.abort(this.#cause());
+      if (--wait.ticksLeft < 0 || outOfPatience) wait.giveUp(this.#cause());
     }
     if (anyStalled) this.#stalledTicks++;
     if (this.#waits.size > 0) return;

@@ -16,6 +16,7 @@ interface Entry {
 
 /** SQLite commits this many in a few milliseconds, during which the event loop stands still. */
 const LARGEST_GROUP = 100;
+const LONGEST_GATHERING_MS = 10;
 
 /** Writes in the order asked, with group commit. One that meets a lock is tried again until its deadline. */
 export class WriteQueue {
@@ -45,11 +46,20 @@ export class WriteQueue {
 
   async #drain(): Promise<void> {
     for (let failures = 0; this.#entries.length > 0;) {
-      // Timers and I/O get their turn, and the writes that they ask for join the group.
-      await (failures > 0 ? pause(failures) : setImmediate());
+      await (failures > 0 ? pause(failures) : this.#gather());
       failures = (await this.#commitNext()) ? 0 : failures + 1;
     }
     this.#draining = undefined;
+  }
+
+  /** Gives timers and I/O their turn, and goes on doing so while the writes that they ask for fill the group. */
+  async #gather(): Promise<void> {
+    const end = performance.now() + LONGEST_GATHERING_MS;
+    for (let before = 0; before < this.#entries.length;) {
+      before = this.#entries.length;
+      await setImmediate();
+      if (before >= LARGEST_GROUP || performance.now() > end) return;
+    }
   }
 
   /** False if the store was busy. */

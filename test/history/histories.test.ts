@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { afterEach, describe, expect, test, vi } from 'vitest';
+import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Random } from '../../src/core/random.js';
 import { RuntimeModel, SlidingWindowTrainer } from '../../src/runtime/index.js';
 import { scratchFolder } from '../support/folders.js';
@@ -113,4 +113,22 @@ describe('another learner', () => {
     await (await open({ store })).forerun.setModel('etl', 'lasso');
     expect(await predicted(forerun)).toEqual(await expected(new SlidingWindowTrainer(), many));
   });
+});
+
+test('jobs fall behind a flood of runs from elsewhere, but predict does not, and they catch up after it', async () => {
+  vi.useFakeTimers({ toFake: ['Date'] });
+  onTestFinished(() => vi.useRealTimers());
+  const { forerun, store } = await open();
+  const runsSeen = async () => (await forerun.start('etl')).predicted.runs;
+  const seen = [];
+  for (let round = 0; round < 30; round++) {
+    await store.appendAll(Array.from({ length: 20 }, () => ({ job: 'etl', run: { seconds: 1 } })));
+    seen.push(await runsSeen());
+  }
+  expect(seen.slice(0, 3)).toEqual([20, 40, 60]);
+  expect(seen.at(-1)).toBeLessThan(500);
+  expect((await forerun.predict('etl')).runs).toBe(600);
+  await store.append('etl', { seconds: 1 });
+  vi.advanceTimersByTime(1000);
+  expect(await runsSeen()).toBe(601);
 });

@@ -3,7 +3,7 @@ import { ForerunError } from '../../core/errors.js';
 import { count } from '../describe.js';
 import { instantArgument, jsonOption, storeOption } from '../options.js';
 import { print, printable, printJson } from '../output.js';
-import { withStore } from '../with-store.js';
+import { readingStore, withStore } from '../with-store.js';
 
 interface Flags {
   before?: number;
@@ -29,12 +29,15 @@ export function define(command: Command): void {
 }
 
 async function forget(name: string, { before, id, workload, json, store: address }: Flags): Promise<void> {
-  const removed = await withStore(address, async (store) => {
-    const known = await (workload ? store.workloads() : store.jobs());
-    if (!known.some((entry) => entry.name === name))
-      throw new ForerunError('NOT_FOUND', `There is no ${workload ? 'workload' : 'job'} named ${name}`);
-    return workload ? store.forgetWorkload(name) : store.forget(name, { before, id });
-  });
+  // Looked up without creating the store, whose address may be mistyped.
+  const known = await readingStore<{ name: string }[]>(address, (store) =>
+    workload ? store.workloads() : store.jobs(),
+  );
+  if (!known.some((entry) => entry.name === name))
+    throw new ForerunError('NOT_FOUND', `There is no ${workload ? 'workload' : 'job'} named ${name}`);
+  const removed = await withStore(address, (store) =>
+    workload ? store.forgetWorkload(name) : store.forget(name, { before, id }),
+  );
   if (json) printJson({ removed });
   else print(`Deleted ${count(removed, workload ? 'sample' : 'run')} of ${printable(name)}`);
 }

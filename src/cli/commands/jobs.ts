@@ -1,6 +1,9 @@
 import type { Command } from 'commander';
 import { formatDuration, formatInstant, formatPercent } from '../../core/format.js';
+import type { Outcome } from '../../core/run.js';
+import { mean } from '../../core/statistics.js';
 import type { Accuracy } from '../../runtime/scorecard.js';
+import type { TupleStore } from '../../store/tuple-store.js';
 import type { JobSummary } from '../../store/types.js';
 import { jsonOption, storeOption } from '../options.js';
 import { print, printJson, printTable } from '../output.js';
@@ -12,9 +15,24 @@ interface Flags {
   store?: string;
 }
 
-type Row = JobSummary & { typicalSeconds?: number; accuracy?: Accuracy };
+type Unfinished = Pick<Accuracy, 'failed' | 'timedOut'>;
+type Row = JobSummary & Partial<Unfinished> & { typicalSeconds?: number; accuracy?: Accuracy };
 
-const HEADER = ['job', 'model', 'last run', 'runs', 'not ok', 'next run', 'error', 'as last run', 'in range'];
+/** As many as `Accuracy` covers. */
+const LATEST_RUNS = 100;
+
+const HEADER = [
+  'job',
+  'model',
+  'last run',
+  'runs',
+  'failed',
+  'timed out',
+  'next run',
+  'error',
+  'as last run',
+  'in range',
+];
 
 export function define(command: Command): void {
   command
@@ -25,9 +43,10 @@ export function define(command: Command): void {
     .addHelpText(
       'after',
       `
-"error" is the mean of |measured − predicted| / measured over the last 100 runs, and
-"as last run" the same for simply expecting the last run's time. "in range" is the
-share of those runs inside the predicted range; 90 % is ideal.`,
+"failed" (or killed) and "timed out" are shares of the last 100 runs. "error" is
+their mean of |measured − predicted| / measured, and "as last run" the same for simply
+expecting the last run's time. "in range" is the share inside the predicted range,
+which a run that timed out is not; 90 % is ideal.`,
     )
     .action((flags: Flags) => (flags.workloads ? workloads : jobs)(flags));
 }
@@ -49,7 +68,9 @@ async function jobs(flags: Flags): Promise<void> {
   await readingForerun({ store: flags.store }, async (forerun, store) => {
     for (const job of await store.jobs()) {
       const typicalSeconds = (await forerun.predict(job.name, { probe: false }))?.seconds;
-      rows.push({ ...job, typicalSeconds, accuracy: await forerun.accuracy(job.name) });
+      const accuracy = await forerun.accuracy(job.name);
+      const { failed, timedOut } = accuracy ?? (await unfinished(store, job.name));
+      rows.push({ ...job, failed, timedOut, typicalSeconds, accuracy });
     }
   });
   if (flags.json) printJson(rows);
@@ -57,12 +78,21 @@ async function jobs(flags: Flags): Promise<void> {
   else printTable(HEADER, rows.map(cellsOf), 3);
 }
 
+/** For a job that has no accuracy yet, such as one that has never succeeded. */
+async function unfinished(store: TupleStore, job: string): Promise<Partial<Unfinished>> {
+  const runs = await store.read(job, { all: true, limit: LATEST_RUNS });
+  const shareOf = (...outcomes: Outcome[]): number =>
+    mean(runs.map(({ outcome }) => Number(outcomes.includes(outcome))));
+  return runs.length === 0 ? {} : { failed: shareOf('failed', 'killed'), timedOut: shareOf('timeout') };
+}
+
 function cellsOf({
   name,
   model,
   lastTime,
   runs,
-  unsuccessful,
+  failed,
+  timedOut,
   typicalSeconds,
   accuracy,
 }: Row): (string | undefined)[] {
@@ -71,7 +101,7 @@ function cellsOf({
     model ?? 'default',
     lastTime === undefined ? undefined : formatInstant(lastTime),
     String(runs),
-    String(unsuccessful),
+    ...[failed, timedOut].map((share) => (share === undefined ? undefined : formatPercent(share, 0))),
     typicalSeconds === undefined ? undefined : formatDuration(typicalSeconds),
     accuracy && formatPercent(accuracy.error),
     accuracy && formatPercent(accuracy.lastRunError),
