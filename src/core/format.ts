@@ -22,3 +22,12 @@ export function formatInstant(time: number): string {
   const local = new Date(time - 60_000 * new Date(time).getTimezoneOffset());
   return local.toJSON()?.replace(/T(.{8}).*/, ' $1') ?? String(time);
 }
+
+const BYTE_UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
+
+/** Bytes for people, to about three digits: `512 B`, `1.5 GiB`. */
+export function formatBytes(bytes: number): string {
+  const power = Math.min(Math.max(0, Math.floor(Math.log2(bytes) / 10)), BYTE_UNITS.length - 1);
+  const amount = bytes / 1024 ** power;
+  return `${amount < 100 ? Number(amount.toPrecision(3)) : Math.round(amount)} ${BYTE_UNITS[power]}`;
+}

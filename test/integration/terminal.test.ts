@@ -57,7 +57,9 @@ test('Ctrl-Z stops a job without it being timed, and status --watch follows it i
   await keys('C-z');
   await shows(/Stopped/, 'job');
   await delay(4000);
-  await keys('fg', 'Enter', 'line', 'Enter');
+  await keys('fg', 'Enter');
+  await shows(/fg\n.*head/, 'job');
+  await keys('line', 'Enter');
   await shows(/etl took/, 'job');
   await shows(/^Nothing is running\.\s*$/, 'status');
   const run = JSON.parse((await cli(['history', 'etl', '--json', '--store', store])).stdout).at(-1);
