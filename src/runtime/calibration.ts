@@ -1,6 +1,6 @@
 import { clamp, quantileOfSorted } from '../core/statistics.js';
-import { LEVELS, MIDDLE, Prediction, type Swings } from './prediction.js';
-import { LARGEST_LOG } from './quantile-curve.js';
+import { LEVELS, MIDDLE, Prediction } from './prediction.js';
+import { secondsOf } from './quantile-curve.js';
 import { type Check, checkCount, checkFinite, checkPositive } from '../core/checks.js';
 import { fields, list, where } from '../core/shapes.js';
 
@@ -58,6 +58,13 @@ const OUTSIDE_SHARE = 0.1;
 const STRETCH_RATE = 0.05;
 const MOST_STRETCH = 0.5;
 const LARGEST_STANDARD = 50;
+/** Quantiles go at most this many times as far as the worst error, or else `FREE_REACH` scales for each level. */
+const BEYOND_WORST = 1.25;
+const FREE_REACH = 0.7;
+/** The least distance between two quantiles, in scales. */
+const LEAST_GAP = 0.01;
+/** How many times as far out as the 5 % quantile the 1 % one lies, at the least. */
+const TAIL = { usual: 1.5, least: 1.15 };
 
 export function newCalibration(): Calibration {
   return {
@@ -138,36 +145,38 @@ function lean(calibration: Calibration): number {
   return Math.abs(middle) > chance ? middle : 0;
 }
 
-/** The distribution round an estimate of log seconds. */
-export function predictionAround(
-  calibration: Calibration,
-  logSeconds: number,
-  runs: number,
-  scale = errorScale(calibration),
-  swings?: Swings,
-): Prediction {
-  const centre = clamp(logSeconds, -LARGEST_LOG, LARGEST_LOG);
+/** Log time at each of `LEVELS`, round an estimate of it that is expected to be off by `scale`. */
+export function logQuantilesAround(calibration: Calibration, centre: number, scale: number): number[] {
   const stretch = Math.exp(calibration.stretch);
   const middle = lean(calibration);
-  const worst = (1.25 * calibration.worst) / scale;
-  const secondsAt = (standard: number): number => Math.exp(centre + clamp(standard * scale, -WIDEST, WIDEST));
-  const knots = LEVELS.map(() => 0.5);
-  knots[MIDDLE] = secondsAt(middle);
+  const worst = (BEYOND_WORST * calibration.worst) / scale;
+  const logAt = (standard: number): number => centre + clamp(standard * scale, -WIDEST, WIDEST);
+  const quantiles = LEVELS.map(() => logAt(middle));
   for (let side = -1; side <= 1; side += 2) {
     let reach = 0;
     for (let step = 1; step <= MIDDLE; step++) {
       const index = MIDDLE + side * step;
       const inner = reach;
-      reach = Math.max(inner + 0.01, side * (stretch * standardQuantile(calibration, index) - middle));
+      reach = Math.max(inner + LEAST_GAP, side * (stretch * standardQuantile(calibration, index) - middle));
       // Scale and rank can both be high at once, but one run in twenty does not outdo the worst seen.
-      reach = Math.min(reach, Math.max(step === MIDDLE ? Infinity : worst, 0.7 * step, inner + 0.01));
+      reach = Math.min(
+        reach,
+        Math.max(step === MIDDLE ? Infinity : worst, FREE_REACH * step, inner + LEAST_GAP),
+      );
       // The range always holds the estimate.
-      if (step === MIDDLE - 1) reach = Math.max(reach, 0.01 - side * middle);
+      if (step === MIDDLE - 1) reach = Math.max(reach, LEAST_GAP - side * middle);
       // Two hundred errors hold too few extremes to trust a 1 % tail that looks short. A long one is held near
       // the worst error seen, or a jump out of a quiet spell would be multiplied by the scale of a rough one.
-      if (step === MIDDLE) reach = Math.min(Math.max(reach, 1.5 * inner), Math.max(worst, 1.15 * inner));
-      knots[index] = secondsAt(middle + side * reach);
+      if (step === MIDDLE)
+        reach = Math.min(Math.max(reach, TAIL.usual * inner), Math.max(worst, TAIL.least * inner));
+      quantiles[index] = logAt(middle + side * reach);
     }
   }
-  return Prediction.fromKnots(knots, runs, Math.exp(centre), swings);
+  return quantiles;
+}
+
+/** The distribution round an estimate of log seconds. */
+export function predictionAround(calibration: Calibration, logSeconds: number, runs: number): Prediction {
+  const knots = logQuantilesAround(calibration, logSeconds, errorScale(calibration)).map(secondsOf);
+  return Prediction.fromKnots(knots, runs, secondsOf(logSeconds));
 }

@@ -2,7 +2,7 @@ import { checkObject, checkPositive, checkProbability, invalid } from '../core/c
 import { clamp } from '../core/statistics.js';
 
 /** Keeps every number of seconds positive and finite. */
-export const LARGEST_LOG = 690;
+const LARGEST_LOG = 690;
 
 /** The log odds of a probability. */
 export function logit(probability: number): number {

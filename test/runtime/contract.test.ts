@@ -101,7 +101,8 @@ describe.each(LEARNERS)('%s', (_, Class, options) => {
 
   it('ignores runs that did not succeed', async () => {
     const learner = await trained();
-    for (const outcome of ['failed', 'killed', 'timeout']) await learner.learn({ seconds: 999, outcome });
+    const ignored = Class === RuntimeModel ? ['failed', 'killed'] : ['failed', 'killed', 'timeout'];
+    for (const outcome of ignored) await learner.learn({ seconds: 999, outcome });
     expect(learner.toJSON()).toEqual(snapshot);
   });
 
@@ -191,14 +192,15 @@ describe.each(LEARNERS)('%s', (_, Class, options) => {
       signals: some({ psi_cpu: fc.double({ noNaN: true, noDefaultInfinity: true }), constructor: magnitude }),
       size: fc.oneof(fc.constant(0), magnitude),
     });
-    const history = fc.array(fc.tuple(conditions, magnitude), { minLength: 42, maxLength: 45 });
+    const outcomes = fc.constantFrom('ok', 'ok', Class === RuntimeModel ? 'timeout' : 'ok');
+    const history = fc.array(fc.tuple(conditions, magnitude, outcomes), { minLength: 42, maxLength: 45 });
     await fc.assert(
       fc.asyncProperty(history, async (pairs) => {
         const learner = create();
-        for (const [known, seconds] of pairs) {
+        for (const [known, seconds, outcome] of pairs) {
           const prediction = learner.predict(known);
           if (prediction) expectSound(prediction);
-          await learner.learn({ ...known, seconds });
+          await learner.learn({ ...known, seconds, outcome });
         }
         expect(JSON.stringify(Class.fromJSON(throughJson(learner)))).toBe(JSON.stringify(learner));
       }),

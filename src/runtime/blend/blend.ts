@@ -1,18 +1,20 @@
 import { checkConditions, checkTuple, type Conditions, succeeded, type Tuple } from '../../core/run.js';
-import { clamp } from '../../core/statistics.js';
-import { learnRun, prepare } from './learn-run.js';
-import { explain, type Explanation } from './explain.js';
-import { estimateRun, type RunEstimate } from './estimate.js';
-import { read, sameReadings } from './readings.js';
-import { sizeError, sizeEffect } from './size-curve.js';
-import { newState, type BlendState, STATE, storedForm } from './state.js';
-import { swingsOf } from './swings.js';
-import { fromVersion1 } from './upgrade.js';
-import { addErrors } from './ensemble.js';
-import { predictionAround } from '../calibration.js';
-import type { Learner, LearnerSnapshot } from '../learner.js';
-import type { Prediction } from '../prediction.js';
 import { fields, restore } from '../../core/shapes.js';
+import { clamp } from '../../core/statistics.js';
+import type { Learner, LearnerSnapshot } from '../learner.js';
+import { MIDDLE, type Prediction } from '../prediction.js';
+import { distributionOf, toPrediction } from './distribution.js';
+import { addErrors } from './ensemble.js';
+import { estimateRun } from './estimate.js';
+import { explain, type Explanation } from './explain.js';
+import type { Expectation } from './learn-error.js';
+import { learnRun, prepare } from './learn-run.js';
+import { read, sameReadings } from './readings.js';
+import { sizeEffect, sizeError } from './size-curve.js';
+import { type BlendState, newState, STATE, storedForm } from './state.js';
+import { swingsOf } from './swings.js';
+import { applyBackoff, extendStreak, imputeSeconds, suggestsStep } from './timeouts.js';
+import { fromVersion1 } from './upgrade.js';
 
 const FORMAT = 'forerun-runtime-model';
 const VERSION = 2;
@@ -22,14 +24,14 @@ const OLDER = { 1: (name: string, json: unknown) => SNAPSHOT(name, fromVersion1(
 const FEWEST_PROBED_RUNS = 10;
 
 /**
- * The core of the default learner: a blend of cheap experts on log time. It predicts from the second run on, uses whichever
- * probes, signals and size it is given, and keeps recent runs per host over a model that the hosts share. Its
- * state and its work per run are bounded.
+ * The core of the default learner: a blend of cheap experts on log time. It uses whichever probes, signals and size
+ * it is given, and keeps recent runs per host over a model that the hosts share. Its state and its work per run are
+ * bounded.
  */
 export class Blend implements Learner {
   #state: BlendState = newState();
   /** A run is usually learnt right after it was predicted, and then the work need not be done twice. */
-  #latest: RunEstimate | undefined;
+  #latest: (Expectation & { size: number | undefined }) | undefined;
 
   /** Restores what {@link Blend.toJSON} gave. */
   static fromJSON(json: unknown): Blend {
@@ -47,32 +49,40 @@ export class Blend implements Learner {
   /** Changes nothing. Undefined before the first run. */
   predict(conditions: Conditions = {}): Prediction | undefined {
     checkConditions(conditions);
-    const { runs, curve } = this.#state;
+    const { runs, timeouts, curve, pooled } = this.#state;
     if (runs === 0) return undefined;
-    const { best, hostError, window } = this.#estimate(conditions);
-    const scale = addErrors(best.scale, addErrors(sizeError(curve, conditions.size), hostError));
+    const { estimate, distribution } = this.#expect(conditions);
+    const { best, own, window } = estimate;
     const ofSize = sizeEffect(curve, conditions.size);
-    const swings = swingsOf(window, ofSize);
-    return predictionAround(best.ensemble.calibration, best.work + ofSize, runs, scale, swings);
+    const streaks = [own?.timeouts ?? null, pooled.timeouts].filter(suggestsStep);
+    if (streaks.length === 0)
+      return toPrediction(distribution, best.work, ofSize, runs - timeouts, swingsOf(window, ofSize));
+    const quantiles = [...distribution.quantiles];
+    for (const streak of streaks) applyBackoff(quantiles, streak);
+    const typical = quantiles[MIDDLE]! > distribution.quantiles[MIDDLE]! ? quantiles[MIDDLE]! : best.work;
+    return toPrediction({ quantiles, empirical: undefined }, typical, ofSize, runs - timeouts);
   }
 
   /** How much of the estimate is due to CPU, memory, disk and size. Undefined before the first run. */
   explain(conditions: Conditions = {}): Explanation | undefined {
     const prediction = this.predict(conditions);
     return (
-      prediction && explain(this.#state, this.#estimate(conditions), conditions.size, prediction.seconds)
+      prediction &&
+      explain(this.#state, this.#expect(conditions).estimate, conditions.size, prediction.seconds)
     );
   }
 
-  /** Ignores outcomes other than `ok`. It has taken effect by the time it returns. */
+  /** Learns a timeout as a lower bound, once a run has finished, and ignores failures. Takes effect before it returns. */
   async learn(tuple: Tuple): Promise<void> {
     checkTuple(tuple);
-    if (!succeeded(tuple)) return;
     const state = this.#state;
+    const timedOut = tuple.outcome === 'timeout' && tuple.seconds > 0 && state.runs > 0;
+    if (!timedOut && !succeeded(tuple)) return;
     if (prepare(state, tuple)) this.#latest = undefined;
-    const estimate = state.runs === 0 ? undefined : this.#estimate(tuple);
+    const expected = state.runs === 0 ? undefined : this.#expect(tuple);
     this.#latest = undefined;
-    learnRun(state, tuple, estimate?.query.readings ?? read(tuple, state.signals), estimate);
+    if (expected && timedOut) learnTimeout(state, tuple, expected);
+    else learnRun(state, tuple, expected?.estimate.query.readings ?? read(tuple, state.signals), expected);
   }
 
   /** The whole state. A model restored from it goes on exactly as this one would. */
@@ -80,11 +90,36 @@ export class Blend implements Learner {
     return { format: FORMAT, version: VERSION, state: storedForm(this.#state) };
   }
 
-  #estimate(conditions: Conditions): RunEstimate {
-    const readings = read(conditions, this.#state.signals);
+  #expect(conditions: Conditions): Expectation {
+    const state = this.#state;
+    const { host, time, size } = conditions;
+    const readings = read(conditions, state.signals);
     const latest = this.#latest;
-    const same = latest && latest.host === conditions.host && latest.query.time === conditions.time;
-    if (same && sameReadings(latest.query.readings, readings)) return latest;
-    return (this.#latest = estimateRun(this.#state, conditions, readings));
+    if (latest && latest.size === size && latest.estimate.host === host) {
+      const { query } = latest.estimate;
+      if (query.time === time && sameReadings(query.readings, readings)) return latest;
+    }
+    const estimate = estimateRun(state, conditions, readings);
+    const extraError = addErrors(
+      sizeError(state.curve, size),
+      addErrors(estimate.hostError, estimate.signalError),
+    );
+    this.#latest = { size, estimate, extraError, distribution: distributionOf(state, estimate, extraError) };
+    return this.#latest;
   }
+}
+
+function learnTimeout(state: BlendState, tuple: Tuple, expected: Expectation): void {
+  const { estimate, distribution } = expected;
+  const { pooled } = state;
+  const ofSize = sizeEffect(state.curve, tuple.size);
+  const predicted = toPrediction(distribution, estimate.best.work, ofSize, state.runs);
+  const streak = [estimate.own?.timeouts ?? null, pooled.timeouts].find(suggestsStep) ?? null;
+  const bound = Math.log(tuple.seconds) - ofSize;
+  const seconds = imputeSeconds(predicted, tuple.seconds, streak, state.timeouts);
+  if (seconds === undefined) return;
+  const own = learnRun(state, { ...tuple, seconds }, estimate.query.readings, expected);
+  state.timeouts++;
+  const within = predicted.probabilityWithin(tuple.seconds);
+  for (const window of [own, pooled]) window.timeouts = extendStreak(window.timeouts, bound, within);
 }

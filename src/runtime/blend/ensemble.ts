@@ -2,6 +2,7 @@ import { type Check, checkCount, checkNonNegative, checkPositive, checkText } fr
 import { fields, list, nullable, where } from '../../core/shapes.js';
 import { clamp } from '../../core/statistics.js';
 import { addError, type Calibration, CALIBRATION, errorScale, newCalibration } from '../calibration.js';
+import type { QuantileLosses } from './distribution.js';
 import { PROBE_SLOTS } from './readings.js';
 import { dot, newRegression, type Regression, REGRESSION, resetWeight, update } from './regression.js';
 import type { RunWindow } from './run-window.js';
@@ -20,20 +21,33 @@ export interface Ensemble {
   stack: Regression;
   /** Each expert's recent relative error, in units of the blend's. */
   losses: number[];
+  /** The same two for the median, which is scored by the absolute error in log time. */
+  medianStack: Regression;
+  medianLosses: number[];
+  quantileLosses: QuantileLosses;
   /** Mean distance of runs from the summary's base. */
   scatter: number;
   calibration: Calibration;
+}
+
+interface Experts {
+  /** The inputs of the stack, and its estimate. */
+  features: number[];
+  stacked: number;
+  estimates: number[];
 }
 
 /** An ensemble's estimate for one run, with what it needs to learn from that run. */
 export interface EnsembleEstimate {
   ensemble: Ensemble;
   summary: WindowSummary;
-  features: number[];
-  stacked: number;
-  experts: number[];
-  /** Log time without size. */
+  /** The experts for the typical time, and for the median. */
+  forTypical: Experts;
+  forMedian: Experts;
+  /** The typical log time without size: the estimate with the least relative error. */
   work: number;
+  /** The median of the same. */
+  median: number;
   /** The absolute error to expect. */
   scale: number;
 }
@@ -60,12 +74,21 @@ const ERROR_RATIO_POWER = 0.7;
 const BELOW_QUICKEST = 1;
 const ABOVE_SLOWEST = 2;
 
+const STACK = where(
+  REGRESSION,
+  'a weight for each input',
+  ({ weights }) => weights.length === STACK_PRIOR.length,
+);
+
 export const ENSEMBLE: Check<Ensemble> = fields({
   method: nullable(checkText),
   runs: checkCount,
   sensitivity: REGRESSION,
-  stack: where(REGRESSION, 'a weight for each input', ({ weights }) => weights.length === STACK_PRIOR.length),
+  stack: STACK,
   losses: list(checkNonNegative, EXPERT_PRIOR.length),
+  medianStack: STACK,
+  medianLosses: list(checkNonNegative, EXPERT_PRIOR.length),
+  quantileLosses: fields({ calibrated: checkNonNegative, empirical: checkNonNegative }),
   scatter: checkPositive,
   calibration: CALIBRATION,
 });
@@ -78,6 +101,9 @@ export function newEnsemble(method: string | null, slots: number, simpler?: Ense
     sensitivity: newRegression([], 0),
     stack: newRegression(STACK_PRIOR, STACK_VARIANCE),
     losses: EXPERT_PRIOR.map((_, index) => (simpler?.losses[index] ?? 0) / 2),
+    medianStack: newRegression(STACK_PRIOR, STACK_VARIANCE),
+    medianLosses: EXPERT_PRIOR.map((_, index) => (simpler?.medianLosses[index] ?? 0) / 2),
+    quantileLosses: { calibrated: 0, empirical: 0, ...simpler?.quantileLosses },
     scatter: simpler?.scatter ?? FIRST_SCATTER,
     calibration: simpler ? structuredClone(simpler.calibration) : newCalibration(),
   };
@@ -91,8 +117,33 @@ export function resetSlot(ensemble: Ensemble, slot: number): void {
 }
 
 export function combineExperts(ensemble: Ensemble, window: RunWindow, query: RunQuery): EnsembleEstimate {
-  const { method, scatter, sensitivity, losses, calibration } = ensemble;
+  const { method, scatter, sensitivity, calibration } = ensemble;
   const summary = summarize(window, query, { method, scatter, weights: sensitivity.weights });
+  const forTypical = expertsOf(summary, summary.neighbours, ensemble.stack, relativeErrorOffset(calibration));
+  const forMedian = expertsOf(summary, summary.medianNeighbours, ensemble.medianStack, 0);
+  const [least, most] = [summary.least - BELOW_QUICKEST, summary.most + ABOVE_SLOWEST];
+  const usual = errorScale(calibration);
+  return {
+    ensemble,
+    summary,
+    forTypical,
+    forMedian,
+    work: clamp(weightedMean(forTypical.estimates, ensemble.losses), least, most),
+    median: clamp(weightedMean(forMedian.estimates, ensemble.medianLosses), least, most),
+    // After a long pause the last runs no longer help, so errors grow towards those of the level alone.
+    scale:
+      (usual + (1 - summary.recency) * Math.max(0, scatter - usual)) *
+      summary.errorRatio ** ERROR_RATIO_POWER,
+  };
+}
+
+/** Moves both of an estimate's values a share of the way to another's. */
+export function moveTowards(made: EnsembleEstimate, other: EnsembleEstimate, share: number): void {
+  made.work += share * (other.work - made.work);
+  made.median += share * (other.median - made.median);
+}
+
+function expertsOf(summary: WindowSummary, neighbours: number, stack: Regression, offset: number): Experts {
   const { base, effect, recency, last, short, middle, plainLast } = summary;
   const level = base - effect;
   const features = [
@@ -103,13 +154,13 @@ export function combineExperts(ensemble: Ensemble, window: RunWindow, query: Run
     middle - base,
     recency * (plainLast - last + effect),
     recency * summary.similarity * (plainLast - base),
-    summary.neighbours - level,
+    neighbours - level,
   ];
-  const stacked = level + dot(ensemble.stack.weights, features);
+  const stacked = level + dot(stack.weights, features);
   const recent = (estimate: number): number => base + recency * (estimate - base);
-  const experts = [
-    stacked - relativeErrorOffset(calibration),
-    summary.neighbours,
+  const estimates = [
+    stacked - offset,
+    neighbours,
     base,
     middle,
     recent(short),
@@ -120,21 +171,20 @@ export function combineExperts(ensemble: Ensemble, window: RunWindow, query: Run
     summary.daily,
     summary.weekly,
   ];
+  return { features, stacked, estimates };
+}
+
+function weightedMean(estimates: number[], losses: number[]): number {
   let least = Infinity;
   for (const loss of losses) least = Math.min(least, loss);
+  let weights = 0;
   let total = 0;
-  let work = 0;
-  for (let index = 0; index < experts.length; index++) {
+  for (let index = 0; index < estimates.length; index++) {
     const weight = EXPERT_PRIOR[index]! * Math.exp(LEARNING_RATE * (least - losses[index]!));
-    total += weight;
-    work += weight * experts[index]!;
+    weights += weight;
+    total += weight * estimates[index]!;
   }
-  const usual = errorScale(calibration);
-  // After a long pause the last runs no longer help, so errors grow towards those of the level alone.
-  const scale =
-    (usual + (1 - recency) * Math.max(0, scatter - usual)) * summary.errorRatio ** ERROR_RATIO_POWER;
-  work = clamp(work / total, summary.least - BELOW_QUICKEST, summary.most + ABOVE_SLOWEST);
-  return { ensemble, summary, features, stacked, experts, work, scale };
+  return total / weights;
 }
 
 /** Under log-normal errors, relative error is least about one variance below the median. Phased in over ten runs. */
@@ -145,12 +195,12 @@ function relativeErrorOffset({ slow, errors }: Calibration): number {
 
 /**
  * The variance to give an observation. It grows with the error, which makes least squares act like least absolute
- * error, and gross errors count for less still. Quick runs weigh more, as they do in relative error.
+ * error, and gross errors count for less still. With `relative`, quick runs weigh more, as they do in relative error.
  */
-export function noiseOf(error: number, usual: number, extraError: number): number {
+export function noiseOf(error: number, usual: number, extraError: number, relative = true): number {
   const [smallError, grossError] = [0.7 * usual, 4 * usual];
   const size = Math.max(smallError, Math.abs(error), (error * error) / grossError);
-  return 1.5 * usual * size * Math.exp(clamp(error, -1, 1)) + extraError * extraError;
+  return 1.5 * usual * size * (relative ? Math.exp(clamp(error, -1, 1)) : 1) + extraError * extraError;
 }
 
 /**
@@ -158,29 +208,27 @@ export function noiseOf(error: number, usual: number, extraError: number): numbe
  * the error expected for reasons outside the ensemble: an unfamiliar size or host.
  */
 export function train(made: EnsembleEstimate, measured: number, cleaned: number, extraError: number): void {
-  const { ensemble, summary, experts } = made;
+  const { ensemble, summary, forTypical, forMedian } = made;
   const usual = ensemble.calibration.slow;
   const deviation = cleaned - summary.base;
   const noise = noiseOf(deviation, ensemble.scatter, extraError);
   update(ensemble.sensitivity, summary.inputs, deviation, noise, SENSITIVITY_DRIFT, SENSITIVITY_VARIANCE);
-  const error = cleaned - made.stacked;
-  update(
-    ensemble.stack,
-    made.features,
-    error,
-    noiseOf(error, usual, extraError),
-    STACK_DRIFT,
-    STACK_VARIANCE,
-  );
-  for (let index = 0; index < experts.length; index++) {
-    const relative = Math.abs(Math.exp(experts[index]! - cleaned) - 1);
-    ensemble.losses[index] =
-      LOSS_FORGETTING * ensemble.losses[index]! + Math.min(relative / (usual + extraError), LARGEST_LOSS);
+  for (const relative of [true, false]) {
+    const { features, stacked, estimates } = relative ? forTypical : forMedian;
+    const stack = relative ? ensemble.stack : ensemble.medianStack;
+    const losses = relative ? ensemble.losses : ensemble.medianLosses;
+    const error = cleaned - stacked;
+    update(stack, features, error, noiseOf(error, usual, extraError, relative), STACK_DRIFT, STACK_VARIANCE);
+    for (let index = 0; index < estimates.length; index++) {
+      const logError = estimates[index]! - cleaned;
+      const loss = Math.abs(relative ? Math.exp(logError) - 1 : logError) / (usual + extraError);
+      losses[index] = LOSS_FORGETTING * losses[index]! + Math.min(loss, LARGEST_LOSS);
+    }
   }
   const rate = Math.max(SCATTER_RATE, 2 / (++ensemble.runs + 4));
   ensemble.scatter += rate * (clamp(Math.abs(deviation), 0.001, 4 * ensemble.scatter) - ensemble.scatter);
   const scale = addErrors(made.scale, extraError);
-  addError(ensemble.calibration, measured - made.work, scale, made.scale / scale);
+  addError(ensemble.calibration, measured - made.median, scale, made.scale / scale);
 }
 
 /** The size of the sum of two independent errors. */

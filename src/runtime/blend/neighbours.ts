@@ -33,7 +33,10 @@ const RECENT_BONUS = 2;
 const BONUS_DECAY = 0.8;
 /** A run that is 1 / this many runs old has half the weight. */
 const AGE_RATE = 0.01;
-/** What the weight of a run from before a step is divided by, if the old level tends to return and if not. */
+/**
+ * What the weight of a run from before a step is divided by, if the old level tends to return and if not. After a
+ * long pause the last runs lose their bonus, so the latter then grows with the runs that the new level has held.
+ */
 const BEFORE_PASSING_STEP = 2;
 const BEFORE_LASTING_STEP = 15;
 /** The linear adjustment to the present readings is only roughly right, so only this share is applied. */
@@ -45,7 +48,12 @@ const LEAST_ERROR = 1e-6;
 const SEASON_TOLERANCE = 0.02;
 const SEASONS = 3;
 
-const scratch = { values: new Float64Array(WINDOW_LENGTH), votes: new Float64Array(WINDOW_LENGTH) };
+const scratch = {
+  values: new Float64Array(WINDOW_LENGTH),
+  copies: new Float64Array(WINDOW_LENGTH),
+  weights: new Float64Array(WINDOW_LENGTH),
+  votes: new Float64Array(WINDOW_LENGTH),
+};
 
 /**
  * Kernel-weighted nearest neighbours. A run's weight grows with how recent it is, and with how much its readings,
@@ -55,11 +63,14 @@ export function nearestNeighbours(
   window: RunWindow,
   { works, adjusted, distances }: RunComparison,
   query: NeighbourQuery,
-): { neighbours: number; errorRatio: number } {
-  const { values, votes } = scratch;
+): { neighbours: number; medianNeighbours: number; errorRatio: number } {
+  const { values, votes, copies, weights } = scratch;
   const { gap, recency, base, runsSinceStep, scatter } = query;
   const { pastRuns } = window;
-  const outdated = window.lastingStep === 0 ? BEFORE_PASSING_STEP : BEFORE_LASTING_STEP;
+  const outdated =
+    window.lastingStep === 0
+      ? BEFORE_PASSING_STEP
+      : BEFORE_LASTING_STEP * (1 + ((1 - recency) * runsSinceStep) ** 2);
   const known = pastRuns.length;
   const last = works[known - 1]!;
   const before = works[Math.max(0, known - 2)]!;
@@ -89,13 +100,19 @@ export function nearestNeighbours(
     speed *= speed;
     speed *= speed;
     votes[index] = weight * speed * speed;
+    copies[index] = value;
+    weights[index] = weight;
     total += weight;
     nearErrors += weight * (run.error + LEAST_ERROR);
     allErrors += run.error;
   }
   const usual = allErrors / known + LEAST_ERROR;
   const errorRatio = (nearErrors + PRIOR_RUNS * usual) / (total + PRIOR_RUNS) / usual;
-  return { neighbours: weightedMedianInPlace(values, votes, known), errorRatio };
+  return {
+    neighbours: weightedMedianInPlace(values, votes, known),
+    medianNeighbours: weightedMedianInPlace(copies, weights, known),
+    errorRatio,
+  };
 }
 
 /** Median of the last three adjusted runs that started a whole number of periods before `time`. */

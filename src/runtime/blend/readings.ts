@@ -19,6 +19,9 @@ export interface Signal {
   lastRun: number;
   centre: number;
   spread: number;
+  /** The range of the values seen. */
+  least: number;
+  most: number;
 }
 
 export const READINGS_FIELDS = {
@@ -32,6 +35,8 @@ export const SIGNAL: Check<Signal> = fields({
   lastRun: checkCount,
   centre: checkFinite,
   spread: checkNonNegative,
+  least: checkFinite,
+  most: checkFinite,
 });
 
 export const PROBE_SLOTS = PROBE_KINDS.length;
@@ -45,6 +50,10 @@ const SIGNAL_RATE = 0.005;
 /** After its first few runs, one value moves a signal's centre and spread as if it lay at most this many spreads off. */
 const SETTLING_RUNS = 5;
 const LARGEST_STEP = 10;
+/** A signal this share beyond its range is expected now and then. Further out, the error grows with the log of the share. */
+const NEAR_RANGE = 0.15;
+const BEYOND_RANGE_ERROR = 0.35;
+const LARGEST_RANGE_ERROR = 1;
 
 /** The probes' own signals. Their units are known, so tiny changes on an idle machine are not scaled up to large ones. */
 export const OWN_SIGNALS: ReadonlyMap<string, { resource: 'cpu' | 'memory' | 'disk'; unit: number }> =
@@ -111,7 +120,7 @@ export function follow(followed: Signal[], signals: Conditions['signals'], run: 
             (old) => run - old.lastRun > FORGOTTEN_AFTER && valueOf(signals, old.name) === undefined,
           );
     if (index < 0) break;
-    followed[index] = { name, seen: 0, lastRun: run, centre: 0, spread: 0 };
+    followed[index] = { name, seen: 0, lastRun: run, centre: 0, spread: 0, least: 0, most: 0 };
     taken.push(PROBE_SLOTS + index);
   }
   return taken;
@@ -121,9 +130,12 @@ export function observe(followed: Signal[], { present, values }: Readings, run: 
   for (let index = 0; index < followed.length; index++) {
     if (!(present & (1 << (PROBE_SLOTS + index)))) continue;
     const signal = followed[index]!;
+    const value = values[PROBE_SLOTS + index]!;
+    signal.least = signal.seen === 0 ? value : Math.min(signal.least, value);
+    signal.most = signal.seen === 0 ? value : Math.max(signal.most, value);
     const rate = Math.max(1 / ++signal.seen, SIGNAL_RATE);
     const reach = signal.seen > SETTLING_RUNS && signal.spread > 0 ? LARGEST_STEP * signal.spread : Infinity;
-    const step = clamp(values[PROBE_SLOTS + index]! - signal.centre, -reach, reach);
+    const step = clamp(value - signal.centre, -reach, reach);
     signal.centre += rate * step;
     if (signal.seen > 1) signal.spread += rate * (Math.abs(step) - signal.spread);
     signal.lastRun = run;
@@ -138,4 +150,22 @@ export function slotScales(followed: readonly Signal[]): number[] {
     scales.push(unit > 1e-12 ? 1 / unit : 0);
   }
   return scales;
+}
+
+/** The absolute error in log time to expect because one of the user's signals lies outside the values seen. */
+export function signalError(followed: readonly Signal[], { present, values }: Readings): number {
+  let furthest = 0;
+  followed.forEach(({ name, seen, least, most }, index) => {
+    const value = values[PROBE_SLOTS + index]!;
+    const edge = clamp(value, least, most);
+    if (edge === value || seen === 0 || !(present & (1 << (PROBE_SLOTS + index))) || OWN_SIGNALS.has(name))
+      return;
+    // In the signal's own unit, against the width of its range or, for one that hardly varies, its magnitude.
+    const unit = Math.max(
+      Math.sinh(most) - Math.sinh(least),
+      Math.min(Math.abs(Math.sinh(edge)), Math.abs(Math.sinh(value))),
+    );
+    furthest = Math.max(furthest, Math.abs(Math.sinh(value) - Math.sinh(edge)) / unit || 0);
+  });
+  return Math.min(BEYOND_RANGE_ERROR * Math.log1p(Math.max(0, furthest - NEAR_RANGE)), LARGEST_RANGE_ERROR);
 }

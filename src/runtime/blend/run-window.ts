@@ -8,6 +8,7 @@ import {
 } from '../../core/checks.js';
 import { fields, list, nullable, where } from '../../core/shapes.js';
 import { type Readings, READINGS_FIELDS } from './readings.js';
+import { TIMEOUT_STREAK, type TimeoutStreak } from './timeouts.js';
 
 /** A run as the model remembers it. */
 export interface PastRun extends Readings {
@@ -44,6 +45,8 @@ export interface RunWindow {
   /** How much of a recent outlier's log time is left out of estimates. */
   outlierExcess: number;
   runsSinceOutlier: number;
+  /** The runs of this streak are in `pastRuns` with imputed times. */
+  timeouts: TimeoutStreak | null;
 }
 
 export const WINDOW_LENGTH = 128;
@@ -73,6 +76,7 @@ export const RUN_WINDOW: Check<RunWindow> = fields({
   scatterBeforeStep: checkPositive,
   outlierExcess: checkFinite,
   runsSinceOutlier: checkCount,
+  timeouts: nullable(TIMEOUT_STREAK),
 });
 
 export function newWindow(host: string): RunWindow {
@@ -86,6 +90,7 @@ export function newWindow(host: string): RunWindow {
     scatterBeforeStep: 1,
     outlierExcess: 0,
     runsSinceOutlier: 0,
+    timeouts: null,
   };
 }
 
@@ -99,6 +104,11 @@ export function gapAt({ pastRuns, usualGap }: RunWindow, time: number | undefine
 /** The weight of the last runs: about 1 after the usual pause, and towards 0 after a far longer one. */
 export function recencyAt({ usualGap }: RunWindow, gap: number): number {
   return usualGap === null ? 1 : 1 / (1 + Math.exp(gap - usualGap) / HALF_WEIGHT_PAUSE);
+}
+
+/** How many of the last runs belong to the present level: all, unless a lasting step came among them. */
+export function runsAtLevel({ pastRuns, lastingStep, runsSinceStep }: RunWindow): number {
+  return lastingStep === 0 ? pastRuns.length : Math.min(runsSinceStep, pastRuns.length);
 }
 
 export function addRun(window: RunWindow, run: PastRun): void {

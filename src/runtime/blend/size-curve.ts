@@ -45,9 +45,9 @@ const FIT_ROUNDS = 4;
 const PRIOR_RESIDUAL = 0.1;
 /** The mean absolute value of a normal error, in standard deviations. */
 const MEAN_ABSOLUTE = 0.8;
-/** The error added per unit of log size, for sizes further than `FAR` from the usual one. */
-const FORM_ERROR = 0.05;
-const FAR = 2;
+/** The error added per unit of log size, for sizes further than `NEAR` outside those seen. */
+const FORM_ERROR = 0.1;
+const NEAR = 0.2;
 
 export function newSizeCurve(): SizeCurve {
   return {
@@ -79,8 +79,22 @@ export function sizeError(curve: SizeCurve, size: number | undefined): number {
     return Math.abs(exponent) * mean(sizes.map((each) => Math.abs(logSize(curve, each) - centre)));
   const distance = Math.abs(logSize(curve, size) - centre);
   // Beyond the sizes seen, the form of the curve is uncertain too, however well it fits them.
-  const beyond = Math.max(0, distance - FAR);
+  const beyond = Math.max(
+    0,
+    Math.abs(logSize(curve, size) - logSize(curve, nearestSeen(curve, size))) - NEAR,
+  );
   return MEAN_ABSOLUTE * exponentError * distance + FORM_ERROR * beyond;
+}
+
+/** `size` itself if it lies among the sizes remembered, else the nearest of them. */
+function nearestSeen({ sizes, pairs }: SizeCurve, size: number): number {
+  let [least, most] = [Math.min(...sizes), Math.max(...sizes)];
+  for (let index = 0; index < pairs.length && (size < least || size > most); index++) {
+    const [from, to] = pairs[index]!;
+    least = Math.min(least, from, to);
+    most = Math.max(most, from, to);
+  }
+  return clamp(size, least, most);
 }
 
 export function addSize(curve: SizeCurve, size: number): void {

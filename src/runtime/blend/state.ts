@@ -1,21 +1,30 @@
-import { type Check, checkCount, checkFinite, checkNonNegative } from '../../core/checks.js';
+import { type Check, checkCount, checkFinite, checkNonNegative, checkText } from '../../core/checks.js';
 import { fields, list, nullable, where } from '../../core/shapes.js';
 import { MOST_SIGNALS, PROBE_SLOTS, type Signal, SIGNAL } from './readings.js';
 import { newRegression, type Regression, REGRESSION } from './regression.js';
 import { newSizeCurve, SIZE_CURVE, type SizeCurve } from './size-curve.js';
-import type { OutlierHistory } from './steps.js';
+import { HOST_PROBE_PRIOR, HOST_PROBE_VARIANCE } from './new-host.js';
+import type { OutlierHistory } from './outliers.js';
 import { newWindow, type RunWindow, RUN_WINDOW } from './run-window.js';
 import { newEnsemble, type Ensemble, ENSEMBLE } from './ensemble.js';
 
 /** All that a `Blend` knows, as plain data that JSON keeps exactly. */
 export interface BlendState {
+  /** The runs learnt, and how many of them timed out. */
   runs: number;
+  timeouts: number;
   signals: Signal[];
   curve: SizeCurve;
   /** The runs of all hosts, for a host that has none of its own. */
   pooled: RunWindow;
   /** Least recently used first. */
   hosts: RunWindow[];
+  /** The hosts of the last few runs, oldest first. */
+  recentHosts: string[];
+  /** The last step by which all hosts' runs were moved, until it is undone. */
+  sharedStep: number;
+  /** Log time against how far a new host's probes lie outside those known. */
+  hostProbes: Regression;
   /** How far first runs on a host lay from the pooled estimate, beyond the usual error. */
   hostSpread: number;
   /** Running losses of the estimates for hosts with few runs: from their own runs, and from the pooled ones. */
@@ -40,10 +49,14 @@ const FIRST_PERSISTENCE = 0.3;
 
 const STORED = fields<BlendState>({
   runs: checkCount,
+  timeouts: checkCount,
   signals: list(SIGNAL),
   curve: SIZE_CURVE,
   pooled: RUN_WINDOW,
   hosts: list(RUN_WINDOW),
+  recentHosts: list(checkText),
+  sharedStep: checkFinite,
+  hostProbes: where(REGRESSION, 'a weight for each probe', ({ weights }) => weights.length === PROBE_SLOTS),
   hostSpread: checkNonNegative,
   newHostLosses: fields({ own: checkNonNegative, pooled: checkNonNegative }),
   fallback: where(REGRESSION, 'one weight', ({ weights }) => weights.length === 1),
@@ -75,6 +88,7 @@ export function storedForm(state: BlendState): BlendState {
 function isConsistent(state: BlendState): boolean {
   const slots = PROBE_SLOTS + state.signals.length;
   return (
+    state.timeouts <= state.runs &&
     state.signals.length <= MOST_SIGNALS &&
     state.history.sensitivity.weights.length === 0 &&
     informedEnsembles(state).every((ensemble) => ensemble.sensitivity.weights.length === slots) &&
@@ -88,10 +102,14 @@ function isConsistent(state: BlendState): boolean {
 export function newState(): BlendState {
   return {
     runs: 0,
+    timeouts: 0,
     signals: [],
     curve: newSizeCurve(),
     pooled: newWindow(''),
     hosts: [],
+    recentHosts: [],
+    sharedStep: 0,
+    hostProbes: newRegression(HOST_PROBE_PRIOR, HOST_PROBE_VARIANCE),
     hostSpread: FIRST_HOST_SPREAD,
     newHostLosses: { own: 0, pooled: 0 },
     fallback: newRegression([FIRST_FALLBACK_WEIGHT], FALLBACK_VARIANCE),

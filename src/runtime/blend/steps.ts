@@ -1,6 +1,8 @@
 import { mean } from '../../core/statistics.js';
-import type { EnsembleEstimate } from './ensemble.js';
-import type { RunWindow } from './run-window.js';
+import type { RunEstimate } from './estimate.js';
+import type { PastRun, RunWindow } from './run-window.js';
+import { type BlendState, windowsOf } from './state.js';
+import { suggestsStep } from './timeouts.js';
 
 /** The fewest and the most runs over which a step is confirmed. */
 const FEWEST_STEP_RUNS = 3;
@@ -11,67 +13,47 @@ const MOST_EVIDENCE = 2.5;
 const THRESHOLD = 6;
 /** However steady the job, a step is measured against at least this scatter. */
 const LEAST_SCATTER = 0.03;
-/** An error of this many times the usual one is an outlier, and so is one of five times however erratic the job. */
-const OUTLIER_ERRORS = 6;
-const ALWAYS_OUTLIER = Math.log(5);
-/** A run repeats an outlier if it goes at least this share as far, and undoes a step if it goes this far back. */
-const REPEATS = 0.5;
+/** A run undoes a step if it goes this share of the way back. */
 const UNDOES = 0.6;
-const PERSISTENCE_RATE = 0.25;
-/** After this many runs an outlier is too old to sway the experts, and needs no special care. */
-const OUTLIER_MEMORY = 24;
 /** A level has been seen before if this share of past runs lay within `SAME_LEVEL` steps of it. */
 const SEEN_SHARE = 0.03;
 const SAME_LEVEL = 0.3;
 
-/** Whether this job's outliers have tended to last. */
-export interface OutlierHistory {
-  /** Running share of outliers that the next run repeated. */
-  persistence: number;
-  /** The error of the last run if it was an outlier, else 0. */
-  lastError: number;
+/**
+ * Looks for a step change in level, on the run's host and on all hosts together, before the run joins their windows.
+ * Returns whether the run confirms one.
+ */
+export function watchForSteps(
+  state: BlendState,
+  { own, best }: RunEstimate,
+  run: { host: string; work: number; extraError: number; finished: boolean },
+): boolean {
+  const { pooled, recentHosts } = state;
+  const { host, work, extraError, finished } = run;
+  const deviation = work - best.summary.base;
+  if (recentHosts.push(host) > MOST_STEP_RUNS) recentHosts.shift();
+  let stepped = false;
+  for (const window of own ? [own, pooled] : [pooled]) {
+    if (window.lastingStep !== 0 && deviation / window.lastingStep < -UNDOES) window.lastingStep = 0;
+    const { timeouts } = window;
+    if (finished && suggestsStep(timeouts) && work > timeouts.bound && deviation > 0) {
+      for (const each of window === pooled ? windowsOf(state) : [window]) replaceImputed(each, work);
+      window.deviations = Array<number>(Math.min(timeouts.runs + 1, MOST_STEP_RUNS)).fill(deviation);
+    } else if (!isStep(window, deviation, best.ensemble.scatter, extraError)) continue;
+    const { deviations } = window;
+    restartLevel(window, work - best.summary.effect);
+    if (window === pooled) shareStep(state, deviations);
+    stepped = true;
+  }
+  return stepped;
 }
 
-/**
- * Tells outliers from step changes, before the run joins `window`. Returns the part of `work` that the experts
- * should not learn: all of its error for a lone outlier, unless this job's outliers usually last.
- */
-export function outlierExcessOf(
-  window: RunWindow,
-  outliers: OutlierHistory,
-  made: EnsembleEstimate,
-  work: number,
-  extraError: number,
-): number {
-  const { ensemble, summary } = made;
-  const error = work - made.work;
-  const deviation = work - summary.base;
-  if (window.lastingStep !== 0 && deviation / window.lastingStep < -UNDOES) window.lastingStep = 0;
-  const stepped = isStep(window, deviation, ensemble.scatter, extraError);
-  if (stepped) restartLevel(window, work - summary.effect);
-
-  const { lastError } = outliers;
-  outliers.lastError = 0;
-  if (lastError !== 0)
-    outliers.persistence +=
-      PERSISTENCE_RATE * (Number(deviation / lastError > REPEATS) - outliers.persistence);
-  if (window.outlierExcess !== 0) {
-    const repeated = window.runsSinceOutlier++ === 0 && deviation / window.outlierExcess > REPEATS;
-    if (repeated || window.runsSinceOutlier > OUTLIER_MEMORY)
-      window.outlierExcess = window.runsSinceOutlier = 0;
-    if (repeated) return 0;
-  }
-
-  const usualReach = Math.min(ALWAYS_OUTLIER, OUTLIER_ERRORS * ensemble.calibration.slow) + 3 * extraError;
-  if (Math.abs(error) <= usualReach || stepped || lastError * error > 0 || window.pastRuns.length < 2)
-    return 0;
-  outliers.lastError = error;
-  // An error larger than any seen so far is treated as an outlier, even if smaller shifts have persisted.
-  const unprecedented = Math.abs(error) > ALWAYS_OUTLIER && (work > summary.most || work < summary.least);
-  if (outliers.persistence >= 0.5 && !unprecedented) return 0;
-  window.outlierExcess = error;
-  window.runsSinceOutlier = 0;
-  return error;
+/** The first run to finish after a streak of timeouts shows what they would have taken. */
+function replaceImputed(window: RunWindow, work: number): void {
+  if (window.timeouts)
+    for (const run of window.pastRuns.slice(-window.timeouts.runs)) move(run, work - run.work);
+  window.timeouts = null;
+  window.outlierExcess = window.runsSinceOutlier = 0;
 }
 
 /** Page's cumulative sum test. Each run's evidence is capped, so that no one or two outliers make a step. */
@@ -104,7 +86,35 @@ function restartLevel(window: RunWindow, level: number): void {
   const reached = mean([...levels.splice(1 - deviations.length), level]);
   const step = mean(deviations);
   const alike = levels.filter((each) => Math.abs((each - reached) / step) < SAME_LEVEL);
-  window.lastingStep = alike.length >= Math.max(2, SEEN_SHARE * levels.length) ? 0 : step;
+  const seenBefore = alike.length >= Math.max(2, SEEN_SHARE * levels.length);
+  // A step that carries on from a lasting one is part of it.
+  window.lastingStep = window.lastingStep * step > 0 ? window.lastingStep + step : seenBefore ? 0 : step;
   window.runsSinceStep = deviations.length - 1;
   window.deviations = [];
+}
+
+/**
+ * A step to a new level on several hosts is the job's own, as after a release. The hosts that have not found it yet
+ * have their earlier runs moved to that level, and moved back if the step is undone.
+ */
+function shareStep(state: BlendState, deviations: number[]): void {
+  const involved = state.recentHosts.slice(-deviations.length);
+  const step = mean(deviations);
+  const undoes = state.sharedStep * step < 0;
+  if (new Set(involved).size < 2 || (state.pooled.lastingStep === 0 && !undoes)) return;
+  state.sharedStep = undoes ? 0 : step;
+  // The run that confirmed the step is not in its window yet.
+  involved.pop();
+  for (const window of state.hosts) {
+    if (window.lastingStep * step > 0 && window.runsSinceStep < 2 * MOST_STEP_RUNS) continue;
+    const since = involved.filter((host) => host === window.host).length;
+    for (const run of window.pastRuns.slice(0, Math.max(0, window.pastRuns.length - since))) move(run, step);
+    window.deviations = [];
+    if (window.runsSinceOutlier < since) window.outlierExcess = window.runsSinceOutlier = 0;
+  }
+}
+
+function move(run: PastRun, change: number): void {
+  run.log += change;
+  run.work += change;
 }

@@ -46,6 +46,8 @@ export interface WindowSummary {
   recency: number;
   /** The estimate with least relative error over runs like this one. */
   neighbours: number;
+  /** Their weighted median. */
+  medianNeighbours: number;
   /** The errors made on runs like this one, as a multiple of those on all runs. */
   errorRatio: number;
   /** The quickest and slowest runs. */
@@ -97,7 +99,7 @@ export function summarize(window: RunWindow, query: RunQuery, adjustment: Adjust
     recency < LONG_PAUSE && window.lastingStep === 0 ? known : Math.max(window.runsSinceStep, 1);
   const base = medianOfLast(adjusted, known, Math.min(BASE_RUNS, runsSinceStep));
   const { scatter } = adjustment;
-  const { neighbours, errorRatio } = nearestNeighbours(window, scratch, {
+  const { neighbours, medianNeighbours, errorRatio } = nearestNeighbours(window, scratch, {
     gap,
     recency,
     base,
@@ -123,6 +125,7 @@ export function summarize(window: RunWindow, query: RunQuery, adjustment: Adjust
     similarity: inputs.length === 0 ? 0 : 1 / (1 + distances[known - 1]! / SIMILARITY_BANDWIDTH),
     recency,
     neighbours,
+    medianNeighbours,
     errorRatio,
     least,
     most,

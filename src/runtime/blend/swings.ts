@@ -1,7 +1,7 @@
 import { clamp } from '../../core/statistics.js';
 import { secondsOf } from '../quantile-curve.js';
 import type { Swings } from '../prediction.js';
-import type { RunWindow } from './run-window.js';
+import { runsAtLevel, type RunWindow } from './run-window.js';
 
 /** Fewer crossings of the level than this may be steps or drift, which do not come back. */
 const FEWEST_CROSSINGS = 4;
@@ -12,11 +12,9 @@ const FURTHEST = 2;
  * How a window's runs have swung round their level, if they have. The spread is from the covariance of successive
  * runs, which leaves out the noise that each has alone. `sizeEffect` is the log time that the coming run's size adds.
  */
-export function swingsOf(
-  { pastRuns, runsSinceStep, lastingStep }: RunWindow,
-  sizeEffect: number,
-): Swings | undefined {
-  const count = lastingStep === 0 ? pastRuns.length : Math.min(runsSinceStep, pastRuns.length);
+export function swingsOf(window: RunWindow, sizeEffect: number): Swings | undefined {
+  const { pastRuns } = window;
+  const count = runsAtLevel(window);
   const first = pastRuns.length - count;
   let level = 0;
   for (let index = first; index < pastRuns.length; index++) level += pastRuns[index]!.work;
