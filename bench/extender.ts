@@ -1,5 +1,5 @@
 // Latency of the scheduler extender for 1,000 nodes and 10,000 pods, over loopback HTTP, beside a handler that only
-// parses the request and sends it back.
+// parses the request and sends it back; then the largest requests that it takes, and some that it refuses.
 import { once } from 'node:events';
 import { Agent, createServer, request, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -53,6 +53,7 @@ async function latencies(
   body: Buffer,
   count: number,
   reports: number,
+  status = 200,
 ): Promise<number[]> {
   const server = createServer(handler).listen(0, '127.0.0.1');
   await once(server, 'listening');
@@ -65,7 +66,7 @@ async function latencies(
     const [response] = await once(request(url, { method: 'POST', agent }).end(body), 'response');
     await once(response.resume(), 'end');
     times.push(performance.now() - start);
-    if (response.statusCode !== 200) throw new Error(`${verb} was answered with ${response.statusCode}`);
+    if (response.statusCode !== status) throw new Error(`${verb} was answered with ${response.statusCode}`);
   }
   agent.destroy();
   server.close();
@@ -91,4 +92,35 @@ for (const [label, verb, body, count, reports] of cases) {
     [0.5, 0.99].map((q) => `${quantile(times, q).toFixed(1)} ms`),
   );
   console.log(`| ${[label, verb, count, ...figures].join(' | ')} |`);
+}
+
+const largest = Array.from({ length: 5000 }, (_, index) => `node-${index}`);
+const listOf = (length: number, entry: (index: number) => string): string =>
+  `[${Array.from({ length }, (_, index) => entry(index)).join()}]`;
+const beside = (junk: string): string => `{"Pod":${JSON.stringify(Pod)},"NodeNames":[],"junk":${junk}}`;
+const sizes: [label: string, body: string, status: number][] = [
+  ['5,000 node names', JSON.stringify({ Pod, NodeNames: largest }), 200],
+  ['5,000 whole nodes', JSON.stringify({ Pod, Nodes: { items: largest.map(nodeOf) } }), 200],
+  ['ten million empty objects', beside(`[${'{},'.repeat(1e7)}{}]`), 413],
+  // The slowest that we know of within the limits: each object has a shape of its own.
+  [
+    '520,000 unlike objects',
+    beside(listOf(520, (row) => listOf(1000, (key) => `{"r${row}":0,"k${key}":0}`))),
+    200,
+  ],
+];
+
+console.log('\n| request | MB | status | median of 3 |');
+for (const [label, text, status] of sizes) {
+  const times = await latencies(
+    schedulerExtender(scheduler, { timeoutSeconds: 60 }),
+    'filter',
+    Buffer.from(text),
+    3,
+    0,
+    status,
+  );
+  console.log(
+    `| ${label} | ${(text.length / 1e6).toFixed(1)} | ${status} | ${quantile(times, 0.5).toFixed(0)} ms |`,
+  );
 }

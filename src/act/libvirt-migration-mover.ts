@@ -71,7 +71,8 @@ export class LiveMigrationMover implements Mover {
       try {
         await this.#migrate(move, domain, signal);
       } catch (error) {
-        if (await hasArrived(domain, destination)) return { host: move.to };
+        // An arriving domain is paused until it has left the source for good.
+        if ((await runsOn(destination, domain)) && !(await runsOn(source, domain))) return { host: move.to };
         signal?.throwIfAborted();
         if (codeOf(error) !== 'REMOTE_FAILED') throw error;
         const why = messageOf(error);
@@ -146,7 +147,6 @@ async function cancel(source: Virsh, { uuid }: Candidate, migration: Promise<unk
   );
 }
 
-/** An arriving domain is paused until it has left the source for good. */
-async function hasArrived({ uuid }: Candidate, destination: Virsh): Promise<boolean> {
-  return (await destination.run(['domstate', uuid]).catch(() => '')).trim() === 'running';
+async function runsOn(host: Virsh, { uuid }: Candidate): Promise<boolean> {
+  return (await host.run(['domstate', uuid]).catch(() => '')).trim() === 'running';
 }

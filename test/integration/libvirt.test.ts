@@ -1,5 +1,7 @@
 import { readFileSync } from 'node:fs';
-import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { allowedCpus } from '../../src/act/cpu-sets.js';
 import {
   collectDomain,
@@ -7,8 +9,9 @@ import {
   LiveMigrationMover,
   VcpuPinMover,
 } from '../../src/adapters/libvirt/index.js';
+import { scratchFolder } from '../support/folders.js';
 import { failureOf } from '../support/http.js';
-import { eventually } from './examples.js';
+import { eventually, example } from './examples.js';
 import { startLibvirt, TUNNELLED } from './servers/libvirt.js';
 
 const ODD_NAME = `-é 'a'; "b" $c`;
@@ -65,6 +68,18 @@ describe('sampling', () => {
   });
 });
 
+test('a daemon that hangs ends in the timeout or the abort', async () => {
+  const socket = join(scratchFolder(), 'socket');
+  const silent = createServer((connection) => connection.resume()).listen(socket);
+  onTestFinished(() => void silent.close());
+  const uri = `qemu+unix:///session?socket=${socket}`;
+  expect(await failureOf(libvirtDomains({ uri, timeoutSeconds: 0.3 }).read())).toMatchObject({
+    code: 'TIMEOUT',
+  });
+  const signal = AbortSignal.timeout(300);
+  expect(await failureOf(collectDomain('db', { uri, signal }).next())).toBe(signal.reason);
+});
+
 describe('pinning', () => {
   const [first, second = first] = allowedCpus();
   const pin = (workload, to) =>
@@ -117,6 +132,17 @@ describe('live migration', () => {
     expect(await namesOn(b, '--transient')).toEqual(['passing']);
     for await (const { io } of collectDomain(ODD_NAME, { uri: b.uri, stepSeconds: 0.2 })) if (io > 0) break;
     expect(await namesOn(b, '--state-running')).toHaveLength(2);
+  });
+
+  test('is made by the example', async () => {
+    await a.boot('db', 'idle');
+    const { stdout } = await example(
+      'libvirt.ts',
+      { PATH: process.env.PATH, FROM_URI: a.uri, TO_URI: b.uri },
+      ['db'],
+    );
+    expect(stdout).toMatch(/^\{"time":\d+,"cpu":.*\}\ndb has moved$/);
+    expect(await namesOn(b, '--state-running')).toEqual(['db']);
   });
 
   test('that is aborted, at any stage, leaves the domain running where it was', async () => {

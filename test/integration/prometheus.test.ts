@@ -31,7 +31,7 @@ function cadvisorHistory(start) {
   for (const device of ['/dev/sda', '/dev/dm-0'])
     series('fs_reads_bytes_total', { ...db, device }, (seconds) => 100 * seconds);
   series('fs_writes_bytes_total', { ...db, device: '/dev/sda' }, (seconds) => 50 * seconds);
-  series('pressure_cpu_waiting_seconds_total', db, (seconds) => 0.25 * seconds);
+  series('cpu_schedstat_runqueue_seconds_total', db, (seconds) => 0.25 * seconds);
   series('memory_working_set_bytes', db, () => 4096);
   series('memory_working_set_bytes', { pod: ODD_POD, container: 'main' }, () => 1024, 1);
   return `${lines.join('\n')}\n# EOF\n`;

@@ -1,10 +1,12 @@
 /**
- * What may be parsed, for a byte limit of up to `bytes`; a higher one raises `values` and `entries` in proportion.
+ * What may be parsed, for a byte limit of up to `bytes`; a higher one raises all but `depth` in proportion.
  * Kubernetes supports 5,000 nodes. Sent whole, at 6 kB and up to 300 values each, they fit all of these.
  */
-const MOST = { bytes: 32 * 2 ** 20, values: 1_600_000, entries: 20_000, depth: 64 };
+const MOST = { bytes: 32 * 2 ** 20, values: 1_600_000, entries: 20_000, keys: 30_000, depth: 64 };
 
-const [QUOTE, BACKSLASH, COMMA, OPEN_OBJECT, CLOSE_OBJECT, OPEN_LIST, CLOSE_LIST] = Buffer.from('"\\,{}[]');
+const FNV_PRIME = 16_777_619;
+const [QUOTE, BACKSLASH, COMMA, COLON, OPEN_OBJECT, CLOSE_OBJECT, OPEN_LIST, CLOSE_LIST] =
+  Buffer.from('"\\,:{}[]');
 
 export function tooManyBytes(maxBytes: number): string {
   return `The body is larger than ${maxBytes} bytes`;
@@ -12,16 +14,21 @@ export function tooManyBytes(maxBytes: number): string {
 
 /**
  * Measures JSON as it arrives, without parsing it. The time and memory of `JSON.parse` follow the number of values,
- * so a byte limit alone would let through ten million empty objects.
+ * so a byte limit alone would let through ten million empty objects. Keys that it has not met before cost most.
  */
 export class JsonSize {
   readonly #maxBytes: number;
   readonly #maxValues: number;
   readonly #maxEntries: number;
+  readonly #maxKeys: number;
+  /** The hashes of the keys so far. */
+  readonly #keys = new Set<number>();
   /** How many entries each open list or object has so far, the innermost last. */
   readonly #entries: number[] = [];
   #bytes = 0;
   #values = 0;
+  /** Of the latest string. */
+  #hash = 0;
   #inText = false;
   #escaped = false;
 
@@ -30,6 +37,7 @@ export class JsonSize {
     this.#maxBytes = maxBytes;
     this.#maxValues = Math.floor(scale * MOST.values);
     this.#maxEntries = Math.floor(scale * MOST.entries);
+    this.#maxKeys = Math.floor(scale * MOST.keys);
   }
 
   /** Counts the next bytes. Once a limit is passed, gives a message that names it. */
@@ -39,7 +47,11 @@ export class JsonSize {
     for (let at = this.#inText ? this.#skipText(chunk, 0) : 0; at < chunk.length;) {
       const byte = chunk[at++];
       if (byte === QUOTE) {
+        this.#hash = 0;
         at = this.#skipText(chunk, at);
+      } else if (byte === COLON) {
+        if (this.#keys.add(this.#hash).size > this.#maxKeys)
+          return `The body has more than ${this.#maxKeys} different keys`;
       } else if (byte === CLOSE_OBJECT || byte === CLOSE_LIST) {
         entries.pop();
       } else if (byte === OPEN_OBJECT || byte === OPEN_LIST) {
@@ -57,7 +69,10 @@ export class JsonSize {
   /** The position after the string's closing quote, or the chunk's end if the string goes on. */
   #skipText(chunk: Buffer, from: number): number {
     let at = this.#escaped ? from + 1 : from;
-    while (at < chunk.length && chunk[at] !== QUOTE) at += chunk[at] === BACKSLASH ? 2 : 1;
+    let hash = this.#hash;
+    for (; at < chunk.length && chunk[at] !== QUOTE; at += chunk[at] === BACKSLASH ? 2 : 1)
+      hash = Math.imul(hash ^ chunk[at]!, FNV_PRIME);
+    this.#hash = hash;
     this.#escaped = at > chunk.length;
     this.#inText = at >= chunk.length;
     return at + 1;

@@ -43,6 +43,8 @@ export interface Steps {
 const PAGE_POINTS = 2000;
 /** A proxy's timeout, throttling, and a query that the server cancelled: none is the fault of the query. */
 const WORTH_REPEATING = [408, 429, 499];
+const NO_CPU =
+  'The cpu query found nothing where others found workloads. A rate needs two scrapes in its window';
 
 type Points = readonly [seconds: number, value: string][];
 
@@ -89,6 +91,7 @@ export class RangeQuery {
   async read(queries: UsageQueries, steps: Steps, signal?: AbortSignal): Promise<Map<string, Sample[]>> {
     const { stepMs } = steps;
     const found = new Map<string, Map<number, Sample>>();
+    let hasCpu = false;
     for (let first = steps.first; first <= steps.last; first += PAGE_POINTS * stepMs) {
       const page = { first, last: Math.min(steps.last, first + (PAGE_POINTS - 1) * stepMs), stepMs };
       const asked = SAMPLE_FIELDS.filter((field) => queries[field] !== undefined);
@@ -100,10 +103,12 @@ export class RangeQuery {
           const workload = workloadOf(metric, queries.workloadLabels ?? []);
           const samples = found.get(workload) ?? new Map<number, Sample>();
           addPoints(samples, field, values);
+          hasCpu ||= field === 'cpu';
           if (samples.size > 0) found.set(workload, samples);
         }
       });
     }
+    if (queries.cpu !== undefined && found.size > 0 && !hasCpu) this.#onPartial(NO_CPU);
     return new Map(
       [...found].map(([name, samples]) => [name, [...samples.values()].sort((a, b) => a.time - b.time)]),
     );
@@ -132,7 +137,7 @@ export class RangeQuery {
         `Prometheus refused the ${field} query with ${describe(reply)}`,
       );
     const { data, warnings = [] } = jsonOf('Prometheus', reply, MATRIX);
-    for (const warning of warnings) this.#onPartial(warning);
+    for (const warning of warnings) this.#onPartial(`Prometheus warns: ${warning}`);
     return data.result;
   }
 }

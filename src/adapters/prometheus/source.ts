@@ -46,7 +46,7 @@ export class PrometheusSource {
   constructor(options: PrometheusOptions) {
     this.#notices = new Notices(checkObject('options', options).onWarning);
     this.#range = new RangeQuery(options, (warning) =>
-      this.#notices.warn(`Prometheus warns: ${warning}`, 'samples may be incomplete', 'REMOTE_FAILED'),
+      this.#notices.warn(warning, 'samples may be incomplete', 'REMOTE_FAILED'),
     );
   }
 

@@ -102,6 +102,10 @@ test('5,000 nodes are answered, by name or whole', async () => {
 test.each([
   ['20000 entries', `[${'{},'.repeat(1e7)}{}]`],
   ['1600000 values', `[${`[${'{},'.repeat(1000)}{}],`.repeat(1000)}{}]`],
+  [
+    '30000 different keys',
+    JSON.stringify(Array.from({ length: 16_000 }, (_, at) => ({ [`a${at}`]: 0, [`b${at}`]: 0 }))),
+  ],
   ['64 deep', '['.repeat(1e6)],
 ])('a body under the byte limit is refused past %s', async (limit, items) => {
   expect(await ask(`${await extender()}/filter`, `{"Nodes":{"items":${items}}}`)).toEqual({

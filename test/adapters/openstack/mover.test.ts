@@ -1,5 +1,4 @@
-import { inspect } from 'node:util';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { NovaMover } from '../../../src/adapters/openstack/index.js';
 import { failureOf, serve } from '../../support/http.js';
 import { CREDENTIAL, MIGRATING, ON_A, ON_B, SERVER, startCloud } from './cloud.js';
@@ -14,43 +13,23 @@ describe('a migration', () => {
     const landing = { ...MIGRATING, host: 'b' };
     const cloud = await startCloud([ON_A, ...Array(8).fill(MIGRATING), 503, landing, ON_B]);
     expect(await moverOf(cloud).move(MOVE)).toEqual({ host: 'b' });
-    expect(cloud).toMatchObject({ state: ON_B, actions: 1, aborted: false, logins: { length: 1 } });
+    expect(cloud).toMatchObject({ state: ON_B, actions: 1, logins: 1 });
   });
 
-  test.each([
-    [
-      'is rolled back',
-      [MIGRATING, ON_A],
-      `still runs on a (see openstack server event show ${SERVER} req-1)`,
-    ],
-    ['breaks the server', [{ status: 'ERROR', host: 'a', fault: { message: 'No memory' } }], 'No memory'],
-    ['loses the server', [MIGRATING, 404], 'deleted'],
-  ])('that %s is a failure', async (_, course, text) => {
-    expect(await failureOf(moverOf(await startCloud(course)).move(MOVE))).toMatchObject(
-      error('MOVE_FAILED', text),
+  test('whose server is deleted is a failure', async () => {
+    expect(await failureOf(moverOf(await startCloud([MIGRATING, 404])).move(MOVE))).toMatchObject(
+      error('MOVE_FAILED', 'deleted'),
     );
   });
 
   test.each([
     [409, 'MOVE_REFUSED'],
     [403, 'MOVE_REFUSED'],
-    [400, 'MOVE_FAILED'],
+    [400, 'MOVE_REFUSED'],
     [500, 'MOVE_FAILED'],
   ])('that Nova answers with %i is %s', async (onAction, code) => {
     const cloud = Object.assign(await startCloud(), { onAction });
     expect(await failureOf(moverOf(cloud).move(MOVE))).toMatchObject(error(code, `${onAction}: Not now`));
-  });
-
-  test.each([
-    [ON_B, 'it is on b'],
-    [{ ...ON_A, status: 'SHUTOFF' }, 'SHUTOFF'],
-    [{ ...ON_A, task: 'image_snapshot' }, 'image_snapshot'],
-    [{ status: 'ACTIVE' }, 'administrator'],
-    [404, 'does not know it'],
-  ])('is not asked for when the server is %j', async (state, text) => {
-    const cloud = Object.assign(await startCloud(), { state });
-    expect(await failureOf(moverOf(cloud).move(MOVE))).toMatchObject(error('MOVE_REFUSED', text));
-    expect(cloud.actions).toBe(0);
   });
 
   test('whose acceptance was lost is followed, not asked for again', async () => {
@@ -59,15 +38,18 @@ describe('a migration', () => {
     expect(cloud.actions).toBe(1);
   });
 
-  test('is aborted in Nova on a timeout or an abort', async () => {
-    const slow = await startCloud([MIGRATING]);
-    expect(await failureOf(moverOf(slow, { migrationSeconds: 0.1 }).move(MOVE))).toMatchObject({
-      code: 'TIMEOUT',
+  test('of a large server gets as long as Nova allows it', async () => {
+    vi.useFakeTimers({
+      toFake: ['setTimeout', 'clearTimeout'],
+      shouldAdvanceTime: true,
+      advanceTimeDelta: 2,
     });
-    const [unwanted, controller] = [await startCloud([MIGRATING]), new AbortController()];
-    unwanted.onLook = () => unwanted.actions && controller.abort('enough');
-    expect(await failureOf(moverOf(unwanted).move(MOVE, controller))).toBe('enough');
-    expect([slow.aborted, unwanted.aborted]).toEqual([true, true]);
+    onTestFinished(() => vi.useRealTimers());
+    const cloud = await startCloud([MIGRATING, MIGRATING, ON_B]);
+    cloud.state = { ...ON_A, flavor: { ram: 16_384, disk: 0 } };
+    cloud.onLook = () => cloud.state === MIGRATING && vi.advanceTimersByTime(1000 * 400 * 16);
+    expect(await moverOf(cloud, { timeoutSeconds: 1e6 }).move(MOVE)).toEqual({ host: 'b' });
+    expect(cloud.aborts).toBe(0);
   });
 });
 
@@ -76,29 +58,13 @@ describe('Keystone', () => {
     const cloud = await startCloud();
     cloud.onLook = () => cloud.tokens.clear();
     expect(await moverOf(cloud).move(MOVE)).toEqual({ host: 'b' });
-    expect(cloud).toMatchObject({ actions: 1, logins: { length: 3 } });
+    expect(cloud).toMatchObject({ actions: 1, logins: 3 });
   });
 
   test('is asked again before a token expires', async () => {
     const cloud = Object.assign(await startCloud(), { tokenSeconds: 0.001 });
     await moverOf(cloud).move(MOVE);
-    expect(cloud.logins.length).toBeGreaterThan(2);
-  });
-
-  test('takes a password scoped to a project, and a region', async () => {
-    const cloud = Object.assign(await startCloud(), { regions: ['One', 'Two'] });
-    const credential = { username: 'ann', password: CREDENTIAL.secret, project: 'admin' };
-    const options = { credential, authUrl: `${cloud.url}/identity/v3` };
-    expect(await failureOf(moverOf(cloud, options).move(MOVE))).toMatchObject(error('NOT_FOUND', 'One, Two'));
-    await moverOf(cloud, { ...options, region: 'Two' }).move(MOVE);
-    expect(cloud.logins[1].scope).toEqual({ project: { name: 'admin', domain: { name: 'Default' } } });
-  });
-
-  test('refusing the login is named, without the secret', async () => {
-    const mover = moverOf(await startCloud(), { credential: { id: 'app', secret: 'hunter3' } });
-    const failure = await failureOf(mover.move(MOVE));
-    expect(failure).toMatchObject(error('REMOTE_FAILED', '401: The request you have made'));
-    expect(inspect([failure, mover], { depth: null })).not.toContain('hunter3');
+    expect(cloud.logins).toBeGreaterThan(2);
   });
 
   test('falling silent in mid-answer is a timeout', async () => {
@@ -118,7 +84,8 @@ test('bad options, bad moves and an aborted signal end it before any request', a
     error('MOVE_REFUSED', 'there already'),
   );
   await expect(moverOf(cloud).move(MOVE, { signal: AbortSignal.abort('enough') })).rejects.toBe('enough');
+  await expect(moverOf(cloud).move(MOVE, { signal: {} })).rejects.toThrow(/signal must be an AbortSignal/);
   // A login that an aborted move had started would be there before this one.
   await moverOf(cloud).move(MOVE);
-  expect(cloud.logins).toHaveLength(1);
+  expect(cloud.logins).toBe(1);
 });

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { chownSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { execa } from 'execa';
 import { readText } from '../../../src/system/kernel-files.js';
 import { findProgram, serverFolder, startServer } from './process.js';
@@ -60,12 +60,12 @@ export async function startLibvirt() {
   const stopDaemon = await startServer('libvirtd', [], () => virsh('uri'), { env, cwd: home, ...USER });
 
   const run = join(home, 'run/libvirt/qemu/run');
-  const pidOf = (name) => Number(readFileSync(join(run, `${name}.pid`), 'utf8'));
+  const pidOf = (name) => Number(/ pid='(\d+)'/.exec(readFileSync(join(run, `${name}.xml`), 'utf8'))[1]);
 
   /** Guests outlive their daemon, so they are ended by the ids that it wrote down. */
   function killGuests() {
     for (const file of readdirSync(run).filter((name) => name.endsWith('.pid') && name !== 'driver.pid'))
-      process.kill(pidOf(basename(file, '.pid')), 'SIGKILL');
+      process.kill(Number(readFileSync(join(run, file), 'utf8')), 'SIGKILL');
   }
 
   /** Loaded into a guest's memory, so that migrating it takes time. Pages of zeros would be skipped. */

@@ -3,27 +3,29 @@ import { once } from 'node:events';
 import { accessSync, constants, mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
-import { delimiter, join } from 'node:path';
+import { delimiter, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** The program's path. A missing one fails the test: a skipped test would pass for ever. */
 export function findProgram(name) {
   for (const folder of process.env.PATH.split(delimiter)) {
     try {
-      accessSync(join(folder, name), constants.X_OK);
-      return join(folder, name);
+      accessSync(resolve(folder, name), constants.X_OK);
+      return resolve(folder, name);
     } catch {
       continue;
     }
   }
-  throw new Error(`${name} is not on PATH. Install the test servers with: source .ci/servers`);
+  throw new Error(
+    `${name} is not on PATH. Install the test servers with: source .ci/servers && source .ci/virtualization`,
+  );
 }
 
 export async function freePort() {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
   const { port } = server.address();
-  await new Promise((resolve) => server.close(resolve));
+  await new Promise((done) => server.close(done));
   return port;
 }
 
