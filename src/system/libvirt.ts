@@ -98,6 +98,7 @@ export class Virsh {
             .replace(/\s*\n/g, '; ')
             .slice(0, LONGEST_QUOTE);
           if (!error) resolve({ stdout, errors });
+          else if (kill.aborted) reject(kill.reason as Error);
           else if (error.code === 'ENOENT')
             reject(
               new ForerunError('UNSUPPORTED', 'libvirt needs the virsh command: install libvirt-clients'),
