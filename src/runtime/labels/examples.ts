@@ -1,6 +1,6 @@
 import { crc32 } from 'node:zlib';
 import { type Check, checkCount, checkFinite, checkText } from '../../core/checks.js';
-import type { Conditions } from '../../core/run.js';
+import { type Conditions, succeeded, type Tuple } from '../../core/run.js';
 import { type FieldChecks, fields, list, nullable } from '../../core/shapes.js';
 
 /** A label's name, and the number of the last run that had it. */
@@ -39,6 +39,8 @@ export const EXAMPLE_FIELDS: FieldChecks<Example> = {
 
 /** As many as one run may have labels. */
 const MOST_COLUMNS = 64;
+/** A run that timed out is taken to have needed this many times as long as it got. */
+const TIMEOUT_FACTOR = 1.5;
 
 export function hasLabels({ labels }: Conditions): boolean {
   return labels !== undefined && Object.keys(labels).length > 0;
@@ -95,4 +97,11 @@ export function assignColumns(
 
 export function valueAt({ values }: Query, column: number): number {
   return column < values.length ? values[column]! : 0;
+}
+
+/** Undefined for a run that says nothing of how long the job takes. */
+export function logSecondsOf(run: Tuple): number | undefined {
+  if (succeeded(run)) return rounded(Math.log(run.seconds));
+  if (run.outcome !== 'timeout' || run.seconds === 0) return undefined;
+  return rounded(Math.log(run.seconds) + Math.log(TIMEOUT_FACTOR));
 }

@@ -1,0 +1,104 @@
+import type { Conditions } from '../../core/run.js';
+import type { Blend } from '../blend/blend.js';
+import type { Prediction } from '../prediction.js';
+import { between, type LogQuantiles, logQuantilesOf, predictionOf, shifted } from './distribution.js';
+import { columnsOf, keyOf, totalEffect } from './effects.js';
+import { hasLabels, type Query, queryOf } from './examples.js';
+import { LEAST_NOISE } from './groups.js';
+import { sightings } from './memory.js';
+import { type Neighbour, neighboursOf } from './neighbours.js';
+import { distributionOf, OWN_PRIORS, shareOf } from './similar-runs.js';
+import type { LabelState } from './state.js';
+
+/** What the two blends make of a coming run, before its limit. */
+export interface BlendEstimates {
+  query: Query;
+  plain: Prediction;
+  /** With the labels' effects, if any bear on the time. */
+  adjusted: Prediction | undefined;
+  /** Whichever of the two has done better, widened for values that are new or rare. */
+  best: Prediction;
+  isAdjusted: boolean;
+}
+
+/** The standard deviation in log time that is allowed for a label which the job never had. */
+export const NEW_LABEL_DEVIATION = 0.3;
+/** How much of the error on a value's only run is expected again. */
+const REPEATED_ERROR = 0.6;
+const MOST_DEVIATION = 2;
+/** The log likelihood by which the adjusted blend must lead. */
+const LEAST_LEAD = 0;
+/** The typical time of an erratic job lies this far below its median at most, in log time. */
+const MOST_TYPICAL_SHIFT = 0.1;
+
+export function estimateByBlends(
+  state: LabelState,
+  plain: Prediction,
+  conditions: Conditions,
+): BlendEstimates {
+  const { effects } = state;
+  const query = queryOf(state.columns, conditions);
+  const rest = adjustedBlendFor(state, conditions, query)?.predict(conditions);
+  const { effect, error } = totalEffect(effects, query);
+  const adjusted =
+    rest && shifted(rest, effect - state.adjusted.anchor, Math.min(error, MOST_DEVIATION), plain.runs);
+  const isAdjusted = adjusted !== undefined && leadOfAdjusted(state) > LEAST_LEAD;
+  const deviation = Math.min(unfamiliarity(state, conditions, query, isAdjusted), MOST_DEVIATION);
+  return { query, plain, adjusted, best: shifted(isAdjusted ? adjusted : plain, 0, deviation), isAdjusted };
+}
+
+/** A question without labels is about the job as a whole, unless having none is a kind of run too. */
+function adjustedBlendFor(state: LabelState, conditions: Conditions, query: Query): Blend | null {
+  const isKnown = state.effects.terms.every(({ columns, keys }) => keys.includes(keyOf(query, columns)));
+  return isKnown || hasLabels(conditions) ? state.adjusted.blend : null;
+}
+
+/** The log likelihood ratio of the two blends over the remembered runs, with Laplace errors. */
+function leadOfAdjusted({ memory }: LabelState): number {
+  let [plain, adjusted] = [0, 0];
+  for (const { plainError, adjustedError } of memory) {
+    plain += plainError + LEAST_NOISE;
+    adjusted += (adjustedError ?? plainError) + LEAST_NOISE;
+  }
+  return memory.length * Math.log(plain / adjusted);
+}
+
+/** The standard deviation in log time to add for labels and values that the job has seen once or never. */
+function unfamiliarity(state: LabelState, conditions: Conditions, query: Query, isAdjusted: boolean): number {
+  const fitted = isAdjusted ? columnsOf(state.effects.terms) : [];
+  const known = query.values.filter((value) => value !== 0).length;
+  let variance = Object.keys(conditions.labels ?? {}).length > known ? NEW_LABEL_DEVIATION ** 2 : 0;
+  state.novelty.forEach((novelty, column) => {
+    if (novelty === 0 || !query.values[column]) return;
+    const [latest, earlier] = sightings(state.memory, query, column);
+    if (!latest) variance += novelty ** 2;
+    else if (!earlier && !fitted.includes(column))
+      variance += (REPEATED_ERROR * (latest.adjustedError ?? latest.plainError)) ** 2;
+  });
+  return Math.sqrt(variance);
+}
+
+/** The job's similar runs and their distribution. Undefined where neither labels nor limits can tell runs apart. */
+export function estimateByNeighbours(
+  { memory, effects, similar }: LabelState,
+  query: Query,
+): { neighbours: Neighbour[]; logs: LogQuantiles } | undefined {
+  const labelled = query.values.some((value) => value !== 0);
+  const useful =
+    query.logLimit === null
+      ? labelled && effects.terms.length > 0
+      : labelled || memory.some(({ logLimit }) => logLimit !== query.logLimit);
+  if (!useful || memory.length === 0) return undefined;
+  const neighbours = neighboursOf(query, memory, similar.metric, OWN_PRIORS);
+  return { neighbours, logs: distributionOf(similar, neighbours) };
+}
+
+/** The prediction before the limit caps it. */
+export function combined(state: LabelState, { query, best }: BlendEstimates): Prediction {
+  const share = shareOf(state.similar);
+  const similar = share > 0 ? estimateByNeighbours(state, query) : undefined;
+  if (!similar) return best;
+  const capped = best.cappedAt(Math.exp(query.logLimit ?? Infinity));
+  const typical = Math.max(Math.log(best.seconds / best.quantile(0.5)), -MOST_TYPICAL_SHIFT);
+  return predictionOf(between(logQuantilesOf(capped), similar.logs, share), best.runs, typical);
+}
