@@ -1,9 +1,10 @@
 import { crc32 } from 'node:zlib';
 import type { Conditions } from '../core/run.js';
 import type { Learner } from '../runtime/learner.js';
-import type { Prediction } from '../runtime/prediction.js';
+import { checkPrediction, type Prediction } from '../runtime/prediction.js';
 import type { Shift } from '../runtime/shift.js';
 import type { StoredRun } from '../store/types.js';
+import { opened, sealed } from './checksum.js';
 import { restorerOf } from './learner-choice.js';
 import { DEFAULT_MODEL } from './parts/default-model.js';
 import { PARTS } from './parts/index.js';
@@ -39,8 +40,16 @@ export class JobState {
     return this.#parts.get(part) as State;
   }
 
+  /** From the job's own runs alone. `Borrowing` adds what other jobs say. */
   predict(conditions: Conditions): Prediction | undefined {
-    return this.#chosen?.predict(conditions) ?? this.get(DEFAULT_MODEL).predict(conditions);
+    return this.predictByChosen(conditions) ?? this.get(DEFAULT_MODEL).predict(conditions);
+  }
+
+  /** Undefined unless another learner than the default is chosen and has a prediction. */
+  predictByChosen(conditions: Conditions): Prediction | undefined {
+    const prediction = this.#chosen?.predict(conditions) ?? undefined;
+    if (!prediction || conditions.limitSeconds === undefined) return prediction;
+    return checkPrediction("The learner's prediction", prediction).cappedAt(conditions.limitSeconds);
   }
 
   async learn(run: StoredRun, position: number): Promise<Shift | undefined> {
@@ -55,27 +64,23 @@ export class JobState {
     return shift;
   }
 
-  /** A checksum and the JSON it covers, since a changed digit would still parse. */
   toSnapshot(): string {
     const { revision = '', position } = this;
     const parts = Object.fromEntries([...this.#parts].map(([{ name }, state]) => [name, state]));
-    const json = JSON.stringify({ revision, position, parts, chosen: this.#chosen } satisfies Saved);
-    return `${crc32(json)} ${json}`;
+    return sealed({ revision, position, parts, chosen: this.#chosen } satisfies Saved);
   }
 
   /** Takes over a snapshot's state. One that is stale or damaged changes nothing, so the runs are learnt anew. */
   restore(snapshot: string): void {
-    const json = snapshot.slice(snapshot.indexOf(' ') + 1);
-    if (snapshot !== `${crc32(json)} ${json}`) return;
     try {
-      const saved = JSON.parse(json) as Saved;
+      const saved = opened(snapshot) as Saved;
       if (saved.revision !== this.revision) return;
       const parts = new Map(PARTS.map((part) => [part, part.restore(saved.parts[part.name])]));
       this.#chosen &&= restorerOf(this.#chosen)!(saved.chosen);
       this.#parts = parts;
       this.position = saved.position;
     } catch {
-      // Written by another version.
+      // Damaged, or written by another version.
     }
   }
 }

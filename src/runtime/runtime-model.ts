@@ -42,6 +42,11 @@ export class RuntimeModel implements Learner {
     return (this.#labels?.adjusted.blend ?? this.#blend).probeGain ?? this.#blend.probeGain;
   }
 
+  /** @internal */
+  get learntRuns(): number {
+    return this.#blend.predict({})?.runs ?? 0;
+  }
+
   /** Changes nothing. Undefined before the first run. No part of it exceeds `limitSeconds`. */
   predict(conditions: Conditions = {}): Prediction | undefined {
     return this.#predict(checkConditions(conditions));

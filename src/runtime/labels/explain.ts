@@ -46,3 +46,11 @@ export function restated(
   if (limit !== undefined) explanation.limit = part(limit);
   return explanation;
 }
+
+/** The same causes in the same proportions, for another estimate. With none known, all of it is base. */
+export function rescaled(own: Explanation | undefined, seconds: number): Explanation {
+  if (!own) return { seconds, base: seconds, size: 0, cpu: 0, memory: 0, disk: 0, signals: 0 };
+  const unit = unitOf(own.base, own.seconds);
+  const labels = new Map(Object.entries(own.labels ?? {}).map(([name, part]) => [name, part / unit]));
+  return restated(own, seconds, labels, own.limit && own.limit / unit);
+}

@@ -23,10 +23,10 @@ export interface Priors {
 }
 
 /** One past run's time, as it was or in proportion to the limit or the size. */
-export interface Neighbour {
+export interface Neighbour<Run extends Example = Example> {
   logSeconds: number;
   weight: number;
-  example: Example;
+  example: Run;
   /** The feature that marks a time taken in proportion. */
   scaling?: number;
   sameKind: boolean;
@@ -77,23 +77,23 @@ const distance = (a: number | null, b: number | null): number => Math.log1p(Math
 
 /**
  * The neighbours, quickest first, with weights that add up to 1. `examples` is not empty and has the oldest
- * first. `bias` adds to an example's log weight. O(n log n).
+ * first. `bias` adds to an example's log weight, and is asked of the newest first. O(n log n).
  */
-export function neighboursOf(
+export function neighboursOf<Run extends Example>(
   query: Query,
-  examples: readonly Example[],
+  examples: readonly Run[],
   { weights }: Metric,
   priors: Priors,
-  bias?: (index: number) => number,
-): Neighbour[] {
+  bias?: (example: Run) => number,
+): Neighbour<Run>[] {
   const columns = sharedColumns(query, examples);
   const limit = query.logLimit ?? Infinity;
-  const found: Neighbour[] = [];
+  const found: Neighbour<Run>[] = [];
   let best = -Infinity;
   let kindRank = 0;
   for (let index = examples.length - 1; index >= 0; index--) {
     const example = examples[index]!;
-    let score = priors.rank * Math.log(examples.length - index) + (bias?.(index) ?? 0);
+    let score = priors.rank * Math.log(examples.length - index) + (bias?.(example) ?? 0);
     let sameKind = example.logLimit === query.logLimit;
     score += sameKind
       ? weights[SAME_LIMIT]!

@@ -1,27 +1,37 @@
+import { totalEffect } from './effects.js';
 import { type Query, valueAt } from './examples.js';
 import { groupBy } from './groups.js';
 import { repeatsAsARule } from './memory.js';
 import type { LabelState } from './state.js';
 
-/** A value that a job has not run with, and the one that it ran with last, both as hashes. */
+/** A value that a job has not run with. Values are hashes. */
 export interface NewValue {
   /** The label's name; undefined for the host. */
   label: string | undefined;
   value: number;
-  latest: number;
+  /** The values that it has run with, each with the log time that it would add to the prediction in its place. */
+  known: Map<number, number>;
 }
 
-export function newValuesOf({ columns, novelty, memory }: LabelState, query: Query): NewValue[] {
+/** Leaves out labels such as a commit hash, and hosts that come and go, where a new value is the rule. */
+export function newValuesOf({ columns, novelty, memory, effects }: LabelState, query: Query): NewValue[] {
   const found: NewValue[] = [];
   const isNew = (read: (run: Query) => number): boolean =>
-    read(query) !== 0 &&
-    memory.length > 0 &&
-    memory.findLast((run) => read(run) === read(query)) === undefined;
+    read(query) !== 0 && memory.findLast((run) => read(run) === read(query)) === undefined;
   columns.forEach(({ name }, column) => {
-    if (novelty[column] && isNew((run) => valueAt(run, column)))
-      found.push({ label: name, value: valueAt(query, column), latest: valueAt(memory.at(-1)!, column) });
+    if (!novelty[column] || !isNew((run) => valueAt(run, column))) return;
+    const effectOf = (value: number): number =>
+      totalEffect(effects, { ...query, values: query.values.with(column, value) }).effect;
+    const value = valueAt(query, column);
+    const { keys } = groupBy(memory, (run) => valueAt(run, column));
+    found.push({
+      label: name,
+      value,
+      known: new Map(keys.map((key) => [key, effectOf(key) - effectOf(value)])),
+    });
   });
-  if (isNew(({ host }) => host) && repeatsAsARule(groupBy(memory, ({ host }) => host)))
-    found.push({ label: undefined, value: query.host, latest: memory.at(-1)!.host });
+  const hosts = isNew(({ host }) => host) && groupBy(memory, ({ host }) => host);
+  if (hosts && repeatsAsARule(hosts))
+    found.push({ label: undefined, value: query.host, known: new Map(hosts.keys.map((key) => [key, 0])) });
   return found;
 }
