@@ -19,7 +19,7 @@ import { callJob } from './call.js';
 import { checkCommand, type CommandOptions, type CommandResult, spawnCommand } from './command/spawn.js';
 import { givenConditions, withReading } from './conditions.js';
 import type { JobState } from '../history/job-state.js';
-import { DEFAULT_MODEL } from '../history/parts/default-model.js';
+import type { Predictor } from '../history/first-runs/predictor.js';
 import { SCORECARD } from '../history/parts/scorecard.js';
 import { TALLY } from '../history/parts/tally.js';
 import { Launcher, LEASE_WAIT_SECONDS } from './launcher.js';
@@ -130,16 +130,16 @@ export class Forerun {
     return added;
   }
 
-  /** How long a run would take. It writes nothing, and is undefined until the job has succeeded once. */
+  /** How long a run would take. It writes nothing. Undefined until the job, or one that shares a label, has succeeded. */
   async predict(job: string, options: PredictOptions = {}): Promise<Prediction | undefined> {
-    const { state, conditions } = await this.#situation(job, options);
-    return state.predict(conditions);
+    const { predictor, conditions } = await this.#situation(job, options);
+    return predictor.predict(conditions);
   }
 
-  /** How much of the default model's estimate is due to CPU, memory, disk and size. */
+  /** How much of the default model's estimate is due to CPU, memory, disk, size, labels and limit. */
   async explain(job: string, options: PredictOptions = {}): Promise<Explanation | undefined> {
-    const { state, conditions } = await this.#situation(job, options);
-    return state.get(DEFAULT_MODEL).explain(conditions);
+    const { predictor, conditions } = await this.#situation(job, options);
+    return predictor.explain(conditions);
   }
 
   /** Where a run would finish first: the hosts with a fresh reading, or the given `hosts`, quickest first. */
@@ -147,18 +147,20 @@ export class Forerun {
     job: string,
     options: Omit<JobOptions, 'probe'> & { hosts?: readonly string[] } = {},
   ): Promise<HostPrediction[]> {
-    const { histories, link, readings, host: ownHost } = this.#launcher;
+    const { histories, borrowing, link, readings, host: ownHost } = this.#launcher;
     const given = givenConditions(job, options, ownHost);
     const { hosts, signal } = options;
     if (hosts !== undefined && !Array.isArray(hosts)) throw invalid('hosts', 'an array of names', hosts);
     const state = await histories.current(job, signal);
     const fresh = await readings.find(await link.open(), Date.now() - this.#freshMs, undefined, signal);
     const byHost = new Map(fresh.map((reading) => [reading.host, reading]));
-    const entries = [...new Set<string>(hosts ?? byHost.keys())].flatMap((host) => {
+    const entries: HostPrediction[] = [];
+    for (const host of new Set<string>(hosts ?? byHost.keys())) {
       const reading = byHost.get(host);
-      const prediction = state.predict(withReading({ ...given, host }, reading));
-      return prediction ? [{ host, prediction, ...(reading && { probedAt: reading.time }) }] : [];
-    });
+      const conditions = withReading({ ...given, host }, reading);
+      const prediction = (await borrowing.predictor(job, state, conditions, signal)).predict(conditions);
+      if (prediction) entries.push({ host, prediction, ...(reading && { probedAt: reading.time }) });
+    }
     return entries.sort((a, b) => a.prediction.seconds - b.prediction.seconds);
   }
 
@@ -204,18 +206,19 @@ export class Forerun {
   async #situation(
     job: string,
     options: PredictOptions,
-  ): Promise<{ state: JobState; conditions: Conditions }> {
-    const { histories, link, readings, host: ownHost } = this.#launcher;
+  ): Promise<{ state: JobState; predictor: Predictor; conditions: Conditions }> {
+    const { histories, borrowing, link, readings, host: ownHost } = this.#launcher;
     const given = givenConditions(job, options, ownHost);
     const { probe, signal } = options;
     if (probe === true && given.host !== ownHost)
       throw invalid('host', `this machine (${ownHost}) when probe is true`, given.host);
     const state = await histories.current(job, signal);
+    const predictor = await borrowing.predictor(job, state, given, signal);
     if (state.get(TALLY).runs === 0 || (probe !== true && probe !== undefined))
-      return { state, conditions: given };
+      return { state, predictor, conditions: given };
     const [reading] = probe
       ? [await readings.tryMeasure(job, signal)]
       : await readings.find(await link.open(), Date.now() - this.#freshMs, given.host, signal);
-    return { state, conditions: withReading(given, reading) };
+    return { state, predictor, conditions: withReading(given, reading) };
   }
 }

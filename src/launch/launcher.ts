@@ -8,7 +8,8 @@ import { Prediction } from '../runtime/prediction.js';
 import { newId } from '../store/ids.js';
 import { givenConditions, withReading } from './conditions.js';
 import { Histories } from '../history/histories.js';
-import type { JobState } from '../history/job-state.js';
+import { Borrowing } from '../history/first-runs/borrowing.js';
+import type { Predictor } from '../history/first-runs/predictor.js';
 import { Leases } from './leases.js';
 import { Outbox } from './outbox.js';
 import { Progress } from './progress.js';
@@ -41,6 +42,7 @@ export class Launcher {
   readonly notices: Notices<ForerunEvent>;
   readonly link: StoreLink;
   readonly histories: Histories;
+  readonly borrowing: Borrowing;
   readonly readings: Readings;
   readonly leases: Leases;
   readonly #outbox: Outbox;
@@ -53,6 +55,8 @@ export class Launcher {
     this.notices = new Notices(onWarning);
     this.link = new StoreLink(store, optional(checkPositive)('waitSeconds', waitSeconds));
     this.histories = new Histories(this.link, this.notices, model);
+    this.borrowing = new Borrowing(this.link, this.notices);
+    this.notices.subscribe((event) => event.type === 'run' && this.borrowing.noteStored(event.run));
     this.readings = new Readings(this.link, this.notices, host, options);
     this.leases = new Leases(this.link, this.notices);
     this.#outbox = new Outbox(this.link, this.notices);
@@ -71,21 +75,22 @@ export class Launcher {
     return ticket;
   }
 
-  async #prepare(job: string, options: StartOptions): Promise<{ ticket: Ticket; state?: JobState }> {
+  async #prepare(job: string, options: StartOptions): Promise<{ ticket: Ticket; predictor?: Predictor }> {
     if (this.#closing) throw new ForerunError('STORE_CLOSED', 'This Forerun is closed');
     let conditions = givenConditions(job, options, this.host);
     const { id = newId(), probe, signal } = options;
     checkName('id', id);
     const state = await this.histories.forJob(job, signal);
+    const predictor = state && (await this.borrowing.forJob(job, state, conditions, signal));
     if ((probe === undefined || probe === true) && conditions.host === this.host) {
       const reading = await this.readings.forRun(job, state, conditions, { forced: probe === true, signal });
       conditions = withReading(conditions, reading);
     }
     signal?.throwIfAborted();
     const time = options.time ?? Date.now();
-    const predicted = this.#predict(job, state, { ...conditions, time })?.toJSON();
+    const predicted = this.#predict(job, predictor, { ...conditions, time })?.toJSON();
     const ticket: Ticket = { format: 'forerun-ticket', version: 1, job, id, ...conditions, time, predicted };
-    return { ticket: JSON.parse(JSON.stringify({ ...ticket, clock: readClock() })) as Ticket, state };
+    return { ticket: JSON.parse(JSON.stringify({ ...ticket, clock: readClock() })) as Ticket, predictor };
   }
 
   async finish(ticket: Ticket, options: FinishOptions): Promise<FinishedRun> {
@@ -108,7 +113,7 @@ export class Launcher {
   ): Promise<[T, FinishedRun]> {
     const { timeoutSeconds } = checkObject('options', options);
     if (timeoutSeconds !== undefined) checkPositive('timeoutSeconds', timeoutSeconds);
-    const { ticket, state } = await this.#prepare(job, { ...options, host: this.host });
+    const { ticket, predictor } = await this.#prepare(job, { ...options, host: this.host });
     const predicted = readTicket(ticket);
     const ended = new AbortController();
     const probing = this.readings.enabled && (options.probe === undefined || options.probe === true);
@@ -116,7 +121,7 @@ export class Launcher {
     const stopwatch = new Stopwatch();
     const progress = new Progress(ticket, predicted, {
       elapsedSeconds: () => stopwatch.seconds,
-      predict: (conditions) => state?.predict(conditions),
+      predict: (conditions) => predictor?.predict(conditions),
       measure: async () => (probing ? this.readings.measure(ended.signal) : undefined),
     });
     let ending: T;
@@ -139,16 +144,16 @@ export class Launcher {
     return (this.#closing ??= (async () => {
       await Promise.all([...this.#finishing, this.readings.close(), this.leases.close(LEASE_WAIT_SECONDS)]);
       await this.#outbox.close();
-      await this.histories.close();
+      await Promise.all([this.histories.close(), this.borrowing.close()]);
       await this.link
         .close()
         .catch((error: unknown) => this.notices.warn(error, 'it was not closed cleanly'));
     })());
   }
 
-  #predict(job: string, state: JobState | undefined, conditions: Conditions): Prediction | undefined {
+  #predict(job: string, predictor: Predictor | undefined, conditions: Conditions): Prediction | undefined {
     try {
-      const prediction = state?.predict(conditions);
+      const prediction = predictor?.predict(conditions);
       // A learner of the user's may give anything.
       return prediction && Prediction.fromJSON(prediction.toJSON());
     } catch (error) {
