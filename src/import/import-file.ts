@@ -6,9 +6,12 @@ import { SAMPLE_FIELDS } from '../core/sample.js';
 import type { TupleStore } from '../store/tuple-store.js';
 import type { StoreEntry } from '../store/types.js';
 import type { ReadOptions } from './options.js';
-import { withTiesInOrder } from './order.js';
+import { withInstantsJoined, withTiesInOrder } from './order.js';
 import { openSource } from './read.js';
 import type { FileKind, UsageEntry } from './types.js';
+
+/** How far apart the rows of one instant may stand. sysstat's stand in sections, so its samples are all held. */
+const NEAR_SAMPLES = 2000;
 
 /** Settings of {@link importFile}. */
 export interface ImportOptions extends ReadOptions {
@@ -26,7 +29,7 @@ export interface ImportSummary extends FileKind {
   added: number;
   /** Those that the store had already. In a dry run, 0. */
   known: number;
-  /** Runs that failed, were killed or timed out. They are stored, and not learnt as durations. */
+  /** Runs that failed, were killed or timed out. They are stored, and not taken as durations. */
   unsuccessful: number;
   /** The jobs or workloads, with the entries of each. */
   names: { name: string; entries: number }[];
@@ -87,7 +90,10 @@ export async function importFile(
     const isRuns = source.kind.holds === 'runs';
     for await (const batch of isRuns
       ? withTiesInOrder(source.runs(), ({ run }) => run.time)
-      : source.usage()) {
+      : withInstantsJoined(
+          source.usage(),
+          ['sadf', 'sar'].includes(source.kind.format) ? Infinity : NEAR_SAMPLES,
+        )) {
       batch.forEach(count);
       if (!dryRun) for (const entry of batch) yield entry;
       onProgress?.({ entries: tally.read, fraction: source.file.progress });
@@ -96,7 +102,7 @@ export async function importFile(
     const reasons = [...skips.values()].map(({ reason, rows }) => `${rows} skipped: ${reason}`).join('; ');
     throw new ForerunError(
       'INVALID_FILE',
-      `${source.file.name} holds no ${source.kind.holds}${reasons && ` (${reasons})`}`,
+      `${source.file.name} holds no ${source.kind.holds}${reasons && ` (${reasons})`}${source.hint ? `; ${source.hint}` : ''}`,
     );
   }
 

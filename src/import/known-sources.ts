@@ -140,7 +140,7 @@ const SOURCES: KnownSource[] = [
     format: 'sadf',
     signs: ['hostname interval timestamp'],
     columns: {
-      workload: 'command+pid hostname',
+      workload: 'command+pid+tgid hostname',
       cpu: 'user+usr+nice+system+sys+irq+soft+guest+gnice',
       io: 'breads+bwrtns rkbs+wkbs rdsecs+wrsecs kbrds+kbwrs',
       memory: 'kbmemused rss',

@@ -1,3 +1,5 @@
+import type { UsageEntry } from './types.js';
+
 /** A group of ties is held back only up to this size. */
 const MOST_TIES = 10_000;
 
@@ -25,6 +27,26 @@ export async function* withTiesInOrder<Entry>(
     yield ready;
   }
   yield release();
+}
+
+/** Makes one sample of the rows of a workload's instant, if no more than `most` other samples stand between them. */
+export async function* withInstantsJoined(
+  batches: AsyncIterable<UsageEntry[]>,
+  most: number,
+): AsyncIterable<UsageEntry[]> {
+  let [older, newer] = [new Map<string, UsageEntry>(), new Map<string, UsageEntry>()];
+  for await (const batch of batches) {
+    for (const entry of batch) {
+      const key = `${entry.sample.time} ${entry.workload}`;
+      const known = newer.get(key) ?? older.get(key);
+      if (known) known.sample = { ...entry.sample, ...known.sample };
+      else newer.set(key, entry);
+    }
+    const isFull = newer.size >= most;
+    yield isFull ? [...older.values()] : [];
+    if (isFull) [older, newer] = [newer, new Map<string, UsageEntry>()];
+  }
+  yield [...older.values(), ...newer.values()];
 }
 
 /** Files of up to this many entries are read once and sorted in memory. */

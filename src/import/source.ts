@@ -9,6 +9,7 @@ import { holdsUsage, usageRowReader } from './entries/usage-rows.js';
 import { type KnownSource, sourceWith } from './known-sources.js';
 import { checkReadOptions, type ReadOptions } from './options.js';
 import { ambiguous, listed, FileProblem } from './problems.js';
+import { withDisksJoined } from './tables/disks.js';
 import { openTable } from './tables/open.js';
 import { withSteps } from './tables/slurm-steps.js';
 import type { Table } from './tables/table.js';
@@ -51,7 +52,12 @@ export class Source {
       const style = styleOf(options, onNote);
       const opened = await openTable(file, options, style);
       const source = sourceOf(opened);
-      const table = source?.format === 'sacct' ? withSteps(opened) : opened;
+      const table =
+        source?.format === 'sacct'
+          ? withSteps(opened)
+          : source?.format === 'sadf'
+            ? withDisksJoined(opened)
+            : opened;
       if (table.delimiter === ';' && source?.format !== 'sadf') style.decimal.usual = undefined;
       context = { table, source, options, style };
       const format = isGeneric(table) ? (source?.format ?? table.format) : table.format;
@@ -60,6 +66,11 @@ export class Source {
       await file.close();
       throw error instanceof FileProblem ? error.at(file.name, context?.table.headerPlace) : error;
     }
+  }
+
+  /** How to make an export of this kind that can be read. */
+  get hint(): string | undefined {
+    return this.context.source?.format === 'sadf' ? this.context.source.hint : undefined;
   }
 
   /** `silent` is for a further pass, whose skipped rows have been told of already. */
@@ -170,9 +181,9 @@ function examine(context: Context, wanted?: Holds): Holds {
   if (holds === undefined) {
     if (source?.hint) throw ambiguous(`it has no run times; ${source.hint}`);
     const count = picker.columns.length;
-    if (table.delimiter && picker.columns.some(({ label }) => /^[\s\d.,:/+TZ-]*\d[\sZ]*$/.test(label)))
+    if (table.delimiter && picker.columns.some(({ label }) => /^\s*[+-]?\d/.test(label)))
       throw ambiguous(
-        `there is no header; name its ${count} columns with --header, as in --header time,seconds, or for sacct as in its --format`,
+        `there is no header; name its ${count} columns with --header, as in --header time,seconds or --header JobID,JobName,State,Start,Elapsed; if this is the header, use --column seconds=NAME`,
       );
     throw ambiguous(
       `none of ${picker.labels()} is known as a run time or as use; name one with --column seconds=NAME (or a start and an end with time=NAME and end=NAME), or with --column cpu=NAME, io=NAME or memory=NAME`,

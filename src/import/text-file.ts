@@ -6,6 +6,7 @@ import { pipeline as pipe, type Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { TextDecoder } from 'node:util';
 import { createGunzip } from 'node:zlib';
+import Encoding from 'encoding-japanese';
 import { invalid } from '../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../core/errors.js';
 import type { ReadOptions } from './options.js';
@@ -19,15 +20,17 @@ const NOT_TEXT: [start: string, what: string][] = [
   ['\xd0\xcf\x11\xe0', 'is an Excel workbook; save the sheet as CSV'],
   ['SQLite format 3\0', 'is a SQLite database, not text'],
   ['PAR1', 'is a Parquet file; export it as CSV'],
-  ['\xff\xfe\0\0', 'is UTF-32; save it as UTF-8'],
-  ['\0\0\xfe\xff', 'is UTF-32; save it as UTF-8'],
 ];
+
+/** The WHATWG label of each of the detector's answers. Text that is none of these is what Excel saves on Windows. */
+const LABELS = { UTF16LE: 'utf-16le', UTF16BE: 'utf-16be', UTF8: 'utf-8', false: 'windows-1252' };
 
 /** A file as text that can be read any number of times. It may be gzipped, and in any usual encoding. */
 export class TextFile {
   /** How much of the file the latest pass has read, from 0 to 1. */
   progress = 0;
   #gzipped = false;
+  #encoding = 'utf-8';
 
   private constructor(
     readonly name: string,
@@ -60,6 +63,7 @@ export class TextFile {
       const file = new TextFile(name, readable, size, options, scratch);
       for await (const start of createReadStream(readable, { end: 1 }) as AsyncIterable<Buffer>)
         file.#gzipped = start[0] === 0x1f && start[1] === 0x8b;
+      await file.#examine();
       return file;
     } catch (error) {
       if (scratch) await rm(scratch, { recursive: true, force: true });
@@ -74,20 +78,43 @@ export class TextFile {
   }
 
   async *chunks(): AsyncIterable<string> {
-    const raw = createReadStream(this.path, { end: this.bytes - 1, highWaterMark: CHUNK_BYTES });
-    const stream: Readable = this.#gzipped ? pipe(raw, createGunzip(), () => undefined) : raw;
-    let decode: ((bytes?: Buffer) => string) | undefined;
+    const decoder = new TextDecoder(this.#encoding, { fatal: true });
     try {
-      for await (const bytes of stream as AsyncIterable<Buffer>) {
-        this.options.signal?.throwIfAborted();
-        this.progress = raw.bytesRead / this.bytes;
-        yield (decode ??= decoderFor(bytes, this.options))(bytes);
-      }
-      if (decode) yield decode();
+      for await (const bytes of this.#bytes()) yield decoder.decode(bytes, { stream: true });
+      yield decoder.decode();
     } catch (error) {
       this.options.signal?.throwIfAborted();
       throw fileError(this.name, error);
     }
+  }
+
+  async *#bytes(): AsyncIterable<Buffer> {
+    const raw = createReadStream(this.path, { end: this.bytes - 1, highWaterMark: CHUNK_BYTES });
+    const stream: Readable = this.#gzipped ? pipe(raw, createGunzip(), () => undefined) : raw;
+    for await (const bytes of stream as AsyncIterable<Buffer>) {
+      this.options.signal?.throwIfAborted();
+      this.progress = raw.bytesRead / this.bytes;
+      yield bytes;
+    }
+  }
+
+  /** The detector is given the first bytes that are not ASCII text, since they may stand far down in a large file. */
+  async #examine(): Promise<void> {
+    let [text, sample] = ['', ''];
+    for await (const bytes of this.#bytes()) {
+      const isStart = text === '';
+      text = sample + bytes.toString('latin1');
+      const foreign = isStart && NOT_TEXT.find(([magic]) => text.startsWith(magic));
+      if (foreign) throw new FileProblem(`this ${foreign[1]}`);
+      const match = (isStart ? /^.?\0|[\x80-\xff]+/s : /[\x80-\xff]+/).exec(text);
+      sample = match?.[0] ?? '';
+      if (match && (match.index + sample.length < text.length || sample.length > CHUNK_BYTES)) break;
+    }
+    const found =
+      sample === '' ? 'UTF8' : Encoding.detect(Buffer.from(sample, 'latin1'), ['UTF16LE', 'UTF16BE', 'UTF8']);
+    this.#encoding = this.options.encoding ?? LABELS[found as keyof typeof LABELS];
+    if (!found && !this.options.encoding)
+      this.options.onNote?.('The text is not UTF-8 and was read as Windows-1252 (--encoding).');
   }
 
   /** At least the first `length` characters, or all if there are fewer. */
@@ -105,38 +132,7 @@ export class TextFile {
 function fileError(name: string, cause: unknown): ForerunError {
   if (cause instanceof FileProblem) return cause.at(name);
   if (codeOf(cause) === 'ENOENT') return new ForerunError('NOT_FOUND', `There is no file ${name}`, { cause });
-  return new ForerunError('INVALID_FILE', `${name} cannot be read (${messageOf(cause)})`, { cause });
-}
-
-function encodingOf(start: Buffer): string | undefined {
-  const text = start.toString('latin1', 0, 512);
-  const foreign = NOT_TEXT.find(([magic]) => text.startsWith(magic));
-  if (foreign) throw new FileProblem(`this ${foreign[1]}`);
-  if (/^(\xff\xfe|([^\0]\0){2})/.test(text)) return 'utf-16le';
-  if (/^(\xfe\xff|(\0[^\0]){2})/.test(text)) return 'utf-16be';
-  if (text.includes('\0')) throw new FileProblem('this is not a text file');
-  return undefined;
-}
-
-/** Text that has been plain ASCII so far and then proves not to be UTF-8 is what Excel saves on Windows. */
-function decoderFor(start: Buffer, options: ReadOptions): (bytes?: Buffer) => string {
-  const known = options.encoding ?? encodingOf(start);
-  let decoder = new TextDecoder(known ?? 'utf-8', { fatal: true });
-  let mayChange = known === undefined;
-  let unfinished: Buffer = Buffer.alloc(0);
-  return (bytes) => {
-    try {
-      const text = decoder.decode(bytes, { stream: bytes !== undefined });
-      if (mayChange && Buffer.byteLength(text) > text.length) mayChange = false;
-      if (mayChange && bytes) unfinished = bytes.subarray(text.length);
-      return text;
-    } catch {
-      if (!mayChange)
-        throw new FileProblem(`the text is not valid ${decoder.encoding}; name its encoding with --encoding`);
-      mayChange = false;
-      decoder = new TextDecoder('windows-1252');
-      options.onNote?.('The text is not UTF-8 and was read as Windows-1252 (--encoding).');
-      return decoder.decode(Buffer.concat(bytes ? [unfinished, bytes] : [unfinished]), { stream: true });
-    }
-  };
+  const hint =
+    codeOf(cause) === 'ERR_ENCODING_INVALID_ENCODED_DATA' ? '; name its encoding with --encoding' : '';
+  return new ForerunError('INVALID_FILE', `${name} cannot be read (${messageOf(cause)})${hint}`, { cause });
 }

@@ -15,7 +15,7 @@ import { count } from '../describe.js';
 import { jsonOption, storeOption } from '../options.js';
 import { print, printable, printError, printJson } from '../output.js';
 import { addReaderOptions, type ReaderFlags, readOptionsOf } from '../reader-options.js';
-import { withStore } from '../with-store.js';
+import { readingStore, withStore } from '../with-store.js';
 
 type Flags = ReaderFlags & {
   store?: string;
@@ -42,8 +42,9 @@ export function define(command: Command): void {
     .addHelpText(
       'after',
       `
-Runs:  CSV, TSV, JSON, JSON Lines, hyperfine JSON, Slurm sacct, Nextflow traces.
-Usage: CSV (Grafana, sadf, VM traces), Prometheus and CloudWatch JSON, vmstat.
+Runs:  CSV, TSV, JSON, JSON Lines, Slurm sacct, Nextflow, Snakemake, Airflow, GitHub Actions, Jenkins,
+       GNU parallel, hyperfine, the Standard Workload Format.
+Usage: CSV (Grafana, VM traces), Prometheus and CloudWatch JSON, docker stats, sadf -d, sar, pidstat, vmstat, dstat.
 The format is told from the content. An import is all or nothing, and repeating it adds nothing.`,
     )
     .action(async (file: string, flags: Flags) => ((await isStore(file)) ? copy : add)(file, flags));
@@ -68,7 +69,7 @@ async function copy(address: string, flags: Flags): Promise<void> {
   if (unfit !== undefined) throw invalid('The flags for copying a whole store', '--store or --json', unfit);
   const { counts, jobs } = await withStore(flags.store, async (store) => {
     await refuseOwnFile(store, address);
-    return withStore(address, async (other) => ({
+    return readingStore(address, async (other) => ({
       counts: await store.copyFrom(other),
       jobs: await other.jobs(),
     }));

@@ -8,7 +8,7 @@ export interface RowReader<Draft> {
   /** The row's job or workload. */
   name: Getter<string>;
   /** Gives the row's draft, or a reason to leave it out. */
-  read(cells: Cell[], steps?: Cell[][]): Draft | string;
+  read(cells: Cell[], parts?: Cell[][]): Draft | string;
   /** Asked about a row that cannot be read: each may give a reason why it would have been left out anyway. */
   excuses: ((cells: Cell[]) => string | false)[];
 }
@@ -59,7 +59,7 @@ export async function* readRows<Draft, Entry extends object>(
 
 function rowReader<Draft, Entry>(context: Context, pass: Pass<Draft, Entry>): (row: Row) => Entry | string {
   const readers = new WeakMap<readonly string[], RowReader<Draft> | string>();
-  return ({ header, cells, steps, skip, fault }) => {
+  return ({ header, cells, parts, skip, fault }) => {
     if (skip !== undefined) return skip;
     if (header.length === 0 && fault !== undefined) throw new FileProblem(fault);
     if (!readers.has(header)) readers.set(header, pass.compile(new Picker(header, context)));
@@ -67,7 +67,7 @@ function rowReader<Draft, Entry>(context: Context, pass: Pass<Draft, Entry>): (r
     if (typeof reader === 'string') return reader;
     try {
       if (fault !== undefined) throw new FileProblem(fault);
-      const draft = reader.read(cells, steps);
+      const draft = reader.read(cells, parts);
       if (typeof draft === 'string') return draft;
       const name = reader.name(cells);
       return pass.exclude?.(name) || pass.accept(draft, name);

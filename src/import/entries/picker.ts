@@ -147,7 +147,10 @@ export class Picker {
         decimal.column = label;
         return parse(cell);
       } catch (error) {
-        if (error instanceof FileProblem) error.column ??= label.trim();
+        if (!(error instanceof FileProblem)) throw error;
+        error.column ??= label.trim();
+        if (this.context.source?.format === 'sacct' && String(cell).endsWith('+'))
+          error.message = `sacct cut ${quoted(cell)} short; export with --parsable2`;
         throw error;
       }
     };

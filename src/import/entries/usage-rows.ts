@@ -46,13 +46,13 @@ export function usageRowReader(picker: Picker): RowReader<Sample> {
   const getters = SAMPLE_FIELDS.map((field) => ({ field, get: useGetter(picker, field) }));
   const counts = new Map<string | undefined, number>();
 
-  const read: RowReader<Sample>['read'] = (cells) => {
+  const read: RowReader<Sample>['read'] = (cells, parts = []) => {
     const reason = excuses[0]!(cells) || excuses[1]!(cells);
     if (reason) return reason;
     const use: Omit<Sample, 'time'> = {};
     for (const { field, get } of getters) {
       const value = get(cells);
-      if (value !== undefined) use[field] = value;
+      if (value !== undefined) use[field] = parts.reduce((sum, part) => sum + (get(part) ?? 0), value);
     }
     let at: number | undefined;
     if (!timeColumn) {
@@ -71,7 +71,7 @@ export function usageRowReader(picker: Picker): RowReader<Sample> {
 
 /** A sum of columns is unknown when any of them is. */
 function useGetter(picker: Picker, field: UsageField): Getter<number> {
-  const { table, options, style } = picker.context;
+  const { table, source, options, style } = picker.context;
   const [coresColumn] = field === 'cpu' ? picker.named(NAMES.cores) : [];
   const cores = picker.getter(coresColumn, (cell) => parseQuantity(cell, 'cpu', 1, style).value);
   let inPercent = false;
@@ -98,7 +98,8 @@ function useGetter(picker: Picker, field: UsageField): Getter<number> {
     const count = field === 'cpu' ? (options.cores ?? cores(cells)) : undefined;
     if (coresColumn && count === undefined) return undefined;
     if (field !== 'cpu') style.note(`${field} is in percent and was kept as a share from 0 to 1.`);
-    else if (count === undefined) style.note('100 % of CPU was taken as one core (--cores).');
+    else if (count === undefined && source?.format !== 'docker')
+      style.note('100 % of CPU was taken as one core (--cores).');
     return total * (count ?? 1);
   };
 }

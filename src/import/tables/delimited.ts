@@ -9,6 +9,8 @@ import { LONGEST_LINE, type Row, type Table } from './table.js';
 
 type Records = AsyncIterable<{ line: number; cells: string[] }[]>;
 
+/** A line drawn under a header or round a table. */
+const RULE = /^[-=:+\s]*$/;
 const UNIT_CELL = /^[[(]?(|%|[mnuµ]?s|sec|min|h|[kmg]?i?b(\/s)?)[\])]?$/i;
 
 /** CSV and its relatives, under a header that has been found. */
@@ -39,7 +41,7 @@ function rowMaker(first: string[]): (line: number, cells: string[]) => Row | und
     const filled = widthOf(cells);
     if (filled === 0 || (filled === 1 && cells[0]!.startsWith('```'))) return undefined;
     const start = cells[0]!.trim();
-    if (/^[-=:\s]*$/.test(start) && cells.every((cell) => /^[-=:\s]*$/.test(cell))) return undefined;
+    if (RULE.test(start) && cells.every((cell) => RULE.test(cell))) return undefined;
     if (filled === width && cells.every(same)) return undefined;
     if (isSadf && keyOf(start) === 'hostname') {
       header = cells;
@@ -50,9 +52,10 @@ function rowMaker(first: string[]): (line: number, cells: string[]) => Row | und
     if (isSadf && cells[1]?.trim() === '-1') row.skip = 'a restart or comment';
     else if (start.startsWith('#') && (filled === 1 || cells.length < width || filled > header.length))
       row.skip = 'a comment';
-    else if (filled === 1 && width > 1 && /\p{L}.*\s|^\p{L}+$/u.test(start)) row.skip = 'a line of text';
+    else if (filled === 1 && width > 1 && /\p{L}.*\s|^\p{L}+$|^\(\d+ rows?\)$/u.test(start))
+      row.skip = 'a line of text';
     else if (width > 1 && cells.every((cell) => UNIT_CELL.test(cell.trim())))
-      row.fault = 'it holds units; delete it, or pass --skip-invalid, and give them with --unit';
+      row.fault = 'it holds units, which have to be given with --unit';
     else if (cells.length < width || filled > header.length)
       row.fault = `it has ${cells.length} column${cells.length === 1 ? '' : 's'} where the header has ${header.length}`;
     return row;

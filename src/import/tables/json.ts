@@ -1,4 +1,6 @@
 import { messageOf } from '../../core/errors.js';
+import { keyOf } from '../columns.js';
+import { sourceWith } from '../known-sources.js';
 import { FileProblem } from '../problems.js';
 import type { TextFile } from '../text-file.js';
 import { lineBatches } from './lines.js';
@@ -9,6 +11,17 @@ export type JsonObject = Record<string, unknown>;
 /** How many records are looked at to tell what a file holds. */
 const SAMPLE_RECORDS = 200;
 const DEEPEST = 3;
+const MOST_HEADERS = 1000;
+/** The lists in which known programs wrap their records, and the fields that a record takes from its wrapper. */
+const LISTS: Record<string, Record<string, string[]>> = {
+  allBuilds: { job: ['fullName', 'name'] },
+  builds: { job: ['fullName', 'name'] },
+  jobs: { workflowName: ['workflowName'], execution: ['databaseId'], headBranch: ['headBranch'] },
+  workflow_runs: {},
+  check_runs: {},
+  task_instances: {},
+  dag_runs: {},
+};
 
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
@@ -19,14 +32,51 @@ export function isComment(line: string): boolean {
 }
 
 /** Python writes NaN for what is unknown, which JSON does not allow. */
-export function parseJson(text: string): unknown {
-  if (!text.includes('NaN')) return JSON.parse(text);
+function withoutNaN(text: string): string {
+  if (!text.includes('NaN')) return text;
   let inString = false;
-  const mended = text.replace(/\\.|"|\bNaN\b/g, (token) => {
+  return text.replace(/\\.|"|\bNaN\b/g, (token) => {
     if (token === '"') inString = !inString;
     return token === 'NaN' && !inString ? 'null' : token;
   });
-  return JSON.parse(mended);
+}
+
+/** One value, or several in a row, as `gh api --paginate` and `jq` write them. */
+export function parseJsonValues(text: string): unknown[] {
+  const values: unknown[] = [];
+  for (let rest = withoutNaN(text); ;) {
+    try {
+      values.push(JSON.parse(rest));
+      return values;
+    } catch (error) {
+      const end = Number(/after JSON at position (\d+)/.exec(messageOf(error))?.[1]);
+      if (!/[{[]/.test(rest[end] ?? '')) throw error;
+      values.push(JSON.parse(rest.slice(0, end)));
+      rest = rest.slice(end);
+    }
+  }
+}
+
+/** The records of a known program, out of the pages and folders around them. Undefined if there are none. */
+export function knownRecords(value: unknown, depth = 0): unknown[] | undefined {
+  if (depth > 2 * DEEPEST + 2) return undefined;
+  if (Array.isArray(value)) {
+    const found = value.map((item) => knownRecords(item, depth + 1));
+    return found.some(Boolean)
+      ? found.flatMap((records, index) => records ?? [value[index] as unknown])
+      : undefined;
+  }
+  if (!isObject(value)) return undefined;
+  for (const [list, inherited] of Object.entries(LISTS)) {
+    const records = Array.isArray(value[list]) ? knownRecords(value[list], depth + 1) : undefined;
+    const own = Object.entries(inherited).map(([name, from]) => [
+      name,
+      from.map((each) => value[each]).find(Boolean),
+    ]);
+    const shared = Object.fromEntries(own.filter(([, field]) => field !== undefined)) as JsonObject;
+    if (records) return records.map((record) => ({ ...shared, ...(record as object) }));
+  }
+  return sourceWith(Object.keys(value).map(keyOf), true) && [value];
 }
 
 export function notJson(error: unknown): string {
@@ -64,7 +114,7 @@ function rowMaker(): (record: unknown, line: number) => Row {
     if (names.length > MOST_COLUMNS)
       return { line, header: [], cells, fault: `it has more than ${MOST_COLUMNS} fields` };
     const key = JSON.stringify(names);
-    if (headers.size > 1000) headers.clear();
+    if (headers.size > MOST_HEADERS) headers.clear();
     if (!headers.has(key)) headers.set(key, names);
     return { line, header: headers.get(key)!, cells };
   };
@@ -89,18 +139,23 @@ export function recordTable(records: unknown[], format: Table['format'] = 'json'
 export async function jsonLinesTable(file: TextFile): Promise<Table> {
   async function* rows(): AsyncIterable<Row[]> {
     const toRow = rowMaker();
-    const read = (text: string, line: number): Row => {
+    const read = (text: string, line: number): Row[] => {
       try {
-        return toRow(parseJson(text.trim().replace(/,$/, '')), line);
+        const isWrapper = (value: unknown): boolean =>
+          Array.isArray(value) || (isObject(value) && Object.keys(LISTS).some((list) => list in value));
+        return parseJsonValues(text.trim().replace(/,$/, ''))
+          .flatMap((value) => (isWrapper(value) && knownRecords(value)) || [value])
+          .map((record) => toRow(record, line));
       } catch (error) {
-        return { line, header: [], cells: [], fault: notJson(error) };
+        return [{ line, header: [], cells: [], fault: notJson(error) }];
       }
     };
     for await (const { first, lines } of lineBatches(file))
       yield lines.flatMap((text, index) => (isComment(text) ? [] : read(text, first + index)));
   }
   const sample: Row[] = [];
-  for await (const batch of rows()) if (sample.push(...batch) >= SAMPLE_RECORDS) break;
+  for await (const batch of rows())
+    if (sample.push(...batch.slice(0, SAMPLE_RECORDS)) >= SAMPLE_RECORDS) break;
   return { format: 'jsonl', header: columnsOf(sample), place: 'line', rows };
 }
 

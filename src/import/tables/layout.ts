@@ -20,6 +20,14 @@ const MOST_TITLE_LINES = 100;
 /** The delimiter of a single column, so that a decimal comma is not split. */
 const NONE = '\x1f';
 
+/** What a line gains or loses as a header, besides a point for each known name. Figures mark a title or data. */
+const SCORES = { even: 0.5, perColumn: 1e-5, figures: -0.75, spaces: -0.1 };
+const FIGURES = /^"?[\s\d.:/+TZ-]*\d[\sZ]*"?$/;
+const SLURM_HEADINGS =
+  'JobID JobName State Start Elapsed ElapsedRaw ExitCode NodeList Timelimit TimelimitRaw Partition Account MaxRSS TotalCPU ReqMem'.split(
+    ' ',
+  );
+
 export function splitLine(
   line: string,
   { delimiter, starts }: Pick<Layout, 'delimiter' | 'starts'>,
@@ -46,27 +54,38 @@ export function findLayout(lines: string[], options: ReadOptions): Layout | unde
     .slice(0, MOST_TITLE_LINES);
   if (options.header) {
     const header = [...options.header];
-    const fits = (delimiter: string): boolean =>
-      filled.some(({ text }) => splitLine(text, { delimiter }).length === header.length);
-    const delimiter = header.length === 1 ? NONE : (delimiters.find(fits) ?? options.delimiter ?? ',');
-    return { headerLine: 0, header, delimiter };
+    // sacct --parsable ends each line with the delimiter.
+    const fits = (delimiter: string, text: string): boolean => {
+      const cells = splitLine(text, { delimiter });
+      return cells.length === header.length || (cells.length === header.length + 1 && cells.at(-1) === '');
+    };
+    const found = delimiters.find((each) => filled.some(({ text }) => fits(each, text)));
+    const delimiter = header.length === 1 ? NONE : (found ?? options.delimiter ?? ',');
+    // A first line without figures is the file's own header, which the user's replaces.
+    const own = filled[0] && fits(delimiter, filled[0].text) && !/\d/.test(filled[0].text);
+    return { headerLine: own ? filled[0]!.number : 0, header, delimiter };
   }
   const asked = Object.values(options.columns ?? {}).flatMap((name = '') => [name, ...name.split('+')]);
   const wanted = new Set(asked.map(keyOf).filter(Boolean));
   let best: (Layout & { score: number }) | undefined;
   filled.forEach(({ text, number }, index) => {
     const next = filled[index + 1]?.text;
+    const figures = text.split(/[\t;,|]|\s\s/, MOST_COLUMNS).some((cell) => FIGURES.test(cell.slice(0, 200)));
     const starts = /^-+( +-+)+ *$/.test(next ?? '')
       ? [...next!.matchAll(/-+/g)].map((dashes) => dashes.index)
       : undefined;
     for (const delimiter of starts ? [' '] : delimiters) {
-      const header = splitLine(text, { delimiter, starts });
+      const header = splitLine(text, { delimiter, starts }).map(starts ? uncut : String);
       const single = header.length === 1;
       const even = next === undefined || splitLine(next, { delimiter, starts }).length === header.length;
       // Any sentence splits at spaces, so that counts only where the row below agrees and nothing else separates.
       const isGuess = delimiter === ' ' && !starts && options.delimiter === undefined;
       if (isGuess && (!even || /[\t;,|]/.test(text))) continue;
-      const score = nameScore(header, wanted) + (even && !single ? 0.5 : 0) - (isGuess ? 0.1 : 0);
+      const score =
+        knownNames(header, wanted) +
+        (even && !single ? SCORES.even + SCORES.perColumn * header.length : 0) +
+        (figures ? SCORES.figures : 0) +
+        (isGuess ? SCORES.spaces : 0);
       if (!best || score > best.score)
         best = { headerLine: number, header, delimiter: single ? NONE : delimiter, starts, score };
     }
@@ -74,12 +93,16 @@ export function findLayout(lines: string[], options: ReadOptions): Layout | unde
   return best;
 }
 
-/** A point for each known name. A cell of figures counts against a line, as in the title `Date,2024-04-01`. */
-function nameScore(header: string[], wanted: Set<string>): number {
+/** sacct cuts a heading to the width of its column. */
+function uncut(label: string): string {
+  const isCut = label.length >= 4 && !SLURM_HEADINGS.includes(label) && label !== 'Time';
+  return (isCut && SLURM_HEADINGS.find((heading) => heading.startsWith(label))) || label;
+}
+
+function knownNames(header: string[], wanted: Set<string>): number {
   const labels = header.slice(0, MOST_COLUMNS).map((label) => label.slice(0, 200));
   const named = labels.filter((label) => wanted.has(keyOf(label)) || isKnownName(label));
-  const hasFigures = labels.some((label) => /^[\s\d.,:/+TZ-]*\d[\sZ]*$/.test(label));
-  return new Set(named.map((label) => columnOf(label).stem)).size - (hasFigures ? 0.75 : 0);
+  return new Set(named.map((label) => columnOf(label).stem)).size;
 }
 
 /** Joins the lines of a record whose quoted cells are wrapped, and gives it the number of the last. */

@@ -1,5 +1,6 @@
 import type { ReadOptions } from '../options.js';
 import { ambiguous, listed, FileProblem, quoted } from '../problems.js';
+import { separateDisks } from './disks.js';
 import { cellOf, property } from './json.js';
 import {
   mappedField,
@@ -23,6 +24,7 @@ const SUSPICIOUS_RISES = 10;
 
 interface Found extends Series {
   metric?: string;
+  device?: string;
   /** cAdvisor reports each container, and the pod's total again without a container's name. */
   isPodTotal: boolean;
 }
@@ -59,6 +61,7 @@ export function prometheusTable(result: unknown[], options: ReadOptions): Table 
         workload: name && prefix + name,
         field,
         metric,
+        device: label('device'),
         isPodTotal,
         points: isCounter ? rates(points) : points,
       },
@@ -75,15 +78,19 @@ export function prometheusTable(result: unknown[], options: ReadOptions): Table 
   }
   const keyOf = ({ workload, metric }: Found): string => `${metric} ${workload}`;
   const itemised = new Set(found.filter((each) => !each.isPodTotal).map(keyOf));
-  const kept = found.filter((each) => {
-    const chosen =
-      options.columns?.[each.field] === undefined || mappedField(each.metric, options) === each.field;
-    if (chosen && !(each.isPodTotal && itemised.has(keyOf(each)))) return true;
-    each.points.forEach(() =>
-      skipped.push(chosen ? "a pod's total, which its containers repeat" : 'another metric'),
-    );
-    return false;
-  });
+  const devices = new Map<string, Set<string>>();
+  for (const each of found.filter(({ field, device }) => field === 'io' && device !== undefined))
+    devices.set(keyOf(each), (devices.get(keyOf(each)) ?? new Set<string>()).add(each.device!));
+  const disks = new Map([...devices].map(([key, names]) => [key, new Set(separateDisks([...names]))]));
+  const whyLeftOut = (each: Found): string | undefined => {
+    if (options.columns?.[each.field] !== undefined && mappedField(each.metric, options) !== each.field)
+      return 'another metric';
+    if (each.isPodTotal && itemised.has(keyOf(each))) return "a pod's total, which its containers repeat";
+    const isStacked = each.device !== undefined && disks.get(keyOf(each))?.has(each.device) === false;
+    return isStacked ? 'a device on top of a disk' : undefined;
+  };
+  for (const each of found) if (whyLeftOut(each)) each.points.forEach(() => skipped.push(whyLeftOut(each)!));
+  const kept = found.filter((each) => !whyLeftOut(each));
   return seriesTable('prometheus', kept, skipped);
 }
 

@@ -31,7 +31,7 @@ export function withSteps(table: Table): Table {
     if (!belongs(row, job)) return false;
     if (jobOnly(job) || (memory(row) && !memory(job))) return true;
     const startsJob = name(next) === 'batch' || (name(next) === 'extern' && name(row) !== 'batch');
-    return !startsJob && (job!.steps!.length > 0 || !isCut(job!));
+    return !startsJob && (job!.parts!.length > 0 || !isCut(job!));
   }
 
   async function* rows(): AsyncIterable<Row[]> {
@@ -41,13 +41,13 @@ export function withSteps(table: Table): Table {
     let early: Row[] = [];
     function place(row: Row, next?: Row): Row[] {
       if (isStep(row, job, next)) {
-        if (belongs(row, job)) job!.steps!.push(row.cells);
+        if (belongs(row, job)) job!.parts!.push(row.cells);
         else if (early.length > 0 && id(early[0])?.split('.')[0] === id(row)?.split('.')[0]) early.push(row);
         else early = [row];
         return [{ ...row, skip: 'a step of a job' }];
       }
       const done = job ? [job] : [];
-      job = { ...row, steps: early.filter((step) => belongs(step, row)).map(({ cells }) => cells) };
+      job = { ...row, parts: early.filter((step) => belongs(step, row)).map(({ cells }) => cells) };
       early = [];
       return done;
     }

@@ -8,8 +8,8 @@ export interface Row {
   /** Rows with the same columns share one array. */
   header: readonly string[];
   cells: Cell[];
-  /** The rows of a Slurm job's steps. */
-  steps?: Cell[][];
+  /** Further rows that belong to it: a Slurm job's steps, or the other disks of a host. */
+  parts?: Cell[][];
   /** Why the row is left out, when the reader can already tell. */
   skip?: string;
   /** What is wrong with it. */
@@ -30,6 +30,8 @@ export interface Table {
   /** From the top, in batches, each time it is called. */
   rows(): AsyncIterable<Row[]> | Iterable<Row[]>;
 }
+
+export const SINCE_BOOT = 'the averages since boot';
 
 /** Longer lines and documents are refused before they are held in memory. */
 export const LONGEST_LINE = 2 ** 20;

@@ -1,59 +1,73 @@
 import type { ReadOptions } from '../options.js';
 import { ambiguous } from '../problems.js';
 import type { TextFile } from '../text-file.js';
-import { lineBatches } from './lines.js';
-import type { Row, Table } from './table.js';
+import { type LineParser, lineTable, withoutLeadingTime } from './lines.js';
+import { SINCE_BOOT, type Table } from './table.js';
 
-const HEADER = /^\s*r\s+b\s+swpd\s.*\bbi\s+bo\s.*\bus\s+sy\s/i;
+const HEADER = /(^|\s)r\W+b\W+swpd\b.*\bbi\W+bo\b.*\bus\W+sy\b/i;
 const BLOCK_BYTES = 1024;
-
-/** The first line of column names, if these are the lines of vmstat. */
-export function vmstatHeader(lines: string[]): string | undefined {
-  return lines.slice(0, 100).find((line) => HEADER.test(line));
-}
+/** Averages since boot hardly move between two starts of vmstat: each of these by 1, and by this share, at most. */
+const STEADY_FIGURES = ['bi', 'bo', 'in', 'cs', 'us', 'sy'];
+const STEADY_SHARE = 0.03;
+/** A row that is this many intervals late, or early by more than the clock's resolution, comes from another start. */
+const LATE_INTERVALS = 2;
+const RESOLUTION_MS = 1000;
 
 /** The output of `vmstat STEP`, with or without `-t`. It tells free memory only, so memory in use is unknown. */
-export function vmstatTable(file: TextFile, firstHeader: string, options: ReadOptions): Table {
-  const header = ['time', 'cpu %', 'io'];
-  return {
-    format: 'vmstat',
-    header,
-    place: 'line',
-    mapped: true,
-    async *rows() {
-      let names = firstHeader.trim().split(/\s+/);
-      let headed = false;
-      let count = 0;
-      for await (const { first, lines } of lineBatches(file)) {
-        const rows: Row[] = [];
-        lines.forEach((text, index) => {
-          const cells = text.trim().split(/\s+/);
-          if (HEADER.test(text)) [names, headed] = [cells, true];
-          if (!/^\d+$/.test(cells[0]!) || (!headed && cells.length < names.length)) return;
-          // Figures above the first header are a log's tail, which has lost its row since boot.
-          if (!headed && count === 0) count++;
-          const row: Row = { line: first + index, header, cells: [] };
-          rows.push(row);
-          // With -t the last heading is the zone, over a date and a time of day.
-          const dated = /^\d{4}-\d\d-\d\d$/.test(cells.at(-2) ?? '');
-          const figure = (name: string): number =>
-            Number(cells[names.findIndex((each) => each.toLowerCase() === name)]);
-          const [cpu, blocks] = [figure('us') + figure('sy'), figure('bi') + figure('bo')];
-          if (count++ === 0) row.skip = 'the averages since boot';
-          else if (cells.length !== names.length + Number(dated) || Number.isNaN(cpu + blocks))
-            row.fault = `it does not have the ${names.length} figures of the header`;
-          else if (dated)
-            row.cells = [`${cells.slice(-2).join(' ')} ${names.at(-1)}`, cpu, blocks * BLOCK_BYTES];
-          else if (options.stepSeconds !== undefined)
-            row.cells = [1000 * (count - 1) * options.stepSeconds, cpu, blocks * BLOCK_BYTES];
-          else
-            throw ambiguous('vmstat prints no clock without -t; give its interval with --step').at(
-              file.name,
-              `line ${row.line}`,
-            );
-        });
-        yield rows;
-      }
+export function vmstatTable(file: TextFile, lines: string[], options: ReadOptions): Table | undefined {
+  const firstHeader = lines.find((line) => HEADER.test(line));
+  if (firstHeader === undefined) return undefined;
+  const split = (line: string): string[] => withoutLeadingTime(line).text.split(/[\s,;]+/);
+  return lineTable(
+    file,
+    { format: 'vmstat', header: ['time', 'cpu %', 'io'], mapped: true },
+    (): LineParser => {
+      let names = split(firstHeader);
+      let [headed, underHeader, count] = [false, false, 0];
+      const isSinceBoot = sinceBootTest();
+      return (line) => {
+        const cells = split(line);
+        if (HEADER.test(line)) [names, headed, underHeader] = [cells, true, true];
+        if (!/^\d+$/.test(cells[0]!) || (!headed && cells.length < names.length)) return undefined;
+        // With -t the last heading is the zone, over a date and a time of day.
+        const dated = /^\d{4}-\d\d-\d\d$/.test(cells.at(-2) ?? '');
+        const clock = dated ? cells.slice(-2).join(' ') : withoutLeadingTime(line).time;
+        const figure = (name: string): number =>
+          Number(cells[names.findIndex((each) => each.toLowerCase() === name)]);
+        // Guest time has been taken out of `us` wherever it has a column of its own.
+        const [cpu, blocks] = [
+          figure('us') + figure('sy') + (figure('gu') || 0),
+          figure('bi') + figure('bo'),
+        ];
+        const sinceBoot = isSinceBoot(STEADY_FIGURES.map(figure), Date.parse(clock ?? ''), underHeader);
+        underHeader = false;
+        if (sinceBoot) return { skip: SINCE_BOOT };
+        count++;
+        if (cells.length !== names.length + Number(dated) || Number.isNaN(cpu + blocks))
+          return { fault: `it does not have the ${names.length} figures of the header` };
+        if (clock === undefined && options.stepSeconds === undefined)
+          throw ambiguous('vmstat prints no clock without -t; give its interval with --step');
+        const time = dated ? `${clock} ${names.at(-1)}` : (clock ?? 1000 * count * options.stepSeconds!);
+        return { cells: [time, cpu, blocks * BLOCK_BYTES] };
+      };
     },
+  );
+}
+
+/** vmstat prints a header when it starts, over averages since boot, and again every screenful, over a real sample. */
+function sinceBootTest(): (figures: number[], time: number, underHeader: boolean) => boolean {
+  let boot: number[] | undefined;
+  let [rows, last, interval] = [0, NaN, NaN];
+  let wasSinceBoot = false;
+  return (figures, time, underHeader) => {
+    const gap = time - last;
+    const isOffBeat = gap > LATE_INTERVALS * interval + RESOLUTION_MS || gap < interval - RESOLUTION_MS;
+    const isSteady =
+      boot?.every((was, index) => Math.abs(figures[index]! - was) <= 1 + STEADY_SHARE * was) ?? false;
+    wasSinceBoot = underHeader && (rows === 0 || wasSinceBoot || isOffBeat || isSteady);
+    if (wasSinceBoot) boot = figures;
+    else interval = gap;
+    [rows, last] = [rows + 1, time];
+    return wasSinceBoot;
   };
 }

@@ -31,6 +31,11 @@ const CORES = table([
   ['m millicores', 1e-3],
 ]);
 
+/** Slurm and sysstat write M for megabytes. Beside a size it may as well be millions or metres. */
+function bytesPer(name: string): number | undefined {
+  return BYTES_PER.get(name === 'm' ? 'mb' : name);
+}
+
 /** What turns a number in `unit` into the field's own unit. Undefined when the unit does not fit the field. */
 export function unitFactor(field: ColumnField, unit: string): number | undefined {
   const name = unit.trim().toLowerCase();
@@ -39,11 +44,11 @@ export function unitFactor(field: ColumnField, unit: string): number | undefined
     case 'waiting':
       return SHARES.get(name) ?? CORES.get(name);
     case 'io':
-      return SHARES.get(name) ?? BYTES_PER.get(name.replace(/(\/s(ec|econd)?|ps)$/, ''));
+      return SHARES.get(name) ?? bytesPer(name.replace(/(\/s(ec|econd)?|ps)$/, ''));
     case 'memory':
-      return SHARES.get(name) ?? BYTES_PER.get(name);
+      return SHARES.get(name) ?? bytesPer(name);
     case 'usage.peakMemory':
-      return BYTES_PER.get(name === 'm' ? 'mb' : name);
+      return bytesPer(name);
     case 'size':
       return BYTES_PER.get(name);
     default:
