@@ -27,6 +27,7 @@ const HELPERS = [
   'running',
   'memoryLimit',
   'cpuShare',
+  'ioTotals',
   'cores',
 ] as const;
 
@@ -63,6 +64,7 @@ export const NAMES: Record<Role, string[]> = {
   'usage.outOfMemory': words('usageoutofmemory outofmemory oom oomkilled'),
   memoryLimit: [],
   cpuShare: [],
+  ioTotals: [],
   host: words('host hostname node nodename nodelist machine server runner'),
   size: words('size inputsize inputbytes'),
   'probe.cpu': words('probecpu tcpu cpuprobe'),

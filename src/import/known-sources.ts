@@ -77,7 +77,7 @@ const SOURCES: KnownSource[] = [
   {
     format: 'github',
     signs: ['conclusion startedat completedat'],
-    columns: { job: 'job jobname task taskname workflowname+name *', execution: 'runid+runattempt' },
+    columns: { job: 'job jobname task taskname workflowname+name *', execution: 'runid+runattempt *' },
     joiner: ' / ',
     labels: { branch: 'headbranch', runner: 'labels' },
   },
@@ -133,6 +133,7 @@ const SOURCES: KnownSource[] = [
       workload: 'name containername container containerid id *',
       cpu: 'cpuperc cpupercent *',
       memory: 'memusagelimit memusage * memperc',
+      ioTotals: 'blockio',
     },
     units: { cpuperc: '%', cpupercent: '%', memperc: '%' },
   },

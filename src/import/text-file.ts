@@ -106,7 +106,7 @@ export class TextFile {
       text = sample + bytes.toString('latin1');
       const foreign = isStart && NOT_TEXT.find(([magic]) => text.startsWith(magic));
       if (foreign) throw new FileProblem(`this ${foreign[1]}`);
-      const match = (isStart ? /^.?\0|[\x80-\xff]+/s : /[\x80-\xff]+/).exec(text);
+      const match = (isStart ? /^\0.|^.\0|[\x80-\xff]+/s : /[\x80-\xff]+/).exec(text);
       sample = match?.[0] ?? '';
       if (match && (match.index + sample.length < text.length || sample.length > CHUNK_BYTES)) break;
     }

@@ -29,3 +29,8 @@ export async function newStore(address = join(scratchFolder(), 'store.db')) {
   onTestFinished(() => store.close());
   return store;
 }
+
+/** A small file in the shape of a program's export, with invented values. */
+export function exportOf(name) {
+  return join(import.meta.dirname, 'fixtures', name);
+}

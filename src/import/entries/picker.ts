@@ -36,11 +36,8 @@ export class Picker {
       const column = columnOf(label, index);
       const own = <T>(table: Record<string, T> = {}): T | undefined =>
         Object.hasOwn(table, column.key) ? table[column.key] : undefined;
-      return {
-        ...column,
-        unit: column.unit ?? own(context.source?.units),
-        remove: own(context.source?.remove),
-      };
+      const unit = own(context.source?.units);
+      return { ...column, ...(unit && { unit, stem: column.key }), remove: own(context.source?.remove) };
     });
     this.#mapping = context.table.mapped ? {} : (context.options.columns ?? {});
     for (const field of Object.keys(this.#mapping))

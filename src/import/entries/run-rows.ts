@@ -123,7 +123,8 @@ export function runRowReader(picker: Picker, { exported = false } = {}): RowRead
     if (seconds === undefined) return 'no run time';
     checkUnit?.(cells, seconds);
     if (seconds < 0) return 'a negative run time';
-    if (seconds > longest) return `a run time of more than ${longest / DAY_SECONDS} days`;
+    if (seconds > longest)
+      return `a run time of more than ${longest / DAY_SECONDS} days${factor === undefined && column ? ' (--unit seconds=ns)' : ''}`;
     if (seconds === 0 && ending === 'ok') return 'a run time of zero';
     const outOfMemory = ending !== 'timeout' && [cells, ...steps].some((row) => cause(row) === 'outOfMemory');
     const died = ending === 'timeout' ? undefined : cause(cells);

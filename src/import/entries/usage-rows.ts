@@ -2,11 +2,16 @@ import { type Sample, SAMPLE_FIELDS } from '../../core/sample.js';
 import { type Column, NAMES } from '../columns.js';
 import { ambiguous, listed, FileProblem, quoted } from '../problems.js';
 import type { UsageField } from '../tables/series.js';
+import type { Cell } from '../tables/table.js';
 import { parseQuantity } from '../values/number.js';
 import { PERCENT, unitFactor } from '../values/units.js';
 import type { RowReader } from './drafts.js';
 import type { Getter, Picker } from './picker.js';
 import { isSummary } from './run-rows.js';
+
+/** What docker shows as the memory of a container that has stopped. */
+const STOPPED = /^0 ?B \/ 0 ?B$/;
+const DECIMAL_PREFIXES = ' KMGT';
 
 function columnsOf(picker: Picker, field: UsageField): Column[] {
   if (picker.mapped(field) ?? picker.context.source?.columns?.[field]) return picker.all(field);
@@ -39,16 +44,19 @@ export function usageRowReader(picker: Picker): RowReader<Sample> {
   // In pidstat's rows, which have a command, this column tells where the process ran.
   const perProcessor = source?.format === 'sadf' && !picker.labelled('Command');
   const processor = picker.getter(perProcessor ? picker.labelled('CPU') : undefined, String);
+  const memory = picker.getter(source?.format === 'docker' ? picker.all('memory')[0] : undefined, String);
+  const ioRate = ioRateGetter(picker);
   const excuses: RowReader<Sample>['excuses'] = [
     (cells) => isSummary(cells, timeColumn) && 'a row of totals',
     (cells) => /^\d+([.,]0+)?$/.test(processor(cells) ?? 'all') && 'a single processor',
+    (cells) =>
+      source?.format === 'docker' && STOPPED.test(memory(cells) ?? '') && 'a container that is not running',
   ];
   const getters = SAMPLE_FIELDS.map((field) => ({ field, get: useGetter(picker, field) }));
   const counts = new Map<string | undefined, number>();
 
   const read: RowReader<Sample>['read'] = (cells, parts = []) => {
-    const reason = excuses[0]!(cells) || excuses[1]!(cells);
-    if (reason) return reason;
+    for (const excuse of excuses) if (excuse(cells)) return excuse(cells) as string;
     const use: Omit<Sample, 'time'> = {};
     for (const { field, get } of getters) {
       const value = get(cells);
@@ -64,9 +72,40 @@ export function usageRowReader(picker: Picker): RowReader<Sample> {
     at ??= time(cells);
     if (at === undefined)
       throw Object.assign(new FileProblem('the time is missing'), { column: timeColumn!.label });
-    return { time: at, ...use };
+    const io = use.io ?? ioRate(cells, name, at);
+    return { time: at, ...use, ...(io !== undefined && { io }) };
   };
   return { name, read, excuses };
+}
+
+/** Docker tells the bytes read and written so far, as `4.1MB / 13kB`, in powers of 1000. Two rows give a rate. */
+function ioRateGetter(
+  picker: Picker,
+): (cells: Cell[], name: Getter<string>, time: number) => number | undefined {
+  const total = picker.getter(picker.mapped('io') ? undefined : picker.all('ioTotals')[0], (cell) =>
+    [
+      ...String(cell)
+        .toUpperCase()
+        .matchAll(/([\d.,E+]+) ?([KMGT]?)B/g),
+    ].reduce(
+      (sum, [, amount, prefix]) =>
+        sum + Number(amount!.replace(',', '.')) * 1000 ** DECIMAL_PREFIXES.indexOf(prefix || ' '),
+      0,
+    ),
+  );
+  const latest = new Map<string | undefined, { time: number; bytes: number; rate?: number }>();
+  return (cells, name, time) => {
+    const bytes = total(cells);
+    if (bytes === undefined) return undefined;
+    const before = latest.get(name(cells));
+    if (before?.time === time) return before.rate;
+    const rate =
+      before && time > before.time && bytes >= before.bytes
+        ? (1000 * (bytes - before.bytes)) / (time - before.time)
+        : undefined;
+    latest.set(name(cells), { time, bytes, rate });
+    return rate;
+  };
 }
 
 /** A sum of columns is unknown when any of them is. */

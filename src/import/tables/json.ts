@@ -16,6 +16,7 @@ const MOST_HEADERS = 1000;
 const LISTS: Record<string, Record<string, string[]>> = {
   allBuilds: { job: ['fullName', 'name'] },
   builds: { job: ['fullName', 'name'] },
+  lastBuild: { job: ['fullName', 'name'] },
   jobs: { workflowName: ['workflowName'], execution: ['databaseId'], headBranch: ['headBranch'] },
   workflow_runs: {},
   check_runs: {},
@@ -68,7 +69,7 @@ export function knownRecords(value: unknown, depth = 0): unknown[] | undefined {
   }
   if (!isObject(value)) return undefined;
   for (const [list, inherited] of Object.entries(LISTS)) {
-    const records = Array.isArray(value[list]) ? knownRecords(value[list], depth + 1) : undefined;
+    const records = knownRecords(value[list], depth + 1);
     const own = Object.entries(inherited).map(([name, from]) => [
       name,
       from.map((each) => value[each]).find(Boolean),

@@ -47,7 +47,9 @@ export class Convention<Choice extends string> {
     const choice = this.#mixed ? undefined : (this.#seen ?? fallback);
     this.#relied = true;
     if (choice !== undefined) return choice;
-    const flags = choices.map((each) => `${this.flag} ${each}`).join(' or ');
+    const flags =
+      choices.map((each) => `${this.flag} ${each}`).join(' or ') +
+      (this.#mixed ? ', and --skip-invalid' : '');
     throw ambiguous(`"${text}" can be read in more than one way; settle it with ${flags}`);
   }
 }

@@ -25,7 +25,7 @@ const BYTES_PER = table([
 ]);
 
 export const PERCENT = 0.01;
-const SHARES = table([['% percent pct', PERCENT]]);
+const SHARES = table([['% percent percentage perc pct', PERCENT]]);
 const CORES = table([
   ['core cores', 1],
   ['m millicores', 1e-3],
