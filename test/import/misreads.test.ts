@@ -103,6 +103,11 @@ test.each([
   expect([runs.map(({ seconds }) => seconds), skipped.length]).toEqual([[5], 1]);
 });
 
+test('an error message is a failure where nothing else tells', async () => {
+  const runs = await runsIn('seconds,error\n5,disk full\n6,\n7,0.25\n');
+  expect(runs.map(({ outcome }) => outcome)).toEqual(['failed', 'ok', 'ok']);
+});
+
 test('a recording may start at zero', async () => {
   expect(await runsIn('start,end\n0,5\n10,12\n')).toMatchObject([{ time: 0, seconds: 5 }, { seconds: 2 }]);
 });

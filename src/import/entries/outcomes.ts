@@ -24,6 +24,8 @@ const SLURM_STATES =
 const YES = /^(1([.,]0+)?|true|t|yes|y)$/i;
 const NO = /^(0([.,]0+)?|false|f|no|n)$/i;
 const SIGNAL = /^(([1-9]|[1-5]\d|6[0-4])([.,]0+)?|sig[a-z]+\d?|kill|term|segv|abrt)$/i;
+/** A number in a column named `error` is more often a measure of accuracy. */
+const ERROR_TEXT = /^(?!(false|no|ok|no errors?)$)(?=.*\p{L}{2})/isu;
 
 export function isFlag(cell: string | number): boolean {
   return YES.test(String(cell)) || NO.test(String(cell));
@@ -31,7 +33,7 @@ export function isFlag(cell: string | number): boolean {
 
 function fromExitCode(cell: string | number): Outcome | undefined {
   // Slurm writes the code and the signal as 0:9.
-  const [, code, signal = '0'] = /^([+-]?\d+)(?:[.,]0+)?(?:E\+00)?(?::(\d+))?$/.exec(String(cell)) ?? [];
+  const [, code, signal = '0'] = /^[+−-]?(\d+)(?:[.,]0+)?(?:E\+00)?(?::(\d+))?$/.exec(String(cell)) ?? [];
   if (code === undefined) return SIGNAL.test(String(cell)) ? 'killed' : undefined;
   return Number(signal) !== 0 ? 'killed' : Number(code) === 0 ? 'ok' : 'failed';
 }
@@ -100,6 +102,7 @@ export function outcomeGetters(picker: Picker): OutcomeGetters {
     matches(mapped ? [] : picker.named(names), (text) => words.test(text));
   const [running, timedOut, killed] = [says(NAMES.running), says(NAMES.timedOut), says(NAMES.killed)];
   const signalled = says(NAMES.signal, SIGNAL);
+  const hasError = says(columns.length === 0 ? NAMES.error : [], ERROR_TEXT);
   const outOfMemory = [
     matches(picker.all('usage.outOfMemory'), (text) => YES.test(text)),
     matches(columns, (text) => {
@@ -124,7 +127,8 @@ export function outcomeGetters(picker: Picker): OutcomeGetters {
     },
     cause(cells) {
       if (outOfMemory.some((get) => get(cells))) return 'outOfMemory';
-      return timedOut(cells) ? 'timeout' : killed(cells) || signalled(cells) ? 'killed' : undefined;
+      if (timedOut(cells)) return 'timeout';
+      return killed(cells) || signalled(cells) ? 'killed' : hasError(cells) ? 'failed' : undefined;
     },
   };
 }
