@@ -3,8 +3,8 @@ import { readdirSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { checkInteger, checkList, invalid } from '../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../core/errors.js';
-import { readText } from '../system/kernel-files.js';
 import { listProcesses, treeOf } from '../system/process-tree.js';
+import { cpusAt } from '../usage/cpus.js';
 
 /** A child born during a round may have inherited the old set, so rounds repeat until one finds nothing to do. */
 const MOST_ROUNDS = 10;
@@ -26,14 +26,6 @@ export function checkCpus(name: string, cpus: readonly number[]): number[] {
   );
 }
 
-function cpusAt(folder: string): number[] | undefined {
-  const list = /^Cpus_allowed_list:\s*(\S+)/m.exec(readText(`${folder}/status`) ?? '')?.[1];
-  return list?.split(',').flatMap((range) => {
-    const [first = 0, last = first] = range.split('-').map(Number);
-    return Array.from({ length: last - first + 1 }, (_, index) => first + index);
-  });
-}
-
 function threadsOf(pid: number): string[] {
   try {
     return readdirSync(`/proc/${pid}/task`).map((thread) => `/proc/${pid}/task/${thread}`);
@@ -43,10 +35,14 @@ function threadsOf(pid: number): string[] {
 }
 
 /**
- * Pins every thread of a process and its descendants to `cpus`, which must be in rising order. If that fails
+ * Pins every thread of a process, or several, and their descendants to `cpus`, which must be in rising order. If that fails
  * halfway, the processes that were pinned get their earlier sets back.
  */
-export async function pinTree(pid: number, cpus: readonly number[], signal?: AbortSignal): Promise<void> {
+export async function pinTree(
+  pid: number | readonly number[],
+  cpus: readonly number[],
+  signal?: AbortSignal,
+): Promise<void> {
   const wanted = cpus.join();
   const earlier = new Map<number, number[]>();
   let failure: unknown;
@@ -54,8 +50,8 @@ export async function pinTree(pid: number, cpus: readonly number[], signal?: Abo
     for (let round = 0; round < MOST_ROUNDS; round++) {
       const processes = listProcesses();
       if (!processes) throw new ForerunError('UNSUPPORTED', "CPU sets need Linux's procfs");
-      const tree = treeOf(processes, [pid]).filter(({ state }) => state !== 'Z');
-      if (tree.length === 0) throw new ForerunError('NOT_FOUND', `No running process has PID ${pid}`);
+      const tree = treeOf(processes, [pid].flat()).filter(({ state }) => state !== 'Z');
+      if (tree.length === 0) throw new ForerunError('NOT_FOUND', `No running process has PID ${String(pid)}`);
       const astray = tree.filter((member) =>
         threadsOf(member.pid).some((thread) => (cpusAt(thread)?.join() ?? wanted) !== wanted),
       );
@@ -71,9 +67,13 @@ export async function pinTree(pid: number, cpus: readonly number[], signal?: Abo
     const why = failure
       ? messageOf(failure).trim()
       : 'its cpuset lacks some of them, or it sets its own affinity';
-    throw new ForerunError('MOVE_FAILED', `Process ${pid} could not be pinned to CPUs ${wanted}: ${why}`, {
-      cause: failure,
-    });
+    throw new ForerunError(
+      'MOVE_FAILED',
+      `Process ${String(pid)} could not be pinned to CPUs ${wanted}: ${why}`,
+      {
+        cause: failure,
+      },
+    );
   } catch (error) {
     for (const [member, before] of earlier) await taskset(member, before);
     throw error;

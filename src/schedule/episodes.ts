@@ -39,6 +39,8 @@ const RISE = 1.5;
 /** The long-run mean covers this many lookaheads, and an episode's level this share of one. */
 const MEAN_LOOKAHEADS = 10;
 const LEVEL_LOOKAHEADS = 0.25;
+/** With no history, an episode is expected to go on for this many times its age. */
+const REMAINDER_PER_AGE = 1.5;
 const MOST_LENGTHS = 24;
 
 export const checkEpisodes = fields<Episodes>({
@@ -97,12 +99,14 @@ export function withValue(past: Episodes | undefined, time: number, value: numbe
 
 /**
  * The demand that there is evidence for, at each of these seconds after the latest value. A rise lasts as long as
- * earlier ones of its age did. With none to go by it lasts as long again as it has so far, as processes do
- * (Harchol-Balter and Downey, 1997), so a single high value counts for nothing.
+ * earlier ones of its age did. With none to go by, its remainder is in proportion to its age, as that of a process
+ * is (Harchol-Balter and Downey, 1997), so a single high value counts for nothing.
  */
 export function lastingLevels(episodes: Episodes, aheadSeconds: readonly number[], scale: Scale): number[] {
   const ends = episodes.open.map((episode, index) =>
-    index === 0 ? Infinity : (secondsLeft(episodes, episode, episodes.rises) ?? ageOf(episodes, episode)),
+    index === 0
+      ? Infinity
+      : (secondsLeft(episodes, episode, episodes.rises) ?? REMAINDER_PER_AGE * ageOf(episodes, episode)),
   );
   const usual = usualLevel(episodes, scale);
   return aheadSeconds.map((ahead) => Math.max(usual, levelAt(episodes, ends, ahead)));

@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { readdirSync, statSync } from 'node:fs';
 import { posix } from 'node:path';
 import { ForerunError } from '../core/errors.js';
 import { type CgroupMount, cgroupMounts } from '../system/cgroup.js';
@@ -63,4 +63,14 @@ function nameOf(group: string, mounts: CgroupMount[], fileRoot: string): string 
 function within(folder: string, path: string): string | undefined {
   const relative = posix.relative(folder, path);
   return relative === '..' || relative.startsWith('../') ? undefined : relative;
+}
+
+export function subfolders(folder: string): string[] {
+  try {
+    return readdirSync(folder, { withFileTypes: true }).flatMap((entry) =>
+      entry.isDirectory() ? `${folder}/${entry.name}` : [],
+    );
+  } catch {
+    return [];
+  }
 }

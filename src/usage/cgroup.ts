@@ -1,9 +1,8 @@
-import { readdirSync } from 'node:fs';
 import { posix } from 'node:path';
 import { invalid } from '../core/checks.js';
 import type { Sample } from '../core/sample.js';
 import { fieldOf, increase, readText, stalledSeconds, toNumber } from '../system/kernel-files.js';
-import { findGroup, type GroupFolders, identityOf } from './cgroup-folders.js';
+import { findGroup, type GroupFolders, identityOf, subfolders } from './cgroup-folders.js';
 import { type DeviceBytes, deviceBytes, storageBytes } from './devices.js';
 import { addWait, waitedSeconds, type Waits } from './run-queue.js';
 import { collect, type CollectOptions, largest, type Meter, scaled } from './sampling.js';
@@ -118,14 +117,4 @@ function waitsOf({ cpuacct, cpu, unified }: GroupFolders, fileRoot: string): Wai
   for (const thread of threads)
     addWait(waits, thread, readText(posix.join(fileRoot, `proc/${thread}/schedstat`)));
   return waits;
-}
-
-function subfolders(folder: string): string[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true }).flatMap((entry) =>
-      entry.isDirectory() ? `${folder}/${entry.name}` : [],
-    );
-  } catch {
-    return [];
-  }
 }

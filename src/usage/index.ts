@@ -1,4 +1,6 @@
 export { collectCgroup } from './cgroup.js';
+export { cgroupsUnder } from './cgroup-source.js';
+export { processTrees, type ProcessTreesOptions } from './process-source.js';
 export { collectHost } from './host.js';
 export { collectProcessTree } from './process-tree.js';
 export type { CollectOptions } from './sampling.js';

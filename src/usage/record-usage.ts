@@ -3,6 +3,7 @@ import type { ForerunError } from '../core/errors.js';
 import { Notices } from '../core/notices.js';
 import { checkSample, type Sample } from '../core/sample.js';
 import type { TupleStore } from '../store/tuple-store.js';
+import { RETENTION_SECONDS, SampleWriter } from './sample-writer.js';
 
 /** Options of {@link recordUsage}. */
 export interface RecordUsageOptions {
@@ -11,9 +12,6 @@ export interface RecordUsageOptions {
   /** Told when the store fails, and of any samples that never reached it. Default `process.emitWarning`. */
   onWarning?: (warning: ForerunError) => void;
 }
-
-/** About eight hours at the default step. Beyond it the oldest are dropped. */
-const MOST_UNSAVED = 10_000;
 
 /**
  * Passes a collector's samples on, and stores them in the background: a slow or failing store delays no sample,
@@ -25,7 +23,7 @@ export function recordUsage(
   samples: AsyncIterable<Sample>,
   options: RecordUsageOptions = {},
 ): AsyncGenerator<Sample, void> {
-  const { retentionSeconds = 7 * 86_400, onWarning } = checkObject('options', options);
+  const { retentionSeconds = RETENTION_SECONDS, onWarning } = checkObject('options', options);
   // Only its type is shown: an address given in its place may hold a password.
   if (typeof store?.appendSamples !== 'function')
     throw invalid('store', 'the result of await TupleStore.open()', typeof store);
@@ -33,50 +31,20 @@ export function recordUsage(
   if (typeof samples?.[Symbol.asyncIterator] !== 'function')
     throw invalid('samples', 'an async iterable, such as collectHost()', samples);
   checkPositive('retentionSeconds', retentionSeconds);
-  return recording(
-    samples,
-    (batch) => store.appendSamples(workload, batch, { retentionSeconds }),
-    workload,
-    new Notices(onWarning),
-  );
+  return recording(samples, new SampleWriter(store, workload, retentionSeconds, new Notices(onWarning)));
 }
 
 async function* recording(
   samples: AsyncIterable<Sample>,
-  append: (batch: Sample[]) => Promise<unknown>,
-  workload: string,
-  notices: Notices,
+  writer: SampleWriter,
 ): AsyncGenerator<Sample, void> {
-  let unsaved: Sample[] = [];
-  let dropped = 0;
-  let failing = false;
-  let cause: unknown = 'The store was too slow';
-  let writing: Promise<void> | undefined;
-  const write = async (): Promise<void> => {
-    const batch = unsaved;
-    unsaved = [];
-    try {
-      await append(batch);
-      failing = false;
-    } catch (error) {
-      unsaved = [...batch, ...unsaved];
-      if (!failing) notices.warn(error, `the samples of ${workload} will be stored later`);
-      failing = true;
-      cause = error;
-    }
-  };
   try {
     for await (const sample of samples) {
       checkSample(sample);
-      unsaved.push({ ...sample });
-      dropped += unsaved.splice(0, Math.max(0, unsaved.length - MOST_UNSAVED)).length;
-      writing ??= write().finally(() => (writing = undefined));
+      writer.add(sample);
       yield sample;
     }
   } finally {
-    await writing;
-    if (unsaved.length > 0) await write();
-    const lost = dropped + unsaved.length;
-    if (lost > 0) notices.warn(cause, `${lost} samples of ${workload} were not stored`);
+    await writer.close();
   }
 }

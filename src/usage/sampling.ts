@@ -1,6 +1,6 @@
-import { setTimeout } from 'node:timers/promises';
-import { checkObject, invalid } from '../core/checks.js';
+import { checkObject, checkSignal, invalid } from '../core/checks.js';
 import { type Sample, SAMPLE_FIELDS } from '../core/sample.js';
+import { sleep } from '../core/time.js';
 
 /** Options of every collector. */
 export interface CollectOptions {
@@ -24,41 +24,75 @@ export function collect(
   options: CollectOptions,
 ): AsyncGenerator<Sample, void> {
   const { stepSeconds = 3, signal, fileRoot = '/' } = checkObject('options', options);
-  if (!(typeof stepSeconds === 'number' && stepSeconds >= 0.01 && stepSeconds <= 86_400))
-    throw invalid('stepSeconds', 'a number from 0.01 to 86400', stepSeconds);
-  if (typeof fileRoot !== 'string' || fileRoot === '') throw invalid('fileRoot', 'a folder', fileRoot);
-  return samples(() => open(fileRoot), stepSeconds * 1000, signal);
+  checkStep(stepSeconds);
+  checkFileRoot(fileRoot);
+  return samples(() => open(fileRoot), stepSeconds, checkSignal(signal));
+}
+
+export function checkStep(stepSeconds: unknown): number {
+  if (typeof stepSeconds === 'number' && stepSeconds >= 0.01 && stepSeconds <= 86_400) return stepSeconds;
+  throw invalid('stepSeconds', 'a number from 0.01 to 86400', stepSeconds);
+}
+
+export function checkFileRoot(fileRoot: unknown): string {
+  if (typeof fileRoot === 'string' && fileRoot !== '') return fileRoot;
+  throw invalid('fileRoot', 'a folder', fileRoot);
 }
 
 async function* samples(
   open: () => Meter,
-  stepMs: number,
+  stepSeconds: number,
   signal: AbortSignal | undefined,
 ): AsyncGenerator<Sample, void> {
   signal?.throwIfAborted();
-  let readAt = performance.now();
-  let time = Date.now();
-  let due = readAt;
-  const meter = open();
+  const [now, nextStep] = [risingClock(), pacer(stepSeconds)];
+  const meter = perSecond(open());
   for (;;) {
-    // Steps keep to a grid. After a late reading the grid moves, since catching up would make tiny, noisy steps.
-    due = due + stepMs / 2 < readAt ? readAt + stepMs : due + stepMs;
-    await setTimeout(Math.max(0, due - performance.now()), undefined, { signal }).catch(() =>
-      signal?.throwIfAborted(),
-    );
+    await nextStep(signal);
+    const use = meter();
+    if (!use) return;
+    yield { time: now(), ...use };
+  }
+}
+
+/** A meter that gives rates, as a {@link Sample} has them. */
+export function perSecond(meter: Meter): Meter {
+  let readAt = performance.now();
+  return () => {
     const elapsedMs = performance.now() - readAt;
     readAt += elapsedMs;
     const used = meter();
-    if (!used) return;
-    // Times keep rising when the wall clock is set back.
-    time = Math.max(Date.now(), time + elapsedMs);
-    const sample: Sample = { time: Math.round(time) };
+    if (!used) return undefined;
+    const rates: Used = {};
     for (const field of SAMPLE_FIELDS) {
       const amount = used[field];
-      if (amount !== undefined) sample[field] = field === 'memory' ? amount : (amount * 1000) / elapsedMs;
+      if (amount !== undefined) rates[field] = field === 'memory' ? amount : (amount * 1000) / elapsedMs;
     }
-    yield sample;
-  }
+    return rates;
+  };
+}
+
+/** A function that waits for the next step of a grid that starts now. */
+export function pacer(stepSeconds: number): (signal?: AbortSignal) => Promise<void> {
+  const stepMs = 1000 * stepSeconds;
+  let wokeAt = performance.now();
+  let due = wokeAt;
+  return async (signal) => {
+    // After a late step the grid moves, since catching up would make tiny, noisy steps.
+    due = due + stepMs / 2 < wokeAt ? wokeAt + stepMs : due + stepMs;
+    await sleep(Math.max(0, due - performance.now()) / 1000, signal);
+    wokeAt = performance.now();
+  };
+}
+
+/** Epoch milliseconds that keep rising when the wall clock is set back. */
+export function risingClock(): () => number {
+  let offset = -Infinity;
+  return () => {
+    const elapsed = performance.now();
+    offset = Math.max(offset, Date.now() - elapsed);
+    return Math.round(offset + elapsed);
+  };
 }
 
 /** The largest of several lower bounds, any of which may be unknown. */

@@ -14,6 +14,8 @@ export interface FoundWorkload {
   cpus?: readonly number[];
   /** Its first process, by which it is matched with a job that `Forerun` launched. */
   pid?: number;
+  /** The roots of all its process trees, where it has several. */
+  pids?: readonly number[];
   /** What a host must set aside for it. */
   requests?: Partial<Record<Resource, number>>;
   /** It counts as load, but is never moved. */
@@ -24,6 +26,9 @@ export interface FoundWorkload {
 
 /** Finds workloads for an `Agent`, which reads it once a step. */
 export interface WorkloadSource {
-  /** Every workload that is here now. After a rejection the agent warns, and keeps what it knew. */
-  read(options: { signal: AbortSignal }): Promise<FoundWorkload[]>;
+  /**
+   * Every workload that is here now. `host` is the agent's name, for ids that would not be unique without it. After a
+   * rejection the agent warns, and keeps what it knew.
+   */
+  read(options: { signal: AbortSignal; host?: string }): Promise<FoundWorkload[]>;
 }

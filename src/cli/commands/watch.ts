@@ -1,17 +1,21 @@
 import { hostname } from 'node:os';
 import { type Command, Option } from 'commander';
-import { checkName } from '../../core/checks.js';
+import { checkName, invalid } from '../../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
 import { spawnCommand } from '../../launch/command/spawn.js';
-import type { Resource, Sample } from '../../core/sample.js';
-import { collectCgroup, collectHost, type CollectOptions, collectProcessTree } from '../../usage/index.js';
-import { durationArgument, numberArgument, positiveInteger, storeOption } from '../options.js';
+import type { Resource } from '../../core/sample.js';
+import { cgroupMeter } from '../../usage/cgroup.js';
+import { hostMeter } from '../../usage/host.js';
+import { treeMeter } from '../../usage/process-tree.js';
+import type { Meter } from '../../usage/sampling.js';
+import { durationArgument, positiveInteger, storeOption } from '../options.js';
 import { print } from '../output.js';
 import { inheritedDescriptors } from '../run/descriptors.js';
 import { exitLike, startFailureCode } from '../run/exit.js';
 import { jobNameOf } from '../run/job-name.js';
 import { say, write } from '../run/terminal.js';
 import { Watch, type WatchSettings } from '../watch/follow.js';
+import { stepOption } from '../watch/step-option.js';
 import { stepLine, stepPanel, type WatchStep } from '../watch/view.js';
 
 interface Flags extends Omit<WatchSettings, 'workload'> {
@@ -32,8 +36,6 @@ Examples:
   forerun watch --cgroup /system.slice/postgresql.service --json
   forerun watch --name build --step 500ms -- make -j2`;
 
-const checkStep = numberArgument('a step from 10ms to 1d', (seconds) => seconds >= 0.01 && seconds <= 86_400);
-
 export function define(command: Command): void {
   command
     .description("show a workload's use of CPU, disk and memory with forecasts, and store it")
@@ -44,12 +46,7 @@ export function define(command: Command): void {
     .option('--cgroup <group>', 'watch this cgroup, by its name or its folder')
     .option('--host', 'watch the whole machine')
     .option('--name <workload>', 'the name its samples are stored under (default: from what is watched)')
-    .option(
-      '--step <duration>',
-      'time between samples, such as 500ms or 10',
-      (text) => checkStep(String(durationArgument(text))),
-      3,
-    )
+    .addOption(stepOption())
     .option('--horizons <list>', 'how far to forecast, in samples (default: 1,20,100,200)', (text) =>
       text.split(',').map(positiveInteger),
     )
@@ -76,26 +73,20 @@ async function watch(command: string[], flags: Flags): Promise<void> {
     );
   const named = (fallback: string): Watch =>
     new Watch({ ...flags, workload: checkName('--name', flags.name ?? fallback) });
-  if (pid !== undefined)
-    return watchRunning(named(`pid-${pid}`), (options) => collectProcessTree(pid, options), flags);
-  if (cgroup !== undefined)
-    return watchRunning(named(cgroup), (options) => collectCgroup(cgroup, options), flags);
-  if (host) return watchRunning(named(hostname()), collectHost, flags);
+  if (pid !== undefined) return watchRunning(named(`pid-${pid}`), () => treeMeter(pid, '/'), flags);
+  if (cgroup === '') throw invalid('--cgroup', "a cgroup's name or folder", cgroup);
+  if (cgroup !== undefined) return watchRunning(named(cgroup), () => cgroupMeter(cgroup, '/'), flags);
+  if (host) return watchRunning(named(hostname()), () => hostMeter('/'), flags);
   return watchCommand(named(jobNameOf(command)), command, flags);
 }
 
-async function watchRunning(
-  watch: Watch,
-  collect: (options: CollectOptions) => AsyncIterable<Sample>,
-  flags: Flags,
-): Promise<void> {
+async function watchRunning(watch: Watch, openMeter: () => Meter, flags: Flags): Promise<void> {
   const stop = new AbortController();
-  const samples = collect({ stepSeconds: flags.step, signal: stop.signal });
   const store = await watch.openStore();
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stop.abort());
   const live = !flags.json && process.stdout.isTTY && process.env.TERM !== 'dumb';
   await watch.follow(
-    samples,
+    openMeter,
     store,
     stop.signal,
     live ? redrawing() : (step) => print(flags.json ? JSON.stringify(step) : stepLine(step)),
@@ -126,10 +117,12 @@ async function watchCommand(watch: Watch, command: string[], flags: Flags): Prom
   const stop = new AbortController();
   let following: Promise<void> | undefined;
   const onSpawn = (pid: number): void => {
-    const samples = collectProcessTree(pid, { stepSeconds: flags.step, signal: stop.signal });
     following = watch
-      .follow(samples, store, stop.signal, (step) =>
-        write(`${flags.json ? JSON.stringify(step) : stepLine(step)}\n`),
+      .follow(
+        () => treeMeter(pid, '/'),
+        store,
+        stop.signal,
+        (step) => write(`${flags.json ? JSON.stringify(step) : stepLine(step)}\n`),
       )
       .catch(warn);
   };

@@ -1,9 +1,10 @@
+import { Agent } from '../../act/agent/agent.js';
+import type { AgentOptions } from '../../act/agent/options.js';
 import { messageOf } from '../../core/errors.js';
-import { unbrokenRuns } from '../../horizon/history.js';
-import { ApplicationModels } from '../../horizon/index.js';
-import type { Resource, Sample } from '../../core/sample.js';
+import type { Resource } from '../../core/sample.js';
 import { TupleStore } from '../../store/tuple-store.js';
-import { recordUsage } from '../../usage/record-usage.js';
+import { type Meter, perSecond } from '../../usage/sampling.js';
+import type { WorkloadSource } from '../../usage/source.js';
 import { say } from '../run/terminal.js';
 import type { WatchStep } from './view.js';
 
@@ -18,75 +19,66 @@ export interface WatchSettings {
   save: boolean;
 }
 
-const HISTORY_SAMPLES = 20_000;
-/** A pause of this many steps ends a run. */
-const GAP_STEPS = 5;
 /** A watch has nothing to gain from a long wait for its store, and a command's exit would be held up. */
 const STORE_TIMEOUT_SECONDS = 5;
 
-function warn(error: unknown): void {
-  say(`warning: ${messageOf(error)}`);
-}
-
-/** Forecasts and stores one workload. Building it checks the settings and starts nothing. */
+/** A view of an agent that has one workload and plans nothing. Building it checks the settings and starts nothing. */
 export class Watch {
-  private readonly ended = new AbortController();
-  private readonly models: ApplicationModels;
+  private readonly options: AgentOptions;
 
   constructor(private readonly settings: WatchSettings) {
-    const { step, horizons, resources } = settings;
-    this.models = new ApplicationModels({
-      horizons,
-      resources,
+    const { step, horizons, resources, retention, save } = settings;
+    this.options = {
+      watchOnly: { save },
+      hosts: { read: async () => [] },
       stepSeconds: step,
-      maxGapSeconds: GAP_STEPS * step,
-      signal: this.ended.signal,
-      onWarning: warn,
-    });
+      forecasts: { horizons, resources },
+      retentionSeconds: retention,
+      onWarning: (warning) => say(`warning: ${messageOf(warning)}`),
+    };
+    new Agent(this.options);
   }
 
   openStore(): Promise<TupleStore> {
     return TupleStore.open(this.settings.store || undefined, { timeoutSeconds: STORE_TIMEOUT_SECONDS });
   }
 
-  /** Shows each sample until they end, `stop` aborts or the count is reached. It closes the store. */
+  /** Shows each sample until the workload ends, `stop` aborts or the count is reached. It closes the store. */
   async follow(
-    samples: AsyncIterable<Sample>,
+    openMeter: () => Meter,
     store: TupleStore | undefined,
     stop: AbortSignal,
     show: (step: WatchStep) => void,
   ): Promise<void> {
-    const { workload, retention, save, count = Infinity } = this.settings;
-    const tracker = this.models.track(workload);
-    const learning = store && this.learnHistory(store).catch(warn);
+    const { workload, count = Infinity } = this.settings;
     let shown = 0;
     try {
-      const stream =
-        store && save
-          ? recordUsage(store, workload, samples, { retentionSeconds: retention, onWarning: warn })
-          : samples;
-      for await (const sample of stream) {
-        show({ workload, sample, source: this.models.sourceOf(workload), forecasts: tracker.push(sample) });
-        if (++shown >= count) break;
-      }
+      const agent = new Agent({ ...this.options, store, sources: [sourceOf(workload, openMeter())] });
+      await agent.run({
+        signal: stop,
+        onStep({ workloads: [watched] }) {
+          const { sample, source, forecasts } = watched ?? {};
+          if (sample) show({ workload, sample, source: source!, forecasts: forecasts! });
+          return !watched || (sample && ++shown >= count) ? agent.close() : undefined;
+        },
+      });
     } catch (error) {
       if (error !== stop.reason) throw error;
     } finally {
-      this.ended.abort();
-      await learning;
       await store?.close();
     }
   }
+}
 
-  private async learnHistory(store: TupleStore): Promise<void> {
-    const { workload, step } = this.settings;
-    const runs = unbrokenRuns(
-      await store.readSamples(workload, { limit: HISTORY_SAMPLES }),
-      GAP_STEPS * step,
-    );
-    // Horizons count samples, so runs watched at another step would teach the wrong thing.
-    const atThisStep = (run: Sample[]): boolean =>
-      Math.abs((run.at(-1)!.time - run[0]!.time) / (run.length - 1) / (1000 * step) - 1) < 0.25;
-    await this.models.learn(workload, runs.filter(atThisStep));
-  }
+/** The agent's first step comes as the meter opens, when there is nothing to measure yet. */
+function sourceOf(id: string, meter: Meter): WorkloadSource {
+  const rates = perSecond(meter);
+  let readings = 0;
+  return {
+    async read() {
+      if (readings++ === 0) return [{ id }];
+      const use = rates();
+      return use ? [{ id, use }] : [];
+    },
+  };
 }

@@ -18,7 +18,7 @@ const SOURCES: Record<ForecastSource, string> = {
 };
 const BYTE_UNITS = ['B', 'kB', 'MB', 'GB', 'TB', 'PB'];
 
-function formatBytes(bytes: number): string {
+function decimalBytes(bytes: number): string {
   const rounded = Number(Math.round(bytes).toPrecision(3));
   const power = Math.min(BYTE_UNITS.length - 1, Math.floor(Math.log10(Math.max(1, rounded)) / 3));
   return `${rounded / 1000 ** power} ${BYTE_UNITS[power]}`;
@@ -26,7 +26,7 @@ function formatBytes(bytes: number): string {
 
 function formatUse(resource: Resource, amount: number | undefined): string {
   if (amount === undefined) return '-';
-  return resource === 'cpu' ? amount.toFixed(2) : `${formatBytes(amount)}${resource === 'io' ? '/s' : ''}`;
+  return resource === 'cpu' ? amount.toFixed(2) : `${decimalBytes(amount)}${resource === 'io' ? '/s' : ''}`;
 }
 
 function useLine(sample: Sample): string {

@@ -1,0 +1,171 @@
+import { checkFunction, checkObject, checkSignal, ifGiven } from '../../core/checks.js';
+import { ForerunError } from '../../core/errors.js';
+import { untilAborted, withTimeout } from '../../core/time.js';
+import { pacer } from '../../usage/sampling.js';
+import { Board } from './board.js';
+import { Coordinator, type RoundResult } from './coordinator.js';
+import { Executor } from './executor.js';
+import { Forecaster } from './forecaster.js';
+import { pinningMover } from './machine.js';
+import { AgentMetrics } from './metrics.js';
+import { type AgentOptions, type AgentSettings, agentSettings } from './options.js';
+import type { AgentStep, MoveNotice } from './step.js';
+import { Watcher } from './watcher.js';
+
+/** A step waits this long for the store, and then goes on without planning. */
+const STORE_SECONDS = 10;
+const SAVE_MODELS_EVERY_STEPS = 200;
+
+/**
+ * Watches a machine's workloads, forecasts them, and moves them away from contention. It starts with no model and
+ * trains in the background. By default it only says what it would move. Building one starts nothing.
+ */
+export class Agent {
+  readonly #settings: AgentSettings;
+  readonly #stop = new AbortController();
+  readonly #metrics = new AgentMetrics();
+  readonly #forecaster: Forecaster | undefined;
+  readonly #watcher: Watcher;
+  readonly #board: Board | undefined;
+  readonly #executor: Executor | undefined;
+  readonly #coordinator: Coordinator;
+  /** Settles when the steps that have been asked for have ended. */
+  #stepping: Promise<unknown> = Promise.resolve();
+  #steps = 0;
+  /** Whether what an earlier agent on this host left in the store has been read. Until then nothing replaces it. */
+  #resumed = false;
+  #closing: Promise<void> | undefined;
+
+  constructor(options: AgentOptions = {}) {
+    const settings = (this.#settings = agentSettings(options));
+    const { store, forecasts, dryRun, mover, cpuSets, watchOnly } = settings;
+    const { signal } = this.#stop;
+    this.#forecaster = forecasts ? new Forecaster(settings, forecasts, signal) : undefined;
+    this.#watcher = new Watcher(settings, this.#forecaster);
+    this.#board = store && !watchOnly ? new Board(store, settings) : undefined;
+    if (!dryRun)
+      this.#executor = new Executor(mover ?? pinningMover(cpuSets!, (id) => this.#watcher.find(id)), signal);
+    this.#coordinator = new Coordinator(settings, this.#board, this.#executor);
+  }
+
+  /**
+   * Samples, forecasts, records, plans and starts moves, once. Moves go on in the background, and a later step tells
+   * how they ended. Trouble with a source or the store is a warning, and no move starts without the store.
+   */
+  async step(options: { signal?: AbortSignal } = {}): Promise<AgentStep> {
+    const signal = checkSignal(checkObject('options', options).signal);
+    signal?.throwIfAborted();
+    const step = this.#stepping.then(() => this.#step());
+    this.#stepping = step.catch(() => undefined);
+    return untilAborted(step, signal);
+  }
+
+  /** Takes a step every `stepSeconds`, and then closes. It rejects when `signal` aborts, and resolves after {@link close}. */
+  async run(options: { signal?: AbortSignal; onStep?: (step: AgentStep) => unknown } = {}): Promise<void> {
+    const signal = checkSignal(checkObject('options', options).signal);
+    const onStep = ifGiven(options.onStep, (listener) => checkFunction('onStep', listener));
+    const stop = this.#stop.signal;
+    stop.throwIfAborted();
+    try {
+      for (let nextStep: ReturnType<typeof pacer> | undefined; ; await untilAborted(nextStep(stop), signal)) {
+        const step = await this.step({ signal });
+        nextStep ??= pacer(this.#settings.stepSeconds);
+        await onStep?.(step);
+      }
+    } catch (error) {
+      if (error !== stop.reason) throw error;
+    } finally {
+      await this.close();
+    }
+  }
+
+  /** Waits for this agent's moves and training that are under way. */
+  async settled(): Promise<void> {
+    await Promise.all([this.#executor?.settled(), this.#forecaster?.settled()]);
+  }
+
+  /** The latest step and the totals, in Prometheus' text format. It reads nothing. */
+  metrics(): string {
+    return this.#metrics.toString();
+  }
+
+  /** Aborts moves and training, saves what a successor needs, and gives up the lock. Closing again does nothing. */
+  close(): Promise<void> {
+    return (this.#closing ??= this.#close());
+  }
+
+  async #step(): Promise<AgentStep> {
+    const { host, dryRun, watchOnly } = this.#settings;
+    const stop = this.#stop.signal;
+    stop.throwIfAborted();
+    if (!this.#resumed)
+      await this.#withStore('the agent starts without what it saved', (signal) => this.#resume(signal), stop);
+    // Taken before the workloads are read, so that a move that is said to have ended shows in that reading.
+    const progress = this.#executor?.progress ?? [];
+    const { seen, news } = await this.#watcher.survey(stop);
+    const plan = async (signal: AbortSignal): Promise<RoundResult> => {
+      await this.#watcher.addLaunchersNews(news, signal);
+      return this.#coordinator.round({ ...news, agent: host, dryRun, progress }, signal);
+    };
+    const result =
+      this.#resumed && !watchOnly
+        ? await this.#withStore('nothing is planned in this step', plan, stop)
+        : undefined;
+    const step = { ...seen, deciding: false, decisions: [], moves: [], ...result };
+    for (const move of step.moves) await this.#record(move, step.time);
+    if (++this.#steps % SAVE_MODELS_EVERY_STEPS === 0) await this.#saveModels();
+    this.#metrics.add(step);
+    return step;
+  }
+
+  async #resume(signal: AbortSignal): Promise<void> {
+    // Workloads that have been followed since keep the models that they have.
+    if (this.#steps === 0)
+      await this.#board?.readModels((_name, json) => this.#forecaster?.restore(json), signal);
+    this.#executor?.restore((await this.#board?.ownBulletin(signal))?.progress ?? []);
+    this.#resumed = true;
+  }
+
+  async #record({ status, workload, from, to, reason }: MoveNotice, time: number): Promise<void> {
+    if (status !== 'moved') return;
+    await this.#withStore(`the move of ${workload} was not recorded`, async (signal) =>
+      this.#settings.store?.appendEvent(workload, { type: 'move', time, from, to, reason }, { signal }),
+    );
+  }
+
+  async #saveModels(): Promise<void> {
+    const forecaster = this.#forecaster;
+    if (!forecaster || !this.#resumed || this.#steps === 0) return;
+    await this.#withStore('the models were not saved', async (signal) =>
+      this.#board?.writeModels(forecaster, signal),
+    );
+  }
+
+  async #close(): Promise<void> {
+    this.#stop.abort(new ForerunError('INVALID_ARGUMENT', 'This agent has been closed'));
+    await this.#stepping;
+    await this.settled();
+    await Promise.all([
+      this.#withStore('the lock is left to run out', (signal) => this.#coordinator.close(signal)),
+      this.#saveModels(),
+      this.#watcher.close(),
+    ]);
+  }
+
+  /** Gives undefined, after a warning, if the store fails or is slow. */
+  async #withStore<T>(
+    consequence: string,
+    work: (signal: AbortSignal) => Promise<T>,
+    stop?: AbortSignal,
+  ): Promise<T | undefined> {
+    const late = (): Error =>
+      new ForerunError('STORE_UNAVAILABLE', `The store gave no answer in ${STORE_SECONDS} s`);
+    try {
+      return await withTimeout(STORE_SECONDS, late, work, stop);
+    } catch (error) {
+      stop?.throwIfAborted();
+      this.#settings.notices.warn(error, consequence);
+      return undefined;
+    }
+  }
+}

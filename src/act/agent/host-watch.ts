@@ -1,0 +1,70 @@
+import { sum } from '../../core/statistics.js';
+import type { Tracker } from '../../horizon/forecast.js';
+import type { Amounts, DemandAhead } from '../../schedule/demand.js';
+import type { HostSpec } from '../../schedule/specs.js';
+import { inferUnregistered } from '../../schedule/unregistered.js';
+import type { FoundWorkload } from '../../usage/source.js';
+import type { HostEntry } from './bulletin.js';
+import type { Forecaster } from './forecaster.js';
+import type { FoundHost } from './options.js';
+
+/** As much of a host's id as leaves room for a prefix in a name. */
+const START_OF_ID = /^.{1,190}/su;
+
+/** Follows one host for an agent, and forecasts the load on it that is not the agent's workloads'. */
+export class HostWatch {
+  /** The name of its model. */
+  readonly kind: string;
+  unregistered: Amounts = {};
+  readonly #forecaster: Forecaster | undefined;
+  readonly #tracker: Tracker | undefined;
+  #slowdown: number | undefined;
+  #residents: Set<string> | undefined;
+
+  constructor(id: string, forecaster: Forecaster | undefined) {
+    this.kind = `unregistered on ${START_OF_ID.exec(id)![0]}`;
+    this.#forecaster = forecaster;
+    this.#tracker = forecaster?.track(this.kind);
+  }
+
+  /** `workloads` are all of the agent's, on any host. */
+  take({ use, ...spec }: FoundHost, workloads: readonly FoundWorkload[], time: number): HostEntry {
+    const here = workloads.filter(({ host }) => host === spec.id);
+    const before = this.#residents;
+    const residents = (this.#residents = new Set(here.map(({ id }) => id)));
+    // The step in which a workload moved is measured partly on each host, so the last value stands for it.
+    const moved = before && workloads.some(({ id, use }) => use && before.has(id) !== residents.has(id));
+    if (!moved) {
+      const uses = here.map((workload) => workload.use ?? {});
+      const { slowdown = this.#slowdown, ...amounts } = inferUnregistered(
+        spec.capacity,
+        use,
+        uses,
+        this.#slowdown,
+      );
+      [this.#slowdown, this.unregistered] = [slowdown, amounts];
+    }
+    if (!use) return { spec, reports: [] };
+    return {
+      spec: withFreeMemory(spec, use.memory, here),
+      reports: [{ time, ...use, ahead: this.#forecast(time) }],
+    };
+  }
+
+  /** Undefined until a model has proved better than an average. Medians, since the load is often all or nothing. */
+  #forecast(time: number): DemandAhead[] | undefined {
+    const forecasts = this.#tracker?.push({ time, ...this.unregistered }) ?? [];
+    if (this.#forecaster?.sourceOf(this.kind) !== 'own') return undefined;
+    return forecasts.flatMap(({ resource, aheadSeconds, level }) =>
+      resource === 'cpu' && level ? { aheadSeconds, demand: { cpu: level.median } } : [],
+    );
+  }
+}
+
+/** Memory that others hold cannot be given to a newcomer. */
+function withFreeMemory(spec: HostSpec, used: number | undefined, here: readonly FoundWorkload[]): HostSpec {
+  const total = spec.allocatable?.memory ?? spec.capacity.memory;
+  if (used === undefined || total === undefined) return spec;
+  const others = Math.max(0, used - sum(here.map(({ use }) => use?.memory ?? 0)));
+  return { ...spec, allocatable: { ...spec.allocatable, memory: Math.max(0, total - others) } };
+}
