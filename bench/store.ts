@@ -6,8 +6,8 @@ import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
 import { packageFile } from '../src/system/package-file.js';
-import { startPostgres } from '../test/integration/servers/postgres.js';
 import { workFolder } from './probes/folder.js';
+import { startPostgres } from './store/servers.js';
 
 type Figures = Record<string, number>;
 

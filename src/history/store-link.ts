@@ -128,6 +128,7 @@ export class StoreLink {
     const wait: Wait = { on, ticksLeft, stalledTicks: 0, onStall, giveUp };
     const follow = (): void => giveUp(outer?.reason);
     outer?.addEventListener('abort', follow);
+    if (onStall && this.#isStalled(on)) onStall();
     this.#waits.add(wait);
     (this.#ticker ??= setInterval(() => this.#tick(), 1000 * TICK_SECONDS)).ref();
     try {
@@ -150,8 +151,7 @@ export class StoreLink {
   #tick(): void {
     let anyStalled = false;
     for (const wait of this.#waits) {
-      // Half a tick, since timers are not exact.
-      if ((this.#store?.traffic.silence[wait.on].seconds ?? Infinity) >= TICK_SECONDS / 2) {
+      if (this.#isStalled(wait.on)) {
         anyStalled = true;
         wait.stalledTicks++;
         wait.onStall?.();
@@ -163,6 +163,11 @@ export class StoreLink {
     if (this.#waits.size > 0) return;
     clearInterval(this.#ticker);
     this.#ticker = undefined;
+  }
+
+  /** Half a tick is enough, since timers are not exact. */
+  #isStalled(on: Wait['on']): boolean {
+    return (this.#store?.traffic.silence[on].seconds ?? Infinity) >= TICK_SECONDS / 2;
   }
 
   #cause(): ForerunError {

@@ -78,14 +78,13 @@ test('2,000 jobs on 8 workers outlast killed workers and two restarts of Postgre
     expect(returnvalue).toBe(pbkdf2Sync(id, 'salt', data.rounds, 8, 'sha256').toString('hex'));
 
   const [ran, acknowledged, kept] = [new Set(idsOf('ran')), idsOf('acknowledged'), idsOf('kept')];
-  const keptBySurvivors = idsOf('kept', ({ pid }) => !killed.has(pid));
-  expect(keptBySurvivors.length).toBeGreaterThan(0);
+  expect(idsOf('kept', ({ pid }) => killed.has(pid)).length).toBeGreaterThan(0);
   const stored = await eventually(async () => {
     const ids = (await postgres.sql("SELECT json::json->>'id' AS id FROM forerun.runs")).rows.map(
       ({ id }) => id,
     );
     const known = new Set(ids);
-    expect([...acknowledged, ...keptBySurvivors].filter((id) => !known.has(id))).toEqual([]);
+    expect([...acknowledged, ...kept].filter((id) => !known.has(id))).toEqual([]);
     return ids;
   });
   expect(new Set(stored).size).toBe(stored.length);

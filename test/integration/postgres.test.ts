@@ -1,6 +1,7 @@
 import { inspect } from 'node:util';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { Forerun } from '../../src/launch/index.js';
 import { TupleStore } from '../../src/store/index.js';
 import { storeContract } from '../store/contract.js';
 import { failureOf } from '../support/http.js';
@@ -24,6 +25,15 @@ const inSchema = (name) => `${server.address}?schema=${encodeURIComponent(name)}
 const atPort = (port) => server.newAddress().replace(`:${server.port}/`, `:${port}/`);
 const readLog = (store, after) => store.session.read((backend) => backend.readLog('etl', after, 1000));
 
+/** Makes the transaction that inserts the run with this id take its time. */
+const dawdleOver = (schema, id) =>
+  server.sql(`
+    CREATE FUNCTION ${schema}.dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(2); RETURN NULL; END';
+    CREATE TRIGGER dawdle AFTER INSERT ON ${schema}.runs FOR EACH ROW WHEN (NEW.id = '${id}')
+      EXECUTE FUNCTION ${schema}.dawdle()`);
+const sleepers = () => server.sql("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
+const someoneDawdles = () => vi.waitUntil(async () => (await sleepers()).rowCount, { timeout: 10_000 });
+
 storeContract('PostgreSQL', () => server.newAddress());
 
 describe('many hosts', () => {
@@ -37,18 +47,48 @@ describe('many hosts', () => {
   test('a reader misses no run when the earlier write is the slower to commit', async () => {
     const [slow, fast, reader] = await Promise.all([1, 2, 3].map(() => open(inSchema('race'))));
     await fast.append('etl', { id: 'first', seconds: 1 });
-    await server.sql(`
-      CREATE FUNCTION race.dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(1.5); RETURN NULL; END';
-      CREATE TRIGGER dawdle AFTER INSERT ON race.runs FOR EACH ROW WHEN (NEW.id = 'slow') EXECUTE FUNCTION race.dawdle()`);
+    await dawdleOver('race', 'slow');
     const slowWrite = slow.append('etl', { id: 'slow', seconds: 1 });
-    const sleepers = () => server.sql("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
-    await vi.waitUntil(async () => (await sleepers()).rowCount, { timeout: 10_000 });
+    await someoneDawdles();
     await fast.append('etl', { id: 'fast', seconds: 1 });
     const early = await readLog(reader, 0);
     await slowWrite;
     const late = await readLog(reader, early.rows.at(-1).position);
     const ids = [...early.rows, ...late.rows].map(({ json }) => JSON.parse(json).id);
     expect(ids.sort()).toEqual(['fast', 'first', 'slow']);
+  });
+
+  test('a reader of the labelled log misses no run of another job that is slow to commit', async () => {
+    const [slow, fast] = await Promise.all([1, 2].map(() => open(inSchema('labelled'))));
+    await dawdleOver('labelled', 'slow');
+    const run = (id) => ({ id, seconds: 1, labels: { branch: 'main' } });
+    const slowWrite = slow.append('a', run('slow'));
+    await someoneDawdles();
+    await fast.append('b', run('fast'));
+    expect((await fast.readLabelled(0, 9)).rows.map(({ run }) => run.id)).toEqual(['slow', 'fast']);
+    await slowWrite;
+  });
+
+  test('an import lets others write to its jobs, and makes those who read past it start over', async () => {
+    const [importer, other] = await Promise.all([1, 2].map(() => open(inSchema('import'))));
+    await dawdleOver('import', 'imported');
+    const run = (id) => ({ id, seconds: 1, labels: { branch: 'main' } });
+    const importing = importer.appendAll([{ job: 'etl', run: run('imported') }]);
+    await someoneDawdles();
+    await other.append('etl', run('meanwhile'));
+    const logs = () => Promise.all([other.readLog('etl', 0, 9), other.readLabelled(0, 9)]);
+    const before = await logs();
+    await importing;
+    for (const [index, after] of (await logs()).entries()) {
+      expect([before[index].rows.length, after.rows.length]).toEqual([1, 2]);
+      expect(after.revision).not.toBe(before[index].revision);
+    }
+  });
+
+  test('of many that ask for a lock at once, one gets it', async () => {
+    const stores = await Promise.all([1, 2, 3, 4].map(() => open(inSchema('leader'))));
+    const taken = await Promise.all(stores.map((store, index) => store.takeLock('decide', `${index}`, 600)));
+    expect(taken.filter(Boolean)).toHaveLength(1);
   });
 
   test('a write waits out a lock, and past its timeout changes nothing', async () => {
@@ -129,6 +169,23 @@ describe('when the connection fails', () => {
     expect(await store.append('etl', { id: 'unanswered', seconds: 1 })).toBe(true);
     expect(relay.loseAnswerTo).toBeUndefined();
     expect(await store.read('etl')).toHaveLength(1);
+  });
+
+  test('a run that a silent server leaves unanswered is spooled, and stored once by the next process', async () => {
+    const relay = await startRelay(server.port);
+    const [store, warnings] = [atPort(relay.port), []];
+    const first = await Forerun.open({
+      store,
+      probe: false,
+      onWarning: ({ message }) => warnings.push(message),
+    });
+    expect(await first.run('etl', () => (relay.silent = true))).toMatchObject({ stored: false });
+    await first.close();
+    expect(warnings).toEqual([expect.stringMatching(/did not answer in time; a run of etl is kept in/)]);
+    relay.silent = false;
+    const next = await Forerun.open({ store, probe: false });
+    await next.close();
+    expect(await (await open(store)).read('etl')).toHaveLength(1);
   });
 
   test('a bulk append fails whole', async () => {

@@ -1,4 +1,5 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { deepStrictEqual } from 'node:assert';
 import { join } from 'node:path';
 
 /** Each release's folder of fixtures. */
@@ -6,7 +7,8 @@ export function releases() {
   const root = join(import.meta.dirname, 'fixtures');
   return readdirSync(root).map((version) => {
     const path = (name) => join(root, version, name);
-    return { version, path, read: (name) => JSON.parse(readFileSync(path(name), 'utf8')) };
+    const read = (name) => JSON.parse(readFileSync(path(name), 'utf8'));
+    return { version, path, read, has: (name) => existsSync(path(name)) };
   });
 }
 
@@ -19,4 +21,23 @@ export async function contentsOf(store) {
   for (const { name } of await store.workloads())
     workloads[name] = { samples: await store.readSamples(name), events: await store.readEvents(name) };
   return { jobs, workloads };
+}
+
+/** What format 2 added and keeps for good. */
+export async function recordsOf(store) {
+  const { rows } = await store.readLabelled(0, 1000);
+  return {
+    arrivals: await store.readRecords('arrivals'),
+    labelled: rows.map(({ job, run }) => [job, run.id]),
+  };
+}
+
+/** Throws unless a store that was upgraded works as a new one does. */
+export async function takesEverythingNew(store) {
+  await store.append('etl', { id: 'new', seconds: 1, labels: { branch: 'main' } });
+  await store.putRecord('arrivals', 'new', '{}');
+  const { arrivals, labelled } = await recordsOf(store);
+  deepStrictEqual(labelled.at(-1), ['etl', 'new']);
+  deepStrictEqual(arrivals.find(({ key }) => key === 'new')?.text, '{}');
+  deepStrictEqual(await store.takeLock('decide', 'me', 60), true);
 }

@@ -19,7 +19,12 @@ export function withSqlite(path, sql) {
 /** Holds the write lock until the function it returns is called. */
 export function lockStore(path) {
   const connection = connect(path);
-  connection.execute('BEGIN EXCLUSIVE');
+  try {
+    connection.execute('BEGIN EXCLUSIVE');
+  } catch (error) {
+    connection.close();
+    throw error;
+  }
   return () => {
     connection.execute('ROLLBACK');
     connection.close();

@@ -1,9 +1,10 @@
-import { ForerunError } from '../../core/errors.js';
+import { codeOf, ForerunError } from '../../core/errors.js';
 import type { Pool, Query } from './pool.js';
 import type { Target } from './target.js';
 
 /** `FRUN`, as the first half of an advisory lock's key. */
 const LOCK_CLASS = 0x4652554e;
+const NO_PRIVILEGE = '42501';
 
 /** Entry n takes a schema, given quoted, from format n to n + 1. A released entry never changes. */
 const MIGRATIONS = [
@@ -80,10 +81,29 @@ export async function migrate(pool: Pool): Promise<number> {
     // Asked again under the lock: another host may have got here first.
     const format = await formatOf(query, target);
     if (format === undefined) await query(`CREATE SCHEMA ${schema}`);
-    for (const migration of MIGRATIONS.slice(format)) await query(migration(schema));
+    try {
+      for (const migration of MIGRATIONS.slice(format)) await query(migration(schema));
+    } catch (cause) {
+      if (!format || codeOf(cause) !== NO_PRIVILEGE) throw cause;
+      const message = `The store ${target.name} has format ${format} and this user may not upgrade it. Open it once as its owner`;
+      throw new ForerunError('STORE_UNAVAILABLE', message, { cause });
+    }
+    if (format === 1) await copyGrants(query, schema, ['records', 'labelled']);
     await query(`UPDATE ${schema}.forerun_format SET version = ${MIGRATIONS.length}`);
   });
   return MIGRATIONS.length;
+}
+
+/** Gives new tables the rights that roles have on `runs`, so that hosts with roles of their own keep working. */
+async function copyGrants(query: Query, schema: string, tables: string[]): Promise<void> {
+  const { rows } = await query<{ rights: string; role: string }>(
+    `SELECT string_agg(privilege_type, ', ') AS rights,
+       CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS role
+     FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner))) WHERE oid = $1::regclass GROUP BY grantee`,
+    [`${schema}.runs`],
+  );
+  for (const { rights, role } of rows)
+    await query(`GRANT ${rights} ON ${tables.map((table) => `${schema}.${table}`).join()} TO ${role}`);
 }
 
 /** The format version: 0 for an empty schema, undefined when there is no schema. */
