@@ -1,4 +1,4 @@
-import { checkFunction, checkObject } from '../core/checks.js';
+import { checkFunction, checkObject, checkSignal } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
 import type { Sample } from '../core/sample.js';
 import { fitOnPool } from './fit.js';
@@ -13,7 +13,7 @@ import { type HorizonSnapshot, readSnapshot, writeSnapshot } from './snapshot.js
 /** Forecasts whether a workload's use of each resource will rise, and to what level, at several horizons. */
 export class HorizonClassifier {
   readonly #settings: Settings;
-  readonly #surroundings: Pick<HorizonOptions, 'pool' | 'onWarning'>;
+  readonly #environment: Pick<HorizonOptions, 'pool' | 'onWarning'>;
   #forecaster: Forecaster | undefined;
   #fitsStarted = 0;
   #fitInUse = 0;
@@ -23,7 +23,7 @@ export class HorizonClassifier {
     const { pool, onWarning } = options;
     if (pool !== undefined) checkFunction('pool', pool);
     if (onWarning !== undefined) checkFunction('onWarning', onWarning);
-    this.#surroundings = { pool, onWarning };
+    this.#environment = { pool, onWarning };
   }
 
   /** Restores what {@link HorizonClassifier.toJSON} gave. Functions are not saved, so they are given again. */
@@ -63,12 +63,13 @@ export class HorizonClassifier {
   async fit(samples: UsageHistory, options: FitOptions = {}): Promise<void> {
     const { onProgress } = checkObject('options', options);
     if (onProgress !== undefined) checkFunction('onProgress', onProgress);
+    const signal = checkSignal(options.signal);
     const job = { settings: this.#settings, data: trainingData(samples, this.#settings) };
-    const turn = ++this.#fitsStarted;
-    const fitted = await fitOnPool(job, this.#surroundings, options);
-    // Of overlapping calls the last one made stands, whichever ends first.
-    if (turn < this.#fitInUse) return;
-    this.#fitInUse = turn;
+    const fitNumber = ++this.#fitsStarted;
+    const fitted = await fitOnPool(job, this.#environment, { signal, onProgress });
+    // When calls overlap, the one that started last wins, even if it ends first.
+    if (fitNumber < this.#fitInUse) return;
+    this.#fitInUse = fitNumber;
     this.#use(fitted);
   }
 
@@ -79,7 +80,7 @@ export class HorizonClassifier {
     return tracker.forecast();
   }
 
-  /** Follows one workload, from the end of `history` if given. The tracker keeps today's models when `fit` runs again. */
+  /** Follows one workload, from the end of `history` if given. The tracker keeps its models when `fit` runs again. */
   track(history: readonly Sample[] = []): Tracker {
     return this.#trackerAfter(history);
   }

@@ -1,4 +1,4 @@
-import { type Check, checkCount, checkFinite, checkNonNegative, checkPositive } from '../core/checks.js';
+import { type Check, checkCount, checkFinite, checkFraction, checkPositive } from '../core/checks.js';
 import { fields, list, oneOf, optional, where } from '../core/shapes.js';
 import { RESOURCES } from '../core/sample.js';
 import type { Tree } from './algorithms/published-models.js';
@@ -7,7 +7,7 @@ import type { Booster } from './boosting/booster.js';
 import type { Layout } from './features/layout.js';
 import type { Direction, HorizonModel } from './model.js';
 
-const fraction = where(checkNonNegative, 'from 0 to 1', (value) => value <= 1);
+const DEEPEST_BOOSTED = SPECS.boosted.parameters.depth!.most;
 const single = where(checkFinite, 'within single precision', (value) => Number.isFinite(Math.fround(value)));
 
 function columnShape(width: number): Check<number> {
@@ -29,7 +29,7 @@ export function modelShape(layout: Layout): Check<HorizonModel> {
       parameters: fields(
         Object.fromEntries(Object.keys(SPECS[algorithm].parameters).map((name) => [name, checkFinite])),
       ),
-      macroF1: optional(fraction),
+      macroF1: optional(checkFraction),
       rows: checkCount,
       direction: (direction, at) => directions[kind(direction, at).kind](direction, at),
       levels: algorithm === 'boosted' ? optional(levels) : () => undefined,
@@ -44,7 +44,11 @@ function boosterShape(width: number): Check<Booster> {
       bias: checkFinite,
       columns: list(column),
       weights: list(checkFinite),
-      depth: where(checkCount, 'from 1 to 8', (depth) => depth >= 1 && depth <= 8),
+      depth: where(
+        checkCount,
+        `from 1 to ${DEEPEST_BOOSTED}`,
+        (depth) => depth >= 1 && depth <= DEEPEST_BOOSTED,
+      ),
       splits: list(column),
       thresholds: list(single),
       leaves: list(single),
@@ -85,12 +89,12 @@ function directionShapes(
   const trees = (leaf: Check<number>): Check<Tree[]> =>
     where(list(treeShape(width, leaf, 0)), 'one tree or more', ({ length }) => length > 0);
   return {
-    constant: fields({ kind: oneOf(['constant']), probability: fraction }),
+    constant: fields({ kind: oneOf(['constant']), probability: checkFraction }),
     trend: fields({ kind: oneOf(['trend']), column: columnShape(width) }),
     boosted: fields({ kind: oneOf(['boosted']), booster }),
     gnb: fields({ kind: oneOf(['gnb']), scaler, falls: gaussians, rises: gaussians }),
     abc: fields({ kind: oneOf(['abc']), trees: trees(checkFinite) }),
-    rfc: fields({ kind: oneOf(['rfc']), trees: trees(fraction) }),
+    rfc: fields({ kind: oneOf(['rfc']), trees: trees(checkFraction) }),
     mlpc: fields({
       kind: oneOf(['mlpc']),
       scaler,

@@ -14,7 +14,7 @@ export type Direction =
   | { kind: 'boosted'; booster: Booster }
   | PublishedDirection;
 
-/** Quantiles of the change in use. */
+/** Models of the 10, 50 and 90 % quantiles of the change in use. */
 export interface Levels {
   low: Booster;
   median: Booster;

@@ -33,7 +33,10 @@ export interface Answer extends Pick<Forecast, 'resource' | 'horizon' | 'probabi
   level?: Pick<Level, 'median'> & Partial<Level>;
 }
 
-class Tally {
+/** Other work gets a turn of the event loop after this many forecasts. */
+const ROWS_PER_TURN = 128;
+
+class ScoreTally {
   private count = 0;
   private readonly confusion = new Confusion();
   private squaredError = 0;
@@ -81,7 +84,11 @@ export async function scoreMethod(
   starts: Sample[][],
   signal?: AbortSignal,
 ): Promise<UsageCaseScore[]> {
-  const tallies: Record<Resource, Map<number, Tally>> = { cpu: new Map(), io: new Map(), memory: new Map() };
+  const tallies: Record<Resource, Map<number, ScoreTally>> = {
+    cpu: new Map(),
+    io: new Map(),
+    memory: new Map(),
+  };
   for (const [index, run] of runs.entries()) {
     const start = starts[index]!;
     if (start.length === run.length) continue;
@@ -91,10 +98,10 @@ export async function scoreMethod(
         const { resource, horizon } = answer;
         const later = run[row + horizon]?.[resource];
         if (later === undefined) continue;
-        if (!tallies[resource].has(horizon)) tallies[resource].set(horizon, new Tally());
+        if (!tallies[resource].has(horizon)) tallies[resource].set(horizon, new ScoreTally());
         tallies[resource].get(horizon)!.add(answer, run[row]![resource]!, later);
       }
-      if (row % 128 === 0) await setImmediate();
+      if (row % ROWS_PER_TURN === 0) await setImmediate();
       signal?.throwIfAborted();
     }
   }

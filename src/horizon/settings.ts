@@ -1,4 +1,12 @@
-import { checkInteger, checkObject, checkOneOf, checkPositive, invalid } from '../core/checks.js';
+import {
+  type Check,
+  checkFlag,
+  checkInteger,
+  checkObject,
+  checkOneOf,
+  checkPositive,
+  invalid,
+} from '../core/checks.js';
 import { RESOURCES, type Resource } from '../core/sample.js';
 import { ALGORITHMS, type Parameters, SPECS } from './algorithms/specs.js';
 import type { Algorithm, HorizonOptions, SearchOptions } from './options.js';
@@ -21,6 +29,10 @@ export interface Settings {
 
 /** Fewer labelled rows than this cannot tell a pattern from chance. */
 export const LEAST_ROWS = 20;
+export const DEFAULT_FOLDS = 3;
+const DEFAULT_LAGS = 5;
+const MOST_FOLDS = 20;
+const MOST_LAGS = 100;
 const MOST_HORIZONS = 64;
 
 export function settingsOf(options: HorizonOptions): Settings {
@@ -30,7 +42,7 @@ export function settingsOf(options: HorizonOptions): Settings {
     parameters = {},
     search = false,
     levels = true,
-    lags = 5,
+    lags = DEFAULT_LAGS,
     seed = 1,
   } = options;
   return {
@@ -43,8 +55,8 @@ export function settingsOf(options: HorizonOptions): Settings {
     algorithm: checkAlgorithm(algorithm),
     parameters: checkByAlgorithm('parameters', parameters, (name, value, check) => check(name, value)),
     search: checkSearch(search),
-    levels: checkOneOf('levels', levels, [true, false]),
-    lags: checkInteger('lags', lags, 1, 100),
+    levels: checkFlag('levels', levels),
+    lags: checkInteger('lags', lags, 1, MOST_LAGS),
     ...(maxRows !== undefined && { maxRows: checkInteger('maxRows', maxRows, LEAST_ROWS) }),
     ...(maxGapSeconds !== undefined && { maxGapSeconds: checkPositive('maxGapSeconds', maxGapSeconds) }),
     seed: checkInteger('seed', seed, 0),
@@ -74,8 +86,6 @@ export function combinationsFor({ parameters, search }: Settings, algorithm: Alg
   }
   return combinations;
 }
-
-type Check<T> = (name: string, value: unknown) => T;
 
 function isList(value: unknown): value is readonly unknown[] {
   return Array.isArray(value);
@@ -110,9 +120,13 @@ function checkAlgorithm(algorithm: Settings['algorithm']): Settings['algorithm']
 
 function checkSearch(search: boolean | SearchOptions): Settings['search'] {
   if (search === false) return false;
-  const { folds = 3, split = 'time', grid = {} } = search === true ? {} : checkObject('search', search);
+  const {
+    folds = DEFAULT_FOLDS,
+    split = 'time',
+    grid = {},
+  } = search === true ? {} : checkObject('search', search);
   return {
-    folds: checkInteger('search.folds', folds, 2, 20),
+    folds: checkInteger('search.folds', folds, 2, MOST_FOLDS),
     split: checkOneOf('search.split', split, ['time', 'stratified']),
     grid: checkByAlgorithm('search.grid', grid, checkSet),
   };

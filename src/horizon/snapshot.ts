@@ -18,12 +18,13 @@ export interface HorizonSnapshot {
 const FORMAT = 'forerun-horizon-classifier';
 /** Models name features by column, so any change to the features needs a new version. */
 const VERSION = 1;
+/** Enough to give a single-precision number back exactly. */
+const FLOAT32_DIGITS = 9;
 
 export function writeSnapshot(settings: Settings, fitted: Fitted | undefined): HorizonSnapshot {
   const text = JSON.stringify({ settings, fitted: fitted ?? null }, (_, value: unknown) =>
-    // Nine digits give a single-precision number back exactly.
     ArrayBuffer.isView(value)
-      ? Array.from(value as Float32Array, (each) => Number(each.toPrecision(9)))
+      ? Array.from(value as Float32Array, (each) => Number(each.toPrecision(FLOAT32_DIGITS)))
       : value,
   );
   return { format: FORMAT, version: VERSION, state: JSON.parse(text) };

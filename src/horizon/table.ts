@@ -7,17 +7,17 @@ import { countRows, type TrainingData } from './history.js';
 export type Pause = (operations: number) => Promise<void> | undefined;
 
 /** The features of the rows that may be trained on, in time order within each run. */
-export interface Table {
+export interface FeatureTable {
   layout: Layout;
   /** Row after row, `layout.width` wide. */
   values: Float64Array;
-  /** Each row's place among all samples. */
-  places: Int32Array;
+  /** Which sample each row was made from, counted over all runs. */
+  sampleIndexes: Int32Array;
 }
 
-/** One model's question, put to some rows of a table. */
-export interface Problem {
-  table: Table;
+/** The rows and targets from which the model of one resource and horizon is trained or tested. */
+export interface Dataset {
+  table: FeatureTable;
   /** Indexes into the layout's resources and horizons. */
   resource: number;
   horizon: number;
@@ -28,13 +28,13 @@ export interface Problem {
 }
 
 /** What an algorithm trains with. */
-export interface Effort {
+export interface TrainingContext {
   random: Random;
   pause: Pause;
 }
 
-/** At most `most` of the indexes below `count`, one at random from each equal slice: a fixed stride would beat against cycles. */
-export function spread(count: number, most: number, random: Random): Int32Array {
+/** At most `most` of the indexes below `count`, one at random from each equal slice. A fixed stride could alias with a cycle. */
+export function stratifiedSample(count: number, most: number, random: Random): Int32Array {
   const chosen = new Int32Array(Math.min(count, most));
   for (let slice = 0; slice < chosen.length; slice++) {
     const start = Math.floor((slice * count) / chosen.length);
@@ -43,14 +43,17 @@ export function spread(count: number, most: number, random: Random): Int32Array 
   return chosen;
 }
 
+const SAMPLES_PER_PAUSE = 512;
+const OPERATIONS_PER_FEATURE = 10;
+
 export async function buildTable(
   data: TrainingData,
   layout: Layout,
   mostRows: number,
-  { random, pause }: Effort,
-): Promise<Table> {
-  const places = spread(countRows(data), mostRows, random);
-  const values = new Float64Array(places.length * layout.width);
+  { random, pause }: TrainingContext,
+): Promise<FeatureTable> {
+  const sampleIndexes = stratifiedSample(countRows(data), mostRows, random);
+  const values = new Float64Array(sampleIndexes.length * layout.width);
   let place = 0;
   let row = 0;
   for (const stretch of data.stretches) {
@@ -58,55 +61,56 @@ export async function buildTable(
     for (let index = 0; index < stretch[0]!.length; index++, place++) {
       for (let resource = 0; resource < stretch.length; resource++)
         stream.add(resource, stretch[resource]![index]!);
-      if (places[row] === place) stream.write(values, row++ * layout.width);
-      if (place % 512 === 0) await pause(512 * 10 * layout.width);
+      if (sampleIndexes[row] === place) stream.write(values, row++ * layout.width);
+      if (place % SAMPLES_PER_PAUSE === 0)
+        await pause(SAMPLES_PER_PAUSE * OPERATIONS_PER_FEATURE * layout.width);
     }
   }
-  return { layout, values, places };
+  return { layout, values, sampleIndexes };
 }
 
-export function problemOf(
+export function datasetOf(
   { stretches }: TrainingData,
-  table: Table,
+  table: FeatureTable,
   resource: number,
   horizon: number,
-): Problem {
+): Dataset {
   const steps = table.layout.horizons[horizon]!;
-  const { places } = table;
-  const changes = new Float64Array(places.length);
+  const { sampleIndexes } = table;
+  const changes = new Float64Array(sampleIndexes.length);
   let start = 0;
   let row = 0;
   for (const stretch of stretches) {
     const column = stretch[resource]!;
-    for (; row < places.length && places[row]! < start + column.length; row++) {
-      const index = places[row]! - start;
+    for (; row < sampleIndexes.length && sampleIndexes[row]! < start + column.length; row++) {
+      const index = sampleIndexes[row]! - start;
       changes[row] = index + steps < column.length ? column[index + steps]! - column[index]! : NaN;
     }
     start += column.length;
   }
-  const rows = places.map((_, each) => each).filter((each) => !Number.isNaN(changes[each]!));
+  const rows = sampleIndexes.map((_, each) => each).filter((each) => !Number.isNaN(changes[each]!));
   return { table, resource, horizon, changes, rows };
 }
 
-export function capRows(problem: Problem, most: number, random: Random): Problem {
-  const { rows } = problem;
+export function capRows(dataset: Dataset, most: number, random: Random): Dataset {
+  const { rows } = dataset;
   return rows.length <= most
-    ? problem
-    : { ...problem, rows: spread(rows.length, most, random).map((index) => rows[index]!) };
+    ? dataset
+    : { ...dataset, rows: stratifiedSample(rows.length, most, random).map((index) => rows[index]!) };
 }
 
-/** Rows from `start` to `end` for testing, and those before them whose labels were known when they began. */
-export function splitByTime(problem: Problem, start: number, end: number): { train: Problem; test: Problem } {
-  const { rows, table } = problem;
-  const known = table.places[rows[start]!]! - table.layout.horizons[problem.horizon]!;
+/** Tests on the rows from `start` to `end`. Trains on the earlier rows whose targets lie before the first of those. */
+export function splitByTime(dataset: Dataset, start: number, end: number): { train: Dataset; test: Dataset } {
+  const { rows, table } = dataset;
+  const known = table.sampleIndexes[rows[start]!]! - table.layout.horizons[dataset.horizon]!;
   return {
-    train: { ...problem, rows: rows.subarray(0, start).filter((row) => table.places[row]! < known) },
-    test: { ...problem, rows: rows.subarray(start, end) },
+    train: { ...dataset, rows: rows.subarray(0, start).filter((row) => table.sampleIndexes[row]! < known) },
+    test: { ...dataset, rows: rows.subarray(start, end) },
   };
 }
 
 /** The published target: 1 where use did not fall. */
-export function labelsOf({ rows, changes }: Problem): Uint8Array {
+export function labelsOf({ rows, changes }: Dataset): Uint8Array {
   const labels = new Uint8Array(rows.length);
   for (let index = 0; index < rows.length; index++) labels[index] = changes[rows[index]!]! >= 0 ? 1 : 0;
   return labels;

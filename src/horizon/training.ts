@@ -11,7 +11,7 @@ import { type Fitted, type HorizonModel, probabilityOf } from './model.js';
 import type { Algorithm, FitProgress } from './options.js';
 import { sizeOf, type TrainingJob, validationFor } from './plan.js';
 import { candidatesFor, combinationsFor, rowCap } from './settings.js';
-import { buildTable, capRows, type Effort, type Pause, type Problem, problemOf } from './table.js';
+import { buildTable, capRows, type TrainingContext, type Pause, type Dataset, datasetOf } from './table.js';
 
 interface Choice {
   algorithm: Algorithm;
@@ -25,10 +25,10 @@ export function train(
   pause: Pause,
   onProgress: (progress: FitProgress) => void,
 ): Promise<Fitted> {
-  return new Training(job, pause, onProgress).run();
+  return new HorizonTraining(job, pause, onProgress).run();
 }
 
-class Training {
+class HorizonTraining {
   private done = 0;
   private readonly total: number;
 
@@ -58,36 +58,36 @@ class Training {
       data,
       layout,
       Math.max(SPECS.boosted.maxRows, settings.maxRows ?? 0),
-      this.effort(),
+      this.context(),
     );
     const models: HorizonModel[] = [];
     for (const resource of data.resources.keys()) {
-      const problems = settings.horizons.map((_, horizon) => problemOf(data, table, resource, horizon));
-      const choices = await this.choose(problems);
-      for (const problem of problems) models.push(await this.finalModel(problem, choices[problem.horizon]!));
+      const datasets = settings.horizons.map((_, horizon) => datasetOf(data, table, resource, horizon));
+      const choices = await this.choose(datasets);
+      for (const dataset of datasets) models.push(await this.finalModel(dataset, choices[dataset.horizon]!));
     }
     return { stepSeconds: data.stepSeconds, resources: data.resources, shapes, models };
   }
 
   /** One algorithm for all of a resource's horizons, with hyper-parameters for each. */
-  private async choose(problems: Problem[]): Promise<Choice[]> {
+  private async choose(datasets: Dataset[]): Promise<Choice[]> {
     const { settings, data } = this.job;
-    const resource = data.resources[problems[0]!.resource]!;
+    const resource = data.resources[datasets[0]!.resource]!;
     const candidates = candidatesFor(settings, resource);
     const validation = validationFor(settings, resource);
     if (!validation)
-      return problems.map(() => ({
+      return datasets.map(() => ({
         algorithm: candidates[0]!,
         parameters: combinationsFor(settings, candidates[0]!)[0]!,
       }));
-    const foldsByHorizon = problems.map((problem) => foldsOf(problem, validation, this.effort().random));
-    const contenders: Required<Choice>[][] = [];
+    const foldsByHorizon = datasets.map((dataset) => foldsOf(dataset, validation, this.context().random));
+    const byAlgorithm: Required<Choice>[][] = [];
     for (const algorithm of candidates) {
       const choices = [];
       for (const folds of foldsByHorizon) choices.push(await this.search(algorithm, folds));
-      contenders.push(choices);
+      byAlgorithm.push(choices);
     }
-    return best(contenders, (choices) => mean(choices.map(({ macroF1 }) => macroF1)));
+    return best(byAlgorithm, (choices) => mean(choices.map(({ macroF1 }) => macroF1)));
   }
 
   private async search(algorithm: Algorithm, folds: Fold[]): Promise<Required<Choice>> {
@@ -99,7 +99,7 @@ class Training {
           algorithm,
           this.capped(train, algorithm),
           parameters,
-          this.effort(),
+          this.context(),
         );
         const { values, layout } = test.table;
         for (const row of test.rows)
@@ -111,29 +111,29 @@ class Training {
     return best(trials, ({ macroF1 }) => macroF1);
   }
 
-  private async finalModel(whole: Problem, choice: Choice): Promise<HorizonModel> {
+  private async finalModel(whole: Dataset, choice: Choice): Promise<HorizonModel> {
     const { settings, data } = this.job;
     const { algorithm, parameters } = choice;
-    const problem = this.capped(whole, algorithm);
+    const dataset = this.capped(whole, algorithm);
     const model: HorizonModel = {
-      resource: data.resources[problem.resource]!,
-      horizon: settings.horizons[problem.horizon]!,
+      resource: data.resources[dataset.resource]!,
+      horizon: settings.horizons[dataset.horizon]!,
       ...choice,
-      rows: problem.rows.length,
-      direction: await trainDirection(algorithm, problem, parameters, this.effort()),
+      rows: dataset.rows.length,
+      direction: await trainDirection(algorithm, dataset, parameters, this.context()),
     };
     if (algorithm === 'boosted' && settings.levels)
-      model.levels = await trainLevels(problem, parameters, this.effort());
+      model.levels = await trainLevels(dataset, parameters, this.context());
     await this.advance();
     return model;
   }
 
-  private capped(problem: Problem, algorithm: Algorithm): Problem {
-    return capRows(problem, rowCap(this.job.settings, algorithm), this.effort().random);
+  private capped(dataset: Dataset, algorithm: Algorithm): Dataset {
+    return capRows(dataset, rowCap(this.job.settings, algorithm), this.context().random);
   }
 
   /** Every model starts from the seed, so that none depends on which others are trained. */
-  private effort(): Effort {
+  private context(): TrainingContext {
     return { random: new Random(this.job.settings.seed), pause: this.pause };
   }
 

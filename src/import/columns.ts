@@ -3,7 +3,7 @@ import type { ColumnField } from './options.js';
 import { isUnit } from './values/units.js';
 
 /** A header's cell, taken apart. */
-export interface Column {
+export interface TableColumn {
   index: number;
   label: string;
   /** The label in lower case, letters and digits only. */
@@ -89,6 +89,9 @@ export const COLUMN_FIELDS = Object.keys(NAMES).filter(
   (role) => !HELPERS.some((helper) => helper === role),
 ) as ColumnField[];
 
+/** Only this much of a cell is matched against patterns, which bounds their cost. */
+export const LONGEST_LABEL = 200;
+
 const KNOWN = new Set(Object.values(NAMES).flatMap((names) => names.join('+').split('+')));
 
 function words(text: string): string[] {
@@ -100,9 +103,9 @@ export function keyOf(label: string): string {
 }
 
 /** The unit may stand in brackets, as a last word (`duration_ms`, `durationMs`) or as a percent sign. */
-export function columnOf(label: string, index = 0): Column {
+export function columnOf(label: string, index = 0): TableColumn {
   const key = keyOf(label);
-  const text = label.trim().slice(0, 200);
+  const text = label.trim().slice(0, LONGEST_LABEL);
   const [, name, bracketed] = /^(.+)[[(](?:in )?([^[\]()]+)[\])]$/.exec(text) ?? [];
   if (name !== undefined) return { index, label, key, stem: keyOf(name), unit: bracketed!.trim() };
   if (text.includes('%')) return { index, label, key, stem: key, unit: '%' };

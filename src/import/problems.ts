@@ -1,5 +1,8 @@
 import { ForerunError } from '../core/errors.js';
 
+const SHOWN_CHARACTERS = 60;
+const SHOWN_NAMES = 12;
+
 /** What is wrong with a value or a row. Whoever catches it knows the file and the line. */
 export class FileProblem extends Error {
   column?: string;
@@ -30,10 +33,10 @@ export function ambiguous(message: string): FileProblem {
 /** Text from a file, fit for a message. */
 export function quoted(value: string | number): string {
   const text = String(value);
-  return JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
+  return JSON.stringify(text.length > SHOWN_CHARACTERS ? `${text.slice(0, SHOWN_CHARACTERS)}…` : text);
 }
 
 export function listed(names: readonly string[]): string {
-  const shown = names.slice(0, 12).map(quoted).join(', ');
-  return names.length > 12 ? `${shown} and ${names.length - 12} more` : shown;
+  const shown = names.slice(0, SHOWN_NAMES).map(quoted).join(', ');
+  return names.length > SHOWN_NAMES ? `${shown} and ${names.length - SHOWN_NAMES} more` : shown;
 }

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Forerun, RuntimeModel } from '../../src/index.js';
@@ -29,6 +29,20 @@ test('import says what it did, and history lists it', async () => {
     exitCode: 3,
     stderr: expect.stringContaining('no job "other"'),
   });
+});
+
+test('labels, limits and usage are listed, exported and imported again; history creates no store', async () => {
+  const { cwd, run } = await imported();
+  const input = 'seconds,codec,limit,peak_memory,oom\n5,zstd,60,1073741824,true\n';
+  await run(['import', '-', '--job', 'pack', '--label', 'codec'], { input });
+  const { stdout } = await run(['history', 'pack', '--all']);
+  expect(stdout).toMatch(/limit +peak memory +labels\n.*out of memory.*GiB +codec=zstd$/);
+  await run(['import', '-', '--store', 'b.db'], {
+    input: (await run(['history', '--format', 'csv'])).stdout,
+  });
+  expect((await run(['history', 'pack', '--all', '--store', 'b.db'])).stdout).toBe(stdout);
+  expect((await run(['history', 'pack', '--store', 'none.db'])).exitCode).toBe(3);
+  expect(existsSync(join(cwd, 'none.db'))).toBe(false);
 });
 
 test('an export and a copy of the store hold every run', async () => {

@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { foldsOf } from '../../src/horizon/folds.js';
-import { spread } from '../../src/horizon/table.js';
+import { stratifiedSample } from '../../src/horizon/table.js';
 import { Random } from '../../src/core/random.js';
 
-function problem(count, horizon) {
+function dataset(count, horizon) {
   const rows = Int32Array.from({ length: count }, (_, row) => row);
   const changes = Float64Array.from(rows, (row) => (row % 5 === 0 ? -1 : 1));
-  return { table: { places: rows, layout: { horizons: [horizon] } }, horizon: 0, rows, changes };
+  return { table: { sampleIndexes: rows, layout: { horizons: [horizon] } }, horizon: 0, rows, changes };
 }
 
 const sizes = [
@@ -19,7 +19,7 @@ const sizes = [
 it('time folds train only on labels known before their test rows', () => {
   fc.assert(
     fc.property(...sizes, (count, horizon, folds) => {
-      const all = foldsOf(problem(count, horizon), { folds, split: 'time' }, new Random(1));
+      const all = foldsOf(dataset(count, horizon), { folds, split: 'time' }, new Random(1));
       expect(all.map(({ train, test }) => test.rows[0] - train.rows.at(-1))).toEqual(
         Array(folds).fill(horizon + 1),
       );
@@ -31,7 +31,7 @@ it('time folds train only on labels known before their test rows', () => {
 it('stratified folds test each row once, in equal balance', () => {
   fc.assert(
     fc.property(...sizes, (count, horizon, folds) => {
-      const all = foldsOf(problem(count, horizon), { folds, split: 'stratified' }, new Random(1));
+      const all = foldsOf(dataset(count, horizon), { folds, split: 'stratified' }, new Random(1));
       expect(new Set(all.flatMap(({ test }) => [...test.rows])).size).toBe(count);
       for (const { train, test } of all) {
         expect(train.rows.length + test.rows.length).toBe(count);
@@ -44,7 +44,7 @@ it('stratified folds test each row once, in equal balance', () => {
 });
 
 it('a row cap takes different rows in order, from every point of a cycle', () => {
-  const rows = [...spread(12_000, 1000, new Random(1))];
+  const rows = [...stratifiedSample(12_000, 1000, new Random(1))];
   expect(rows).toEqual([...new Set(rows)].sort((a, b) => a - b));
   expect(new Set(rows.map((row) => row % 12)).size).toBe(12);
 });

@@ -41,8 +41,8 @@ it('either refuses damage or still forecasts numbers', () => {
   fc.assert(
     fc.property(fc.nat(), damage, (pick, value) => {
       const json = classifier.toJSON();
-      const places = placesIn(json);
-      const [holder, key] = places[pick % places.length];
+      const sampleIndexes = placesIn(json);
+      const [holder, key] = sampleIndexes[pick % sampleIndexes.length];
       holder[key] = value;
       let restored;
       try {

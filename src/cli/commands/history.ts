@@ -3,7 +3,7 @@ import { pipeline } from 'node:stream/promises';
 import { type Command, Option } from 'commander';
 import { ifGiven } from '../../core/checks.js';
 import { codeOf, ForerunError } from '../../core/errors.js';
-import { formatDuration, formatInstant } from '../../core/format.js';
+import { formatBytes, formatDuration, formatInstant } from '../../core/format.js';
 import { csvLines, jsonLines, type RunSource } from '../../import/export.js';
 import type { TupleStore } from '../../store/tuple-store.js';
 import type { JobSummary, StoredRun } from '../../store/types.js';
@@ -68,27 +68,24 @@ async function list(store: TupleStore, job: JobSummary, { since, limit, all, jso
     printError(`${leftOut} unsuccessful ${leftOut === 1 ? 'run is' : 'runs are'} left out; --all shows them`);
 }
 
-type TableColumn = [heading: string, cell: (run: StoredRun) => string | undefined];
+type RunColumn = [heading: string, cell: (run: StoredRun) => string | undefined];
 
 const duration = (seconds?: number): string | undefined => ifGiven(seconds, formatDuration);
 
-const TEXT_COLUMNS: TableColumn[] = [
+const TEXT_COLUMNS: RunColumn[] = [
   ['started', ({ time }) => ifGiven(time, formatInstant)],
   ['host', ({ host }) => host],
   ['outcome', ({ outcome, usage }) => (usage?.outOfMemory ? 'out of memory' : outcome)],
 ];
-const TIME_COLUMNS: TableColumn[] = [
+const TIME_COLUMNS: RunColumn[] = [
   ['took', ({ seconds }) => duration(seconds)],
   ['predicted', ({ predicted }) => duration(predicted?.seconds)],
   ['90 % range', ({ predicted }) => predicted && `${duration(predicted.low)} to ${duration(predicted.high)}`],
 ];
 /** Shown only if some run has a value. */
-const OPTIONAL_COLUMNS: TableColumn[] = [
+const OPTIONAL_COLUMNS: RunColumn[] = [
   ['limit', ({ limitSeconds }) => duration(limitSeconds)],
-  [
-    'peak memory',
-    ({ usage }) => ifGiven(usage?.peakMemory, (bytes) => `${(bytes / 2 ** 20).toFixed(1)} MiB`),
-  ],
+  ['peak memory', ({ usage }) => ifGiven(usage?.peakMemory, formatBytes)],
   ['CPU time', ({ usage }) => duration(usage?.cpuSeconds)],
   ['execution', ({ execution }) => execution],
   [

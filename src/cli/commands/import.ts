@@ -9,6 +9,7 @@ import {
   refuseOwnFile,
 } from '../../import/import-file.js';
 import { listed } from '../../import/problems.js';
+import { refreshPool } from '../../history/first-runs/pool-history.js';
 import { refreshSnapshot } from '../../history/snapshot.js';
 import { invalid } from '../../core/checks.js';
 import { count } from '../describe.js';
@@ -28,6 +29,8 @@ type Flags = ReaderFlags & {
 const SQLITE_MAGIC = 'SQLite format 3\0';
 /** A shorter history is learnt in a moment by whoever needs it. */
 const LONG_HISTORY_RUNS = 1000;
+
+const PROGRESS_MS = { terminal: { first: 500, next: 200 }, log: { first: 3000, next: 10_000 } };
 
 export function define(command: Command): void {
   command
@@ -101,6 +104,7 @@ async function learn(jobs: { name: string }[], flags: Flags): Promise<void> {
       if (!flags.quiet) printError(`learning the ${runs} runs of ${name}`);
       await refreshSnapshot(store, name);
     }
+    await refreshPool(store);
   }).catch((error: unknown) =>
     printError(`warning: ${messageOf(error)}; the runs are stored, and will be learnt later`),
   );
@@ -109,13 +113,13 @@ async function learn(jobs: { name: string }[], flags: Flags): Promise<void> {
 /** One line that is redrawn on a terminal, and a line every ten seconds in a log. */
 function progressLine(): { show: ImportOptions['onProgress']; clear: () => void } {
   const { isTTY } = process.stderr;
-  let due = performance.now() + (isTTY ? 500 : 3000);
+  let due = performance.now() + (isTTY ? PROGRESS_MS.terminal : PROGRESS_MS.log).first;
   let shown = false;
   let storing = false;
   return {
     show({ entries, fraction }) {
       if (storing || (performance.now() < due && !(shown && fraction === 1))) return;
-      due = performance.now() + (isTTY ? 200 : 10_000);
+      due = performance.now() + (isTTY ? PROGRESS_MS.terminal : PROGRESS_MS.log).next;
       shown = true;
       storing = fraction === 1;
       const text = storing ? 'read the file, storing' : `read ${entries} rows, ${formatPercent(fraction, 0)}`;

@@ -1,13 +1,13 @@
 import { DecisionTreeClassifier } from 'ml-cart';
 import type { Random } from '../../core/random.js';
 import { clamp, sum } from '../../core/statistics.js';
-import { type Effort, labelsOf, type Problem } from '../table.js';
+import { type TrainingContext, labelsOf, type Dataset } from '../table.js';
 import { plainTree } from './cart.js';
 import { type PublishedDirection, type Tree, treeOutput } from './published-models.js';
 import { publishedRow } from './published-rows.js';
 import type { Parameters } from './specs.js';
 
-/** Keeps the say of a faultless stump finite. */
+/** Keeps the vote of a stump that makes no error finite. */
 const LEAST_ERROR = 1e-6;
 
 /**
@@ -15,12 +15,12 @@ const LEAST_ERROR = 1e-6;
  * stump is grown on a small sample drawn by weight, and then judged on all the rows.
  */
 export async function train(
-  problem: Problem,
+  dataset: Dataset,
   { trees: rounds, learningRate, treeRows }: Parameters,
-  { random, pause }: Effort,
+  { random, pause }: TrainingContext,
 ): Promise<PublishedDirection> {
-  const { rows, table } = problem;
-  const labels = labelsOf(problem);
+  const { rows, table } = dataset;
+  const labels = labelsOf(dataset);
   const weights = new Float64Array(rows.length).fill(1 / rows.length);
   const trees: Tree[] = [];
   for (let round = 0; round < rounds!; round++) {
@@ -32,7 +32,7 @@ export async function train(
       gainThreshold: 0,
     });
     cart.train(
-      sample.map((index) => publishedRow(problem, index)),
+      sample.map((index) => publishedRow(dataset, index)),
       sample.map((index) => labels[index]!),
     );
     const stump = plainTree(cart.root);
@@ -45,10 +45,10 @@ export async function train(
       LEAST_ERROR,
       1 - LEAST_ERROR,
     );
-    const say = learningRate! * Math.log((1 - error) / error);
-    trees.push(voting(stump, say));
+    const vote = learningRate! * Math.log((1 - error) / error);
+    trees.push(voting(stump, vote));
     if (error === LEAST_ERROR) break;
-    for (let index = 0; index < weights.length; index++) weights[index]! *= Math.exp(say * wrong[index]!);
+    for (let index = 0; index < weights.length; index++) weights[index]! *= Math.exp(vote * wrong[index]!);
     const total = sum(weights);
     for (let index = 0; index < weights.length; index++) weights[index]! /= total;
     await pause(Infinity);
@@ -69,7 +69,8 @@ function drawByWeight(weights: Float64Array, count: number, random: Random): num
   return drawn;
 }
 
-function voting(tree: Tree, say: number): Tree {
-  if (typeof tree === 'number') return tree >= 0.5 ? say : -say;
-  return [tree[0], tree[1], voting(tree[2], say), voting(tree[3], say)];
+/** The tree with each leaf replaced by its weighted vote for or against a rise. */
+function voting(tree: Tree, vote: number): Tree {
+  if (typeof tree === 'number') return tree >= 0.5 ? vote : -vote;
+  return [tree[0], tree[1], voting(tree[2], vote), voting(tree[3], vote)];
 }

@@ -1,18 +1,18 @@
 import { GaussianNB } from 'ml-naivebayes';
-import { type Effort, labelsOf, type Problem } from '../table.js';
+import { type TrainingContext, labelsOf, type Dataset } from '../table.js';
 import type { Gaussians, PublishedDirection } from './published-models.js';
 import { standardised } from './published-rows.js';
 import type { Parameters } from './specs.js';
 
 /** Gaussian naive Bayes. The variance floor is a share of each column's own variance, so units do not matter. */
 export async function train(
-  problem: Problem,
+  dataset: Dataset,
   { varianceFloor }: Parameters,
-  { pause }: Effort,
+  { pause }: TrainingContext,
 ): Promise<PublishedDirection> {
-  const { scaler, points } = await standardised(problem, pause);
+  const { scaler, points } = await standardised(dataset, pause);
   const bayes = new GaussianNB();
-  bayes.train(points, [...labelsOf(problem)]);
+  bayes.train(points, [...labelsOf(dataset)]);
   const gaussians = (label: number): Gaussians => {
     const [logPrior, ...terms] = bayes.calculateProbabilities[label]!;
     // The package's deviation of equal values can round to the root of a negative number.

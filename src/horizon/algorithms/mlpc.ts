@@ -1,7 +1,7 @@
 import type { Scalar, Variable } from '@tensorflow/tfjs';
 import { ForerunError } from '../../core/errors.js';
 import { loadTensorFlow } from '../../system/tensorflow.js';
-import { type Effort, labelsOf, type Problem } from '../table.js';
+import { type TrainingContext, labelsOf, type Dataset } from '../table.js';
 import type { PublishedDirection } from './published-models.js';
 import { standardised } from './published-rows.js';
 import type { Parameters } from './specs.js';
@@ -10,15 +10,15 @@ const BATCH_ROWS = 128;
 
 /** A perceptron with one hidden layer of ReLUs, trained by Adam on a fixed number of random batches. */
 export async function train(
-  problem: Problem,
+  dataset: Dataset,
   { units, steps, learningRate }: Parameters,
-  { random, pause }: Effort,
+  { random, pause }: TrainingContext,
 ): Promise<PublishedDirection> {
   const tf = await loadTensorFlow();
-  const { scaler, points } = await standardised(problem, pause);
-  const labels = labelsOf(problem);
+  const { scaler, points } = await standardised(dataset, pause);
+  const labels = labelsOf(dataset);
   const width = scaler.centres.length;
-  // Glorot's uniform start, from our own generator since TensorFlow's default is unseeded.
+  // Glorot's uniform initialisation, from our own generator since TensorFlow's default is unseeded.
   const layer = (inputs: number, outputs: number): [weights: Variable, biases: Variable] => {
     const limit = Math.sqrt(6 / (inputs + outputs));
     const start = Float32Array.from({ length: inputs * outputs }, () => (2 * random.next() - 1) * limit);

@@ -34,6 +34,9 @@ export type PublishedDirection =
       bias: number;
     };
 
+/** An SVM gives a margin, not a probability. This slope maps a margin of 1 to about 80 %. */
+const MARGIN_SLOPE = 1.5;
+
 export function publishedProbability(model: PublishedDirection, row: Float64Array, offset: number): number {
   if (model.kind === 'abc' || model.kind === 'rfc') {
     let total = 0;
@@ -59,8 +62,7 @@ export function publishedProbability(model: PublishedDirection, row: Float64Arra
     for (let index = 0; index < point.length; index++) distance += (point[index]! - scores[index]!) ** 2;
     total += weight * Math.exp(-model.gamma * distance);
   }
-  // A margin is not a probability. This slope puts the edge of the margin at about 80 %.
-  return sigmoid(1.5 * total);
+  return sigmoid(MARGIN_SLOPE * total);
 }
 
 export function treeOutput(tree: Tree, row: Float64Array, offset: number): number {

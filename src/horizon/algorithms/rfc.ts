@@ -1,5 +1,5 @@
 import { RandomForestClassifier } from 'ml-random-forest';
-import { type Effort, labelsOf, type Problem, spread } from '../table.js';
+import { type TrainingContext, labelsOf, type Dataset, stratifiedSample } from '../table.js';
 import { type CartNode, plainTree } from './cart.js';
 import type { PublishedDirection, Tree } from './published-models.js';
 import { publishedRow } from './published-rows.js';
@@ -10,18 +10,18 @@ const SMALLEST_NODE = 10;
 
 /** A random forest, grown a tree at a time so that training can pause, and each on its own sample since the package is quadratic. */
 export async function train(
-  problem: Problem,
+  dataset: Dataset,
   { trees: count, depth, featureShare, treeRows }: Parameters,
-  { random, pause }: Effort,
+  { random, pause }: TrainingContext,
 ): Promise<PublishedDirection> {
-  const labels = labelsOf(problem);
+  const labels = labelsOf(dataset);
   const trees: Tree[] = [];
   while (trees.length < count!) {
-    const sample = [...spread(labels.length, treeRows!, random)];
+    const sample = [...stratifiedSample(labels.length, treeRows!, random)];
     const forest = new RandomForestClassifier({
       nEstimators: 1,
       // The package reads 1 as all the columns.
-      maxFeatures: Math.max(2, Math.round(featureShare! * problem.table.layout.publishedWidth)),
+      maxFeatures: Math.max(2, Math.round(featureShare! * dataset.table.layout.publishedWidth)),
       replacement: false,
       useSampleBagging: true,
       noOOB: true,
@@ -29,7 +29,7 @@ export async function train(
       treeOptions: { maxDepth: depth, minNumSamples: SMALLEST_NODE, gainThreshold: 0 },
     });
     forest.train(
-      sample.map((index) => publishedRow(problem, index)),
+      sample.map((index) => publishedRow(dataset, index)),
       sample.map((index) => labels[index]!),
     );
     const [tree] = forest.estimators as unknown as [{ root: CartNode }];

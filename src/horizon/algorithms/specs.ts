@@ -12,8 +12,9 @@ export interface ParameterSpec {
 }
 
 export interface AlgorithmSpec {
-  /** The default cap on training rows, and what no option raises it above. */
+  /** The default cap on training rows. */
   maxRows: number;
+  /** The highest cap that an option can set. */
   mostRows?: number;
   parameters: Record<string, ParameterSpec>;
   /** Rough CPU seconds for one model with default parameters: enough to tell long training from short. */

@@ -2,14 +2,14 @@ import { ForerunError, messageOf } from '../../core/errors.js';
 import { sum } from '../../core/statistics.js';
 import type { Direction } from '../model.js';
 import type { Algorithm } from '../options.js';
-import { type Effort, labelsOf, type Problem } from '../table.js';
+import { type TrainingContext, labelsOf, type Dataset } from '../table.js';
 import type { Parameters } from './specs.js';
 
-interface Trainer {
-  train(problem: Problem, parameters: Parameters, effort: Effort): Promise<Direction>;
+interface AlgorithmModule {
+  train(dataset: Dataset, parameters: Parameters, context: TrainingContext): Promise<Direction>;
 }
 
-const TRAINERS: Record<Exclude<Algorithm, 'trend'>, () => Promise<Trainer>> = {
+const TRAINERS: Record<Exclude<Algorithm, 'trend'>, () => Promise<AlgorithmModule>> = {
   boosted: () => import('./boosted.js'),
   gnb: () => import('./gnb.js'),
   abc: () => import('./abc.js'),
@@ -20,18 +20,18 @@ const TRAINERS: Record<Exclude<Algorithm, 'trend'>, () => Promise<Trainer>> = {
 
 export async function trainDirection(
   algorithm: Algorithm,
-  problem: Problem,
+  dataset: Dataset,
   parameters: Parameters,
-  effort: Effort,
+  context: TrainingContext,
 ): Promise<Direction> {
   if (algorithm === 'trend')
-    return { kind: 'trend', column: problem.table.layout.value(problem.resource) + 1 };
-  const count = problem.rows.length;
-  const rises = sum(labelsOf(problem));
+    return { kind: 'trend', column: dataset.table.layout.value(dataset.resource) + 1 };
+  const count = dataset.rows.length;
+  const rises = sum(labelsOf(dataset));
   // No package can describe a class from fewer than two rows; Laplace's rule gives the answer then.
   if (Math.min(rises, count - rises) < 2) return { kind: 'constant', probability: (rises + 1) / (count + 2) };
   const trainer = await TRAINERS[algorithm]().catch((cause: unknown) => {
     throw new ForerunError('TRAINING_FAILED', `could not load ${algorithm}: ${messageOf(cause)}`, { cause });
   });
-  return trainer.train(problem, parameters, effort);
+  return trainer.train(dataset, parameters, context);
 }

@@ -1,8 +1,9 @@
-import type { Pause, Table } from '../table.js';
+import type { Pause, FeatureTable } from '../table.js';
 import { BINS } from './tree-grower.js';
 
 /** Edges are quantiles of this many rows at most. */
 const EDGE_ROWS = 1021;
+const ROWS_PER_PAUSE = 1024;
 
 /** A table with each value replaced by the number of its column's edges that it exceeds. */
 export interface Binned {
@@ -11,10 +12,10 @@ export interface Binned {
   edges: Float32Array;
 }
 
-const cache = new WeakMap<Table, Binned>();
+const cache = new WeakMap<FeatureTable, Binned>();
 
 /** Bins a table once, for all the models that train on it. */
-export async function binned(table: Table, pause: Pause): Promise<Binned> {
+export async function binned(table: FeatureTable, pause: Pause): Promise<Binned> {
   const known = cache.get(table);
   if (known) return known;
   const { width } = table.layout;
@@ -24,19 +25,24 @@ export async function binned(table: Table, pause: Pause): Promise<Binned> {
   };
   for (let column = 0; column < width; column++)
     findEdges(table, column, result.edges.subarray(column * BINS));
-  const block = 1024 * width;
+  const block = ROWS_PER_PAUSE * width;
   for (let start = 0; start < table.values.length; start += block) {
     assignBins(table, result, start, Math.min(start + block, table.values.length));
-    await pause(5 * block);
+    await pause(Math.log2(BINS) * block);
   }
   cache.set(table, result);
   return result;
 }
 
-function findEdges({ values, places, layout }: Table, column: number, edges: Float32Array): void {
-  const sorted = new Float64Array(Math.min(places.length, EDGE_ROWS));
+function findEdges(
+  { values, sampleIndexes, layout }: FeatureTable,
+  column: number,
+  edges: Float32Array,
+): void {
+  const sorted = new Float64Array(Math.min(sampleIndexes.length, EDGE_ROWS));
   for (let index = 0; index < sorted.length; index++)
-    sorted[index] = values[Math.floor((index * places.length) / sorted.length) * layout.width + column]!;
+    sorted[index] =
+      values[Math.floor((index * sampleIndexes.length) / sorted.length) * layout.width + column]!;
   sorted.sort();
   // Each bin takes an equal share of what is left, so a value that fills most rows costs only one bin.
   for (let bin = 0, start = 0; bin < BINS - 1; bin++) {
@@ -52,7 +58,7 @@ function findEdges({ values, places, layout }: Table, column: number, edges: Flo
 }
 
 function assignBins(
-  { values, layout: { width } }: Table,
+  { values, layout: { width } }: FeatureTable,
   { bins, edges }: Binned,
   start: number,
   end: number,

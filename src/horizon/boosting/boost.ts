@@ -1,6 +1,6 @@
 import type { Random } from '../../core/random.js';
 import type { Parameters } from '../algorithms/specs.js';
-import type { Effort, Problem } from '../table.js';
+import type { TrainingContext, Dataset } from '../table.js';
 import { binned } from './bins.js';
 import { type Booster, linearPart } from './booster.js';
 import type { Linear } from './linear.js';
@@ -14,14 +14,14 @@ const FEATURE_SHARE = 0.35;
 const FEW_ROWS = 500;
 const LARGEST_FLOAT32 = 3e38;
 
-/** Stochastic gradient boosting (Friedman, 2002) of `loss` on some `columns`, from a linear start. */
+/** Stochastic gradient boosting (Friedman, 2002) of `loss` on some `columns`, starting from a linear model. */
 export async function boost(
-  { table, rows }: Problem,
+  { table, rows }: Dataset,
   columns: number[],
   start: Linear,
   loss: Loss,
   { trees, depth, learningRate }: Parameters,
-  { random, pause }: Effort,
+  { random, pause }: TrainingContext,
 ): Promise<Booster> {
   const { width } = table.layout;
   const { bins, edges } = await binned(table, pause);
@@ -29,7 +29,7 @@ export async function boost(
     gather(bins, width, rows, columns),
     columns.length,
     depth!,
-    loss.leastCurvature,
+    loss.leastHessian,
   );
   const inner = (1 << depth!) - 1;
   const booster: Booster = {

@@ -1,5 +1,5 @@
 /**
- * A linear start plus complete trees of one depth. Tree after tree, `splits` and `thresholds` hold the inner
+ * A linear model plus complete trees of one depth. Tree after tree, `splits` and `thresholds` hold the inner
  * nodes in heap order and `leaves` the outputs. A row goes right when its value exceeds the threshold.
  */
 export interface Booster {

@@ -1,70 +1,81 @@
 import { Matrix, solve } from 'ml-matrix';
 import { selectInPlace } from '../../core/statistics.js';
-import { capRows, type Effort, labelsOf, type Problem } from '../table.js';
+import { capRows, type TrainingContext, labelsOf, type Dataset } from '../table.js';
 import type { Booster } from './booster.js';
 import { sigmoid } from './losses.js';
 
 export type Linear = Pick<Booster, 'bias' | 'columns' | 'weights'>;
 
-/** A dozen weights are settled long before this many rows. */
+/** There are only about a dozen weights, so more rows would not change them. */
 const MOST_ROWS = 3000;
+const RIDGE_PENALTY = 5;
+const LOGISTIC_STEPS = 5;
+const QUANTILE_STEPS = 15;
+/** Keeps the weight of a row with no residual finite, as a share of the typical change. */
+const RESIDUAL_FLOOR = 0.01;
+/** Below this, use is taken never to change. */
+const LEAST_SCALE = 1e-30;
+/** Added to the diagonal as a share of it, so that identical columns stay solvable when they dwarf the penalty. */
+const RELATIVE_PENALTY = 1e-9;
 
 /** The slope and curvature of a row's loss at a score, written into `out`. */
 type Derive = (index: number, score: number, out: { slope: number; curvature: number }) => void;
 
 /** Ridge logistic regression of the rises on some columns, by Newton's method. */
-export async function logisticStart(whole: Problem, columns: number[], effort: Effort): Promise<Linear> {
-  const problem = capRows(whole, MOST_ROWS, effort.random);
-  const labels = labelsOf(problem);
+export async function logisticStart(
+  whole: Dataset,
+  columns: number[],
+  context: TrainingContext,
+): Promise<Linear> {
+  const dataset = capRows(whole, MOST_ROWS, context.random);
+  const labels = labelsOf(dataset);
   const derive: Derive = (index, score, out) => {
     const probability = sigmoid(score);
     out.slope = labels[index]! - probability;
     out.curvature = probability * (1 - probability);
   };
   const [bias, ...weights] = await newton(
-    designOf(problem, columns, 1),
+    designOf(dataset, columns, 1),
     columns.length + 1,
     derive,
-    5,
-    5,
-    effort,
+    LOGISTIC_STEPS,
+    context,
   );
   return { bias: bias!, columns, weights };
 }
 
 /** Linear regression of quantile `q` of the change, by iteratively reweighted least squares (Hunter and Lange, 2000). */
 export async function quantileStart(
-  whole: Problem,
+  whole: Dataset,
   columns: number[],
   q: number,
-  effort: Effort,
+  context: TrainingContext,
 ): Promise<Linear> {
-  const problem = capRows(whole, MOST_ROWS, effort.random);
-  const { rows, changes } = problem;
-  // The median, since one wild sample would set a mean.
+  const dataset = capRows(whole, MOST_ROWS, context.random);
+  const { rows, changes } = dataset;
+  // The scale is the median size of a change, since one outlier would dominate a mean.
   const sizes = new Float64Array(rows.length)
     .map((_, index) => Math.abs(changes[rows[index]!]!))
     .filter((size) => size > 0);
   const scale = sizes.length > 0 ? selectInPlace(sizes, sizes.length, sizes.length >> 1) : 0;
-  if (!(scale > 1e-30)) return { bias: 0, columns: [], weights: [] };
+  if (!(scale > LEAST_SCALE)) return { bias: 0, columns: [], weights: [] };
   const derive: Derive = (index, score, out) => {
     const residual = changes[rows[index]!]! / scale - score;
-    out.curvature = 0.5 / (Math.abs(residual) + 0.01);
+    out.curvature = 0.5 / (Math.abs(residual) + RESIDUAL_FLOOR);
     out.slope = residual * out.curvature + q - 0.5;
   };
   const [bias, ...weights] = await newton(
-    designOf(problem, columns, scale),
+    designOf(dataset, columns, scale),
     columns.length + 1,
     derive,
-    15,
-    5,
-    effort,
+    QUANTILE_STEPS,
+    context,
   );
   return { bias: bias! * scale, columns, weights };
 }
 
 /** Row after row: a one, and then the columns over `scale`. */
-function designOf({ table, rows }: Problem, columns: number[], scale: number): Float64Array {
+function designOf({ table, rows }: Dataset, columns: number[], scale: number): Float64Array {
   const design = new Float64Array(rows.length * (columns.length + 1));
   for (let index = 0, cell = 0; index < rows.length; index++) {
     design[cell++] = 1;
@@ -79,18 +90,16 @@ async function newton(
   size: number,
   derive: Derive,
   steps: number,
-  ridge: number,
-  { pause }: Effort,
+  { pause }: TrainingContext,
 ): Promise<number[]> {
   const weights = new Float64Array(size);
   for (let step = 0; step < steps; step++) {
-    const gradient = weights.map((weight) => -ridge * weight);
+    const gradient = weights.map((weight) => -RIDGE_PENALTY * weight);
     const lower = new Float64Array(size * size);
     accumulate(design, weights, derive, gradient, lower);
-    const hessian = Matrix.eye(size, size, ridge).apply(function (this: Matrix, row, column) {
+    const hessian = Matrix.eye(size, size, RIDGE_PENALTY).apply(function (this: Matrix, row, column) {
       const product = lower[Math.max(row, column) * size + Math.min(row, column)]!;
-      // The relative term keeps identical columns solvable when they dwarf the ridge.
-      this.set(row, column, this.get(row, column) + product * (row === column ? 1 + 1e-9 : 1));
+      this.set(row, column, this.get(row, column) + product * (row === column ? 1 + RELATIVE_PENALTY : 1));
     });
     const change = solve(hessian, Matrix.columnVector([...gradient]));
     for (let index = 0; index < size; index++) weights[index]! += change.get(index, 0);

@@ -3,15 +3,19 @@ import { LEAF_PENALTY, type TreeGrower } from './tree-grower.js';
 
 /** What boosting minimises. Rows are indexes into the targets that the loss was made with. */
 export interface Loss {
-  /** The least curvature that a leaf may hold. */
-  leastCurvature: number;
-  /** Writes the slopes and curvatures of `rows` at `scores`. */
+  /** The least sum of Hessians that a leaf may hold. */
+  leastHessian: number;
+  /** Writes the negative gradients and the Hessians of `rows` at `scores`. */
   differentiate(rows: Int32Array, scores: Float64Array, into: Derivatives): void;
   /** The best constant to add to the scores of `rows`, which were just differentiated. */
   step(rows: Int32Array, scores: Float64Array, derivatives: Derivatives): number;
 }
 
-export type Derivatives = Pick<TreeGrower, 'slopes' | 'curvatures'>;
+export type Derivatives = Pick<TreeGrower, 'gradients' | 'hessians'>;
+
+/** A row adds 0.25 at most, so a leaf has eight rows or more. */
+const LEAST_LOGISTIC_HESSIAN = 2;
+const LEAST_QUANTILE_ROWS = 10;
 
 export function sigmoid(logOdds: number): number {
   return 1 / (1 + Math.exp(-logOdds));
@@ -20,38 +24,38 @@ export function sigmoid(logOdds: number): number {
 /** Log loss of labels 0 and 1, with Newton steps. */
 export function logisticLoss(labels: Uint8Array): Loss {
   return {
-    leastCurvature: 2,
-    differentiate(rows, scores, { slopes, curvatures }) {
+    leastHessian: LEAST_LOGISTIC_HESSIAN,
+    differentiate(rows, scores, { gradients, hessians }) {
       for (let index = 0; index < rows.length; index++) {
         const row = rows[index]!;
         const probability = sigmoid(scores[row]!);
-        slopes[row] = labels[row]! - probability;
-        curvatures[row] = probability * (1 - probability);
+        gradients[row] = labels[row]! - probability;
+        hessians[row] = probability * (1 - probability);
       }
     },
-    step(rows, _scores, { slopes, curvatures }) {
-      let slope = 0;
-      let curvature = LEAF_PENALTY;
+    step(rows, _scores, { gradients, hessians }) {
+      let gradient = 0;
+      let hessian = LEAF_PENALTY;
       for (let index = 0; index < rows.length; index++) {
-        slope += slopes[rows[index]!]!;
-        curvature += curvatures[rows[index]!]!;
+        gradient += gradients[rows[index]!]!;
+        hessian += hessians[rows[index]!]!;
       }
-      return slope / curvature;
+      return gradient / hessian;
     },
   };
 }
 
-/** Pinball loss of quantile `q`. It has no curvature, so trees split on signs and leaves take the residuals' quantile. */
+/** Pinball loss of quantile `q`. Its second derivative is zero, so trees split on signs and leaves take the residuals' quantile. */
 export function quantileLoss(targets: Float64Array, q: number): Loss {
   const residuals = new Float64Array(targets.length);
   return {
-    leastCurvature: 10,
-    differentiate(rows, scores, { slopes, curvatures }) {
+    leastHessian: LEAST_QUANTILE_ROWS,
+    differentiate(rows, scores, { gradients, hessians }) {
       for (let index = 0; index < rows.length; index++) {
         const row = rows[index]!;
         const residual = targets[row]! - scores[row]!;
-        slopes[row] = q * +(residual > 0) - (1 - q) * +(residual < 0);
-        curvatures[row] = 1;
+        gradients[row] = q * +(residual > 0) - (1 - q) * +(residual < 0);
+        hessians[row] = 1;
       }
     },
     step(rows, scores) {

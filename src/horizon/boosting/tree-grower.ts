@@ -1,17 +1,19 @@
 /** Bins to a feature; a power of two. */
 export const BINS = 32;
 
-/** Shrinks leaves that rest on little evidence, in units of curvature. */
+/** The L2 penalty on a leaf's value, which shrinks leaves with few rows. */
 export const LEAF_PENALTY = 5;
+/** A smaller gain is rounding error. */
+const LEAST_GAIN = 1e-9;
 
 /**
- * Grows complete trees on binned rows from histograms of the loss's slope and curvature. Only the smaller
- * child of a split is counted; its sibling is the parent less that. A tree costs O(rows × features × depth).
+ * Grows complete trees on binned rows from histograms of the loss's gradient and Hessian. Only the smaller
+ * child of a split is counted; its sibling's histogram is the parent's minus that one. A tree costs O(rows × features × depth).
  */
 export class TreeGrower {
   /** By row of `bins`: the negative gradient and the second derivative of the loss. */
-  readonly slopes: Float64Array;
-  readonly curvatures: Float64Array;
+  readonly gradients: Float64Array;
+  readonly hessians: Float64Array;
   /** The latest tree's inner nodes in heap order. A row goes right when its bin exceeds the split's. */
   readonly splitFeatures: Int32Array;
   readonly splitBins: Int32Array;
@@ -22,17 +24,17 @@ export class TreeGrower {
   private rows: Int32Array = new Int32Array();
   private features: Int32Array = new Int32Array();
 
-  /** `bins` holds `width` features for each row. A leaf needs `leastCurvature` in all. */
+  /** `bins` holds `width` features for each row. A leaf needs `leastHessian` in all. */
   constructor(
     private readonly bins: Uint8Array,
     private readonly width: number,
     private readonly depth: number,
-    private readonly leastCurvature: number,
+    private readonly leastHessian: number,
   ) {
     const count = bins.length / width;
     const inner = (1 << depth) - 1;
-    this.slopes = new Float64Array(count);
-    this.curvatures = new Float64Array(count);
+    this.gradients = new Float64Array(count);
+    this.hessians = new Float64Array(count);
     this.splitFeatures = new Int32Array(inner);
     this.splitBins = new Int32Array(inner);
     this.leafStarts = new Int32Array(inner + 2);
@@ -82,48 +84,48 @@ export class TreeGrower {
   }
 
   private count(histogram: Float64Array, start: number, end: number): void {
-    const { bins, width, rows, features, slopes, curvatures } = this;
+    const { bins, width, rows, features, gradients, hessians } = this;
     const featureCount = features.length;
     histogram.fill(0, 0, featureCount * BINS * 2);
     for (let index = start; index < end; index++) {
       const row = rows[index]!;
-      const slope = slopes[row]!;
-      const curvature = curvatures[row]!;
+      const gradient = gradients[row]!;
+      const hessian = hessians[row]!;
       const first = row * width;
       for (let feature = 0; feature < featureCount; feature++) {
         const cell = (feature * BINS + bins[first + features[feature]!]!) << 1;
-        histogram[cell]! += slope;
-        histogram[cell + 1]! += curvature;
+        histogram[cell]! += gradient;
+        histogram[cell + 1]! += hessian;
       }
     }
   }
 
   /** With no split worth making, every row goes left. */
   private chooseSplit(node: number, histogram: Float64Array): void {
-    const { features, leastCurvature } = this;
-    let slope = 0;
-    let curvature = 0;
+    const { features, leastHessian } = this;
+    let gradient = 0;
+    let hessian = 0;
     for (let cell = 0; cell < BINS * 2; cell += 2) {
-      slope += histogram[cell]!;
-      curvature += histogram[cell + 1]!;
+      gradient += histogram[cell]!;
+      hessian += histogram[cell + 1]!;
     }
-    let best = (slope * slope) / (curvature + LEAF_PENALTY) + 1e-9;
+    let best = (gradient * gradient) / (hessian + LEAF_PENALTY) + LEAST_GAIN;
     this.splitFeatures[node] = 0;
     this.splitBins[node] = BINS - 1;
-    if (curvature < 2 * leastCurvature) return;
+    if (hessian < 2 * leastHessian) return;
     for (let feature = 0; feature < features.length; feature++) {
-      let leftSlope = 0;
-      let leftCurvature = 0;
+      let leftGradient = 0;
+      let leftHessian = 0;
       for (let bin = 0, cell = feature * BINS * 2; bin < BINS - 1; bin++, cell += 2) {
-        leftSlope += histogram[cell]!;
-        leftCurvature += histogram[cell + 1]!;
-        if (leftCurvature < leastCurvature) continue;
-        const rightCurvature = curvature - leftCurvature;
-        if (rightCurvature < leastCurvature) break;
-        const rightSlope = slope - leftSlope;
+        leftGradient += histogram[cell]!;
+        leftHessian += histogram[cell + 1]!;
+        if (leftHessian < leastHessian) continue;
+        const rightHessian = hessian - leftHessian;
+        if (rightHessian < leastHessian) break;
+        const rightGradient = gradient - leftGradient;
         const gain =
-          (leftSlope * leftSlope) / (leftCurvature + LEAF_PENALTY) +
-          (rightSlope * rightSlope) / (rightCurvature + LEAF_PENALTY);
+          (leftGradient * leftGradient) / (leftHessian + LEAF_PENALTY) +
+          (rightGradient * rightGradient) / (rightHessian + LEAF_PENALTY);
         if (gain <= best) continue;
         best = gain;
         this.splitFeatures[node] = features[feature]!;

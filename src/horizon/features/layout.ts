@@ -9,20 +9,30 @@ export interface Shape {
   quietBelow: number;
 }
 
+/** Lengths of the rolling windows, in samples. */
 export const WINDOWS = [5, 20, 100, 400] as const;
+/** Indexes of the windows that stand for the recent and the long-term level. */
+export const SHORT_WINDOW = 1;
+export const LONG_WINDOW = 3;
 
 /** Each window's columns. Levels are relative to the current value, so that they carry over to new ranges. */
 export const WINDOW = { odds: 0, low: 1, median: 2, high: 3, width: 4 } as const;
 
 /** Columns of a resource after those of its windows. */
 export const STATE = {
+  /** Samples since the busy or quiet phase began; negative in a quiet one. */
   phaseAge: 0,
+  /** Samples left, if this phase lasts as long as the last one of its kind. */
   phaseLeft: 1,
+  /** Length of the phase before. */
   lastPhase: 2,
+  /** Samples since the value last changed. */
   unchanged: 3,
-  roughness: 4,
+  /** Moving average of the absolute change from one sample to the next. */
+  meanChange: 4,
+  /** The short window's median less the long one's. */
   drift: 5,
-  usual: 6,
+  recentMedian: 6,
   width: 7,
 } as const;
 

@@ -4,10 +4,14 @@ import { LONGEST_MEMORY } from './rich-features.js';
 /** Cycles are looked for in the latest samples only, which bounds the cost. */
 const MOST_SAMPLES = 8192;
 const LONGEST_PERIOD = LONGEST_MEMORY / 2;
-/** Noise reaches about 4 / √n at one of a thousand lags. */
+/** The autocorrelation of n samples of noise reaches about this over √n at one of a thousand lags. */
 const NOISE_PEAK = 4;
-/** Multiples of a period correlate as well as it does, so the shortest nearly as good as the best is taken. */
-const NEARLY = 0.85;
+/** That of their differences varies more. */
+const DIFFERENCE_NOISE_RATIO = 1.5;
+/** A period has to fit this many times into the longest run. */
+const LEAST_CYCLES = 2.5;
+/** Multiples of a period correlate as well as it does, so the shortest lag with this share of the best strength wins. */
+const NEAR_BEST_SHARE = 0.85;
 
 /**
  * Up to two cycle lengths, in samples: the strongest in the autocorrelation of the ranks, which finds slow
@@ -23,7 +27,10 @@ export function findPeriods(columns: Float64Array[], sorted: Float64Array): numb
     ranked.push(ranks.map((rank) => rank - centre));
     room -= ranks.length;
   }
-  const longest = Math.min(LONGEST_PERIOD, Math.floor(Math.max(...ranked.map(({ length }) => length)) / 2.5));
+  const longest = Math.min(
+    LONGEST_PERIOD,
+    Math.floor(Math.max(...ranked.map(({ length }) => length)) / LEAST_CYCLES),
+  );
   const levels = autocovariance(ranked, longest + 3);
   // The autocovariance of differences is the negated second difference of the autocovariance.
   const changes = levels
@@ -31,7 +38,7 @@ export function findPeriods(columns: Float64Array[], sorted: Float64Array): numb
     .map((value, lag) => 2 * value - levels[Math.abs(lag - 1)]! - levels[lag + 1]!);
   const least = NOISE_PEAK / Math.sqrt(MOST_SAMPLES - room);
   const slow = strongestPeak(levels, longest, least);
-  const sharp = strongestPeak(changes, longest, least * 1.5, slow);
+  const sharp = strongestPeak(changes, longest, least * DIFFERENCE_NOISE_RATIO, slow);
   return [slow, sharp].filter((period) => period !== undefined);
 }
 
@@ -78,6 +85,7 @@ function strongestPeak(
     const value = covariance[lag]!;
     trough = Math.min(trough, covariance[lag - 1]!);
     if (lag === taken || value <= covariance[lag - 1]! || value < covariance[lag + 1]!) continue;
+    // A peak has to be the highest within a quarter of its lag.
     const reach = lag >> 2;
     if (
       covariance
@@ -90,5 +98,5 @@ function strongestPeak(
     if (strength > least) peaks.push({ lag, strength });
   }
   const best = Math.max(...peaks.map(({ strength }) => strength));
-  return peaks.find(({ strength }) => strength >= NEARLY * best)?.lag;
+  return peaks.find(({ strength }) => strength >= NEAR_BEST_SHARE * best)?.lag;
 }

@@ -1,4 +1,13 @@
-import { CYCLE, type Layout, type Shape, STATE, WINDOW, WINDOWS } from './layout.js';
+import {
+  CYCLE,
+  type Layout,
+  LONG_WINDOW,
+  type Shape,
+  SHORT_WINDOW,
+  STATE,
+  WINDOW,
+  WINDOWS,
+} from './layout.js';
 import type { Recent } from './recent.js';
 import { SortedWindow } from './sorted-window.js';
 
@@ -7,7 +16,9 @@ export const LONGEST_MEMORY = 2048;
 const MOST_CYCLES = 7;
 /** Samples on each side of a point of a cycle that count as near it, since cycles drift. */
 const NEIGHBOURS = 3;
-const ROUGHNESS_RATE = 0.05;
+/** In a long cycle, neighbours are a period over this apart. */
+const STRIDES_PER_PERIOD = 100;
+const MEAN_CHANGE_RATE = 0.05;
 
 const earlierLevels = new Float64Array(MOST_CYCLES);
 const earlierChanges = new Float64Array(MOST_CYCLES);
@@ -25,7 +36,7 @@ export class RichFeatures {
   private lastPhase = 0;
   private phaseBeforeLast = 0;
   private unchanged = 0;
-  private roughness = 0;
+  private meanChange = 0;
 
   constructor(
     private readonly layout: Layout,
@@ -40,7 +51,7 @@ export class RichFeatures {
     for (const window of this.windows) window.slide(value, recent.ago(window.size));
     const change = Math.abs(value - recent.ago(1));
     this.unchanged = change === 0 ? this.unchanged + 1 : 0;
-    this.roughness += Math.max(ROUGHNESS_RATE, 1 / recent.count) * (change - this.roughness);
+    this.meanChange += Math.max(MEAN_CHANGE_RATE, 1 / recent.count) * (change - this.meanChange);
 
     const { busyAbove, quietBelow } = this.layout.shapes[this.resource]!;
     // The median of three keeps a lone spike from ending a phase.
@@ -67,15 +78,15 @@ export class RichFeatures {
       row[at + WINDOW.high] = window.quantile(0.9) - value;
     }
     const at = offset + layout.state(resource);
-    // Ages are capped so that a series without phases does not hand the trees a clock.
+    // Ages are capped so that a series without phases does not give the trees a feature that only counts time.
     const age = Math.min(this.phaseAge, WINDOWS.at(-1)!);
     row[at + STATE.phaseAge] = this.busy ? age : -age;
     row[at + STATE.phaseLeft] = this.phaseBeforeLast - age;
     row[at + STATE.lastPhase] = this.lastPhase;
     row[at + STATE.unchanged] = this.unchanged;
-    row[at + STATE.roughness] = this.roughness;
-    row[at + STATE.drift] = windows[1]!.quantile(0.5) - windows[3]!.quantile(0.5);
-    row[at + STATE.usual] = windows[1]!.quantile(0.5);
+    row[at + STATE.meanChange] = this.meanChange;
+    row[at + STATE.drift] = windows[SHORT_WINDOW]!.quantile(0.5) - windows[LONG_WINDOW]!.quantile(0.5);
+    row[at + STATE.recentMedian] = windows[SHORT_WINDOW]!.quantile(0.5);
 
     const { periods } = layout.shapes[resource]!;
     for (let horizon = 0; horizon < layout.horizons.length; horizon++) {
@@ -94,7 +105,7 @@ export class RichFeatures {
     const value = recent.ago(0);
     const known = Math.min(recent.count, recent.size);
     const first = Math.ceil(horizon / period) * period - horizon;
-    const stride = Math.max(1, Math.round(period / 100));
+    const stride = Math.max(1, Math.round(period / STRIDES_PER_PERIOD));
     let cycles = 0;
     let below = 0;
     let fell = 0;
@@ -117,7 +128,7 @@ export class RichFeatures {
     row[at + CYCLE.nearOdds] = logOdds(near, nearBelow);
     row[at + CYCLE.changeOdds] = logOdds(cycles, fell);
     // Until a cycle has passed, the long median is the best guess at any point of it.
-    const usual = this.windows[3]!.quantile(0.5);
+    const usual = this.windows[LONG_WINDOW]!.quantile(0.5);
     row[at + CYCLE.median] = (cycles > 0 ? middle(earlierLevels, cycles) : usual) - value;
     row[at + CYCLE.latest] = (cycles > 0 ? recent.ago(first) : usual) - value;
     row[at + CYCLE.change] = cycles > 0 ? middle(earlierChanges, cycles) : usual - value;

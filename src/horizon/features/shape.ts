@@ -2,6 +2,11 @@ import { quantileOfSorted } from '../../core/statistics.js';
 import type { Shape } from './layout.js';
 import { findPeriods } from './periods.js';
 
+/** Shares of the way from the quiet level to the busy one. The gap between them keeps a phase from flickering. */
+const BUSY_ABOVE = 0.55;
+const QUIET_BELOW = 0.45;
+const OUTLIER_QUANTILE = 0.98;
+
 /** `columns` are one resource's stretches, and must hold a measured value. */
 export function shapeOf(columns: Float64Array[], withPeriods: boolean): Shape {
   const all = new Float64Array(columns.reduce((total, column) => total + column.length, 0));
@@ -12,14 +17,14 @@ export function shapeOf(columns: Float64Array[], withPeriods: boolean): Shape {
   return {
     typical: quantileOfSorted(sorted, 0.5),
     periods: withPeriods ? findPeriods(columns, sorted) : [],
-    busyAbove: quiet + 0.55 * (busy - quiet),
-    quietBelow: quiet + 0.45 * (busy - quiet),
+    busyAbove: quiet + BUSY_ABOVE * (busy - quiet),
+    quietBelow: quiet + QUIET_BELOW * (busy - quiet),
   };
 }
 
-/** The means of the two groups that differ most (Otsu's method), with the top 2 % cut down as outliers. O(n). */
+/** The means of the two groups that differ most (Otsu's method), with outliers clipped. O(n). */
 function twoLevels(sorted: Float64Array): [quiet: number, busy: number] {
-  const ceiling = quantileOfSorted(sorted, 0.98);
+  const ceiling = quantileOfSorted(sorted, OUTLIER_QUANTILE);
   const total = sorted.reduce((sum, value) => sum + Math.min(value, ceiling), 0);
   let levels: [number, number] = [ceiling, ceiling];
   let widest = 0;

@@ -1,5 +1,5 @@
 import { FileProblem, LeftOut } from '../problems.js';
-import type { Cell, Row } from '../tables/table.js';
+import type { Cell, TableRow } from '../tables/table.js';
 import { Unsettled } from '../values/convention.js';
 import { type Context, type Getter, Picker } from './picker.js';
 
@@ -10,7 +10,7 @@ export interface RowReader<Draft> {
   /** Gives the row's draft, or a reason to leave it out. */
   read(cells: Cell[], parts?: Cell[][]): Draft | string;
   /** Asked about a row that cannot be read: each may give a reason why it would have been left out anyway. */
-  excuses: ((cells: Cell[]) => string | false)[];
+  skipTests: ((cells: Cell[]) => string | false)[];
 }
 
 /** Makes the reader for a header, or gives the reason why none of its rows is read. */
@@ -57,7 +57,10 @@ export async function* readRows<Draft, Entry extends object>(
   }
 }
 
-function rowReader<Draft, Entry>(context: Context, pass: Pass<Draft, Entry>): (row: Row) => Entry | string {
+function rowReader<Draft, Entry>(
+  context: Context,
+  pass: Pass<Draft, Entry>,
+): (row: TableRow) => Entry | string {
   const readers = new WeakMap<readonly string[], RowReader<Draft> | string>();
   return ({ header, cells, parts, skip, fault }) => {
     if (skip !== undefined) return skip;
@@ -74,8 +77,8 @@ function rowReader<Draft, Entry>(context: Context, pass: Pass<Draft, Entry>): (r
     } catch (error) {
       if (error instanceof LeftOut) return error.message;
       if (!(error instanceof FileProblem)) throw error;
-      for (const excuse of [...reader.excuses, () => pass.exclude?.(reader.name(cells))]) {
-        const reason = unlessUnreadable(() => excuse(cells));
+      for (const skipTest of [...reader.skipTests, () => pass.exclude?.(reader.name(cells))]) {
+        const reason = unlessUnreadable(() => skipTest(cells));
         if (reason) return reason;
       }
       throw error;
@@ -92,7 +95,7 @@ function unlessUnreadable<T>(read: () => T): T | undefined {
   }
 }
 
-/** Reads rows only for what they show of the file's habits. The reading proper will report their faults. */
+/** Reads rows only for what they show of the file's conventions. The reading proper will report their faults. */
 async function search<Draft>(context: Context, compile: Compiler<Draft>, wanted: Unsettled): Promise<void> {
   const { decimal, order, origin } = context.style;
   const quiet = { ...context, style: { ...context.style, note: () => undefined } };

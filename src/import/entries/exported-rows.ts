@@ -99,7 +99,7 @@ export function exportedRowReader(picker: Picker): RowReader<RunDraft> {
     const checked = restored('the run', () => checkTuple(run as unknown as RunDraft['run']));
     return { run: { ...checked, predicted: predicted(cells) } };
   };
-  return { name: picker.getter(jobColumn, (cell) => nameOf(text(cell)), true), read, excuses: [] };
+  return { name: picker.getter(jobColumn, (cell) => nameOf(text(cell)), true), read, skipTests: [] };
 }
 
 function numberOf(cell: string | number, picker: Picker): number {

@@ -5,19 +5,23 @@ export function digest(text: string): string {
   return hash('sha256', text).slice(0, 24);
 }
 
+/** A slot holds two words of a digest, and a value. */
 const WORDS = 3;
+const FIRST_SLOTS = 1024;
+const HIGHEST_LOAD = 0.75;
+const GROWTH = 1.5;
 
 /**
  * A map from digests to numbers above 0, at 12 bytes an entry where a `Map` of strings would take about 100. It
  * keeps 64 bits of each, so that ten million entries collide once in 370,000 files. Linear probing.
  */
 export class Fingerprints {
-  #slots = new Uint32Array(WORDS * 1024);
+  #slots = new Uint32Array(WORDS * FIRST_SLOTS);
   #count = 0;
 
   /** Stores `next(known)`, and returns `known`, which is 0 for a new key. */
   update(key: string, next: (known: number) => number): number {
-    if (this.#count * WORDS > 0.75 * this.#slots.length) this.#grow();
+    if (this.#count * WORDS > HIGHEST_LOAD * this.#slots.length) this.#grow();
     const [high, low] = [parseInt(key.slice(0, 8), 16), parseInt(key.slice(8, 16), 16)];
     const at = this.#find(high, low);
     const known = this.#slots[at + 2]!;
@@ -49,7 +53,7 @@ export class Fingerprints {
 
   #grow(): void {
     const old = this.#slots;
-    this.#slots = new Uint32Array(WORDS * Math.ceil((1.5 * old.length) / WORDS));
+    this.#slots = new Uint32Array(WORDS * Math.ceil((GROWTH * old.length) / WORDS));
     for (let at = 0; at < old.length; at += WORDS)
       if (old[at + 2] !== 0)
         this.#put(this.#find(old[at]!, old[at + 1]!), old[at]!, old[at + 1]!, old[at + 2]!);

@@ -1,12 +1,12 @@
 import type { Outcome } from '../../core/run.js';
-import { type Column, keyOf, NAMES } from '../columns.js';
+import { type TableColumn, keyOf, NAMES } from '../columns.js';
 import { FileProblem, quoted } from '../problems.js';
 import type { Context, Getter, Picker } from './picker.js';
 
-export type Ending = Outcome | 'unfinished';
+export type RowOutcome = Outcome | 'unfinished';
 
 const OUT_OF_MEMORY = /^(outofme(m|mory)?|oom(killed)?)$/;
-const WORDS: [Ending, RegExp][] = [
+const WORDS: [RowOutcome, RegExp][] = [
   ['ok', /^(ok|success(ful)?|succeeded|completed?|done|finished|pass(ed)?|cached|cd|true|yes)$/],
   ['failed', /^(fail(ed|ure)?|error(ed)?|unstable|(node|boot)fail|startupfailure|upforretry|f|nf|false|no)$/],
   ['killed', /^(killed|cancell?ed(by\d*)?|aborted|terminated|preempted|requeued|shutdown|restarting|ca)$/],
@@ -51,20 +51,23 @@ function wordOf(cell: string | number): string {
   return (isCut && SLURM_STATES.split(' ').find((state) => state.startsWith(key))) || key;
 }
 
-function fromWord(cell: string | number): Ending | undefined {
+function fromWord(cell: string | number): RowOutcome | undefined {
   const word = wordOf(cell);
   return WORDS.find(([, words]) => words.test(word))?.[0];
 }
 
 /** A column that answers yes or no. A data frame with gaps writes `1.0`; any other number is a count. */
-function fromFlag(cell: string | number, yes: 'ok' | 'failed'): Ending {
+function fromFlag(cell: string | number, yes: 'ok' | 'failed'): RowOutcome {
   if (isFlag(cell)) return YES.test(String(cell)) === (yes === 'ok') ? 'ok' : 'failed';
   const ending = fromWord(cell);
   if (ending) return ending;
   throw notAnOutcome(cell, 'yes or no');
 }
 
-function endingReader({ stem, label }: Column, { style }: Context): (cell: string | number) => Ending {
+function endingReader(
+  { stem, label }: TableColumn,
+  { style }: Context,
+): (cell: string | number) => RowOutcome {
   if (NAMES.success.includes(stem)) return (cell) => fromFlag(cell, 'ok');
   if (NAMES.failure.includes(stem)) return (cell) => fromFlag(cell, 'failed');
   const note = NAMES.exit.includes(stem)
@@ -83,7 +86,7 @@ function endingReader({ stem, label }: Column, { style }: Context): (cell: strin
 /** What a row says about how its run ended. */
 export interface OutcomeGetters {
   /** By its status and exit code. It went well only if all agree: `completed` may stand beside exit code 1. */
-  status: Getter<Ending>;
+  status: Getter<RowOutcome>;
   /** By a signal, or by a column such as `timed_out`. These are more specific than the status. */
   cause: Getter<Outcome | 'outOfMemory'>;
 }
@@ -94,7 +97,7 @@ export function outcomeGetters(picker: Picker): OutcomeGetters {
   const columns =
     mapped ?? picker.named([...NAMES.outcome, ...NAMES.success, ...NAMES.failure, ...NAMES.exit]);
   const endings = columns.map((column) => picker.getter(column, endingReader(column, picker.context)));
-  const matches = (found: Column[], test: (text: string) => boolean): Getter<boolean> => {
+  const matches = (found: TableColumn[], test: (text: string) => boolean): Getter<boolean> => {
     const getters = found.map((column) => picker.getter(column, (cell) => test(String(cell))));
     return (cells) => getters.some((get) => get(cells));
   };
@@ -118,7 +121,7 @@ export function outcomeGetters(picker: Picker): OutcomeGetters {
   return {
     status(cells) {
       if (running(cells)) return 'unfinished';
-      let status: Ending = ifSilent;
+      let status: RowOutcome = ifSilent;
       for (const get of endings) {
         const ending = get(cells);
         if (ending !== undefined && (status = ending) !== 'ok') break;

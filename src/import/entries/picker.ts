@@ -1,5 +1,5 @@
 import { checkName } from '../../core/checks.js';
-import { type Column, columnOf, keyOf, NAMES, type Role } from '../columns.js';
+import { type TableColumn, columnOf, keyOf, NAMES, type Role } from '../columns.js';
 import type { KnownSource } from '../known-sources.js';
 import type { ColumnField, ReadOptions } from '../options.js';
 import { ambiguous, listed, FileProblem, quoted } from '../problems.js';
@@ -23,9 +23,9 @@ const MISSING =
 
 /** Finds the columns of one header, and keeps track of those that nothing reads. */
 export class Picker {
-  readonly columns: Column[];
-  readonly #used = new Set<Column>();
-  readonly #mappedColumns: Set<Column>;
+  readonly columns: TableColumn[];
+  readonly #used = new Set<TableColumn>();
+  readonly #mappedColumns: Set<TableColumn>;
   readonly #mapping: NonNullable<ReadOptions['columns']>;
 
   constructor(
@@ -46,7 +46,7 @@ export class Picker {
   }
 
   /** The columns that the user named for a field. Undefined if they left it to us. */
-  mapped(field: Role): Column[] | undefined {
+  mapped(field: Role): TableColumn[] | undefined {
     const name = this.#mapping[field as ColumnField];
     if (name === undefined || name === '') return name === '' ? [] : undefined;
     const whole = this.labelled(name);
@@ -55,7 +55,7 @@ export class Picker {
     );
   }
 
-  labelled(name: string): Column | undefined {
+  labelled(name: string): TableColumn | undefined {
     const key = keyOf(name);
     return (
       this.columns.find(({ label }) => label.trim() === name.trim()) ??
@@ -64,7 +64,7 @@ export class Picker {
   }
 
   /** The free columns with one of these names, in the order of the names. */
-  named(names: readonly string[]): Column[] {
+  named(names: readonly string[]): TableColumn[] {
     return names.flatMap((name) =>
       this.columns.filter((column) => column.stem === name && !this.#used.has(column)),
     );
@@ -77,10 +77,10 @@ export class Picker {
   }
 
   /** The user's columns for a role, or else those with the best name. */
-  all(role: Role, names = this.namesOf(role)): Column[] {
-    const withName = (name: string): Column[] =>
+  all(role: Role, names = this.namesOf(role)): TableColumn[] {
+    const withName = (name: string): TableColumn[] =>
       name.split('+').flatMap((part) => this.columns.filter((column) => column.stem === part));
-    const isFree = (column: Column): boolean => !this.#mappedColumns.has(column);
+    const isFree = (column: TableColumn): boolean => !this.#mappedColumns.has(column);
     return (
       this.mapped(role) ??
       names.map((name) => withName(name).filter(isFree)).find((found) => found.length > 0) ??
@@ -89,7 +89,7 @@ export class Picker {
   }
 
   /** The one column of a field. */
-  pick(field: ColumnField, names?: string[]): Column | undefined {
+  pick(field: ColumnField, names?: string[]): TableColumn | undefined {
     const [first, second] = this.all(field, names);
     if (second && this.mapped(field)) throw new FileProblem(`${field} cannot be a sum of columns`);
     if (first && first.key === second?.key)
@@ -126,7 +126,7 @@ export class Picker {
 
   /** A getter that names the column in whatever goes wrong. Only `exact` text keeps its spaces and its `N/A`. */
   getter<T>(
-    column: Column | undefined,
+    column: TableColumn | undefined,
     parse: (cell: string | number) => T | undefined,
     exact = false,
   ): Getter<T> {
@@ -153,12 +153,12 @@ export class Picker {
     };
   }
 
-  text(column: Column | undefined): Getter<string> {
+  text(column: TableColumn | undefined): Getter<string> {
     return this.getter(column, nameOf);
   }
 
   /** What a bare number in this column counts, in the field's own unit. Undefined if nothing says. */
-  factor(field: ColumnField, column: Column | undefined): number | undefined {
+  factor(field: ColumnField, column: TableColumn | undefined): number | undefined {
     const unit = this.context.options.units?.[field] ?? column?.unit;
     if (unit === undefined || /^[hms]+(:[hms]+)+$/i.test(unit))
       return unit && /^h+:m+$/i.test(unit) ? 60 : unit ? 1 : undefined;
@@ -171,7 +171,7 @@ export class Picker {
 
   instant(
     field: 'time' | 'end',
-    column: Column | undefined,
+    column: TableColumn | undefined,
     { given, mayBeUnset = true }: { given?: number; mayBeUnset?: boolean } = {},
   ): Getter<number> {
     const { options, style } = this.context;

@@ -1,6 +1,6 @@
 // What a row tells of a run besides its name, its times and its outcome.
 import { PROBE_KINDS, type ProbeTimes, type RunUsage } from '../../core/run.js';
-import type { Column } from '../columns.js';
+import type { TableColumn } from '../columns.js';
 import { entryName } from '../export.js';
 import { FileProblem, quoted } from '../problems.js';
 import type { Cell } from '../tables/table.js';
@@ -60,7 +60,7 @@ export function signalsGetter(picker: Picker): Getter<Record<string, number>> {
 
 export function labelsGetter(picker: Picker): Getter<Record<string, string>> {
   const { options, source } = picker.context;
-  const names = new Map<Column | undefined, string>();
+  const names = new Map<TableColumn | undefined, string>();
   for (const column of options.labels?.map((name) => picker.labelled(name)) ?? [])
     if (column) names.set(column, column.label.trim());
   const asked = new Set(names.keys());
@@ -95,7 +95,7 @@ function recordGetter<T>(getters: [name: string, get: Getter<T>][]): Getter<Reco
 function amountGetter(
   picker: Picker,
   field: 'limitSeconds' | 'usage.cpuSeconds' | 'usage.peakMemory',
-  [column]: Column[] = picker.all(field),
+  [column]: TableColumn[] = picker.all(field),
 ): Getter<number> {
   const { style } = picker.context;
   const [unit, example] = field === 'usage.peakMemory' ? ['bytes', 'KB'] : ['seconds', 'min'];

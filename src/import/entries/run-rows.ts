@@ -1,5 +1,5 @@
 import type { NewRun } from '../../store/types.js';
-import { type Column, NAMES } from '../columns.js';
+import { type TableColumn, NAMES } from '../columns.js';
 import { ambiguous, FileProblem, listed, quoted } from '../problems.js';
 import type { Cell } from '../tables/table.js';
 import { parseDuration } from '../values/duration.js';
@@ -22,7 +22,7 @@ export interface RunDraft {
   sourceId?: string;
   /**
    * What its id is made from, where that differs from the run. These are the row's plain values, before a signal, a
-   * step or a source's habits are considered, so that a better reading of a row does not make it another run.
+   * step or a source's conventions are considered, so that a better reading of a row does not make it another run.
    */
   plain?: Pick<NewRun, 'seconds' | 'outcome' | 'host'>;
 }
@@ -39,7 +39,7 @@ export function holdsRuns(picker: Picker): boolean {
   return picker.pick('time') !== undefined && picker.pick('end') !== undefined;
 }
 
-function durationColumn(picker: Picker): Column | undefined {
+function durationColumn(picker: Picker): TableColumn | undefined {
   const isOpen = !picker.mapped('seconds') && !picker.context.source?.columns?.seconds;
   const found = isOpen ? picker.named(NAMES.seconds) : [];
   if (found.length > 1 && !['seconds', 'tapp'].includes(found[0]!.key))
@@ -52,7 +52,7 @@ function durationColumn(picker: Picker): Column | undefined {
 /** Stops a file whose bare run times are far longer than its runs lasted, as milliseconds are. One row tells. */
 function unitCheck(
   picker: Picker,
-  column: Column,
+  column: TableColumn,
   start: Getter<number>,
 ): (cells: Cell[], seconds: number) => void {
   const endColumn = picker.pick('end');
@@ -157,7 +157,7 @@ export function runRowReader(picker: Picker, { exported = false } = {}): RowRead
     name: job,
     read: (cells, steps) =>
       isSummary(cells, timeColumn ?? endColumn, jobColumn) ? 'a row of totals' : read(cells, steps),
-    excuses: [
+    skipTests: [
       (cells) => isSummary(cells, timeColumn ?? endColumn, jobColumn) && 'a row of totals',
       (cells) => status(cells) === 'unfinished' && UNFINISHED,
       (cells) =>
@@ -175,7 +175,7 @@ export function runRowReader(picker: Picker, { exported = false } = {}): RowRead
 }
 
 /** A job may be called "sum", but then its row has a time, or the file has none. */
-export function isSummary(cells: Cell[], time?: Column, name?: Column): boolean {
+export function isSummary(cells: Cell[], time?: TableColumn, name?: TableColumn): boolean {
   const index = cells.findIndex((cell) => cell !== undefined && cell !== '');
   if (typeof cells[index] !== 'string' || !SUMMARY.test(cells[index])) return false;
   if (time) return index === time.index || String(cells[time.index] ?? '').trim() === '';

@@ -1,5 +1,5 @@
 import { type Sample, SAMPLE_FIELDS } from '../../core/sample.js';
-import { type Column, NAMES } from '../columns.js';
+import { type TableColumn, NAMES } from '../columns.js';
 import { ambiguous, listed, FileProblem, quoted } from '../problems.js';
 import type { UsageField } from '../tables/series.js';
 import type { Cell } from '../tables/table.js';
@@ -13,10 +13,10 @@ import { isSummary } from './run-rows.js';
 const STOPPED = /^0 ?B \/ 0 ?B$/;
 const DECIMAL_PREFIXES = ' KMGT';
 
-function columnsOf(picker: Picker, field: UsageField): Column[] {
+function columnsOf(picker: Picker, field: UsageField): TableColumn[] {
   if (picker.mapped(field) ?? picker.context.source?.columns?.[field]) return picker.all(field);
   // The VM traces give CPU in MHz and in percent, and memory in KB and in percent.
-  const rank = ({ unit }: Column): number => {
+  const rank = ({ unit }: TableColumn): number => {
     const factor = unit === undefined ? 1 : unitFactor(field, unit);
     return factor === undefined ? 2 : factor === PERCENT && field !== 'cpu' ? 1 : 0;
   };
@@ -46,7 +46,7 @@ export function usageRowReader(picker: Picker): RowReader<Sample> {
   const processor = picker.getter(perProcessor ? picker.labelled('CPU') : undefined, String);
   const memory = picker.getter(source?.format === 'docker' ? picker.all('memory')[0] : undefined, String);
   const ioRate = ioRateGetter(picker);
-  const excuses: RowReader<Sample>['excuses'] = [
+  const skipTests: RowReader<Sample>['skipTests'] = [
     (cells) => isSummary(cells, timeColumn) && 'a row of totals',
     (cells) => /^\d+([.,]0+)?$/.test(processor(cells) ?? 'all') && 'a single processor',
     (cells) =>
@@ -56,7 +56,7 @@ export function usageRowReader(picker: Picker): RowReader<Sample> {
   const counts = new Map<string | undefined, number>();
 
   const read: RowReader<Sample>['read'] = (cells, parts = []) => {
-    for (const excuse of excuses) if (excuse(cells)) return excuse(cells) as string;
+    for (const skipTest of skipTests) if (skipTest(cells)) return skipTest(cells) as string;
     const use: Omit<Sample, 'time'> = {};
     for (const { field, get } of getters) {
       const value = get(cells);
@@ -75,7 +75,7 @@ export function usageRowReader(picker: Picker): RowReader<Sample> {
     const io = use.io ?? ioRate(cells, name, at);
     return { time: at, ...use, ...(io !== undefined && { io }) };
   };
-  return { name, read, excuses };
+  return { name, read, skipTests };
 }
 
 /** Docker tells the bytes read and written so far, as `4.1MB / 13kB`, in powers of 1000. Two rows give a rate. */

@@ -6,7 +6,7 @@ import { cellOf, property } from './json.js';
 import {
   gapsOf,
   mappedField,
-  type Point,
+  type SeriesPoint,
   type Series,
   seriesTable,
   unknownMetric,
@@ -14,7 +14,7 @@ import {
 } from './series.js';
 import type { Table } from './table.js';
 
-interface Metric {
+interface CloudWatchMetric {
   label?: string;
   unit?: string;
   /** Unknown for `get-metric-data`, whose reply does not repeat it. */
@@ -72,7 +72,7 @@ export function cloudWatchTable(document: unknown, options: ReadOptions, style: 
   return seriesTable('cloudwatch', series, skipped);
 }
 
-function metricsOf(document: unknown): Metric[] {
+function metricsOf(document: unknown): CloudWatchMetric[] {
   const text = (object: unknown, name: string): string | undefined =>
     cellOf(property(object, name))?.toString();
   const datapoints = property(document, 'datapoints') as unknown[] | undefined;
@@ -83,7 +83,7 @@ function metricsOf(document: unknown): Metric[] {
     const statistic = preferred.find((name) =>
       datapoints.some((point) => property(point, name) !== undefined),
     );
-    const pairs = datapoints.map((point): Metric['pairs'][0] => [
+    const pairs = datapoints.map((point): CloudWatchMetric['pairs'][0] => [
       property(point, 'timestamp'),
       property(point, statistic ?? 'average'),
     ]);
@@ -97,9 +97,9 @@ function metricsOf(document: unknown): Metric[] {
   });
 }
 
-function pointsOf(pairs: Metric['pairs'], style: InstantStyle, skipped: string[]): Point[] {
+function pointsOf(pairs: CloudWatchMetric['pairs'], style: InstantStyle, skipped: string[]): SeriesPoint[] {
   const instant = instantReader(style);
-  const points = pairs.flatMap(([time, value]): Point[] => {
+  const points = pairs.flatMap(([time, value]): SeriesPoint[] => {
     const cell = cellOf(value);
     if (cell === undefined || cell === '') {
       skipped.push('no value');

@@ -3,9 +3,9 @@ import { keyOf } from '../columns.js';
 import { sourceWith } from '../known-sources.js';
 import { FileProblem } from '../problems.js';
 import type { TextFile } from '../text-file.js';
-import { type Layout, splitLine } from './layout.js';
+import { type TextLayout, splitLine } from './layout.js';
 import { LINE_END, lineBatches } from './lines.js';
-import { LONGEST_LINE, type Row, type Table } from './table.js';
+import { LONGEST_LINE, type TableRow, type Table } from './table.js';
 
 type Records = AsyncIterable<{ line: number; cells: string[] }[]>;
 
@@ -14,7 +14,7 @@ const RULE = /^[-=:+\s]*$/;
 const UNIT_CELL = /^[[(]?(|%|[mnuµ]?s|sec|min|h|[kmg]?i?b(\/s)?)[\])]?$/i;
 
 /** CSV and its relatives, under a header that has been found. */
-export function delimitedTable(file: TextFile, layout: Layout): Table {
+export function delimitedTable(file: TextFile, layout: TextLayout): Table {
   const { header, headerLine, delimiter } = layout;
   return {
     format: 'csv',
@@ -30,7 +30,7 @@ export function delimitedTable(file: TextFile, layout: Layout): Table {
   };
 }
 
-function rowMaker(first: string[]): (line: number, cells: string[]) => Row | undefined {
+function rowMaker(first: string[]): (line: number, cells: string[]) => TableRow | undefined {
   let header = first;
   const isSadf = sourceWith(first.map(keyOf))?.format === 'sadf';
   const widthOf = (cells: string[]): number => 1 + cells.findLastIndex((cell) => cell.trim() !== '');
@@ -48,7 +48,7 @@ function rowMaker(first: string[]): (line: number, cells: string[]) => Row | und
       width = filled;
       return undefined;
     }
-    const row: Row = { line, header, cells };
+    const row: TableRow = { line, header, cells };
     if (isSadf && cells[1]?.trim() === '-1') row.skip = 'a restart or comment';
     else if (start.startsWith('#') && (filled === 1 || cells.length < width || filled > header.length))
       row.skip = 'a comment';
@@ -62,14 +62,14 @@ function rowMaker(first: string[]): (line: number, cells: string[]) => Row | und
   };
 }
 
-async function* aligned(file: TextFile, layout: Layout): Records {
+async function* aligned(file: TextFile, layout: TextLayout): Records {
   for await (const { first, lines } of lineBatches(file))
     yield lines
       .map((text, index) => ({ line: first + index, cells: splitLine(text, layout) }))
       .filter(({ line }) => line > layout.headerLine);
 }
 
-async function* separated(file: TextFile, { delimiter, headerLine }: Layout): Records {
+async function* separated(file: TextFile, { delimiter, headerLine }: TextLayout): Records {
   let line = headerLine + 1;
   let quoted = false;
   let failure: CsvError | undefined;

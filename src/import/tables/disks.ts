@@ -1,4 +1,4 @@
-import type { Row, Table } from './table.js';
+import type { TableRow, Table } from './table.js';
 
 /** LVM, RAID, encrypted, replicated and loop devices, whose traffic the disks beneath them count as well. */
 const STACKED = /^(dm-\d|md\d|md\/|mapper\/|drbd\d|bcache\d|loop\d|zram\d|dev[79]-)|^(?!dev\d)[^/]+-/;
@@ -19,8 +19,8 @@ export function separateDisks(devices: string[]): string[] {
 /** sysstat has a row for each device. This makes one of each instant's, unless the file has had their total. */
 export function withDisksJoined(table: Table): Table {
   const [TIME, DEVICE] = [2, 3];
-  function join(group: Row[]): Row[] {
-    const deviceOf = (row: Row): string => String(row.cells[DEVICE]).trim();
+  function join(group: TableRow[]): TableRow[] {
+    const deviceOf = (row: TableRow): string => String(row.cells[DEVICE]).trim();
     const disks = separateDisks(group.map(deviceOf));
     if (disks.length > 1 && disks.some((disk) => SHARED_MAJOR.test(disk)))
       return group.map((row) => ({ ...row, skip: 'devices that may be stacked; export with -b, or -d -p' }));
@@ -29,8 +29,8 @@ export function withDisksJoined(table: Table): Table {
     const joined = first ? [{ ...first, parts: others.map(({ cells }) => cells) }] : [];
     return [...joined, ...stacked.map((row) => ({ ...row, skip: 'a device on top of a disk' }))];
   }
-  async function* rows(): AsyncIterable<Row[]> {
-    const group: Row[] = [];
+  async function* rows(): AsyncIterable<TableRow[]> {
+    const group: TableRow[] = [];
     let hasTotals = false;
     for await (const batch of table.rows())
       yield batch.flatMap((row) => {

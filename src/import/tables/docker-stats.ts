@@ -1,3 +1,4 @@
+import { LONGEST_LABEL } from '../columns.js';
 import type { TextFile } from '../text-file.js';
 import { type LineParser, lineTable, withoutLeadingTime } from './lines.js';
 import type { Table } from './table.js';
@@ -13,7 +14,7 @@ export function dockerStatsTable(file: TextFile, lines: string[]): Table | undef
   const names = split(firstHeader);
   const dateOf = (line: string): string | undefined =>
     withoutLeadingTime(line).time ??
-    DATE_LINE.exec(line.slice(0, 200))?.[1]!.replace(/^(date|time(stamp)?):\s*/i, '');
+    DATE_LINE.exec(line.slice(0, LONGEST_LABEL))?.[1]!.replace(/^(date|time(stamp)?):\s*/i, '');
   const header = lines.some(dateOf) ? [...names, 'timestamp'] : names;
   return lineTable(file, { format: 'csv', header, delimiter: ' ' }, (): LineParser => {
     let time: string | undefined;

@@ -4,13 +4,14 @@ import { sourceWith } from '../known-sources.js';
 import { FileProblem } from '../problems.js';
 import type { TextFile } from '../text-file.js';
 import { lineBatches } from './lines.js';
-import { type Cell, MOST_COLUMNS, type Row, type Table } from './table.js';
+import { type Cell, MOST_COLUMNS, type TableRow, type Table } from './table.js';
 
 export type JsonObject = Record<string, unknown>;
 
 /** How many records are looked at to tell what a file holds. */
 const SAMPLE_RECORDS = 200;
 const DEEPEST = 3;
+const DEEPEST_WRAPPING = 8;
 const MOST_HEADERS = 1000;
 /** The lists in which known programs wrap their records, and the fields that a record takes from its wrapper. */
 const LISTS: Record<string, Record<string, string[]>> = {
@@ -60,7 +61,7 @@ export function parseJsonValues(text: string): unknown[] {
 
 /** The records of a known program, out of the pages and folders around them. Undefined if there are none. */
 export function knownRecords(value: unknown, depth = 0): unknown[] | undefined {
-  if (depth > 2 * DEEPEST + 2) return undefined;
+  if (depth > DEEPEST_WRAPPING) return undefined;
   if (Array.isArray(value)) {
     const found = value.map((item) => knownRecords(item, depth + 1));
     return found.some(Boolean)
@@ -99,7 +100,7 @@ export function cellOf(value: unknown): Cell {
 }
 
 /** Turns records into rows, in which `{ probe: { cpu } }` is the column `probe.cpu`. */
-function rowMaker(): (record: unknown, line: number) => Row {
+function rowMaker(): (record: unknown, line: number) => TableRow {
   const headers = new Map<string, string[]>();
   return (record, line) => {
     const names: string[] = [];
@@ -121,12 +122,12 @@ function rowMaker(): (record: unknown, line: number) => Row {
   };
 }
 
-function columnsOf(rows: Row[]): string[] {
+function columnsOf(rows: TableRow[]): string[] {
   return [...new Set(rows.slice(0, SAMPLE_RECORDS).flatMap((row) => row.header))];
 }
 
 export function recordTable(records: unknown[], format: Table['format'] = 'json'): Table {
-  function* rows(): Iterable<Row[]> {
+  function* rows(): Iterable<TableRow[]> {
     const toRow = rowMaker();
     for (let from = 0; from < records.length; from += SAMPLE_RECORDS)
       yield records
@@ -138,9 +139,9 @@ export function recordTable(records: unknown[], format: Table['format'] = 'json'
 }
 
 export async function jsonLinesTable(file: TextFile): Promise<Table> {
-  async function* rows(): AsyncIterable<Row[]> {
+  async function* rows(): AsyncIterable<TableRow[]> {
     const toRow = rowMaker();
-    const read = (text: string, line: number): Row[] => {
+    const read = (text: string, line: number): TableRow[] => {
       try {
         const isWrapper = (value: unknown): boolean =>
           Array.isArray(value) || (isObject(value) && Object.keys(LISTS).some((list) => list in value));
@@ -154,7 +155,7 @@ export async function jsonLinesTable(file: TextFile): Promise<Table> {
     for await (const { first, lines } of lineBatches(file))
       yield lines.flatMap((text, index) => (isComment(text) ? [] : read(text, first + index)));
   }
-  const sample: Row[] = [];
+  const sample: TableRow[] = [];
   for await (const batch of rows())
     if (sample.push(...batch.slice(0, SAMPLE_RECORDS)) >= SAMPLE_RECORDS) break;
   return { format: 'jsonl', header: columnsOf(sample), place: 'line', rows };

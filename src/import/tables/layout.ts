@@ -1,10 +1,10 @@
 import { parse } from 'csv-parse/sync';
-import { columnOf, isKnownName, keyOf } from '../columns.js';
+import { columnOf, isKnownName, keyOf, LONGEST_LABEL } from '../columns.js';
 import type { ReadOptions } from '../options.js';
 import { MOST_COLUMNS } from './table.js';
 
 /** Where a text table's header stands and what separates its columns. */
-export interface Layout {
+export interface TextLayout {
   /** 0 when the header is the user's. */
   headerLine: number;
   header: string[];
@@ -17,6 +17,7 @@ export interface Layout {
 const DELIMITERS = ['\t', ';', ',', '|', ' '];
 /** How far down a header is looked for. */
 const MOST_TITLE_LINES = 100;
+const MOST_WRAPPED_LINES = 20;
 /** The delimiter of a single column, so that a decimal comma is not split. */
 const NONE = '\x1f';
 
@@ -30,7 +31,7 @@ const SLURM_HEADINGS =
 
 export function splitLine(
   line: string,
-  { delimiter, starts }: Pick<Layout, 'delimiter' | 'starts'>,
+  { delimiter, starts }: Pick<TextLayout, 'delimiter' | 'starts'>,
 ): string[] {
   if (starts) return starts.map((start, index) => line.slice(start, starts[index + 1]).trim());
   if (delimiter === ' ')
@@ -44,10 +45,10 @@ export function splitLine(
 }
 
 /**
- * The header is the line, split in the way, that shows the most known names, and that is as wide as the line
- * after it. So titles, comments and `sep=` lines above it need no rules of their own.
+ * Tries each delimiter on each of the first lines. The header is the line with the most known names, preferably as
+ * wide as the line after it. So titles, comments and `sep=` lines above it need no rules of their own.
  */
-export function findLayout(lines: string[], options: ReadOptions): Layout | undefined {
+export function findLayout(lines: string[], options: ReadOptions): TextLayout | undefined {
   const delimiters = options.delimiter === undefined ? DELIMITERS : [options.delimiter];
   const filled = wholeRecords(lines)
     .filter(({ text }) => /[^\s,;|"]/.test(text))
@@ -67,10 +68,12 @@ export function findLayout(lines: string[], options: ReadOptions): Layout | unde
   }
   const asked = Object.values(options.columns ?? {}).flatMap((name = '') => [name, ...name.split('+')]);
   const wanted = new Set(asked.map(keyOf).filter(Boolean));
-  let best: (Layout & { score: number }) | undefined;
+  let best: (TextLayout & { score: number }) | undefined;
   filled.forEach(({ text, number }, index) => {
     const next = filled[index + 1]?.text;
-    const figures = text.split(/[\t;,|]|\s\s/, MOST_COLUMNS).some((cell) => FIGURES.test(cell.slice(0, 200)));
+    const figures = text
+      .split(/[\t;,|]|\s\s/, MOST_COLUMNS)
+      .some((cell) => FIGURES.test(cell.slice(0, LONGEST_LABEL)));
     const starts = /^-+( +-+)+ *$/.test(next ?? '')
       ? [...next!.matchAll(/-+/g)].map((dashes) => dashes.index)
       : undefined;
@@ -100,7 +103,7 @@ function uncut(label: string): string {
 }
 
 function knownNames(header: string[], wanted: Set<string>): number {
-  const labels = header.slice(0, MOST_COLUMNS).map((label) => label.slice(0, 200));
+  const labels = header.slice(0, MOST_COLUMNS).map((label) => label.slice(0, LONGEST_LABEL));
   const named = labels.filter((label) => wanted.has(keyOf(label)) || isKnownName(label));
   return new Set(named.map((label) => columnOf(label).stem)).size;
 }
@@ -111,7 +114,7 @@ function wholeRecords(lines: string[]): { text: string; number: number }[] {
   const records = [];
   for (let index = 0; index < lines.length; index++) {
     const opens = isOdd(lines[index]!) && /(^|[\t;,|])"[^"]*$/.test(lines[index]!);
-    const more = opens ? 1 + lines.slice(index + 1, index + 20).findIndex(isOdd) : 0;
+    const more = opens ? 1 + lines.slice(index + 1, index + MOST_WRAPPED_LINES).findIndex(isOdd) : 0;
     records.push({ text: lines.slice(index, index + more + 1).join(' '), number: (index += more) + 1 });
   }
   return records;

@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { FileProblem } from '../problems.js';
 import type { TextFile } from '../text-file.js';
-import { LONGEST_LINE, type Row, type Table } from './table.js';
+import { LONGEST_LINE, type TableRow, type Table } from './table.js';
 
 export const LINE_END = /\r\n|\n|\r/;
 const LEADING_TIME = /^\s*\[?(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.:+Z-]*)\]?[\s,;]+/;
@@ -39,7 +39,7 @@ export async function* lineBatches(
 }
 
 /** Gives a line's row, or nothing for a line that holds no data. It may remember the lines before. */
-export type LineParser = (text: string) => Partial<Row> | undefined;
+export type LineParser = (text: string) => Partial<TableRow> | undefined;
 
 /** A table of a program's own text output. `newParser` is called for each pass. */
 export function lineTable(
@@ -47,7 +47,7 @@ export function lineTable(
   table: Omit<Table, 'rows' | 'place'>,
   newParser: () => LineParser,
 ): Table {
-  async function* rows(): AsyncIterable<Row[]> {
+  async function* rows(): AsyncIterable<TableRow[]> {
     const parse = newParser();
     for await (const { first, lines } of lineBatches(file))
       yield lines.flatMap((text, index) => {

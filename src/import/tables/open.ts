@@ -31,6 +31,7 @@ import { vmstatTable } from './vmstat.js';
 /** How many lines, and how much of each, are looked at to tell the format. */
 const HEAD_LINES = 1000;
 const TELLING_CHARACTERS = 4096;
+const BINARY_CHECK_CHARACTERS = 512;
 const UNREADABLE: [firstLine: RegExp, hint: string][] = [
   [
     /^\{"sysstat":|^\S+\t-?\d+\t[\d :-]+(UTC)?\t(\S+\t\S*[%/]\S*\t|LINUX-RESTART)/,
@@ -44,7 +45,8 @@ const TEXT_READERS = [vmstatTable, sarTable, dstatTable, dockerStatsTable, swfTa
 /** Tells the format from the content; the file's name plays no part. */
 export async function openTable(file: TextFile, options: ReadOptions, style: InstantStyle): Promise<Table> {
   const head = await file.head(LONGEST_LINE + 2);
-  if (head.slice(0, 512).includes('\0')) throw new FileProblem('this is not text; save it as CSV in UTF-8');
+  if (head.slice(0, BINARY_CHECK_CHARACTERS).includes('\0'))
+    throw new FileProblem('this is not text; save it as CSV in UTF-8');
   const lines = (head.startsWith('\x1b[') ? stripVTControlCharacters(head) : head).split(
     LINE_END,
     HEAD_LINES,

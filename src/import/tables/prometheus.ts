@@ -4,7 +4,7 @@ import { separateDisks } from './disks.js';
 import { cellOf, property } from './json.js';
 import {
   mappedField,
-  type Point,
+  type SeriesPoint,
   type Series,
   seriesTable,
   unknownMetric,
@@ -94,12 +94,12 @@ export function prometheusTable(result: unknown[], options: ReadOptions): Table 
   return seriesTable('prometheus', kept, skipped);
 }
 
-function pointsOf(item: unknown, index: number, skipped: string[]): Point[] {
+function pointsOf(item: unknown, index: number, skipped: string[]): SeriesPoint[] {
   const values = property(item, 'values') ?? [property(item, 'value')];
   const broken = (): FileProblem =>
     new FileProblem(`series ${index + 1} does not hold pairs of a time and a value`);
   if (!Array.isArray(values)) throw broken();
-  const points = values.flatMap((pair: unknown): Point[] => {
+  const points = values.flatMap((pair: unknown): SeriesPoint[] => {
     if (!Array.isArray(pair) || !Number.isFinite(Number(pair[0] ?? NaN))) throw broken();
     const value = pair[1] === '' ? NaN : Number(pair[1] ?? NaN);
     if (Number.isFinite(value)) return [[Math.round(1000 * Number(pair[0])), value]];
@@ -110,7 +110,7 @@ function pointsOf(item: unknown, index: number, skipped: string[]): Point[] {
   return points.sort((a, b) => a[0] - b[0]);
 }
 
-function looksLikeCounter(metric: string | undefined, points: Point[]): boolean {
+function looksLikeCounter(metric: string | undefined, points: SeriesPoint[]): boolean {
   if (metric !== undefined) return metric.endsWith('_total');
   const steps = points.slice(1).map(([, value], index) => value - points[index]![1]);
   if (steps.filter((step) => step > 0).length < SUSPICIOUS_RISES || steps.some((step) => step < 0))
@@ -119,8 +119,8 @@ function looksLikeCounter(metric: string | undefined, points: Point[]): boolean 
 }
 
 /** A counter that falls was reset, and has counted up from zero since. */
-function rates(points: Point[]): Point[] {
-  return points.slice(1).flatMap(([time, value], index): Point[] => {
+function rates(points: SeriesPoint[]): SeriesPoint[] {
+  return points.slice(1).flatMap(([time, value], index): SeriesPoint[] => {
     const [earlier, before] = points[index]!;
     return time === earlier
       ? []

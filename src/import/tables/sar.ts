@@ -9,6 +9,8 @@ import { SINCE_BOOT, type Table } from './table.js';
 const BANNER = /^\s*Linux \S+ \((.+?)\)\s+(\d+)(\D)(\d+)\D(\d+)/;
 const CLOCK = /^\s*(?:#\s*Time|(\d{10})|(\d\d)[:.時时](\d\d)[:.分](\d\d)秒?(?:\s+([AP])M)?)\s+(.*)$/i;
 const DAY_MS = 86_400_000;
+/** A time of day that goes back by more than this belongs to the next day. */
+const LONGEST_STEP_BACK_DAYS = 0.25;
 
 /** The text of sar, mpstat and pidstat, as the rows that `sadf -d` would give. */
 export function sarTable(file: TextFile, lines: string[], options: ReadOptions): Table | undefined {
@@ -55,8 +57,7 @@ export function sarTable(file: TextFile, lines: string[], options: ReadOptions):
       started = NaN;
       if (cells.some((cell) => cell.startsWith('|__'))) return { skip: 'a single thread' };
       const { header, last } = section;
-      // A time of day that falls back by hours belongs to the next day.
-      section.last = clock + DAY_MS * Math.ceil((last - clock) / DAY_MS - 0.25 || 0);
+      section.last = clock + DAY_MS * Math.ceil((last - clock) / DAY_MS - LONGEST_STEP_BACK_DAYS || 0);
       midnight ??= epoch
         ? undefined
         : parseDate(date, { order, zone: (clockMs) => clockMs, zoneGiven: false });

@@ -2,10 +2,10 @@ import { SAMPLE_FIELDS } from '../../core/sample.js';
 import { median } from '../../core/statistics.js';
 import type { ReadOptions } from '../options.js';
 import { ambiguous, quoted } from '../problems.js';
-import type { Cell, Row, Table } from './table.js';
+import type { Cell, TableRow, Table } from './table.js';
 
 export type UsageField = (typeof SAMPLE_FIELDS)[number];
-export type Point = [time: number, value: number];
+export type SeriesPoint = [time: number, value: number];
 
 /** One metric of one workload, or one part of it, such as a container or a device. */
 export interface Series {
@@ -13,7 +13,7 @@ export interface Series {
   field: UsageField;
   unit?: string;
   /** In order of time, in epoch milliseconds. */
-  points: Point[];
+  points: SeriesPoint[];
 }
 
 /** The field for which the user named this metric, or `value` for any. */
@@ -33,7 +33,7 @@ export function unknownMetric(metric: string | undefined): Error {
   );
 }
 
-export function gapsOf(points: Point[]): number[] {
+export function gapsOf(points: SeriesPoint[]): number[] {
   return points
     .slice(1)
     .map(([time], index) => time - points[index]![0])
@@ -59,7 +59,7 @@ export function seriesTable(format: Table['format'], series: Series[], skipped: 
       cellsAt.get(key)![2 + SAMPLE_FIELDS.indexOf(field)] = value;
     }
   }
-  function* rows(): Iterable<Row[]> {
+  function* rows(): Iterable<TableRow[]> {
     let line = 0;
     for (const skip of skipped) yield [{ line, header, cells: [], skip }];
     for (const cells of cellsAt.values()) yield [{ line: ++line, header, cells }];
@@ -68,7 +68,7 @@ export function seriesTable(format: Table['format'], series: Series[], skipped: 
 }
 
 /** Parts may be sampled at different instants, so each adds its nearest point to the times of the longest. */
-function total(parts: Point[][]): Point[] {
+function total(parts: SeriesPoint[][]): SeriesPoint[] {
   const reaches = parts.map((points) => {
     const gaps = gapsOf(points);
     return gaps.length === 0 ? 0 : median(gaps) / 2;
@@ -87,7 +87,7 @@ function total(parts: Point[][]): Point[] {
 }
 
 /** For times in rising order, the value of the nearest point within `reach`. */
-function nearest(points: Point[], reach: number): (time: number) => number | undefined {
+function nearest(points: SeriesPoint[], reach: number): (time: number) => number | undefined {
   let index = 0;
   return (time) => {
     const distance = (at: number): number => Math.abs((points[at]?.[0] ?? Infinity) - time);

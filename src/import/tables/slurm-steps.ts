@@ -1,5 +1,5 @@
 import { keyOf } from '../columns.js';
-import type { Row, Table } from './table.js';
+import type { TableRow, Table } from './table.js';
 
 const STEP_ID = /^\d[\d_+]*[.,]/;
 const STEP_NAME = /^(batch|extern|interactive|(bat|batc|ext|exte|exter|interacti)\+)$/;
@@ -9,21 +9,21 @@ const JOB_ONLY = ['user', 'partition', 'timelimit', 'timelimitraw', 'qos', 'uid'
 /** sacct has a row for each job and one for each of its steps. This hands the steps' cells to the job's row. */
 export function withSteps(table: Table): Table {
   const keys = table.header.map(keyOf);
-  const reader = (...names: string[]): ((row?: Row) => string | undefined) => {
+  const reader = (...names: string[]): ((row?: TableRow) => string | undefined) => {
     const index = names.map((name) => keys.indexOf(name)).find((each) => each >= 0);
     return (row) => (index === undefined ? undefined : String(row?.cells[index] ?? '').trim());
   };
   const [id, name, memory] = [reader('jobid', 'jobidraw'), reader('jobname'), reader('maxrss')];
   const jobOnly = reader(...JOB_ONLY);
-  const isCut = (row: Row): boolean => id(row)?.endsWith('+') ?? true;
+  const isCut = (row: TableRow): boolean => id(row)?.endsWith('+') ?? true;
 
-  function belongs(step: Row, job?: Row): boolean {
+  function belongs(step: TableRow, job?: TableRow): boolean {
     const [own = '', dot] = (id(step) ?? '').split(/([.,])/);
     return job !== undefined && (dot ? id(job) === own : (id(job) ?? '').startsWith(own.slice(0, -1)));
   }
 
   /** An id that was cut before its dot does not tell, so the other columns and the neighbouring rows have to. */
-  function isStep(row: Row, job: Row | undefined, next: Row | undefined): boolean {
+  function isStep(row: TableRow, job: TableRow | undefined, next: TableRow | undefined): boolean {
     if (STEP_ID.test(id(row) ?? '')) return true;
     if (!isCut(row)) return id(row) === id(job) && jobOnly(row) === '' && jobOnly(job) !== '';
     if (jobOnly(row)) return false;
@@ -34,12 +34,12 @@ export function withSteps(table: Table): Table {
     return !startsJob && (job!.parts!.length > 0 || !isCut(job!));
   }
 
-  async function* rows(): AsyncIterable<Row[]> {
-    let job: Row | undefined;
-    let waiting: Row | undefined;
+  async function* rows(): AsyncIterable<TableRow[]> {
+    let job: TableRow | undefined;
+    let waiting: TableRow | undefined;
     // In a file that is newest first, steps come before their job.
-    let early: Row[] = [];
-    function place(row: Row, next?: Row): Row[] {
+    let early: TableRow[] = [];
+    function place(row: TableRow, next?: TableRow): TableRow[] {
       if (isStep(row, job, next)) {
         if (belongs(row, job)) job!.parts!.push(row.cells);
         else if (early.length > 0 && id(early[0])?.split('.')[0] === id(row)?.split('.')[0]) early.push(row);

@@ -2,7 +2,7 @@ import type { FileFormat } from '../options.js';
 
 export type Cell = string | number | undefined;
 
-export interface Row {
+export interface TableRow {
   /** The line on which it starts, or in a JSON document its number. */
   line: number;
   /** Rows with the same columns share one array. */
@@ -28,7 +28,7 @@ export interface Table {
   /** The reader has already applied the user's choice of columns, and gave them their standard names and times in milliseconds. */
   mapped?: boolean;
   /** From the top, in batches, each time it is called. */
-  rows(): AsyncIterable<Row[]> | Iterable<Row[]>;
+  rows(): AsyncIterable<TableRow[]> | Iterable<TableRow[]>;
 }
 
 export const SINCE_BOOT = 'the averages since boot';

@@ -8,7 +8,7 @@ export class Unsettled extends Error {
 }
 
 /**
- * A habit that holds for a whole file, such as the order of day and month. Most values show it; those that fit either
+ * A convention that holds for a whole file, such as the order of day and month. Most values show it; those that fit either
  * way follow the others, even the ones further down.
  */
 export class Convention<Choice extends string> {

@@ -15,6 +15,7 @@ export interface DateStyle {
 
 type Day = [year: number, month: number, day: number];
 
+const LONGEST_DATE = 80;
 const CLOCK =
   /(?:T|,?\s+(?:at\s+)?|_)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*(?:([ap])\.?m\.?(?![a-z]))?\s*(.*)$/i;
 const COMPACT = /^(\d{4})(\d\d)(\d\d)(?:T?(\d\d)(\d\d)(\d\d)?(Z|[+-]\d{2,4})?)?$/;
@@ -28,7 +29,7 @@ const WEEKDAY = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+/i;
 export function parseDate(cell: string, style: DateStyle): number {
   const unreadable = (): FileProblem =>
     new FileProblem(`${quoted(cell)} is not a date such as 2024-03-01 14:30:00`);
-  if (cell.length > 80) throw unreadable();
+  if (cell.length > LONGEST_DATE) throw unreadable();
   const text = cell.replace(
     COMPACT,
     (_, year, month, day, hour = '00', minute = '00', second = '00', zone = '') =>

@@ -1,7 +1,7 @@
 import { ambiguous } from '../problems.js';
 import { Unsettled } from './convention.js';
 
-export type Mark = '.' | ',';
+export type NumberMark = '.' | ',';
 
 const DECIMAL_COMMA = /^\s*\d+,(\d\d?|\d{4,})\s*%?$/;
 
@@ -17,14 +17,14 @@ export class DecimalMark {
   /** While the file is searched for evidence, numbers that fit either way get any reading. */
   searching = false;
   searched = false;
-  readonly #columns = new Map<string, { marks: Set<Mark>; hasWhole?: boolean; relied?: Mark }>();
-  readonly #marks = new Set<Mark>();
+  readonly #columns = new Map<string, { marks: Set<NumberMark>; hasWhole?: boolean; relied?: NumberMark }>();
+  readonly #marks = new Set<NumberMark>();
   #commaElsewhere = false;
 
-  constructor(private readonly given?: Mark) {}
+  constructor(private readonly given?: NumberMark) {}
 
   /** `text` has this decimal mark beyond doubt, or is a whole number. */
-  observe(mark: Mark | undefined, text: string): void {
+  observe(mark: NumberMark | undefined, text: string): void {
     const own = this.#own();
     if (mark === undefined) return void (own.hasWhole = true);
     own.marks.add(mark);
@@ -41,7 +41,7 @@ export class DecimalMark {
   }
 
   /** The decimal mark for `text`, which has three digits after its only `mark`. */
-  choose(mark: Mark, text: string): Mark {
+  choose(mark: NumberMark, text: string): NumberMark {
     if (this.given !== undefined || this.searching) return this.given ?? mark;
     const own = this.#own();
     const isUsual = mark === this.usual && this.#marks.has(mark) && this.#marks.size === 1;
@@ -56,7 +56,7 @@ export class DecimalMark {
     return (own.relied = choice);
   }
 
-  #own(): { marks: Set<Mark>; hasWhole?: boolean; relied?: Mark } {
+  #own(): { marks: Set<NumberMark>; hasWhole?: boolean; relied?: NumberMark } {
     if (!this.#columns.has(this.column)) this.#columns.set(this.column, { marks: new Set() });
     return this.#columns.get(this.column)!;
   }

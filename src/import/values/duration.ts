@@ -2,6 +2,7 @@ import { ambiguous, FileProblem, quoted } from '../problems.js';
 import { type NumberStyle, parseNumber } from './number.js';
 import { scaled, SECONDS_PER } from './units.js';
 
+const LONGEST_DURATION = 100;
 const CLOCK = /^(?:(\d+)(?:-|\.|\s*(?:days?|d),?\s*))?(\d+):([0-5]\d)(?::([0-5]\d))?(?:[.,](\d+))?$/i;
 const ISO = /^P(?:([\d.,]+)D)?(?:T(?:([\d.,]+)H)?(?:([\d.,]+)M)?(?:([\d.,]+)S)?)?$/i;
 const PART = /([\d.,]*\d)\s*([a-zµμ]+)[\s,]*/iy;
@@ -37,7 +38,7 @@ function fromClock(text: string, factor: number | undefined): number | undefined
 function fromParts(text: string, style: NumberStyle): number | undefined {
   const iso = ISO.exec(text)?.slice(1);
   const spelt = iso?.map((amount, index) => (amount ? amount + 'dhms'[index]! : '')).join('') ?? text;
-  if (spelt === '' || spelt.length > 100) return undefined;
+  if (spelt === '' || spelt.length > LONGEST_DURATION) return undefined;
   let total = 0;
   for (PART.lastIndex = 0; PART.lastIndex < spelt.length;) {
     const [, digits = '', unit = ''] = PART.exec(spelt) ?? [];

@@ -13,6 +13,13 @@ export interface InstantStyle extends NumberStyle, DateStyle {
 
 /** Epoch seconds passed this in 1973, and nobody counts that many seconds from the start of a recording. */
 const FIRST_EPOCH_SECOND = 1e8;
+/** The year 5138. An epoch number is in the first of these units that puts it before then. */
+const LAST_EPOCH_SECOND = 1e11;
+const EPOCH_UNITS = [1, 1e-3, 1e-6, 1e-9];
+/** A relative time may grow somewhat past the first epoch second, but not to this. */
+const LAST_RELATIVE_SECOND = 5e8;
+/** The range of `Date`. */
+const LATEST_TIME = 8.64e15;
 const DAY_SECONDS = 86_400;
 /** Spreadsheets count days from 30 December 1899. */
 const SPREADSHEET_EPOCH_DAYS = 25_569;
@@ -61,13 +68,13 @@ export function instantReader(
     refuseUnset(value <= 0, cell, small ? 'recording' : 'calendar');
     if (style.origin.searching && value <= 0) return 0;
     relative ??= small;
-    if (relative ? value * (unit ?? 1) >= 5 * FIRST_EPOCH_SECOND : small)
+    if (relative ? value * (unit ?? 1) >= LAST_RELATIVE_SECOND : small)
       throw new FileProblem(`${quoted(cell)} does not count from the same start as the times before it`);
     if (relative) {
       style.note(`Times count from the start of the recording, taken as ${dayOf(style.start)} (--start).`);
       return style.start + Math.round(value * (unit ?? 1) * 1000);
     }
-    const bySize = value < 1e11 ? 1 : value < 1e14 ? 1e-3 : value < 1e17 ? 1e-6 : 1e-9;
+    const bySize = EPOCH_UNITS.find((each) => value * each < LAST_EPOCH_SECOND) ?? EPOCH_UNITS.at(-1)!;
     if (given === undefined && labelled !== undefined && labelled !== bySize)
       style.note(
         'The epoch times do not fit the unit in their header, and were read by their size (--unit).',
@@ -85,7 +92,8 @@ export function instantReader(
       const isEarly = time < 1000 * FIRST_EPOCH_SECOND;
       refuseUnset(isEarly, cell, isEarly && time !== 0 ? 'recording' : 'calendar');
     }
-    if (!(Math.abs(time) <= 8.64e15)) throw new FileProblem(`${quoted(cell)} is too far off to be a time`);
+    if (!(Math.abs(time) <= LATEST_TIME))
+      throw new FileProblem(`${quoted(cell)} is too far off to be a time`);
     return time;
   };
 }

@@ -1,6 +1,6 @@
 import type { ColumnField } from '../options.js';
 import { FileProblem, quoted } from '../problems.js';
-import type { DecimalMark, Mark } from './decimal-mark.js';
+import type { DecimalMark, NumberMark } from './decimal-mark.js';
 import { scaled, unitFactor } from './units.js';
 
 /** How a file writes numbers. */
@@ -24,7 +24,7 @@ export function parseNumber(text: string, { decimal }: NumberStyle): number | un
   const [, whole, group, mark, fraction = ''] = GROUPED.exec(text) ?? [];
   if (whole === undefined) return undefined;
   const shown = mark ?? (group === '.' ? ',' : group === ',' ? '.' : undefined);
-  if (shown !== undefined) decimal.observe(shown as Mark, text);
+  if (shown !== undefined) decimal.observe(shown as NumberMark, text);
   return Number(`${whole.replaceAll(group!, '')}.${fraction}`);
 }
 

@@ -1,6 +1,7 @@
 /** Turns a clock's reading, given as if it were UTC, into epoch milliseconds. */
 export type Zone = (clockMs: number) => number;
 
+const MOST_CACHED_OFFSETS = 10_000;
 const DAY_MS = 86_400_000;
 const QUARTER_HOUR_MS = 900_000;
 
@@ -26,7 +27,7 @@ export function zoneNamed(name: string): Zone | undefined {
   const offsets = new Map<number, number>();
   const offsetAt = (time: number): number => {
     const quarter = Math.floor(time / QUARTER_HOUR_MS);
-    if (offsets.size > 10_000) offsets.clear();
+    if (offsets.size > MOST_CACHED_OFFSETS) offsets.clear();
     if (!offsets.has(quarter))
       offsets.set(quarter, offsetOf(/GMT(?:[+-]\d\d:\d\d)?/.exec(format.format(time))![0]) ?? 0);
     return offsets.get(quarter)!;

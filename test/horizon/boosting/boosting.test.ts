@@ -25,7 +25,7 @@ it('select agrees with sorting', () => {
 it('a bin counts the edges that its value exceeds, as forecasting compares them', async () => {
   await fc.assert(
     fc.asyncProperty(numbers, async (values) => {
-      const table = { values: Float64Array.from(values), places: values, layout: { width: 1 } };
+      const table = { values: Float64Array.from(values), sampleIndexes: values, layout: { width: 1 } };
       const { bins, edges } = await binned(table, () => undefined);
       expect([...bins]).toEqual(values.map((value) => edges.filter((edge) => value > edge).length));
     }),
@@ -48,8 +48,8 @@ it('every split is the best that an exhaustive search finds, and leaves hold the
   fc.assert(
     fc.property(rowsOfData, (data) => {
       const grower = new TreeGrower(Uint8Array.from(data.flatMap(({ bins }) => bins)), 2, 3, 1);
-      grower.slopes.set(data.map(({ slope }) => slope));
-      grower.curvatures.fill(1);
+      grower.gradients.set(data.map(({ slope }) => slope));
+      grower.hessians.fill(1);
       const order = Int32Array.from(data.keys());
       grower.grow(order, Int32Array.of(1, 0));
       const nodes = [data];
