@@ -6,6 +6,8 @@ const SHOWN_NAMES = 12;
 /** What is wrong with a value or a row. Whoever catches it knows the file and the line. */
 export class FileProblem extends Error {
   column?: string;
+  /** The field that the column was taken for. */
+  field?: string;
 
   constructor(
     message: string,

@@ -9,8 +9,9 @@ const T = '2025-03-03T10:00:00Z';
 const SAR = 'Linux 6.1.0 (b) 03/04/2025 _x86_64_ (4 CPU)\n10:00:01 CPU %user\n10:10:01 all 20.00\n';
 const VMSTAT = 'r b swpd bi bo us sy\n0 0 0 1 1 5 5\n0 0 0 1 1 50 5\n';
 const DSTAT = '"Dstat 0.7.2 CSV output"\n"total cpu usage",\n"usr","sys"\n1,1\n20,5\n';
+const series = (__name__) => ({ metric: { __name__ }, values: [[1.7e9, '1']] });
 
-// The message has to name each flag, and the command line with those flags has to import the file.
+// Each flag has to be named by a refusal on the way, and all of them together have to import the file.
 test.each([
   [
     readFileSync(exportOf('sacct-no-header.txt')),
@@ -28,6 +29,17 @@ test.each([
   ['seconds,status\n5,weird\n', ['--column', 'outcome='], 1],
   [`time,tenant,cpu\n${T},a,1\n${T},b,2\n`, ['--column', 'workload=tenant'], 2],
   [`time,cpu,cpu_usage\n${T},1,2\n`, ['--column', 'cpu=cpu'], 1],
+  ['time,cpu\n10:00:05,1\n', ['--column', 'time=', '--step', '5s'], 1],
+  ['seconds,size\n5,large\n', ['--column', 'size='], 1],
+  [`command,seconds\n${'x'.repeat(500)},5\n`, ['--column', 'job='], 1],
+  [
+    [series('container_memory_rss'), series('container_memory_usage_bytes')],
+    ['--column', 'memory=container_memory_rss'],
+    1,
+  ],
+  [[series('mine')], ['--column', 'cpu=value'], 1],
+  [{ Label: 'EBSReadBytes', Datapoints: [{ Timestamp: T, Sum: 600 }] }, ['--step', '5m'], 1],
+  ['start (CET),seconds\n2024-03-21 14:30,3\n', ['--time-zone', 'Europe/Berlin'], 1],
   ['duration\n12:34\n', ['--unit', 'seconds=s'], 1],
   ['duration (ticks)\n20\n', ['--unit', 'seconds=ms'], 1],
   [`start,end,duration\n${T},2025-03-03T10:01:00Z,60000\n`, ['--unit', 'seconds=ms'], 1],
@@ -52,13 +64,22 @@ test.each([
   ],
 ])('%s is imported with %j', async (content, flags, read) => {
   const [store, path] = [await newStore(':memory:'), fileOf(content)];
-  const { message } = await importFile(store, path).then(
-    () => ({ message: 'imported' }),
-    (error) => error,
-  );
-  for (const flag of flags.filter((each) => each.startsWith('--'))) expect(message).toContain(flag);
-  const options = readOptionsOf(addReaderOptions(new Command()).parse(flags, { from: 'user' }).opts());
-  expect(await importFile(store, path, options)).toMatchObject({ read });
+  const importWith = (given) =>
+    importFile(
+      store,
+      path,
+      readOptionsOf(addReaderOptions(new Command()).parse(given, { from: 'user' }).opts()),
+    );
+  let messages = '';
+  for (const [index, flag] of flags.entries()) {
+    if (!flag.startsWith('--')) continue;
+    messages += await importWith(flags.slice(0, index)).then(
+      () => '',
+      (error) => error.message,
+    );
+    expect(messages).toContain(flag);
+  }
+  expect(await importWith(flags)).toMatchObject({ read });
 });
 
 // Here the way out is another export, so the columns that the message names have to be enough.

@@ -49,12 +49,17 @@ export async function* readRows<Draft, Entry extends object>(
           index--;
         } else if (!(error instanceof FileProblem)) throw error;
         else if (error.code !== 'INVALID_FILE') throw error.at(path, place());
-        else if (!options.skipInvalid) throw error.at(path, place(), '--skip-invalid leaves such rows out');
+        else if (!options.skipInvalid) throw error.at(path, place(), waysOut(error));
         else options.onSkip?.(error.column ? `a bad value in "${error.column}"` : 'a bad row', place());
       }
     }
     yield entries;
   }
+}
+
+function waysOut({ field }: FileProblem): string {
+  const other = field ? `, --column ${field}=NAME reads another column, and --column ${field}= none` : '';
+  return `--skip-invalid leaves such rows out${other}`;
 }
 
 function rowReader<Draft, Entry>(

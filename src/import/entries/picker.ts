@@ -25,6 +25,7 @@ const MISSING =
 export class Picker {
   readonly columns: TableColumn[];
   readonly #used = new Set<TableColumn>();
+  readonly #fields = new Map<TableColumn | undefined, ColumnField>();
   readonly #mappedColumns: Set<TableColumn>;
   readonly #mapping: NonNullable<ReadOptions['columns']>;
 
@@ -94,6 +95,7 @@ export class Picker {
     if (second && this.mapped(field)) throw new FileProblem(`${field} cannot be a sum of columns`);
     if (first && first.key === second?.key)
       throw ambiguous(`two columns are named ${quoted(first.label)}; rename them with --header`);
+    this.#fields.set(first, field);
     return first;
   }
 
@@ -146,6 +148,7 @@ export class Picker {
       } catch (error) {
         if (!(error instanceof FileProblem)) throw error;
         error.column ??= label.trim();
+        error.field ??= this.#fields.get(column);
         if (this.context.source?.format === 'sacct' && String(cell).endsWith('+'))
           error.message = `sacct cut ${quoted(cell)} short; export with --parsable2`;
         throw error;

@@ -94,10 +94,10 @@ async function* separated(file: TextFile, { delimiter, headerLine }: TextLayout)
     });
     if (!failure) return numbered;
     const code = failure.code === 'CSV_MAX_RECORD_SIZE' ? 'LIMIT_EXCEEDED' : 'INVALID_FILE';
-    throw new FileProblem('a quote opens here and is not closed as it should be', code).at(
-      file.name,
-      `line ${line}`,
-    );
+    throw new FileProblem(
+      'a quote opens here and is not closed; close it, and double any quote inside',
+      code,
+    ).at(file.name, `line ${line}`);
   }
 
   for await (const { first, lines, text } of lineBatches(file)) {

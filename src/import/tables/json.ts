@@ -24,6 +24,7 @@ const LISTS: Record<string, Record<string, string[]>> = {
   task_instances: {},
   dag_runs: {},
 };
+const WRAPS = new RegExp(`^\\s*\\[|"(${Object.keys(LISTS).join('|')})"`);
 
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
@@ -143,11 +144,11 @@ export async function jsonLinesTable(file: TextFile): Promise<Table> {
     const toRow = rowMaker();
     const read = (text: string, line: number): TableRow[] => {
       try {
-        const isWrapper = (value: unknown): boolean =>
-          Array.isArray(value) || (isObject(value) && Object.keys(LISTS).some((list) => list in value));
-        return parseJsonValues(text.trim().replace(/,$/, ''))
-          .flatMap((value) => (isWrapper(value) && knownRecords(value)) || [value])
-          .map((record) => toRow(record, line));
+        const rows: TableRow[] = [];
+        for (const value of parseJsonValues(text.trim().replace(/,$/, '')))
+          for (const record of (WRAPS.test(text) && knownRecords(value)) || [value])
+            rows.push(toRow(record, line));
+        return rows;
       } catch (error) {
         return [{ line, header: [], cells: [], fault: notJson(error) }];
       }
