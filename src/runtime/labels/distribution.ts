@@ -1,5 +1,5 @@
 // Arithmetic on distributions, each given by its log seconds at the probabilities that a Prediction keeps.
-import { clamp } from '../../core/statistics.js';
+import { clamp, mean } from '../../core/statistics.js';
 import { LEVELS, LOGITS, MIDDLE, Prediction } from '../prediction.js';
 import type { Neighbour } from './neighbours.js';
 
@@ -25,18 +25,16 @@ export function logQuantilesOf(prediction: Prediction): LogQuantiles {
 
 /** Weighted quantiles, interpolated between the middles of the weights. `neighbours` has the quickest first. */
 export function logQuantilesAmong(neighbours: readonly Neighbour[]): LogQuantiles {
-  let below = 0;
-  const middles = neighbours.map(({ weight }) => (below += weight) - weight / 2);
+  // The weight below the middle of neighbour `next`. The levels are asked for in rising order.
+  let [next, middle] = [0, neighbours[0]!.weight / 2];
+  const stepTo = (index: number): number => (neighbours[index - 1]!.weight + neighbours[index]!.weight) / 2;
   const at = (level: number): number => {
-    const next = middles.findIndex((middle) => middle >= level);
-    if (next <= 0) return neighbours.at(next)!.logSeconds;
-    const share = (level - middles[next - 1]!) / (middles[next]! - middles[next - 1]!);
-    const from = neighbours[next - 1]!.logSeconds;
-    return from + share * (neighbours[next]!.logSeconds - from);
+    while (middle < level && next < neighbours.length - 1) middle += stepTo(++next);
+    const { logSeconds } = neighbours[next]!;
+    if (next === 0 || middle < level) return logSeconds;
+    return logSeconds - ((middle - level) / stepTo(next)) * (logSeconds - neighbours[next - 1]!.logSeconds);
   };
-  const logs = LEVELS.map(at);
-  logs[MIDDLE] = CENTRAL_LEVELS.reduce((total, level) => total + at(level) / CENTRAL_LEVELS.length, 0);
-  return logs;
+  return LEVELS.map((level, index) => (index === MIDDLE ? mean(CENTRAL_LEVELS.map(at)) : at(level)));
 }
 
 /** Moved by `shift`, and with an independent error of standard deviation `deviation` added. */
@@ -78,6 +76,6 @@ export function shifted(
   const moved = (seconds: number, extra = 0): number => secondsOf(Math.log(seconds) + shift + extra);
   const swings = prediction.swings && { ...prediction.swings, mean: moved(prediction.swings.mean) };
   const seconds = clamp(moved(prediction.seconds), knots[LOW]!, knots[HIGH]!);
-  const mean = Math.min(moved(prediction.mean, deviation ** 2 / 2), knots.at(-1)!);
-  return Prediction.fromKnots(knots, runs, seconds, swings, mean);
+  const expected = Math.min(moved(prediction.mean, deviation ** 2 / 2), knots.at(-1)!);
+  return Prediction.fromKnots(knots, runs, seconds, swings, expected);
 }

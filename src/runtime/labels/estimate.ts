@@ -78,19 +78,30 @@ function unfamiliarity(state: LabelState, conditions: Conditions, query: Query, 
   return Math.sqrt(variance);
 }
 
+interface NeighbourEstimate {
+  neighbours: Neighbour[];
+  logs: LogQuantiles;
+}
+
+/** A run is usually learnt right after it was predicted, and then the search need not be made twice. */
+const latestSearch = new WeakMap<LabelState, { key: string; estimate: NeighbourEstimate }>();
+
 /** The job's similar runs and their distribution. Undefined where neither labels nor limits can tell runs apart. */
-export function estimateByNeighbours(
-  { memory, effects, similar }: LabelState,
-  query: Query,
-): { neighbours: Neighbour[]; logs: LogQuantiles } | undefined {
+export function estimateByNeighbours(state: LabelState, query: Query): NeighbourEstimate | undefined {
+  const { runs, memory, effects, similar } = state;
   const labelled = query.values.some((value) => value !== 0);
   const useful =
     query.logLimit === null
       ? labelled && effects.terms.length > 0
       : labelled || memory.some(({ logLimit }) => logLimit !== query.logLimit);
   if (!useful || memory.length === 0) return undefined;
+  const key = [runs, query.start, query.logLimit, query.logSize, ...query.values].join();
+  const latest = latestSearch.get(state);
+  if (latest?.key === key) return latest.estimate;
   const neighbours = neighboursOf(query, memory, similar.metric, OWN_PRIORS);
-  return { neighbours, logs: distributionOf(similar, neighbours) };
+  const estimate = { neighbours, logs: distributionOf(similar, neighbours) };
+  latestSearch.set(state, { key, estimate });
+  return estimate;
 }
 
 /** The prediction before the limit caps it. */

@@ -3,16 +3,9 @@
 import { mean } from '../../core/statistics.js';
 import { columnsOf, type Effects, keyOf, type Term } from './effects.js';
 import { rounded } from './examples.js';
-import {
-  fitGroups,
-  groupBy,
-  type GroupFit,
-  type Grouping,
-  isTestable,
-  LEAST_NOISE,
-  orderOf,
-} from './groups.js';
+import { fitGroups, groupBy, type GroupFit, type Grouping, isTestable, LEAST_NOISE } from './groups.js';
 import type { Remembered } from './memory.js';
+import { orderOf } from './order.js';
 import { sizeSlopeOf } from './size-slope.js';
 
 /** A way to group the runs: by labels, or with no `columns` by something else. */

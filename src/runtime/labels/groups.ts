@@ -47,11 +47,6 @@ export function isTestable({ groupOf, keys }: Grouping): boolean {
   return keys.length > 1 && keys.length < groupOf.length;
 }
 
-/** The indexes of `values` from the least to the greatest. */
-export function orderOf(values: readonly number[]): number[] {
-  return [...values.keys()].sort((a, b) => values[a]! - values[b]!);
-}
-
 function groupMedians({ groupOf, counts }: Grouping, values: readonly number[], order: number[]): number[] {
   const medians = counts.map(() => 0);
   const seen = counts.map(() => 0);

@@ -4,6 +4,7 @@
 import { type Check, checkFinite, checkPositive } from '../../core/checks.js';
 import { fields, list, where } from '../../core/shapes.js';
 import { type Example, type Query, valueAt } from './examples.js';
+import { orderOf } from './order.js';
 
 /** The learnt weights of likeness: one for each of the features below, and then one for each label's column. */
 export interface Metric {
@@ -27,14 +28,15 @@ export interface Neighbour<Run extends Example = Example> {
   logSeconds: number;
   weight: number;
   example: Run;
-  /** The feature that marks a time taken in proportion. */
-  scaling?: number;
+  /** The feature that marks a time taken in proportion, or `AS_IT_WAS`. */
+  scaling: number;
   sameKind: boolean;
 }
 
 const [SAME_KIND, SAME_LIMIT, LIMIT_DISTANCE, BY_LIMIT, SIZE_DISTANCE, BY_SIZE, FIRST_COLUMN] = [
   0, 1, 2, 3, 4, 5, 6,
 ] as const;
+const AS_IT_WAS = -1;
 const FIRST_WEIGHTS = [0, 0.7, -1, -0.5, -1, -0.5];
 /** Per log of how many runs of the very same kind ago. */
 const KIND_RANK = -0.4;
@@ -45,8 +47,8 @@ const LIMIT_SLACK = 0.05;
 const TRUNCATION = 0.5;
 /** Added to ages, so that seconds of difference do not count. */
 const SHORTEST_AGE_SECONDS = 60;
-/** Neighbours with less than e⁻⁷ of the greatest weight are left out. */
-const NEGLIGIBLE = 7;
+/** Neighbours with less than e⁻⁶ of the greatest weight are left out. */
+const NEGLIGIBLE = 6;
 const FORGETTING = 0.998;
 
 export const METRIC: Check<Metric> = where(
@@ -73,7 +75,7 @@ export function sharedColumns(query: Query, examples: readonly Example[]): numbe
 }
 
 const difference = (a: number | null, b: number | null): number => (a === null || b === null ? 0 : a - b);
-const distance = (a: number | null, b: number | null): number => Math.log1p(Math.abs(difference(a, b)));
+const distance = (logRatio: number): number => (logRatio === 0 ? 0 : Math.log(1 + Math.abs(logRatio)));
 
 /**
  * The neighbours, quickest first, with weights that add up to 1. `examples` is not empty and has the oldest
@@ -87,49 +89,50 @@ export function neighboursOf<Run extends Example>(
   bias?: (example: Run) => number,
 ): Neighbour<Run>[] {
   const columns = sharedColumns(query, examples);
+  const penalties = columns.map((column) => priors.otherValue + (weights[FIRST_COLUMN + column] ?? 0));
   const limit = query.logLimit ?? Infinity;
   const found: Neighbour<Run>[] = [];
   let best = -Infinity;
+  const add = (example: Run, sameKind: boolean, score: number, shift: number, scaling: number): void => {
+    const logSeconds = example.logSeconds + shift;
+    const over = logSeconds > limit + LIMIT_SLACK ? OVER_LIMIT : 0;
+    const weight = score + over + (scaling === AS_IT_WAS ? 0 : weights[scaling]!);
+    if (weight < best - NEGLIGIBLE) return;
+    best = Math.max(best, weight);
+    found.push({ logSeconds: Math.min(logSeconds, limit), weight, example, scaling, sameKind });
+  };
   let kindRank = 0;
   for (let index = examples.length - 1; index >= 0; index--) {
     const example = examples[index]!;
-    let score = priors.rank * Math.log(examples.length - index) + (bias?.(example) ?? 0);
+    const byLimit = difference(query.logLimit, example.logLimit);
+    const bySize = difference(query.logSize, example.logSize);
     let sameKind = example.logLimit === query.logLimit;
-    score += sameKind
-      ? weights[SAME_LIMIT]!
-      : weights[LIMIT_DISTANCE]! * distance(query.logLimit, example.logLimit);
-    score += weights[SIZE_DISTANCE]! * distance(query.logSize, example.logSize);
-    for (const column of columns) {
-      if (valueAt(example, column) === query.values[column]) continue;
-      score += priors.otherValue + (weights[FIRST_COLUMN + column] ?? 0);
+    let score = priors.rank * Math.log(examples.length - index) + (bias ? bias(example) : 0);
+    score += sameKind ? weights[SAME_LIMIT]! : weights[LIMIT_DISTANCE]! * distance(byLimit);
+    score += weights[SIZE_DISTANCE]! * distance(bySize);
+    for (let at = 0; at < columns.length; at++) {
+      if (valueAt(example, columns[at]!) === query.values[columns[at]!]) continue;
+      score += penalties[at]!;
       sameKind = false;
     }
     if (sameKind) score += priors.sameKind + weights[SAME_KIND]! + KIND_RANK * Math.log(++kindRank);
-    const sinceStart = Math.abs(difference(query.start, example.start));
-    const sinceEnd = Math.abs(sinceStart - Math.exp(example.logSeconds));
-    score += priors.age * Math.log(SHORTEST_AGE_SECONDS + sinceStart);
-    if (sinceStart > 0)
-      score += TRUNCATION * Math.log((SHORTEST_AGE_SECONDS + sinceStart) / (SHORTEST_AGE_SECONDS + sinceEnd));
-
-    const add = (shift: number, scaling?: number): void => {
-      const logSeconds = example.logSeconds + shift;
-      const over = logSeconds > limit + LIMIT_SLACK ? OVER_LIMIT : 0;
-      const weight = score + over + (scaling === undefined ? 0 : weights[scaling]!);
-      if (weight < best - NEGLIGIBLE) return;
-      best = Math.max(best, weight);
-      found.push({ logSeconds: Math.min(logSeconds, limit), weight, example, scaling, sameKind });
-    };
-    add(0);
-    const byLimit = difference(query.logLimit, example.logLimit);
-    const bySize = difference(query.logSize, example.logSize);
-    if (byLimit !== 0) add(byLimit, BY_LIMIT);
-    if (bySize !== 0) add(bySize, BY_SIZE);
+    score += timing(Math.abs(difference(query.start, example.start)), example, priors);
+    add(example, sameKind, score, 0, AS_IT_WAS);
+    if (byLimit !== 0) add(example, sameKind, score, byLimit, BY_LIMIT);
+    if (bySize !== 0) add(example, sameKind, score, bySize, BY_SIZE);
   }
   const kept = found.filter(({ weight }) => weight >= best - NEGLIGIBLE);
   let total = 0;
   for (const neighbour of kept) total += neighbour.weight = Math.exp(neighbour.weight - best);
   for (const neighbour of kept) neighbour.weight /= total;
-  return kept.sort((a, b) => a.logSeconds - b.logSeconds);
+  return orderOf(kept.map(({ logSeconds }) => logSeconds)).map((index) => kept[index]!);
+}
+
+/** What an example's age adds to its log weight. */
+function timing(sinceStart: number, { logSeconds }: Example, { age }: Priors): number {
+  const logAge = Math.log(1 + sinceStart / SHORTEST_AGE_SECONDS);
+  const sinceEnd = sinceStart && Math.abs(sinceStart - Math.exp(logSeconds));
+  return (age + TRUNCATION) * logAge - TRUNCATION * Math.log(1 + sinceEnd / SHORTEST_AGE_SECONDS);
 }
 
 /** One gradient step on the continuous ranked probability score that `neighbours` got for `run`. O(n). */
@@ -154,10 +157,10 @@ export function trainMetric(
   neighbours.forEach(({ example, weight, scaling, sameKind }, index) => {
     const slope = weight * (slopes[index]! - meanSlope);
     if (sameKind) gradient[SAME_KIND]! += slope;
-    if (scaling !== undefined) gradient[scaling]! += slope;
+    if (scaling !== AS_IT_WAS) gradient[scaling]! += slope;
     if (example.logLimit === run.logLimit) gradient[SAME_LIMIT]! += slope;
-    else gradient[LIMIT_DISTANCE]! += slope * distance(run.logLimit, example.logLimit);
-    gradient[SIZE_DISTANCE]! += slope * distance(run.logSize, example.logSize);
+    else gradient[LIMIT_DISTANCE]! += slope * distance(difference(run.logLimit, example.logLimit));
+    gradient[SIZE_DISTANCE]! += slope * distance(difference(run.logSize, example.logSize));
     for (let column = 0; column < run.values.length; column++)
       if (valueAt(example, column) !== run.values[column]) gradient[FIRST_COLUMN + column]! += slope;
   });
