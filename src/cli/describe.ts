@@ -1,9 +1,35 @@
 import { formatDuration } from '../core/format.js';
+import type { Explanation } from '../runtime/blend/explain.js';
 import type { Prediction } from '../runtime/prediction.js';
 
-export function describePrediction({ seconds, low, high, runs }: Prediction): string {
+/** A cause with a smaller share of the time is not shown. */
+const LEAST_SHARE = 0.01;
+
+export function describePrediction({ seconds, low, high, runs, borrowed }: Prediction): string {
   const range = `90 % range ${formatDuration(low)} to ${formatDuration(high)}`;
-  return `about ${formatDuration(seconds)} (${range}, from ${count(runs, 'run')})`;
+  const own = runs === 0 && borrowed ? [] : [count(runs, 'run')];
+  const others = borrowed
+    ? [`${count(borrowed.runs, 'run')} borrowed from ${count(borrowed.jobs, 'other job')}`]
+    : [];
+  return `about ${formatDuration(seconds)} (${range}, from ${[...own, ...others].join(' and ')})`;
+}
+
+/** A sum such as `10 s base + 4 s codec=xz + 1 s cpu`. Undefined if the base is all there is. */
+export function describeCauses(why: Explanation, labels: Record<string, string> = {}): string | undefined {
+  const values = new Map(Object.entries(labels));
+  const parts = [
+    ...Object.entries(why.labels ?? {}).map(
+      ([name, seconds]) =>
+        [values.has(name) ? `${name}=${values.get(name)}` : `no ${name}`, seconds] as const,
+    ),
+    ...(['limit', 'size', 'cpu', 'memory', 'disk', 'signals'] as const).map(
+      (cause) => [cause, why[cause] ?? 0] as const,
+    ),
+  ];
+  const shown = parts
+    .filter(([, seconds]) => Math.abs(seconds) >= LEAST_SHARE * why.seconds)
+    .map(([cause, seconds]) => `${seconds < 0 ? '−' : '+'} ${formatDuration(Math.abs(seconds))} ${cause}`);
+  return shown.length > 0 ? `${formatDuration(why.base)} base ${shown.join(' ')}` : undefined;
 }
 
 export function count(amount: number, noun: string): string {

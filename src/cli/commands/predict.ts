@@ -6,24 +6,28 @@ import type { PredictOptions } from '../../launch/types.js';
 import type { Reading } from '../../probe/reading.js';
 import type { ModelName } from '../../runtime/catalog.js';
 import type { Prediction } from '../../runtime/prediction.js';
-import { defaultAddress, locate } from '../../store/address.js';
-import { count, describePrediction } from '../describe.js';
+import type { TupleStore } from '../../store/tuple-store.js';
+import { count, describeCauses, describePrediction } from '../describe.js';
 import {
   addProbeOptions,
   featureOption,
+  labelOption,
+  limitOption,
   modelOption,
   type ProbeFlags,
   probeFrom,
   sizeOption,
-  withForerun,
 } from '../job-options.js';
 import { durationArgument, jsonOption, numberArgument, storeOption } from '../options.js';
 import { EXIT, print, printable, printError, printJson } from '../output.js';
 import { formatSlurmTime } from '../slurm-time.js';
+import { readingForerun } from '../with-store.js';
 
 interface Flags extends ProbeFlags {
   size?: number;
   feature?: Record<string, number>;
+  label?: Record<string, string>;
+  limit?: number;
   quantile?: number;
   format?: 'seconds' | 'slurm';
   default?: number;
@@ -34,16 +38,23 @@ interface Flags extends ProbeFlags {
   store?: string;
 }
 
+/** Timeouts among this many runs are named. */
+const LATEST_RUNS = 10;
+
 const HELP = `
 --quantile, --format and --default each make it print one value, rounded up to a
-whole second.
+whole second. To set a time limit, use forerun recommend: it adds a margin, and
+raises the limit after a timeout.
 
-Exit codes: 0; 3 if the job has no successful run and there is no --default;
+A job with few runs or none borrows from other jobs that share a --label.
+
+Exit codes: 0; 3 if there is no run to predict from and no --default;
 1 if the store cannot be read; 2 for bad options.
 
 Examples:
   forerun predict etl --size 5e9
-  sbatch --time "$(forerun predict etl --no-probe --quantile 0.95 --format slurm --default 2h)" etl.sh`;
+  forerun predict compress --label codec=xz --label level=9
+  forerun predict etl --no-probe --quantile 0.9 --default 2h`;
 
 export function define(command: Command): void {
   const probability = numberArgument(
@@ -55,6 +66,8 @@ export function define(command: Command): void {
     .argument('<job>', "the job's name")
     .addOption(sizeOption())
     .addOption(featureOption())
+    .addOption(labelOption())
+    .addOption(limitOption())
     .option(
       '--quantile <q>',
       'print the time that is enough with this probability (default: 0.5)',
@@ -82,27 +95,45 @@ export function define(command: Command): void {
 async function predict(job: string, flags: Flags): Promise<void> {
   const host = process.env.FORERUN_HOST || hostname();
   const probe = flags.probe && (flags.host ?? host) === host && (await probeFrom(flags));
-  await withForerun({ store: flags.store, model: flags.model, host, probe }, async (forerun) => {
-    const options: PredictOptions = { size: flags.size, signals: flags.feature, host: flags.host };
+  await readingForerun({ store: flags.store, model: flags.model, host, probe }, async (forerun, store) => {
+    const { size, feature: signals, label: labels, limit: limitSeconds } = flags;
+    const options: PredictOptions = { size, signals, labels, limitSeconds, host: flags.host };
     let reading: Reading | undefined;
     forerun.subscribe((event) => event.type === 'reading' && (reading = event.reading));
     const prediction = await forerun.predict(job, { ...options, probe: probe ? true : undefined });
     const seconds = prediction?.quantile(flags.quantile ?? 0.5) ?? flags.default;
     if (flags.json) printJson(prediction ?? null);
     if (seconds === undefined) {
-      const { name } = locate(flags.store || defaultAddress());
-      printError(`${job} has no successful run in ${name}, so there is nothing to predict from`);
+      const others = labels ? ', nor has any job that shares a label' : '';
+      printError(
+        `${job} has no successful run in ${store.name}${others}, so there is nothing to predict from`,
+      );
       process.exitCode = EXIT.noHistory;
     } else if (!prediction || (flags.quantile ?? flags.format ?? flags.default) !== undefined) {
       print(flags.format === 'slurm' ? formatSlurmTime(seconds) : String(wholeSeconds(seconds)));
+      if (prediction?.borrowed) printError(`${job} should take ${describePrediction(prediction)}`);
+      if (prediction && flags.format === 'slurm' && flags.quantile === undefined)
+        printError('this is the median, which half of all runs exceed; forerun recommend gives a time limit');
     } else if (!flags.json) {
       await describe(forerun, job, prediction, { ...options, probe: reading });
     }
+    await nameTimeouts(store, job);
   });
 }
 
 function wholeSeconds(seconds: number): bigint {
   return BigInt(Math.ceil(seconds));
+}
+
+/** On standard error, so that a script which takes the one value still tells its user. */
+async function nameTimeouts(store: TupleStore, job: string): Promise<void> {
+  const latest = await store.read(job, { all: true, limit: LATEST_RUNS });
+  const cut = latest.filter(({ outcome }) => outcome === 'timeout').map(({ seconds }) => seconds);
+  if (cut.length === 0) return;
+  const longest = formatDuration(Math.max(...cut));
+  printError(
+    `${cut.length} of the last ${count(latest.length, 'run')} of ${job} timed out, the longest after ${longest}`,
+  );
 }
 
 async function describe(
@@ -113,17 +144,15 @@ async function describe(
 ): Promise<void> {
   print(`${printable(job)} should take ${describePrediction(prediction)}`);
   const why = await forerun.explain(job, options);
-  const causes = (['size', 'cpu', 'memory', 'disk', 'signals'] as const).flatMap((cause) =>
-    why && Math.abs(why[cause]) >= why.seconds / 100
-      ? [`${why[cause] < 0 ? '−' : '+'} ${formatDuration(Math.abs(why[cause]))} ${cause}`]
-      : [],
-  );
-  if (why && causes.length > 0) print(`  why: ${formatDuration(why.base)} base ${causes.join(' ')}`);
+  const causes = why && describeCauses(why, options.labels);
+  if (causes) print(`  why: ${printable(causes)}`);
   const accuracy = await forerun.accuracy(job);
   if (!accuracy) return;
-  const { runs, error, lastRunError, coverage } = accuracy;
+  const { runs, error, lastRunError, coverage, failed, timedOut } = accuracy;
   print(
     `  last ${count(runs, 'run')}: error ${formatPercent(error)} ("same as last run": ${formatPercent(lastRunError)}), ` +
       `${formatPercent(coverage, 0)} within the range`,
   );
+  if (failed + timedOut > 0)
+    print(`  of recent runs, ${formatPercent(timedOut, 0)} timed out and ${formatPercent(failed, 0)} failed`);
 }
