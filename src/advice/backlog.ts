@@ -5,10 +5,13 @@ import {
   checkList,
   checkNonNegative,
   checkObject,
+  checkPositive,
   ifGiven,
 } from '../core/checks.js';
+import { fields, optional } from '../core/shapes.js';
 import { checkPrediction, type Prediction } from '../runtime/prediction.js';
 import { timeLeft } from '../runtime/time-left.js';
+import type { ComingJobs } from './coming-jobs.js';
 import { standIn } from './stand-in.js';
 import { driftOf } from './drift.js';
 import { curveOfPrediction, curveOfTimeLeft, type DurationCurve } from './duration-curve.js';
@@ -35,6 +38,17 @@ export interface Backlog {
   /** In the order in which they will start. */
   queued: readonly QueuedJobs[];
   running?: readonly RunningJob[];
+  /** What has yet to arrive. Only replica advice looks at it. */
+  coming?: ComingJobs;
+  /** The queue lets no more jobs than this run at a time, whatever the number of replicas. */
+  maxRunning?: number;
+  /** The queue lets no more than `jobs` start in each period of `seconds`, and none for `blockedSeconds`. */
+  rateLimit?: { jobs: number; seconds: number; blockedSeconds?: number };
+  /**
+   * Where no job has a prediction, replica advice keeps the replicas, and at least one, in place of being undefined.
+   * Without a worker nothing is ever learnt. `queueBacklog` sets it.
+   */
+  alwaysAdvise?: boolean;
 }
 
 /** How the replicas that work on a backlog behave. */
@@ -63,20 +77,36 @@ export interface Work {
   jobs: number;
   unknownJobs: number;
   workSeconds: number;
+  maxRunning: number;
+  rateLimit: Backlog['rateLimit'];
 }
+
+/** With more queued jobs than this, a backlog is played in less detail. */
+export const LONG_BACKLOG = 2000;
+
+const checkJobs = (name: string, value: unknown): number => checkInteger(name, value, 1);
+const checkRateLimit = fields({
+  jobs: checkJobs,
+  seconds: checkPositive,
+  blockedSeconds: optional(checkNonNegative),
+});
 
 /** Undefined when there are jobs and none has a prediction. */
 export function workOf(backlog: Backlog): Work | undefined {
   checkObject('the backlog', backlog);
   const predictionOf = (job: QueuedJobs | RunningJob): Prediction | undefined =>
     ifGiven(checkObject('a job', job).prediction, (value) => checkPrediction('prediction', value));
-  const queued = checkList('queued', backlog.queued)
-    .map((job) => ({
-      prediction: predictionOf(job),
-      count: checkInteger('count', job.count ?? 1, 0),
-      deadlineSeconds: ifGiven(job.deadlineSeconds, (value) => checkFinite('deadlineSeconds', value)),
-    }))
-    .filter(({ count }) => count > 0);
+  const queued: (QueuedJobs & { count: number })[] = [];
+  const merging = checkList('queued', backlog.queued).length > LONG_BACKLOG;
+  for (const job of backlog.queued) {
+    const prediction = predictionOf(job);
+    const count = checkInteger('count', job.count ?? 1, 0);
+    const deadlineSeconds = ifGiven(job.deadlineSeconds, (value) => checkFinite('deadlineSeconds', value));
+    const last = merging ? queued.at(-1) : undefined;
+    if (last && last.prediction === prediction && last.deadlineSeconds === deadlineSeconds)
+      last.count += count;
+    else if (count > 0) queued.push({ prediction, count, deadlineSeconds });
+  }
   const running = checkList('running', backlog.running ?? []).map((job) => ({
     prediction: predictionOf(job),
     count: 1,
@@ -101,6 +131,8 @@ export function workOf(backlog: Backlog): Work | undefined {
     jobs: all.reduce((total, { count }) => total + count, 0),
     unknownJobs,
     workSeconds: 0,
+    maxRunning: ifGiven(backlog.maxRunning, (value) => checkJobs('maxRunning', value)) ?? Infinity,
+    rateLimit: ifGiven(backlog.rateLimit, (value) => checkRateLimit('rateLimit', value)),
   };
   for (const { mean } of work.running) work.workSeconds += mean;
   let place = 0;

@@ -42,6 +42,8 @@ interface Entry {
  * The jobs in the order that meets most deadlines and, within that, keeps the weighted wait short: without
  * deadlines, shortest mean first. A job whose deadline cannot be kept is ordered as if it had none. Ties keep
  * their order. Moore and Hodgson's rule picks the deadlines and Smith's backward rule orders, in O(n log n).
+ *
+ * It knows nothing of jobs that wait for one another. For those, use the `order` of `Forerun.predictPipeline`.
  */
 export function orderQueue<Job extends WaitingJob>(jobs: readonly Job[], options: QueueOptions = {}): Job[] {
   const workers = checkInteger('workers', checkObject('options', options).workers ?? 1, 1);

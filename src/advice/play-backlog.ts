@@ -1,28 +1,18 @@
 import { Random } from '../core/random.js';
-import { clamp } from '../core/statistics.js';
-import type { Work, WorkerOptions } from './backlog.js';
-import { driftOf } from './drift.js';
-import { type DurationCurve, meanAround, scoreOf, secondsAt } from './duration-curve.js';
+import { clamp, mean } from '../core/statistics.js';
+import { LONG_BACKLOG, type Work, type WorkerOptions } from './backlog.js';
+import { batchesOf } from './batches.js';
+import { meanAround, scoreOf, secondsAt } from './duration-curve.js';
 import { Heap } from './heap.js';
 
 export interface Fleet extends Required<WorkerOptions> {
   replicas: number;
-  /** Those beyond this number take `startupSeconds` to start. */
-  readyReplicas: number;
-  startupSeconds: number;
+  /** The seconds until a replica takes jobs. It never falls from one replica to the next. */
+  readyIn(replica: number): number;
 }
 
-/** Jobs that one slot takes in one go, so that the cost of playing grows with the logarithm of a count. */
-interface Batch {
-  curve: DurationCurve;
-  count: number;
-  /** The index of its entry in the queue. */
-  entry: number;
-  /** Jobs that others wait for add up, so they are held to their means. The last ones keep their quantiles. */
-  scale: number;
-  /** See `Drift`. */
-  doubt: number;
-}
+/** Gets the time at which all is done, and for each entry of the queue when it is done and when its last job starts. */
+export type PlayListener = (end: number, entryEnds: Float64Array, entryStarts: Float64Array) => void;
 
 /** The part of the correlation that holds across hosts too, since all their jobs rest on the same predictions. */
 const ACROSS_HOSTS = 0.4;
@@ -30,97 +20,110 @@ const ACROSS_HOSTS = 0.4;
 const BATCHES_PER_CALL = 20_000;
 const FEWEST_PLAYS = 50;
 const MOST_PLAYS = 400;
+/** A long backlog is played on a sample of this many slots, so that its cost does not grow with the fleet. */
+const SAMPLED_SLOTS = 12;
 const NORMAL_COUNT = 1024;
 let normals: number[] | undefined;
 
 /**
  * Plays the backlog through many times, each job going to the first free slot, with run times joined by a
- * Gaussian copula. It is seeded, so equal input gives equal answers. `onPlay` gets the time at which all is
- * done, and the time at which each entry of the queue is.
+ * Gaussian copula. It is seeded, so equal input gives equal answers.
  */
-export function playBacklog(
-  work: Work,
-  fleet: Fleet,
-  onPlay: (end: number, entryEnds: Float64Array) => void,
-): void {
+export function playBacklog(work: Work, fleet: Fleet, onPlay: PlayListener): void {
   const { running } = work;
   const { concurrency, correlation } = fleet;
-  const slots = Math.min(fleet.replicas * concurrency, work.jobs);
+  const isLong = work.jobs - running.length > LONG_BACKLOG;
+  const realSlots = Math.min(fleet.replicas * concurrency, work.jobs, work.maxRunning);
+  const slots = isLong ? Math.min(realSlots, SAMPLED_SLOTS) : realSlots;
+  const group = realSlots / slots || 1;
   const slotsPerHost = concurrency * fleet.replicasPerHost;
-  const batches = batchesOf(work, slots, correlation);
-  const plays = clamp(
-    Math.round(BATCHES_PER_CALL / (batches.length + running.length)),
-    FEWEST_PLAYS,
-    MOST_PLAYS,
-  );
+  const batches = batchesOf(work, slots, group, correlation);
+  const affordable = Math.round(BATCHES_PER_CALL / (batches.length + running.length));
+  const plays = isLong ? FEWEST_PLAYS : clamp(affordable, FEWEST_PLAYS, MOST_PLAYS);
   const hostShare = Math.sqrt(correlation);
   const ownShare = Math.sqrt(1 - correlation);
   const scores = (normals ??= Array.from({ length: NORMAL_COUNT }, (_, index) =>
     scoreOf((index + 0.5) / NORMAL_COUNT),
   ));
-  const draw = (random: Random): number => scores[random.below(NORMAL_COUNT)]!;
 
+  const readyAt = readyTimes(fleet, slots, group, running.length);
+  const hosts = Math.ceil(Math.max(realSlots, running.length) / slotsPerHost);
+  const hostScores = new Float64Array(isLong ? Math.min(hosts, SAMPLED_SLOTS) : hosts);
+  const hostsPerSlot = (group / slotsPerHost) * (hostScores.length / hosts);
+  const hostOf = (slot: number): number =>
+    Math.floor(isLong ? (slot + 0.5) * hostsPerSlot : slot / slotsPerHost);
+  const slotHosts = readyAt.map((_, slot) => hostOf(slot));
   const freeAt = new Float64Array(slots);
-  const hostScores = new Float64Array(Math.ceil(Math.max(slots, running.length) / slotsPerHost));
+  const runningEnds = new Float64Array(running.length);
   const entryEnds = new Float64Array(work.queued.length);
+  const entryStarts = new Float64Array(work.queued.length);
   const heap = new Heap(freeAt);
   for (let play = 0; play < plays; play++) {
     // Separate streams give a job the same luck whatever the number of replicas, so that fleets compare fairly.
     const hostLuck = new Random(2 * play);
     const jobLuck = new Random(2 * play + 1);
     const common = Math.sqrt(ACROSS_HOSTS) * scoreOf((play + 0.5) / plays);
-    for (let host = 0; host < hostScores.length; host++) {
-      hostScores[host] = common + Math.sqrt(1 - ACROSS_HOSTS) * draw(hostLuck);
-    }
+    for (let host = 0; host < hostScores.length; host++)
+      hostScores[host] = scores[hostLuck.below(NORMAL_COUNT)]!;
+    // The mean of a sample of hosts strays further than that of all hosts would.
+    const excess = isLong ? mean(hostScores) * (1 - Math.sqrt(hostScores.length / hosts)) : 0;
+    for (let host = 0; host < hostScores.length; host++)
+      hostScores[host] = common + Math.sqrt(1 - ACROSS_HOSTS) * (hostScores[host]! - excess);
 
     let end = 0;
+    for (let job = 0; job < running.length; job++) {
+      const curve = running[job]!;
+      const hostScore = hostScores[Math.min(hostOf(job / group), hostScores.length - 1)]!;
+      const score = hostShare * hostScore + ownShare * scores[jobLuck.below(NORMAL_COUNT)]!;
+      end = Math.max(end, (runningEnds[job] = curve.toMean * secondsAt(curve, score)));
+    }
+    // Running jobs beyond the slots finish where they are, and nothing follows them.
     heap.clear();
-    for (let slot = 0; slot < Math.max(slots, running.length); slot++) {
-      const curve = running[slot];
-      let seconds = slot < fleet.readyReplicas * concurrency ? 0 : fleet.startupSeconds;
-      if (curve) {
-        const score = hostShare * hostScores[Math.floor(slot / slotsPerHost)]! + ownShare * draw(jobLuck);
-        seconds = curve.toMean * secondsAt(curve, score);
-        end = Math.max(end, seconds);
-      }
-      // Running jobs beyond the slots finish where they are, and nothing follows them.
-      if (slot >= slots) continue;
-      freeAt[slot] = seconds;
+    for (let slot = 0; slot < slots; slot++) {
+      const job = Math.floor((slot + 0.5) * group);
+      freeAt[slot] = job < running.length ? runningEnds[job]! : readyAt[slot]!;
       heap.push(slot);
     }
 
     entryEnds.fill(0);
-    for (const { curve, count, entry, scale, doubt } of batches) {
+    for (const { curve, count, entry, scale, doubt, copies, holds, notBefore } of batches) {
       const slot = heap.top!;
-      const hostScore = hostScores[Math.floor(slot / slotsPerHost)]!;
+      const hostScore = hostScores[slotHosts[slot]!]!;
       const centre = hostShare * hostScore;
-      let seconds = secondsAt(curve, centre + ownShare * draw(jobLuck));
-      if (count > 1) {
-        const mean = meanAround(curve, centre, ownShare);
-        seconds = count * mean + Math.sqrt(count) * (seconds - mean);
-      }
-      const done = (freeAt[slot]! += scale * seconds * Math.exp(doubt * hostScore));
+      const pace = doubt > 0 ? scale * Math.exp(doubt * hostScore) : scale;
+      const luck = jobLuck.next();
+      const one = secondsAt(curve, centre + ownShare * scores[Math.floor(luck * NORMAL_COUNT)]!);
+      const typical = count > 1 ? meanAround(curve, centre, ownShare) : one;
+      const seconds = count * typical + Math.sqrt(count) * (one - typical);
+      const start = Math.max(freeAt[slot]!, notBefore - pace * (seconds - typical));
+      let done = start + pace * seconds;
+      freeAt[slot] = start + holds * pace * seconds;
       heap.sinkTop();
+      // The slowest of several jobs is at the highest of as many uniform draws.
+      if (copies > 1 && count === 1) {
+        const slowest = scores[Math.min(NORMAL_COUNT - 1, Math.floor(luck ** (1 / copies) * NORMAL_COUNT))]!;
+        done = start + pace * secondsAt(curve, centre + ownShare * slowest);
+      }
+      entryStarts[entry] = start;
       if (done > entryEnds[entry]!) entryEnds[entry] = done;
       if (done > end) end = done;
     }
-    onPlay(end, entryEnds);
+    onPlay(end, entryEnds, entryStarts);
   }
 }
 
-/** Batches shrink towards the end of each entry (guided self-scheduling), so that slots finish level. */
-function batchesOf({ queued, jobs, running }: Work, slots: number, correlation: number): Batch[] {
-  const batches: Batch[] = [];
-  let waiting = jobs - running.length;
-  queued.forEach(({ prediction, curve, count: total }, entry) => {
-    for (let left = total; left > 0;) {
-      const count = Math.max(1, Math.floor(left / (2 * slots)));
-      const { ratio, doubt } = driftOf(prediction, jobs - running.length - waiting, count, correlation);
-      const scale = ratio * Math.exp(-(doubt ** 2) / 2) * (waiting > slots ? curve.toMean : 1);
-      batches.push({ curve, count, entry, scale, doubt });
-      left -= count;
-      waiting -= count;
+/** Samples of a group's real slots, which is enough to place the step between those that are ready and the rest. */
+const READY_SAMPLES = 16;
+
+/** When each played slot can take a job, if it is not running one: the mean over the real slots that it stands for. */
+function readyTimes(fleet: Fleet, slots: number, group: number, running: number): number[] {
+  const samples = group > 1 ? READY_SAMPLES : 1;
+  return Array.from({ length: slots }, (_, slot) => {
+    let total = 0;
+    for (let sample = 0.5; sample < samples; sample++) {
+      const real = Math.floor((slot + sample / samples) * group);
+      if (real >= running) total += fleet.readyIn(Math.floor(real / fleet.concurrency));
     }
+    return total / samples;
   });
-  return batches;
 }

@@ -39,9 +39,7 @@ export function predictBacklog(backlog: Backlog, options: BacklogOptions = {}): 
   const work = workOf(backlog);
   if (!work) return undefined;
   const ends: number[] = [];
-  playBacklog(work, { ...workers, replicas, readyReplicas: replicas, startupSeconds: 0 }, (end) =>
-    ends.push(end),
-  );
+  playBacklog(work, { ...workers, replicas, readyIn: () => 0 }, (end) => ends.push(end));
   ends.sort((one, other) => one - other);
   return {
     jobs: work.jobs,

@@ -29,12 +29,16 @@ export class DeadlineOdds {
     }, 1);
   }
 
-  /** The fewest replicas from `least` to `most` that reach `confidence`, or come close to what `most` can do. */
-  fewest(least: number, most: number, confidence: number): number {
+  /**
+   * The fewest replicas from `least` to `most` that reach `confidence`. Where a deadline is out of reach, they come
+   * close to what `most` can do, or finish within `graceSeconds` if that is later.
+   */
+  fewest(least: number, most: number, confidence: number, graceSeconds = 0): number {
     if (least >= most || this.probability(least) >= confidence) return least;
     const deadlines = this.#endsWith(most).map((ends, index) => {
       const soonest = ends.length > 0 ? quantile(ends, confidence) : -Infinity;
-      return soonest > this.#deadlines[index]! ? soonest * (1 + HOPELESS_SLACK) : this.#deadlines[index]!;
+      const deadline = this.#deadlines[index]!;
+      return soonest > deadline ? Math.max(soonest * (1 + HOPELESS_SLACK), graceSeconds) : deadline;
     });
     // Doubling before bisecting keeps most plays small when the limit is far above the need.
     let [tooFew, enough] = [least - 1, most];

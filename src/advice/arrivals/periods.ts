@@ -1,0 +1,132 @@
+import { mean } from '../../core/statistics.js';
+import { laggedProducts } from './autocorrelation.js';
+import type { CountHistory } from './count-history.js';
+
+/** How many of the latest steps, and of the latest blocks, are searched. */
+const SEARCHED = 4096;
+const FEWEST_STEPS = 8;
+/** A peak of the autocorrelation counts when it stands this many standard errors above zero. */
+const SIGNIFICANCE = 4.2;
+/** Every multiple of a period is a peak too, so the first peak that reaches this share of the highest is taken. */
+const SHARE_OF_HIGHEST = 0.8;
+/** A sum of squares below this is rounding. */
+const NEGLIGIBLE = 1e-9;
+const LEAST_T = 3;
+const NEARLY_ALL = 0.75;
+const MOST_UNMATCHED = 0.15;
+/** The share of its period by which a burst may be early or late. */
+const JITTER = 1 / 8;
+/** Two periods that differ by less than this share are the same. */
+const SAME_PERIOD = 0.02;
+
+/**
+ * The periods, in steps and shortest first, of the history before `end`: those that its autocorrelation shows, and
+ * a day and a week once it is that long.
+ */
+export function findPeriods(history: CountHistory, end: number, daySteps: number): number[] {
+  const { blockSteps, first } = history;
+  const levels = rootCounts(history, end, 1);
+  const changes = levels.map((level, index) => level - (levels[index - 1] ?? level));
+  // Changes show a cron job on top of a slow wave, and levels show the wave.
+  const found = [strongestPeriod(changes), strongestPeriod(levels)];
+  if (blockSteps > 1 && end - first > SEARCHED)
+    found.push(blockSteps * strongestPeriod(rootCounts(history, end, blockSteps)));
+  const calendar = [daySteps, 7 * daySteps].filter((period) => period >= 2 && period < end - first);
+  const periods = [...calendar];
+  for (const period of found) {
+    const isKnown = periods.some((known) => Math.abs(period / known - 1) < SAME_PERIOD);
+    if (period > 0 && !isKnown) periods.push(period);
+  }
+  return periods.sort((one, other) => one - other);
+}
+
+/** Square roots, so that one large burst does not hide the rest. NaN where nothing was observed. */
+function rootCounts(history: CountHistory, end: number, width: number): Float64Array {
+  const length = Math.min(SEARCHED, Math.floor((end - history.first) / width));
+  const roots = new Float64Array(Math.max(0, length));
+  for (let index = 0, from = end - length * width; index < length; index++, from += width)
+    roots[index] = Math.sqrt(history.mean(from, from + width));
+  return roots;
+}
+
+/** Zero when there is none. */
+function strongestPeriod(series: Float64Array): number {
+  const correlations = autocorrelation(series);
+  const peaks: { lag: number; score: number }[] = [];
+  let [trough, highest] = [1, 0];
+  for (let lag = 2; lag < correlations.length - 1; lag++) {
+    const value = correlations[lag]!;
+    trough = Math.min(trough, correlations[lag - 1]!);
+    if (value <= correlations[lag - 1]! || value < correlations[lag + 1]!) continue;
+    // A trend correlates at every lag, so a peak is measured from the lowest point before it.
+    const score = (value - Math.max(0, trough)) * Math.sqrt(series.length - lag);
+    if (score > SIGNIFICANCE) peaks.push({ lag, score });
+    highest = Math.max(highest, score);
+  }
+  const peak = peaks.find(({ score }) => score >= SHARE_OF_HIGHEST * highest);
+  return peak && isMoreThanChance(series, peak.lag) ? refine(peak.lag, correlations) : 0;
+}
+
+/**
+ * Among a few bursts at random times, two pairs are often equally far apart. So either many steps must add to the
+ * correlation (a t-statistic with White's standard error), or nearly everything must repeat, give or take a few steps.
+ */
+function isMoreThanChance(series: Float64Array, lag: number): boolean {
+  // Each about its own mean, or a quiet start would seem to foretell a quiet end.
+  const [later, earlier] = [centre(series.subarray(lag)), centre(series.subarray(0, -lag))];
+  const width = Math.ceil(lag * JITTER);
+  let [products, squares, box, earlierBox, shared, size, earlierSize] = [0, 0, 0, 0, 0, 0, 0];
+  for (let index = 0; index < later.length; index++) {
+    const product = later[index]! * earlier[index]!;
+    products += product;
+    squares += product * product;
+    box += later[index]! - (index >= width ? later[index - width]! : 0);
+    earlierBox += earlier[index]! - (index >= width ? earlier[index - width]! : 0);
+    shared += box * earlierBox;
+    size += box * box;
+    earlierSize += earlierBox * earlierBox;
+  }
+  if (!(size > NEGLIGIBLE && earlierSize > NEGLIGIBLE)) return false;
+  if (2 * lag <= series.length && products > LEAST_T * Math.sqrt(squares)) return true;
+  const centred = centre(series);
+  // Where the lag is over half the series, the steps in the middle are compared with nothing.
+  const energy = (values: Float64Array): number => values.reduce((total, value) => total + value * value, 0);
+  const unmatched = energy(centred.subarray(centred.length - lag, lag)) / energy(centred);
+  return unmatched < MOST_UNMATCHED && shared > NEARLY_ALL * Math.sqrt(size * earlierSize);
+}
+
+/** A period is seldom a whole number of steps. The peaks at its multiples give the fraction. */
+function refine(lag: number, correlations: Float64Array): number {
+  let period = lag;
+  for (let multiple = 2; multiple <= 16 && multiple * period + 2 < correlations.length; multiple *= 2) {
+    const near = Math.round(multiple * period);
+    const best = [near - 1, near + 1].reduce(
+      (one, other) => (correlations[other]! > correlations[one]! ? other : one),
+      near,
+    );
+    period = best / multiple;
+  }
+  return period;
+}
+
+/** Pearson's correlation of the overlapping parts at each lag, about the whole series' mean. */
+function autocorrelation(series: Float64Array): Float64Array {
+  if (series.length < FEWEST_STEPS) return new Float64Array(0);
+  const centred = centre(series);
+  const products = laggedProducts(centred);
+  const negligible = NEGLIGIBLE * (products[0]! + 1);
+  let head = products[0]!;
+  let tail = head;
+  return products.map((product, lag) => {
+    const correlation = Math.min(head, tail) > negligible ? product / Math.sqrt(head * tail) : 0;
+    head -= centred[series.length - 1 - lag]! ** 2;
+    tail -= centred[lag]! ** 2;
+    return correlation;
+  });
+}
+
+/** Less its mean. Gaps count as the mean. */
+function centre(series: Float64Array): Float64Array {
+  const average = mean(series.filter((value) => !Number.isNaN(value)));
+  return series.map((value) => value - average || 0);
+}
