@@ -65,6 +65,8 @@ async function record(): Promise<Tuple[]> {
     await execa`${[...prefix, 'ip']} link set ${device} up`;
   }
   await execa`${there} tc qdisc add dev far root tbf rate 200mbit burst 64kb latency 20ms`;
+  // Linux's usual default. Under BBR a new flow can starve for many seconds.
+  await execa`${there} ip route change 192.0.2.0/24 dev far congctl cubic`;
   far.stdin.write('\n');
   await once(far.stdout, 'data');
 
