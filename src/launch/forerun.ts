@@ -7,6 +7,7 @@ import {
   checkSignal,
   invalid,
 } from '../core/checks.js';
+import type { ArrivalModel } from '../advice/arrivals/arrival-model.js';
 import { checkConditions, type Conditions, type Tuple } from '../core/run.js';
 import { MODEL_NAMES, type ModelName } from '../runtime/catalog.js';
 import type { Prediction } from '../runtime/prediction.js';
@@ -14,10 +15,12 @@ import type { Explanation } from '../runtime/blend/explain.js';
 import type { Accuracy } from '../runtime/scorecard.js';
 import { type TimeLeft, timeLeft } from '../runtime/time-left.js';
 import { runRow } from '../store/rows.js';
+import type { TupleStore } from '../store/tuple-store.js';
 import type { StoredRun, WaitOptions } from '../store/types.js';
 import { callJob } from './call.js';
 import { checkCommand, type CommandOptions, type CommandResult, spawnCommand } from './command/spawn.js';
 import { givenConditions, withReading } from './conditions.js';
+import { readArrivals, writeArrivals } from '../history/arrivals.js';
 import type { JobState } from '../history/job-state.js';
 import type { Predictor } from '../history/first-runs/predictor.js';
 import { SCORECARD } from '../history/parts/scorecard.js';
@@ -191,6 +194,21 @@ export class Forerun {
   async publishReading({ signal }: WaitOptions = {}): Promise<void> {
     const { link, readings } = this.#launcher;
     await readings.publish(await link.open(), await readings.measure(signal), signal);
+  }
+
+  /** The arrivals that were saved under `name` with this step, or else a new model. */
+  async loadArrivals(name: string, options: { stepSeconds: number } & WaitOptions): Promise<ArrivalModel> {
+    return (await readArrivals(await this.openStore(), name, options)).model;
+  }
+
+  /** Keeps a queue's arrivals in the store, in place of those saved before. */
+  async saveArrivals(name: string, arrivals: ArrivalModel, options: WaitOptions = {}): Promise<void> {
+    await writeArrivals(await this.openStore(), name, { model: arrivals }, options);
+  }
+
+  /** @internal */
+  openStore(): Promise<TupleStore> {
+    return this.#launcher.link.open();
   }
 
   /** Calls `listener` with every event until the function that this returns is called. */
