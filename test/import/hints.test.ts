@@ -50,6 +50,7 @@ test.each([
   ['time,seconds\n01/02/2024,3\n', ['--date-order', 'dmy'], 1],
   ['time,seconds\n01/02/2024,3\n13/02/2024,3\n02/14/2024,3\n', ['--date-order', 'dmy', '--skip-invalid'], 2],
   [SAR, ['--date-order', 'mdy'], 1],
+  [SAR.replace(/.*\n/, ''), ['--start', '2025-03-04'], 1],
   ['time,seconds\n2024-03-21 14:30 CST,3\n', ['--time-zone', 'America/Chicago'], 1],
   ['cpu\n1\n', ['--step', '5s'], 1],
   [VMSTAT, ['--step', '5s'], 1],

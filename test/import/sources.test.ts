@@ -347,6 +347,11 @@ describe('sysstat', () => {
     expect(await importFile(store, fileOf(text))).toMatchObject({ read: 2, added: 0, known: 2 });
   });
 
+  test('sar: a long pause stays within its day', async () => {
+    const text = lines(banner, '00:00:01 CPU %user', '00:10:00 all 1.00', '23:50:00 all 2.00');
+    expect((await usageIn(text)).map(({ time }) => new Date(time).getUTCDate())).toEqual([3, 3]);
+  });
+
   test('pidstat: a workload for each process, and no averages since boot', async () => {
     const header = '10:00:00 AM UID PID %usr %system %guest %wait %CPU CPU Command';
     const row = (clock) => `${clock} AM 0 42 100.00 50.00 0.00 9.00 150.00 3 my app`;

@@ -92,7 +92,10 @@ export interface OutcomeGetters {
 }
 
 export function outcomeGetters(picker: Picker): OutcomeGetters {
-  const { source, style } = picker.context;
+  const { source, style, options } = picker.context;
+  const features = [...(options.signals ?? []), ...(options.labels ?? [])].map((name) =>
+    picker.labelled(name),
+  );
   const mapped = picker.mapped('outcome');
   const columns =
     mapped ?? picker.named([...NAMES.outcome, ...NAMES.success, ...NAMES.failure, ...NAMES.exit]);
@@ -102,7 +105,9 @@ export function outcomeGetters(picker: Picker): OutcomeGetters {
     return (cells) => getters.some((get) => get(cells));
   };
   const says = (names: string[], words = YES): Getter<boolean> =>
-    matches(mapped ? [] : picker.named(names), (text) => words.test(text));
+    matches(mapped ? [] : picker.named(names).filter((column) => !features.includes(column)), (text) =>
+      words.test(text),
+    );
   const [running, timedOut, killed] = [says(NAMES.running), says(NAMES.timedOut), says(NAMES.killed)];
   const signalled = says(NAMES.signal, SIGNAL);
   const hasError = says(columns.length === 0 ? NAMES.error : [], ERROR_TEXT);

@@ -96,6 +96,8 @@ export function runRowReader(picker: Picker, { exported = false } = {}): RowRead
   });
   const timeColumn = picker.pick('time');
   const endColumn = timeColumn && column ? undefined : picker.pick('end');
+  if (endColumn?.key === 'updatedat' && !picker.mapped('end'))
+    style.note("A run's last update was taken as its end.");
   const start = picker.instant('time', timeColumn, { mayBeUnset: !exported });
   const end = picker.instant('end', endColumn);
   const checkUnit =
@@ -124,7 +126,7 @@ export function runRowReader(picker: Picker, { exported = false } = {}): RowRead
     checkUnit?.(cells, seconds);
     if (seconds < 0) return 'a negative run time';
     if (seconds > longest)
-      return `a run time of more than ${longest / DAY_SECONDS} days${factor === undefined && column ? ' (--unit seconds=ns)' : ''}`;
+      return `a run time of more than ${longest / DAY_SECONDS} days${factor === undefined && column ? ', if it is in seconds (--unit)' : ''}`;
     if (seconds === 0 && ending === 'ok') return 'a run time of zero';
     const outOfMemory = ending !== 'timeout' && [cells, ...steps].some((row) => cause(row) === 'outOfMemory');
     const died = ending === 'timeout' ? undefined : cause(cells);

@@ -43,7 +43,10 @@ export function usageRowReader(picker: Picker): RowReader<Sample> {
   const name = picker.name('workload');
   // In pidstat's rows, which have a command, this column tells where the process ran.
   const perProcessor = source?.format === 'sadf' && !picker.labelled('Command');
-  const processor = picker.getter(perProcessor ? picker.labelled('CPU') : undefined, String);
+  const processor = picker.getter(
+    perProcessor ? (picker.labelled('CPU') ?? picker.labelled('NODE')) : undefined,
+    String,
+  );
   const memory = picker.getter(source?.format === 'docker' ? picker.all('memory')[0] : undefined, String);
   const ioRate = ioRateGetter(picker);
   const skipTests: RowReader<Sample>['skipTests'] = [
