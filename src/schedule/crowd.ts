@@ -8,6 +8,8 @@ import { type PairCosts, type Pairs, slowdownOf } from './pairs.js';
 export interface Joining {
   /** The newcomer's solo time / shared time, averaged over the slices. */
   affinity: number;
+  /** The same in the first slice alone. */
+  firstAffinity: number;
   /** Seconds of progress that the newcomer loses. */
   lossSeconds: number;
   /** Seconds of progress that the others lose because of it. */
@@ -105,10 +107,12 @@ export class Crowd {
     const ownCosts = pairs.costs(load, this.loads, this.#baseCosts);
     const shortages = new Array<number>(this.#means.length);
     let lossSeconds = 0;
+    let sliceLoss = 0;
     // The longest slice first, since it settles most.
     for (let slice = this.#slices.length - 1; slice >= 0; slice--) {
       this.#fillShortages(shortages, slice, load);
-      lossSeconds += this.#lossIn(slice, load, shortages, ownCosts);
+      sliceLoss = this.#lossIn(slice, load, shortages, ownCosts);
+      lossSeconds += sliceLoss;
       if (lossSeconds > ceiling.own) return undefined;
     }
 
@@ -130,7 +134,8 @@ export class Crowd {
     }
     let seconds = 0;
     for (const slice of this.#slices) seconds += slice.seconds;
-    return { affinity: 1 - lossSeconds / seconds, lossSeconds, harmSeconds, utilisation };
+    const firstAffinity = 1 - sliceLoss / this.#slices[0]!.seconds;
+    return { affinity: 1 - lossSeconds / seconds, firstAffinity, lossSeconds, harmSeconds, utilisation };
   }
 
   #asItIs(): { costs: PairCosts[]; losses: number[] } {

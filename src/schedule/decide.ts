@@ -50,10 +50,9 @@ export function decide(cluster: Cluster, workload: Workload, hosts: Iterable<Hos
 
   const apparentGain = lossAt(here) - lossAt(best);
   const isEnough = (gain: number): boolean => gain > costSeconds + NEGLIGIBLE * lookaheadSeconds;
-  const gainSeconds =
-    policy === 'gain' && isEnough(apparentGain)
-      ? Math.min(apparentGain, lastingGain(workload, cluster.host(best.host)))
-      : apparentGain;
+  const second =
+    policy === 'gain' && isEnough(apparentGain) ? secondLook(workload, cluster.host(best.host)) : undefined;
+  const gainSeconds = Math.min(apparentGain, second?.lastingGain ?? Infinity);
   const { harmSeconds } = best;
   const figures: MoveFigures = {
     affinity,
@@ -73,17 +72,24 @@ export function decide(cluster: Cluster, workload: Workload, hosts: Iterable<Hos
   const reason =
     `${compared}; moving gains ${gainSeconds.toFixed(1)} s, counting ${harmSeconds.toFixed(1)} s of harm ` +
     `to its new neighbours, and costs ${costSeconds} s`;
-  if (helps && isEnough(gainSeconds)) return { ...move, reason };
-  const brief = helps && isEnough(apparentGain) ? '; the contention may not last' : '';
-  return stay('not-worth-it', reason + brief, declined);
+  if (!helps || !second) return stay('not-worth-it', reason, declined);
+  if (!isEnough(gainSeconds)) return stay('not-worth-it', `${reason}; the contention may not last`, declined);
+  if (second.tooEarly) return stay('not-worth-it', `${reason}; it would gain more by moving later`, declined);
+  return { ...move, reason };
 }
 
-/** The gain of a move if only the demand that is likely to last stays on the host that the workload leaves. */
-function lastingGain(workload: Workload, destination: Host): number {
+/**
+ * For a move that seems to pay: its gain if the host that it leaves keeps only the demand that is likely to last, and
+ * whether the workload would arrive before the destination has cleared.
+ */
+function secondLook(workload: Workload, destination: Host): { lastingGain: number; tooEarly: boolean } {
   const { load, crowd } = workload.host!.lasting(workload);
   const here = crowd.joinedBy(load, NO_CEILING, true)!;
   const there = destination.crowd(workload).joinedBy(load)!;
-  return here.lossSeconds + here.harmSeconds - there.lossSeconds - there.harmSeconds;
+  return {
+    lastingGain: here.lossSeconds + here.harmSeconds - there.lossSeconds - there.harmSeconds,
+    tooEarly: there.affinity > here.affinity && here.firstAffinity > CLEAR_SPEEDUP * there.firstAffinity,
+  };
 }
 
 /** Why the workload must stay whatever its affinity, if it must. */

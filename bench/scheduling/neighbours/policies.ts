@@ -17,6 +17,8 @@ export interface World {
 
 export interface Controller {
   step(): Promise<unknown>;
+  /** Waits for moves and training. */
+  settled?(): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -71,8 +73,8 @@ export interface AgentSettings {
 }
 
 export function agent(settings: AgentSettings, forecasts: AgentOptions['forecasts']): Policy {
-  return ({ now, hosts, jobs, mover }) => {
-    const agent = new Agent({
+  return ({ now, hosts, jobs, mover }) =>
+    new Agent({
       now,
       hosts,
       sources: [jobs],
@@ -82,6 +84,4 @@ export function agent(settings: AgentSettings, forecasts: AgentOptions['forecast
       forecasts,
       scheduler: { ...settings, moveSeconds: MOVE.delaySeconds + MOVE.pauseSeconds, noReturnSeconds: 0 },
     });
-    return agent;
-  };
 }

@@ -101,7 +101,10 @@ export class Simulation implements World {
         await setImmediate();
       }
       this.#jobs = this.#jobs.filter(({ progress, length }) => progress < length);
-      if (this.#tick % ticksIn(STEP_SECONDS) === 0) await controller?.step();
+      if (this.#tick % ticksIn(STEP_SECONDS) !== 0) continue;
+      await controller?.step();
+      // Training takes no simulated time.
+      if (!this.#jobs.some(({ move }) => move)) await controller?.settled?.();
     }
     return result;
   }

@@ -7,6 +7,7 @@ import type { FoundWorkload } from '../../usage/source.js';
 import type { HostEntry } from './bulletin.js';
 import type { Forecaster } from './forecaster.js';
 import type { FoundHost } from './options.js';
+import { Skill } from './skill.js';
 
 /** As much of a host's id as leaves room for a prefix in a name. */
 const START_OF_ID = /^.{1,190}/su;
@@ -18,6 +19,7 @@ export class HostWatch {
   unregistered: Amounts = {};
   readonly #forecaster: Forecaster | undefined;
   readonly #tracker: Tracker | undefined;
+  readonly #skill = new Skill();
   #slowdown: number | undefined;
   #residents: Set<string> | undefined;
 
@@ -51,12 +53,15 @@ export class HostWatch {
     };
   }
 
-  /** Undefined until a model has proved better than an average. Medians, since the load is often all or nothing. */
+  /** Undefined unless a trained model is foreseeing changes. Medians, since the load is often all or nothing. */
   #forecast(time: number): DemandAhead[] | undefined {
-    const forecasts = this.#tracker?.push({ time, ...this.unregistered }) ?? [];
-    if (this.#forecaster?.sourceOf(this.kind) !== 'own') return undefined;
-    return forecasts.flatMap(({ resource, aheadSeconds, level }) =>
-      resource === 'cpu' && level ? { aheadSeconds, demand: { cpu: level.median } } : [],
+    const { cpu } = this.unregistered;
+    const forecasts = this.#tracker?.push({ time, cpu }) ?? [];
+    if (cpu === undefined || this.#forecaster?.sourceOf(this.kind) !== 'own') return undefined;
+    this.#skill.add(cpu, forecasts);
+    if (!this.#skill.beatsPersistence) return undefined;
+    return forecasts.flatMap(({ aheadSeconds, level }) =>
+      level ? { aheadSeconds, demand: { cpu: level.median } } : [],
     );
   }
 }

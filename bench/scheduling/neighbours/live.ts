@@ -1,0 +1,166 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { pbkdf2Sync } from 'node:crypto';
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { machineHosts, setHolding } from '../../../src/act/agent/machine.js';
+import { allowedCpus, pinTree } from '../../../src/act/cpu-sets.js';
+import { median } from '../../../src/core/statistics.js';
+import { processTrees, type WorkloadSource } from '../../../src/index.js';
+import { listProcesses, treeOf } from '../../../src/system/process-tree.js';
+import { pacer } from '../../../src/usage/sampling.js';
+import type { Policy, World } from './policies.js';
+import {
+  CYCLE_SECONDS,
+  HISTORY_SECONDS,
+  HOSTS,
+  isBusy,
+  MOVE,
+  SOLO_SECONDS,
+  STEP_SECONDS,
+  type Trial,
+  WORKERS,
+} from './scenarios.js';
+import { type Result, Simulation } from './simulated.js';
+
+export interface LiveResult extends Result {
+  /** What the policy and this benchmark took, on the same two cores. */
+  ownCpuSeconds: number;
+}
+
+/** Says that it is ready, waits for a line, and then hashes and sleeps in turns. */
+const JOB = `
+  const [cycles, rounds, sleepMs] = process.argv.slice(1).map(Number);
+  const { pbkdf2Sync } = require('node:crypto');
+  console.log();
+  process.stdin.once('data', () => {
+    for (let cycle = 0; cycle < cycles; cycle++) {
+      pbkdf2Sync('a', 'b', rounds, 32, 'sha256');
+      if (sleepMs > 0) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, sleepMs);
+    }
+    process.exit();
+  });`;
+
+export function hashRoundsPerSecond(): number {
+  const rounds = 200_000;
+  const speeds = Array.from({ length: 9 }, () => {
+    const start = performance.now();
+    pbkdf2Sync('a', 'b', rounds, 32, 'sha256');
+    return (1000 * rounds) / (performance.now() - start);
+  });
+  return median(speeds);
+}
+
+/** Starts stress-ng on a CPU. It is switched on and off by signals, which is quicker than starting it. */
+async function startNeighbour(cpu: number) {
+  const stress = ['stress-ng', '--cpu', `${WORKERS}`, '--cpu-method', 'int64', '--timeout', '120', '--quiet'];
+  const child = spawn('taskset', ['-c', `${cpu}`, ...stress], { stdio: 'ignore' });
+  const workers = () =>
+    treeOf(listProcesses()!, [child.pid!])
+      .slice(1)
+      .map(({ pid }) => pid);
+  while (workers().length < WORKERS) await sleep(20);
+  const pids = workers();
+  let running = true;
+  const setBusy = (busy: boolean) => {
+    if (busy !== running) for (const pid of pids) process.kill(pid, busy ? 'SIGCONT' : 'SIGSTOP');
+    running = busy;
+  };
+  setBusy(false);
+  const stop = () => {
+    setBusy(true);
+    child.kill();
+    return once(child, 'exit');
+  };
+  return { setBusy, stop };
+}
+
+/**
+ * Runs a trial's jobs as real processes beside real stress-ng. The policy first sees the trial's earlier minutes in
+ * simulation, to save time. Without a policy nothing watches the jobs, so that watching counts against the policies.
+ */
+export async function runLive(
+  trial: Trial,
+  policy: Policy | undefined,
+  roundsPerSecond: number,
+): Promise<LiveResult> {
+  execFileSync('stress-ng', ['--version']);
+  const simulation = new Simulation(trial);
+  let world: World = simulation;
+  const controller = policy?.({
+    now: () => world.now(),
+    hosts: { read: (options) => world.hosts.read(options) },
+    jobs: { read: (options) => world.jobs.read(options) },
+    mover: { move: (move, options) => world.mover.move(move, options) },
+  });
+  if (controller) await simulation.playHistory(controller);
+  await controller?.settled?.();
+
+  const sets = new Map(HOSTS.map((host, index) => [host, [allowedCpus()[index]!]]));
+  const neighbours = await Promise.all([...sets.values()].map(([cpu]) => startNeighbour(cpu!)));
+  const children = trial.jobs.map(({ host, busyShare }) => {
+    const rounds = Math.round(busyShare * CYCLE_SECONDS * roundsPerSecond);
+    const args = [SOLO_SECONDS / CYCLE_SECONDS, rounds, 1000 * (1 - busyShare) * CYCLE_SECONDS].map(String);
+    return spawn('taskset', ['-c', String(sets.get(host)), process.execPath, '-e', JOB, ...args]);
+  });
+  await Promise.all(children.map(({ stdout }) => once(stdout, 'data')));
+
+  const result = { seconds: 0, moves: 0 };
+  const trees = processTrees({ pids: children.map(({ pid }) => pid!) });
+  const jobs: WorkloadSource = {
+    read: async (options) =>
+      (await trees.read(options)).map((job) => ({
+        ...job,
+        id: `${job.pid}`,
+        kind: 'job',
+        host: setHolding(sets, job.cpus),
+      })),
+  };
+  const hosts = machineHosts('', sets);
+  // The first readings only set the counters' starting points.
+  const { signal } = new AbortController();
+  await Promise.all([jobs.read({ signal }), hosts.read({ signal })]);
+  const [start, cpuAtStart] = [performance.now(), process.cpuUsage()];
+  const seconds = () => HISTORY_SECONDS + (performance.now() - start) / 1000;
+  world = {
+    now: () => 1000 * seconds(),
+    hosts,
+    jobs,
+    mover: {
+      async move({ workload, to }) {
+        const child = children.find(({ pid }) => `${pid}` === workload)!;
+        await sleep(1000 * MOVE.delaySeconds);
+        if (!child.kill('SIGSTOP')) return;
+        result.moves++;
+        await Promise.allSettled([pinTree(child.pid!, sets.get(to)!), sleep(1000 * MOVE.pauseSeconds)]);
+        child.kill('SIGCONT');
+      },
+    },
+  };
+
+  const switchNeighbours = () =>
+    neighbours.forEach(({ setBusy }, host) => setBusy(isBusy(trial.spells[host]!, seconds() + 0.002)));
+  const changes = trial.spells.flat(2).filter((time) => time > HISTORY_SECONDS);
+  const timers = changes.map((time) => setTimeout(switchNeighbours, 1000 * (time - seconds())));
+  switchNeighbours();
+  let running = children.length;
+  const ended = children.map(async (child) => {
+    child.stdin.write('\n');
+    const [code] = await once(child, 'exit');
+    running--;
+    if (code !== 0) throw new Error(`A job ended with code ${code}`);
+    result.seconds += seconds() - HISTORY_SECONDS;
+  });
+  try {
+    for (const nextStep = pacer(STEP_SECONDS); controller && running > 0;) {
+      await nextStep();
+      await controller.step();
+    }
+    await Promise.all(ended);
+    const { user, system } = process.cpuUsage(cpuAtStart);
+    return { ...result, ownCpuSeconds: (user + system) / 1e6 };
+  } finally {
+    timers.forEach(clearTimeout);
+    for (const child of children) child.kill('SIGKILL');
+    await Promise.all([controller?.close(), ...neighbours.map(({ stop }) => stop())]);
+  }
+}
