@@ -1,9 +1,10 @@
-import { checkTuple, type Outcome, OUTCOMES, PROBE_KINDS, succeeded, type Tuple } from '../core/run.js';
+import { type Outcome, OUTCOMES, type Tuple } from '../core/run.js';
 import { mean } from '../core/statistics.js';
 import type { Prediction } from './prediction.js';
-import { checkFlag, checkNonNegative, checkPositive } from '../core/checks.js';
+import { checkCount, checkFinite, checkFlag, checkNonNegative, checkPositive } from '../core/checks.js';
 import { fields, list, nullable, oneOf, restore } from '../core/shapes.js';
-import { findShift, type Mark, MARK, MOST_MARKS, type Shift } from './shift.js';
+import { newShiftWatch, type Shift, type ShiftWatch, watchForShift } from './shift.js';
+import { MARK, markOf } from './shift/marks.js';
 
 /** How good a job's latest predictions were. Errors are means of |measured − predicted| / measured. */
 export interface Accuracy {
@@ -21,22 +22,28 @@ export interface Accuracy {
   timedOut: number;
 }
 
-interface State {
+interface ScorecardState {
   lastSeconds: number | null;
   scores: { error: number; lastRunError: number; inside: boolean }[];
   outcomes: Outcome[];
-  marks: Mark[];
+  watch: ShiftWatch;
 }
 
 const FORMAT = 'forerun-scorecard';
-const VERSION = 2;
+const VERSION = 3;
 const MOST_SCORES = 100;
 const SNAPSHOT = fields({
-  state: fields<State>({
+  state: fields<ScorecardState>({
     lastSeconds: nullable(checkPositive),
     scores: list(fields({ error: checkNonNegative, lastRunError: checkNonNegative, inside: checkFlag })),
     outcomes: list(oneOf(OUTCOMES)),
-    marks: list(MARK),
+    watch: fields({
+      first: list(MARK),
+      latest: list(MARK),
+      runs: checkCount,
+      lastChange: checkFinite,
+      swing: checkNonNegative,
+    }),
   }),
 });
 
@@ -47,7 +54,7 @@ export function relativeError(measured: number, predicted: number): number {
 
 /** One job's live error and coverage, and a watch for shifts in its behaviour. */
 export class Scorecard {
-  #state: State = { lastSeconds: null, scores: [], outcomes: [], marks: [] };
+  #state: ScorecardState = { lastSeconds: null, scores: [], outcomes: [], watch: newShiftWatch() };
 
   static fromJSON(json: unknown): Scorecard {
     const scorecard = new Scorecard();
@@ -55,29 +62,23 @@ export class Scorecard {
     return scorecard;
   }
 
-  /** Scores a run against what was predicted before it, and returns a shift once, on the run that confirms it. */
+  /** Scores a checked run against what was predicted before it, and returns a shift once, on the run that confirms it. */
   add(tuple: Tuple, predicted: Pick<Prediction, 'seconds' | 'low' | 'high'> | undefined): Shift | undefined {
-    checkTuple(tuple);
-    const { seconds, probe, size = null, outcome = 'ok' } = tuple;
-    const { lastSeconds, scores, outcomes, marks } = this.#state;
+    const { seconds, outcome = 'ok' } = tuple;
+    const { lastSeconds, scores, outcomes, watch } = this.#state;
     if (outcomes.push(outcome) > MOST_SCORES) outcomes.shift();
-    if (outcome === 'timeout' && seconds > 0 && predicted && lastSeconds !== null) {
-      const error = relativeError(seconds, Math.min(seconds, predicted.seconds));
-      const lastRunError = relativeError(seconds, Math.min(seconds, lastSeconds));
-      if (scores.push({ error, lastRunError, inside: false }) > MOST_SCORES) scores.shift();
-    }
-    if (!succeeded(tuple)) return undefined;
-    const side = !predicted ? null : seconds > predicted.high ? 1 : seconds < predicted.low ? -1 : 0;
+    const finished = outcome === 'ok';
+    if (!finished && (outcome !== 'timeout' || seconds === 0)) return undefined;
     if (predicted && lastSeconds !== null) {
-      const error = relativeError(seconds, predicted.seconds);
-      const lastRunError = relativeError(seconds, lastSeconds);
-      if (scores.push({ error, lastRunError, inside: side === 0 }) > MOST_SCORES) scores.shift();
+      // A run that timed out could have taken as long as any longer guess.
+      const errorOf = (guess: number): number =>
+        relativeError(seconds, finished ? guess : Math.min(seconds, guess));
+      const inside = finished && predicted.low <= seconds && seconds <= predicted.high;
+      const score = { error: errorOf(predicted.seconds), lastRunError: errorOf(lastSeconds), inside };
+      if (scores.push(score) > MOST_SCORES) scores.shift();
     }
-    this.#state.lastSeconds = seconds;
-    const probes = PROBE_KINDS.map((kind) => (probe?.[kind] === undefined ? null : Math.log(probe[kind])));
-    const mark: Mark = { log: Math.log(seconds), size, method: probe?.method ?? '', probes, side };
-    if (marks.push(mark) > MOST_MARKS) marks.shift();
-    return findShift(marks);
+    if (finished) this.#state.lastSeconds = seconds;
+    return watchForShift(watch, markOf(tuple, predicted));
   }
 
   /** Undefined until a run has been scored. */

@@ -3,7 +3,7 @@ import type { Part } from './part.js';
 
 export const SCORECARD: Part<Scorecard> = {
   name: 'scorecard',
-  version: 2,
+  version: 3,
   create: () => new Scorecard(),
   restore: (json) => Scorecard.fromJSON(json),
   learn(scorecard, run, lesson) {

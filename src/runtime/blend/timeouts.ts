@@ -82,7 +82,7 @@ export function imputeSeconds(
   count: number,
 ): number | undefined {
   const within = predicted.probabilityWithin(endedAt);
-  if (within < UNINFORMATIVE) return undefined;
+  if (!(within >= UNINFORMATIVE)) return undefined;
   const place = TAIL_MARGIN + (1 - 2 * TAIL_MARGIN) * ((0.5 + count * GOLDEN_RATIO) % 1);
   const from = Math.min(within, HANG_QUANTILE);
   const drawn = predicted.quantile(from + (1 - from) * place);
