@@ -42,7 +42,7 @@ const FIRST_SCALE = 0.45;
 /** Timers and schedulers jitter, so no range shrinks to a point. */
 const LEAST_SCALE = 0.001;
 /** Quantiles at `LEVELS` of a long-tailed error whose mean size is 1. They count as `PRIOR_RUNS` errors. */
-const PRIOR = [-4, -2.3, -1.6, -0.75, 0, 0.75, 1.7, 2.5, 5];
+export const LONG_TAILED = [-4, -2.3, -1.6, -0.75, 0, 0.75, 1.7, 2.5, 5];
 const PRIOR_RUNS = 8;
 /** No quantile lies further than a factor of about 1,000 from the estimate. */
 const WIDEST = 7;
@@ -85,7 +85,7 @@ export function errorScale({ fast, slow, steady }: Calibration): number {
 }
 
 function standardQuantile({ sorted }: Calibration, index: number): number {
-  const prior = PRIOR[index]!;
+  const prior = LONG_TAILED[index]!;
   const known = sorted.length;
   if (known === 0) return prior;
   // The conformal rank: the next error falls below the k-th of n with probability k / (n + 1).

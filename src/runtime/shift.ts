@@ -1,4 +1,5 @@
 import { median, quantileOfSorted } from '../core/statistics.js';
+import { secondsOf } from './quantile-curve.js';
 import { compare, machineChanged } from './shift/compare.js';
 import type { Mark } from './shift/marks.js';
 
@@ -147,6 +148,11 @@ function shiftBetween(all: Mark[], recent: Mark[], test: ShiftTest): Shift | und
     return undefined;
   const { level } = compared;
   const runs = test.runs - changed.indexOf(true);
-  const shift = { before: Math.exp(level), after: Math.exp(level + change), ratio: Math.exp(change), runs };
+  const shift = {
+    before: secondsOf(level),
+    after: secondsOf(level + change),
+    ratio: secondsOf(change),
+    runs,
+  };
   return timeouts > 0 ? { ...shift, timeouts: Math.min(timeouts, runs) } : shift;
 }

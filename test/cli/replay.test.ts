@@ -17,7 +17,7 @@ describe('forerun replay', () => {
   it('prints each model beside the trivial rules, and the default wins on a real trace', async () => {
     const { stdout, exitCode } = await cli(['replay', SQLITE]);
     const errors = Object.fromEntries(
-      [...stdout.matchAll(/^(\S.*?) +150 +([\d.]+) %/gm)].map(([, name, error]) => [name, +error]),
+      [...stdout.matchAll(/^(\S.*?) +350 +([\d.]+) %/gm)].map(([, name, error]) => [name, +error]),
     );
     expect(exitCode).toBe(0);
     expect(Object.keys(errors)).toHaveLength(9);

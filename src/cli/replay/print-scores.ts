@@ -23,6 +23,7 @@ export function printReplay(job: string, result: Replay): void {
     name,
     scored,
     error,
+    logError,
     coverage,
     width,
     secondsPerRun,
@@ -30,13 +31,14 @@ export function printReplay(job: string, result: Replay): void {
     name,
     String(scored),
     percent(error),
+    percent(logError),
     percent(coverage),
     percent(width),
     cost(secondsPerRun),
   ];
   printHeading(job, result);
   printTable(
-    ['model', 'scored', 'error', 'in range', 'range width', 'cost per run'],
+    ['model', 'scored', 'error', 'log error', 'in range', 'range width', 'cost per run'],
     [...result.learners, ...result.baselines].map(row),
   );
   if (result.learners.some(({ scored }) => scored === 0))

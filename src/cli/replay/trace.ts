@@ -7,7 +7,7 @@ import type { Sample } from '../../core/sample.js';
 import { count } from '../describe.js';
 import { printError } from '../output.js';
 import { type ReaderFlags, readOptionsOf } from '../reader-options.js';
-import { withStore } from '../with-store.js';
+import { readingStore } from '../with-store.js';
 
 /** One job's runs or one workload's use, oldest first. */
 export type Trace = { job: string; runs: Tuple[] } | { workload: string; samples: Sample[] };
@@ -37,7 +37,7 @@ export function storedTrace(
   { store: address, limit }: TraceFlags,
   usage: boolean,
 ): Promise<Trace | undefined> {
-  return withStore(address, async (store) => {
+  return readingStore(address, async (store) => {
     if (!usage && (await store.jobs()).some((job) => job.name === name))
       return { job: name, runs: await store.read(name, { limit }) };
     if ((await store.workloads()).some((workload) => workload.name === name))

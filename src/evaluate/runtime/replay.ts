@@ -1,9 +1,10 @@
 import { setImmediate } from 'node:timers/promises';
-import { checkFunction, checkInteger, checkObject, invalid } from '../../core/checks.js';
+import { checkFunction, checkInteger, checkObject, checkSignal, invalid } from '../../core/checks.js';
 import { ForerunError, messageOf } from '../../core/errors.js';
-import { checkTuple, succeeded, type Tuple } from '../../core/run.js';
+import { checkConditions, checkTuple, succeeded, type Tuple } from '../../core/run.js';
 import { createLearner, type ModelName } from '../../runtime/catalog.js';
 import type { Learner } from '../../runtime/learner.js';
+import { Prediction } from '../../runtime/prediction.js';
 import { type Answers, type ReplayScore, score, trivialAnswers } from './scores.js';
 
 /** Options of {@link replay}. */
@@ -39,7 +40,8 @@ export async function replay(
   runs: Iterable<Tuple> | AsyncIterable<Tuple>,
   options: ReplayOptions = {},
 ): Promise<Replay> {
-  const { learners = ['default'], warmup, signal, onProgress } = checkObject('options', options);
+  const { learners = ['default'], warmup, onProgress } = checkObject('options', options);
+  const signal = checkSignal(options.signal);
   if (warmup !== undefined) checkInteger('warmup', warmup, 0);
   if (onProgress !== undefined) checkFunction('onProgress', onProgress);
   const entrants = await entrantsOf(learners);
@@ -113,23 +115,26 @@ async function play(
   signal: AbortSignal | undefined,
 ): Promise<Omit<Answers, 'name'>> {
   const unknown = (): Float64Array => new Float64Array(history.length).fill(NaN);
-  const [seconds, low, high] = [unknown(), unknown(), unknown()];
+  const [seconds, medians, low, high] = [unknown(), unknown(), unknown(), unknown()];
+  // A learner is shown only what was known at the start, so it cannot peek at the answer.
+  const conditions = history.map(checkConditions);
   let busyMs = 0;
   for (let index = 0; index < history.length;) {
     signal?.throwIfAborted();
     const began = performance.now();
     do {
       const run = history[index]!;
-      // A learner is shown only what was known at the start, so it cannot peek at the answer.
-      const { time, host, probe, signals, size } = run;
-      const predicted = learner.predict({ time, host, probe, signals, size });
-      if (predicted)
+      const predicted = learner.predict(conditions[index]!);
+      if (predicted) {
         [seconds[index], low[index], high[index]] = [predicted.seconds, predicted.low, predicted.high];
+        // A user's learner may return a plain object with these three fields.
+        medians[index] = predicted instanceof Prediction ? predicted.quantile(0.5) : seconds[index]!;
+      }
       await learner.learn(run);
     } while (++index < history.length && performance.now() - began < SLICE_MS);
     busyMs += performance.now() - began;
     report(index / history.length);
     await setImmediate();
   }
-  return { seconds, range: { low, high }, secondsPerRun: busyMs / 1000 / history.length };
+  return { seconds, medians, range: { low, high }, secondsPerRun: busyMs / 1000 / history.length };
 }

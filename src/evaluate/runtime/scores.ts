@@ -6,8 +6,10 @@ export interface ReplayScore {
   name: string;
   /** How many runs it was scored on. */
   scored: number;
-  /** Mean of |measured − predicted| / measured. */
+  /** Mean of |measured − predicted| / measured, which favours low guesses. */
   error?: number;
+  /** Mean of |ln(median / measured)|, for the predicted median. Too high and too low count alike. */
+  logError?: number;
   /** The share of runs between `low` and `high`; 0.9 is ideal. The trivial rules give no range. */
   coverage?: number;
   /** Median of (`high` − `low`) / `seconds`. */
@@ -20,6 +22,8 @@ export interface ReplayScore {
 export interface Answers {
   name: string;
   seconds: Float64Array;
+  /** The same as `seconds` if absent. */
+  medians?: Float64Array;
   range?: { low: Float64Array; high: Float64Array };
   secondsPerRun?: number;
 }
@@ -41,14 +45,17 @@ export function trivialAnswers(measured: Float64Array): Answers[] {
 }
 
 export function score(
-  { name, seconds, range, secondsPerRun }: Answers,
+  { name, seconds, medians = seconds, range, secondsPerRun }: Answers,
   measured: Float64Array,
   from: number,
 ): ReplayScore {
   const runs: number[] = [];
   for (let run = from; run < measured.length; run++) if (!Number.isNaN(seconds[run])) runs.push(run);
   const result: ReplayScore = { name, scored: runs.length };
-  if (runs.length > 0) result.error = mean(runs.map((run) => relativeError(measured[run]!, seconds[run]!)));
+  if (runs.length > 0) {
+    result.error = mean(runs.map((run) => relativeError(measured[run]!, seconds[run]!)));
+    result.logError = mean(runs.map((run) => Math.abs(Math.log(medians[run]!) - Math.log(measured[run]!))));
+  }
   if (runs.length > 0 && range) {
     const { low, high } = range;
     result.coverage = mean(

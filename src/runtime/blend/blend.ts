@@ -1,8 +1,9 @@
-import { checkConditions, checkTuple, type Conditions, succeeded, type Tuple } from '../../core/run.js';
+import { type Conditions, succeeded, type Tuple } from '../../core/run.js';
 import { fields, restore } from '../../core/shapes.js';
 import { clamp } from '../../core/statistics.js';
 import type { Learner, LearnerSnapshot } from '../learner.js';
 import { MIDDLE, type Prediction } from '../prediction.js';
+import { batchBefore, batchError } from './batches.js';
 import { distributionOf, toPrediction } from './distribution.js';
 import { addErrors } from './ensemble.js';
 import { estimateRun } from './estimate.js';
@@ -26,7 +27,7 @@ const FEWEST_PROBED_RUNS = 10;
 /**
  * The core of the default learner: a blend of cheap experts on log time. It uses whichever probes, signals and size
  * it is given, and keeps recent runs per host over a model that the hosts share. Its state and its work per run are
- * bounded.
+ * bounded. It does not check its input: `RuntimeModel` does.
  */
 export class Blend implements Learner {
   #state: BlendState = newState();
@@ -40,6 +41,11 @@ export class Blend implements Learner {
     return model;
   }
 
+  /** How many finished runs were learnt. */
+  get runs(): number {
+    return this.#state.runs - this.#state.timeouts;
+  }
+
   /** The share of recent error that timed probes remove, from 0 to 1. Undefined until ten probed runs tell. */
   get probeGain(): number | undefined {
     const { runs, probed, unprobed } = this.#state.probeLosses;
@@ -48,19 +54,19 @@ export class Blend implements Learner {
 
   /** Changes nothing. Undefined before the first run. */
   predict(conditions: Conditions = {}): Prediction | undefined {
-    checkConditions(conditions);
-    const { runs, timeouts, curve, pooled } = this.#state;
+    const { runs } = this;
+    const { curve, pooled } = this.#state;
     if (runs === 0) return undefined;
     const { estimate, distribution } = this.#expect(conditions);
     const { best, own, window } = estimate;
     const ofSize = sizeEffect(curve, conditions.size);
     const streaks = [own?.timeouts ?? null, pooled.timeouts].filter(suggestsStep);
     if (streaks.length === 0)
-      return toPrediction(distribution, best.work, ofSize, runs - timeouts, swingsOf(window, ofSize));
+      return toPrediction(distribution, best.work, ofSize, runs, swingsOf(window, ofSize));
     const quantiles = [...distribution.quantiles];
     for (const streak of streaks) applyBackoff(quantiles, streak);
     const typical = quantiles[MIDDLE]! > distribution.quantiles[MIDDLE]! ? quantiles[MIDDLE]! : best.work;
-    return toPrediction({ quantiles, empirical: undefined }, typical, ofSize, runs - timeouts);
+    return toPrediction({ quantiles, empirical: undefined }, typical, ofSize, runs);
   }
 
   /** How much of the estimate is due to CPU, memory, disk and size. Undefined before the first run. */
@@ -74,7 +80,6 @@ export class Blend implements Learner {
 
   /** Learns a timeout as a lower bound, once a run has finished, and ignores failures. Takes effect before it returns. */
   async learn(tuple: Tuple): Promise<void> {
-    checkTuple(tuple);
     const state = this.#state;
     const timedOut = tuple.outcome === 'timeout' && tuple.seconds > 0 && state.runs > 0;
     if (!timedOut && !succeeded(tuple)) return;
@@ -97,12 +102,21 @@ export class Blend implements Learner {
     const latest = this.#latest;
     if (latest && latest.size === size && latest.estimate.host === host) {
       const { query } = latest.estimate;
-      if (query.time === time && sameReadings(query.readings, readings)) return latest;
+      if (
+        query.time === time &&
+        query.batchRuns === batchBefore(state.batch, conditions) &&
+        sameReadings(query.readings, readings)
+      )
+        return latest;
     }
     const estimate = estimateRun(state, conditions, readings);
     const extraError = addErrors(
       sizeError(state.curve, size),
-      addErrors(estimate.hostError, estimate.signalError),
+      Math.hypot(
+        estimate.hostError,
+        estimate.signalError,
+        estimate.query.batchRuns > 0 ? batchError(state.batch) : 0,
+      ),
     );
     this.#latest = { size, estimate, extraError, distribution: distributionOf(state, estimate, extraError) };
     return this.#latest;

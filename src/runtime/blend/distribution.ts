@@ -1,5 +1,5 @@
 import { clamp, quantileOfSorted, selectInPlace } from '../../core/statistics.js';
-import { logQuantilesAround } from '../calibration.js';
+import { logQuantilesAround, LONG_TAILED } from '../calibration.js';
 import { LEVELS, MIDDLE, Prediction, type Swings } from '../prediction.js';
 import { secondsOf } from '../quantile-curve.js';
 import { alternativesTo, includeAlternative } from './alternatives.js';
@@ -49,20 +49,27 @@ export function distributionOf(
   const { best, window } = estimate;
   const { calibration, quantileLosses } = best.ensemble;
   const scale = addErrors(best.scale, extraError);
-  const calibrated = logQuantilesAround(calibration, best.median, scale);
 
-  const { pastRuns } = window;
-  const count = runsAtLevel(window);
-  const { levels } = scratch;
+  const { batchRuns } = estimate.query;
+  const count = runsAtLevel(window, batchRuns);
+  const levels = scratch.levels.subarray(0, count);
   for (let index = 0; index < count; index++) {
-    const run = pastRuns[pastRuns.length - 1 - index]!;
+    const run = window.pastRuns[window.pastRuns.length - 1 - index]!;
     levels[index] = run.work - run.effect + best.summary.effect;
   }
+  if (batchRuns > 0 && count >= FEWEST_EMPIRICAL_RUNS)
+    return afterBatch(levels.sort(), best.median, extraError);
+
+  const calibrated = logQuantilesAround(calibration, best.median, scale);
   let least = best.median;
   let most = best.median;
   // A rare slow run on any host can happen on this one too.
   for (const each of state.hosts.length > 1 ? [window, state.pooled] : [window]) {
-    for (let index = each.pastRuns.length - runsAtLevel(each); index < each.pastRuns.length; index++) {
+    for (
+      let index = each.pastRuns.length - runsAtLevel(each, batchRuns);
+      index < each.pastRuns.length;
+      index++
+    ) {
       const { work, effect } = each.pastRuns[index]!;
       const change = best.summary.effect - effect;
       least = Math.min(least, work, work + change);
@@ -70,7 +77,7 @@ export function distributionOf(
     }
   }
   // After a jump, a large past error meets a large scale, and their product lies far beyond anything seen.
-  const margin = noiseMargin(estimate) + ERROR_REACH * extraError + 1 / pastRuns.length;
+  const margin = noiseMargin(estimate) + ERROR_REACH * extraError + 1 / window.pastRuns.length;
   calibrated.forEach((quantile, at) => {
     const reach =
       (margin * (at < LOW || at > HIGH ? 2 * (MIDDLE - 1) : Math.abs(at - MIDDLE))) / (MIDDLE - 1);
@@ -83,12 +90,22 @@ export function distributionOf(
     const lead = 1 - (quantileLosses.empirical + 1) / (quantileLosses.calibrated + 1);
     // Past runs say nothing of the error from unfamiliar conditions.
     const weight = clamp(lead / CLEAR_LEAD, 0, 1) * (best.scale / scale) ** 4;
-    empirical = { ...empiricalOf(levels.subarray(0, count).sort(), weight > 0), weight };
+    empirical = { ...empiricalOf(levels.sort(), weight > 0), weight };
     empirical.quantiles.forEach((quantile, at) => (quantiles[at]! += weight * (quantile - quantiles[at]!)));
   }
   for (const alternative of alternativesTo(state, estimate))
     includeAlternative(quantiles, alternative, best.scale);
   return { quantiles, calibrated, empirical };
+}
+
+/** A task of the next batch may be like any of the last ones, and the batch as a whole may be off by `extraError`. */
+function afterBatch(sorted: Float64Array, centre: number, extraError: number): RunDistribution {
+  const past = empiricalOf(sorted, false).quantiles;
+  const quantiles = past.map(
+    (quantile, at) =>
+      centre + Math.sign(at - MIDDLE) * addErrors(quantile - past[MIDDLE]!, LONG_TAILED[at]! * extraError),
+  );
+  return { quantiles, calibrated: quantiles, empirical: undefined };
 }
 
 /** From the lower quartile of recent errors, which stays small where half of them come from missing a run's mode. */

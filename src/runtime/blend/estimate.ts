@@ -1,8 +1,9 @@
 import type { Conditions } from '../../core/run.js';
 import { clamp } from '../../core/statistics.js';
+import { batchBefore } from './batches.js';
 import { addErrors, combineExperts, type Ensemble, type EnsembleEstimate, moveTowards } from './ensemble.js';
 import { type HostMatch, matchHost } from './new-host.js';
-import { PROBE_BITS, PROBE_SLOTS, type Readings, signalError, slotScales } from './readings.js';
+import { PROBE_BITS, PROBE_SLOTS, type Readings, signalError, slotScales, userSlots } from './readings.js';
 import { dot } from './regression.js';
 import type { RunWindow } from './run-window.js';
 import type { BlendState } from './state.js';
@@ -48,7 +49,8 @@ export function ownWindow({ hosts }: BlendState, host: string | undefined): RunW
 }
 
 /** `state` must have learnt a run. */
-export function estimateRun(state: BlendState, { host, time }: Conditions, readings: Readings): RunEstimate {
+export function estimateRun(state: BlendState, conditions: Conditions, readings: Readings): RunEstimate {
+  const { host, time } = conditions;
   const own = ownWindow(state, host);
   const familiar = own !== undefined || (host === undefined && state.hosts.length === 1);
   const match = familiar ? undefined : matchHost(state.hosts, readings);
@@ -56,7 +58,13 @@ export function estimateRun(state: BlendState, { host, time }: Conditions, readi
   const ensembles = [state.history];
   if (state.passive && readings.present & ~PROBE_BITS) ensembles.push(state.passive);
   for (const ensemble of state.probed) if (ensemble.method === readings.method) ensembles.push(ensemble);
-  const query = { readings, time, scales: slotScales(state.signals) };
+  const query = {
+    readings,
+    time,
+    scales: slotScales(state.signals),
+    userSlots: userSlots(state.signals),
+    batchRuns: batchBefore(state.batch, conditions),
+  };
   const estimate: RunEstimate = {
     host,
     query,
@@ -67,6 +75,10 @@ export function estimateRun(state: BlendState, { host, time }: Conditions, readi
     hostError: familiar ? 0 : state.hostSpread,
     signalError: signalError(state.signals, readings),
   };
+  if (query.batchRuns > 0) {
+    // The experts' weights were learnt within batches, where each run is much like the one before.
+    estimate.best.work = estimate.best.median = estimate.best.summary.base;
+  }
   if (match) extrapolateProbes(state, estimate, match);
   blendWithSimpler(state, estimate);
   if (own && own.pastRuns.length < Math.min(NEW_HOST_RUNS, state.runs)) shrinkToPooled(state, estimate);

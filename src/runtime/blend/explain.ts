@@ -1,7 +1,8 @@
-import { PROBE_KINDS } from '../../core/run.js';
-import { clamp, quantile, sum } from '../../core/statistics.js';
+import { PROBE_KINDS, type ProbeKind } from '../../core/run.js';
+import { clamp, median, quantile, sum } from '../../core/statistics.js';
 import type { RunEstimate } from './estimate.js';
-import { OWN_SIGNALS, PROBE_SLOTS, usableSlots } from './readings.js';
+import { contentionFactor } from './matched-runs.js';
+import { OWN_SIGNALS, PROBE_SLOTS, type Readings, usableSlots } from './readings.js';
 import { sizeEffect } from './size-curve.js';
 import type { BlendState } from './state.js';
 import { LARGEST_INPUT } from './summary.js';
@@ -30,6 +31,7 @@ export interface Explanation {
 
 /** The quantile of a host's readings that counts as quiet. */
 const QUIET = 0.2;
+const LARGEST_EFFECT = 30;
 
 export function explain(
   state: BlendState,
@@ -37,38 +39,77 @@ export function explain(
   size: number | undefined,
   seconds: number,
 ): Explanation {
-  const { readings, scales } = estimate.query;
-  const { method, sensitivity } = estimate.best.ensemble;
-  const { curve, signals } = state;
+  const { curve } = state;
   const logs = {
     size: sizeEffect(curve, size) - sizeEffect(curve, undefined),
-    cpu: 0,
-    memory: 0,
-    disk: 0,
-    signals: 0,
+    ...readingEffects(state, estimate),
   };
-  sensitivity.weights.forEach((weight, slot) => {
-    const measured = estimate.window.pastRuns.filter((run) => usableSlots(run, method) & (1 << slot));
-    if (measured.length === 0 || !(usableSlots(readings, method) & (1 << slot))) return;
-    const cause =
-      PROBE_KINDS[slot] ?? OWN_SIGNALS.get(signals[slot - PROBE_SLOTS]!.name)?.resource ?? 'signals';
-    const past = measured.map((run) => run.values[slot]!);
-    const reference = quantile(past, cause === 'signals' ? 0.5 : QUIET);
-    logs[cause] +=
-      weight * clamp((readings.values[slot]! - reference) * scales[slot]!, -LARGEST_INPUT, LARGEST_INPUT);
-  });
-  // The causes multiply. Sharing the difference in proportion to their logs favours no order among them.
-  const total = sum(Object.values(logs));
-  const base = seconds / Math.exp(clamp(total, -30, 30));
-  const unit = Math.abs(total) < 1e-12 ? base : (seconds - base) / total;
-  const part = (log: number): number => unit * log + 0;
+  // Contention is measured against this very run on a quiet machine, so it never takes a share of another cause.
+  const [quiet, perContention] = undo(seconds, logs.cpu + logs.memory + logs.disk);
+  const [base, perOther] = undo(quiet, logs.size + logs.signals);
   return {
     seconds,
     base,
-    size: part(logs.size),
-    cpu: part(logs.cpu),
-    memory: part(logs.memory),
-    disk: part(logs.disk),
-    signals: part(logs.signals),
+    size: perOther * logs.size + 0,
+    cpu: perContention * logs.cpu + 0,
+    memory: perContention * logs.memory + 0,
+    disk: perContention * logs.disk + 0,
+    signals: perOther * logs.signals + 0,
   };
+}
+
+/**
+ * The seconds without causes that add `log` together, and the seconds that go to each per unit of its log. Causes
+ * multiply, and sharing their effect in proportion to their logs favours no order among them.
+ */
+function undo(seconds: number, log: number): [without: number, perLog: number] {
+  const without = seconds / Math.exp(clamp(log, -LARGEST_EFFECT, LARGEST_EFFECT));
+  return [without, Math.abs(log) < 1e-12 ? without : (seconds - without) / log];
+}
+
+/** What one measured slot does to a run. */
+interface SlotEffect {
+  cause: ProbeKind | 'signals';
+  /** A run's scaled distance from the slot's quiet or usual value; 0 if it was not measured. */
+  input: (run: Readings) => number;
+  weight: number;
+}
+
+/** The log time that each kind of reading adds to the coming run. */
+function readingEffects(state: BlendState, estimate: RunEstimate): Record<SlotEffect['cause'], number> {
+  const { readings } = estimate.query;
+  const slots = slotEffects(state, estimate);
+  const logs = { cpu: 0, memory: 0, disk: 0, signals: 0 };
+  for (const { cause, input, weight } of slots) logs[cause] += weight * input(readings);
+
+  const ofUser = slots.filter(({ cause }) => cause === 'signals');
+  if (ofUser.length === 0) return logs;
+  const runs = estimate.window.pastRuns.map((run) => ({
+    work: run.work,
+    contention: sum(slots.map(({ cause, input, weight }) => (cause === 'signals' ? 0 : weight * input(run)))),
+    signals: ofUser.map(({ input }) => input(run)),
+  }));
+  const factor = contentionFactor(runs);
+  if (factor === undefined) return logs;
+  for (const kind of PROBE_KINDS) logs[kind] *= factor;
+  const usual = median(runs.map(({ work, contention }) => work - factor * contention));
+  logs.signals = estimate.best.work - usual - sum(PROBE_KINDS.map((kind) => logs[kind]));
+  return logs;
+}
+
+function slotEffects({ signals }: BlendState, { query, best, window }: RunEstimate): SlotEffect[] {
+  const { method, sensitivity } = best.ensemble;
+  return sensitivity.weights.flatMap((weight, slot) => {
+    const has = (run: Readings): boolean => (usableSlots(run, method) & (1 << slot)) !== 0;
+    const past = window.pastRuns.filter(has).map((run) => run.values[slot]!);
+    if (past.length === 0 || !has(query.readings)) return [];
+    const cause =
+      PROBE_KINDS[slot] ?? OWN_SIGNALS.get(signals[slot - PROBE_SLOTS]!.name)?.resource ?? 'signals';
+    const reference = quantile(past, cause === 'signals' ? 0.5 : QUIET);
+    const input = (run: Readings): number =>
+      has(run)
+        ? clamp((run.values[slot]! - reference) * query.scales[slot]!, -LARGEST_INPUT, LARGEST_INPUT)
+        : 0;
+    return { cause, input, weight };
+  });
 }

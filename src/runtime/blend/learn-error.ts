@@ -22,10 +22,12 @@ export interface Expectation {
 /** The forgetting factor of the running losses that compare two ways of estimating. */
 const FORGETTING = 0.98;
 const WEIGHT_DRIFT = 1e-4;
-/** The least weight of the latest new host in `hostSpread`. */
-const HOST_SPREAD_RATE = 0.15;
-/** In `hostSpread`, one host counts as at most this many spreads off, or twice as slow. */
-const LARGEST_HOST_ERROR = 4;
+/** The weight of the latest error in the spread between hosts. */
+const SPREAD_RATE = 0.15;
+/** There, an error counts as at most this many spreads, or as twice the time if that is more. */
+const LARGEST_SPREADS = 4;
+/** The squared mean size of a normal error, as a share of its mean square. */
+const SQUARED_MEAN_SHARE = 0.6;
 /** The simpler ensembles learn from every run until the best informed one has this many. */
 const WARM_RUNS = 30;
 /** How many runs back the second partner of a pair of sizes is. */
@@ -89,12 +91,11 @@ function learnOfHosts(state: BlendState, estimate: RunEstimate, measured: number
     update(state.hostProbes, probesBeyond, error, noise, WEIGHT_DRIFT, HOST_PROBE_VARIANCE);
   }
   if (hostError > 0) {
-    const bounded = Math.min(Math.abs(error), Math.max(LARGEST_HOST_ERROR * state.hostSpread, Math.LN2));
-    // The squared error beyond the usual one, as a squared mean absolute error.
-    const beyond = 0.6 * (bounded ** 2 - 2 * best.scale ** 2);
+    const bounded = Math.min(Math.abs(error), Math.max(LARGEST_SPREADS * state.hostSpread, Math.LN2));
+    const beyondUsual = SQUARED_MEAN_SHARE * (bounded ** 2 - 2 * best.scale ** 2);
     const variance = state.hostSpread ** 2;
-    const rate = Math.max(HOST_SPREAD_RATE, 1 / (state.hosts.length + 2));
-    state.hostSpread = Math.sqrt(Math.max(1e-6, variance + rate * (beyond - variance)));
+    const rate = Math.max(SPREAD_RATE, 1 / (state.hosts.length + 2));
+    state.hostSpread = Math.sqrt(Math.max(1e-6, variance + rate * (beyondUsual - variance)));
   }
   if (!newHost) return;
   for (const source of ['own', 'pooled'] as const) {

@@ -1,4 +1,5 @@
 import { succeeded, type Tuple } from '../../core/run.js';
+import { addToBatch } from './batches.js';
 import { newEnsemble, resetSlot } from './ensemble.js';
 import { ownWindow } from './estimate.js';
 import { type Expectation, learnFromError } from './learn-error.js';
@@ -100,6 +101,7 @@ export function learnRun(
     refit(curve);
     removeSizeEffects(state);
   }
+  addToBatch(state.batch, tuple, run.work, expected?.estimate.best.summary.base ?? null);
   observe(state.signals, readings, state.runs++);
   return own;
 }

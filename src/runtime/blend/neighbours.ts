@@ -14,7 +14,8 @@ export interface RunComparison {
 
 /** The run to be predicted. The fields are as in `WindowSummary`, `RunWindow` and `Ensemble`. */
 export interface NeighbourQuery {
-  gap: number;
+  /** Undefined where pauses mean nothing, as between parallel tasks. */
+  gap: number | undefined;
   recency: number;
   base: number;
   runsSinceStep: number;
@@ -83,7 +84,7 @@ export function nearestNeighbours(
     const run = pastRuns[index]!;
     const first = works[index > 0 ? index - 1 : 0]! - last;
     const second = works[index > 1 ? index - 2 : 0]! - before;
-    const pause = run.gap - gap;
+    const pause = gap === undefined ? 0 : run.gap - gap;
     const distance =
       distances[index]! / BANDWIDTH +
       lagWeight * (FIRST_LAG_SHARE * first * first + SECOND_LAG_SHARE * second * second) +

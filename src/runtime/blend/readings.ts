@@ -142,6 +142,14 @@ export function observe(followed: Signal[], { present, values }: Readings, run: 
   }
 }
 
+/** Bit k is set where slot k holds one of the user's own signals. */
+export function userSlots(followed: readonly Signal[]): number {
+  return followed.reduce(
+    (bits, { name }, index) => (OWN_SIGNALS.has(name) ? bits : bits | (1 << (PROBE_SLOTS + index))),
+    0,
+  );
+}
+
 /** The factor for each slot that makes its swings comparable with those of a log probe time. */
 export function slotScales(followed: readonly Signal[]): number[] {
   const scales = [1, 1, 1];

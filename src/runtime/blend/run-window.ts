@@ -106,9 +106,9 @@ export function recencyAt({ usualGap }: RunWindow, gap: number): number {
   return usualGap === null ? 1 : 1 / (1 + Math.exp(gap - usualGap) / HALF_WEIGHT_PAUSE);
 }
 
-/** How many of the last runs belong to the present level: all, unless a lasting step came among them. */
-export function runsAtLevel({ pastRuns, lastingStep, runsSinceStep }: RunWindow): number {
-  return lastingStep === 0 ? pastRuns.length : Math.min(runsSinceStep, pastRuns.length);
+/** How many of the last runs belong to the present level: all, unless a lasting step came before the last batch. */
+export function runsAtLevel({ pastRuns, lastingStep, runsSinceStep }: RunWindow, batchRuns = 0): number {
+  return lastingStep === 0 ? pastRuns.length : Math.min(Math.max(runsSinceStep, batchRuns), pastRuns.length);
 }
 
 export function addRun(window: RunWindow, run: PastRun): void {

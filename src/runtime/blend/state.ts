@@ -1,5 +1,6 @@
 import { type Check, checkCount, checkFinite, checkNonNegative, checkText } from '../../core/checks.js';
 import { fields, list, nullable, where } from '../../core/shapes.js';
+import { LAST_BATCH, type LastBatch, newBatch } from './batches.js';
 import { MOST_SIGNALS, PROBE_SLOTS, type Signal, SIGNAL } from './readings.js';
 import { newRegression, type Regression, REGRESSION } from './regression.js';
 import { newSizeCurve, SIZE_CURVE, type SizeCurve } from './size-curve.js';
@@ -32,6 +33,7 @@ export interface BlendState {
   /** How far to move towards the simpler ensemble when the last run lacked the present readings. */
   fallback: Regression;
   outliers: OutlierHistory;
+  batch: LastBatch;
   /** For runs without any reading. */
   history: Ensemble;
   /** For signals without timed probes. */
@@ -61,6 +63,7 @@ const STORED = fields<BlendState>({
   newHostLosses: fields({ own: checkNonNegative, pooled: checkNonNegative }),
   fallback: where(REGRESSION, 'one weight', ({ weights }) => weights.length === 1),
   outliers: fields({ persistence: checkNonNegative, lastError: checkFinite }),
+  batch: LAST_BATCH,
   history: ENSEMBLE,
   passive: nullable(ENSEMBLE),
   probed: list(ENSEMBLE),
@@ -114,6 +117,7 @@ export function newState(): BlendState {
     newHostLosses: { own: 0, pooled: 0 },
     fallback: newRegression([FIRST_FALLBACK_WEIGHT], FALLBACK_VARIANCE),
     outliers: { persistence: FIRST_PERSISTENCE, lastError: 0 },
+    batch: newBatch(),
     history: newEnsemble(null, 0),
     passive: null,
     probed: [],

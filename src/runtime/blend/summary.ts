@@ -10,6 +10,10 @@ export interface RunQuery {
   time: number | undefined;
   /** Of each slot; see `slotScales`. */
   scales: number[];
+  /** See `userSlots`. */
+  userSlots: number;
+  /** How many of the last runs were parallel tasks, among which this one is not. */
+  batchRuns: number;
 }
 
 /** What an ensemble has learnt of the readings, by which past runs are adjusted to the present ones. */
@@ -69,6 +73,8 @@ const LARGEST_ADJUSTMENT = 3;
 const LEAST_RELEVANCE = 0.15;
 /** Squared distance from the last run's readings at which `similarity` is a half. */
 const SIMILARITY_BANDWIDTH = 0.1;
+/** What a setting with another value adds to a run's squared distance. */
+const OTHER_SETTING = 0.3;
 /** Below this recency a pause counts as long. */
 const LONG_PAUSE = 0.5;
 const DAY_MS = 86_400_000;
@@ -92,12 +98,14 @@ export function summarize(window: RunWindow, query: RunQuery, adjustment: Adjust
   let effect = 0;
   for (let slot = 0; slot < inputs.length; slot++) effect += adjustment.weights[slot]! * inputs[slot]!;
   adjust(window, query, adjustment);
-  const gap = gapAt(window, query.time);
-  const recency = recencyAt(window, gap);
+  if (inputs.length > 0) preferSameSettings(window, query);
+  const { batchRuns } = query;
+  const gap = batchRuns > 0 ? undefined : gapAt(window, query.time);
+  const recency = gap === undefined ? 0 : recencyAt(window, gap);
   // Where steps come and go, the last one is unlikely to have outlasted a long pause.
   const runsSinceStep =
-    recency < LONG_PAUSE && window.lastingStep === 0 ? known : Math.max(window.runsSinceStep, 1);
-  const base = medianOfLast(adjusted, known, Math.min(BASE_RUNS, runsSinceStep));
+    recency < LONG_PAUSE && window.lastingStep === 0 ? known : Math.max(window.runsSinceStep, batchRuns, 1);
+  const base = medianOfLast(adjusted, known, Math.min(Math.max(BASE_RUNS, batchRuns), runsSinceStep));
   const { scatter } = adjustment;
   const { neighbours, medianNeighbours, errorRatio } = nearestNeighbours(window, scratch, {
     gap,
@@ -116,7 +124,7 @@ export function summarize(window: RunWindow, query: RunQuery, adjustment: Adjust
     inputs,
     effect,
     base,
-    middle: medianOfLast(adjusted, known, Math.min(MIDDLE_RUNS, runsSinceStep)),
+    middle: medianOfLast(adjusted, known, Math.min(Math.max(MIDDLE_RUNS, batchRuns), runsSinceStep)),
     short: medianOfLast(adjusted, known, SHORT_RUNS),
     last: adjusted[known - 1]!,
     before: adjusted[Math.max(0, known - 2)]!,
@@ -198,4 +206,19 @@ function adjust(window: RunWindow, { scales }: RunQuery, { method, weights }: Ad
       work + (Math.abs(change) > LARGEST_ADJUSTMENT ? LARGEST_ADJUSTMENT * Math.sign(change) : change);
     distances[index] = distance;
   }
+}
+
+/** A user's signal whose very value has come before is a setting, such as a level, and need not act smoothly. */
+function preferSameSettings({ pastRuns }: RunWindow, { readings, userSlots }: RunQuery): void {
+  const { distances } = scratch;
+  readings.values.forEach((value, slot) => {
+    if (
+      !(userSlots & readings.present & (1 << slot)) ||
+      !pastRuns.some(({ values }) => values[slot] === value)
+    )
+      return;
+    pastRuns.forEach(
+      ({ values }, index) => (distances[index]! += values[slot] === value ? 0 : OTHER_SETTING),
+    );
+  });
 }

@@ -34,8 +34,8 @@ export function fromVersion1(json: unknown): unknown {
 /** Each kind of object is told by a field that it alone has. */
 function addedFields(old: Record<string, unknown>): object {
   if ('hostSpread' in old) {
-    const { timeouts, recentHosts, sharedStep, hostProbes } = newState();
-    return { timeouts, recentHosts, sharedStep, hostProbes };
+    const { timeouts, recentHosts, sharedStep, hostProbes, batch } = newState();
+    return { timeouts, recentHosts, sharedStep, hostProbes, batch };
   }
   if ('pastRuns' in old) return { timeouts: null };
   if ('stack' in old)

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { replay, sweep } from '../../../src/evaluate/index.js';
-import { RuntimeModel, SlidingWindowTrainer } from '../../../src/runtime/index.js';
+import { Prediction, RuntimeModel, SlidingWindowTrainer } from '../../../src/runtime/index.js';
 import { contended, scored } from '../../runtime/traces.js';
 
 describe('replay', () => {
@@ -19,13 +19,32 @@ describe('replay', () => {
     expect(result).toMatchObject({
       runs: 3,
       warmup: 1,
-      learners: [{ name: 'mine', scored: 2, error: 0.25, coverage: 0.5, width: 0.75 }],
+      learners: [
+        {
+          name: 'mine',
+          scored: 2,
+          error: 0.25,
+          logError: expect.closeTo(Math.LN2 / 2),
+          coverage: 0.5,
+          width: 0.75,
+        },
+      ],
     });
     expect(result.learners[0].secondsPerRun).toBeGreaterThan(0);
     expect(result.baselines).toEqual([
-      { name: 'last run', scored: 2, error: 0.5 },
-      { name: 'mean of last 2', scored: 2, error: 0.5625 },
-      { name: 'median of last 9', scored: 2, error: 0.5625 },
+      { name: 'last run', scored: 2, error: 0.5, logError: expect.closeTo(Math.LN2) },
+      {
+        name: 'mean of last 2',
+        scored: 2,
+        error: 0.5625,
+        logError: expect.closeTo(Math.log((2 * 8) / 3) / 2),
+      },
+      {
+        name: 'median of last 9',
+        scored: 2,
+        error: 0.5625,
+        logError: expect.closeTo(Math.log((2 * 8) / 3) / 2),
+      },
     ]);
   });
 
@@ -35,6 +54,18 @@ describe('replay', () => {
     expect(warmup).toBe(50);
     expect([...learners, ...baselines].map((score) => score.scored)).toEqual([70, 70, 70, 70, 70]);
     expect(learners[0].error).toBeCloseTo((await scored(new RuntimeModel(), runs, 50)).error, 12);
+  });
+
+  it('scores the median for the log error, and shows a learner the labels', async () => {
+    const learner = {
+      predict: ({ labels }) =>
+        Prediction.fromQuantiles({ 0.05: 1, 0.5: Number(labels.seconds), 0.95: 99 }, { seconds: 5 }),
+      learn: async () => {},
+    };
+    const runs = [10, 10, 20].map((seconds) => ({ seconds, labels: { seconds: String(seconds) } }));
+    expect((await replay(runs, { learners: { learner } })).learners).toMatchObject([
+      { error: 0.625, logError: 0 },
+    ]);
   });
 
   it('gives no error for a learner that never predicted', async () => {
