@@ -1,6 +1,7 @@
 import { Socket } from 'node:net';
+import { crc32 } from 'node:zlib';
 import type * as Pg from 'pg';
-import { ForerunError } from '../../core/errors.js';
+import { codeOf, ForerunError } from '../../core/errors.js';
 import { after, LONGEST_TIMER_MS } from '../../core/time.js';
 import type { Target } from './target.js';
 
@@ -23,6 +24,8 @@ const MOST_CONNECTIONS = 4;
 const SILENCE_MS = 1000;
 const GOODBYE_SECONDS = 0.1;
 const FLOAT8 = 701;
+/** The statement does not exist, or exists already. */
+const PREPARED_ELSEWHERE = /^(26000|42P05)/;
 
 /** Connections to one server, on which nothing waits for ever. It rejects with the driver's own errors. */
 export class Pool {
@@ -31,6 +34,7 @@ export class Pool {
   readonly #siblings = new Set<Pool>();
   /** For each wait under way, a function that fails it. */
   readonly #waits = new Set<(error: Error) => void>();
+  #prepares = true;
   #parent?: Pool;
   #silence?: { until: number; error: ForerunError };
   #closing?: Promise<void>;
@@ -61,6 +65,7 @@ export class Pool {
   sibling(): Pool {
     const sibling = new Pool(this.driver, this.target, this.timeoutSeconds);
     sibling.#parent = this;
+    sibling.#prepares = false;
     this.#siblings.add(sibling);
     return sibling;
   }
@@ -72,7 +77,7 @@ export class Pool {
       const client = await this.#bounded(connecting, this.timeoutSeconds);
       return {
         query: (sql, values, extraSeconds = 0) =>
-          this.#bounded(client.query<never>(sql, values), this.timeoutSeconds + extraSeconds),
+          this.#bounded(this.#send(client, sql, values), this.timeoutSeconds + extraSeconds),
         release: (failed) => client.release(failed),
       };
     } catch (error) {
@@ -134,6 +139,25 @@ export class Pool {
     for (const fail of this.#waits)
       fail(new ForerunError('STORE_CLOSED', `The store ${this.target.name} is closed`));
     for (const socket of this.#sockets) socket.destroy();
+  }
+
+  /**
+   * Planning a statement costs more than running it, so those with parameters are prepared. A pooler that moves
+   * clients between sessions shows itself by losing one, and from then on none is.
+   */
+  async #send(client: Pg.PoolClient, text: string, values?: unknown[]): Promise<Result<never>> {
+    const name = values && this.#prepares ? `forerun_${crc32(text)}_${text.length}` : undefined;
+    try {
+      return await client.query<never>({ name, text, values });
+    } catch (cause) {
+      if (!name || !PREPARED_ELSEWHERE.test(codeOf(cause) ?? '')) throw cause;
+      this.#prepares = false;
+      throw new ForerunError(
+        'STORE_BUSY',
+        `The store ${this.target.name} does not keep prepared statements`,
+        { cause },
+      );
+    }
   }
 
   #newSocket(): Socket {
