@@ -5,13 +5,23 @@ import type { Shift } from '../runtime/shift.js';
 import type { TupleStore } from '../store/tuple-store.js';
 import type { StoredRun } from '../store/types.js';
 import { JobState } from './job-state.js';
-import { LearningRateLimit } from './learning-rate-limit.js';
+import { LearningBudget } from './learning-budget.js';
 
 const PAGE_ROWS = 100;
+const SHORT_PAGE_ROWS = 20;
+/** This many of others' runs in one update cost nothing, so a few processes that take turns never fall behind. */
+const FREE_RUNS = 3;
 /** Learning yields to the event loop this often. */
 const SLICE_MS = 2;
 const MOST_OWN_RUNS = 10_000;
 const SNAPSHOT_EVERY_MS = 10_000;
+
+/** What one update has done so far. */
+interface Effort {
+  othersRuns: number;
+  othersMs: number;
+  caughtUp: boolean;
+}
 
 /** Keeps one job's state level with the store. Runs are learnt only from there, so all processes agree. */
 export class JobHistory {
@@ -23,10 +33,8 @@ export class JobHistory {
   readonly #choose: (stored?: string) => Promise<Learner | undefined>;
   readonly #onShift: (shift: Shift) => void;
   #queue: Promise<unknown> = Promise.resolve();
-  readonly #rateLimit = new LearningRateLimit();
+  readonly #budget = new LearningBudget();
   readonly #ownRuns = new Set<string>();
-  /** How many of `learntRuns` other processes made. */
-  #othersRuns = 0;
   #calls = 0;
   #callsServed = 0;
   #savedPosition = 0;
@@ -49,12 +57,12 @@ export class JobHistory {
 
   /** As `update`, for a job that is waiting: it falls behind while other processes store runs very fast. */
   keepUp(store: TupleStore, signal?: AbortSignal): Promise<JobState> {
-    return this.#update(store, () => this.#rateLimit.allowance(), signal);
+    return this.#update(store, () => this.#budget.allowance(), signal);
   }
 
   /** The state, if `keepUp` would leave it as it is. */
   get heldBack(): JobState | undefined {
-    return this.#rateLimit.allowance() === 0 ? this.state : undefined;
+    return this.#budget.allowance() === 0 ? this.state : undefined;
   }
 
   /** Marks a run as this process's own, until it is learnt. */
@@ -85,26 +93,34 @@ export class JobHistory {
     await this.#queue;
   }
 
-  #update(store: TupleStore, allowance: () => number, signal?: AbortSignal): Promise<JobState> {
+  #update(store: TupleStore, allowedMs: () => number, signal?: AbortSignal): Promise<JobState> {
     const asked = ++this.#calls;
     return this.#inTurn(async () => {
+      const allowed = this.state ? allowedMs() : Infinity;
       // Callers that queued up together are served by one read.
-      if (this.state && asked <= this.#callsServed) return this.state;
-      const [calls, others, allowed] = [this.#calls, this.#othersRuns, this.state ? allowance() : Infinity];
-      if (allowed === 0) return this.state!;
-      const state = await this.#catchUp(store, allowed, signal);
-      this.#rateLimit.charge(this.#othersRuns - others, allowed);
-      if (this.#othersRuns - others < allowed) this.#callsServed = calls;
-      return state;
+      if (this.state && (asked <= this.#callsServed || allowed === 0)) return this.state;
+      const calls = this.#calls;
+      const effort: Effort = { othersRuns: 0, othersMs: 0, caughtUp: false };
+      try {
+        return await this.#catchUp(store, allowed, effort, signal);
+      } finally {
+        // A store that gave nothing to learn has not put this process behind.
+        if (effort.caughtUp || effort.othersRuns > 0) this.#budget.charge(effort.othersMs, effort);
+        if (effort.caughtUp) this.#callsServed = calls;
+      }
     });
   }
 
-  async #catchUp(store: TupleStore, mostOthersRuns: number, signal?: AbortSignal): Promise<JobState> {
-    const stopAt = this.#othersRuns + mostOthersRuns;
+  async #catchUp(
+    store: TupleStore,
+    allowedMs: number,
+    effort: Effort,
+    signal?: AbortSignal,
+  ): Promise<JobState> {
     let sliceStart = performance.now();
     for (;;) {
       const { state } = this;
-      const limit = state ? Math.min(PAGE_ROWS, stopAt - this.#othersRuns) : 0;
+      const limit = !state ? 0 : allowedMs === Infinity ? PAGE_ROWS : SHORT_PAGE_ROWS;
       const { revision, model, rows } = await store.readLog(this.#job, state?.position ?? 0, limit, {
         signal,
       });
@@ -113,15 +129,21 @@ export class JobHistory {
         continue;
       }
       for (const { position, run } of rows) {
+        if (effort.othersMs >= allowedMs) return state;
         if (performance.now() - sliceStart > SLICE_MS) {
           await setImmediate();
           sliceStart = performance.now();
         }
         signal?.throwIfAborted();
-        await this.#learn(state, run, position);
+        const [start, own] = [performance.now(), this.#ownRuns.delete(run.id)];
+        const shift = await this.#learn(state, run, position);
+        // Every process learns every run, but only the one that made it reports a shift.
+        if (own && shift) this.#onShift(shift);
+        if (!own && ++effort.othersRuns > FREE_RUNS) effort.othersMs += performance.now() - start;
         this.learntRuns++;
       }
-      if (rows.length < limit || this.#othersRuns >= stopAt) return state;
+      effort.caughtUp = rows.length < limit;
+      if (effort.caughtUp) return state;
     }
   }
 
@@ -133,12 +155,9 @@ export class JobHistory {
     this.#savedPosition = state.position;
   }
 
-  async #learn(state: JobState, run: StoredRun, position: number): Promise<void> {
+  async #learn(state: JobState, run: StoredRun, position: number): Promise<Shift | undefined> {
     try {
-      const shift = await state.learn(run, position);
-      // Every process learns every run, but only the one that made it reports a shift.
-      if (!this.#ownRuns.delete(run.id)) this.#othersRuns++;
-      else if (shift) this.#onShift(shift);
+      return await state.learn(run, position);
     } catch (cause) {
       // Half a run may have been learnt.
       this.state = undefined;

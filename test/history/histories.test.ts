@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Random } from '../../src/core/random.js';
 import { RuntimeModel, SlidingWindowTrainer } from '../../src/runtime/index.js';
@@ -118,17 +119,21 @@ describe('another learner', () => {
 test('jobs fall behind a flood of runs from elsewhere, but predict does not, and they catch up after it', async () => {
   vi.useFakeTimers({ toFake: ['Date'] });
   onTestFinished(() => vi.useRealTimers());
-  const { forerun, store } = await open();
-  const runsSeen = async () => (await forerun.start('etl')).predicted.runs;
+  let learnt = 0;
+  const slow = { predict: () => undefined, learn: () => setTimeout(6, learnt++) };
+  const { forerun, store } = await open({ model: () => slow });
   const seen = [];
-  for (let round = 0; round < 30; round++) {
-    await store.appendAll(Array.from({ length: 20 }, () => ({ job: 'etl', run: { seconds: 1 } })));
-    seen.push(await runsSeen());
+  for (let round = 0; round < 6; round++) {
+    await store.appendAll(Array.from({ length: 10 }, () => ({ job: 'etl', run: { seconds: 1 } })));
+    await forerun.start('etl');
+    seen.push(learnt);
   }
-  expect(seen.slice(0, 3)).toEqual([20, 40, 60]);
-  expect(seen.at(-1)).toBeLessThan(500);
-  expect((await forerun.predict('etl')).runs).toBe(600);
+  expect(seen.slice(0, 2)).toEqual([10, 20]);
+  expect(learnt).toBeLessThan(45);
+  await forerun.predict('etl');
+  expect(learnt).toBe(60);
   await store.append('etl', { seconds: 1 });
   vi.advanceTimersByTime(1000);
-  expect(await runsSeen()).toBe(601);
+  await forerun.start('etl');
+  expect(learnt).toBe(61);
 });

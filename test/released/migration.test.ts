@@ -69,9 +69,12 @@ describe('reading', () => {
     expect((await execa(...nodeScript(script))).stdout).toBe('24');
   });
 
-  test.each([['jobs'], ['forget', 'etl']])('%s creates no store', async (...args) => {
-    const folder = scratchFolder();
-    const { exitCode } = await cli([...args, '--store', join(folder, 'typo', 'typo.db')]);
-    expect([exitCode, readdirSync(folder)]).toEqual([args[0] === 'forget' ? 1 : 0, []]);
-  });
+  test.each([['jobs'], ['forget', 'etl'], ['predict', 'etl', '--default', '1h']])(
+    '%s creates no store',
+    async (...args) => {
+      const folder = scratchFolder();
+      const { exitCode } = await cli([...args, '--store', join(folder, 'typo', 'typo.db')]);
+      expect([exitCode, readdirSync(folder)]).toEqual([args[0] === 'forget' ? 1 : 0, []]);
+    },
+  );
 });
