@@ -1,5 +1,5 @@
 // Cost of the run-time learners, beside River's forest. It needs a quiet machine, and about a minute.
-// usage: runtime-speed --data DIR [--python PATH]
+// usage: runtime-speed [--python PATH]
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';

@@ -1,5 +1,5 @@
 // The published batch × window tables of error and overhead, as means over the contended traces.
-// usage: runtime-sweep --data DIR
+// usage: runtime-sweep
 import { printSweep } from '../src/cli/replay/print-scores.js';
 import { type ReplayScore, type Sweep, sweep } from '../src/index.js';
 import { mean } from '../src/core/statistics.js';

@@ -1,0 +1,43 @@
+import { mean } from '../../src/core/statistics.js';
+import { score } from '../../src/evaluate/runtime/scores.js';
+import { type ModelName, replay, type ReplayScore, type Tuple } from '../../src/index.js';
+
+export interface MeanScore {
+  error: number;
+  logError: number;
+  coverage?: number;
+}
+
+export const percent = (fraction: number | undefined): string | undefined =>
+  fraction === undefined ? undefined : (100 * fraction).toFixed(1);
+
+export const bothErrors = (found: MeanScore | undefined): string | undefined =>
+  found && (found.error > 10 ? 'over 1,000' : `${percent(found.error)} / ${percent(found.logError)}`);
+
+/** A rule that leans low on purpose, as the percentage error rewards. */
+function secondShortest(runs: Tuple[], warmup: number): ReplayScore {
+  const measured = Float64Array.from(runs, ({ seconds }) => seconds);
+  const seconds = measured.map((_, run) => measured.slice(Math.max(0, run - 9), run).sort()[1] ?? NaN);
+  return score({ name: 'second shortest of last 9', seconds }, measured, warmup);
+}
+
+/** Each learner's and each rule's mean over the traces. One that did not predict every scored run is left out. */
+export async function meanScores(
+  traces: Tuple[][],
+  warmup: number,
+  learners: ModelName[],
+): Promise<Map<string, MeanScore>> {
+  const all: ReplayScore[] = [];
+  for (const runs of traces) {
+    const result = await replay(runs, { learners, warmup });
+    const scores = [...result.learners, ...result.baselines, secondShortest(runs, warmup)];
+    all.push(...scores.filter(({ scored }) => scored === runs.length - warmup));
+  }
+  return new Map(
+    [...new Set(all.map(({ name }) => name))].map((name) => {
+      const own = all.filter((each) => each.name === name);
+      const meanOf = (field: keyof MeanScore): number => mean(own.map((each) => each[field] ?? NaN));
+      return [name, { error: meanOf('error'), logError: meanOf('logError'), coverage: meanOf('coverage') }];
+    }),
+  );
+}
