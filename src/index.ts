@@ -14,6 +14,7 @@ export type { Resource, Sample, WorkloadEvent } from './core/sample.js';
 export * from './runtime/index.js';
 export * from './horizon/index.js';
 export * from './advice/index.js';
+export * from './advice/pipeline/index.js';
 export * from './schedule/index.js';
 export * from './act/index.js';
 export * from './store/index.js';

@@ -18,7 +18,7 @@ const SCORES = Array.from(
   (_, index) => index / POINTS_PER_SCORE - WIDEST_SCORE,
 );
 const DENSITIES = SCORES.map((score) => Math.exp((-score * score) / 2));
-const SCORE_OF_95 = 1.645;
+export const SCORE_OF_95 = 1.645;
 
 /** Page's cubic for the log odds of the normal distribution function, good to 0.0002 in probability. */
 function logOddsOf(score: number): number {
@@ -32,6 +32,16 @@ export function scoreOf(q: number): number {
   for (let step = 0; step < 8; step++)
     score -= (logOddsOf(score) - logOdds) / (1.5976 + 0.211698 * score * score);
   return score;
+}
+
+/** The normal distribution function. */
+export function probabilityOf(score: number): number {
+  return 1 / (1 + Math.exp(-logOddsOf(score)));
+}
+
+export function curveOfScores(at: (score: number) => number): DurationCurve {
+  const curve = curveOf(1, at);
+  return { ...curve, mean: 1 / curve.toMean, toMean: 1 };
 }
 
 export function curveOfPrediction(prediction: Prediction): DurationCurve {
@@ -56,6 +66,18 @@ export function secondsAt({ seconds }: DurationCurve, score: number): number {
   if (place >= seconds.length - 1) return seconds[seconds.length - 1]!;
   const below = Math.floor(place);
   return seconds[below]! + (place - below) * (seconds[below + 1]! - seconds[below]!);
+}
+
+/** The inverse of {@link secondsAt}. Past the curve's ends the score goes on growing with log time. */
+export function scoreAt({ seconds }: DurationCurve, value: number): number {
+  const above = seconds.findIndex((each) => each > value);
+  const [least, most] = [seconds[0]!, seconds.at(-1)!];
+  const perLog = (2 * WIDEST_SCORE) / Math.max(Math.log(most / least), 0.1);
+  if (above < 0) return WIDEST_SCORE + perLog * Math.log(value / most);
+  if (above === 0) return -WIDEST_SCORE + perLog * Math.log(value / least);
+  return (
+    SCORES[above]! - (seconds[above]! - value) / (seconds[above]! - seconds[above - 1]!) / POINTS_PER_SCORE
+  );
 }
 
 /** The mean when the score is normal round `centre`, by three-point Gauss–Hermite quadrature. */

@@ -8,6 +8,7 @@ import {
   invalid,
 } from '../core/checks.js';
 import type { ArrivalModel } from '../advice/arrivals/arrival-model.js';
+import type { PipelineForecast, PipelineStep } from '../advice/pipeline/forecast.js';
 import { checkConditions, type Conditions, type Tuple } from '../core/run.js';
 import { MODEL_NAMES, type ModelName } from '../runtime/catalog.js';
 import type { Prediction } from '../runtime/prediction.js';
@@ -26,6 +27,7 @@ import type { Predictor } from '../history/first-runs/predictor.js';
 import { SCORECARD } from '../history/parts/scorecard.js';
 import { TALLY } from '../history/parts/tally.js';
 import { Launcher, LEASE_WAIT_SECONDS } from './launcher.js';
+import { type PipelineOptions, predictPipeline } from './pipeline.js';
 import { readRunning, type RunningRun } from './running.js';
 import { readTicket, secondsSince, type Ticket } from './ticket.js';
 import type {
@@ -165,6 +167,17 @@ export class Forerun {
       if (prediction) entries.push({ host, prediction, ...(reading && { probedAt: reading.time }) });
     }
     return entries.sort((a, b) => a.prediction.seconds - b.prediction.seconds);
+  }
+
+  /**
+   * When a graph of steps will end, and in which order to start them. Ask again as steps start and finish. Undefined
+   * if none of its jobs has any history.
+   */
+  async predictPipeline(
+    steps: readonly PipelineStep[],
+    options: PipelineOptions = {},
+  ): Promise<PipelineForecast | undefined> {
+    return predictPipeline(this.#launcher, steps, options);
   }
 
   /** What remains of a started run. A reading or signals, if given, set the pace of the remaining work. */

@@ -1,7 +1,8 @@
 import { DEFAULT_MODEL } from './default-model.js';
+import { EXECUTIONS } from './executions.js';
 import type { Part } from './part.js';
 import { SCORECARD } from './scorecard.js';
 import { TALLY } from './tally.js';
 
 /** Everything that is learnt of a job. */
-export const PARTS: readonly Part<unknown>[] = [TALLY, SCORECARD, DEFAULT_MODEL];
+export const PARTS: readonly Part<unknown>[] = [TALLY, SCORECARD, DEFAULT_MODEL, EXECUTIONS];

@@ -1,0 +1,152 @@
+import { checkProbability, invalid } from '../../core/checks.js';
+import type { Conditions } from '../../core/run.js';
+import { median, quantileOfSorted } from '../../core/statistics.js';
+import { LEVELS, Prediction } from '../../runtime/prediction.js';
+import { secondsAt } from '../duration-curve.js';
+import { drawDurations, type PlacedModel } from './durations.js';
+import { type Graph, pathsToEnd } from './graph.js';
+import { type JobKnowledge, type JobModel, predictedModel, unknownModel } from './job-model.js';
+import { parallelModel } from './parallel-model.js';
+import { Player, type Status } from './play.js';
+
+/** One step of a pipeline: a run of a job. */
+export interface PipelineStep extends Pick<Conditions, 'size' | 'labels' | 'signals' | 'limitSeconds'> {
+  /** Unique in the pipeline. */
+  id: string;
+  job: string;
+  /** The ids of the steps that have to end first. */
+  after?: readonly string[];
+  /** When it started, if it has. */
+  startedAt?: number;
+  /** It has ended. */
+  done?: boolean;
+}
+
+/** What is expected of one step. Times are seconds from now, and 0 for what has happened. */
+export interface StepForecast {
+  id: string;
+  startSeconds: number;
+  endSeconds: number;
+  /** The chance that it is on the critical path: the chain of steps, each waiting for the last or its worker, that ends last. */
+  critical: number;
+}
+
+/** When a pipeline will end, in seconds from now. */
+export interface PipelineForecast {
+  /** The median. */
+  seconds: number;
+  /** The 5 % quantile. */
+  low: number;
+  /** The 95 % quantile. */
+  high: number;
+  /** The seconds within which it ends with probability `q`. */
+  quantile(q: number): number;
+  /** The probability that it ends within `seconds`. */
+  probabilityWithin(seconds: number): number;
+  /** The ids of the steps that have not started. A free worker should take the first of them that is ready. */
+  order: string[];
+  /** In the order in which they were given. */
+  steps: StepForecast[];
+  /** How many unfinished steps have no history. They are guessed from the others, which widens the range. */
+  unknownSteps: number;
+}
+
+const PLAYS = 200;
+/** Stands for no time at all, which a `Prediction` cannot hold. */
+const MOMENT_SECONDS = 1e-9;
+
+/** Plays the pipeline out many times, with durations that err together. Undefined if no job has any history. */
+export function forecastPipeline(
+  steps: readonly PipelineStep[],
+  graph: Graph,
+  knowledge: ReadonlyMap<string, JobKnowledge>,
+  { workers, now }: { workers: number; now: number },
+): PipelineForecast | undefined {
+  const status = steps.map(({ done, startedAt }): Status =>
+    done ? 'done' : startedAt === undefined ? 'waiting' : 'running',
+  );
+  const modelled = modelsOf(steps, knowledge);
+  if (!modelled && status.some((each) => each !== 'done')) return undefined;
+  const { jobs = [], unknown = [] } = modelled ?? {};
+
+  const expected = new Float64Array(steps.length);
+  for (const { model, indexes } of jobs)
+    indexes.forEach((index, step) => (expected[index] = meanSeconds(model, step)));
+  const ranks = pathsToEnd(graph, expected);
+  const order = graph.sorted
+    .filter((index) => status[index] === 'waiting')
+    .sort((one, other) => ranks[other]! - ranks[one]!);
+
+  const progress = steps.map(({ startedAt = now, limitSeconds = Infinity }, index) => ({
+    done: status[index] === 'done',
+    elapsedSeconds: status[index] === 'running' ? Math.max(0, now - startedAt) / 1000 : undefined,
+    limitSeconds,
+  }));
+  const player = new Player(graph, status, order, workers);
+  const [starts, ends, critical] = [0, 1, 2].map(() => new Float64Array(steps.length)) as [
+    Float64Array,
+    Float64Array,
+    Float64Array,
+  ];
+  const totals: number[] = [];
+  for (const seconds of drawDurations(jobs, progress, PLAYS)) {
+    totals.push(player.play(seconds));
+    player.countCritical(critical);
+    for (let index = 0; index < steps.length; index++) {
+      starts[index]! += player.starts[index]!;
+      ends[index]! += player.ends[index]!;
+    }
+  }
+  return {
+    ...distributionOf(Float64Array.from(totals).sort()),
+    order: order.map((index) => steps[index]!.id),
+    steps: steps.map(({ id }, index) => ({
+      id,
+      startSeconds: starts[index]! / PLAYS,
+      endSeconds: ends[index]! / PLAYS,
+      critical: critical[index]! / PLAYS,
+    })),
+    unknownSteps: unknown.filter((index) => status[index] !== 'done').length,
+  };
+}
+
+function modelsOf(
+  steps: readonly PipelineStep[],
+  knowledge: ReadonlyMap<string, JobKnowledge>,
+): { jobs: PlacedModel[]; unknown: number[] } | undefined {
+  const byJob = new Map<string, number[]>();
+  steps.forEach(({ job }, index) => byJob.get(job)?.push(index) ?? byJob.set(job, [index]));
+  const jobs = [...byJob].map(([job, indexes]) => {
+    const [known, own] = [knowledge.get(job)!, indexes.map((index) => steps[index]!)];
+    return { indexes, model: parallelModel(known, own) ?? predictedModel(known, own) };
+  });
+  const known = jobs.flatMap(({ model }) => model?.steps.map((_, step) => meanSeconds(model, step)) ?? []);
+  if (known.length === 0) return undefined;
+  const typical = median(known);
+  return {
+    jobs: jobs.map(({ indexes, model }) => ({
+      indexes,
+      model: model ?? unknownModel(typical, indexes.length),
+    })),
+    unknown: jobs.flatMap(({ indexes, model }) => (model ? [] : indexes)),
+  };
+}
+
+/** At the job's median level. */
+function meanSeconds({ level, steps }: JobModel, step: number): number {
+  return steps[step]!.scale * steps[step]!.curve.mean * (level ? secondsAt(level, 0) : 1);
+}
+
+function distributionOf(
+  sorted: Float64Array,
+): Pick<PipelineForecast, 'seconds' | 'low' | 'high' | 'quantile' | 'probabilityWithin'> {
+  const knots = LEVELS.map((q) => Math.max(quantileOfSorted(sorted, q), MOMENT_SECONDS));
+  const prediction = Prediction.fromKnots(knots, 0);
+  const isOver = sorted.at(-1) === 0;
+  const quantile = (q: number): number => (checkProbability('q', q) && isOver ? 0 : prediction.quantile(q));
+  const probabilityWithin = (seconds: number): number => {
+    if (typeof seconds !== 'number' || Number.isNaN(seconds)) throw invalid('seconds', 'a number', seconds);
+    return isOver ? Number(seconds >= 0) : prediction.probabilityWithin(seconds);
+  };
+  return { seconds: quantile(0.5), low: quantile(0.05), high: quantile(0.95), quantile, probabilityWithin };
+}

@@ -1,0 +1,1 @@
+export type { PipelineForecast, PipelineStep, StepForecast } from './forecast.js';
