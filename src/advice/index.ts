@@ -2,6 +2,7 @@ export { type ArrivalForecast, ArrivalModel, type ArrivalModelJSON } from './arr
 export type { Backlog, QueuedJobs, RunningJob, WorkerOptions } from './backlog.js';
 export { chooseHost, type HostCandidate, type HostChoice, type RankedHost } from './choose-host.js';
 export type { ComingJobs } from './coming-jobs.js';
+export type { Recommendation } from './limits/recommend-limits.js';
 export { orderQueue, type QueueOptions, type WaitingJob } from './order-queue.js';
 export { type BacklogForecast, type BacklogOptions, predictBacklog } from './predict-backlog.js';
 export {

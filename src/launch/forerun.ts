@@ -9,7 +9,8 @@ import {
 } from '../core/checks.js';
 import type { ArrivalModel } from '../advice/arrivals/arrival-model.js';
 import type { PipelineForecast, PipelineStep } from '../advice/pipeline/forecast.js';
-import { checkConditions, type Conditions, type Tuple } from '../core/run.js';
+import type { Recommendation } from '../advice/limits/recommend-limits.js';
+import { checkConditions, type Tuple } from '../core/run.js';
 import { MODEL_NAMES, type ModelName } from '../runtime/catalog.js';
 import type { Prediction } from '../runtime/prediction.js';
 import type { Explanation } from '../runtime/blend/explain.js';
@@ -22,12 +23,11 @@ import { callJob } from './call.js';
 import { checkCommand, type CommandOptions, type CommandResult, spawnCommand } from './command/spawn.js';
 import { givenConditions, withReading } from './conditions.js';
 import { readArrivals, writeArrivals } from '../history/arrivals.js';
-import type { JobState } from '../history/job-state.js';
-import type { Predictor } from '../history/first-runs/predictor.js';
 import { SCORECARD } from '../history/parts/scorecard.js';
 import { TALLY } from '../history/parts/tally.js';
 import { Launcher, LEASE_WAIT_SECONDS } from './launcher.js';
 import { type PipelineOptions, predictPipeline } from './pipeline.js';
+import { recommend, type RecommendOptions, type Situation } from './recommend.js';
 import { readRunning, type RunningRun } from './running.js';
 import { readTicket, secondsSince, type Ticket } from './ticket.js';
 import type {
@@ -141,6 +141,11 @@ export class Forerun {
     return predictor.predict(conditions);
   }
 
+  /** What to ask a batch system for: limits that stay safe when they are enforced. It writes nothing. */
+  async recommend(job: string, options: RecommendOptions = {}): Promise<Recommendation> {
+    return recommend(options, (given) => this.#situation(job, given));
+  }
+
   /** How much of the default model's estimate is due to CPU, memory, disk, size, labels and limit. */
   async explain(job: string, options: PredictOptions = {}): Promise<Explanation | undefined> {
     const { predictor, conditions } = await this.#situation(job, options);
@@ -237,7 +242,7 @@ export class Forerun {
   async #situation(
     job: string,
     options: PredictOptions,
-  ): Promise<{ state: JobState; predictor: Predictor; conditions: Conditions }> {
+  ): Promise<Situation> {
     const { histories, borrowing, link, readings, host: ownHost } = this.#launcher;
     const given = givenConditions(job, options, ownHost);
     const { probe, signal } = options;

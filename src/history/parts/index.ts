@@ -3,6 +3,8 @@ import { EXECUTIONS } from './executions.js';
 import type { Part } from './part.js';
 import { SCORECARD } from './scorecard.js';
 import { TALLY } from './tally.js';
+import { TIMEOUTS } from './timeouts.js';
+import { USAGE } from './usage.js';
 
 /** Everything that is learnt of a job. */
-export const PARTS: readonly Part<unknown>[] = [TALLY, SCORECARD, DEFAULT_MODEL, EXECUTIONS];
+export const PARTS: readonly Part<unknown>[] = [TALLY, SCORECARD, DEFAULT_MODEL, EXECUTIONS, TIMEOUTS, USAGE];

@@ -1,0 +1,22 @@
+import type { SimilarRuns } from './usage-log.js';
+
+/** How much of one resource to ask for, and why. */
+export interface Limit {
+  amount: number;
+  reason: string;
+}
+
+export const MEBIBYTE = 2 ** 20;
+
+export function countOf(amount: number, noun: string): string {
+  return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
+}
+
+export function describeConfidence(confidence: number): string {
+  return `enough for ${Number((100 * confidence).toPrecision(10))} % of runs`;
+}
+
+export function describeRuns({ runs, shared, unseen }: SimilarRuns<unknown>): string {
+  const same = shared.length === 0 ? '' : ` with the same ${shared.join(' and ')}`;
+  return `${countOf(runs.length, 'run')}${same}${unseen === undefined ? '' : `, none with this ${unseen}`}`;
+}

@@ -1,0 +1,51 @@
+import { type JobRecord, type Recommendation, recommendLimits } from '../advice/limits/recommend-limits.js';
+import { checkNonNegative, checkObject, checkProbability } from '../core/checks.js';
+import { type Conditions, type Tuple, TUPLE_FIELDS } from '../core/run.js';
+import { fields, optional } from '../core/shapes.js';
+import type { Predictor } from '../history/first-runs/predictor.js';
+import type { JobState } from '../history/job-state.js';
+import { TIMEOUTS } from '../history/parts/timeouts.js';
+import { USAGE } from '../history/parts/usage.js';
+import type { PredictOptions } from './types.js';
+
+/** Options of {@link Forerun.recommend}. With `limitSeconds`, no longer time is recommended. */
+export interface RecommendOptions extends PredictOptions {
+  /** The share of runs for which the time, and likewise the memory, should be enough. Default 0.99. */
+  confidence?: number;
+  /**
+   * The attempt that just failed, as given to `record` or returned by `runCommand`. Time is raised if its `outcome`
+   * is `timeout`, and memory if its `usage` says `outOfMemory`. It is not stored.
+   */
+  after?: Partial<Tuple>;
+}
+
+const DEFAULT_CONFIDENCE = 0.99;
+const checkAttempt = optional(
+  fields<Partial<Tuple>>({ ...TUPLE_FIELDS, seconds: optional(checkNonNegative) }),
+);
+
+/** What is known of a job, and the conditions of the run that is asked about. */
+export interface Situation {
+  state: JobState;
+  predictor: Predictor;
+  conditions: Conditions;
+}
+
+export async function recommend(
+  options: RecommendOptions,
+  situationOf: (options: PredictOptions) => Promise<Situation>,
+): Promise<Recommendation> {
+  const confidence = checkProbability(
+    'confidence',
+    checkObject('options', options).confidence ?? DEFAULT_CONFIDENCE,
+  );
+  const after = checkAttempt('after', options.after);
+  const { size = after?.size, labels = after?.labels } = options;
+  const { state, predictor, conditions } = await situationOf({ ...options, size, labels });
+  const record: JobRecord = {
+    predict: (given) => predictor.predict(given),
+    timeouts: state.get(TIMEOUTS),
+    usage: state.get(USAGE),
+  };
+  return recommendLimits(record, conditions, confidence, after);
+}
