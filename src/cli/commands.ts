@@ -4,6 +4,7 @@ import type { Commands } from './program.js';
 export const COMMANDS: Commands = [
   ['run', () => import('./commands/run.js')],
   ['predict', () => import('./commands/predict.js')],
+  ['recommend', () => import('./commands/recommend.js')],
   ['status', () => import('./commands/status.js')],
   ['record', () => import('./commands/record.js')],
   ['history', () => import('./commands/history.js')],
@@ -14,4 +15,5 @@ export const COMMANDS: Commands = [
   ['forget', () => import('./commands/forget.js')],
   ['probe', () => import('./commands/probe.js')],
   ['watch', () => import('./commands/watch.js')],
+  ['agent', () => import('./commands/agent.js')],
 ];

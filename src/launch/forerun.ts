@@ -24,11 +24,11 @@ import { checkCommand, type CommandOptions, type CommandResult, spawnCommand } f
 import { givenConditions, withReading } from './conditions.js';
 import { readArrivals, writeArrivals } from '../history/arrivals.js';
 import { SCORECARD } from '../history/parts/scorecard.js';
-import { TALLY } from '../history/parts/tally.js';
 import { Launcher, LEASE_WAIT_SECONDS } from './launcher.js';
 import { type PipelineOptions, predictPipeline } from './pipeline.js';
-import { recommend, type RecommendOptions, type Situation } from './recommend.js';
+import { recommend, type RecommendOptions } from './recommend.js';
 import { readRunning, type RunningRun } from './running.js';
+import { type Situation, situationOf } from './situation.js';
 import { readTicket, secondsSince, type Ticket } from './ticket.js';
 import type {
   FinishedRun,
@@ -239,22 +239,7 @@ export class Forerun {
     await this.#launcher.close();
   }
 
-  async #situation(
-    job: string,
-    options: PredictOptions,
-  ): Promise<Situation> {
-    const { histories, borrowing, link, readings, host: ownHost } = this.#launcher;
-    const given = givenConditions(job, options, ownHost);
-    const { probe, signal } = options;
-    if (probe === true && given.host !== ownHost)
-      throw invalid('host', `this machine (${ownHost}) when probe is true`, given.host);
-    const state = await histories.current(job, signal);
-    const predictor = await borrowing.predictor(job, state, given, signal);
-    if (state.get(TALLY).runs === 0 || (probe !== true && probe !== undefined))
-      return { state, predictor, conditions: given };
-    const [reading] = probe
-      ? [await readings.tryMeasure(job, signal)]
-      : await readings.find(await link.open(), Date.now() - this.#freshMs, given.host, signal);
-    return { state, predictor, conditions: withReading(given, reading) };
+  #situation(job: string, options: PredictOptions): Promise<Situation> {
+    return situationOf(this.#launcher, this.#freshMs, job, options);
   }
 }

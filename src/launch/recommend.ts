@@ -1,11 +1,10 @@
 import { type JobRecord, type Recommendation, recommendLimits } from '../advice/limits/recommend-limits.js';
 import { checkNonNegative, checkObject, checkProbability } from '../core/checks.js';
-import { type Conditions, type Tuple, TUPLE_FIELDS } from '../core/run.js';
+import { type Tuple, TUPLE_FIELDS } from '../core/run.js';
 import { fields, optional } from '../core/shapes.js';
-import type { Predictor } from '../history/first-runs/predictor.js';
-import type { JobState } from '../history/job-state.js';
 import { TIMEOUTS } from '../history/parts/timeouts.js';
 import { USAGE } from '../history/parts/usage.js';
+import type { Situation } from './situation.js';
 import type { PredictOptions } from './types.js';
 
 /** Options of {@link Forerun.recommend}. With `limitSeconds`, no longer time is recommended. */
@@ -23,13 +22,6 @@ const DEFAULT_CONFIDENCE = 0.99;
 const checkAttempt = optional(
   fields<Partial<Tuple>>({ ...TUPLE_FIELDS, seconds: optional(checkNonNegative) }),
 );
-
-/** What is known of a job, and the conditions of the run that is asked about. */
-export interface Situation {
-  state: JobState;
-  predictor: Predictor;
-  conditions: Conditions;
-}
 
 export async function recommend(
   options: RecommendOptions,
