@@ -35,7 +35,14 @@ export interface TrackRecord {
   stretch: number;
 }
 
-const PRIORS: Priors = { sameKind: 1.2, otherValue: -1, rank: -0.3, age: 0, learningRate: 0.2 };
+const PRIORS: Priors = {
+  sameKind: 1.2,
+  otherValue: -1,
+  rank: -0.3,
+  age: 0,
+  mostRuns: 500,
+  learningRate: 0.2,
+};
 /** Per log of how many of its job's runs ago, so that a busy job does not outvote the rest. */
 const JOB_RANK = -0.5;
 /** However alike the lenders are, the range reaches a factor of about 1.7 either way. */
@@ -102,7 +109,7 @@ export function practise(pool: Pool, run: PooledRun, own: readonly PooledRun[]):
   track('borrowed', loan.logs[MIDDLE]!);
   const missed = truth < loan.logs[LOW]! || truth > loan.logs[HIGH]!;
   record.stretch = clamp(record.stretch + STRETCH_STEP * (Number(missed) - MISS_RATE), 0, 2);
-  trainMetric(pool.metric, PRIORS, loan.neighbours, { ...run, logSeconds: truth });
+  trainMetric(pool.metric, PRIORS, loan.neighbours, run, truth);
 }
 
 /** The job's `own` prediction, if it has one, and the other jobs', each weighted by the inverse of its variance. */

@@ -32,7 +32,7 @@ export const ADJUSTED_BLEND: Check<AdjustedBlend> = fields({
 const MOST_RUNS = 96;
 const MOST_SIGNALS = 32;
 const MOST_CREDIT = 6 * MOST_RUNS;
-const CREDIT_PER_RUN = 1;
+const CREDIT_PER_RUN = 0.5;
 /** In units of the noise: the error in an effect at which a run is left out, and the mean change that is too much. */
 const MOST_EFFECT_ERROR = 2;
 const MOST_CHANGE = 0.4;
@@ -43,9 +43,9 @@ export function newAdjustedBlend(): AdjustedBlend {
 
 /** Keeps a run, and teaches it to the blend if there is one. */
 export function addRun(adjusted: AdjustedBlend, tuple: Tuple, query: Query, effects: Effects): void {
+  const { seconds, outcome, time, host, size, probe, execution } = tuple;
   const signals = tuple.signals && Object.fromEntries(Object.entries(tuple.signals).slice(0, MOST_SIGNALS));
-  const unused = { id: undefined, labels: undefined, limitSeconds: undefined, usage: undefined };
-  const run = checkTuple({ ...tuple, ...unused, signals });
+  const run = { seconds, outcome, time, host, size, probe, signals, execution };
   if (adjusted.runs.push({ run, offset: teach(adjusted, run, query, effects) }) > MOST_RUNS)
     adjusted.runs.shift();
   adjusted.credit = Math.min(adjusted.credit + CREDIT_PER_RUN, MOST_CREDIT);

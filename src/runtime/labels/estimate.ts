@@ -1,12 +1,13 @@
 import type { Conditions } from '../../core/run.js';
 import type { Blend } from '../blend/blend.js';
-import type { Prediction } from '../prediction.js';
+import { MIDDLE, type Prediction } from '../prediction.js';
 import { between, type LogQuantiles, logQuantilesOf, predictionOf, shifted } from './distribution.js';
 import { columnsOf, keyOf, totalEffect } from './effects.js';
-import { hasLabels, type Query, queryOf } from './examples.js';
+import { hasLabels, isSameQuery, type Query, queryOf, ROUNDING } from './examples.js';
 import { LEAST_NOISE } from './groups.js';
 import { sightings } from './memory.js';
 import { type Neighbour, neighboursOf } from './neighbours.js';
+import { widenedForOverlap } from './overlap.js';
 import { distributionOf, OWN_PRIORS, shareOf } from './similar-runs.js';
 import type { LabelState } from './state.js';
 
@@ -26,8 +27,8 @@ export const NEW_LABEL_DEVIATION = 0.3;
 /** How much of the error on a value's only run is expected again. */
 const REPEATED_ERROR = 0.6;
 const MOST_DEVIATION = 2;
-/** The log likelihood by which the adjusted blend must lead. */
-const LEAST_LEAD = 0;
+/** The log likelihood by which the adjusted blend must lead, so that it seldom does by chance. */
+const LEAST_LEAD = 3;
 /** The typical time of an erratic job lies this far below its median at most, in log time. */
 const MOST_TYPICAL_SHIFT = 0.1;
 
@@ -84,23 +85,22 @@ interface NeighbourEstimate {
 }
 
 /** A run is usually learnt right after it was predicted, and then the search need not be made twice. */
-const latestSearch = new WeakMap<LabelState, { key: string; estimate: NeighbourEstimate }>();
+const latestSearch = new WeakMap<LabelState, { runs: number; query: Query; estimate: NeighbourEstimate }>();
 
 /** The job's similar runs and their distribution. Undefined where neither labels nor limits can tell runs apart. */
 export function estimateByNeighbours(state: LabelState, query: Query): NeighbourEstimate | undefined {
   const { runs, memory, effects, similar } = state;
-  const labelled = query.values.some((value) => value !== 0);
+  const labelled = isLabelled(query);
   const useful =
     query.logLimit === null
       ? labelled && effects.terms.length > 0
       : labelled || memory.some(({ logLimit }) => logLimit !== query.logLimit);
   if (!useful || memory.length === 0) return undefined;
-  const key = [runs, query.start, query.logLimit, query.logSize, ...query.values].join();
   const latest = latestSearch.get(state);
-  if (latest?.key === key) return latest.estimate;
+  if (latest?.runs === runs && isSameQuery(latest.query, query)) return latest.estimate;
   const neighbours = neighboursOf(query, memory, similar.metric, OWN_PRIORS);
   const estimate = { neighbours, logs: distributionOf(similar, neighbours) };
-  latestSearch.set(state, { key, estimate });
+  latestSearch.set(state, { runs, query, estimate });
   return estimate;
 }
 
@@ -108,8 +108,14 @@ export function estimateByNeighbours(state: LabelState, query: Query): Neighbour
 export function combined(state: LabelState, { query, best }: BlendEstimates): Prediction {
   const share = shareOf(state.similar);
   const similar = share > 0 ? estimateByNeighbours(state, query) : undefined;
-  if (!similar) return best;
-  const capped = best.cappedAt(Math.exp(query.logLimit ?? Infinity));
-  const typical = Math.max(Math.log(best.seconds / best.quantile(0.5)), -MOST_TYPICAL_SHIFT);
-  return predictionOf(between(logQuantilesOf(capped), similar.logs, share), best.runs, typical);
+  const own = logQuantilesOf(best);
+  const capped = own.map((log) => Math.min(log, (query.logLimit ?? Infinity) + ROUNDING));
+  const mixed = similar && between(capped, similar.logs, share);
+  const logs = (isLabelled(query) && widenedForOverlap(mixed ?? own, state.memory, query)) || mixed;
+  if (!logs) return best;
+  return predictionOf(logs, best.runs, Math.max(Math.log(best.seconds) - own[MIDDLE]!, -MOST_TYPICAL_SHIFT));
+}
+
+function isLabelled({ values }: Query): boolean {
+  return values.some((value) => value !== 0);
 }

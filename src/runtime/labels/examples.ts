@@ -52,6 +52,8 @@ export function hashOf(text: string): number {
 }
 
 /** Four decimals of a log are a hundredth of a percent, and keep snapshots short. */
+export const ROUNDING = 1e-4;
+
 export function rounded(value: number): number {
   return Math.round(value * 1e4) / 1e4 + 0;
 }
@@ -104,4 +106,13 @@ export function logSecondsOf(run: Tuple): number | undefined {
   if (succeeded(run)) return rounded(Math.log(run.seconds));
   if (run.outcome !== 'timeout' || run.seconds === 0) return undefined;
   return rounded(Math.log(run.seconds) + Math.log(TIMEOUT_FACTOR));
+}
+
+export function isSameQuery(a: Query, b: Query): boolean {
+  return (
+    a.start === b.start &&
+    a.logLimit === b.logLimit &&
+    a.logSize === b.logSize &&
+    a.values.every((value, column) => value === b.values[column])
+  );
 }

@@ -8,11 +8,14 @@ import { assignColumns, logSecondsOf, queryOf, rounded } from './examples.js';
 import { fitEffects } from './fit-effects.js';
 import { forgetOld, loadOf, noveltyOf, PERIOD_RUNS, RARE, type Remembered, sightings } from './memory.js';
 import { forgetColumn, trainMetric } from './neighbours.js';
-import { OWN_PRIORS, score } from './similar-runs.js';
+import { OWN_PRIORS, score, shareOf } from './similar-runs.js';
 import { type LabelState, MOST_SPARE_FITS } from './state.js';
 
 /** The effects are fitted again when this share of the remembered runs is new. */
 const NEW_SHARE = 0.1;
+/** Where the neighbours make the prediction and the effects leave this much noise, they are fitted less often. */
+const ERRATIC_NOISE = 0.3;
+const ERRATIC_NEW_SHARE = 0.4;
 /** They are fitted at once after a run of a rare kind that missed by this many times the noise. */
 const SURPRISE = 2.5;
 const SPARE_FITS_PER_RUN = 0.05;
@@ -41,9 +44,9 @@ export function learnRun(state: LabelState, run: Tuple, plain: Prediction | unde
 
   const similar = estimates && estimateByNeighbours(state, estimates.query);
   if (estimates && similar) {
-    const example = { ...estimates.query, logSeconds: capped(logSeconds) };
-    score(state.similar, similar.logs, example.logSeconds, errorOf(estimates.best.quantile(0.5)));
-    trainMetric(state.similar.metric, OWN_PRIORS, similar.neighbours, example);
+    const truth = capped(logSeconds);
+    score(state.similar, similar.logs, truth, errorOf(estimates.best.quantile(0.5)));
+    trainMetric(state.similar.metric, OWN_PRIORS, similar.neighbours, estimates.query, truth);
   }
   assignColumns(state.columns, run, state.runs, (column) => {
     for (const { values } of state.memory) if (column < values.length) values[column] = 0;
@@ -54,8 +57,11 @@ export function learnRun(state: LabelState, run: Tuple, plain: Prediction | unde
   const added = remember(state, run, plain ? errorOf(plain.seconds) : 0, adjustedError);
 
   state.spareFits = Math.min(state.spareFits + SPARE_FITS_PER_RUN, MOST_SPARE_FITS);
-  if (state.runs - state.fittedAt >= NEW_SHARE * state.memory.length) refit(state);
-  else if (state.spareFits >= 1 && isRareSurprise(state, added)) {
+  const erratic =
+    similar !== undefined && state.effects.noise > ERRATIC_NOISE && shareOf(state.similar) > 0.5;
+  if (state.runs - state.fittedAt >= (erratic ? ERRATIC_NEW_SHARE : NEW_SHARE) * state.memory.length)
+    refit(state);
+  else if (!erratic && state.spareFits >= 1 && isRareSurprise(state, added)) {
     state.spareFits--;
     refit(state);
   }

@@ -20,6 +20,8 @@ export interface Priors {
   /** Per log of how many runs ago, and per log of how long ago. */
   rank: number;
   age: number;
+  /** Only the latest this many runs count, and as many of the very same kind. */
+  mostRuns: number;
   learningRate: number;
 }
 
@@ -33,9 +35,13 @@ export interface Neighbour<Run extends Example = Example> {
   sameKind: boolean;
 }
 
-const [SAME_KIND, SAME_LIMIT, LIMIT_DISTANCE, BY_LIMIT, SIZE_DISTANCE, BY_SIZE, FIRST_COLUMN] = [
-  0, 1, 2, 3, 4, 5, 6,
-] as const;
+const SAME_KIND = 0;
+const SAME_LIMIT = 1;
+const LIMIT_DISTANCE = 2;
+const BY_LIMIT = 3;
+const SIZE_DISTANCE = 4;
+const BY_SIZE = 5;
+const FIRST_COLUMN = 6;
 const AS_IT_WAS = -1;
 const FIRST_WEIGHTS = [0, 0.7, -1, -0.5, -1, -0.5];
 /** Per log of how many runs of the very same kind ago. */
@@ -104,18 +110,20 @@ export function neighboursOf<Run extends Example>(
   let kindRank = 0;
   for (let index = examples.length - 1; index >= 0; index--) {
     const example = examples[index]!;
-    const byLimit = difference(query.logLimit, example.logLimit);
-    const bySize = difference(query.logSize, example.logSize);
     let sameKind = example.logLimit === query.logLimit;
-    let score = priors.rank * Math.log(examples.length - index) + (bias ? bias(example) : 0);
-    score += sameKind ? weights[SAME_LIMIT]! : weights[LIMIT_DISTANCE]! * distance(byLimit);
-    score += weights[SIZE_DISTANCE]! * distance(bySize);
+    let score = sameKind ? weights[SAME_LIMIT]! : 0;
     for (let at = 0; at < columns.length; at++) {
       if (valueAt(example, columns[at]!) === query.values[columns[at]!]) continue;
       score += penalties[at]!;
       sameKind = false;
     }
+    const rank = examples.length - index;
     if (sameKind) score += priors.sameKind + weights[SAME_KIND]! + KIND_RANK * Math.log(++kindRank);
+    if (sameKind ? kindRank > priors.mostRuns : rank > priors.mostRuns) continue;
+    const byLimit = difference(query.logLimit, example.logLimit);
+    const bySize = difference(query.logSize, example.logSize);
+    score += priors.rank * Math.log(rank) + (bias ? bias(example) : 0);
+    score += weights[LIMIT_DISTANCE]! * distance(byLimit) + weights[SIZE_DISTANCE]! * distance(bySize);
     score += timing(Math.abs(difference(query.start, example.start)), example, priors);
     add(example, sameKind, score, 0, AS_IT_WAS);
     if (byLimit !== 0) add(example, sameKind, score, byLimit, BY_LIMIT);
@@ -135,19 +143,20 @@ function timing(sinceStart: number, { logSeconds }: Example, { age }: Priors): n
   return (age + TRUNCATION) * logAge - TRUNCATION * Math.log(1 + sinceEnd / SHORTEST_AGE_SECONDS);
 }
 
-/** One gradient step on the continuous ranked probability score that `neighbours` got for `run`. O(n). */
+/** One gradient step on the continuous ranked probability score that `neighbours` got for a run of log time `truth`. O(n). */
 export function trainMetric(
   { weights, squares }: Metric,
   priors: Priors,
   neighbours: readonly Neighbour[],
-  run: Example,
+  run: Query,
+  truth: number,
 ): void {
   let [centre, weightBelow, sumBelow, meanSlope] = [0, 0, 0, 0];
   for (const { logSeconds, weight } of neighbours) centre += weight * logSeconds;
   // The score's slope in a neighbour's weight: its distance from the truth, less its mean distance from the rest.
   const slopes = neighbours.map(({ logSeconds, weight }) => {
     const apart = logSeconds * (2 * weightBelow - 1) + centre - 2 * sumBelow;
-    const slope = Math.abs(logSeconds - run.logSeconds) - apart;
+    const slope = Math.abs(logSeconds - truth) - apart;
     weightBelow += weight;
     sumBelow += weight * logSeconds;
     meanSlope += weight * slope;

@@ -12,7 +12,7 @@ export interface SimilarRuns {
   runs: number;
   error: number;
   blendError: number;
-  /** Log of a factor on the added spread, which is steered so that one run in ten falls outside the range. */
+  /** Log of a factor on the added spread, which is steered so that the range holds nine runs in ten. */
   stretch: number;
 }
 
@@ -29,6 +29,7 @@ export const OWN_PRIORS: Priors = {
   otherValue: -0.8,
   rank: -0.7,
   age: -0.14,
+  mostRuns: 64,
   learningRate: 0.1,
 };
 
@@ -44,7 +45,8 @@ const MOST_PRIOR_ODDS = 3;
 const EVIDENCE_PER_RUN = 0.4;
 /** A smaller share is dropped, which leaves the blend's prediction exactly as it is. */
 const LEAST_SHARE = 0.1;
-const MISS_RATE = 0.1;
+/** Below the range's one in ten, because runs are scored when more is known than when they were predicted. */
+const MISS_RATE = 0.08;
 const STRETCH_STEP = 0.2;
 
 export function newSimilarRuns(): SimilarRuns {
