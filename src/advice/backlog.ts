@@ -82,7 +82,11 @@ export interface Work {
 }
 
 /** With more queued jobs than this, a backlog is played in less detail. */
-export const LONG_BACKLOG = 2000;
+const LONG_BACKLOG = 2000;
+
+export function isLong({ jobs, running }: Work): boolean {
+  return jobs - running.length > LONG_BACKLOG;
+}
 
 const checkJobs = (name: string, value: unknown): number => checkInteger(name, value, 1);
 const checkRateLimit = fields({

@@ -1,6 +1,6 @@
 import { Random } from '../core/random.js';
 import { clamp, mean } from '../core/statistics.js';
-import { LONG_BACKLOG, type Work, type WorkerOptions } from './backlog.js';
+import { isLong, type Work, type WorkerOptions } from './backlog.js';
 import { batchesOf } from './batches.js';
 import { meanAround, scoreOf, secondsAt } from './duration-curve.js';
 import { Heap } from './heap.js';
@@ -32,14 +32,14 @@ let normals: number[] | undefined;
 export function playBacklog(work: Work, fleet: Fleet, onPlay: PlayListener): void {
   const { running } = work;
   const { concurrency, correlation } = fleet;
-  const isLong = work.jobs - running.length > LONG_BACKLOG;
+  const long = isLong(work);
   const realSlots = Math.min(fleet.replicas * concurrency, work.jobs, work.maxRunning);
-  const slots = isLong ? Math.min(realSlots, SAMPLED_SLOTS) : realSlots;
+  const slots = long ? Math.min(realSlots, SAMPLED_SLOTS) : realSlots;
   const group = realSlots / slots || 1;
   const slotsPerHost = concurrency * fleet.replicasPerHost;
   const batches = batchesOf(work, slots, group, correlation);
   const affordable = Math.round(BATCHES_PER_CALL / (batches.length + running.length));
-  const plays = isLong ? FEWEST_PLAYS : clamp(affordable, FEWEST_PLAYS, MOST_PLAYS);
+  const plays = long ? FEWEST_PLAYS : clamp(affordable, FEWEST_PLAYS, MOST_PLAYS);
   const hostShare = Math.sqrt(correlation);
   const ownShare = Math.sqrt(1 - correlation);
   const scores = (normals ??= Array.from({ length: NORMAL_COUNT }, (_, index) =>
@@ -48,10 +48,10 @@ export function playBacklog(work: Work, fleet: Fleet, onPlay: PlayListener): voi
 
   const readyAt = readyTimes(fleet, slots, group, running.length);
   const hosts = Math.ceil(Math.max(realSlots, running.length) / slotsPerHost);
-  const hostScores = new Float64Array(isLong ? Math.min(hosts, SAMPLED_SLOTS) : hosts);
+  const hostScores = new Float64Array(long ? Math.min(hosts, SAMPLED_SLOTS) : hosts);
   const hostsPerSlot = (group / slotsPerHost) * (hostScores.length / hosts);
   const hostOf = (slot: number): number =>
-    Math.floor(isLong ? (slot + 0.5) * hostsPerSlot : slot / slotsPerHost);
+    Math.floor(long ? (slot + 0.5) * hostsPerSlot : slot / slotsPerHost);
   const slotHosts = readyAt.map((_, slot) => hostOf(slot));
   const freeAt = new Float64Array(slots);
   const runningEnds = new Float64Array(running.length);
@@ -66,7 +66,7 @@ export function playBacklog(work: Work, fleet: Fleet, onPlay: PlayListener): voi
     for (let host = 0; host < hostScores.length; host++)
       hostScores[host] = scores[hostLuck.below(NORMAL_COUNT)]!;
     // The mean of a sample of hosts strays further than that of all hosts would.
-    const excess = isLong ? mean(hostScores) * (1 - Math.sqrt(hostScores.length / hosts)) : 0;
+    const excess = long ? mean(hostScores) * (1 - Math.sqrt(hostScores.length / hosts)) : 0;
     for (let host = 0; host < hostScores.length; host++)
       hostScores[host] = common + Math.sqrt(1 - ACROSS_HOSTS) * (hostScores[host]! - excess);
 
@@ -95,7 +95,7 @@ export function playBacklog(work: Work, fleet: Fleet, onPlay: PlayListener): voi
       const one = secondsAt(curve, centre + ownShare * scores[Math.floor(luck * NORMAL_COUNT)]!);
       const typical = count > 1 ? meanAround(curve, centre, ownShare) : one;
       const seconds = count * typical + Math.sqrt(count) * (one - typical);
-      const start = Math.max(freeAt[slot]!, notBefore - pace * (seconds - typical));
+      const start = Math.max(freeAt[slot]!, notBefore - (count - 1) * pace * Math.max(0, seconds / count));
       let done = start + pace * seconds;
       freeAt[slot] = start + holds * pace * seconds;
       heap.sinkTop();

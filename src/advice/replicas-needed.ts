@@ -1,9 +1,10 @@
 import { clamp, quantile } from '../core/statistics.js';
-import type { Work } from './backlog.js';
+import { isLong, type Work } from './backlog.js';
 import { type Fleet, playBacklog } from './play-backlog.js';
 
 /** A deadline that no fleet can meet gives way to the soonest end that is possible, plus this share. */
 const HOPELESS_SLACK = 0.1;
+const LONG_PRECISION = 0.01;
 
 /** The chance that a backlog meets its deadlines, as a function of the number of replicas. */
 export class DeadlineOdds {
@@ -42,8 +43,13 @@ export class DeadlineOdds {
     });
     // Doubling before bisecting keeps most plays small when the limit is far above the need.
     let [tooFew, enough] = [least - 1, most];
-    while (enough - tooFew > 1) {
-      const replicas = clamp(Math.min(2 * tooFew, (tooFew + enough) >>> 1), tooFew + 1, enough - 1);
+    // A long backlog needs at least its work over its last deadline, and its plays are too coarse for the last percent.
+    const long = isLong(this.#work);
+    const last = deadlines.reduce((latest, one) => (one < Infinity ? Math.max(latest, one) : latest), 0);
+    let guess = long ? Math.floor(this.#work.workSeconds / (last * this.#fleet.concurrency)) || 0 : 0;
+    for (; enough - tooFew > Math.max(1, long ? LONG_PRECISION * enough : 0); guess = 0) {
+      const next = guess || Math.min(2 * tooFew, (tooFew + enough) >>> 1);
+      const replicas = clamp(next, tooFew + 1, enough - 1);
       if (this.probability(replicas, deadlines) >= confidence) enough = replicas;
       else tooFew = replicas;
     }

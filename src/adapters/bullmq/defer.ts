@@ -3,7 +3,7 @@ import { codeOf, ForerunError } from '../../core/errors.js';
 import type { Forerun } from '../../launch/forerun.js';
 import type { Ticket } from '../../launch/ticket.js';
 import { withTimeout } from '../../core/time.js';
-import type { StartedJob } from './jobs.js';
+import type { Described, StartedJob } from './jobs.js';
 
 /** When a contended worker hands a job back to the queue. */
 export interface DeferOptions {
@@ -32,8 +32,8 @@ export function checkDeferOptions(options: DeferOptions): Required<DeferOptions>
 export async function shouldDefer(
   forerun: Forerun,
   job: StartedJob,
-  { job: name, host, size, predicted }: Ticket,
-  signals: Record<string, number> | undefined,
+  { host, predicted }: Ticket,
+  { name, ...known }: Described,
   options: Required<DeferOptions>,
 ): Promise<boolean> {
   // BullMQ counts every start, but not a deferral as an attempt. So the count is kept in Redis at no cost, and
@@ -45,8 +45,8 @@ export async function shouldDefer(
     () => new ForerunError('TIMEOUT', 'The store did not answer in time'),
     (signal) =>
       Promise.all([
-        forerun.predict(name, { size, signals, probe: false, signal }),
-        forerun.predictByHost(name, { size, signals, signal }),
+        forerun.predict(name, { ...known, probe: false, signal }),
+        forerun.predictByHost(name, { ...known, signal }),
       ]),
   );
   const elsewhere = hosts.find((entry) => entry.host !== host)?.prediction;

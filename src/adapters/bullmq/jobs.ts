@@ -1,4 +1,5 @@
-import { checkFunction, checkObject, invalid } from '../../core/checks.js';
+import { checkFunction, checkName, checkObject, invalid } from '../../core/checks.js';
+import { checkConditions, CONDITION_FIELDS, type Conditions } from '../../core/run.js';
 import type { Forerun } from '../../launch/forerun.js';
 
 /** What is known of a BullMQ job wherever it is: about to be added, waiting or running. */
@@ -27,23 +28,41 @@ export interface JobDescription<Data = unknown> {
   size?: (job: QueueJob<Data>) => number | undefined;
   /** Your own features. */
   signals?: (job: QueueJob<Data>) => Record<string, number> | undefined;
+  /** What kind of job it is: its codec, customer or branch. */
+  labels?: (job: QueueJob<Data>) => Record<string, string> | undefined;
+  /** The time limit that your processor gives it. */
+  limitSeconds?: (job: QueueJob<Data>) => number | undefined;
+  /** Jobs with the same value are steps of one execution of a pipeline. */
+  execution?: (job: QueueJob<Data>) => string | undefined;
 }
 
-export interface Described {
+/** The conditions of a run that can be told from a queued job. The others are known only once it starts. */
+type JobConditions = Omit<Conditions, (typeof KNOWN_AT_START)[number]>;
+const KNOWN_AT_START = ['time', 'host', 'probe'] as const;
+const JOB_FIELDS = Object.keys(CONDITION_FIELDS).filter(
+  (field) => !(KNOWN_AT_START as readonly string[]).includes(field),
+) as (keyof JobConditions)[];
+
+export interface Described extends JobConditions {
   name: string;
-  size?: number;
-  signals?: Record<string, number>;
+}
+
+/** A checked copy. */
+export function checkDescribed(described: Described): Described {
+  return { ...checkConditions(described), name: checkName('job', described.name) };
 }
 
 export function describer<Data>(options: JobDescription<Data>): (job: QueueJob<Data>) => Described {
-  const {
-    name = (job: QueueJob) => `${job.queueName}/${job.name}`,
-    size,
-    signals,
-  } = checkObject('options', options);
-  for (const [option, value] of Object.entries({ name, size, signals }))
-    if (value !== undefined) checkFunction(option, value);
-  return (job) => ({ name: name(job), size: size?.(job), signals: signals?.(job) });
+  const { name = (job: QueueJob) => `${job.queueName}/${job.name}` } = checkObject('options', options);
+  checkFunction('name', name);
+  const readers = JOB_FIELDS.flatMap((field) => {
+    const read: ((job: QueueJob<Data>) => unknown) | undefined = options[field];
+    return read === undefined ? [] : [[field, checkFunction(field, read)] as const];
+  });
+  return (job) => ({
+    name: name(job),
+    ...Object.fromEntries(readers.map(([field, read]) => [field, read(job)])),
+  });
 }
 
 export function checkForerun(forerun: Forerun): void {

@@ -53,11 +53,13 @@ export function withForerun<Job extends StartedJob, Result>(
   async function prepare(job: Job, token?: string): Promise<Ticket | 'deferred' | undefined> {
     let ticket: Ticket | undefined;
     try {
-      const { name, size, signals } = describe(job);
+      const described = describe(job);
+      const { name, ...known } = described;
       const id = `${job.id?.slice(0, LONGEST_JOB_ID)}:${job.attemptsStarted}:${job.processedOn}`;
-      ticket = await forerun.start(name, { id, size, signals });
-      if (!deferring || !(await shouldDefer(forerun, job, ticket, signals, deferring))) return ticket;
+      ticket = await forerun.start(name, { ...known, id });
+      if (!deferring || !(await shouldDefer(forerun, job, ticket, described, deferring))) return ticket;
       await putOff(job, deferring.seconds, token);
+      forerun.abandon(ticket);
       return 'deferred';
     } catch (error) {
       const consequence = ticket ? 'is not deferred' : 'runs without being predicted or learnt';
@@ -68,7 +70,7 @@ export function withForerun<Job extends StartedJob, Result>(
 
   // BullMQ makes a signal only for a processor that declares all three parameters.
   return async (job, token, signal) => {
-    driver ??= await loadPeer('bullmq', 'withForerun', () => import('bullmq'));
+    driver ??= await loadPeer<typeof import('bullmq')>('bullmq', 'withForerun');
     const ticket = await prepare(job, token);
     if (ticket === 'deferred') throw new driver.DelayedError();
     if (!ticket) return processor(job, token, signal);
@@ -91,6 +93,7 @@ export function withForerun<Job extends StartedJob, Result>(
       const seconds = (performance.now() - start) / 1000 || undefined;
       endProgress?.(outcome === 'ok');
       if (outcome) await forerun.finish(ticket, { outcome, seconds });
+      else forerun.abandon(ticket);
     }
   };
 }

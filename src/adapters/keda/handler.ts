@@ -2,14 +2,17 @@ import { checkFunction, checkInteger } from '../../core/checks.js';
 import type { ReplicaAdvice } from '../../advice/replica-advisor.js';
 import { type Handler, type HandlerOptions, jsonHandler, Rejection } from '../http/handler.js';
 
-/** Gives the present advice, as from `ReplicaAdvisor.advise`, or undefined when there is none. */
+/**
+ * Gives the present advice, as from `ReplicaAdvisor.advise`, or undefined when there is none. Advice for a
+ * backlog from `queueBacklog`, or any with `alwaysAdvise`, is never missing, and is at least 1 while jobs wait.
+ */
 export type Advise = (options: {
   signal: AbortSignal;
 }) => ReplicaAdvice | undefined | Promise<ReplicaAdvice | undefined>;
 
 /**
- * Serves replica advice as JSON. Point the scaler at `replicas` with a target of 1. KEDA reads anything odd in a
- * 200 as zero, so missing, failed or late advice is a 503, and the ScaledObject's fallback applies.
+ * Serves replica advice as JSON. Point the scaler at `replicas` with a target of 1. Missing, failed or late
+ * advice is a 503 and never a guess, so that the ScaledObject's fallback applies.
  */
 export function kedaHandler(advise: Advise, options: HandlerOptions = {}): Handler {
   checkFunction('advise', advise);
@@ -18,8 +21,7 @@ export function kedaHandler(advise: Advise, options: HandlerOptions = {}): Handl
     maxBodyBytes: 1024,
     async answer({ signal }) {
       const advice = await advise({ signal });
-      if (advice === undefined)
-        throw new Rejection(503, 'There is no advice yet: no queued job has a prediction');
+      if (advice === undefined) throw new Rejection(503, 'There is no advice just now');
       checkInteger("The advice's replicas", advice?.replicas, 0);
       return advice;
     },

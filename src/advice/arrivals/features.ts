@@ -89,7 +89,7 @@ export function featuresOf(
     // A burst that has not come at its usual step may still come, and one that came early will not come again.
     const owed = Math.max(0, steady + ((4 * (level * before4 - last4)) / Math.max(to - origin, 4) || 0));
     inputs.push(carried(window, profile.before1, last1), carried(window, before4, last4));
-    inputs.push(quick, steady, smoothed, owed, profile.latest);
+    inputs.push(quick, steady, smoothed, owed, Math.max(0, steady + level * (profile.latest - window)));
     nearby = Math.max(nearby, smoothed, owed);
   }
   return { inputs, nearby };

@@ -13,6 +13,8 @@ const EXAMPLES_PER_THINNING = 300;
 /** Windows that overlap by more than all but this share add little. */
 const LEAST_SHIFT = 1 / 16;
 const FEWEST_EXAMPLES = 16;
+/** The first cycle of a long period is left out once another cycle, or this many steps, have followed it. */
+const SETTLED_STEPS = 2000;
 const MOST_PEAKS = 60;
 /** A peak is this many times the mean count. */
 const PEAK_RATIO = 8;
@@ -38,7 +40,8 @@ export function originsOf(
       origins.add(origin);
   };
   // Nothing in a first cycle could be foreseen, so its errors say nothing of the next one.
-  const cycle = periods.find((period) => period < daySteps) ?? 0;
+  const isSettled = (period: number): boolean => end - first - period >= Math.min(period, SETTLED_STEPS);
+  const cycle = periods.findLast(isSettled) ?? periods.find((period) => period < daySteps) ?? 0;
   const unforeseen = clamp(cycle - lead, 0, Math.max(0, end - first - lead - width - FEWEST_EXAMPLES));
   const oldest = Math.max(first + unforeseen, lead + width >= blockSteps ? 0 : recentFrom);
   // Random gaps, since even ones could keep step with a period.

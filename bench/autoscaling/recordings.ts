@@ -2,16 +2,20 @@ import { join } from 'node:path';
 import { RuntimeModel } from '../../src/index.js';
 import { Random } from '../../src/core/random.js';
 import { mean } from '../../src/core/statistics.js';
-import { readFolder } from './csv.js';
+import { readFolder } from '../scheduling/csv.js';
 import type { Kind, Queue } from './queue.js';
 
 export const FOLDERS = ['contended', 'azure', 'history'];
 export const WARM_UP_RUNS = 50;
 const JOBS = 280;
+/** In mean run times. */
+const TICK = 0.25;
+const STARTUP = 0.5;
+const DEADLINE = 6;
 /** Two recordings open with runs of about 400 days. */
 const LONGEST_REAL_RUN_SECONDS = 86_400;
 
-export type Recording = Kind & { meanSeconds: number; all: Kind['runs'] };
+export type Recording = Kind & { name: string; meanSeconds: number; all: Kind['runs'] };
 
 /** Run times and sizes only: an autoscaler is not on the workers' machine, so it has no probes. */
 export async function readRecordings(data: string, folder: string): Promise<Recording[]> {
@@ -44,5 +48,13 @@ export function queueOf(kinds: Recording[], seed: number): Queue {
       if (used[kind]! < kinds[kind]!.runs.length) arrivals.push({ time, kind, run: used[kind]!++ });
     }
   }
-  return { kinds, arrivals, unitSeconds };
+  return {
+    kinds,
+    arrivals,
+    meanSeconds: unitSeconds,
+    tickSeconds: TICK * unitSeconds,
+    startupSeconds: STARTUP * unitSeconds,
+    deadlineSeconds: DEADLINE * unitSeconds,
+    learnEvery: 1,
+  };
 }

@@ -1,5 +1,5 @@
 import { predictBacklog, RuntimeModel } from '../../src/index.js';
-import { type Recording, WARM_UP_RUNS } from './run-scenarios.js';
+import { type Recording, WARM_UP_RUNS } from './recordings.js';
 
 export const BACKLOGS = [
   { jobs: 1, replicas: 1 },

@@ -1,0 +1,114 @@
+import { type Backlog, checkWorkerOptions, type WorkerOptions, workOf } from '../../advice/backlog.js';
+import { playBacklog } from '../../advice/play-backlog.js';
+import { checkCount, checkText, ifGiven } from '../../core/checks.js';
+import { quantile } from '../../core/statistics.js';
+import type { Forerun } from '../../launch/forerun.js';
+import type { QueueBacklogOptions } from './backlog.js';
+import { checkQueue, type QueueJob } from './jobs.js';
+import { type BacklogQueue, QUEUED_STATES, type QueuedState, QueueReader } from './queue-reader.js';
+
+/** What {@link placeInQueue} uses of a BullMQ `Queue`. */
+export interface PlacedQueue<Data = unknown> extends BacklogQueue<Data> {
+  getJob(id: string): Promise<QueueJob<Data> | undefined>;
+  getRanges(
+    states: ('waiting' | 'prioritized' | 'delayed')[],
+    start: number,
+    end: number,
+    oldestFirst: boolean,
+  ): Promise<string[]>;
+  getWorkersCount(): Promise<number>;
+  isPaused(): Promise<boolean>;
+}
+
+/** Settings of {@link placeInQueue}. */
+export interface PlaceOptions<Data = unknown>
+  extends Omit<QueueBacklogOptions<Data>, 'withinSeconds'>, WorkerOptions {
+  /** By default the workers that are connected, which is always 1 where Redis lacks `CLIENT LIST`. */
+  replicas?: number;
+}
+
+/** Seconds from now. */
+export interface TimeRange {
+  /** The median. */
+  seconds: number;
+  /** The 5 % quantile. */
+  low: number;
+  /** The 95 % quantile. */
+  high: number;
+}
+
+/** Where a job stands. Its times are absent while the queue is paused or has no worker, or they cannot be predicted. */
+export interface QueuePlace {
+  /** 1 for the job that starts next. */
+  place: number;
+  start?: TimeRange;
+  end?: TimeRange;
+}
+
+const IDS_PER_PAGE = 10_000;
+
+/**
+ * A waiting job's place in its queue, and when it should start and end if the workers stay as they are and no job
+ * overtakes it. Undefined for a job that is not waiting for a worker: unknown, running, finished or not yet due.
+ */
+export async function placeInQueue<Data>(
+  forerun: Forerun,
+  queue: PlacedQueue<Data>,
+  jobId: string,
+  options: PlaceOptions<Data> = {},
+): Promise<QueuePlace | undefined> {
+  const reader = new QueueReader(forerun, queue, options);
+  checkQueue(queue, 'getRanges');
+  checkText('jobId', jobId);
+  const workers = checkWorkerOptions(options);
+  const givenReplicas = ifGiven(options.replicas, (value) => checkCount('replicas', value));
+
+  /** How many jobs of each state run before it. Ids are paged from the back, as jobs move forward meanwhile. */
+  async function findAhead(signal: AbortSignal): Promise<Partial<Record<QueuedState, number>> | undefined> {
+    const ahead: Partial<Record<QueuedState, number>> = {};
+    for (const state of QUEUED_STATES) {
+      const count = await reader.count(state);
+      for (let end = count; end > 0; end -= IDS_PER_PAGE) {
+        signal.throwIfAborted();
+        const start = Math.max(0, end - IDS_PER_PAGE);
+        const index = (await queue.getRanges([state], start, end - 1, true)).indexOf(jobId);
+        if (index >= 0) return { ...ahead, [state]: start + index };
+      }
+      ahead[state] = count;
+    }
+    return undefined;
+  }
+
+  return reader.read(async (predict, signal) => {
+    const job = await queue.getJob(jobId);
+    const ahead = job && (await findAhead(signal));
+    if (!job || !ahead) return undefined;
+    const place = Object.values(ahead).reduce((total, count) => total + count, 1);
+    const replicas = givenReplicas ?? (await queue.getWorkersCount());
+    if (replicas === 0 || (await queue.isPaused())) return { place };
+    const prediction = await predict(reader.describe(job));
+    const backlog = await reader.backlog(predict, (state) => ahead[state] ?? 0);
+    const times = timesOfLast({ ...backlog, queued: [...backlog.queued, { prediction }] }, workers, replicas);
+    if (!times) return { place };
+    return prediction ? { place, ...times } : { place, start: times.start };
+  }, options.signal);
+}
+
+function timesOfLast(
+  backlog: Backlog,
+  workers: Required<WorkerOptions>,
+  replicas: number,
+): { start: TimeRange; end: TimeRange } | undefined {
+  const work = workOf(backlog);
+  if (!work) return undefined;
+  const [starts, ends]: [number[], number[]] = [[], []];
+  playBacklog(work, { ...workers, replicas, readyIn: () => 0 }, (_, entryEnds, entryStarts) => {
+    starts.push(entryStarts.at(-1)!);
+    ends.push(entryEnds.at(-1)!);
+  });
+  return { start: rangeOf(starts), end: rangeOf(ends) };
+}
+
+function rangeOf(times: number[]): TimeRange {
+  return { seconds: quantile(times, 0.5), low: quantile(times, 0.05), high: quantile(times, 0.95) };
+}

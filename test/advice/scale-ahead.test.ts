@@ -1,0 +1,122 @@
+import { expect, it } from 'vitest';
+import { playQueue } from '../../bench/autoscaling/queue.js';
+import { byAdvice } from '../../bench/autoscaling/scalers.js';
+import { Random } from '../../src/core/random.js';
+import {
+  ArrivalModel,
+  Forerun,
+  predictBacklog,
+  ReplicaAdvisor,
+  RuntimeModel,
+  TupleStore,
+} from '../../src/index.js';
+import { around } from './predictions.js';
+
+/** Jobs of about a second that are due in five, on replicas that take six to start. */
+async function obey(times, forecast) {
+  const random = new Random(1);
+  const runs = times.map(() => ({ seconds: 0.7 + 0.6 * random.next() }));
+  const model = new RuntimeModel();
+  for (const run of runs.slice(0, 20)) await model.learn(run);
+  const counts = Array.from({ length: Math.ceil(times.at(-1)) + 1 }, () => 0);
+  for (const time of times) counts[Math.floor(time)]++;
+  const queue = {
+    kinds: [{ runs, warmed: model.toJSON() }],
+    arrivals: times.map((time, run) => ({ time, kind: 0, run })),
+    ...{ meanSeconds: 1, tickSeconds: 1, startupSeconds: 6, deadlineSeconds: 5, learnEvery: 10 },
+    series: { stepSeconds: 1, counts, firstStep: 0 },
+  };
+  return playQueue(queue, byAdvice(queue, { confidence: 0.9, forecast }), true);
+}
+const bursts = (starts) => starts.flatMap((time) => Array.from({ length: 20 }, () => time));
+
+it('meets every burst after the first, and lets the replicas go between them', async () => {
+  const times = bursts(Array.from({ length: 10 }, (_, burst) => 3.4 + 30 * burst));
+  const { missedShare, cost } = await obey(times, true);
+  expect(missedShare).toBeLessThan(0.12);
+  // Keeping five replicas all the time would cost 7.
+  expect(cost).toBeLessThan(5);
+});
+
+it('keeps replicas for bursts that come at random', async () => {
+  const random = new Random(2);
+  const starts = Array.from({ length: 12 }, () => 300 * random.next()).sort((a, b) => a - b);
+  expect((await obey(bursts(starts), true)).missedShare).toBeLessThan(0.2);
+});
+
+const steady = (perSecond, observedSeconds = 1e6) => ({
+  stepSeconds: 1,
+  observedSeconds,
+  predict: ({ seconds }) => ({ mean: perSecond * seconds, quantile: () => perSecond * seconds }),
+});
+const advise = (backlog, pool, options) =>
+  new ReplicaAdvisor({ now: () => 0, startupSeconds: 60, ...options }).advise(backlog, {
+    replicas: 0,
+    ...pool,
+  });
+const coming = (arrivals, prediction = around(10)) => ({ arrivals, prediction, withinSeconds: 300 });
+
+it('has replicas for a flow before any job waits, and drops those that will idle', () => {
+  expect(advise({ queued: [], coming: coming(steady(2)) })).toMatchObject({ replicas: 20, comingJobs: 720 });
+  expect(advise({ queued: [], coming: coming(steady(2), [around(5), around(25)]) }).replicas).toBe(30);
+  expect(advise({ queued: [], coming: coming(steady(2)) }, { replicas: 50 }).replicas).toBe(20);
+  expect(advise({ queued: [], coming: coming(steady(2)), maxRunning: 3 }).replicas).toBe(3);
+  expect(advise({ queued: [], coming: coming(steady(2)), rateLimit: { jobs: 1, seconds: 2 } }).replicas).toBe(
+    5,
+  );
+});
+
+it('holds its replicas while there is too little history for a forecast', () => {
+  for (const arrivals of [steady(0, 60), new ArrivalModel({ stepSeconds: 1 })]) {
+    const advice = advise({ queued: [], coming: coming(arrivals) }, { replicas: 50 });
+    expect([advice.replicas, advice.comingJobs]).toEqual([50, undefined]);
+  }
+  expect(() => advise({ queued: [], coming: coming({}) })).toThrow('coming.arrivals.stepSeconds');
+});
+
+it("honours a queue's concurrency and rate limit", () => {
+  const queued = [{ prediction: around(10), count: 200 }];
+  const advice = advise({ queued, maxRunning: 2 }, { deadlineSeconds: 120 });
+  expect(advice).toMatchObject({
+    replicas: 2,
+    probability: 0,
+    reason: expect.stringContaining('at most 2 jobs'),
+  });
+  const rateLimit = { jobs: 10, seconds: 60 };
+  expect(predictBacklog({ queued, rateLimit }, { replicas: 50 }).seconds).toBeCloseTo(19 * 60 + 10, 0);
+  expect(advise({ queued, rateLimit }, { deadlineSeconds: 120 }, { startupSeconds: 0 })).toMatchObject({
+    replicas: 2,
+    probability: 0,
+  });
+});
+
+it('keeps its replicas, and at least one, for jobs that it knows nothing of', () => {
+  const backlog = { queued: [{ prediction: undefined, count: 9 }], alwaysAdvise: true };
+  expect(advise(backlog)).toMatchObject({ replicas: 1, unknownJobs: 9, probability: NaN });
+  expect(advise(backlog, { replicas: 50 }).replicas).toBe(50);
+});
+
+it.each([7, 100, 1500])(
+  'plays a long backlog on %i replicas much as it plays one job fewer in full',
+  (replicas) => {
+    const [full, sampled] = [2000, 2001].map((count) =>
+      predictBacklog({ queued: [{ prediction: around(10, 0.2), count }] }, { replicas }),
+    );
+    for (const q of [0.5, 0.9])
+      expect(Math.abs(sampled.quantile(q) / full.quantile(q) - 1)).toBeLessThan(0.1);
+  },
+);
+
+it('keeps arrivals in the store', async () => {
+  const store = await TupleStore.open(':memory:');
+  const [first, second] = [
+    await Forerun.open({ store, probe: false }),
+    await Forerun.open({ store, probe: false }),
+  ];
+  const arrivals = await first.loadArrivals('mail', { stepSeconds: 60 });
+  arrivals.learn({ time: 0, count: 7 });
+  await first.saveArrivals('mail', arrivals);
+  expect((await second.loadArrivals('mail', { stepSeconds: 60 })).toJSON()).toEqual(arrivals.toJSON());
+  expect((await second.loadArrivals('mail', { stepSeconds: 5 })).observedSeconds).toBe(0);
+  await Promise.all([first.close(), second.close()]);
+});
