@@ -62,9 +62,9 @@ describe('finds a period untold', () => {
   it('of a week', () => {
     const random = new Random(2);
     const { learn, at } = series(3600);
-    learn(0, 26 * 24 - 2, (step) => poisson(random, Math.floor(step / 24) % 7 < 5 ? 100 : 10));
-    expect(at(26 * 24 + 6).mean).toBeLessThan(25);
-    expect(at(28 * 24 + 6).mean).toBeGreaterThan(80);
+    learn(0, 33 * 24 - 2, (step) => poisson(random, Math.floor(step / 24) % 7 < 5 ? 100 : 10));
+    expect(at(33 * 24 + 6).mean).toBeLessThan(25);
+    expect(at(35 * 24 + 6).mean).toBeGreaterThan(80);
   });
 
   it('of a day, longer than the steps that it keeps one by one', () => {

@@ -32,7 +32,7 @@ test('the BullMQ and KEDA examples work together, read as the sample ScaledObjec
   expect(await replicas()).toBe(0);
 
   await example('bullmq-producer.ts', env, ['1', '8', '2', '4']);
-  expect(await replicas()).toBe('fallback on 503');
+  expect(await replicas()).toBe(1);
   const worker = startExample('bullmq-worker.ts', env);
   await worker.prints(/(compressed \d MB\n){4}/);
   await worker.stop();

@@ -15,6 +15,7 @@ export interface Seasons {
 const AVERAGES = [1, 2, 4, 16, 64, 256, 2048];
 /** The average that the others are measured from, and that a forecast with no evidence gives. */
 export const BASE = 3;
+export const LONGEST = AVERAGES.length - 1;
 const PER_PERIOD = 7;
 /** How many earlier cycles make a seasonal profile. */
 const CYCLES = 6;
@@ -69,7 +70,7 @@ export function featuresOf(
   for (let index = BASE + 1; index < AVERAGES.length; index++)
     inputs[index] = near(inputs[index]!, inputs[index - 1]!, tolerance / Math.sqrt(AVERAGES[index - 1]!));
 
-  let nearby = 0;
+  let [nearby, nearbyWithinDay] = [0, 0];
   for (const period of periods) {
     const long = Math.max(period, AVERAGES[BASE + 1]!);
     const profile = profileOf(seasons, period, long, origin, from, to);
@@ -90,7 +91,10 @@ export function featuresOf(
     const owed = Math.max(0, steady + ((4 * (level * before4 - last4)) / Math.max(to - origin, 4) || 0));
     inputs.push(carried(window, profile.before1, last1), carried(window, before4, last4));
     inputs.push(quick, steady, smoothed, owed, Math.max(0, steady + level * (profile.latest - window)));
+    // A week's profile holds the day's, and knows the days on which that does not apply.
+    if (period > seasons.daySteps) nearby = nearbyWithinDay;
     nearby = Math.max(nearby, smoothed, owed);
+    if (period < seasons.daySteps) nearbyWithinDay = nearby;
   }
   return { inputs, nearby };
 }

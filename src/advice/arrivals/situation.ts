@@ -1,12 +1,12 @@
 import type { CountHistory } from './count-history.js';
-import { BASE, featuresOf, type Seasons } from './features.js';
+import { BASE, featuresOf, LONGEST, type Seasons } from './features.js';
 import type { Example } from './robust-ridge.js';
 
 /** What was known at an origin about a later window. Counts are means per step. */
 export interface Situation extends Example {
   /** The highest of the simple forecasts. */
   highest: number;
-  /** The mean count of a long time before. */
+  /** The mean count of a long time before, or the new level if that has risen. */
   usual: number;
   /** What the cycles so far had in and around the window. */
   nearby: number;
@@ -30,6 +30,7 @@ export function situationOf(
   const { history } = seasons;
   const { inputs, nearby } = featuresOf(seasons, origin, from, to);
   const base = inputs[BASE]!;
+  const longest = inputs[LONGEST]!;
   // The shortest averages are left out, or one burst would pass for a new level.
   const share = 1 / (inputs.length - BASE);
   let level = 0;
@@ -51,7 +52,7 @@ export function situationOf(
     SHARES.poisson * poisson +
     SHARES.noise * noise +
     SHARES.level * level;
-  return { inputs, base, target: NaN, scale, highest, usual, nearby };
+  return { inputs, base, target: NaN, scale, highest, usual: Math.max(usual, longest), nearby };
 }
 
 /** The mean change between the latest windows and one imagined change of `prior`, as it would be at `level`. */
