@@ -1,6 +1,6 @@
 import { ForerunError } from '../core/errors.js';
 import type { Notices } from '../core/notices.js';
-import { JobHistory } from './job-history.js';
+import { JobHistory, type Moment } from './job-history.js';
 import type { JobState } from './job-state.js';
 import { checkModelOption, chooseLearner, type ModelOption } from './learner-choice.js';
 import type { StoreLink } from './store-link.js';
@@ -42,7 +42,7 @@ export class Histories {
     const learnt = history.learntRuns;
     try {
       // Jobs that have waited for one read would otherwise all start at once.
-      return await this.#keepUp(history, outer).finally(nextTurn);
+      return await this.#keepUp(history, 'start', outer).finally(nextTurn);
     } catch (error) {
       outer?.throwIfAborted();
       const stillLearning =
@@ -77,15 +77,18 @@ export class Histories {
     this.#written.add(history);
     try {
       await nextTurn();
-      await this.#keepUp(history);
+      await this.#keepUp(history, 'end');
       await this.#save(history, false);
     } catch (error) {
       this.#notices.warn(error, `a run of ${job} is stored and will be learnt later`);
     }
   }
 
-  async #keepUp(history: JobHistory, outer?: AbortSignal): Promise<JobState> {
-    return history.heldBack ?? this.#link.forJob((store, signal) => history.keepUp(store, signal), outer);
+  async #keepUp(history: JobHistory, moment: Moment, outer?: AbortSignal): Promise<JobState> {
+    return (
+      history.heldBack(moment) ??
+      this.#link.forJob((store, signal) => history.keepUp(store, moment, signal), outer)
+    );
   }
 
   /** Snapshots are a cache, so nobody waits long for one to be written. */

@@ -16,6 +16,9 @@ const SLICE_MS = 2;
 const MOST_OWN_RUNS = 10_000;
 const SNAPSHOT_EVERY_MS = 10_000;
 
+/** Of the run that is waiting. */
+export type Moment = 'start' | 'end';
+
 /** What one update has done so far. */
 interface Effort {
   othersRuns: number;
@@ -33,7 +36,11 @@ export class JobHistory {
   readonly #choose: (stored?: string) => Promise<Learner | undefined>;
   readonly #onShift: (shift: Shift) => void;
   #queue: Promise<unknown> = Promise.resolve();
-  readonly #budget = new LearningBudget();
+  readonly #budgets: Record<Moment, LearningBudget> = {
+    start: new LearningBudget({ overdraws: true }),
+    // No prediction waits for what is learnt now.
+    end: new LearningBudget({ overdraws: false }),
+  };
   readonly #ownRuns = new Set<string>();
   #calls = 0;
   #callsServed = 0;
@@ -52,17 +59,17 @@ export class JobHistory {
 
   /** Learns what was stored before the call. Aborted, it keeps what it has learnt. */
   update(store: TupleStore, signal?: AbortSignal): Promise<JobState> {
-    return this.#update(store, () => Infinity, signal);
+    return this.#update(store, undefined, signal);
   }
 
   /** As `update`, for a job that is waiting: it falls behind while other processes store runs very fast. */
-  keepUp(store: TupleStore, signal?: AbortSignal): Promise<JobState> {
-    return this.#update(store, () => this.#budget.allowance(), signal);
+  keepUp(store: TupleStore, moment: Moment, signal?: AbortSignal): Promise<JobState> {
+    return this.#update(store, this.#budgets[moment], signal);
   }
 
   /** The state, if `keepUp` would leave it as it is. */
-  get heldBack(): JobState | undefined {
-    return this.#budget.allowance() === 0 ? this.state : undefined;
+  heldBack(moment: Moment): JobState | undefined {
+    return this.#budgets[moment].allowance() === 0 ? this.state : undefined;
   }
 
   /** Marks a run as this process's own, until it is learnt. */
@@ -93,10 +100,10 @@ export class JobHistory {
     await this.#queue;
   }
 
-  #update(store: TupleStore, allowedMs: () => number, signal?: AbortSignal): Promise<JobState> {
+  #update(store: TupleStore, budget: LearningBudget | undefined, signal?: AbortSignal): Promise<JobState> {
     const asked = ++this.#calls;
     return this.#inTurn(async () => {
-      const allowed = this.state ? allowedMs() : Infinity;
+      const allowed = this.state && budget ? budget.allowance() : Infinity;
       // Callers that queued up together are served by one read.
       if (this.state && (asked <= this.#callsServed || allowed === 0)) return this.state;
       const calls = this.#calls;
@@ -105,7 +112,7 @@ export class JobHistory {
         return await this.#catchUp(store, allowed, effort, signal);
       } finally {
         // A store that gave nothing to learn has not put this process behind.
-        if (effort.caughtUp || effort.othersRuns > 0) this.#budget.charge(effort.othersMs, effort);
+        if (effort.caughtUp || effort.othersRuns > 0) budget?.charge(effort.othersMs, effort);
         if (effort.caughtUp) this.#callsServed = calls;
       }
     });

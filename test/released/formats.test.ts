@@ -2,17 +2,23 @@ import { copyFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import * as forerun from '../../src/index.js';
+import { Spool } from '../../src/store/spool.js';
 import { scratchFolder } from '../support/folders.js';
-import { contentsOf, releases } from './contents.js';
+import { contentsOf, recordsOf, releases } from './contents.js';
 
-describe.each(releases())('what $version stored', ({ path, read }) => {
+describe.each(releases())('what $version stored', ({ path, read, has }) => {
   const contents = read('contents.json');
 
-  test('its store opens whole, predicts, and takes its ticket', async () => {
+  function copyOfStore() {
     const copy = join(scratchFolder(), 'store.db');
     copyFileSync(path('store.db'), copy);
-    const store = await forerun.TupleStore.open(copy);
+    return copy;
+  }
+
+  test('its store opens whole, predicts, and takes its ticket', async () => {
+    const store = await forerun.TupleStore.open(copyOfStore());
     expect(await contentsOf(store)).toEqual(contents);
+    if (has('records.json')) expect(await recordsOf(store)).toEqual(read('records.json'));
     const launcher = await forerun.Forerun.open({ store, probe: false });
     const { runs } = await launcher.predict('etl');
     expect(runs).toBe(contents.jobs.etl.runs.filter(({ outcome }) => outcome === 'ok').length);
@@ -22,6 +28,27 @@ describe.each(releases())('what $version stored', ({ path, read }) => {
     });
     await launcher.close();
     await store.close();
+  });
+
+  test.runIf(has('arrivals.json'))('its arrivals predict, from JSON and from the store', async () => {
+    const { snapshot, period, mean } = read('arrivals.json');
+    const store = await forerun.TupleStore.open(copyOfStore());
+    const launcher = await forerun.Forerun.open({ store, probe: false });
+    for (const model of [
+      forerun.ArrivalModel.fromJSON(snapshot),
+      await launcher.loadArrivals('mail', { stepSeconds: 60 }),
+    ])
+      expect(model.predict(period).mean / mean).toBeCloseTo(1, 0.5);
+    await store.close();
+  });
+
+  test.runIf(has('spool.json'))('its spool is delivered', async () => {
+    const { store: identity, runs } = read('spool.json');
+    const spool = new Spool(identity);
+    copyFileSync(path('spool.json'), spool.add([]));
+    const store = await forerun.TupleStore.open(':memory:');
+    await spool.deliver(store, expect.unreachable);
+    expect(await store.read('etl')).toEqual(runs.map(({ run }) => run));
   });
 
   test.each(['export.csv', 'export.jsonl'])('%s imports unchanged', async (name) => {

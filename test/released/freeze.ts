@@ -1,17 +1,19 @@
 // Writes what this version stores to fixtures/<version>/, for every later version to open. Run it once for each
 // release that changes a format, with PostgreSQL's programs on PATH: npx tsx test/released/freeze.ts
+// It needs dist/ built. To try it out, name another folder as its argument.
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import * as forerun from '../../src/index.js';
 import { Random } from '../../src/core/random.js';
+import { Spool } from '../../src/store/spool.js';
 import { startPostgres } from '../integration/servers/postgres.js';
 import { cli } from '../support/cli.js';
 import { fakeProbe } from '../support/probes.js';
-import { contentsOf } from './contents.js';
+import { contentsOf, recordsOf } from './contents.js';
 
 const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
-const folder = join(import.meta.dirname, 'fixtures', version);
+const folder = process.argv[2] ?? join(import.meta.dirname, 'fixtures', version);
 // Fails if the folder exists: a release's files are never rewritten.
 mkdirSync(folder);
 const write = (name, value) =>
@@ -28,8 +30,12 @@ const runs = Array.from({ length: 24 }, (_, index) => {
     size,
     probe,
     signals: { runnable: index % 3 },
+    labels: { branch: index % 4 ? 'main' : 'a "topic", é' },
+    limitSeconds: 600,
+    execution: `nightly-${index}`,
   };
-  return { id: `run-${index}`, ...conditions, seconds: size * probe.cpu };
+  const usage = { peakMemory: size * 1e6, cpuSeconds: size * probe.cpu * 2 };
+  return { id: `run-${index}`, ...conditions, seconds: size * probe.cpu, usage };
 });
 const samples = Array.from({ length: 120 }, (_, index) => ({
   time: START + index * 3000,
@@ -42,6 +48,20 @@ const launcher = await forerun.Forerun.open({ store, host: 'host-0', probe: fake
 for (const run of runs)
   await launcher.record('etl', { ...run, predicted: (await launcher.predict('etl', run))?.toJSON() });
 await launcher.record('etl', { id: 'failed', time: START + 1e8, seconds: 2, outcome: 'failed' });
+await launcher.record('etl', {
+  id: 'late',
+  time: START + 1.1e8,
+  seconds: 60,
+  limitSeconds: 60,
+  outcome: 'timeout',
+});
+await launcher.record('etl', {
+  id: 'large',
+  time: START + 1.2e8,
+  seconds: 3,
+  outcome: 'killed',
+  usage: { peakMemory: 3e8, outOfMemory: true },
+});
 await launcher.record('=a job, "named" é', { id: 'bare', seconds: 0.5 });
 await launcher.setModel('=a job, "named" é', 'ridge');
 await store.appendSamples('web', [
@@ -56,9 +76,24 @@ await store.appendEvent('web', {
   to: 'host-1',
   reason: 'crowded',
 });
-write('ticket.json', await launcher.start('etl', { size: 150 }));
+const model = new forerun.ArrivalModel({ stepSeconds: 60 });
+for (let step = 0; step < 300; step++)
+  model.learn({ time: START + step * 60_000, count: 5 + (step % 10) + random.below(3) });
+await launcher.saveArrivals('mail', model);
+const period = { from: START + 300 * 60_000, seconds: 600 };
+write('arrivals.json', { snapshot: model, period, mean: model.predict(period).mean });
+write(
+  'ticket.json',
+  await launcher.start('etl', { size: 150, labels: { branch: 'main' }, limitSeconds: 600 }),
+);
 await launcher.close();
 write('contents.json', await contentsOf(store));
+write('records.json', await recordsOf(store));
+
+const spool = new Spool('the store');
+const spooled = spool.add([{ job: 'etl', run: { ...runs[0], id: 'spooled', outcome: 'ok' } }]);
+write('spool.json', readFileSync(spooled, 'utf8'));
+spool.remove([spooled]);
 
 const postgres = await startPostgres();
 const shared = await forerun.TupleStore.open(postgres.address);
