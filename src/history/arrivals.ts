@@ -16,7 +16,7 @@ export async function readArrivals(
   options: { stepSeconds: number } & WaitOptions,
 ): Promise<{ model: ArrivalModel; extra?: unknown }> {
   const model = new ArrivalModel(options);
-  const record = await store.readRecord('arrivals', keyOf(name, model), { signal: options.signal });
+  const record = await store.records.read('arrivals', keyOf(name, model), { signal: options.signal });
   if (!record) return { model };
   try {
     const stored = JSON.parse(record.text) as { model: unknown; extra?: unknown };
@@ -36,6 +36,6 @@ export async function writeArrivals(
 ): Promise<number> {
   if (!(arrivals.model instanceof ArrivalModel)) throw invalid('arrivals', 'an ArrivalModel', arrivals.model);
   const text = JSON.stringify(arrivals);
-  await store.putRecord('arrivals', keyOf(name, arrivals.model), text, { signal });
+  await store.records.put('arrivals', keyOf(name, arrivals.model), text, { signal });
   return text.length;
 }

@@ -91,7 +91,7 @@ export class JobHistory {
     this.#savedAt = performance.now();
     const [position, text] = await this.#inTurn(async () => [state.position, state.toSnapshot()] as const);
     if (state !== this.state) return;
-    await store.writeSnapshot(this.#job, key, text, { signal });
+    await store.learning.writeSnapshot(this.#job, key, text, { signal });
     this.#savedPosition = position;
   }
 
@@ -128,7 +128,7 @@ export class JobHistory {
     for (;;) {
       const { state } = this;
       const limit = !state ? 0 : allowedMs === Infinity ? PAGE_ROWS : SHORT_PAGE_ROWS;
-      const { revision, model, rows } = await store.readLog(this.#job, state?.position ?? 0, limit, {
+      const { revision, model, rows } = await store.learning.readLog(this.#job, state?.position ?? 0, limit, {
         signal,
       });
       if (!state || state.revision !== revision || state.storedModel !== model) {
@@ -156,7 +156,7 @@ export class JobHistory {
 
   async #startOver(store: TupleStore, state: JobState, signal?: AbortSignal): Promise<void> {
     const key = state.snapshotKey;
-    const snapshot = key && (await store.readSnapshot(this.#job, key, { signal }));
+    const snapshot = key && (await store.learning.readSnapshot(this.#job, key, { signal }));
     if (snapshot) state.restore(snapshot);
     this.state = state;
     this.#savedPosition = state.position;

@@ -205,7 +205,7 @@ export class Forerun {
   async setModel(job: string, model: ModelName, { signal }: WaitOptions = {}): Promise<void> {
     checkName('job', job);
     checkOneOf('model', model, MODEL_NAMES);
-    await (await this.#launcher.link.open()).setModel(job, model, { signal });
+    await (await this.#launcher.link.open()).learning.setModel(job, model, { signal });
   }
 
   /** Probes and publishes the reading in the store. Runs do this too; call it now and then on an idle host. */

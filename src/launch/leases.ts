@@ -80,7 +80,7 @@ export class Leases {
   /** For a run that will not be stored. */
   drop(ticket: Ticket): void {
     this.leave(ticket);
-    this.#write((store, signal) => store.deleteRecord('running', runningKey(ticket), { signal }));
+    this.#write((store, signal) => store.records.delete('running', runningKey(ticket), { signal }));
   }
 
   /** Waits for the writes so far, but for no longer than `seconds`. */
@@ -105,7 +105,7 @@ export class Leases {
     process.off('beforeExit', this.#handOver);
     const longest = [...this.#tickets.values()].reduce((most, each) => Math.max(most, each.leaseSeconds), 0);
     if (longest > 0) this.#putOwner({}, longest);
-    else this.#write((store, signal) => store.deleteRecord('running', this.#owner, { signal }));
+    else this.#write((store, signal) => store.records.delete('running', this.#owner, { signal }));
   };
 
   #renew(): void {
@@ -120,7 +120,7 @@ export class Leases {
   #forgetFinishedTickets(): void {
     const asked = [...this.#tickets];
     this.#write(async (store, signal) => {
-      const records = await store.readRecords('running', { signal });
+      const records = await store.records.list('running', { signal });
       const open = new Set(records.flatMap(({ key, live }) => (live ? key : [])));
       for (const [key, { entry, renewAt }] of asked)
         if (!open.has(key) && renewAt !== Infinity) this.leave(entry);
@@ -131,12 +131,12 @@ export class Leases {
     const key = runningKey({ job, id });
     const report = (): void => this.#notices.emit({ type: 'overdue', job, id, host, startedAt });
     if (this.#timed.has(key)) return report();
-    this.#write(async (store, signal) => (await store.readRecord('running', key, { signal })) && report());
+    this.#write(async (store, signal) => (await store.records.read('running', key, { signal })) && report());
   }
 
   #putOwner(entry: OwnerEntry, leaseSeconds: number): void {
     const text = JSON.stringify(entry);
-    this.#write((store, signal) => store.putRecord('running', this.#owner, text, { leaseSeconds, signal }));
+    this.#write((store, signal) => store.records.put('running', this.#owner, text, { leaseSeconds, signal }));
   }
 
   #putRun(held: Held): void {
@@ -146,7 +146,7 @@ export class Leases {
     const put = async (store: TupleStore, signal: AbortSignal): Promise<void> => {
       // It can have ended while the store was being opened.
       if (!this.#timed.has(key) && !this.#tickets.has(key)) return;
-      await store.putRecord('running', key, JSON.stringify(entry), { leaseSeconds, signal });
+      await store.records.put('running', key, JSON.stringify(entry), { leaseSeconds, signal });
       held.renewAt = performance.now() + 1000 * leaseSeconds;
     };
     this.#write(put, () => (held.renewAt = 0));

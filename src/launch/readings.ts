@@ -90,12 +90,12 @@ export class Readings {
   }
 
   async publish(store: TupleStore, reading: HostReading, signal?: AbortSignal): Promise<void> {
-    await store.writeReading(reading, { signal });
+    await store.learning.writeReading(reading, { signal });
   }
 
   /** The published readings from `since` on, of one host or of all. */
   async find(store: TupleStore, since: number, host?: string, signal?: AbortSignal): Promise<HostReading[]> {
-    const readings = await store.readReadings(since, host, { signal });
+    const readings = await store.learning.readReadings(since, host, { signal });
     return readings.filter(({ time }) => !inTheFuture(time));
   }
 

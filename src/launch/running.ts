@@ -66,7 +66,7 @@ function exists(pid: number): boolean {
 
 /** Every running job in a store, the oldest first. */
 export async function readRunning(store: TupleStore, signal?: AbortSignal): Promise<RunningRun[]> {
-  const records = await store.readRecords('running', { signal });
+  const records = await store.records.list('running', { signal });
   const here = machine();
   const isRun = ({ key }: StoreRecord): boolean => key.includes('\n');
   const owners = new Map(

@@ -23,9 +23,9 @@ export async function copyStore(
       if ((await backend.readLog(name, 0, 0)).model === undefined) await backend.setModel(name, model);
     }, signal);
   }
-  for (const { key, text } of await source.readRecords('arrivals', { signal }))
-    if (!(await target.readRecord('arrivals', key, { signal })))
-      await target.putRecord('arrivals', key, text, { signal });
+  for (const { key, text } of await source.records.list('arrivals', { signal }))
+    if (!(await target.records.read('arrivals', key, { signal })))
+      await target.records.put('arrivals', key, text, { signal });
   for (const { name } of workloads)
     for (const event of await source.readEvents(name, { signal }))
       await target.appendEvent(name, event, { signal });

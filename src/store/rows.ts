@@ -89,3 +89,7 @@ export function checkRange({ since, limit }: RangeOptions): Range {
     limit: limit === undefined ? undefined : checkInteger('limit', limit, 0),
   };
 }
+
+export function sortedBy<Key extends string, T extends Record<Key, string>>(key: Key, items: T[]): T[] {
+  return items.sort((a, b) => (a[key] < b[key] ? -1 : 1));
+}

@@ -7,27 +7,23 @@ import {
   checkTime,
   invalid,
 } from '../core/checks.js';
-import { checkConditions, checkTuple } from '../core/run.js';
+import { checkTuple } from '../core/run.js';
 import type { Sample, WorkloadEvent } from '../core/sample.js';
 import { defaultAddress, locate, type Location } from './address.js';
 import { appendAll } from './bulk.js';
 import { copyStore } from './copy.js';
-import { changeRecord, checkKey } from './records.js';
+import { Learning } from './learning.js';
+import { Records } from './records.js';
 import { whileBusy } from './retry.js';
-import { checkedSample, checkRange, eventJson, parseRow, runRow, withRuns } from './rows.js';
+import { checkedSample, checkRange, eventJson, parseRow, runRow, sortedBy } from './rows.js';
 import { Session, type Traffic } from './session.js';
 import type {
-  HostReading,
   JobSummary,
   NewRun,
   RangeOptions,
-  RecordKind,
-  RecordOptions,
-  RunLog,
   StoredRun,
   StoreEntry,
   StoreOptions,
-  StoreRecord,
   WaitOptions,
   WorkloadSummary,
 } from './types.js';
@@ -45,9 +41,17 @@ export class TupleStore {
   /** @internal */
   readonly location: Location;
 
+  /** @internal */
+  readonly learning: Learning;
+
+  /** @internal */
+  readonly records: Records;
+
   private constructor(session: Session, location: Location) {
     this.session = session;
     this.location = location;
+    this.learning = new Learning(session);
+    this.records = new Records(session);
   }
 
   /**
@@ -130,7 +134,7 @@ export class TupleStore {
   async *scan(job: string, { signal }: WaitOptions = {}): AsyncIterable<StoredRun> {
     checkName('job', job);
     for (let position = 0; ;) {
-      const { rows } = await this.readLog(job, position, PAGE_ROWS, { signal });
+      const { rows } = await this.learning.readLog(job, position, PAGE_ROWS, { signal });
       for (const { run } of rows) yield run;
       if (rows.length < PAGE_ROWS) return;
       position = rows.at(-1)!.position;
@@ -216,97 +220,4 @@ export class TupleStore {
       signal,
     );
   }
-
-  /** @internal */
-  async readLog(
-    job: string,
-    after: number,
-    limit: number,
-    { signal }: WaitOptions = {},
-  ): Promise<RunLog & { model?: string }> {
-    const page = await this.session.read((backend) => backend.readLog(job, after, limit), signal);
-    return { ...page, rows: withRuns(page.rows, this.name) };
-  }
-
-  /** @internal The runs that have labels, of all jobs. */
-  async readLabelled(
-    after: number,
-    limit: number,
-    { signal }: WaitOptions = {},
-  ): Promise<Required<RunLog<{ job: string }>>> {
-    const page = await this.session.read((backend) => backend.readLabelled(after, limit), signal);
-    return { ...page, rows: withRuns(page.rows, this.name) };
-  }
-
-  /** @internal */
-  setModel(job: string, model: string, { signal }: WaitOptions = {}): Promise<void> {
-    return this.session.write((backend) => backend.setModel(job, model), signal);
-  }
-
-  /** @internal */
-  readSnapshot(job: string, key: string, { signal }: WaitOptions = {}): Promise<string | undefined> {
-    return this.session.read((backend) => backend.readSnapshot(job, key), signal);
-  }
-
-  /** @internal */
-  writeSnapshot(job: string, key: string, text: string, { signal }: WaitOptions = {}): Promise<void> {
-    return this.session.write((backend) => backend.writeSnapshot(job, key, text), signal);
-  }
-
-  /** @internal */
-  writeReading(reading: HostReading, { signal }: WaitOptions = {}): Promise<void> {
-    const json = JSON.stringify(reading);
-    return this.session.write((backend) => backend.writeReading(reading.host, reading.time, json), signal);
-  }
-
-  /** @internal */
-  async readReadings(since: number, host?: string, { signal }: WaitOptions = {}): Promise<HostReading[]> {
-    const rows = await this.session.read((backend) => backend.readReadings(since, host), signal);
-    return rows.map((json) => parseRow<HostReading>(json, this.name, checkConditions));
-  }
-
-  /** @internal False if the `lock` is not held. */
-  putRecord(kind: RecordKind, key: string, text: string, options: RecordOptions = {}): Promise<boolean> {
-    return changeRecord(this.session, { kind, key, text }, options);
-  }
-
-  /** @internal False if the `lock` is not held. */
-  deleteRecord(kind: RecordKind, key: string, options: RecordOptions = {}): Promise<boolean> {
-    return changeRecord(this.session, { kind, key }, options);
-  }
-
-  /** @internal */
-  async readRecord(
-    kind: RecordKind,
-    key: string,
-    { signal }: WaitOptions = {},
-  ): Promise<StoreRecord | undefined> {
-    return (await this.session.read((backend) => backend.readRecords(kind, checkKey(key)), signal))[0];
-  }
-
-  /** @internal */
-  async readRecords(kind: RecordKind, { signal }: WaitOptions = {}): Promise<StoreRecord[]> {
-    return sortedBy('key', await this.session.read((backend) => backend.readRecords(kind), signal));
-  }
-
-  /** @internal Takes or renews a lock. False while another holder's lease is live. */
-  async takeLock(
-    name: string,
-    holder: string,
-    leaseSeconds: number,
-    { signal }: WaitOptions = {},
-  ): Promise<boolean> {
-    const lock = { name: checkKey(name), holder: checkKey(holder) };
-    const leaseMs = 1000 * checkPositive('leaseSeconds', leaseSeconds);
-    return this.session.write((backend) => backend.takeLock(lock, leaseMs), signal);
-  }
-
-  /** @internal Does nothing unless `holder` has the lock. */
-  async releaseLock(name: string, holder: string, { signal }: WaitOptions = {}): Promise<void> {
-    await changeRecord(this.session, { kind: 'lock', key: name }, { lock: { name, holder }, signal });
-  }
-}
-
-function sortedBy<Key extends string, T extends Record<Key, string>>(key: Key, items: T[]): T[] {
-  return items.sort((a, b) => (a[key] < b[key] ? -1 : 1));
 }

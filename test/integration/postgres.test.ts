@@ -65,7 +65,7 @@ describe('many hosts', () => {
     const slowWrite = slow.append('a', run('slow'));
     await someoneDawdles();
     await fast.append('b', run('fast'));
-    expect((await fast.readLabelled(0, 9)).rows.map(({ run }) => run.id)).toEqual(['slow', 'fast']);
+    expect((await fast.learning.readLabelled(0, 9)).rows.map(({ run }) => run.id)).toEqual(['slow', 'fast']);
     await slowWrite;
   });
 
@@ -76,7 +76,7 @@ describe('many hosts', () => {
     const importing = importer.appendAll([{ job: 'etl', run: run('imported') }]);
     await someoneDawdles();
     await other.append('etl', run('meanwhile'));
-    const logs = () => Promise.all([other.readLog('etl', 0, 9), other.readLabelled(0, 9)]);
+    const logs = () => Promise.all([other.learning.readLog('etl', 0, 9), other.learning.readLabelled(0, 9)]);
     const before = await logs();
     await importing;
     for (const [index, after] of (await logs()).entries()) {
@@ -87,7 +87,9 @@ describe('many hosts', () => {
 
   test('of many that ask for a lock at once, one gets it', async () => {
     const stores = await Promise.all([1, 2, 3, 4].map(() => open(inSchema('leader'))));
-    const taken = await Promise.all(stores.map((store, index) => store.takeLock('decide', `${index}`, 600)));
+    const taken = await Promise.all(
+      stores.map((store, index) => store.records.takeLock('decide', `${index}`, 600)),
+    );
     expect(taken.filter(Boolean)).toHaveLength(1);
   });
 

@@ -44,7 +44,7 @@ test('a migration that is killed halfway leaves format 1 readable, and the next 
   const asWorker = postgres.address.replace(`forerun:${PASSWORD}`, 'worker:x');
   const reader = await TupleStore.open(asWorker, { readOnly: true });
   expect(await contentsOf(reader)).toEqual(release.read('contents.json'));
-  expect(await reader.readRecords('running')).toEqual([]);
+  expect(await reader.records.list('running')).toEqual([]);
   await reader.close();
   await expect(TupleStore.open(asWorker)).rejects.toThrow(/has format 1 .* its owner/);
   expect(await format()).toBe(1);

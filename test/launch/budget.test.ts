@@ -73,14 +73,14 @@ test.each([2000, 86_400_000])('a reading dated %i ms ahead does not stop probing
   probe.cpu = 0.3;
   expect(await forerun.start('etl')).toMatchObject({ probe: { cpu: 0.3 } });
   await forerun.close();
-  expect(await store.readReadings(0)).toMatchObject([{ time: Date.now(), probe: { cpu: 0.3 } }]);
+  expect(await store.learning.readReadings(0)).toMatchObject([{ time: Date.now(), probe: { cpu: 0.3 } }]);
 });
 
 test('a reading from the future stands for no host, and a run from the future stops no sharing', async () => {
   const probe = fakeProbe();
   const { forerun, store } = await open({ probe });
   const tomorrow = Date.now() + 86_400_000;
-  await store.writeReading({ host: 'there', time: tomorrow, seconds: 0.25, probe: { cpu: 9 } });
+  await store.learning.writeReading({ host: 'there', time: tomorrow, seconds: 0.25, probe: { cpu: 9 } });
   await forerun.record('etl', { time: tomorrow, seconds: 1 });
   expect(await forerun.predictByHost('etl')).toEqual([]);
   for (const _ of [1, 2]) expect(await forerun.start('etl')).toMatchObject({ probe: { cpu: 0.1 } });

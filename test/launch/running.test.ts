@@ -55,8 +55,8 @@ test.runIf(process.platform === 'linux')('a run whose process dies is lost, and 
 test('on another machine, a run is lost when its lease lapses, and goes an hour later', async () => {
   const { forerun, store } = await open();
   const entry = { job: 'etl', id: '1', host: 'far', startedAt: Date.now(), owner: 'o' };
-  await store.putRecord('running', 'o', '{"machine":"far","pid":1}', { leaseSeconds: 35 });
-  await store.putRecord('running', 'etl\n1', JSON.stringify(entry), { leaseSeconds: 86_400 });
+  await store.records.put('running', 'o', '{"machine":"far","pid":1}', { leaseSeconds: 35 });
+  await store.records.put('running', 'etl\n1', JSON.stringify(entry), { leaseSeconds: 86_400 });
   const lostAfter = async (seconds) => {
     const clock = vi.spyOn(Date, 'now').mockReturnValue(entry.startedAt + 1000 * seconds);
     return (await forerun.running().finally(() => clock.mockRestore())).map(({ lost = false }) => lost);

@@ -25,9 +25,9 @@ export async function contentsOf(store) {
 
 /** What format 2 added and keeps for good. */
 export async function recordsOf(store) {
-  const { rows } = await store.readLabelled(0, 1000);
+  const { rows } = await store.learning.readLabelled(0, 1000);
   return {
-    arrivals: await store.readRecords('arrivals'),
+    arrivals: await store.records.list('arrivals'),
     labelled: rows.map(({ job, run }) => [job, run.id]),
   };
 }
@@ -35,9 +35,9 @@ export async function recordsOf(store) {
 /** Throws unless a store that was upgraded works as a new one does. */
 export async function takesEverythingNew(store) {
   await store.append('etl', { id: 'new', seconds: 1, labels: { branch: 'main' } });
-  await store.putRecord('arrivals', 'new', '{}');
+  await store.records.put('arrivals', 'new', '{}');
   const { arrivals, labelled } = await recordsOf(store);
   deepStrictEqual(labelled.at(-1), ['etl', 'new']);
   deepStrictEqual(arrivals.find(({ key }) => key === 'new')?.text, '{}');
-  deepStrictEqual(await store.takeLock('decide', 'me', 60), true);
+  deepStrictEqual(await store.records.takeLock('decide', 'me', 60), true);
 }

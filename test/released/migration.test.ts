@@ -48,7 +48,10 @@ describe('reading', () => {
     const path = storeOfFormat1();
     const store = await TupleStore.open(path, { readOnly: true });
     expect(await contentsOf(store)).toEqual(read('contents.json'));
-    expect([await store.readRecords('running'), (await store.readLabelled(0, 9)).rows]).toEqual([[], []]);
+    expect([await store.records.list('running'), (await store.learning.readLabelled(0, 9)).rows]).toEqual([
+      [],
+      [],
+    ]);
     await expect(store.append('etl', { seconds: 1 })).rejects.toThrow(/for reading only/);
     await store.close();
     expect(readdirSync(dirname(path))).toEqual(['store.db']);

@@ -40,7 +40,7 @@ test('an import is hidden while others write, and then makes the readers that it
   let before;
   const { result, other } = await importing(async (other) => {
     await other.append('etl', { id: 'meanwhile', seconds: 1, labels });
-    before = [await other.readLog('etl', 0, 10), await other.readLabelled(0, 10)];
+    before = [await other.learning.readLog('etl', 0, 10), await other.learning.readLabelled(0, 10)];
     expect(await runCounts(other)).toEqual({ etl: 2 });
     expect(await other.read('new')).toEqual([]);
     await expect(other.appendAll(entries)).rejects.toThrow(/another import/);
@@ -50,7 +50,7 @@ test('an import is hidden while others write, and then makes the readers that it
     ['r2', 'meanwhile'],
     ['meanwhile'],
   ]);
-  const after = [await other.readLog('etl', 0, COUNT), await other.readLabelled(0, COUNT)];
+  const after = [await other.learning.readLog('etl', 0, COUNT), await other.learning.readLabelled(0, COUNT)];
   expect(after.map(({ rows }) => rows.length)).toEqual([COUNT / 2 + 1, COUNT / 10 + 1]);
   for (const log of [0, 1]) expect(after[log].revision).not.toBe(before[log].revision);
   const times = after[0].rows.slice(1, -1).map(({ run }) => run.time);
@@ -61,10 +61,10 @@ test('an import that nobody overtook voids nothing that was learnt', async () =>
   let before;
   const { result, other } = await importing(async (other) => {
     await other.append('unrelated', { seconds: 1 });
-    before = await other.readLog('etl', 0, 0);
+    before = await other.learning.readLog('etl', 0, 0);
   });
   await result;
-  expect(await other.readLog('etl', 0, 0)).toEqual(before);
+  expect(await other.learning.readLog('etl', 0, 0)).toEqual(before);
 });
 
 test('a dead import shows nothing, takes no id from a real run, and is cleared by the next', async () => {
@@ -75,7 +75,7 @@ test('a dead import shows nothing, takes no id from a real run, and is cleared b
   expect(await runCounts(other)).toEqual({ new: 1 });
   expect(await other.appendAll(entries.slice(0, 2000))).toEqual({ added: 1999, known: 1 });
   expect(await runCounts(other)).toEqual({ etl: 1000, new: 1000 });
-  expect((await other.readLabelled(0, COUNT)).rows).toHaveLength(200);
+  expect((await other.learning.readLabelled(0, COUNT)).rows).toHaveLength(200);
   expect(withSqlite(path, 'SELECT count(*) AS runs FROM runs')).toEqual([{ runs: 2000 }]);
 });
 

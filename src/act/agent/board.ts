@@ -33,11 +33,11 @@ export class Board {
   /** Takes or renews the right to decide. */
   takeLock(signal: AbortSignal): Promise<boolean> {
     const seconds = Math.max(LEAST_LEASE_SECONDS, SILENT_STEPS * this.#settings.stepSeconds);
-    return this.#store.takeLock(this.#lock.name, this.holder, seconds, { signal });
+    return this.#store.records.takeLock(this.#lock.name, this.holder, seconds, { signal });
   }
 
   releaseLock(signal: AbortSignal): Promise<void> {
-    return this.#store.releaseLock(this.#lock.name, this.holder, { signal });
+    return this.#store.records.releaseLock(this.#lock.name, this.holder, { signal });
   }
 
   async publish(bulletin: Bulletin, signal: AbortSignal): Promise<void> {
@@ -51,7 +51,7 @@ export class Board {
 
   /** The latest of every other agent in the group, for an hour after it has fallen silent. */
   async otherBulletins(signal: AbortSignal): Promise<Bulletin[]> {
-    const records = await this.#store.readRecords('outlook', { signal });
+    const records = await this.#store.records.list('outlook', { signal });
     return records
       .filter(({ key }) => key.startsWith(`${this.#settings.group}\n`) && key !== this.#ownKey)
       .flatMap(({ text }) => this.#parse(text, checkBulletin) ?? []);
@@ -83,11 +83,16 @@ export class Board {
   }
 
   #put(kind: RecordKind, key: string, content: object, options: RecordOptions): Promise<boolean> {
-    return this.#store.putRecord(kind, key, JSON.stringify({ format: FORMAT, version: 1, content }), options);
+    return this.#store.records.put(
+      kind,
+      key,
+      JSON.stringify({ format: FORMAT, version: 1, content }),
+      options,
+    );
   }
 
   async #get<T>(kind: RecordKind, key: string, check: Check<T>, signal: AbortSignal): Promise<T | undefined> {
-    const record = await this.#store.readRecord(kind, key, { signal });
+    const record = await this.#store.records.read(kind, key, { signal });
     return record && this.#parse(record.text, check);
   }
 

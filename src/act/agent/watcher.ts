@@ -78,7 +78,7 @@ export class Watcher {
     if (!store) return;
     const [running, readings] = await Promise.all([
       readRunning(store, signal),
-      store.readReadings(
+      store.learning.readReadings(
         time - 1000 * scheduler.staleSeconds,
         hosts.length === 1 ? hosts[0]!.spec.id : undefined,
         { signal },

@@ -40,18 +40,22 @@ export class PoolHistory {
   async save(store: TupleStore, signal?: AbortSignal): Promise<void> {
     const unsaved = this.#unsaved;
     if (unsaved < WORTH_SAVING) return;
-    await store.putRecord('first-runs', SNAPSHOT_KEY, sealed(this.#progress), { signal });
+    await store.records.put('first-runs', SNAPSHOT_KEY, sealed(this.#progress), { signal });
     this.#unsaved = Math.max(0, this.#unsaved - unsaved);
   }
 
   async #update(store: TupleStore, signal?: AbortSignal): Promise<Pool> {
     for (;;) {
       const progress = this.#progress;
-      const { revision, rows } = await store.readLabelled(progress?.position ?? 0, progress ? PAGE_ROWS : 0, {
-        signal,
-      });
+      const { revision, rows } = await store.learning.readLabelled(
+        progress?.position ?? 0,
+        progress ? PAGE_ROWS : 0,
+        {
+          signal,
+        },
+      );
       if (progress?.revision !== revision) {
-        const record = await store.readRecord('first-runs', SNAPSHOT_KEY, { signal });
+        const record = await store.records.read('first-runs', SNAPSHOT_KEY, { signal });
         this.#progress = restored(record?.text, revision) ?? { revision, position: 0, pool: newPool() };
         this.#unsaved = 0;
         continue;

@@ -91,7 +91,7 @@ describe('one agent', () => {
     const store = await TupleStore.open(':memory:');
     const { world, agent } = crowded({}, { store });
     for (const cpu of [1, 1, 1, 1, 1, 1, 1, 1].map((each, index) => (index < 3 ? each : 5))) {
-      await store.writeReading({ host: 'right', time: world.time, seconds: 1, probe: { cpu } });
+      await store.learning.writeReading({ host: 'right', time: world.time, seconds: 1, probe: { cpu } });
       await world.run(3, agent);
     }
     expect((await world.run(30, agent)).at(-1).decisions).toMatchObject([{ cause: 'suffers-anywhere' }]);
