@@ -39,6 +39,8 @@ const POLICIES = Object.entries({
   agent: agent(AGENT, { horizons: [2, 4, 8], pool: (task) => task.runHere() }),
 });
 
+// Exiting ends the neighbours, which a signal alone would leave behind.
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
 const once = openJournal(values);
 const speed = values.simulated ? 0 : await once('speed', hashRoundsPerSecond);
 const results = scenarios.map(() => POLICIES.map((): Partial<LiveResult>[] => []));

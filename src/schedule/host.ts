@@ -37,6 +37,7 @@ export class Host {
   #wanted: { by: Workload; load: Load } | undefined;
   #crowd: Crowd | undefined;
   #crowdRevision = 0;
+  #lasting: Map<Workload, Load | undefined> | undefined;
   #unregistered: { load: Load | undefined; time: number } | undefined;
 
   constructor(spec: HostSpec, affinity: Affinity, timing: Timing) {
@@ -51,7 +52,13 @@ export class Host {
   }
 
   touch(): void {
-    this.#summary = this.#hidden = this.#wanted = this.#crowd = this.#unregistered = undefined;
+    this.#summary =
+      this.#hidden =
+      this.#wanted =
+      this.#crowd =
+      this.#unregistered =
+      this.#lasting =
+        undefined;
   }
 
   summary(without?: Workload): Summary {
@@ -90,14 +97,10 @@ export class Host {
 
   /** A resident and the crowd around it, with only the demand that there is evidence will last. */
   lasting(resident: Workload): { load: Load; crowd: Crowd } {
-    const timing = this.#timing;
-    const loads = new Map([...this.residents].map((each) => [each, each.lastingLoad(timing)]));
-    const hidden = this.#hiddenFactors([...loads.values()]);
-    const loadOf = (workload: Workload): Load | undefined => {
-      const load = loads.get(workload);
-      return load ? withHidden(load, workload.outlook?.floors ?? [], hidden) : wantedLoad(workload);
-    };
-    const crowd = this.#gather(resident, loadOf, this.background.load(timing.now(), true));
+    this.#lasting ??= this.#lastingLoads();
+    const loadOf = (workload: Workload): Load | undefined =>
+      this.#lasting!.get(workload) ?? wantedLoad(workload);
+    const crowd = this.#gather(resident, loadOf, this.background.load(this.#timing.now(), true));
     return { load: loadOf(resident)!, crowd };
   }
 
@@ -175,6 +178,18 @@ export class Host {
     for (const workload of this.residents) add(workload);
     for (const workload of this.arrivals) if (workload.host !== this) add(workload);
     return summary;
+  }
+
+  #lastingLoads(): Map<Workload, Load | undefined> {
+    const residents = [...this.residents];
+    const loads = residents.map((each) => each.lastingLoad(this.#timing));
+    const hidden = this.#hiddenFactors(loads);
+    return new Map(
+      residents.map((each, index) => [
+        each,
+        loads[index] && withHidden(loads[index], each.outlook?.floors ?? [], hidden),
+      ]),
+    );
   }
 
   #hiddenFactors(loads = [...this.residents].map(({ load }) => load)): number[] {

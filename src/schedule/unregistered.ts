@@ -29,7 +29,7 @@ export function inferUnregistered(
   capacity: Amounts,
   host: Omit<HostReport, 'time'> | undefined,
   residents: readonly Use[],
-  lastSlowdown = ASSUMED_SLOWDOWN,
+  lastSlowdown: number | undefined,
 ): Inferred {
   const known = { cpu: 0, io: 0, waiting: 0 };
   let timedCpu: number | undefined;
@@ -61,8 +61,10 @@ export function inferUnregistered(
   const queued = waiting === undefined ? undefined : slowdownOf(used, waiting, least);
   return {
     io,
-    cpu: Math.max(others * (slowdown ?? queued ?? lastSlowdown), stolen),
-    slowdown: others >= cores / 2 ? slowdown : undefined,
+    cpu: Math.max(others * (slowdown ?? queued ?? lastSlowdown ?? ASSUMED_SLOWDOWN), stolen),
+    // One sample is coarse, so it is averaged with the last, harmonically as befits a ratio.
+    slowdown:
+      slowdown && others >= cores / 2 ? 2 / (1 / slowdown + 1 / (lastSlowdown ?? slowdown)) : undefined,
   };
 }
 

@@ -66,9 +66,14 @@ async function startNeighbour(cpu: number) {
     running = busy;
   };
   setBusy(false);
-  const stop = () => {
+  const end = () => {
     setBusy(true);
     child.kill();
+  };
+  process.once('exit', end);
+  const stop = () => {
+    process.off('exit', end);
+    end();
     return once(child, 'exit');
   };
   return { setBusy, stop };
