@@ -1,4 +1,4 @@
-import { chmodSync, readFileSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync } from 'node:fs';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import {
   collectDomain,
@@ -6,6 +6,7 @@ import {
   LiveMigrationMover,
   VcpuPinMover,
 } from '../../src/adapters/libvirt/index.js';
+import { cli } from '../support/cli.js';
 import { scratchFolder } from '../support/folders.js';
 
 const UUID = '336df552-5faa-4eb0-9ab6-1cb2ac1a6097';
@@ -21,10 +22,28 @@ function useVirsh(script) {
   return folder;
 }
 
-test('an empty URI, which virsh would take for its default daemon, is refused', () => {
-  expect(() => libvirtDomains({ uri: '' })).toThrow(/uri must be a libvirt URI/);
-  expect(() => collectDomain('db', {})).toThrow(/uri must be a libvirt URI/);
-  expect(() => new LiveMigrationMover({ hosts: { a: '' } })).toThrow(/hosts.a must be a libvirt URI/);
+test.each(['', ' ', undefined, null])(
+  'the URI %j, for which virsh would use its default daemon, is refused',
+  (uri) => {
+    useVirsh();
+    expect(() => libvirtDomains({ uri })).toThrow(/uri must be a libvirt URI/);
+    expect(() => collectDomain('db', { uri })).toThrow(/uri must be a libvirt URI/);
+    expect(() => new VcpuPinMover({ uri, hosts: { a: [0] } })).toThrow(/uri must be a libvirt URI/);
+    expect(() => new LiveMigrationMover({ hosts: { a: uri } })).toThrow(/hosts.a must be a libvirt URI/);
+  },
+);
+
+test('forerun agent calls virsh only with a URI that it was given', async () => {
+  const log = `${useVirsh('echo "$2" >> "$0.log"')}/virsh.log`;
+  const agent = (...flags) => cli(['agent', '--count', '1', ...flags]);
+  for (const [flags, message] of [
+    [['--libvirt', ''], '--libvirt must be a libvirt URI'],
+    [['--libvirt', uri, '--migrate-to', 'b= '], '--migrate-to must be a libvirt URI'],
+  ])
+    expect(await agent(...flags)).toMatchObject({ exitCode: 2, stderr: expect.stringContaining(message) });
+  expect(existsSync(log)).toBe(false);
+  expect((await agent('--libvirt', uri)).exitCode).toBe(0);
+  expect(new Set(readFileSync(log, 'utf8').trim().split('\n'))).toEqual(new Set([`--connect=${uri}`]));
 });
 
 test('bad moves and signals are named before virsh is looked for', async () => {

@@ -5,7 +5,7 @@ import { LiveMigrationMover } from '../../act/libvirt-migration-mover.js';
 import { VcpuPinMover } from '../../act/libvirt-pin-mover.js';
 import type { Mover } from '../../act/mover.js';
 import { ForerunError } from '../../core/errors.js';
-import { parseCpuList } from '../../system/libvirt.js';
+import { checkLibvirtUri, parseCpuList } from '../../system/libvirt.js';
 import { cgroupsUnder } from '../../usage/cgroup-source.js';
 import { libvirtDomains } from '../../usage/libvirt.js';
 import { processTrees } from '../../usage/process-source.js';
@@ -45,7 +45,7 @@ export function cpuSetArgument(text: string): [string, number[]] {
 export function destinationArgument(text: string): [string, string] {
   const [, host, uri] = /^([^=]+)=(.+)$/.exec(text) ?? [];
   if (host === undefined) throw new InvalidArgumentError('Expected a host and its libvirt URI, as HOST=URI.');
-  return [host, uri!];
+  return [host, checkLibvirtUri('the URI of --migrate-to', uri)];
 }
 
 export function agentOptionsOf(flags: AgentFlags): AgentOptions {
@@ -53,7 +53,7 @@ export function agentOptionsOf(flags: AgentFlags): AgentOptions {
   const sources = [
     ...(pids || childrenOf ? [processTrees({ pids, childrenOf })] : []),
     ...cgroupParent.map((parent) => cgroupsUnder(parent)),
-    ...(libvirt === undefined ? [] : [libvirtDomains({ uri: libvirt })]),
+    ...(libvirt === undefined ? [] : [libvirtDomains({ uri: checkLibvirtUri('--libvirt', libvirt) })]),
   ];
   const cpuSets = cpuSet && Object.fromEntries(cpuSet);
   const refusals: [applies: unknown, message: string][] = [
