@@ -1,6 +1,6 @@
 import type { Prediction } from '../runtime/prediction.js';
 import type { TimeLeft } from '../runtime/time-left.js';
-import { sum } from '../core/statistics.js';
+import { clamp, sum } from '../core/statistics.js';
 
 /** A duration as a function of a standard normal score, which is how durations are made to move together. */
 export interface DurationCurve {
@@ -13,6 +13,7 @@ export interface DurationCurve {
 
 const WIDEST_SCORE = 3.5;
 const POINTS_PER_SCORE = 6;
+const LEAST_LOG_WIDTH = 2;
 const SCORES = Array.from(
   { length: 2 * WIDEST_SCORE * POINTS_PER_SCORE + 1 },
   (_, index) => index / POINTS_PER_SCORE - WIDEST_SCORE,
@@ -68,11 +69,22 @@ export function secondsAt({ seconds }: DurationCurve, score: number): number {
   return seconds[below]! + (place - below) * (seconds[below + 1]! - seconds[below]!);
 }
 
-/** The inverse of {@link secondsAt}. Past the curve's ends the score goes on growing with log time. */
-export function scoreAt({ seconds }: DurationCurve, value: number): number {
+/** Past a curve's ends, the score goes on growing with log time at its mean rate. */
+function scorePerLog({ seconds }: DurationCurve): number {
+  return (2 * WIDEST_SCORE) / Math.max(Math.log(seconds.at(-1)! / seconds[0]!), LEAST_LOG_WIDTH);
+}
+
+/** As {@link secondsAt}, but it goes on past the curve's ends. */
+export function secondsBeyond(curve: DurationCurve, score: number): number {
+  const excess = score - clamp(score, -WIDEST_SCORE, WIDEST_SCORE);
+  return secondsAt(curve, score) * Math.exp(excess / scorePerLog(curve));
+}
+
+/** The inverse of {@link secondsBeyond}. */
+export function scoreAt(curve: DurationCurve, value: number): number {
+  const { seconds } = curve;
   const above = seconds.findIndex((each) => each > value);
-  const [least, most] = [seconds[0]!, seconds.at(-1)!];
-  const perLog = (2 * WIDEST_SCORE) / Math.max(Math.log(most / least), 0.1);
+  const [least, most, perLog] = [seconds[0]!, seconds.at(-1)!, scorePerLog(curve)];
   if (above < 0) return WIDEST_SCORE + perLog * Math.log(value / most);
   if (above === 0) return -WIDEST_SCORE + perLog * Math.log(value / least);
   return (

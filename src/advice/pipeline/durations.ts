@@ -1,7 +1,7 @@
 import { Random } from '../../core/random.js';
-import { probabilityOf, scoreAt, scoreOf, secondsAt } from '../duration-curve.js';
+import { probabilityOf, scoreAt, scoreOf, secondsAt, secondsBeyond } from '../duration-curve.js';
 import type { JobModel } from './job-model.js';
-import { correlationOf, scoresGiven, withRunning } from './shared-errors.js';
+import { correlationOf, evidenceOf, scoresGiven } from './shared-errors.js';
 
 /** One job's model, with its steps' places in the pipeline. */
 export interface PlacedModel {
@@ -35,10 +35,10 @@ export function* drawDurations(
   const evidence = jobs.map(({ model, indexes }) => {
     const running = indexes.flatMap((index, step) => {
       const { elapsedSeconds } = progress[index]!;
-      return elapsedSeconds ? model.evidenceOf(step, elapsedSeconds) : [];
+      return elapsedSeconds ? { step, seconds: elapsedSeconds } : [];
     });
-    // A lone step's own time left allows for its elapsed time exactly, below.
-    return model.loading === 1 && running.length > 0 ? undefined : withRunning(model.evidence, running);
+    const likelihood = model.likelihood(running);
+    return likelihood && evidenceOf(likelihood);
   });
   const { shared, jobs: scores } = scoresGiven(evidence, correlationOf(jobs.map(({ model }) => model)));
   // A Latin hypercube: every score goes through the same evenly spread values, each in an order of its own.
@@ -51,7 +51,7 @@ export function* drawDurations(
     jobs.forEach(({ model: { level, loading, steps }, indexes }, job) => {
       const { offset, slope, deviation } = scores[job]!;
       const score = offset + slope * common + deviation * ownScores[job]![draw]!;
-      const factor = level ? secondsAt(level, score) : 1;
+      const factor = level ? secondsBeyond(level, score) : 1;
       const spread = Math.sqrt(1 - loading ** 2);
       for (let step = 0; step < indexes.length; step++) {
         const { done, elapsedSeconds = 0, limitSeconds } = progress[indexes[step]!]!;

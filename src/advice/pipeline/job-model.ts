@@ -1,12 +1,13 @@
 import type { Conditions } from '../../core/run.js';
+import { sum } from '../../core/statistics.js';
 import { Prediction } from '../../runtime/prediction.js';
-import { curveOfPrediction, type DurationCurve, scoreAt } from '../duration-curve.js';
+import { curveOfPrediction, type DurationCurve, probabilityOf, scoreAt } from '../duration-curve.js';
 import type { Execution } from './executions.js';
 
-/** An observation of a standard normal score, with the variance of its error. */
-export interface Evidence {
-  score: number;
-  variance: number;
+/** A step that has not ended, by its place among the job's steps, and how long it has run. */
+export interface RunningStep {
+  step: number;
+  seconds: number;
 }
 
 /**
@@ -18,10 +19,8 @@ export interface JobModel {
   level?: DurationCurve;
   loading: number;
   steps: { scale: number; curve: DurationCurve }[];
-  /** What its finished steps say of `z`. */
-  evidence?: Evidence;
-  /** What it would say of `z` if a step took this long. */
-  evidenceOf(step: number, seconds: number): Evidence;
+  /** The log likelihood of `z`, given its finished steps and these. Undefined if they say nothing. */
+  likelihood(running: RunningStep[]): ((z: number) => number) | undefined;
   /** For each earlier execution, how much slower than expected the job was, in any one unit. */
   pastErrors: Map<string, number>;
 }
@@ -36,6 +35,10 @@ export interface JobKnowledge {
 
 /** Of a prediction's variance, the share that several steps of one job are taken to have in common. */
 const SHARED_VARIANCE = 0.5;
+/** Keeps the likelihood of a lone step's score smooth enough to integrate. */
+const LEAST_SPREAD = 0.1;
+/** A running step that is further out than this is stuck, and says no more of the others. */
+const FURTHEST_SCORE = 4;
 /** Sizes within 2 % of each other share a prediction. */
 const SIZE_STEP = 0.02;
 /** A step without history is taken to last between a tenth of, and ten times, a typical step. */
@@ -61,12 +64,12 @@ export function predictedModel(
   });
   const any = curves.find(Boolean);
   if (!any) return undefined;
-  const model = modelOfCurves(curves.map((curve) => curve ?? any));
-  const meanScore = ({ totalScore, predictedRuns }: Execution): number => totalScore / predictedRuns;
-  for (const execution of past)
-    if (execution.predictedRuns > 0) model.pastErrors.set(execution.id, meanScore(execution));
-  if (current?.predictedRuns)
-    model.evidence = evidenceAt(meanScore(current), model.loading, current.predictedRuns);
+  const model = modelOfCurves(
+    curves.map((curve) => curve ?? any),
+    current,
+  );
+  for (const { id, totalScore, predictedRuns } of past)
+    if (predictedRuns > 0) model.pastErrors.set(id, totalScore / predictedRuns);
   return model;
 }
 
@@ -75,16 +78,25 @@ export function unknownModel(typicalSeconds: number, steps: number): JobModel {
   return modelOfCurves(Array<DurationCurve>(steps).fill(curveOfPrediction(Prediction.fromQuantiles(guess))));
 }
 
-function modelOfCurves(curves: DurationCurve[]): JobModel {
+function modelOfCurves(curves: DurationCurve[], current?: Execution): JobModel {
   const loading = curves.length === 1 ? 1 : Math.sqrt(SHARED_VARIANCE);
+  const spread = Math.max(Math.sqrt(1 - loading ** 2), LEAST_SPREAD);
+  const { totalScore = 0, predictedRuns: runs = 0 } = current ?? {};
   return {
     loading,
     steps: curves.map((curve) => ({ scale: 1, curve })),
-    evidenceOf: (step, seconds) => evidenceAt(scoreAt(curves[step]!, seconds), loading, 1),
+    likelihood(running) {
+      // A lone step's elapsed time is allowed for when its duration is drawn, and must not count twice.
+      if (running.length > 0 ? curves.length === 1 : runs === 0) return undefined;
+      const reached = running.map(({ step, seconds }) => scoreAt(curves[step]!, seconds));
+      return (z) =>
+        (totalScore * loading * z - (runs * (loading * z) ** 2) / 2) / spread ** 2 +
+        sum(
+          reached.map((score) =>
+            Math.log(probabilityOf(Math.max((loading * z - score) / spread, -FURTHEST_SCORE))),
+          ),
+        );
+    },
     pastErrors: new Map(),
   };
-}
-
-function evidenceAt(meanScore: number, loading: number, runs: number): Evidence {
-  return { score: meanScore / loading, variance: (1 / loading ** 2 - 1) / runs };
 }

@@ -2,9 +2,9 @@
 // execution, and scatter round it by their size, their labels and chance.
 import type { Conditions } from '../../core/run.js';
 import { clamp, mean, quantileOfSorted, sum } from '../../core/statistics.js';
-import { curveOfScores, type DurationCurve, probabilityOf, scoreAt } from '../duration-curve.js';
+import { curveOfScores, type DurationCurve, probabilityOf, secondsBeyond } from '../duration-curve.js';
 import type { Execution, SampledRun } from './executions.js';
-import type { Evidence, JobKnowledge, JobModel } from './job-model.js';
+import type { JobKnowledge, JobModel } from './job-model.js';
 import { forecastLevel, type Normal } from './level-forecast.js';
 
 /** The prior exponent of size within an execution, and its weight as a sum of squared log sizes. */
@@ -12,8 +12,12 @@ const PRIOR_EXPONENT = { value: 0.7, weight: 0.5 };
 const STEEPEST_EXPONENT = 2;
 /** The scatter of steps is taken from the latest executions. */
 const SCATTER_EXECUTIONS = 4;
-/** However many steps are done, the rest can differ from them by this much in log time. */
-const LEAST_LEVEL_ERROR = 0.08;
+/** Steps that run at about the same time share this much of their scatter, so they say less of the later ones. */
+const NEIGHBOUR_CORRELATION = 0.4;
+/** As a coefficient of variation. With less, one slow step would decide the level. */
+const LEAST_SCATTER = 0.15;
+/** A Weibull law's shape is close to its coefficient of variation to this power (Justus et al., 1978). */
+const WEIBULL_SHAPE_POWER = -1.086;
 
 type Described = Pick<Conditions, 'size' | 'labels'>;
 
@@ -51,21 +55,40 @@ export function parallelModel(
   const level = curveOfMixture(forecastLevel(levels, { logSteps: Math.log(steps.length), logSize: centre }));
 
   const scales = steps.map((step) => scaleOf(step, centre));
-  const evidenceAt = (seconds: number, runs: number): Evidence => {
-    const error = Math.exp(Math.sqrt(scatter / runs + LEAST_LEVEL_ERROR ** 2));
-    const deviation = (scoreAt(level, seconds * error) - scoreAt(level, seconds / error)) / 2;
-    return { score: scoreAt(level, seconds), variance: deviation ** 2 };
-  };
+  const { runs = 0, sample = [] } = current ?? {};
+  const finished = sample.map((run) => run.seconds / scaleOf(run, centre));
   return {
     level,
     loading: 0,
     steps: scales.map((scale) => ({ scale, curve })),
-    evidence: current && evidenceAt(levelOf(current, centre), current.runs),
-    evidenceOf: (step, seconds) => evidenceAt(seconds / scales[step]!, 1),
+    likelihood(running) {
+      if (runs + running.length === 0) return undefined;
+      const elapsed = running.map(({ step, seconds }) => seconds / scales[step]!);
+      const ofLevel = censoredLikelihood(ratios, { runs, finished, elapsed });
+      return (z) => ofLevel(secondsBeyond(level, z));
+    },
     pastErrors: new Map(
       past.map(({ id }, index) => [id, levels[index]!.level - exponent * (levels[index]!.logSize ?? 0)]),
     ),
   };
+}
+
+/**
+ * The log likelihood of a level, if steps scatter round it like `ratios`, by a Weibull law. Running steps count as
+ * censored: without them the first to finish, which are the short ones, would stand for all.
+ */
+function censoredLikelihood(
+  ratios: Float64Array,
+  { runs, finished, elapsed }: { runs: number; finished: number[]; elapsed: number[] },
+): (level: number) => number {
+  const deviation = Math.sqrt(mean(ratios.map((ratio) => (ratio - 1) ** 2)));
+  const shape = Math.max(deviation, LEAST_SCATTER) ** WEIBULL_SHAPE_POWER;
+  const exposures = (seconds: ArrayLike<number>): number[] => Array.from(seconds, (each) => each ** shape);
+  const exposure =
+    ((runs && runs * mean(exposures(finished))) + sum(exposures(elapsed))) / mean(exposures(ratios));
+  // Kish's design effect.
+  const weight = 1 / (1 + NEIGHBOUR_CORRELATION * (runs + elapsed.length - 1));
+  return (level) => -weight * (runs * shape * Math.log(level) + exposure / level ** shape);
 }
 
 /** What the run-time model makes of each set of labels, up to a common factor. */

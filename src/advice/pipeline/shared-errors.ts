@@ -1,13 +1,23 @@
 // The jobs of one execution err together. Each job's score z is √ρ times a score that all share, plus a part of its
 // own. This estimates ρ from earlier executions, and what the steps so far say of every score.
 import { clamp, mean, sum } from '../../core/statistics.js';
-import { probabilityOf } from '../duration-curve.js';
-import type { Evidence, JobModel } from './job-model.js';
+import type { JobModel } from './job-model.js';
 
 /** The correlation before any execution tells, and the number of executions that it counts as. */
 const PRIOR = { correlation: 0.5, executions: 2 };
 const CORRELATION_RANGE = [0.1, 0.95] as const;
-const LEAST_VARIANCE = 1e-4;
+const GRID_STEP = 0.05;
+const WIDEST_SCORE = 15;
+const GRID = Array.from(
+  { length: (2 * WIDEST_SCORE) / GRID_STEP + 1 },
+  (_, index) => index * GRID_STEP - WIDEST_SCORE,
+);
+
+/** An observation of a standard normal score, with the variance of its error. */
+interface Evidence {
+  score: number;
+  variance: number;
+}
 
 /** A job's score given the shared one, `s`, is `offset + slope × s + deviation × e`, with `e` standard normal. */
 export interface JobScore {
@@ -40,24 +50,16 @@ export function correlationOf(models: JobModel[]): number {
   return clamp(estimate, ...CORRELATION_RANGE);
 }
 
-/**
- * Adds what running steps say to what finished ones do. Without it the first steps to finish, which are the short
- * ones, would stand for all. A running step counts as the score that it is expected to reach, weighted by how
- * surprising it is that it has not ended yet.
- */
-export function withRunning(finished: Evidence | undefined, running: Evidence[]): Evidence | undefined {
-  const finishedPrecision = finished ? 1 / Math.max(finished.variance, LEAST_VARIANCE) : 0;
-  let [precision, total] = [finishedPrecision, finishedPrecision * (finished?.score ?? 0)];
-  for (const { score, variance } of running.toSorted((one, other) => other.score - one.score)) {
-    const [expected, spread] = [total / (1 + precision), Math.sqrt(variance + 1 / (1 + precision))];
-    const reached = (score - expected) / spread;
-    // The mean of a standard normal beyond `reached`, by Birnbaum's bound on Mills' ratio.
-    const beyond = Math.max(0, (3 * reached + Math.sqrt(reached ** 2 + 8)) / 4);
-    const weight = probabilityOf(reached) / Math.max(variance, 1 - probabilityOf(reached), LEAST_VARIANCE);
-    precision += weight;
-    total += weight * (expected + spread * beyond);
-  }
-  return precision > 1e-6 ? { score: total / precision, variance: 1 / precision } : undefined;
+/** The normal observation that moves a standard normal score as this log likelihood does, by matching moments. */
+export function evidenceOf(likelihood: (score: number) => number): Evidence | undefined {
+  const logWeights = GRID.map((score) => likelihood(score) - score ** 2 / 2);
+  const best = Math.max(...logWeights);
+  const weights = logWeights.map((logWeight) => Math.exp(logWeight - best));
+  const expected = (of: (score: number) => number): number =>
+    sum(GRID.map((score, index) => of(score) * weights[index]!)) / sum(weights);
+  const centre = expected((score) => score);
+  const variance = expected((score) => (score - centre) ** 2) + GRID_STEP ** 2 / 12;
+  return variance < 1 ? { score: centre / (1 - variance), variance: variance / (1 - variance) } : undefined;
 }
 
 /** The posterior of the shared score and of each job's, given each job's evidence. */
