@@ -13,7 +13,10 @@ export interface LearnerSnapshot {
 export interface Learner {
   /** Changes nothing. Undefined while there is nothing to go on. */
   predict(conditions: Conditions): Prediction | undefined;
-  /** Ignores outcomes other than `ok`. Overlapping calls apply in order, and a refused run changes nothing. */
+  /**
+   * Only an `ok` run gives a duration; a `timeout` gives a lower bound, which the default learner alone uses.
+   * Overlapping calls apply in order, and a refused run changes nothing.
+   */
   learn(tuple: Tuple): Promise<void>;
   toJSON(): LearnerSnapshot;
 }

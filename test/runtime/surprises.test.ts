@@ -34,6 +34,18 @@ describe('a new host', () => {
       expect(off(model.predict({ host, time: 3100 * MINUTE }).seconds, 50)).toBeLessThan(0.15);
   });
 
+  it('follows a step on ten hosts, and its rollback, before each host has shown it', async () => {
+    const level = (index) => (index >= 200 && index < 240 ? 50 : 10);
+    const runs = trace(244, (index, noise) => ({
+      host: `h${index % 10}`,
+      seconds: level(index) * noise(0.05),
+    }));
+    const model = await modelOf(runs.slice(0, 204));
+    expect(off(model.predict({ host: 'h7' }).seconds, 50)).toBeLessThan(0.15);
+    await taught(model, runs.slice(204));
+    expect(off(model.predict({ host: 'h7' }).seconds, 10)).toBeLessThan(0.15);
+  });
+
   it('is no stranger to a history that names no host', async () => {
     const model = await modelOf(steady(40, 0.03));
     expect(model.predict({ host: 'here' }).toJSON()).toEqual(model.predict().toJSON());
@@ -95,6 +107,24 @@ describe('a job that hits or misses a cache', () => {
     },
   );
 
+  it.each([1, 4, 20, 1e6])('does so on %i hosts, where a few misses in a row are no step', async (hosts) => {
+    for (const seed of [1, 2, 3]) {
+      const make = (_, noise, random) => ({
+        host: `h${random.below(hosts)}`,
+        seconds: (random.next() < 0.3 ? 120 : 2) * noise(0.08),
+      });
+      const runs = trace(250, make, seed);
+      const model = await modelOf(runs.slice(0, 50));
+      const predicted = [];
+      for (const run of runs.slice(50)) {
+        predicted.push(model.predict(run));
+        await model.learn(run);
+      }
+      expect(off(mean(predicted.map((each) => each.mean)), 0.3 * 120 + 0.7 * 2)).toBeLessThan(0.25);
+      expect(Math.max(...predicted.map(({ high }) => high))).toBeLessThan(2 * 120);
+    }
+  });
+
   it('has its median at the misses and its typical time at the hits, if most miss', async () => {
     const model = await modelOf(
       trace(300, (_, noise, random) => ({ seconds: (random.next() < 0.7 ? 120 : 20) * noise(0.05) })),
@@ -117,6 +147,11 @@ it('widens its range for a signal or a size far outside those seen', async () =>
   expect(width(19, 2)).toBeGreaterThan(10 * width(3, 2));
   expect(width(3, 400)).toBeGreaterThan(5 * width(3, 2));
   expect(width(3.1, 4.2)).toBeLessThan(1.5 * width(3, 2));
+});
+
+it('widens its range for a far larger size, even if size has not mattered so far', async () => {
+  const model = await modelOf(steady(60, 0.03).map((run, index) => ({ ...run, size: 1 + (index % 5) })));
+  expect(widthOf(model.predict({ size: 100 }))).toBeGreaterThan(5 * widthOf(model.predict({ size: 3 })));
 });
 
 it.each([false, true])(

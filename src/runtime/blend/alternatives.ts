@@ -2,6 +2,7 @@ import { median } from '../../core/statistics.js';
 import { LEVELS, MIDDLE } from '../prediction.js';
 import { addErrors } from './ensemble.js';
 import type { RunEstimate } from './estimate.js';
+import type { RunWindow } from './run-window.js';
 import type { BlendState } from './state.js';
 
 /** A level far from the estimate that the evidence does not rule out yet. A limit has to allow for it. */
@@ -26,23 +27,22 @@ export function alternativesTo(state: BlendState, { own, window, best }: RunEsti
   const add = (work: number, chance: number, error = best.scale): void => {
     if (Math.abs(work - best.median) > FAR * error) found.push({ work, chance });
   };
+  const lastLevel = ({ pastRuns }: RunWindow): number =>
+    pastRuns.at(-1)!.work - pastRuns.at(-1)!.effect + best.summary.effect;
   const { pastRuns, deviations, scatterBeforeStep } = window;
   if (
     deviations.length >= 2 &&
     deviations.every((each) => Math.abs(each) > STEP_SCATTERS * scatterBeforeStep)
   )
-    add(best.summary.base + deviations.at(-1)!, LIKELY);
+    add(lastLevel(window), LIKELY);
 
   const chance = own ? FIRST_RUN_CHANCES[pastRuns.length - 1] : LIKELY;
   // An unknown host is predicted from the latest runs, which may all be of one unusual host.
   const fromOneHost = window === pooled && recentHosts.at(-1) === recentHosts.at(-2);
   if (chance === undefined || hosts.length < 2 || !(own || fromOneHost)) return found;
   const others = hosts.filter((host) => host !== (own ?? hosts.at(-1)));
-  const levels = others.map(
-    ({ pastRuns }) => pastRuns.at(-1)!.work - pastRuns.at(-1)!.effect + best.summary.effect,
-  );
-  add(median(levels), chance, addErrors(best.scale, state.hostSpread / FAR));
-  if (own) add(pastRuns.at(-1)!.work - pastRuns.at(-1)!.effect + best.summary.effect, chance);
+  add(median(others.map(lastLevel)), chance, addErrors(best.scale, state.hostSpread / FAR));
+  if (own) add(lastLevel(own), chance);
   return found;
 }
 

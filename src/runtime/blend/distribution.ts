@@ -5,8 +5,7 @@ import { secondsOf } from '../quantile-curve.js';
 import { alternativesTo, includeAlternative } from './alternatives.js';
 import { addErrors } from './ensemble.js';
 import type { RunEstimate } from './estimate.js';
-import { runsAtLevel, WINDOW_LENGTH } from './run-window.js';
-
+import { type PastRun, runsAtLevel, type RunWindow, WINDOW_LENGTH } from './run-window.js';
 import type { BlendState } from './state.js';
 
 /** A coming run's log time without size, at each of `LEVELS`. */
@@ -29,6 +28,12 @@ const HIGH = LEVELS.length - 2;
 /** The empirical distribution is tried once this many runs span this ratio, as those of a job with a cache do. */
 const FEWEST_EMPIRICAL_RUNS = 8;
 const LEAST_SPAN = Math.log(2);
+/** A host with fewer runs than this has its empirical distribution filled up with the runs of all hosts. */
+const TOPPED_UP_RUNS = 64;
+/** The runs of this many hosts already show how hosts differ. */
+const MANY_HOSTS = 8;
+/** In log time: how far the 1 % and 99 % empirical quantiles lie beyond the runs, at the least. */
+const TAIL_GAP = 0.05;
 /** It takes over as its loss falls from the calibrated one's to this share below. */
 const CLEAR_LEAD = 0.08;
 const LOSS_FORGETTING = 0.985;
@@ -51,51 +56,80 @@ export function distributionOf(
   const scale = addErrors(best.scale, extraError);
 
   const { batchRuns } = estimate.query;
-  const count = runsAtLevel(window, batchRuns);
-  const levels = scratch.levels.subarray(0, count);
-  for (let index = 0; index < count; index++) {
-    const run = window.pastRuns[window.pastRuns.length - 1 - index]!;
-    levels[index] = run.work - run.effect + best.summary.effect;
-  }
-  if (batchRuns > 0 && count >= FEWEST_EMPIRICAL_RUNS)
+  const windows = state.hosts.length > 1 && window !== state.pooled ? [window, state.pooled] : [window];
+  const levels = levelsOf(batchRuns > 0 ? [window] : windows, estimate);
+  if (batchRuns > 0 && levels.length >= FEWEST_EMPIRICAL_RUNS)
     return afterBatch(levels.sort(), best.median, extraError);
 
   const calibrated = logQuantilesAround(calibration, best.median, scale);
+  const alternatives = alternativesTo(state, estimate);
+  const { least, most } = extremesOf(windows, estimate);
+  const unseenError =
+    state.hosts.length < MANY_HOSTS
+      ? extraError
+      : Math.sqrt(Math.max(0, extraError ** 2 - estimate.hostError ** 2));
+  // After a jump, a large past error meets a large scale, and their product lies far beyond anything seen.
+  const { pastRuns } = windows.find((each) => each.pastRuns.length >= MARGIN_RUNS) ?? windows.at(-1)!;
+  const margin = noiseMargin(pastRuns, best.scale) + ERROR_REACH * unseenError + 1 / pastRuns.length;
+  holdWithin(calibrated, least, most, margin);
+
+  const quantiles = [...calibrated];
+  let empirical: RunDistribution['empirical'];
+  if (levels.length >= FEWEST_EMPIRICAL_RUNS && most - least > LEAST_SPAN) {
+    const lead = 1 - (quantileLosses.empirical + 1) / (quantileLosses.calibrated + 1);
+    // Past runs say nothing of the error from unfamiliar conditions.
+    const weight = clamp(lead / CLEAR_LEAD, 0, 1) * (best.scale / addErrors(best.scale, unseenError)) ** 4;
+    empirical = { ...empiricalOf(levels.sort(), weight > 0), weight };
+    empirical.quantiles.forEach((quantile, at) => (quantiles[at]! += weight * (quantile - quantiles[at]!)));
+  }
+  for (const alternative of alternatives)
+    includeAlternative(quantiles, alternative, Math.min(best.scale, margin / ERROR_REACH));
+  return { quantiles, calibrated, empirical };
+}
+
+/** The runs at the present level, moved to the present readings. A host with few is topped up with the latest of all. */
+function levelsOf(windows: RunWindow[], { best, query }: RunEstimate): Float64Array {
+  const { levels } = scratch;
+  let count = 0;
+  for (const window of windows) {
+    const { pastRuns } = window;
+    const taken = Math.min(
+      runsAtLevel(window, query.batchRuns),
+      count === 0 ? Infinity : TOPPED_UP_RUNS - count,
+    );
+    for (let back = 1; back <= taken; back++) {
+      const { work, effect } = pastRuns[pastRuns.length - back]!;
+      levels[count++] = work - effect + best.summary.effect;
+    }
+  }
+  return levels.subarray(0, count);
+}
+
+/** Over all `windows`, since a rare slow run on any host can happen on this one too. */
+function extremesOf(windows: RunWindow[], { best, query }: RunEstimate): { least: number; most: number } {
   let least = best.median;
   let most = best.median;
-  // A rare slow run on any host can happen on this one too.
-  for (const each of state.hosts.length > 1 ? [window, state.pooled] : [window]) {
+  for (const window of windows) {
+    const { pastRuns } = window;
     for (
-      let index = each.pastRuns.length - runsAtLevel(each, batchRuns);
-      index < each.pastRuns.length;
+      let index = pastRuns.length - runsAtLevel(window, query.batchRuns);
+      index < pastRuns.length;
       index++
     ) {
-      const { work, effect } = each.pastRuns[index]!;
+      const { work, effect } = pastRuns[index]!;
       const change = best.summary.effect - effect;
       least = Math.min(least, work, work + change);
       most = Math.max(most, work, work + change);
     }
   }
-  // After a jump, a large past error meets a large scale, and their product lies far beyond anything seen.
-  const margin = noiseMargin(estimate) + ERROR_REACH * extraError + 1 / window.pastRuns.length;
-  calibrated.forEach((quantile, at) => {
-    const reach =
-      (margin * (at < LOW || at > HIGH ? 2 * (MIDDLE - 1) : Math.abs(at - MIDDLE))) / (MIDDLE - 1);
-    calibrated[at] = clamp(quantile, least - reach, most + reach);
-  });
+  return { least, most };
+}
 
-  const quantiles = [...calibrated];
-  let empirical: RunDistribution['empirical'];
-  if (count >= FEWEST_EMPIRICAL_RUNS && most - least > LEAST_SPAN) {
-    const lead = 1 - (quantileLosses.empirical + 1) / (quantileLosses.calibrated + 1);
-    // Past runs say nothing of the error from unfamiliar conditions.
-    const weight = clamp(lead / CLEAR_LEAD, 0, 1) * (best.scale / scale) ** 4;
-    empirical = { ...empiricalOf(levels.sort(), weight > 0), weight };
-    empirical.quantiles.forEach((quantile, at) => (quantiles[at]! += weight * (quantile - quantiles[at]!)));
-  }
-  for (const alternative of alternativesTo(state, estimate))
-    includeAlternative(quantiles, alternative, best.scale);
-  return { quantiles, calibrated, empirical };
+function holdWithin(quantiles: number[], least: number, most: number, margin: number): void {
+  quantiles.forEach((quantile, at) => {
+    const reach = margin * (at < LOW || at > HIGH ? 2 : Math.abs(at - MIDDLE) / (MIDDLE - 1));
+    quantiles[at] = clamp(quantile, least - reach, most + reach);
+  });
 }
 
 /** A task of the next batch may be like any of the last ones, and the batch as a whole may be off by `extraError`. */
@@ -109,10 +143,10 @@ function afterBatch(sorted: Float64Array, centre: number, extraError: number): R
 }
 
 /** From the lower quartile of recent errors, which stays small where half of them come from missing a run's mode. */
-function noiseMargin({ window: { pastRuns }, best }: RunEstimate): number {
+function noiseMargin(pastRuns: PastRun[], scale: number): number {
   const { errors } = scratch;
   const count = Math.min(pastRuns.length, MARGIN_RUNS);
-  if (count < FEWEST_EMPIRICAL_RUNS) return ERROR_REACH * best.scale;
+  if (count < FEWEST_EMPIRICAL_RUNS) return ERROR_REACH * scale;
   for (let index = 0; index < count; index++) errors[index] = pastRuns[pastRuns.length - 1 - index]!.error;
   return MARGIN_ERRORS * selectInPlace(errors, count, count >> 2);
 }
@@ -126,7 +160,8 @@ function empiricalOf(sorted: Float64Array, withMean: boolean): { quantiles: numb
   // The next run may be the most extreme yet, so the outer quantiles keep a distance that shrinks with the runs.
   quantiles.forEach(
     (_, at) =>
-      (quantiles[at]! += (at - MIDDLE) / (MIDDLE * count) + (at < LOW ? -0.05 : at > HIGH ? 0.05 : 0)),
+      (quantiles[at]! +=
+        (at - MIDDLE) / (MIDDLE * count) + (at < LOW ? -TAIL_GAP : at > HIGH ? TAIL_GAP : 0)),
   );
   const largest = sorted[count - 1]!;
   let total = 0;

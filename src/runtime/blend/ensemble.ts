@@ -68,6 +68,11 @@ const LOSS_FORGETTING = 0.97;
 const LARGEST_LOSS = 10;
 const FIRST_SCATTER = 0.3;
 const SCATTER_RATE = 0.04;
+/** One run counts in the scatter as at least this much log time, and as at most this many times the scatter. */
+const LEAST_DEVIATION = 0.001;
+const LARGEST_SCATTERS = 4;
+/** The variance of an observation, as a multiple of its absolute error times the usual one. */
+const VARIANCE_FACTOR = 1.5;
 /** The range follows the errors of similar runs to this power, since a few neighbours overstate the difference. */
 const ERROR_RATIO_POWER = 0.7;
 /** In log time. Readings may call for a run slower than any seen, but hardly for one much quicker than the quickest. */
@@ -189,8 +194,8 @@ function weightedMean(estimates: number[], losses: number[]): number {
 
 /** Under log-normal errors, relative error is least about one variance below the median. Phased in over ten runs. */
 function relativeErrorOffset({ slow, errors }: Calibration): number {
-  const [varianceShare, largest] = [0.75, 0.15];
-  return Math.min(varianceShare * slow ** 2, largest) * Math.min(1, errors / 10);
+  const [varianceShare, largest, phaseInRuns] = [0.75, 0.15, 10];
+  return Math.min(varianceShare * slow ** 2, largest) * Math.min(1, errors / phaseInRuns);
 }
 
 /**
@@ -200,7 +205,9 @@ function relativeErrorOffset({ slow, errors }: Calibration): number {
 export function noiseOf(error: number, usual: number, extraError: number, relative = true): number {
   const [smallError, grossError] = [0.7 * usual, 4 * usual];
   const size = Math.max(smallError, Math.abs(error), (error * error) / grossError);
-  return 1.5 * usual * size * (relative ? Math.exp(clamp(error, -1, 1)) : 1) + extraError * extraError;
+  return (
+    VARIANCE_FACTOR * usual * size * (relative ? Math.exp(clamp(error, -1, 1)) : 1) + extraError * extraError
+  );
 }
 
 /**
@@ -226,7 +233,9 @@ export function train(made: EnsembleEstimate, measured: number, cleaned: number,
     }
   }
   const rate = Math.max(SCATTER_RATE, 2 / (++ensemble.runs + 4));
-  ensemble.scatter += rate * (clamp(Math.abs(deviation), 0.001, 4 * ensemble.scatter) - ensemble.scatter);
+  ensemble.scatter +=
+    rate *
+    (clamp(Math.abs(deviation), LEAST_DEVIATION, LARGEST_SCATTERS * ensemble.scatter) - ensemble.scatter);
   const scale = addErrors(made.scale, extraError);
   addError(ensemble.calibration, measured - made.median, scale, made.scale / scale);
 }

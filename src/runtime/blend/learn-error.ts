@@ -28,8 +28,15 @@ const SPREAD_RATE = 0.15;
 const LARGEST_SPREADS = 4;
 /** The squared mean size of a normal error, as a share of its mean square. */
 const SQUARED_MEAN_SHARE = 0.6;
+/** A past run's error is remembered as at most this many times the error expected. */
+const LARGEST_KEPT_ERROR = 4;
+/** Caps on one run's loss: for a new host in units of the error expected, and for probes in log time. */
+const LARGEST_HOST_LOSS = 10;
+const LARGEST_PROBE_LOSS = 2;
 /** The simpler ensembles learn from every run until the best informed one has this many. */
 const WARM_RUNS = 30;
+/** After that the next simpler one learns from one run in this many, and the simplest half as often. */
+const STANDBY_INTERVAL = 3;
 /** How many runs back the second partner of a pair of sizes is. */
 const OLDER_PARTNER = 20;
 
@@ -57,7 +64,10 @@ export function learnFromError(
   }
   run.effect = rounded(best.summary.effect);
   run.error = rounded(
-    Math.min(Math.abs(error) * (best.scale / addErrors(best.scale, extraError)), 4 * best.scale),
+    Math.min(
+      Math.abs(error) * (best.scale / addErrors(best.scale, extraError)),
+      LARGEST_KEPT_ERROR * best.scale,
+    ),
   );
   learnOfHosts(state, estimate, measured);
   scoreDistribution(distribution, estimate, measured);
@@ -99,7 +109,7 @@ function learnOfHosts(state: BlendState, estimate: RunEstimate, measured: number
   }
   if (!newHost) return;
   for (const source of ['own', 'pooled'] as const) {
-    const loss = Math.min(Math.abs(measured - newHost[source]) / best.scale, 10);
+    const loss = Math.min(Math.abs(measured - newHost[source]) / best.scale, LARGEST_HOST_LOSS);
     state.newHostLosses[source] = FORGETTING * state.newHostLosses[source] + loss;
   }
 }
@@ -116,12 +126,12 @@ function trainEnsembles(
   const { runs, method } = best.ensemble;
   const next = ensembles.length - 2;
   for (let index = 0; index <= next; index++) {
-    const turn = index === next ? runs % 3 === 0 : runs % 6 === 1;
+    const turn = index === next ? runs % STANDBY_INTERVAL === 0 : runs % (2 * STANDBY_INTERVAL) === 1;
     if (runs >= WARM_RUNS && !turn) continue;
     const simpler = combineExperts(ensembles[index]!, window, query);
     if (method !== null && index === next) {
       const losses = state.probeLosses;
-      const loss = (work: number): number => Math.min(Math.abs(cleaned - work), 2);
+      const loss = (work: number): number => Math.min(Math.abs(cleaned - work), LARGEST_PROBE_LOSS);
       losses.runs++;
       losses.probed = FORGETTING * losses.probed + loss(estimate.newHost?.own ?? best.work);
       losses.unprobed = FORGETTING * losses.unprobed + loss(simpler.work);

@@ -7,6 +7,10 @@ export const ALWAYS_OUTLIER = Math.log(5);
 /** A run repeats an outlier if it goes at least this share as far. */
 const REPEATS = 0.5;
 const PERSISTENCE_RATE = 0.25;
+/** Outliers are believed at once if at least this share of them have lasted. */
+const USUALLY_LAST = 0.5;
+/** Under unfamiliar conditions, an outlier must lie further out by this many times the error that they add. */
+const UNFAMILIAR_ERRORS = 3;
 /** After this many runs an outlier is too old to sway the experts, and needs no special care. */
 const OUTLIER_MEMORY = 24;
 
@@ -44,13 +48,14 @@ export function outlierExcessOf(
     if (repeated) return 0;
   }
 
-  const usualReach = Math.min(ALWAYS_OUTLIER, OUTLIER_ERRORS * ensemble.calibration.slow) + 3 * extraError;
+  const usualReach =
+    Math.min(ALWAYS_OUTLIER, OUTLIER_ERRORS * ensemble.calibration.slow) + UNFAMILIAR_ERRORS * extraError;
   if (Math.abs(error) <= usualReach || stepped || lastError * error > 0 || window.pastRuns.length < 2)
     return 0;
   outliers.lastError = error;
   // An error larger than any seen so far is treated as an outlier, even if smaller shifts have persisted.
   const unprecedented = Math.abs(error) > ALWAYS_OUTLIER && (work > summary.most || work < summary.least);
-  if (outliers.persistence >= 0.5 && !unprecedented) return 0;
+  if (outliers.persistence >= USUALLY_LAST && !unprecedented) return 0;
   window.outlierExcess = error;
   window.runsSinceOutlier = 0;
   return error;

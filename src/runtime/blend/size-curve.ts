@@ -40,6 +40,12 @@ const OVERHEADS = [0.01, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 40, 100, 400];
 const OVERHEAD_PENALTY = 0.15;
 export const LEAST_EXPONENT = -2;
 export const MOST_EXPONENT = 4;
+/** The curve is refitted after every so many pairs, until so many have been added. */
+const REFITS = [
+  { every: 1, until: 40 },
+  { every: 16, until: 200 },
+  { every: 48, until: Infinity },
+];
 const FIT_ROUNDS = 4;
 /** One imagined residual, so that a perfect fit to a few pairs is not taken as certain. */
 const PRIOR_RESIDUAL = 0.1;
@@ -79,10 +85,13 @@ export function sizeError(curve: SizeCurve, size: number | undefined): number {
     return Math.abs(exponent) * mean(sizes.map((each) => Math.abs(logSize(curve, each) - centre)));
   const distance = Math.abs(logSize(curve, size) - centre);
   // Beyond the sizes seen, the form of the curve is uncertain too, however well it fits them.
-  const beyond = Math.max(
-    0,
-    Math.abs(logSize(curve, size) - logSize(curve, nearestSeen(curve, size))) - NEAR,
-  );
+  // An overhead that hides the size today does not hide a far larger one, so upwards the plain ratio counts.
+  const nearest = nearestSeen(curve, size);
+  const outside =
+    size > nearest && nearest > 0
+      ? Math.log(size) - Math.log(nearest)
+      : Math.abs(logSize(curve, size) - logSize(curve, nearest));
+  const beyond = Math.max(0, outside - NEAR);
   return MEAN_ABSOLUTE * exponentError * distance + FORM_ERROR * beyond;
 }
 
@@ -108,7 +117,8 @@ export function addSize(curve: SizeCurve, size: number): void {
 export function addPair(curve: SizeCurve, from: number, to: number, logRatio: number): boolean {
   if (from === to) return false;
   if (curve.pairs.push([from, to, logRatio]) > MOST_PAIRS) curve.pairs.shift();
-  return ++curve.added < 40 || curve.added % (curve.added < 200 ? 16 : 48) === 0;
+  const added = ++curve.added;
+  return added % REFITS.find(({ until }) => added < until)!.every === 0;
 }
 
 const steps = new Float64Array(MOST_PAIRS);

@@ -1,4 +1,4 @@
-import { mean } from '../../core/statistics.js';
+import { median } from '../../core/statistics.js';
 import type { RunEstimate } from './estimate.js';
 import type { PastRun, RunWindow } from './run-window.js';
 import { type BlendState, windowsOf } from './state.js';
@@ -32,6 +32,8 @@ export function watchForSteps(
   const { host, work, extraError, finished } = run;
   const deviation = work - best.summary.base;
   if (recentHosts.push(host) > MOST_STEP_RUNS) recentHosts.shift();
+  // Once runs have gone back to the old level and forth again, the job has two modes, and there is no step to undo.
+  if (pooled.lastingStep === 0 && deviation / state.sharedStep > -UNDOES) state.sharedStep = 0;
   let stepped = false;
   for (const window of own ? [own, pooled] : [pooled]) {
     if (window.lastingStep !== 0 && deviation / window.lastingStep < -UNDOES) window.lastingStep = 0;
@@ -83,8 +85,9 @@ function isStep(window: RunWindow, deviation: number, scatter: number, extraErro
 function restartLevel(window: RunWindow, level: number): void {
   const { pastRuns, deviations } = window;
   const levels = pastRuns.map(({ work, effect }) => work - effect);
-  const reached = mean([...levels.splice(1 - deviations.length), level]);
-  const step = mean(deviations);
+  // Medians, since a mean of runs from two modes is a level that no run has had.
+  const reached = median([...levels.splice(1 - deviations.length), level]);
+  const step = median(deviations);
   const alike = levels.filter((each) => Math.abs((each - reached) / step) < SAME_LEVEL);
   const seenBefore = alike.length >= Math.max(2, SEEN_SHARE * levels.length);
   // A step that carries on from a lasting one is part of it.
@@ -99,9 +102,11 @@ function restartLevel(window: RunWindow, level: number): void {
  */
 function shareStep(state: BlendState, deviations: number[]): void {
   const involved = state.recentHosts.slice(-deviations.length);
-  const step = mean(deviations);
+  const step = median(deviations);
   const undoes = state.sharedStep * step < 0;
   if (new Set(involved).size < 2 || (state.pooled.lastingStep === 0 && !undoes)) return;
+  // A run at the old level among them points to a job with two modes.
+  if (deviations.some((each) => each / step < SAME_LEVEL)) return;
   state.sharedStep = undoes ? 0 : step;
   // The run that confirmed the step is not in its window yet.
   involved.pop();
