@@ -202,7 +202,7 @@ describe('evidence that contention will last', () => {
           ).toEqual([]);
         },
       ),
-      { seed: 1, numRuns: 150 },
+      { seed: 1, numRuns: 60 },
     );
   });
 

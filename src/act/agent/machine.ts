@@ -16,8 +16,10 @@ export function checkCpuSets(given: Record<string, readonly number[]>): CpuSets 
   for (const [id, cpus] of Object.entries(checkObject('cpuSets', given)))
     sets.set(checkName("a CPU set's name", id), checkCpus(`cpuSets.${id}`, cpus));
   const all = [...sets.values()].flat();
-  if (all.length === 0 || new Set(all).size < all.length)
-    throw invalid('cpuSets', 'at least one set, with no CPU in two of them', Object.fromEntries(sets));
+  if (all.length === 0) throw invalid('cpuSets', 'at least one set', given);
+  const shared = all.find((cpu, index) => all.indexOf(cpu) < index);
+  if (shared !== undefined)
+    throw new ForerunError('INVALID_ARGUMENT', `cpuSets must have no CPU in two sets, but CPU ${shared} is`);
   return sets;
 }
 

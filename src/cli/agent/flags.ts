@@ -5,6 +5,7 @@ import { LiveMigrationMover } from '../../act/libvirt-migration-mover.js';
 import { VcpuPinMover } from '../../act/libvirt-pin-mover.js';
 import type { Mover } from '../../act/mover.js';
 import { ForerunError } from '../../core/errors.js';
+import { readText } from '../../system/kernel-files.js';
 import { checkLibvirtUri, parseCpuList } from '../../system/libvirt.js';
 import { cgroupsUnder } from '../../usage/cgroup-source.js';
 import { libvirtDomains } from '../../usage/libvirt.js';
@@ -39,7 +40,13 @@ export function repeatable<T>(parse: (text: string) => T): (text: string, earlie
 export function cpuSetArgument(text: string): [string, number[]] {
   const [, name, list] = /^([^=]+)=(\d{1,4}(?:-\d{1,4})?(?:,\d{1,4}(?:-\d{1,4})?)*)$/.exec(text) ?? [];
   if (name === undefined) throw new InvalidArgumentError('Expected a name and CPUs, such as left=0-3,8.');
-  return [name, parseCpuList(list!)];
+  const cpus = parseCpuList(list!);
+  // A set with a mistyped CPU would never be measured, and so never take a workload.
+  const present = readText('/sys/devices/system/cpu/present')?.trim();
+  const known = new Set(present ? parseCpuList(present) : cpus);
+  if (!cpus.every((cpu) => known.has(cpu)))
+    throw new InvalidArgumentError(`Expected CPUs among this machine's, which are ${present}.`);
+  return [name, cpus];
 }
 
 export function destinationArgument(text: string): [string, string] {
@@ -59,6 +66,7 @@ export function agentOptionsOf(flags: AgentFlags): AgentOptions {
   const refusals: [applies: unknown, message: string][] = [
     [cpuSets && Object.keys(cpuSets).length < cpuSet.length, 'each --cpu-set needs a name of its own'],
     [migrateTo && libvirt === undefined, '--migrate-to needs --libvirt'],
+    [flags.migrateFlag && !migrateTo, '--migrate-flag needs --migrate-to'],
     [
       move && sources.length === 0,
       '--move needs --pid, --children-of, --cgroup-parent or --libvirt, to say what may be moved',

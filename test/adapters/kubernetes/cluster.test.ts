@@ -55,7 +55,7 @@ test('while the API is down nothing is evicted, and afterwards the watch resumes
   const { api, cluster, scheduler } = await connect({ nodes: [node('a'), node('b')], pods: [pod('p', 'a')] });
   api.down = true;
   api.watches.pods.destroy();
-  await soon(() => expect(api.warnings.join()).toContain('500'));
+  await soon(() => expect(api.warnings.join()).toContain('answered 500'));
   const move = new EvictionMover(cluster).move({ workload: 'n/p', from: 'a', to: 'b' });
   expect(await failureOf(move)).toMatchObject({
     code: 'MOVE_REFUSED',

@@ -38,6 +38,7 @@ describe.runIf(process.platform === 'linux')('agent', () => {
     [['--move', '--cpu-set', 'a=0'], 2, /what may be moved/],
     [['--move', '--pid', `${process.pid}`], 2, /where to/],
     [['--cpu-set', 'a'], 2, /left=0-3/],
+    [['--cpu-set', 'a=9999'], 2, /among this machine's/],
     [['--pid', '999999999'], 1, /no process has PID/],
   ])('refuses %j', async (args, exitCode, message) => {
     expect(await cli(['agent', ...args])).toMatchObject({ exitCode, stderr: expect.stringMatching(message) });
