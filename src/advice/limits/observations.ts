@@ -9,6 +9,15 @@ export interface Observation {
   labels?: Record<string, string>;
 }
 
+/** The runs that are like the one asked about. */
+export interface SimilarRuns<T> {
+  runs: T[];
+  /** The labels that they share with it. */
+  shared: string[];
+  /** A label that matters and whose value none of them has. */
+  unseen?: string;
+}
+
 /** Sums of squares and products round each group's own means. */
 export interface Scatter {
   sizes: number;
@@ -104,4 +113,22 @@ export function relevantLabels(observations: readonly Observation[]): string[] {
     chosen = best;
   }
   return chosen.names;
+}
+
+/** The runs that agree with `conditions` on as many of the labels that matter as any run does. */
+export function similarRuns<T extends Observation>(
+  all: T[],
+  conditions: Conditions,
+  names = relevantLabels(all),
+): SimilarRuns<T> {
+  const similar: SimilarRuns<T> = { runs: all, shared: [] };
+  for (const name of names) {
+    const key = groupKey(conditions, [name]);
+    const runs = similar.runs.filter((run) => groupKey(run, [name]) === key);
+    const given = conditions.labels !== undefined && Object.hasOwn(conditions.labels, name);
+    if (runs.length > 0) similar.runs = runs;
+    if (given && runs.length > 0) similar.shared.push(name);
+    else if (given) similar.unseen ??= name;
+  }
+  return similar;
 }

@@ -1,4 +1,4 @@
-import type { SimilarRuns } from './usage-log.js';
+import type { SimilarRuns } from './observations.js';
 
 /** How much of one resource to ask for, and why. */
 export interface Limit {
@@ -6,10 +6,17 @@ export interface Limit {
   reason: string;
 }
 
+/** What ran out is doubled, which reaches any need in a few attempts and wastes at most as much again. */
+export const RAISE = 2;
+
 export const MEBIBYTE = 2 ** 20;
 
 export function countOf(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
+}
+
+export function lastRuns(amount: number): string {
+  return amount === 1 ? 'run' : `${amount} runs`;
 }
 
 export function describeConfidence(confidence: number): string {

@@ -1,11 +1,11 @@
 import { formatBytes, formatDuration } from '../../core/format.js';
 import type { Conditions, Tuple } from '../../core/run.js';
-import { quantile } from '../../core/statistics.js';
 import type { Prediction } from '../../runtime/prediction.js';
-import { memoryLimit, RAISE } from './memory-limit.js';
-import { countOf, describeRuns, type Limit, MEBIBYTE } from './reasons.js';
+import { coresNeeded } from './cores.js';
+import { memoryLimit } from './memory-limit.js';
+import { countOf, type Limit, MEBIBYTE, RAISE } from './reasons.js';
 import { timeLimit, type Timeouts } from './time-limit.js';
-import { similarRuns, type UsageLog } from './usage-log.js';
+import type { UsageLog } from './usage-log.js';
 
 /** What to ask a batch system for. A field is absent while nothing is known of it. */
 export interface Recommendation {
@@ -29,10 +29,6 @@ export interface JobRecord {
 /** Doubling stops at ten years and a pebibyte, so that a job that can never succeed still gets numbers. */
 const MOST_SECONDS = 10 * 365 * 86_400;
 const MOST_BYTES = 2 ** 50;
-/** Too few cores slow a run and do not kill it, so they cover most runs whatever the confidence. */
-const CORES_QUANTILE = 0.9;
-/** Helper threads take a single-threaded program a little over one core. */
-const SPARE_CORE = 0.1;
 /** An attempt that used more than was expected, and failed for another cause, is given this much more again. */
 const UNFINISHED_MARGIN = 1.25;
 
@@ -59,7 +55,7 @@ export function recommendLimits(
     failure: after?.usage?.outOfMemory ? 'ran out of memory' : undefined,
     format: formatBytes,
   });
-  const cores = coresNeeded(usage, conditions);
+  const cores = coresNeeded(usage.cores, conditions);
 
   const seconds = time && Math.min(Math.ceil(time.amount), limitSeconds);
   const bytes = memory && Math.ceil(Math.min(memory.amount, MOST_BYTES) / MEBIBYTE) * MEBIBYTE;
@@ -78,7 +74,7 @@ export function recommendLimits(
 
 /** `used` is what the failed attempt took of the resource, and `failure` is given if that is what ran out. */
 function forRetry(
-  usual: Limit | undefined,
+  usual: (Limit & { proportional?: number }) | undefined,
   { used = 0, failure, format }: { used?: number; failure?: string; format: (amount: number) => string },
 ): Limit | undefined {
   if (failure === undefined) {
@@ -89,22 +85,11 @@ function forRetry(
     };
   }
   // What was measured can fall short of the limit that was hit, so the retry gets more than the usual in any case.
-  const amount = Math.max(RAISE * used, (used > 0 ? UNFINISHED_MARGIN : RAISE) * (usual?.amount ?? 0));
+  const amount = Math.max(
+    RAISE * used,
+    (used > 0 ? UNFINISHED_MARGIN : RAISE) * (usual?.amount ?? 0),
+    usual?.proportional ?? 0,
+  );
   if (amount === 0) return undefined;
   return { amount, reason: `raised, as the attempt ${failure}${used > 0 ? ` at ${format(used)}` : ''}` };
-}
-
-function coresNeeded({ cores }: UsageLog, conditions: Conditions): Limit | undefined {
-  if (cores.length === 0) return undefined;
-  const similar = similarRuns(cores, conditions);
-  const busy = Math.exp(
-    quantile(
-      similar.runs.map((run) => run.value),
-      CORES_QUANTILE,
-    ),
-  );
-  return {
-    amount: Math.max(1, Math.ceil(busy - SPARE_CORE)),
-    reason: `up to ${busy.toFixed(1)} were busy on average, going by ${describeRuns(similar)}`,
-  };
 }

@@ -1,13 +1,6 @@
 import { type Conditions, succeeded, type Tuple } from '../../core/run.js';
-import {
-  explainedBy,
-  groupBy,
-  groupKey,
-  labelNames,
-  type Observation,
-  relevantLabels,
-  roundedLog,
-} from './observations.js';
+import { coresObserved } from './cores.js';
+import { explainedBy, groupBy, groupKey, labelNames, type Observation, roundedLog } from './observations.js';
 
 /** The log of a run's peak memory in bytes. */
 export interface MemoryPeak extends Observation {
@@ -18,17 +11,8 @@ export interface MemoryPeak extends Observation {
 /** What a job's latest runs used, oldest first. It is plain JSON. */
 export interface UsageLog {
   memory: MemoryPeak[];
-  /** The log of the mean number of busy cores. */
+  /** The log of the number of cores that each run could keep busy. */
   cores: Observation[];
-}
-
-/** The runs that are like the one asked about. */
-export interface SimilarRuns<T> {
-  runs: T[];
-  /** The labels that they share with it. */
-  shared: string[];
-  /** A label that matters and whose value none of them has. */
-  unseen?: string;
 }
 
 const KEPT_PEAKS = 120;
@@ -47,7 +31,7 @@ export function addUsage(log: UsageLog, run: Tuple): void {
   else {
     if (peakMemory) log.memory.push({ value: roundedLog(peakMemory), ...explainedBy(run) });
     if (cpuSeconds !== undefined)
-      log.cores.push({ value: roundedLog(Math.max(0.1, cpuSeconds / run.seconds)), labels: run.labels });
+      log.cores.push(coresObserved(log.cores, cpuSeconds / run.seconds, run.labels));
   }
   log.memory = trimmed(log.memory, KEPT_PEAKS);
   log.cores = trimmed(log.cores, KEPT_CORES);
@@ -64,22 +48,4 @@ function trimmed<T extends Observation>(runs: T[], kept: number): T[] {
   }
   const older = runs.slice(0, -kept).filter((run) => rare.has(run));
   return [...older.slice(-kept / 4), ...runs.slice(-kept)];
-}
-
-/** The runs that agree with `conditions` on as many of the labels that matter as any run does. */
-export function similarRuns<T extends Observation>(
-  all: T[],
-  conditions: Conditions,
-  names = relevantLabels(all),
-): SimilarRuns<T> {
-  const similar: SimilarRuns<T> = { runs: all, shared: [] };
-  for (const name of names) {
-    const key = groupKey(conditions, [name]);
-    const runs = similar.runs.filter((run) => groupKey(run, [name]) === key);
-    const given = conditions.labels !== undefined && Object.hasOwn(conditions.labels, name);
-    if (runs.length > 0) similar.runs = runs;
-    if (given && runs.length > 0) similar.shared.push(name);
-    else if (given) similar.unseen ??= name;
-  }
-  return similar;
 }

@@ -3,7 +3,7 @@ import type { Part } from './part.js';
 
 export const USAGE: Part<UsageLog> = {
   name: 'usage',
-  version: 1,
+  version: 2,
   create: () => ({ memory: [], cores: [] }),
   restore: (json) => json as UsageLog,
   learn: addUsage,
