@@ -14,8 +14,8 @@ import { RuntimeModel } from '../src/runtime/index.js';
 
 const [NEAR, FAR] = ['192.0.2.1', '192.0.2.2'];
 const [PROBE_PORT, DATA_PORT] = [7417, 7418];
-const JOB_BYTES = 5e6;
-const RUNS = 150;
+const JOB_BYTES = 3e6;
+const RUNS = 120;
 const UNSCORED_RUNS = 30;
 const COMPETING_FLOWS = [0, 0, 1, 3, 6];
 /** Drawn before each run, and again between its probe and its start, which no probe can foresee. */

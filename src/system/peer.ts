@@ -6,7 +6,7 @@ import { packageFile, requireHere } from './package-file.js';
  * Loads an optional peer dependency, or says what to install. The name is a variable so that bundlers leave the
  * package out, whether or not it is installed.
  */
-export async function loadPeer<T>(name: string, neededBy: string, _?: () => Promise<T>): Promise<T> {
+export async function loadPeer<T>(name: string, neededBy: string): Promise<T> {
   try {
     return (await import(name)) as T;
   } catch (cause) {
