@@ -2,7 +2,7 @@
 //   npm run bench -- advice-speed
 import { Random } from '../src/core/random.js';
 import { median } from '../src/core/statistics.js';
-import { type QueuedJobs, ReplicaAdvisor, RuntimeModel } from '../src/index.js';
+import { type QueuedJobs, ReplicaAdvisor, RuntimeModel } from 'forerun';
 import { printTable } from './scheduling/tables.js';
 
 const CALLS = 15;

@@ -2,7 +2,7 @@
 //   npm run bench -- arrivals --data DIR
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { ArrivalModel } from '../src/advice/index.js';
+import { ArrivalModel } from 'forerun';
 import { mean, quantileOfSorted, sum } from '../src/core/statistics.js';
 import { readFolder } from './scheduling/csv.js';
 import { percent, printTable } from './scheduling/tables.js';

@@ -3,7 +3,7 @@
 import { writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { BASELINES, playBaselines } from './autoscaling/baselines.js';
-import { frontierOf, missedAtCost } from './autoscaling/frontier.js';
+import { costForMissed, frontierOf, missedAtCost } from './autoscaling/frontier.js';
 import { type Panel, plot } from './autoscaling/plot.js';
 import { playQueue, type QueueResult } from './autoscaling/queue.js';
 import { readRecordings } from './autoscaling/recordings.js';
@@ -35,9 +35,10 @@ for (const [index, series] of readSeries(values.data).entries()) {
     series.name,
     cost.toFixed(2),
     ...[missedShare, ...rivals].map((missed) => (missed === undefined ? 'costs more' : percent(missed))),
+    Math.min(...baselines.map((results) => costForMissed(results, missedShare) ?? Infinity)).toFixed(2),
   ]);
   advice.sort((one, other) => one.cost - other.cost);
   panels.push({ title: series.name, lines: [advice, ...baselines.map(frontierOf)] });
 }
-printTable(['series', 'cost', 'forerun', ...BASELINES], rows);
+printTable(['series', 'cost', 'forerun', ...BASELINES, "the best rule's cost for as few misses"], rows);
 if (values.plot) writeFileSync(values.plot, plot(panels, ['forerun', ...BASELINES]));

@@ -1,68 +1,74 @@
-// Scales a pool of workers so that a queue of real jobs is done by its deadline.
-import { pbkdf2 } from 'node:crypto';
-import { availableParallelism } from 'node:os';
+// Scales a pool ahead of bursts whose period it is not told. A worker takes longer to start than a job may wait, so
+// only a forecast can be in time. For a BullMQ queue, `autoscale` is this whole loop: see fleet/bullmq-autoscaler.ts.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { promisify } from 'node:util';
-import { Forerun, type Prediction, predictBacklog, ReplicaAdvisor } from 'forerun';
+import { ArrivalModel, Forerun, ReplicaAdvisor } from 'forerun';
+
+const [BURSTS, JOBS_PER_BURST, PERIOD_MS, STEP_MS] = [5, 16, 2000, 100];
+const [startupSeconds, withinSeconds] = [0.5, 0.5];
 
 const forerun = await Forerun.open({ store: ':memory:', probe: false });
+const waiting: { arrivedAt: number }[] = [];
+const running = new Set<{ startedAt: number }>();
+const workers: { stop: AbortController; ended: Promise<void> }[] = [];
+let inTime = 0;
 
-/** Like many queue jobs, it mostly waits for a download and then computes a little. */
-async function hashUpload(megabytes: number): Promise<void> {
-  await sleep(40 * megabytes);
-  await promisify(pbkdf2)('upload', 'salt', 3000 * megabytes, 32, 'sha256');
-}
-
-for (const size of [1, 6, 2, 5, 3, 4, 1, 6, 3, 5])
-  await forerun.run('upload', () => hashUpload(size), { size });
-
-const queue = Array.from({ length: 90 }, (_, index) => 1 + (index % 6));
-const running = new Set<{ prediction: Prediction | undefined; startedAt: number }>();
-const workers = new Set<Promise<void>>();
-let replicas = 0;
-let working = 0;
-
-async function work(): Promise<void> {
-  working++;
-  while (queue.length > 0 && working <= replicas) {
-    const size = queue.shift()!;
-    const job = { prediction: await forerun.predict('upload', { size }), startedAt: Date.now() };
-    running.add(job);
-    await forerun.run('upload', () => hashUpload(size), { size });
-    running.delete(job);
+async function work(stop: AbortSignal): Promise<void> {
+  for (await sleep(1000 * startupSeconds); !stop.aborted; await sleep(2)) {
+    const job = waiting.shift();
+    if (!job) continue;
+    const run = { startedAt: Date.now() };
+    running.add(run);
+    await forerun.run('thumbnail', () => sleep(80 + 40 * Math.random()));
+    running.delete(run);
+    if (Date.now() - job.arrivedAt <= 1000 * withinSeconds) inTime++;
   }
-  working--;
 }
 
-async function backlog() {
-  const predictions = await Promise.all(queue.map((size) => forerun.predict('upload', { size })));
-  return {
-    queued: predictions.map((prediction) => ({ prediction })),
-    running: [...running].map(({ prediction, startedAt }) => ({
-      prediction,
-      elapsedSeconds: (Date.now() - startedAt) / 1000,
-    })),
-  };
+function scaleTo(replicas: number): Promise<unknown> {
+  while (workers.length < replicas) {
+    const stop = new AbortController();
+    workers.push({ stop, ended: work(stop.signal) });
+  }
+  return Promise.all(workers.splice(replicas).map(({ stop, ended }) => (stop.abort(), ended)));
 }
 
-console.log(
-  `One worker would need ${predictBacklog(await backlog())?.seconds.toFixed(1)} s. The deadline is 6 s.`,
-);
-const advisor = new ReplicaAdvisor({
-  now: Date.now,
-  confidence: 0.9,
-  maxReplicas: 4 * availableParallelism(),
-  stabilizationSeconds: 1,
-});
-const start = Date.now();
-const elapsed = () => (Date.now() - start) / 1000;
-while (queue.length > 0) {
-  const advice = advisor.advise(await backlog(), { replicas, deadlineSeconds: 6 - elapsed() });
-  if (advice && advice.replicas !== replicas) console.log(`${elapsed().toFixed(1)} s: ${advice.reason}`);
-  replicas = advice?.replicas ?? Math.max(1, replicas);
-  while (working < replicas && queue.length > 0) workers.add(work());
-  await sleep(250);
+const arrivals = new ArrivalModel({ stepSeconds: STEP_MS / 1000 });
+const advisor = new ReplicaAdvisor({ now: Date.now, startupSeconds, maxReplicas: 16 });
+
+/** One turn of the loop: predict the jobs that are here, and advise for them and for those to come. */
+async function turn(): Promise<void> {
+  const prediction = await forerun.predict('thumbnail');
+  const secondsSince = (time: number): number => (Date.now() - time) / 1000;
+  const advice = advisor.advise(
+    {
+      queued: waiting.map((job) => ({
+        prediction,
+        deadlineSeconds: withinSeconds - secondsSince(job.arrivedAt),
+      })),
+      running: [...running].map((job) => ({ prediction, elapsedSeconds: secondsSince(job.startedAt) })),
+      coming: { arrivals, prediction, withinSeconds },
+      alwaysAdvise: true,
+    },
+    { replicas: workers.length },
+  );
+  if (advice) void scaleTo(advice.replicas);
 }
-await Promise.all(workers);
-console.log(`Done after ${elapsed().toFixed(1)} s.`);
+
+let time = Date.now();
+for (let burst = 1; burst <= BURSTS; burst++) {
+  const pool: number[] = [];
+  for (let step = 0; step < PERIOD_MS / STEP_MS; step++, time += STEP_MS) {
+    const count = step === 8 ? JOBS_PER_BURST : 0;
+    waiting.push(...Array.from({ length: count }, () => ({ arrivedAt: Date.now() })));
+    await turn();
+    pool.push(workers.length);
+    await sleep(Math.max(0, time + STEP_MS - Date.now()));
+    arrivals.learn({ time, count });
+  }
+  console.log(
+    `Burst ${burst}: ${inTime} of ${JOBS_PER_BURST} jobs in time. Workers: ${pool.slice(0, 8).join(' ')} [burst] ${pool.slice(8).join(' ')}`,
+  );
+  inTime = 0;
+}
+await scaleTo(0);
 await forerun.close();

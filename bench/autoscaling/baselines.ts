@@ -6,7 +6,7 @@ export const BASELINES = ['queue length', 'deadline rule', 'a period ago'] as co
 /** Scale-down windows, in steps. */
 const WINDOWS = [0, 2, 6, 20, 60];
 const JOBS_PER_REPLICA = [0.5, 0.7, 0.85, 1, 1.25, 1.6, 2.2, 3, 5, 8];
-const DEADLINE_MARGINS = [0.8, 1, 1.2, 1.6, 2.4, 4];
+const DEADLINE_MARGINS = [0.4, 0.6, 0.8, 1, 1.2, 1.6, 2.4];
 const PERIOD_MARGINS = [0.8, 1, 1.1, 1.25, 1.5, 2, 3];
 const PERIOD_SECONDS = [900, 3600, 86_400, 604_800];
 
@@ -22,6 +22,10 @@ export async function playBaselines(queue: Queue): Promise<QueueResult[][]> {
       [byDeadline(queue, 1.2), byLength(4)].map((rule) => asAPeriodAgo(queue, rule, period, margin)),
     ),
   );
+  // Where a start-up takes the whole deadline, the rule does better to ignore it.
+  const deadlineRules = [queue, { ...queue, startupSeconds: 0 }].flatMap((timing) =>
+    DEADLINE_MARGINS.map((margin) => byDeadline(timing, margin)),
+  );
   const play = async (rules: Rule[], windows: number[]): Promise<QueueResult[]> => {
     const results: QueueResult[] = [];
     for (const rule of rules)
@@ -31,10 +35,7 @@ export async function playBaselines(queue: Queue): Promise<QueueResult[][]> {
   };
   return [
     await play(JOBS_PER_REPLICA.map(byLength), WINDOWS),
-    await play(
-      DEADLINE_MARGINS.map((margin) => byDeadline(queue, margin)),
-      WINDOWS,
-    ),
+    await play(deadlineRules, WINDOWS),
     await play(periodRules, [0, 4]),
   ];
 }

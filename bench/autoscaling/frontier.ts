@@ -24,3 +24,12 @@ export function missedAtCost(results: QueueResult[], cost: number): number | und
     ((cost - cheap.cost) / (dear.cost - cheap.cost)) * (dear.missedShare - cheap.missedShare)
   );
 }
+
+/** The least cost at which no more than `missedShare` is missed. Undefined if every setting misses more. */
+export function costForMissed(results: QueueResult[], missedShare: number): number | undefined {
+  const mirror = ({ cost, missedShare }: QueueResult): QueueResult => ({
+    cost: missedShare,
+    missedShare: cost,
+  });
+  return missedAtCost(results.map(mirror), missedShare);
+}

@@ -3,28 +3,31 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { Queue } from 'bullmq';
-import { Forerun, ReplicaAdvisor } from 'forerun';
-import { queueBacklog } from 'forerun/bullmq';
+import { Forerun } from 'forerun';
+import { autoscale } from 'forerun/bullmq';
 import { kedaHandler } from 'forerun/keda';
 import { listenHost, setting, untilStopped } from './settings.js';
 import { type Archive, description, QUEUE } from './work.js';
 
 const forerun = await Forerun.open({ store: setting('FORERUN_STORE') });
 const queue = new Queue<Archive>(QUEUE, { connection: { url: setting('REDIS_URL') } });
-const advisor = new ReplicaAdvisor({ now: Date.now, maxReplicas: 50, startupSeconds: 10 });
+const scaler = await autoscale(forerun, queue, {
+  ...description,
+  withinSeconds: 120,
+  // The wait for KEDA or the HPA to ask (15 s), and then the start of a pod.
+  startupSeconds: 25,
+  intervalSeconds: 5,
+  // The ScaledObject's maxReplicaCount.
+  maxReplicas: 50,
+});
 
-const handler = kedaHandler(
-  async ({ signal }) => {
-    const backlog = await queueBacklog(forerun, queue, { ...description, withinSeconds: 120, signal });
-    return advisor.advise(backlog, { replicas: await queue.getWorkersCount() });
-  },
-  { token: setting('TOKEN') },
-);
+const handler = kedaHandler(() => scaler.advice, { token: setting('TOKEN') });
 const server = createServer((request, response) =>
   request.url === '/advice' ? handler(request, response) : response.writeHead(404).end(),
 ).listen(Number(setting('PORT')), listenHost, () => console.log('listening'));
 
 await once(untilStopped(), 'abort');
 server.close();
+await scaler.close();
 await queue.close();
 await forerun.close();

@@ -7,15 +7,24 @@ spec:
   scaleTargetRef:
     name: archive-workers
   pollingInterval: 10
+  # In KEDA 2.17.0 to 2.18.3 the fallback never leaves zero: there, use 1 to have workers while the advisor is down.
   minReplicaCount: 0
   maxReplicaCount: 50
-  # While there is no advice: before the first job has been learnt, or when the advisor is down.
+  # While the advisor is down, keep the pool, and at least 2. Before KEDA 2.17, remove `behavior` and use 50.
   fallback:
     failureThreshold: 3
     replicas: 2
+    behavior: currentReplicasIfHigher
   advanced:
     horizontalPodAutoscalerConfig:
       behavior:
+        scaleUp:
+          # The advice assumes that all new replicas start at once. By default the HPA adds 4, or doubles, in 15 s.
+          stabilizationWindowSeconds: 0
+          policies:
+            - type: Pods
+              value: 50
+              periodSeconds: 1
         scaleDown:
           # The advice is stabilised already.
           stabilizationWindowSeconds: 0

@@ -79,16 +79,20 @@ export class CapacityPlan {
    * `forBursts` also covers the share `q` of the jobs.
    */
   #replicasFor(q: number, forBursts: boolean): number {
-    const { meanSeconds, withinSeconds } = this.#inflow;
+    const { meanSeconds, slackSeconds, withinSeconds } = this.#inflow;
     const { running, workSeconds, rateLimit } = this.#work;
-    const { concurrency, leadSeconds } = this.#settings;
+    const { concurrency, leadSeconds, maxReplicas } = this.#settings;
     const perSecond = rateLimit ? rateLimit.jobs / rateLimit.seconds : Infinity;
 
     let most = 0;
     for (const stretch of this.#stretches) {
       const { forecast, seconds } = stretch;
       const allowed = (1 - q) * Math.max(forecast.mean, this.#usualRate * seconds);
-      const count = Math.max(forecast.quantile(q), forBursts ? countCovering(forecast, allowed) : 0);
+      const servable = maxReplicas * this.#jobsIn(stretch.last + slackSeconds - stretch.from);
+      const count = Math.max(
+        forecast.quantile(q),
+        forBursts ? countCovering(forecast, allowed, servable) : 0,
+      );
       if (count < 0.5) continue;
       const ahead = stretch.from === 0 ? workSeconds / meanSeconds : 0;
       const passed = (rateLimit?.jobs ?? 0) + running.length + perSecond * (seconds + withinSeconds);
@@ -105,20 +109,22 @@ export class CapacityPlan {
     return Math.max(most, Math.round(Math.min(busySlots, perSecond * meanSeconds) / concurrency));
   }
 
+  /** How many jobs a replica starts: one a slot at once, and another after each run, less half of one for rounding. */
+  #jobsIn(seconds: number): number {
+    return this.#settings.concurrency * Math.max(1, seconds / this.#inflow.meanSeconds + 0.5);
+  }
+
   /** Replicas that would be ready too late for the stretch are not counted. */
   #fewestToStart(jobs: number, { from, last }: Stretch): number {
-    const { meanSeconds, slackSeconds } = this.#inflow;
+    const { slackSeconds } = this.#inflow;
     const settings = this.#settings;
-    // A slot starts one job at once and another after each run, of which half of one is lost to rounding.
-    const jobsIn = (seconds: number): number =>
-      settings.concurrency * Math.max(1, seconds / meanSeconds + 0.5);
     // It could take any number of late replicas to make up for lost time, so it asks for no more than would have done.
-    const most = Math.min(settings.maxReplicas, jobs / jobsIn(last + slackSeconds - from));
+    const most = Math.min(settings.maxReplicas, jobs / this.#jobsIn(last + slackSeconds - from));
     let replicas = 0;
     for (let left = jobs; left > 0 && replicas < most; replicas++) {
       const seconds = last + slackSeconds - Math.max(from, settings.readyIn(replicas));
       if (seconds < 0) break;
-      left -= jobsIn(seconds);
+      left -= this.#jobsIn(seconds);
     }
     return replicas;
   }

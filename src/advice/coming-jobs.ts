@@ -70,14 +70,17 @@ function quantileOfMix(sample: Prediction[], q: number): number {
 const SLICE = 0.3;
 const SLICES = 18;
 
-/** The least count that leaves out no more than `allowed` jobs on average: a bound on the expected shortfall. */
-export function countCovering(forecast: ArrivalForecast, allowed: number): number {
+/**
+ * The least count that leaves out no more than `allowed` jobs on average: a bound on the expected shortfall. Jobs
+ * beyond `most` cannot be served in any case, and do not count.
+ */
+export function countCovering(forecast: ArrivalForecast, allowed: number, most: number): number {
   let shortfall = 0;
   let beyond = (1 - SLICE) ** SLICES;
-  let higher = forecast.quantile(1 - beyond);
+  let higher = Math.min(most, forecast.quantile(1 - beyond));
   for (let slice = SLICES - 1; slice > 0; slice--) {
     const wider = beyond / (1 - SLICE);
-    const lower = forecast.quantile(1 - wider);
+    const lower = Math.min(most, forecast.quantile(1 - wider));
     const chance = (beyond + wider) / 2;
     if (shortfall + (higher - lower) * chance > allowed) return higher - (allowed - shortfall) / chance;
     shortfall += (higher - lower) * chance;

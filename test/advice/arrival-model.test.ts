@@ -42,6 +42,15 @@ describe('finds a period untold', () => {
     expect(at(57, 3).quantile(0.9)).toBeLessThan(5);
   });
 
+  it.each([1, 2, 3])('whose bursts are a step early or late (seed %i)', (seed) => {
+    const random = new Random(seed);
+    const bursts = Array.from({ length: 10 }, (_, burst) => 30 * burst + 2 + random.below(3));
+    const { learn, at } = series(1);
+    learn(0, 285, (step) => (bursts.includes(step) ? 40 : 0));
+    expect(at(300, 6).mean).toBeGreaterThan(25);
+    expect(at(287, 6).mean).toBeLessThan(5);
+  });
+
   it('that is no whole number of steps', () => {
     const { learn, at } = series(4);
     const countAt = (step) => 50 * (Math.floor((step + 1) / 11.3) - Math.floor(step / 11.3));

@@ -66,6 +66,16 @@ it('has replicas for a flow before any job waits, and drops those that will idle
   );
 });
 
+it('does not keep the whole pool for a rare flood that it could not serve', () => {
+  const flood = {
+    ...steady(0.2),
+    predict: ({ seconds }) => ({ mean: 1.2 * seconds, quantile: (q) => (q > 0.997 ? 1e5 : 0.2 * seconds) }),
+  };
+  const backlog = { queued: [], coming: { ...coming(flood), withinSeconds: 30 } };
+  expect(advise(backlog, {}, { maxReplicas: 20 }).replicas).toBeLessThan(10);
+  expect(advise(backlog, {}, { maxReplicas: 1e5 }).replicas).toBeGreaterThan(100);
+});
+
 it('holds its replicas while there is too little history for a forecast', () => {
   for (const arrivals of [steady(0, 60), new ArrivalModel({ stepSeconds: 1 })]) {
     const advice = advise({ queued: [], coming: coming(arrivals) }, { replicas: 50 });

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Queue, Worker } from 'bullmq';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { autoscale, placeInQueue, queueBacklog, withForerun } from '../../src/adapters/bullmq/index.js';
@@ -77,7 +78,7 @@ test('each job is counted once, when it falls due, and a restart forgets none', 
   expect(await arrived()).toBe(11);
 });
 
-test('a scaleTo that fails is tried again, and trouble with the store leaves no advice', async () => {
+test('a scaleTo that fails is tried again, and jobs keep their workers while the store is down', async () => {
   const { store, queue, scale } = await setUp();
   await queue.addBulk(many(60, 'etl'));
   const [asked, warnings] = [[], []];
@@ -87,6 +88,10 @@ test('a scaleTo that fails is tried again, and trouble with the store leaves no 
   expect(asked[2]).toBeGreaterThanOrEqual(5);
   expect(warnings).toEqual([expect.stringContaining('quota'), expect.stringContaining('quota')]);
   await store.close();
+  await eventually(() => expect(scaler.advice).toMatchObject({ replicas: asked.at(-1), unknownJobs: 60 }));
+  expect(asked.at(-1)).toBeGreaterThanOrEqual(5);
+  expect((await scale({ onWarning: () => undefined })).advice.replicas).toBe(1);
+  await queue.close();
   await eventually(() => expect(scaler.advice).toBeUndefined());
   await expect(scale({ withinSeconds: undefined })).rejects.toThrow('withinSeconds');
 });
@@ -160,4 +165,35 @@ test('labels, limits and executions reach the store and the predictions, and a j
     execution: 'nightly-1',
   });
   await eventually(async () => expect(await forerun.running()).toEqual([]));
+});
+
+test('usage is stored, bad usage costs no run, and a failure at the limit is a timeout', async () => {
+  const { store, forerun } = await setUp();
+  const warnings = [];
+  const processor = withForerun(
+    forerun,
+    ({ data }) => sleep(20).then(() => data.fails && Promise.reject(new Error('no'))),
+    {
+      ...byName,
+      progressSeconds: false,
+      limitSeconds: ({ data }) => data.limit,
+      usage: ({ data }) => data.usage,
+      onWarning: ({ message }) => warnings.push(message),
+    },
+  );
+  const inputs = [
+    { usage: { peakMemory: 5e8 } },
+    { usage: { cpuSeconds: -1 } },
+    { fails: true, limit: 0.01 },
+    { fails: true, limit: 600 },
+  ];
+  for (const [id, data] of inputs.entries())
+    await processor({ id: String(id), queueName: 'q', name: 'encode', data }).catch(() => undefined);
+  expect((await store.read('encode')).map(({ outcome, usage }) => [outcome, usage])).toEqual([
+    ['ok', { peakMemory: 5e8 }],
+    ['ok', undefined],
+    ['timeout', undefined],
+    ['failed', undefined],
+  ]);
+  expect(warnings).toEqual([expect.stringContaining('cpuSeconds')]);
 });

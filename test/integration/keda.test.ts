@@ -1,7 +1,7 @@
 import { Queue } from 'bullmq';
 import { expect, onTestFinished, test } from 'vitest';
 import { ask } from '../support/http.js';
-import { example, manifest, startExample } from './examples.js';
+import { eventually, example, manifest, startExample } from './examples.js';
 import { startPostgres } from './servers/postgres.js';
 import { freePort } from './servers/process.js';
 import { startRedis } from './servers/redis.js';
@@ -19,6 +19,10 @@ test('the BullMQ and KEDA examples work together, read as the sample ScaledObjec
     metadata: authenticationRef,
     spec: { secretTargetRef: [{ parameter: 'token' }] },
   });
+  expect(spec.fallback.behavior).toBe('currentReplicasIfHigher');
+  expect(spec.advanced.horizontalPodAutoscalerConfig.behavior.scaleUp.policies).toMatchObject([
+    { type: 'Pods', value: spec.maxReplicaCount },
+  ]);
   const url = `http://127.0.0.1:${port}${new URL(metadata.url).pathname}`;
   async function replicas() {
     const { status, json } = await ask(url, undefined, {
@@ -32,18 +36,17 @@ test('the BullMQ and KEDA examples work together, read as the sample ScaledObjec
   expect(await replicas()).toBe(0);
 
   await example('bullmq-producer.ts', env, ['1', '8', '2', '4']);
-  expect(await replicas()).toBe(1);
-  const worker = startExample('bullmq-worker.ts', env);
-  await worker.prints(/(compressed \d MB\n){4}/);
-  await worker.stop();
+  await eventually(async () => expect(await replicas()).toBe(1));
+  const pool = startExample('bullmq-autoscaler.ts', env);
+  await pool.prints(/scaling to 1\n([^]*?compressed \d MB\n){4}/);
+  await pool.stop();
 
   const { stdout } = await example('bullmq-producer.ts', env, ['8', '1']);
   const [large, small] = stdout.match(/\d+$/gm).map(Number);
   expect(small).toBeLessThan(large);
-  expect(await replicas()).toBe(1);
   const queue = new Queue('archives', { connection: { url: redis.url } });
   await queue.addBulk(Array.from({ length: 5000 }, () => ({ name: 'compress', data: { megabytes: 8 } })));
   await queue.close();
-  expect(await replicas()).toBeGreaterThan(2);
+  await eventually(async () => expect(await replicas()).toBeGreaterThan(2));
   await advisor.stop();
 });

@@ -39,7 +39,7 @@ export interface AutoscaleOptions<Data = unknown>
 
 /** A running {@link autoscale} loop. */
 export interface Autoscaler {
-  /** The latest advice. Undefined while the queue or the store cannot be read, and once closed. */
+  /** The latest advice. Undefined while the queue cannot be read, and once closed. */
   readonly advice: ReplicaAdvice | undefined;
   /** Stops the loop and saves what it learnt. The replicas stay as they are, and the queue stays open. */
   close(): Promise<void>;
@@ -51,7 +51,8 @@ const TURN_DELAY = 0.1;
 /**
  * Scales a queue's workers ahead of their work, until it is closed. It learns when jobs arrive, keeps that in the
  * store, and advises for the jobs that wait and those to come. Run one for each queue, and wrap the workers'
- * processor in `withForerun`. It resolves after the first turn. Trouble is a warning, and leaves the replicas as they are.
+ * processor in `withForerun`. It resolves after the first turn. Trouble is a warning: without Redis the replicas
+ * stay as they are, and without the store they stay, and are at least one, while there are jobs.
  */
 export async function autoscale<Data>(
   forerun: Forerun,

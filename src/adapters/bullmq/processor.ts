@@ -1,13 +1,13 @@
-import { checkFunction, checkPositive } from '../../core/checks.js';
+import { checkFunction, checkPositive, ifGiven } from '../../core/checks.js';
 import type { ForerunError } from '../../core/errors.js';
 import type { Forerun } from '../../launch/forerun.js';
 import { Notices } from '../../core/notices.js';
 import { readTicket, type Ticket } from '../../launch/ticket.js';
 import { loadPeer } from '../../system/peer.js';
-import type { Outcome } from '../../core/run.js';
+import { checkTuple, type Outcome, type RunUsage } from '../../core/run.js';
 import type { Prediction } from '../../runtime/prediction.js';
 import { checkDeferOptions, type DeferOptions, putOff, shouldDefer } from './defer.js';
-import { checkForerun, describer, type JobDescription, type StartedJob } from './jobs.js';
+import { checkForerun, describer, type JobDescription, type QueueJob, type StartedJob } from './jobs.js';
 import { reportProgress } from './progress.js';
 
 /** Settings of {@link withForerun}. */
@@ -16,12 +16,16 @@ export interface ProcessorOptions<Data = unknown> extends JobDescription<Data> {
   progressSeconds?: number | false;
   /** Lets a contended worker hand jobs back. Off by default. */
   defer?: boolean | DeferOptions;
+  /** What a job used, if you measured it. It is asked when the job has ended, since jobs share the worker's process. */
+  usage?: (job: QueueJob<Data>) => RunUsage | undefined;
   /** Hears why a job ran unpredicted, as when `size` throws. By default it goes to `process.emitWarning`. */
   onWarning?: (warning: ForerunError) => void;
 }
 
 /** A processor throws these to hand its job back, which is neither a success nor a failure. */
 const HANDED_BACK = ['DelayedError', 'WaitingError', 'WaitingChildrenError', 'RateLimitError'];
+/** A job that fails after this share of its limit has timed out. Timers can fire a little early. */
+const AT_LIMIT = 0.99;
 /** Leaves room in a run's id for the rest. */
 const LONGEST_JOB_ID = 300;
 
@@ -46,6 +50,7 @@ export function withForerun<Job extends StartedJob, Result>(
   const { progressSeconds = 1, defer = false } = options;
   if (progressSeconds !== false) checkPositive('progressSeconds', progressSeconds);
   const deferring = defer === false ? undefined : checkDeferOptions(defer === true ? {} : defer);
+  ifGiven(options.usage, (value) => checkFunction('usage', value));
   const notices = new Notices(options.onWarning);
   let driver: typeof import('bullmq') | undefined;
 
@@ -65,6 +70,15 @@ export function withForerun<Job extends StartedJob, Result>(
       const consequence = ticket ? 'is not deferred' : 'runs without being predicted or learnt';
       notices.warn(error, `a job of ${job.queueName} ${consequence}`, 'INVALID_ARGUMENT');
       return ticket;
+    }
+  }
+
+  function usageOf(job: Job): RunUsage | undefined {
+    try {
+      return ifGiven(options.usage?.(job), (usage) => checkTuple({ seconds: 1, usage }).usage);
+    } catch (error) {
+      notices.warn(error, `a job of ${job.queueName} is stored without its usage`, 'INVALID_ARGUMENT');
+      return undefined;
     }
   }
 
@@ -92,7 +106,9 @@ export function withForerun<Job extends StartedJob, Result>(
     } finally {
       const seconds = (performance.now() - start) / 1000 || undefined;
       endProgress?.(outcome === 'ok');
-      if (outcome) await forerun.finish(ticket, { outcome, seconds });
+      if (outcome && outcome !== 'ok' && (seconds ?? 0) >= AT_LIMIT * (ticket.limitSeconds ?? Infinity))
+        outcome = 'timeout';
+      if (outcome) await forerun.finish(ticket, { outcome, seconds, usage: usageOf(job) });
       else forerun.abandon(ticket);
     }
   };

@@ -6,7 +6,7 @@ import type { Forerun } from '../../launch/forerun.js';
 import { ArrivalLog } from './arrival-log.js';
 import type { AutoscaleOptions, ScaledQueue } from './autoscale.js';
 import { checkQueue } from './jobs.js';
-import { QueueReader } from './queue-reader.js';
+import { type Predict, QueueReader } from './queue-reader.js';
 
 /** Steps that divide a minute, so that a cron job falls at the same point of a step each time. */
 const INTERVALS = [1, 2, 5, 10];
@@ -18,7 +18,7 @@ const SAVE_SECONDS = 5;
 /** One turn of an autoscaler: learn what arrived, read the backlog, advise and scale. */
 export class ScalingLoop<Data> {
   readonly intervalSeconds: number;
-  /** Undefined when the latest turn could not read the queue or the store. */
+  /** Undefined when the latest turn could not read the queue. */
   advice: ReplicaAdvice | undefined;
   readonly #queue: ScaledQueue<Data>;
   readonly #options: AutoscaleOptions<Data>;
@@ -66,7 +66,12 @@ export class ScalingLoop<Data> {
   async turn(signal: AbortSignal): Promise<void> {
     this.#sampling = 0;
     try {
-      const { advice, current } = await this.#advise(signal);
+      // Workers run without the store, so jobs that wait must get one while it is down.
+      const { advice, current } = await this.#advise(signal, true).catch(async (error: unknown) => {
+        const blind = await this.#advise(signal, false);
+        this.#warn(error, 'jobs have no prediction for now');
+        return blind;
+      });
       this.advice = advice;
       this.#reader.notices.guard('onAdvice', () => this.#options.onAdvice?.(advice));
       await this.#scale(advice, current, signal);
@@ -84,11 +89,12 @@ export class ScalingLoop<Data> {
     );
   }
 
-  #advise(outer: AbortSignal): Promise<{ advice: ReplicaAdvice; current: number }> {
+  #advise(outer: AbortSignal, withStore: boolean): Promise<{ advice: ReplicaAdvice; current: number }> {
     const [reader, log, { withinSeconds, replicas }] = [this.#reader, this.#log, this.#options];
-    return reader.read(async (predict, signal) => {
+    return reader.read(async (predictByStore, signal) => {
+      const predict: Predict = withStore ? predictByStore : () => Promise.resolve(undefined);
       try {
-        await log.load(signal);
+        if (withStore) await log.load(signal);
         log.advance(Date.now(), await reader.count('delayed'));
       } catch (error) {
         log.interrupt();

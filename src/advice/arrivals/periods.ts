@@ -13,11 +13,17 @@ const SHARE_OF_HIGHEST = 0.8;
 const NEGLIGIBLE = 1e-9;
 const LEAST_T = 3;
 const NEARLY_ALL = 0.75;
+/** Blurred series are more alike by chance. */
+const NEARLY_ALL_BLURRED = 0.85;
 const MOST_UNMATCHED = 0.15;
 /** The share of its period by which a burst may be early or late. */
 const JITTER = 1 / 8;
 /** Two periods that differ by less than this share are the same. */
 const SAME_PERIOD = 0.02;
+/** The widths, in steps, over which counts are spread, so that bursts which are a little early or late still overlap. */
+const BLURS = [3, 6, 18];
+/** A period found that way is at least this many of its blurs long. */
+const BLURS_PER_PERIOD = 4;
 
 /**
  * The periods, in steps and shortest first, of the history before `end`: those that its autocorrelation shows, and
@@ -28,7 +34,14 @@ export function findPeriods(history: CountHistory, end: number, daySteps: number
   const levels = rootCounts(history, end, 1);
   const changes = levels.map((level, index) => level - (levels[index - 1] ?? level));
   // Changes show a cron job on top of a slow wave, and levels show the wave.
-  const found = [strongestPeriod(changes), strongestPeriod(levels)];
+  let found = [strongestPeriod(changes), strongestPeriod(levels)];
+  for (const blur of BLURS) {
+    const period = strongestPeriod(movingSum(movingSum(centre(levels), blur), blur), blur);
+    if (period === 0) continue;
+    // Uneven bursts line up exactly only by chance, at some lag near the period or one of its multiples.
+    found = [found[0]!, period].filter((one) => one === period || Math.abs(one - period) > blur);
+    break;
+  }
   if (blockSteps > 1 && end - first > SEARCHED)
     found.push(blockSteps * strongestPeriod(rootCounts(history, end, blockSteps)));
   const calendar = [daySteps, 7 * daySteps].filter((period) => period >= 2 && period < end - first);
@@ -49,8 +62,13 @@ function rootCounts(history: CountHistory, end: number, width: number): Float64A
   return roots;
 }
 
-/** Zero when there is none. */
-function strongestPeriod(series: Float64Array): number {
+function movingSum(series: Float64Array, width: number): Float64Array {
+  let total = 0;
+  return series.map((value, index) => (total += value - (index >= width ? series[index - width]! : 0)));
+}
+
+/** Zero when there is none. About `blur` steps of the series count as one piece of evidence. */
+function strongestPeriod(series: Float64Array, blur = 1): number {
   const correlations = autocorrelation(series);
   const peaks: { lag: number; score: number }[] = [];
   let [trough, highest] = [1, 0];
@@ -64,14 +82,15 @@ function strongestPeriod(series: Float64Array): number {
     highest = Math.max(highest, score);
   }
   const peak = peaks.find(({ score }) => score >= SHARE_OF_HIGHEST * highest);
-  return peak && isMoreThanChance(series, peak.lag) ? refine(peak.lag, correlations) : 0;
+  if (blur > 1 && peak && peak.lag < BLURS_PER_PERIOD * blur) return 0;
+  return peak && isMoreThanChance(series, peak.lag, blur) ? refine(peak.lag, correlations) : 0;
 }
 
 /**
  * Among a few bursts at random times, two pairs are often equally far apart. So either many steps must add to the
  * correlation (a t-statistic with White's standard error), or nearly everything must repeat, give or take a few steps.
  */
-function isMoreThanChance(series: Float64Array, lag: number): boolean {
+function isMoreThanChance(series: Float64Array, lag: number, blur: number): boolean {
   // Each about its own mean, or a quiet start would seem to foretell a quiet end.
   const [later, earlier] = [centre(series.subarray(lag)), centre(series.subarray(0, -lag))];
   const width = Math.ceil(lag * JITTER);
@@ -87,12 +106,13 @@ function isMoreThanChance(series: Float64Array, lag: number): boolean {
     earlierSize += earlierBox * earlierBox;
   }
   if (!(size > NEGLIGIBLE && earlierSize > NEGLIGIBLE)) return false;
-  if (2 * lag <= series.length && products > LEAST_T * Math.sqrt(squares)) return true;
+  if (2 * lag <= series.length && products > LEAST_T * Math.sqrt((2 * blur - 1) * squares)) return true;
   const centred = centre(series);
   // Where the lag is over half the series, the steps in the middle are compared with nothing.
   const energy = (values: Float64Array): number => values.reduce((total, value) => total + value * value, 0);
   const unmatched = energy(centred.subarray(centred.length - lag, lag)) / energy(centred);
-  return unmatched < MOST_UNMATCHED && shared > NEARLY_ALL * Math.sqrt(size * earlierSize);
+  const least = blur > 1 ? NEARLY_ALL_BLURRED : NEARLY_ALL;
+  return unmatched < MOST_UNMATCHED && shared > least * Math.sqrt(size * earlierSize);
 }
 
 /** A period is seldom a whole number of steps. The peaks at its multiples give the fraction. */
