@@ -189,7 +189,7 @@ test('usage is stored, bad usage costs no run, and a failure at the limit is a t
   ];
   for (const [id, data] of inputs.entries())
     await processor({ id: String(id), queueName: 'q', name: 'encode', data }).catch(() => undefined);
-  expect((await store.read('encode')).map(({ outcome, usage }) => [outcome, usage])).toEqual([
+  expect((await store.read('encode', { all: true })).map(({ outcome, usage }) => [outcome, usage])).toEqual([
     ['ok', { peakMemory: 5e8 }],
     ['ok', undefined],
     ['timeout', undefined],
