@@ -113,6 +113,9 @@ static void pause_for(double seconds) {
   sigdelset(&others, SIGCONT);
   struct timespec time = {(time_t)seconds, (long)((seconds - (double)(time_t)seconds) * 1e9)};
   pselect(0, NULL, NULL, NULL, &time, &others);
+  /* A pause that ran out in the same moment leaves the signal undelivered. */
+  sigset_t pending;
+  if (!sigpending(&pending) && sigismember(&pending, SIGCONT)) continued = 1;
 }
 
 typedef struct {
@@ -122,10 +125,10 @@ typedef struct {
   double peak_bytes;
 } ending;
 
-static ending follow(pid_t job) {
+static ending follow(pid_t job, double start) {
   ending ending = {0};
   bool stopped = false;
-  for (double next_sample = now() + SHORTEST_PAUSE, awake = now();;) {
+  for (double next_sample = start + SHORTEST_PAUSE, awake = start;;) {
     pause_for(next_sample > awake ? next_sample - awake : 0);
     double asleep_since = awake;
     awake = now();
@@ -177,7 +180,7 @@ int main(int count, char **arguments) {
   pid_t job = start_job(&order);
   dprintf(channel, "%d\n", (int)job);
   if (job < 0) return EXIT_SUCCESS;
-  ending ending = follow(job);
+  ending ending = follow(job, start);
 
   struct rusage reaped;
   getrusage(RUSAGE_CHILDREN, &reaped);

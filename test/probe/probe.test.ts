@@ -107,7 +107,7 @@ test('in a minified bundle, auto falls back to JS and says why, and native refus
     inputFile: join(outDir, 'app.js'),
     cwd: outDir,
   });
-  const fallback = expect.stringContaining('left out of a bundle');
+  const fallback = expect.stringContaining('run it beside a node_modules');
   expect(JSON.parse(stdout)).toMatchObject({
     refusal: 'UNSUPPORTED',
     backend: 'js',
