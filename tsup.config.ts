@@ -35,5 +35,15 @@ export default defineConfig([
     splitting: true,
     esbuildPlugins: [bundleTensorFlow],
   },
-  { ...common, entry: { cli: 'src/cli/bin.ts' }, format: 'cjs', shims: true, external: [/tensorflow-names/] },
+  { ...common, entry: { cli: 'src/cli/bin.ts' }, format: 'cjs' },
+  {
+    ...common,
+    entry: { run: 'src/cli/run-main.ts' },
+    format: 'cjs',
+    shims: true,
+    external: [/tensorflow-names/],
+    noExternal: ['commander'],
+    // `import()` does not work in code from V8's cache, so it is built as `require`.
+    esbuildOptions: (options) => void (options.supported = { 'dynamic-import': false }),
+  },
 ]);

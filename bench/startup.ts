@@ -8,9 +8,14 @@ import { median } from '../src/core/statistics.js';
 import { workFolder } from './probes/folder.js';
 
 const ROUNDS = 31;
-/** Settings such as NODE_EXTRA_CA_CERTS slow Node's own start, which would flatter the ratio. */
-const env = { PATH: process.env.PATH };
 const folder = workFolder();
+const cli = packageFile('dist/cli.cjs');
+/** Settings such as NODE_EXTRA_CA_CERTS slow Node's own start, which flatters the ratio. `--own-env` keeps them. */
+const env = {
+  ...(process.argv.includes('--own-env') ? process.env : { PATH: process.env.PATH }),
+  XDG_CACHE_HOME: folder,
+  XDG_STATE_HOME: folder,
+};
 
 async function commandWith(runs: number): Promise<string[]> {
   const path = join(folder, `${runs}.db`);
@@ -22,7 +27,7 @@ async function commandWith(runs: number): Promise<string[]> {
   });
   await store.appendAll(Array.from({ length: runs }, (_, index) => ({ job: 'true', run: run(index) })));
   await store.close();
-  return [packageFile('dist/cli.cjs'), 'run', '--store', path, '--no-probe', '--', 'true'];
+  return [cli, 'run', '--store', path, '--no-probe', '--', 'true'];
 }
 
 function milliseconds(args: string[]): number {
@@ -34,6 +39,7 @@ function milliseconds(args: string[]): number {
 
 const commands = {
   'node -e 0': ['-e', '0'],
+  '--version': [cli, '--version'],
   'new store': await commandWith(0),
   '100,000 runs': await commandWith(100_000),
 };

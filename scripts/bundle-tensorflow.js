@@ -1,7 +1,7 @@
 // An esbuild plugin that bundles the core and the CPU back end of @tensorflow/tfjs, as a copy that is private to forerun.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { dirname } from 'node:path';
+import { dirname, join } from 'node:path';
 
 const require = createRequire(import.meta.url);
 
@@ -61,6 +61,7 @@ export function writeLicences(path) {
 keeps its state off the global object, and of ${version('long')}, Copyright Daniel Wirtz.
 Both are under the Apache License 2.0:\n\n${read('long/LICENSE')}`,
     `It also bundles the Alea generator of ${version('seedrandom')}:\n\n${header('seedrandom/lib/alea.js')}`,
+    `The command line bundles commander:\n\n${readFileSync(join(dirname(require.resolve('commander')), 'LICENSE'), 'utf8')}`,
   ];
   writeFileSync(path, sections.join(`\n${'-'.repeat(80)}\n\n`));
 }

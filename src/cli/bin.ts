@@ -1,9 +1,9 @@
 #!/usr/bin/env node
-// `run` precedes every job, so it is built into this one CommonJS file, which starts a third sooner than a graph of
-// ES modules. The other commands share the library's modules.
+// `run` precedes every job, so it is built into one CommonJS file, which starts sooner than a graph of ES modules and
+// whose compiled code can be cached. The other commands share the library's modules.
+import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { packageFile } from '../system/package-file.js';
-import { runProgram } from './program.js';
+import { runCached } from './code-cache.js';
 
-if (process.argv[2] === 'run') void runProgram([['run', () => import('./commands/run.js')]]);
-else void import(pathToFileURL(packageFile('dist/commands.js')).href);
+if (['run', '--version', '-V'].includes(process.argv[2] ?? '')) runCached(join(__dirname, 'run.cjs'));
+else void import(pathToFileURL(join(__dirname, 'commands.js')).href);

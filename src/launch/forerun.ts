@@ -22,7 +22,6 @@ import type { StoredRun, WaitOptions } from '../store/types.js';
 import { callJob } from './call.js';
 import { checkCommand, type CommandOptions, type CommandResult, spawnCommand } from './command/spawn.js';
 import { givenConditions, withReading } from './conditions.js';
-import { readArrivals, writeArrivals } from '../history/arrivals.js';
 import { SCORECARD } from '../history/parts/scorecard.js';
 import { Launcher, LEASE_WAIT_SECONDS } from './launcher.js';
 import { type PipelineOptions, predictPipeline } from './pipeline.js';
@@ -216,11 +215,14 @@ export class Forerun {
 
   /** The arrivals that were saved under `name` with this step, or else a new model. */
   async loadArrivals(name: string, options: { stepSeconds: number } & WaitOptions): Promise<ArrivalModel> {
+    // Loaded on first use, since its matrix library would slow the start of every wrapped job.
+    const { readArrivals } = await import('../history/arrivals.js');
     return (await readArrivals(await this.openStore(), name, options)).model;
   }
 
   /** Keeps a queue's arrivals in the store, in place of those saved before. */
   async saveArrivals(name: string, arrivals: ArrivalModel, options: WaitOptions = {}): Promise<void> {
+    const { writeArrivals } = await import('../history/arrivals.js');
     await writeArrivals(await this.openStore(), name, { model: arrivals }, options);
   }
 

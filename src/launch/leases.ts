@@ -16,6 +16,10 @@ const OWNER_LEASE_SECONDS = 35;
 const SHORTEST_RUN_LEASE_SECONDS = 86_400;
 const LEASE_PER_HIGH = 5;
 
+/** One listener serves all instances, since Node warns of more than ten. */
+const handOvers = new Set<() => void>();
+const handOverAll = (): void => handOvers.forEach((handOver) => handOver());
+
 interface Held {
   entry: RunEntry;
   leaseSeconds: number;
@@ -55,7 +59,8 @@ export class Leases {
       held.overdueTimer = setTimeout(() => this.#reportOverdue(entry), 1000 * predicted.high).unref();
     if (!this.#heartbeat) {
       this.#heartbeat = setInterval(() => this.#renew(), RENEW_MS).unref();
-      process.on('beforeExit', this.#handOver);
+      if (handOvers.size === 0) process.on('beforeExit', handOverAll);
+      handOvers.add(this.#handOver);
       this.#putOwner(ownEntry(), OWNER_LEASE_SECONDS);
     }
     this.#putRun(held);
@@ -102,7 +107,8 @@ export class Leases {
   readonly #handOver = (): void => {
     clearInterval(this.#heartbeat);
     this.#heartbeat = undefined;
-    process.off('beforeExit', this.#handOver);
+    handOvers.delete(this.#handOver);
+    if (handOvers.size === 0) process.off('beforeExit', handOverAll);
     const longest = [...this.#tickets.values()].reduce((most, each) => Math.max(most, each.leaseSeconds), 0);
     if (longest > 0) this.#putOwner({}, longest);
     else this.#write((store, signal) => store.records.delete('running', this.#owner, { signal }));

@@ -9,6 +9,11 @@ export function requireHere(): NodeJS.Require {
   return createRequire(import.meta.url ?? __filename);
 }
 
+/** For an entry point that knows where it is installed, which spares the search. */
+export function setPackageRoot(folder: string): void {
+  root = folder;
+}
+
 /** Absolute path of a file of this package, such as `dist/probe-worker.js`. A bundle finds it in `node_modules`. */
 export function packageFile(path: string): string {
   try {
