@@ -43,6 +43,8 @@ export default defineConfig([
     shims: true,
     external: [/tensorflow-names/],
     noExternal: ['commander'],
+    minifyWhitespace: true,
+    minifySyntax: true,
     // `import()` does not work in code from V8's cache, so it is built as `require`.
     esbuildOptions: (options) => void (options.supported = { 'dynamic-import': false }),
   },
