@@ -65,7 +65,7 @@ async function runJob(number: number): Promise<Job> {
   let killedAfterMs: number | undefined;
   wrapper.stderr!.on('data', (text) => (said += String(text)));
   if (random.next() < KILLED_SHARE) {
-    await once(wrapper.stdout!, 'data');
+    await Promise.race([closed, once(wrapper.stdout!, 'data')]);
     killedAfterMs = random.next() * LATEST_KILL_MS[inTrouble ? 'trouble' : 'calm'];
     await Promise.race([closed, setTimeout(killedAfterMs)]);
     wrapper.kill('SIGKILL');
