@@ -10,9 +10,10 @@ import { mean } from '../src/core/statistics.js';
 
 interface Job {
   user: string;
-  /** Epoch milliseconds, as is `run.time`, which is when it was submitted. */
+  /** Epoch milliseconds. */
+  submitted: number;
   end: number;
-  run: Tuple & { time: number };
+  run: Tuple;
 }
 
 const UNSCORED = 1000;
@@ -26,8 +27,13 @@ function readCsv(path: string): Job[] {
     const cells = line.split(',').flatMap((cell, index) => (cell ? [[names[index]!, cell] as const] : []));
     const { time, end, seconds, limit, ...labels } = Object.fromEntries(cells);
     const limitSeconds = limit === undefined ? undefined : Number(limit);
-    const run = { time: 1000 * Number(time), seconds: Number(seconds), labels, limitSeconds };
-    return { user: labels.user ?? 'unknown', end: 1000 * Number(end), run };
+    const run = {
+      time: 1000 * (Number(end) - Number(seconds)),
+      seconds: Number(seconds),
+      labels,
+      limitSeconds,
+    };
+    return { user: labels.user ?? 'unknown', submitted: 1000 * Number(time), end: 1000 * Number(end), run };
   });
 }
 
@@ -37,13 +43,15 @@ async function readSwf(path: string, most: number): Promise<Job[]> {
   for await (const { job, run } of readRuns(path)) {
     const { time, seconds, labels, limitSeconds } = run;
     if (time === undefined || seconds === 0) continue;
-    if (
-      jobs.push({ user: job, end: time + 1000 * seconds, run: { time, seconds, labels, limitSeconds } }) >=
-      most
-    )
-      break;
+    jobs.push({
+      user: job,
+      submitted: time,
+      end: time + 1000 * seconds,
+      run: { time, seconds, labels, limitSeconds },
+    });
+    if (jobs.length >= most) break;
   }
-  return jobs.sort((a, b) => a.run.time - b.run.time);
+  return jobs.sort((a, b) => a.submitted - b.submitted);
 }
 
 async function replay(jobs: Job[]): Promise<Record<string, number>> {
@@ -53,14 +61,14 @@ async function replay(jobs: Job[]): Promise<Record<string, number>> {
   const scores: { error: number; typical: number; rule: number; inside: number; isNew: boolean }[] = [];
   const began = process.cpuUsage();
   let ended = 0;
-  for (const [index, { user, run }] of jobs.entries()) {
-    for (; byEnd[ended]! < index && jobs[byEnd[ended]!]!.end <= run.time; ended++) {
+  for (const [index, { user, submitted, run }] of jobs.entries()) {
+    for (; byEnd[ended]! < index && jobs[byEnd[ended]!]!.end <= submitted; ended++) {
       const done = jobs[byEnd[ended]!]!;
       await forerun.record(done.user, done.run);
       lastTwo.set(done.user, [...(lastTwo.get(done.user) ?? []), done.run.seconds].slice(-2));
     }
-    const { seconds, time, labels, limitSeconds } = run;
-    const prediction = await forerun.predict(user, { time, labels, limitSeconds });
+    const { seconds, labels, limitSeconds } = run;
+    const prediction = await forerun.predict(user, { time: submitted, labels, limitSeconds });
     if (index < UNSCORED) continue;
     const own = lastTwo.get(user);
     const errorOf = (guess = limitSeconds ?? DEFAULT_SECONDS): number =>
