@@ -44,7 +44,7 @@ export class RuntimeModel implements Learner {
 
   /** @internal */
   get learntRuns(): number {
-    return this.#blend.predict({})?.runs ?? 0;
+    return this.#blend.runs;
   }
 
   /** Changes nothing. Undefined before the first run. No part of it exceeds `limitSeconds`. */

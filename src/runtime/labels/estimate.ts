@@ -1,13 +1,20 @@
 import type { Conditions } from '../../core/run.js';
 import type { Blend } from '../blend/blend.js';
 import { MIDDLE, type Prediction } from '../prediction.js';
-import { between, type LogQuantiles, logQuantilesOf, predictionOf, shifted } from './distribution.js';
+import {
+  between,
+  type LogQuantiles,
+  logQuantilesOf,
+  predictionOf,
+  shifted,
+  widened,
+} from './distribution.js';
 import { columnsOf, keyOf, totalEffect } from './effects.js';
 import { hasLabels, isSameQuery, type Query, queryOf, ROUNDING } from './examples.js';
 import { LEAST_NOISE } from './groups.js';
 import { sightings } from './memory.js';
 import { type Neighbour, neighboursOf } from './neighbours.js';
-import { widenedForOverlap } from './overlap.js';
+import { outlasts } from './overlap.js';
 import { distributionOf, OWN_PRIORS, shareOf } from './similar-runs.js';
 import type { LabelState } from './state.js';
 
@@ -27,7 +34,7 @@ export const NEW_LABEL_DEVIATION = 0.3;
 /** How much of the error on a value's only run is expected again. */
 const REPEATED_ERROR = 0.6;
 const MOST_DEVIATION = 2;
-/** The log likelihood by which the adjusted blend must lead, so that it seldom does by chance. */
+/** The log likelihood by which the adjusted blend must lead, so that it seldom does by chance. Less for few runs. */
 const LEAST_LEAD = 3;
 /** The typical time of an erratic job lies this far below its median at most, in log time. */
 const MOST_TYPICAL_SHIFT = 0.1;
@@ -43,7 +50,8 @@ export function estimateByBlends(
   const { effect, error } = totalEffect(effects, query);
   const adjusted =
     rest && shifted(rest, effect - state.adjusted.anchor, Math.min(error, MOST_DEVIATION), plain.runs);
-  const isAdjusted = adjusted !== undefined && leadOfAdjusted(state) > LEAST_LEAD;
+  const isAdjusted =
+    adjusted !== undefined && leadOfAdjusted(state) > Math.min(LEAST_LEAD, state.memory.length / 2);
   const deviation = Math.min(unfamiliarity(state, conditions, query, isAdjusted), MOST_DEVIATION);
   return { query, plain, adjusted, best: shifted(isAdjusted ? adjusted : plain, 0, deviation), isAdjusted };
 }
@@ -105,15 +113,24 @@ export function estimateByNeighbours(state: LabelState, query: Query): Neighbour
 }
 
 /** The prediction before the limit caps it. */
-export function combined(state: LabelState, { query, best }: BlendEstimates): Prediction {
-  const share = shareOf(state.similar);
+export function combined(state: LabelState, { query, best, isAdjusted }: BlendEstimates): Prediction {
+  // Without a limit the neighbours have only labels to go by, so those must first prove to matter.
+  const share = isAdjusted || query.logLimit !== null ? shareOf(state.similar) : 0;
   const similar = share > 0 ? estimateByNeighbours(state, query) : undefined;
   const own = logQuantilesOf(best);
   const capped = own.map((log) => Math.min(log, (query.logLimit ?? Infinity) + ROUNDING));
   const mixed = similar && between(capped, similar.logs, share);
-  const logs = (isLabelled(query) && widenedForOverlap(mixed ?? own, state.memory, query)) || mixed;
-  if (!logs) return best;
-  return predictionOf(logs, best.runs, Math.max(Math.log(best.seconds) - own[MIDDLE]!, -MOST_TYPICAL_SHIFT));
+  const deviation = isBatchRun(state, query) ? state.overlapDeviation : 0;
+  if (!mixed && deviation === 0) return best;
+  const logs = widened(mixed ?? own, deviation);
+  // For log-normal times, the least relative error lies about a squared error below the median.
+  const furthest = Math.min((state.similar.error / state.similar.runs) ** 2, MOST_TYPICAL_SHIFT);
+  return predictionOf(logs, best.runs, Math.max(Math.log(best.seconds) - own[MIDDLE]!, -furthest));
+}
+
+/** If the last run seems not to have ended yet, the times were not those of the starts, and tell nothing of overlap. */
+function isBatchRun({ memory }: LabelState, query: Query): boolean {
+  return query.logLimit !== null && isLabelled(query) && !outlasts(memory.at(-1)!, query.start);
 }
 
 function isLabelled({ values }: Query): boolean {

@@ -1,5 +1,5 @@
 // One step of backfitting: the effects of one way to group runs, such as by the value of a label.
-import { median } from '../../core/statistics.js';
+import { clamp, median } from '../../core/statistics.js';
 
 /** Runs divided by a key. */
 export interface Grouping {
@@ -63,6 +63,17 @@ function trust(runs: number, priorRuns: number): number {
   return Math.min(runs / (runs + priorRuns), runs === 1 ? MOST_TRUST_IN_ONE_RUN : 1);
 }
 
+/** Two steps from `start` towards the level with the least Huber loss. */
+function huberLocation(values: readonly number[], start: number, knee: number): number {
+  let level = start;
+  for (let step = 0; step < 2; step++) {
+    let pull = 0;
+    for (const value of values) pull += clamp(value - level, -knee, knee);
+    level += pull / values.length;
+  }
+  return level;
+}
+
 /** Shrunk, winsorized group means of `values`, whose `order` is given. O(n). */
 export function fitGroups(grouping: Grouping, values: readonly number[], order: number[]): GroupFit {
   const { groupOf, counts } = grouping;
@@ -90,8 +101,10 @@ export function fitGroups(grouping: Grouping, values: readonly number[], order: 
     const size = Math.abs(error);
     return LEAST_NOISE ** 2 + (size < knee ? size * size : knee * (2 * size - knee));
   };
+  // Against the median, any grouping of skewed times would seem to gain, merely by moving the centre.
+  const level = huberLocation(values, overall, knee);
   let ungrouped = 0;
-  for (const value of values) ungrouped += huber(value - overall);
+  for (const value of values) ungrouped += huber(value - level);
   let best = { loss: Infinity, priorRuns: 0 };
   for (const priorRuns of PRIOR_RUNS) {
     const shares = counts.map((count) => (count < 2 ? 0 : trust(count - 1, priorRuns) / (count - 1)));

@@ -8,7 +8,8 @@ import { assignColumns, logSecondsOf, queryOf, rounded } from './examples.js';
 import { fitEffects } from './fit-effects.js';
 import { forgetOld, loadOf, noveltyOf, PERIOD_RUNS, RARE, type Remembered, sightings } from './memory.js';
 import { forgetColumn, trainMetric } from './neighbours.js';
-import { OWN_PRIORS, score, shareOf } from './similar-runs.js';
+import { overlapDeviationOf } from './overlap.js';
+import { OWN_PRIORS, score, scoreTie, shareOf } from './similar-runs.js';
 import { type LabelState, MOST_SPARE_FITS } from './state.js';
 
 /** The effects are fitted again when this share of the remembered runs is new. */
@@ -47,7 +48,7 @@ export function learnRun(state: LabelState, run: Tuple, plain: Prediction | unde
     const truth = capped(logSeconds);
     score(state.similar, similar.logs, truth, errorOf(estimates.best.quantile(0.5)));
     trainMetric(state.similar.metric, OWN_PRIORS, similar.neighbours, estimates.query, truth);
-  }
+  } else if (estimates) scoreTie(state.similar, errorOf(estimates.best.quantile(0.5)));
   assignColumns(state.columns, run, state.runs, (column) => {
     for (const { values } of state.memory) if (column < values.length) values[column] = 0;
     forgetColumn(state.similar.metric, column);
@@ -110,6 +111,7 @@ function refit(state: LabelState): void {
   state.effects = effects;
   state.fittedAt = state.runs;
   state.novelty = noveltyOf(state.memory, state.columns.length);
+  state.overlapDeviation = overlapDeviationOf(state.memory, effects);
   followEffects(state.adjusted, state.memory, effects);
   if (state.adjusted.blend) scoreEarlierRuns(state);
   const fitted = columnsOf(effects.terms);

@@ -46,7 +46,7 @@ const EVIDENCE_PER_RUN = 0.4;
 /** A smaller share is dropped, which leaves the blend's prediction exactly as it is. */
 const LEAST_SHARE = 0.1;
 /** Below the range's one in ten, because runs are scored when more is known than when they were predicted. */
-const MISS_RATE = 0.08;
+const MISS_RATE = 0.07;
 const STRETCH_STEP = 0.2;
 
 export function newSimilarRuns(): SimilarRuns {
@@ -78,7 +78,16 @@ export function score(
 ): void {
   const missed = logSeconds < logs[LOW]! || logSeconds > logs[HIGH]!;
   similar.stretch = clamp(similar.stretch + STRETCH_STEP * (Number(missed) - MISS_RATE), -1, 2);
+  addErrors(similar, Math.abs(logSeconds - logs[MIDDLE]!), blendError);
+}
+
+/** A run that the neighbours did not predict favours neither side, but tells how erratic the job is. */
+export function scoreTie(similar: SimilarRuns, blendError: number): void {
+  addErrors(similar, blendError, blendError);
+}
+
+function addErrors(similar: SimilarRuns, error: number, blendError: number): void {
   similar.runs = DISCOUNT * similar.runs + 1;
-  similar.error = DISCOUNT * similar.error + Math.min(Math.abs(logSeconds - logs[MIDDLE]!), LARGEST_ERROR);
+  similar.error = DISCOUNT * similar.error + Math.min(error, LARGEST_ERROR);
   similar.blendError = DISCOUNT * similar.blendError + Math.min(blendError, LARGEST_ERROR);
 }

@@ -13,6 +13,8 @@ export interface LabelState {
   columns: Column[];
   /** For each column, the standard deviation in log time to allow for a value never seen. */
   novelty: number[];
+  /** The same for runs that are predicted while earlier ones are still running. */
+  overlapDeviation: number;
   /** Oldest first. */
   memory: Remembered[];
   effects: Effects;
@@ -30,6 +32,7 @@ export const LABEL_STATE: Check<LabelState> = where(
     runs: checkCount,
     columns: COLUMNS,
     novelty: list(checkNonNegative),
+    overlapDeviation: checkNonNegative,
     memory: list(REMEMBERED),
     effects: EFFECTS,
     fittedAt: checkCount,
@@ -48,6 +51,7 @@ export function newLabelState(): LabelState {
     runs: 0,
     columns: [],
     novelty: [],
+    overlapDeviation: 0,
     memory: [],
     effects: { terms: [], noise: 1, sizeSlope: 0 },
     fittedAt: 0,
