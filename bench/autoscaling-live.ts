@@ -1,6 +1,7 @@
 // Scales real BullMQ workers through bursts of jobs that sleep, every policy at once on a queue of its own.
 //   npm run bench -- autoscaling-live --redis redis://… [--bursts 10]
 import { randomUUID } from 'node:crypto';
+import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { type Job, Queue, Worker } from 'bullmq';
@@ -48,7 +49,8 @@ const byLength = (jobsPerWorker: number) => (trial: Trial) => {
 const aPeriodAgo = (margin: number) => (trial: Trial) =>
   everySecond(trial, async () => {
     const perBurst = (margin * JOBS * MEAN_RUN) / (trial.withinSeconds - MEAN_RUN);
-    const burst = Math.ceil((Date.now() - opening) / (1000 * PERIOD));
+    // A burst counts as coming for a second more, so that the pool outlasts the adding of its jobs.
+    const burst = Math.ceil((Date.now() - 1000 - opening) / (1000 * PERIOD));
     const isNear = burst > 0 && burstAt(burst) - Date.now() <= 1000 * (STARTUP + 1);
     return isNear ? perBurst : Math.min(perBurst, await jobsIn(trial));
   });
@@ -155,6 +157,8 @@ async function runTrial(name: string, withinSeconds: number): Promise<string[]> 
   ];
 }
 
+const delays = monitorEventLoopDelay();
+delays.enable();
 printTable(
   [
     'deadline',
@@ -168,3 +172,5 @@ printTable(
     [5, 10].flatMap((seconds) => Object.keys(POLICIES).map((name) => runTrial(name, seconds))),
   ),
 );
+// A stall makes every policy late, so a run with a long one is best repeated on a quieter machine.
+console.log(`The longest stall of this process was ${(delays.max / 1e6).toFixed(0)} ms.`);

@@ -1,6 +1,6 @@
-// How long the scheduler takes among 1,000 hosts and 10,000 workloads, and replica advice on long backlogs.
+// How long the scheduler takes among 1,000 hosts and 10,000 workloads.
 //   npm run bench -- scheduling-decision
-import { Affinity, type Outlook, ReplicaAdvisor, RuntimeModel, Scheduler } from 'forerun';
+import { Affinity, type Outlook, Scheduler } from 'forerun';
 import { Random } from '../src/core/random.js';
 import { median, quantile } from '../src/core/statistics.js';
 import { printTable } from './scheduling/tables.js';
@@ -64,19 +64,5 @@ for (const learnt of [false, true]) {
   time(`a plan for the cluster, all reports new${suffix}`, 20, () => scheduler.plan(), reportAll);
   if (!learnt) time('taking 10,000 reports', 25, reportAll);
 }
-
-const model = new RuntimeModel();
-for (let run = 0; run < 100; run++) await model.learn({ seconds: 10 * Math.exp(0.3 * random.normal()) });
-const prediction = model.predict({});
-const advisor = new ReplicaAdvisor({ now: () => 0, maxReplicas: 1000 });
-const pool = { replicas: 10, deadlineSeconds: 3600 };
-time('replica advice, 100,000 like jobs', 5, () =>
-  advisor.advise({ queued: [{ prediction, count: 100_000 }] }, pool),
-);
-const queued = Array.from({ length: 1000 }, (_, job) => ({
-  prediction: model.predict({}),
-  deadlineSeconds: 60 + job,
-}));
-time('replica advice, 1,000 jobs with their own deadlines', 10, () => advisor.advise({ queued }, pool));
 
 printTable(['', 'median ms', '99th percentile ms'], rows);

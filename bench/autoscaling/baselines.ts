@@ -3,7 +3,7 @@ import { asAPeriodAgo, byDeadline, byLength, damped, type Rule } from './scalers
 
 export const BASELINES = ['queue length', 'deadline rule', 'a period ago'] as const;
 
-/** Scale-down windows, in steps. */
+/** Scale-down windows, in steps. Each rule is also tried with no window and no tolerance. */
 const WINDOWS = [0, 2, 6, 20, 60];
 const JOBS_PER_REPLICA = [0.5, 0.7, 0.85, 1, 1.25, 1.6, 2.2, 3, 5, 8];
 const DEADLINE_MARGINS = [0.4, 0.6, 0.8, 1, 1.2, 1.6, 2.4];
@@ -28,9 +28,10 @@ export async function playBaselines(queue: Queue): Promise<QueueResult[][]> {
   );
   const play = async (rules: Rule[], windows: number[]): Promise<QueueResult[]> => {
     const results: QueueResult[] = [];
-    for (const rule of rules)
-      for (const window of windows)
-        results.push(await playQueue(queue, damped(rule, window * stepSeconds), false));
+    for (const rule of rules) {
+      const scalers = [damped(rule, 0, 0), ...windows.map((steps) => damped(rule, steps * stepSeconds))];
+      for (const scaler of scalers) results.push(await playQueue(queue, scaler, false));
+    }
     return results;
   };
   return [

@@ -13,7 +13,7 @@ const COLOURS = ['#000000', '#e69f00', '#009e73', '#0072b2', '#cc79a7'];
 const MISSED_TICKS = [0.001, 0.01, 0.1, 1];
 const FEWEST_MISSED = 0.0003;
 const COST_TICKS = [1, 1.2, 1.5, 2, 3, 5, 8, 12];
-const POINTS_PER_SEGMENT = 12;
+const POINTS_PER_SEGMENT = 8;
 
 const text = (x: number, y: number, content: string, more = ''): string =>
   `<text x="${x.toFixed(0)}" y="${y.toFixed(0)}" ${more}>${content.replace(/[&<]/g, (sign) => `&#${sign.charCodeAt(0)};`)}</text>`;
@@ -61,7 +61,7 @@ function drawPanel({ title, lines }: Panel): string {
         const between = (figure: keyof QueueResult): number =>
           from[figure] + ((step + 1) / POINTS_PER_SEGMENT) * (to[figure] - from[figure]);
         return between('cost') <= dearest
-          ? `${x(between('cost')).toFixed(0)},${y(between('missedShare')).toFixed(0)}`
+          ? `${x(between('cost')).toFixed(1)},${y(between('missedShare')).toFixed(1)}`
           : '';
       });
     });

@@ -6,8 +6,8 @@ type Timing = Pick<Queue, 'meanSeconds' | 'startupSeconds' | 'deadlineSeconds' |
 export type Rule = (seen: Pick<Observation, 'time' | 'replicas' | 'running' | 'waiting'>) => number;
 
 /** A rule, damped as the Horizontal Pod Autoscaler does. */
-export function damped(rule: Rule, windowSeconds: number): Rule {
-  const stabilizer = new Stabilizer(0.1, windowSeconds);
+export function damped(rule: Rule, windowSeconds: number, tolerance = 0.1): Rule {
+  const stabilizer = new Stabilizer(tolerance, windowSeconds);
   return (seen) =>
     stabilizer.next(1000 * seen.time, seen.replicas, Math.min(MOST_REPLICAS, Math.ceil(rule(seen)))).replicas;
 }
@@ -39,10 +39,10 @@ export function asAPeriodAgo(queue: Queue, rule: Rule, periodSteps: number, marg
   };
 }
 
-/** The advisor with its default tolerance, and its default window unless one is given. */
+/** The advisor with its default tolerance and window. */
 export function byAdvice(
   queue: Queue,
-  { confidence, forecast, windowSeconds }: { confidence: number; forecast: boolean; windowSeconds?: number },
+  { confidence, forecast }: { confidence: number; forecast: boolean },
 ): Scaler {
   let clock = 0;
   const advisor = new ReplicaAdvisor({
@@ -50,7 +50,6 @@ export function byAdvice(
     confidence,
     maxReplicas: MOST_REPLICAS,
     startupSeconds: queue.startupSeconds,
-    stabilizationSeconds: windowSeconds,
   });
   const series = forecast ? queue.series : undefined;
   const arrivals = series && new ArrivalModel(series);

@@ -94,6 +94,7 @@ test('a scaleTo that fails is tried again, and jobs keep their workers while the
   await queue.close();
   await eventually(() => expect(scaler.advice).toBeUndefined());
   await expect(scale({ withinSeconds: undefined })).rejects.toThrow('withinSeconds');
+  await expect(scale({ intervalSeconds: 1e-9 })).rejects.toThrow('intervalSeconds');
 });
 
 test("advice honours the queue's global concurrency and rate limit", async () => {

@@ -1,3 +1,4 @@
+import { checkStep } from '../../advice/arrivals/arrival-model.js';
 import { type ReplicaAdvice, ReplicaAdvisor } from '../../advice/replica-advisor.js';
 import { checkFunction, checkPositive, ifGiven } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
@@ -38,7 +39,7 @@ export class ScalingLoop<Data> {
     ifGiven(options.scaleTo, (value) => checkFunction('scaleTo', value));
     ifGiven(options.replicas, (value) => checkFunction('replicas', value));
     const fitting = INTERVALS.findLast((seconds) => seconds <= within / TURNS_PER_DEADLINE);
-    this.intervalSeconds = checkPositive('intervalSeconds', options.intervalSeconds ?? fitting ?? 1);
+    this.intervalSeconds = checkStep('intervalSeconds', options.intervalSeconds ?? fitting ?? 1);
     this.#advisor = new ReplicaAdvisor({ ...options, now: Date.now });
     this.#log = new ArrivalLog(forerun, queue.qualifiedName, this.intervalSeconds);
     [this.#queue, this.#options] = [queue, options];

@@ -48,7 +48,7 @@ const LARGEST_COUNT = 1e12;
 /** The standard deviation of a normal distribution over its mean absolute deviation. */
 const DEVIATIONS_PER_SPREAD = 1.25;
 
-const checkStep = where(
+export const checkStep = where(
   checkPositive,
   'from 0.001 to 604,800',
   (step) => step >= 0.001 && step <= 7 * DAY_SECONDS,
