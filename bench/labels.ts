@@ -75,3 +75,12 @@ for (const set of data ? ['contended', 'azure', 'history'] : []) {
     console.log(`${set}, ${name}: log error ${log}, relative error ${relative} %, ${inside} % in range`);
   }
 }
+
+const crowded = new RuntimeModel();
+for (let index = 1; index <= 100_000; index++) {
+  await crowded.learn({ labels: { commit: `${index}` }, seconds: Math.exp(0.05 * random.normal()) });
+  if (index === 1000 || index === 100_000)
+    console.log(
+      `${index} distinct values: snapshot of ${Math.round(JSON.stringify(crowded).length / 1000)} kB`,
+    );
+}

@@ -36,6 +36,7 @@ const REPEATED_ERROR = 0.6;
 const MOST_DEVIATION = 2;
 /** The log likelihood by which the adjusted blend must lead, so that it seldom does by chance. Less for few runs. */
 const LEAST_LEAD = 3;
+const LEAD_PER_RUN = 0.15;
 /** The typical time of an erratic job lies this far below its median at most, in log time. */
 const MOST_TYPICAL_SHIFT = 0.1;
 
@@ -51,7 +52,8 @@ export function estimateByBlends(
   const adjusted =
     rest && shifted(rest, effect - state.adjusted.anchor, Math.min(error, MOST_DEVIATION), plain.runs);
   const isAdjusted =
-    adjusted !== undefined && leadOfAdjusted(state) > Math.min(LEAST_LEAD, state.memory.length / 2);
+    adjusted !== undefined &&
+    leadOfAdjusted(state) > Math.min(LEAST_LEAD, LEAD_PER_RUN * state.memory.length);
   const deviation = Math.min(unfamiliarity(state, conditions, query, isAdjusted), MOST_DEVIATION);
   return { query, plain, adjusted, best: shifted(isAdjusted ? adjusted : plain, 0, deviation), isAdjusted };
 }
@@ -115,7 +117,7 @@ export function estimateByNeighbours(state: LabelState, query: Query): Neighbour
 /** The prediction before the limit caps it. */
 export function combined(state: LabelState, { query, best, isAdjusted }: BlendEstimates): Prediction {
   // Without a limit the neighbours have only labels to go by, so those must first prove to matter.
-  const share = isAdjusted || query.logLimit !== null ? shareOf(state.similar) : 0;
+  const share = isAdjusted || query.logLimit !== null ? shareOf(state.similar, state.effects) : 0;
   const similar = share > 0 ? estimateByNeighbours(state, query) : undefined;
   const own = logQuantilesOf(best);
   const capped = own.map((log) => Math.min(log, (query.logLimit ?? Infinity) + ROUNDING));

@@ -17,6 +17,8 @@ interface Factor {
 
 /** The log likelihood that a factor must gain. By chance, about one useless label in a thousand does. */
 const LEAST_EVIDENCE = 5;
+/** A few runs cannot gain that much however clear the effect, so they need only this much each. */
+const EVIDENCE_PER_RUN = 0.3;
 /** Where a label and something else explain the same runs, as when a new branch runs for a week, the label wins. */
 const OTHER_CAUSE_DISCOUNT = 0.6;
 const MOST_FACTORS = 12;
@@ -95,7 +97,7 @@ class Backfit {
   /** The unused candidate that explains most of what is left, if any explains enough. */
   best(candidates: readonly Factor[]): Factor | undefined {
     let best: Factor | undefined;
-    let most = LEAST_EVIDENCE;
+    let most = Math.min(LEAST_EVIDENCE, EVIDENCE_PER_RUN * this.#runs.length);
     for (const candidate of candidates) {
       if (candidate.fit) continue;
       this.#order ??= orderOf(this.#residuals);

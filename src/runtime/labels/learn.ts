@@ -59,7 +59,9 @@ export function learnRun(state: LabelState, run: Tuple, plain: Prediction | unde
 
   state.spareFits = Math.min(state.spareFits + SPARE_FITS_PER_RUN, MOST_SPARE_FITS);
   const erratic =
-    similar !== undefined && state.effects.noise > ERRATIC_NOISE && shareOf(state.similar) > 0.5;
+    similar !== undefined &&
+    state.effects.noise > ERRATIC_NOISE &&
+    shareOf(state.similar, state.effects) > 0.5;
   if (state.runs - state.fittedAt >= (erratic ? ERRATIC_NEW_SHARE : NEW_SHARE) * state.memory.length)
     refit(state);
   else if (!erratic && state.spareFits >= 1 && isRareSurprise(state, added)) {

@@ -16,8 +16,10 @@ export interface NewValue {
 /** Leaves out labels such as a commit hash, and hosts that come and go, where a new value is the rule. */
 export function newValuesOf({ columns, novelty, memory, effects }: LabelState, query: Query): NewValue[] {
   const found: NewValue[] = [];
-  const isNew = (read: (run: Query) => number): boolean =>
-    read(query) !== 0 && memory.findLast((run) => read(run) === read(query)) === undefined;
+  const isNew = (read: (run: Query) => number): boolean => {
+    const value = read(query);
+    return value !== 0 && memory.findLast((run) => read(run) === value) === undefined;
+  };
   columns.forEach(({ name }, column) => {
     if (!novelty[column] || !isNew((run) => valueAt(run, column))) return;
     const effectOf = (value: number): number =>

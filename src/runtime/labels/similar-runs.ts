@@ -4,6 +4,7 @@ import { fields } from '../../core/shapes.js';
 import { clamp } from '../../core/statistics.js';
 import { MIDDLE } from '../prediction.js';
 import { HIGH, type LogQuantiles, logQuantilesAmong, LOW, widened } from './distribution.js';
+import type { Effects } from './effects.js';
 import { type Metric, METRIC, type Neighbour, newMetric, type Priors } from './neighbours.js';
 
 export interface SimilarRuns {
@@ -54,8 +55,10 @@ export function newSimilarRuns(): SimilarRuns {
 }
 
 /** The neighbours' share in the prediction: the posterior probability that their errors are the smaller. */
-export function shareOf({ runs, error, blendError }: SimilarRuns): number {
-  const prior = Math.min(ODDS_PER_ERROR * (blendError / runs - ERRATIC_ERROR), MOST_PRIOR_ODDS);
+export function shareOf({ runs, error, blendError }: SimilarRuns, { noise }: Effects): number {
+  // The blend's errors include those made before it knew the labels' effects. The noise that these leave does not.
+  const usualError = Math.min(blendError / runs, noise);
+  const prior = Math.min(ODDS_PER_ERROR * (usualError - ERRATIC_ERROR), MOST_PRIOR_ODDS);
   const evidence = EVIDENCE_PER_RUN * runs * Math.log((blendError + 1e-3) / (error + 1e-3));
   const share = 1 / (1 + Math.exp(-prior - evidence));
   return share < LEAST_SHARE ? 0 : share;

@@ -27,6 +27,14 @@ describe('labels that matter', () => {
     expectNear(model.predict({ labels: { codec: 'lz4' } }).seconds, 10, 0.3);
   });
 
+  it('predicts four kinds of run well from their fourth round on', async () => {
+    const runs = trace(24, (index, noise) => ({
+      labels: { codec: `${index & 1}`, level: `${index & 2}`, commit: `${index}` },
+      seconds: [10, 50, 30, 270][index % 4] * noise(0.05),
+    }));
+    expect((await scored(new RuntimeModel(), runs, 12)).error).toBeLessThan(0.08);
+  });
+
   it('tells the first labelled runs from the earlier ones without labels', async () => {
     const model = await learnt(steady(50));
     for (const seconds of [98, 103]) await model.learn({ labels: { codec: 'xz' }, seconds });
