@@ -4,7 +4,15 @@
 import { parseArgs } from 'node:util';
 import { mean, median } from '../src/core/statistics.js';
 import { Forerun } from '../src/index.js';
-import { type Adviser, adviserOf, enforce, type LoopResult, SCENARIOS } from './limits/time-loop.js';
+import {
+  type Adviser,
+  adviserOf,
+  enforce,
+  type LoopOptions,
+  type LoopResult,
+  quantileAdviserOf,
+  SCENARIOS,
+} from './limits/time-loop.js';
 
 const { values } = parseArgs({
   options: {
@@ -34,12 +42,12 @@ function simpleRule(of: 'median' | 'longest', window: number, margin: number, pa
 }
 
 /** For each noise and then each scenario, the results of all seeds. */
-async function play(make: () => Adviser, passAfter = false): Promise<LoopResult[][][]> {
+async function play(make: () => Adviser, options: Partial<LoopOptions> = {}): Promise<LoopResult[][][]> {
   const results: LoopResult[][][] = noises.map(() => Object.keys(SCENARIOS).map(() => []));
   for (const [row, noise] of noises.entries())
     for (const [column, scenario] of Object.values(SCENARIOS).entries())
       for (const seed of seeds)
-        results[row]![column]!.push(await enforce(make(), scenario, { seed, noise, passAfter }));
+        results[row]![column]!.push(await enforce(make(), scenario, { seed, noise, ...options }));
   return results;
 }
 
@@ -59,7 +67,8 @@ const forerun = await Forerun.open({ store: ':memory:', probe: false, host: 'her
 let jobs = 0;
 const ours = (): Adviser => adviserOf(forerun, `job-${jobs++}`, 0.95);
 show('forerun', await play(ours));
-show('forerun, given `after`', await play(ours, true));
+show('forerun, given `after`', await play(ours, { passAfter: true }));
+show('quantile(0.95)', await play(() => quantileAdviserOf(forerun, `job-${jobs++}`, 0.95)));
 await forerun.close();
 
 // One setting must serve every noise, as forerun's does: the tightest that keeps each cell's mean within the timeouts.

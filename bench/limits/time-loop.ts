@@ -1,6 +1,6 @@
 // A job whose time limit is enforced, and that learns only what the limit lets it see.
 import { Random } from '../../src/core/random.js';
-import { median } from '../../src/core/statistics.js';
+import { mean } from '../../src/core/statistics.js';
 import type { Forerun, Tuple } from '../../src/index.js';
 
 /** Something that sets time limits. */
@@ -26,8 +26,17 @@ export const SCENARIOS = {
 
 const FIRST_SECONDS = 100;
 const RUNS_WITHOUT_LIMIT = 20;
+const LIMIT_BY_HAND = 3600;
 const SCORED_RUNS = 400;
 const HOUR_MS = 3_600_000;
+
+/** The recipe from before `recommend`: a quantile of the prediction, as it is. */
+export function quantileAdviserOf(forerun: Forerun, job: string, confidence: number): Adviser {
+  return {
+    limit: async (time) => (await forerun.predict(job, { time }))?.quantile(confidence),
+    learn: (run) => forerun.record(job, run),
+  };
+}
 
 export function adviserOf(forerun: Forerun, job: string, confidence: number): Adviser {
   return {
@@ -41,16 +50,22 @@ export interface LoopResult {
   timeouts: number;
   /** Of the limit as a multiple of the usual time. */
   meanLimit: number;
-  medianLimit: number;
-  /** The share of runs whose limit was above 1.5 times the usual time. */
-  loose: number;
 }
 
-/** `noise` is the standard deviation of the log of a run's time. */
+export interface LoopOptions {
+  seed: number;
+  /** The standard deviation of the log of a run's time. */
+  noise: number;
+  /** Whether the run after a timeout is asked for as its retry. */
+  passAfter?: boolean;
+  /** Whether each run is stored with its limit, as one from a batch system is. */
+  storeLimit?: boolean;
+}
+
 export async function enforce(
   adviser: Adviser,
   { factor, hangs }: Scenario,
-  { seed, noise, passAfter = false }: { seed: number; noise: number; passAfter?: boolean },
+  { seed, noise, passAfter, storeLimit }: LoopOptions,
 ): Promise<LoopResult> {
   const random = new Random(seed);
   const limits: number[] = [];
@@ -64,6 +79,7 @@ export async function enforce(
     const limit = scored ? (await adviser.limit(time, passAfter ? after : undefined))! : Infinity;
     const outcome = needed > limit ? 'timeout' : 'ok';
     const run: Tuple = { time, seconds: Math.min(needed, limit), outcome, host: 'here' };
+    if (storeLimit) run.limitSeconds = scored ? limit : LIMIT_BY_HAND;
     await adviser.learn(run);
     after = outcome === 'timeout' ? run : undefined;
     if (after) timeouts++;
@@ -72,8 +88,6 @@ export async function enforce(
   }
   return {
     timeouts: timeouts / SCORED_RUNS,
-    meanLimit: limits.reduce((sum, limit) => sum + limit) / SCORED_RUNS,
-    medianLimit: median(limits),
-    loose: limits.filter((limit) => limit > 1.5).length / SCORED_RUNS,
+    meanLimit: mean(limits),
   };
 }

@@ -87,12 +87,14 @@ export class Forerun {
   ): Promise<FinishedRun & CommandResult> {
     checkCommand(command);
     const { notices } = this.#launcher;
-    const [result, finished] = await this.#launcher.around(job, options, ({ onSpawn, ...context }) => {
+    const [result, finished] = await this.#launcher.around(job, options, (work) => {
+      const { onSpawn, situation, ...context } = work;
       const started = (pid: number): void => {
         onSpawn(pid);
         notices.guard('onStart', () => options.onStart?.({ ...context, pid }));
       };
-      return spawnCommand(command, { ...options, onSpawn: started });
+      const { timeoutSeconds = options.chooseTimeout?.(context.predicted && situation) } = options;
+      return spawnCommand(command, { ...options, timeoutSeconds, onSpawn: started });
     });
     return { ...result, ...finished };
   }

@@ -14,6 +14,7 @@ import { Leases } from './leases.js';
 import { Outbox } from './outbox.js';
 import { Progress } from './progress.js';
 import { Readings } from './readings.js';
+import type { Situation } from './situation.js';
 import { StoreLink } from '../history/store-link.js';
 import { Stopwatch } from './stopwatch.js';
 import { readClock, readTicket, runOf, SHORTEST_SECONDS, type Ticket } from './ticket.js';
@@ -34,6 +35,8 @@ export const LEASE_WAIT_SECONDS = 0.05;
 export interface WorkContext extends Omit<RunContext, 'signal'> {
   /** Tells the PID of a command. */
   onSpawn: (pid: number) => void;
+  /** What `predicted` rests on. */
+  situation: Situation | undefined;
 }
 
 /** The loop round a job: probe, predict, run, store, learn. Only bad arguments and aborts make it reject. */
@@ -75,7 +78,7 @@ export class Launcher {
     return ticket;
   }
 
-  async #prepare(job: string, options: StartOptions): Promise<{ ticket: Ticket; predictor?: Predictor }> {
+  async #prepare(job: string, options: StartOptions): Promise<{ ticket: Ticket; situation?: Situation }> {
     if (this.#closing) throw new ForerunError('STORE_CLOSED', 'This Forerun is closed');
     let conditions = givenConditions(job, options, this.host);
     const { id = newId(), probe, signal } = options;
@@ -90,7 +93,8 @@ export class Launcher {
     const time = options.time ?? Date.now();
     const predicted = this.#predict(job, predictor, { ...conditions, time })?.toJSON();
     const ticket: Ticket = { format: 'forerun-ticket', version: 1, job, id, ...conditions, time, predicted };
-    return { ticket: JSON.parse(JSON.stringify({ ...ticket, clock: readClock() })) as Ticket, predictor };
+    const situation = state && predictor && { state, predictor, conditions: { ...conditions, time } };
+    return { ticket: JSON.parse(JSON.stringify({ ...ticket, clock: readClock() })) as Ticket, situation };
   }
 
   async finish(ticket: Ticket, options: FinishOptions): Promise<FinishedRun> {
@@ -113,7 +117,7 @@ export class Launcher {
   ): Promise<[T, FinishedRun]> {
     const { timeoutSeconds } = checkObject('options', options);
     if (timeoutSeconds !== undefined) checkPositive('timeoutSeconds', timeoutSeconds);
-    const { ticket, predictor } = await this.#prepare(job, { ...options, host: this.host });
+    const { ticket, situation } = await this.#prepare(job, { ...options, host: this.host });
     const predicted = readTicket(ticket);
     const ended = new AbortController();
     const probing = this.readings.enabled && (options.probe === undefined || options.probe === true);
@@ -121,14 +125,14 @@ export class Launcher {
     const stopwatch = new Stopwatch();
     const progress = new Progress(ticket, predicted, {
       elapsedSeconds: () => stopwatch.seconds,
-      predict: (conditions) => predictor?.predict(conditions),
+      predict: (conditions) => situation?.predictor.predict(conditions),
       measure: async () => (probing ? this.readings.measure(ended.signal) : undefined),
     });
     let ending: T;
     let elapsed: number;
     try {
       const onSpawn = (pid: number): void => this.leases.setPid(ticket, pid);
-      ending = await work({ predicted, timeLeft: () => progress.timeLeft(), onSpawn });
+      ending = await work({ predicted, timeLeft: () => progress.timeLeft(), onSpawn, situation });
     } catch (error) {
       this.leases.drop(ticket);
       throw error;

@@ -18,6 +18,7 @@ export interface RecommendOptions extends PredictOptions {
   after?: Partial<Tuple>;
 }
 
+export const RUNS_FOR_AUTO_TIMEOUT = 5;
 const DEFAULT_CONFIDENCE = 0.99;
 const checkAttempt = optional(
   fields<Partial<Tuple>>({ ...TUPLE_FIELDS, seconds: optional(checkNonNegative) }),
@@ -33,7 +34,20 @@ export async function recommend(
   );
   const after = checkAttempt('after', options.after);
   const { size = after?.size, labels = after?.labels } = options;
-  const { state, predictor, conditions } = await situationOf({ ...options, size, labels });
+  return recommendFor(await situationOf({ ...options, size, labels }), confidence, after);
+}
+
+/** The time limit of `run --timeout auto`. Undefined until enough runs have finished to show how they vary. */
+export function autoTimeout(situation: Situation): number | undefined {
+  const runs = situation.predictor.predict(situation.conditions)?.runs ?? 0;
+  return runs < RUNS_FOR_AUTO_TIMEOUT ? undefined : recommendFor(situation, DEFAULT_CONFIDENCE).seconds;
+}
+
+function recommendFor(
+  { state, predictor, conditions }: Situation,
+  confidence: number,
+  after?: Partial<Tuple>,
+): Recommendation {
   const record: JobRecord = {
     predict: (given) => predictor.predict(given),
     timeouts: state.get(TIMEOUTS),

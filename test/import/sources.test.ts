@@ -104,6 +104,25 @@ describe('sacct', () => {
     expect(await runsIn(lines(HEADER, ...ROWS.toReversed()))).toEqual(runs);
   });
 
+  test.each([
+    ['FAILED', 'CANCELLED by 0', '186144K', true],
+    ['FAILED', 'CANCELLED by 0', '90M', undefined],
+    ['FAILED', 'CANCELLED', '186144K', undefined],
+    ['CANCELLED by 1000', 'CANCELLED by 1000', '186144K', undefined],
+  ])(
+    'without cgroups, a job %s with a step %s at %s of 100M: out of memory is %s',
+    async (job, step, peak, expected) => {
+      const [run] = await runsIn(
+        lines(
+          HEADER,
+          `2|etl|al|lab|short|${job}|2026-01-01T11:00:00|00:00:02|00:01:00|100M||00:00.003`,
+          `2.batch|batch||lab||${step}|2026-01-01T11:00:00|00:00:02|||${peak}|00:00.003`,
+        ),
+      );
+      expect(run.usage.outOfMemory).toBe(expected);
+    },
+  );
+
   /** As sacct prints a table: cells that are too wide end in a plus sign, and headings are simply cut. */
   function aligned(rows, widths) {
     const cut = (cell, width, mark) =>

@@ -4,7 +4,8 @@ import type { Prediction } from '../../runtime/prediction.js';
 import { coresNeeded } from './cores.js';
 import { memoryLimit } from './memory-limit.js';
 import { countOf, type Limit, MEBIBYTE, RAISE } from './reasons.js';
-import { timeLimit, type Timeouts } from './time-limit.js';
+import { timeLimit } from './time-limit.js';
+import type { Timeouts } from './timeouts.js';
 import type { UsageLog } from './usage-log.js';
 
 /** What to ask a batch system for. A field is absent while nothing is known of it. */

@@ -1,9 +1,11 @@
 import { type Command, Option } from 'commander';
-import { messageOf } from '../../core/errors.js';
+import { type ForerunError, messageOf } from '../../core/errors.js';
 import { formatDuration } from '../../core/format.js';
 import { RELAYED } from '../../launch/command/relay.js';
 import type { CommandResult } from '../../launch/command/spawn.js';
 import { Forerun } from '../../launch/forerun.js';
+import { autoTimeout, RUNS_FOR_AUTO_TIMEOUT } from '../../launch/recommend.js';
+import type { Situation } from '../../launch/situation.js';
 import type { FinishedRun } from '../../launch/types.js';
 import type { ModelName } from '../../runtime/catalog.js';
 import { describePrediction } from '../describe.js';
@@ -33,7 +35,7 @@ interface Flags extends ProbeFlags {
   label?: Record<string, string>;
   limit?: number;
   execution?: string;
-  timeout?: number;
+  timeout?: number | 'auto';
   quiet?: boolean;
   probe: boolean;
   alwaysProbe?: boolean;
@@ -46,6 +48,9 @@ const HELP = `
 The command keeps its arguments, input, output, terminal, exit code and signal.
 forerun writes only to stderr, and shows progress in the terminal's title. If the
 store or the probe fails, it warns and the command still runs.
+
+--timeout auto takes the time that "forerun recommend" gives, and sets no limit
+until ${RUNS_FOR_AUTO_TIMEOUT} runs have finished.
 
 Exit codes: the command's own; 124 after --timeout; 126 or 127 if the command
 cannot be started or found; 2 for bad options.
@@ -68,8 +73,8 @@ export function define(command: Command): void {
     .addOption(executionOption())
     .option(
       '--timeout <duration>',
-      'end the command and all it started after this long, such as 90 or 2h',
-      durationArgument,
+      'end the command and all it started after this long, such as 90 or 2h, or auto',
+      (text) => (text === 'auto' ? text : durationArgument(text)),
     )
     .option('-q, --quiet', 'print only warnings')
     .option('--no-probe', 'predict from history alone')
@@ -93,7 +98,9 @@ async function run(command: string[], flags: Flags): Promise<void> {
   const tell = flags.quiet ? (): void => undefined : say;
   const causes = new Set<string>();
   let lastConsequence: string | undefined;
+  let historyIsWhole = true;
   const warn = (warning: unknown): void => {
+    if ((warning as ForerunError).code !== 'PROBE_FAILED') historyIsWhole = false;
     // One bad store would otherwise be reported at every step.
     const cause = messageOf((warning as Error).cause ?? warning);
     if (!causes.has(cause)) say(`warning: ${messageOf(warning)}`);
@@ -113,6 +120,16 @@ async function run(command: string[], flags: Flags): Promise<void> {
     if (event.type === 'shift')
       notes.push(`${job} has changed: it now takes ${event.shift.ratio.toPrecision(2)}× as long`);
   });
+  let timeoutNote: string | undefined;
+  const chooseTimeout = (situation: Situation | undefined): number | undefined => {
+    // A limit from the older part of a history could end a healthy run.
+    const seconds = historyIsWhole && situation ? autoTimeout(situation) : undefined;
+    if (seconds !== undefined) timeoutNote = `will be ended after ${formatDuration(seconds)}`;
+    else if (historyIsWhole)
+      timeoutNote = `has no time limit until ${RUNS_FOR_AUTO_TIMEOUT} runs have finished`;
+    else timeoutNote = 'has no time limit, as its history could not be read';
+    return seconds;
+  };
   let hideProgress = (): void => undefined;
   try {
     const result = await forerun.runCommand(job, command, {
@@ -121,7 +138,7 @@ async function run(command: string[], flags: Flags): Promise<void> {
       labels: flags.label,
       limitSeconds: flags.limit,
       execution: flags.execution,
-      timeoutSeconds: flags.timeout,
+      ...(flags.timeout === 'auto' ? { chooseTimeout } : { timeoutSeconds: flags.timeout }),
       stdio,
       inherited,
       forwardSignals: true,
@@ -129,6 +146,7 @@ async function run(command: string[], flags: Flags): Promise<void> {
         outliveSignals(RELAYED);
         if (predicted) tell(`${job} should take ${describePrediction(predicted)}`);
         else if (causes.size === 0) tell(`${job} has no history yet`);
+        if (timeoutNote) tell(`${job} ${timeoutNote}`);
         if (!flags.quiet) hideProgress = showProgress(job, timeLeft);
       },
     });

@@ -117,6 +117,23 @@ export function limitGetter(picker: Picker): Getter<number> {
   return amountGetter(picker, 'limitSeconds');
 }
 
+/**
+ * Whether Slurm ended a step that was over the job's memory. Where it enforces memory by sampling (OverMemoryKill) and
+ * not by cgroups, it cancels the step and fails the job, and no state says OUT_OF_MEMORY.
+ */
+export function overMemoryReader(picker: Picker): (cells: Cell[], steps: Cell[][]) => boolean {
+  if (picker.context.source?.format !== 'sacct') return () => false;
+  const state = picker.getter(picker.labelled('State'), String);
+  const peak = amountGetter(picker, 'usage.peakMemory');
+  const limit = amountGetter(picker, 'usage.peakMemory', picker.all('memoryLimit'));
+  return (cells, steps) =>
+    state(cells) === 'FAILED' &&
+    steps.some(
+      (step) =>
+        /^CANCELLED( by|\+)/.test(state(step) ?? '') && (peak(step) ?? 0) > (limit(cells) || Infinity),
+    );
+}
+
 type UsageReader = (
   cells: Cell[],
   steps: Cell[][],

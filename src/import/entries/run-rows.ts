@@ -9,6 +9,7 @@ import type { Getter, Picker } from './picker.js';
 import {
   labelsGetter,
   limitGetter,
+  overMemoryReader,
   probeGetter,
   signalsGetter,
   sizeGetter,
@@ -113,6 +114,7 @@ export function runRowReader(picker: Picker, { exported = false } = {}): RowRead
   const [labels, limit, usage] = [labelsGetter(picker), limitGetter(picker), usageReader(picker)];
   const execution = picker.lenient(picker.name('execution'));
   const longest = exported ? Infinity : DAY_SECONDS * (source?.longestDays ?? LONGEST_DAYS);
+  const overMemory = overMemoryReader(picker);
   const slurm = source?.format === 'sacct';
 
   function read(cells: Cell[], steps: Cell[][] = []): RunDraft | string {
@@ -128,7 +130,9 @@ export function runRowReader(picker: Picker, { exported = false } = {}): RowRead
     if (seconds > longest)
       return `a run time of more than ${longest / DAY_SECONDS} days${factor === undefined && column ? ', if it is in seconds (--unit)' : ''}`;
     if (seconds === 0 && ending === 'ok') return 'a run time of zero';
-    const outOfMemory = ending !== 'timeout' && [cells, ...steps].some((row) => cause(row) === 'outOfMemory');
+    const outOfMemory =
+      ending !== 'timeout' &&
+      ([cells, ...steps].some((row) => cause(row) === 'outOfMemory') || overMemory(cells, steps));
     const died = ending === 'timeout' ? undefined : cause(cells);
     const sourceId = id(cells);
     const run: NewRun = {

@@ -5,6 +5,7 @@ import { invalid } from '../../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
 import type { Outcome, RunUsage } from '../../core/run.js';
 import { after } from '../../core/time.js';
+import type { Situation } from '../situation.js';
 import type { RunContext, RunOptions } from '../types.js';
 import { endTree, markTree } from './end-tree.js';
 import { watchMemoryKills } from './out-of-memory.js';
@@ -28,6 +29,11 @@ export interface CommandOptions extends RunOptions {
    * @internal
    */
   inherited?: Pick<Order, 'openFiles' | 'ignoreHangup'>;
+  /**
+   * Gives `timeoutSeconds` once the machine has been probed.
+   * @internal
+   */
+  chooseTimeout?: (situation: Situation | undefined) => number | undefined;
 }
 
 /** How a program ended. */

@@ -17,7 +17,7 @@ export function findProgram(name) {
     }
   }
   throw new Error(
-    `${name} is not on PATH. Install the test servers with: source .ci/servers && source .ci/virtualization`,
+    `${name} is not on PATH. Install the test servers with: source .ci/servers && source .ci/virtualization && source .ci/slurm`,
   );
 }
 

@@ -1,0 +1,72 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { Forerun } from '../../../src/launch/index.js';
+import { cli } from '../../support/cli.js';
+import { scratchFolder } from '../../support/folders.js';
+
+/** The command line, on a store that has `count` times the run. */
+async function cliKnowing(count, run) {
+  const store = join(scratchFolder(), 'runs.db');
+  const forerun = await Forerun.open({ store, probe: false });
+  for (let index = 0; index < count; index++) await forerun.record('etl', run);
+  await forerun.close();
+  return (...args) => cli(args, { env: { FORERUN_STORE: store } });
+}
+
+test('recommend prints one request as JSON, for sbatch and for Kubernetes', async () => {
+  const forerun = await cliKnowing(30, { seconds: 600, usage: { peakMemory: 2 ** 30, cpuSeconds: 1200 } });
+  const print = async (...flags) => (await forerun('recommend', 'etl', ...flags)).stdout;
+  const { seconds, memory, cores } = JSON.parse(await print('--json'));
+  expect([seconds > 600 && seconds < 900, cores]).toEqual([true, 2]);
+  const mebibytes = memory / 2 ** 20;
+  const time = `--time=00:${Math.ceil(seconds / 60)}:00`;
+  expect(await print('--format', 'sbatch')).toBe(`${time} --mem=${mebibytes}M --cpus-per-task=2`);
+  expect(await print('--format', 'sbatch', '--after-out-of-memory', '2G')).toBe(
+    `${time} --mem=4096M --cpus-per-task=2`,
+  );
+  const limits = { memory: `${mebibytes}Mi` };
+  expect(JSON.parse(await print('--format', 'kubernetes')).spec.template.spec).toEqual({
+    activeDeadlineSeconds: seconds,
+    containers: [{ name: 'etl', resources: { requests: { cpu: '2', ...limits }, limits } }],
+  });
+});
+
+test('recommend exits with 3 for an unknown job, but gives sbatch no options', async () => {
+  expect(await cli(['recommend', 'etl'])).toMatchObject({ exitCode: 3, stdout: '' });
+  expect(await cli(['recommend', 'etl', '--format', 'sbatch'])).toMatchObject({ exitCode: 0, stdout: '' });
+});
+
+describe('run --timeout auto', () => {
+  const sleeping = (seconds) => [
+    'run',
+    '--no-probe',
+    '--job',
+    'etl',
+    '--timeout',
+    'auto',
+    '--',
+    'sleep',
+    seconds,
+  ];
+
+  test('sets no limit before five runs have finished', async () => {
+    const forerun = await cliKnowing(4, { seconds: 0.02 });
+    const { exitCode, stderr } = await forerun(...sleeping('1.2'));
+    expect([exitCode, stderr]).toEqual([0, expect.stringContaining('no time limit until 5 runs')]);
+  });
+
+  test('ends a run that hangs, and gives the next one longer', async () => {
+    const forerun = await cliKnowing(20, { seconds: 0.1 });
+    const hung = await forerun(...sleeping('60'));
+    expect([hung.exitCode, hung.stderr]).toEqual([124, expect.stringMatching(/ended after 1(\.0+)? ?s/)]);
+    expect((await forerun(...sleeping('0'))).stderr).toMatch(/ended after 2(\.0+)? ?s/);
+  });
+
+  test('runs without a limit when the store is unreadable', async () => {
+    const store = join(scratchFolder(), 'runs.db');
+    writeFileSync(store, 'not a database, and long enough to be taken for a header');
+    const { exitCode, stderr } = await cli(sleeping('0'), { env: { FORERUN_STORE: store } });
+    expect([exitCode, stderr]).toEqual([0, expect.stringContaining('its history could not be read')]);
+  });
+});
