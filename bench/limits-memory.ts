@@ -1,13 +1,16 @@
 // Sizes the memory of recorded workflow tasks, each from the tasks of its job that had ended when it started; with
 // fewer than three it is not scored. An attempt that is too small costs its reservation for the task's whole time.
-// usage: limits-memory FOLDER [--confidence 0.9,0.99], with CSV files of time,end,job,size,seconds,peak_memory
+// usage: limits-memory FOLDER [--confidence 0.9,0.99]
+// The folder holds CSV files of time,end,job,size,seconds,peak_memory,asked_memory.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { mean } from '../src/core/statistics.js';
 import { Forerun, type Tuple } from '../src/index.js';
 
-type Task = Record<'time' | 'end' | 'size' | 'seconds' | 'peak_memory', number> & { job: string };
+type Task = Record<'time' | 'end' | 'size' | 'seconds' | 'peak_memory' | 'asked_memory', number> & {
+  job: string;
+};
 
 /** Bytes for a task, given the tasks that have ended and the reservation that it was just killed at. */
 type Method = (task: Task, past: Task[], killedAt?: number) => Promise<number> | number;
@@ -74,6 +77,7 @@ const traces = readdirSync(folder)
   .sort();
 const forerun = await Forerun.open({ store: ':memory:', probe: false });
 const methods = new Map<string, (file: string) => Method>();
+methods.set('what was asked for', () => (task, _, killedAt) => (killedAt ? 2 * killedAt : task.asked_memory));
 for (const margin of [1.05, 1.1, 1.15]) methods.set(`the largest × ${margin}`, () => largest(margin));
 for (const text of values.confidence.split(','))
   methods.set(`forerun, ${text}`, (file) => recommending(forerun, file, Number(text) || undefined));

@@ -16,7 +16,7 @@ import {
 
 const { values } = parseArgs({
   options: {
-    seeds: { type: 'string', default: '10' },
+    seeds: { type: 'string', default: '5' },
     noise: { type: 'string', default: '0.02,0.05,0.1,0.2' },
   },
 });

@@ -90,6 +90,15 @@ describe('an enforced memory limit', () => {
     expect(mean(ratios)).toBeLessThan(1.35);
   });
 
+  test('one large run among small ones is not extrapolated to many times itself', async () => {
+    const runs = [20 * GiB, ...times(5, 100 * MiB)].map((peakMemory) => ({
+      seconds: 1,
+      usage: { peakMemory },
+    }));
+    const { memory } = await (await knowing(runs)).recommend('job');
+    expect(memory).toSatisfy((bytes) => bytes > 20 * GiB && bytes < 60 * GiB);
+  });
+
   test('its bound is finite and never falls as confidence rises', () => {
     const values = fc.array(fc.double({ min: 10, max: 30, noNaN: true }), { minLength: 1, maxLength: 60 });
     const confidence = fc.double({ min: 0.01, max: 0.9999, noNaN: true });

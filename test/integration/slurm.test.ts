@@ -39,12 +39,12 @@ describe.runIf(process.getuid() === 0).concurrent('a real Slurm', () => {
         '--wrap',
         `'${process.execPath}' -e '${script}'`,
       );
-      let states = '';
-      while (!/\n/.test(states) || /PENDING|RUNNING/.test(states)) {
+      // The accounting database gets a job's records seconds late, and not always in order.
+      let table = '';
+      while (!table.includes(`\n${id}.batch|`) || /PENDING|RUNNING/.test(table)) {
         await sleep(1000);
-        states = await slurm.run('sacct', '-Pn', '-j', id, '-o', 'State');
+        table = await slurm.run('sacct', '-P', '-S', 'now-90days', '--name', job, '-o', COLUMNS);
       }
-      const table = await slurm.run('sacct', '-P', '-S', 'now-90days', '--name', job, '-o', COLUMNS);
       await forerun(['import', '-', '--time-zone', 'local'], table);
       const runs = JSON.parse(await forerun(['history', job, '--all', '--json']));
       return { request: request.join(' '), stored: runs.length, ...runs.at(-1) };

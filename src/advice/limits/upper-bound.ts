@@ -7,6 +7,8 @@ const PRIOR_EXCESS = 0.06;
 const TAIL_SHARE = 0.25;
 /** Far out, a normal tail falls off this much faster than over its highest quarter. */
 const THINNING = 1.5;
+/** A wider gap among the highest peaks is more likely a second kind of run than a tail that goes on. */
+const WIDEST_TAIL = 0.35;
 /** The latest runs, which show growth before it shows in the whole log. */
 const LATEST_RUNS = 5;
 
@@ -21,7 +23,7 @@ export function upperBound(peaks: MemoryPeak[], confidence: number): number {
     .toSorted((a, b) => a - b)
     .slice(-Math.max(3, Math.ceil(TAIL_SHARE * finished.length) + 1));
   const excess = ((mean(high) - high[0]!) * high.length + PRIOR_EXCESS) / high.length;
-  const tail = excess / THINNING;
+  const tail = Math.min(excess / THINNING, WIDEST_TAIL);
   // A kill far below the rest had a limit of someone else's, or a sampled peak, and says nothing of the tail.
   const values = peaks.flatMap(({ value, killed }) =>
     !killed ? value : value < high[0]! ? [] : value + tail,
