@@ -105,6 +105,16 @@ describe('a host type that is new to a job', () => {
     expect(high).toBeGreaterThan(60);
   });
 
+  it('is no stranger to a history that names no host', async () => {
+    const hostless = ['other', 'mine'].flatMap((job) =>
+      on(job, 'any', 20, () => ({ ...xz, host: undefined })),
+    );
+    const { forerun } = await filled([...on('other', 'slow', 60, () => xz), ...hostless]);
+    const { seconds, borrowed } = await forerun.predict('mine', { host: 'slow-1', ...xz });
+    expect(borrowed).toBeUndefined();
+    expect(seconds).toBeLessThan(22);
+  });
+
   it('goes by the probes where no job has run there', async () => {
     const { forerun } = await filled(on('mine', 'fast', 20, () => ({ probe: { cpu: 0.03, method: 'js' } })));
     const { seconds, high } = await forerun.predict('mine', {

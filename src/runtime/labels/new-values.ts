@@ -32,7 +32,13 @@ export function newValuesOf({ columns, novelty, memory, effects }: LabelState, q
       known: new Map(keys.map((key) => [key, effectOf(key) - effectOf(value)])),
     });
   });
-  const hosts = isNew(({ host }) => host) && groupBy(memory, ({ host }) => host);
+  // Runs that name no host may have been anywhere, so there is nothing to compare a host with.
+  const hosts =
+    isNew(({ host }) => host) &&
+    groupBy(
+      memory.filter(({ host }) => host !== 0),
+      ({ host }) => host,
+    );
   if (hosts && repeatsAsARule(hosts))
     found.push({ label: undefined, value: query.host, known: new Map(hosts.keys.map((key) => [key, 0])) });
   return found;
