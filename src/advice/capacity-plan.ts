@@ -19,11 +19,14 @@ interface Stretch {
 }
 
 const MOST_CELLS = 128;
+/** The halves of a burst that is split evenly differ by rounding. */
+const NEARLY_EQUAL = 0.999;
 /** The usual rate of arrivals is that of this many lead times. */
 const USUAL_LEADS = 100;
 /** Where a job may wait this many lead times, replicas that are started when it arrives are soon enough. */
 const LEADS_TO_REACT = 1.25;
-/** Then the forecast only saves start-ups: replicas are added for its median, and kept for this quantile. */
+/** Then the forecast only saves start-ups: replicas are added for this quantile of the flow, and kept for a higher one. */
+const ADDED_WHEN_REACTING = 0.25;
 const KEPT_WHEN_REACTING = 0.75;
 /** Otherwise a replica is kept for a risk this many times smaller than would add one, so that the pool does not flap. */
 const HYSTERESIS = 3;
@@ -64,25 +67,36 @@ export class CapacityPlan {
 
   /** The fewest replicas to have now. */
   needed(confidence: number): number {
-    return this.#canReact ? this.#replicasFor(0.5, false) : this.#replicasFor(confidence, true);
+    if (!this.#canReact) return this.#ahead(confidence);
+    return Math.max(this.#forDeadlines(0.5, false), this.#keptBusy(ADDED_WHEN_REACTING, Infinity));
   }
 
   /** Any replicas beyond these are likely to idle for longer than it takes to start them again. */
   worthKeeping(confidence: number): number {
-    return this.#canReact
-      ? this.#replicasFor(KEPT_WHEN_REACTING, false)
-      : this.#replicasFor(1 - (1 - confidence) / HYSTERESIS, true);
+    if (!this.#canReact) return this.#ahead(1 - (1 - confidence) / HYSTERESIS);
+    return Math.max(
+      this.#forDeadlines(0.5, false),
+      this.#keptBusy(KEPT_WHEN_REACTING, this.#settings.leadSeconds),
+    );
+  }
+
+  /**
+   * A pool that only just keeps each deadline lets the queue grow to the brink. Replicas that will be busy anyway
+   * cost nothing extra, so it keeps up with the flow, at half the margin, and works the queue off.
+   */
+  #ahead(q: number): number {
+    const drainSeconds = this.#settings.leadSeconds + this.#inflow.withinSeconds;
+    return Math.max(this.#forDeadlines(q, true), this.#keptBusy((0.5 + q) / 2, drainSeconds));
   }
 
   /**
    * A burst that comes at random is rare in time, so a quantile leaves it out, and yet it may hold most of the jobs.
    * `forBursts` also covers the share `q` of the jobs.
    */
-  #replicasFor(q: number, forBursts: boolean): number {
+  #forDeadlines(q: number, forBursts: boolean): number {
     const { meanSeconds, slackSeconds, withinSeconds } = this.#inflow;
     const { running, workSeconds, rateLimit } = this.#work;
-    const { concurrency, leadSeconds, maxReplicas } = this.#settings;
-    const perSecond = rateLimit ? rateLimit.jobs / rateLimit.seconds : Infinity;
+    const { maxReplicas } = this.#settings;
 
     let most = 0;
     for (const stretch of this.#stretches) {
@@ -95,18 +109,26 @@ export class CapacityPlan {
       );
       if (count < 0.5) continue;
       const ahead = stretch.from === 0 ? workSeconds / meanSeconds : 0;
-      const passed = (rateLimit?.jobs ?? 0) + running.length + perSecond * (seconds + withinSeconds);
+      const passed =
+        (rateLimit?.jobs ?? 0) + running.length + this.#startsPerSecond * (seconds + withinSeconds);
       most = Math.max(most, this.#fewestToStart(Math.min(count + ahead, passed), stretch));
     }
+    return most;
+  }
 
-    // A pool that only just keeps each deadline lets the queue grow to the brink. Replicas that will be busy anyway
-    // cost nothing extra, so it keeps up with the flow, at half the margin, and works the queue off.
-    const rate = Math.min(
-      ...this.#sustained.map(({ forecast, seconds }) => forecast.quantile((0.5 + q) / 2) / seconds),
-    );
+  /** The replicas that the quantile `q` of the flow keeps busy, with the queue spread over `drainSeconds`. */
+  #keptBusy(q: number, drainSeconds: number): number {
+    const { meanSeconds } = this.#inflow;
+    const { running, workSeconds } = this.#work;
+    const rate = Math.min(...this.#sustained.map(({ forecast, seconds }) => forecast.quantile(q) / seconds));
     const queuedSeconds = workSeconds - sum(running.map((curve) => curve.mean));
-    const busySlots = rate * meanSeconds + queuedSeconds / (leadSeconds + withinSeconds);
-    return Math.max(most, Math.round(Math.min(busySlots, perSecond * meanSeconds) / concurrency));
+    const busySlots = rate * meanSeconds + queuedSeconds / drainSeconds;
+    return Math.round(Math.min(busySlots, this.#startsPerSecond * meanSeconds) / this.#settings.concurrency);
+  }
+
+  get #startsPerSecond(): number {
+    const { rateLimit } = this.#work;
+    return rateLimit ? rateLimit.jobs / rateLimit.seconds : Infinity;
   }
 
   /** How many jobs a replica starts: one a slot at once, and another after each run, less half of one for rounding. */
@@ -147,7 +169,8 @@ function busiestStretches(inflow: Inflow, lead: number): Stretch[] {
     let busiest = cells - length;
     for (let start = busiest - 1; start >= 0; start--)
       if (meanFrom(start) > meanFrom(busiest)) busiest = start;
-    for (const start of new Set([0, busiest, cells - length])) {
+    const centred = length === 1 ? busiest + offsetOfPeak(inflow, busiest * cell, cell) : busiest;
+    for (const start of new Set([0, busiest, Math.max(0, centred), cells - length])) {
       const [from, to] = [start * cell, (start + length) * cell];
       // The forecast cannot tell whether a cell's jobs come all at once, so they are taken to, where that is plausible.
       const last = to - (cell <= Math.max(slackSeconds, meanSeconds) && stepSeconds <= 2 * cell ? cell : 0);
@@ -155,4 +178,14 @@ function busiestStretches(inflow: Inflow, lead: number): Stretch[] {
     }
   }
   return stretches;
+}
+
+/** A burst that straddles two cells looks like two smaller ones. This is how far, in cells, it lies from the one at `from`. */
+function offsetOfPeak(inflow: Inflow, from: number, cell: number): number {
+  const meanAt = (offset: number): number =>
+    inflow.between(from + offset * cell, from + (offset + 1) * cell).mean;
+  const [before, own, after] = [meanAt(-1), meanAt(0), meanAt(1)];
+  const [higher, lower] = [Math.max(before, after), Math.min(before, after)];
+  if (own < NEARLY_EQUAL * higher || own <= lower) return 0;
+  return (after - before) / (own + higher - 2 * lower);
 }

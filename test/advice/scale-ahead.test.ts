@@ -66,6 +66,27 @@ it('has replicas for a flow before any job waits, and drops those that will idle
   );
 });
 
+it.each([3, 3.1, 3.5, 3.9])('starts enough replicas for a burst that comes in %d s', (at) => {
+  const predict = ({ from, seconds }) => {
+    const mean = 40 * Math.max(0, Math.min(at + 1, from / 1000 + seconds) - Math.max(at, from / 1000));
+    return { mean, quantile: () => mean };
+  };
+  const backlog = {
+    queued: [],
+    coming: { arrivals: { ...steady(0), predict }, prediction: around(1, 0.01), withinSeconds: 4.5 },
+  };
+  expect(advise(backlog, { replicas: 20 }, { startupSeconds: 7 }).needed).toBeGreaterThanOrEqual(10);
+});
+
+it('where there is time to react, adds replicas only for a flow that is nearly sure, and keeps more', () => {
+  const unsure = {
+    ...steady(2),
+    predict: ({ seconds }) => ({ mean: 2 * seconds, quantile: (q) => 4 * q * seconds }),
+  };
+  const backlog = { queued: [], coming: coming(unsure) };
+  expect([0, 25, 50].map((replicas) => advise(backlog, { replicas }).replicas)).toEqual([10, 25, 30]);
+});
+
 it('does not keep the whole pool for a rare flood that it could not serve', () => {
   const flood = {
     ...steady(0.2),
