@@ -4,6 +4,8 @@
 import { replay, type Tuple } from '../src/index.js';
 import { probeIsDue } from '../src/launch/budget.js';
 import { JobState } from '../src/history/job-state.js';
+import { DEFAULT_MODEL } from '../src/history/parts/default-model.js';
+import { TALLY } from '../src/history/parts/tally.js';
 import { mean } from '../src/core/statistics.js';
 import { benchArguments, tracesIn } from './runtime/traces.js';
 
@@ -17,8 +19,8 @@ async function withinBudget(runs: Tuple[]): Promise<{ runs: Tuple[]; share: numb
     const { time, size, seconds } = run;
     const expectedSeconds = state.predict({ time, size })?.seconds ?? 0;
     const due = probeIsDue({
-      tally: state.tally,
-      gain: state.model.probeGain,
+      tally: state.get(TALLY),
+      gain: state.get(DEFAULT_MODEL).probeGain,
       expectedSeconds,
       costSeconds: PROBE_SECONDS,
     });

@@ -1,5 +1,5 @@
 // Turns tsup's declarations into ones that work under every module setting of TypeScript.
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import ts from 'typescript';
 
 /** As tsup wrote them. The API report is made from these. */

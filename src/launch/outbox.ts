@@ -8,7 +8,7 @@ import type { StoredRun } from '../store/types.js';
 interface Pending {
   entry: FinishedEntry;
   spooled: boolean;
-  resolve(stored: boolean): void;
+  resolve: (stored: boolean) => void;
 }
 
 const RUNS_AT_ONCE = 100;

@@ -39,7 +39,7 @@ function checkedPoints(quantiles: unknown): Point[] {
   const pairs: unknown[] =
     typeof quantiles === 'object' && quantiles !== null && Symbol.iterator in quantiles
       ? [...(quantiles as Iterable<unknown>)]
-      : Object.entries(checkObject('quantiles', quantiles)).map(([key, value]) => [
+      : Object.entries(checkObject('quantiles', quantiles)).map(([key, value]): unknown[] => [
           Number(key) || key,
           value,
         ]);

@@ -83,6 +83,6 @@ test('a reading from the future stands for no host, and a run from the future st
   await store.learning.writeReading({ host: 'there', time: tomorrow, seconds: 0.25, probe: { cpu: 9 } });
   await forerun.record('etl', { time: tomorrow, seconds: 1 });
   expect(await forerun.predictByHost('etl')).toEqual([]);
-  for (const _ of [1, 2]) expect(await forerun.start('etl')).toMatchObject({ probe: { cpu: 0.1 } });
+  for (let run = 0; run < 2; run++) expect(await forerun.start('etl')).toMatchObject({ probe: { cpu: 0.1 } });
   expect(probe.calls).toBe(1);
 });

@@ -78,7 +78,8 @@ export class QueueReader<Data> {
   describe(job: QueueJob<Data>): Described | undefined {
     try {
       // Its execution says nothing of how long a job takes, and would keep like jobs apart.
-      const { size, execution: _, ...rest } = checkDescribed(this.#describe(job));
+      const { size, ...rest } = checkDescribed(this.#describe(job));
+      delete rest.execution;
       // Each prediction asks the store for new runs, so sizes within a few percent share one.
       return { ...rest, size: size && Number(size.toPrecision(2)) };
     } catch (error) {

@@ -1,4 +1,4 @@
-import { type Conditions, succeeded, type Tuple } from '../../core/run.js';
+import { succeeded, type Tuple } from '../../core/run.js';
 import { coresObserved } from './cores.js';
 import { explainedBy, groupBy, groupKey, labelNames, type Observation, roundedLog } from './observations.js';
 

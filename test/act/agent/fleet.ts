@@ -13,7 +13,7 @@ export function fleet(where, strangers = {}) {
     moves: [],
     warnings: [],
     /** What a mover does; by default the workload arrives at once. */
-    onMove: async ({ workload, to }, _options) => void (where[workload] = to),
+    onMove: async ({ workload, to }) => void (where[workload] = to),
     agentOn,
     run,
   };
