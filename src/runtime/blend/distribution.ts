@@ -3,6 +3,7 @@ import { logQuantilesAround, LONG_TAILED } from '../calibration.js';
 import { LEVELS, MIDDLE, Prediction, type Swings } from '../prediction.js';
 import { secondsOf } from '../quantile-curve.js';
 import { alternativesTo, includeAlternative } from './alternatives.js';
+import { sortInPlace } from './buckets.js';
 import { addErrors } from './ensemble.js';
 import type { RunEstimate } from './estimate.js';
 import { type PastRun, runsAtLevel, type RunWindow, WINDOW_LENGTH } from './run-window.js';
@@ -59,7 +60,7 @@ export function distributionOf(
   const windows = state.hosts.length > 1 && window !== state.pooled ? [window, state.pooled] : [window];
   const levels = levelsOf(batchRuns > 0 ? [window] : windows, estimate);
   if (batchRuns > 0 && levels.length >= FEWEST_EMPIRICAL_RUNS)
-    return afterBatch(levels.sort(), best.median, extraError);
+    return afterBatch(sortInPlace(levels), best.median, extraError);
 
   const calibrated = logQuantilesAround(calibration, best.median, scale);
   const alternatives = alternativesTo(state, estimate);
@@ -79,7 +80,7 @@ export function distributionOf(
     const lead = 1 - (quantileLosses.empirical + 1) / (quantileLosses.calibrated + 1);
     // Past runs say nothing of the error from unfamiliar conditions.
     const weight = clamp(lead / CLEAR_LEAD, 0, 1) * (best.scale / addErrors(best.scale, unseenError)) ** 4;
-    empirical = { ...empiricalOf(levels.sort(), weight > 0), weight };
+    empirical = { ...empiricalOf(sortInPlace(levels), weight > 0), weight };
     empirical.quantiles.forEach((quantile, at) => (quantiles[at]! += weight * (quantile - quantiles[at]!)));
   }
   for (const alternative of alternatives)

@@ -1,6 +1,7 @@
 import { clamp } from '../../core/statistics.js';
+import { weightedMedians } from './buckets.js';
 import { type RunWindow, WINDOW_LENGTH } from './run-window.js';
-import { medianInPlace, weightedMedianInPlace } from './select.js';
+import { medianInPlace } from './select.js';
 
 /** A window's runs set against the run to be predicted, oldest first. */
 export interface RunComparison {
@@ -51,7 +52,6 @@ const SEASONS = 3;
 
 const scratch = {
   values: new Float64Array(WINDOW_LENGTH),
-  copies: new Float64Array(WINDOW_LENGTH),
   weights: new Float64Array(WINDOW_LENGTH),
   votes: new Float64Array(WINDOW_LENGTH),
 };
@@ -65,7 +65,7 @@ export function nearestNeighbours(
   { works, adjusted, distances }: RunComparison,
   query: NeighbourQuery,
 ): { neighbours: number; medianNeighbours: number; errorRatio: number } {
-  const { values, votes, copies, weights } = scratch;
+  const { values, votes, weights } = scratch;
   const { gap, recency, base, runsSinceStep, scatter } = query;
   const { pastRuns } = window;
   const outdated =
@@ -101,7 +101,6 @@ export function nearestNeighbours(
     speed *= speed;
     speed *= speed;
     votes[index] = weight * speed * speed;
-    copies[index] = value;
     weights[index] = weight;
     total += weight;
     nearErrors += weight * (run.error + LEAST_ERROR);
@@ -109,11 +108,8 @@ export function nearestNeighbours(
   }
   const usual = allErrors / known + LEAST_ERROR;
   const errorRatio = (nearErrors + PRIOR_RUNS * usual) / (total + PRIOR_RUNS) / usual;
-  return {
-    neighbours: weightedMedianInPlace(values, votes, known),
-    medianNeighbours: weightedMedianInPlace(copies, weights, known),
-    errorRatio,
-  };
+  const [neighbours, medianNeighbours] = weightedMedians(values, votes, weights, known);
+  return { neighbours, medianNeighbours, errorRatio };
 }
 
 /** Median of the last three adjusted runs that started a whole number of periods before `time`. */

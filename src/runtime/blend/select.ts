@@ -20,10 +20,17 @@ export function medianOfLast(values: ArrayLike<number>, end: number, count: numb
   return medianInPlace(copy, length);
 }
 
-/** The value with half the weight on either side, among the first `length`. Overwrites both arrays; O(length). */
-export function weightedMedianInPlace(values: Float64Array, weights: Float64Array, length: number): number {
-  let needed = 0;
-  for (let index = 0; index < length; index++) needed += weights[index]! / 2;
+/**
+ * The value with half the weight on either side, among the first `length`, or else with the weight `needed` up to
+ * it. Overwrites both arrays; O(length).
+ */
+export function weightedMedianInPlace(
+  values: Float64Array,
+  weights: Float64Array,
+  length: number,
+  needed = 0,
+): number {
+  if (needed === 0) for (let index = 0; index < length; index++) needed += weights[index]! / 2;
   for (;;) {
     const pivot = values[length >> 1]!;
     let below = 0;
