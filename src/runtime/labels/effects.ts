@@ -1,5 +1,5 @@
 import { type Check, checkCount, checkFinite, checkNonNegative, checkPositive } from '../../core/checks.js';
-import { fields, list, where } from '../../core/shapes.js';
+import { fields, list, nullable, where } from '../../core/shapes.js';
 import { type Query, valueAt } from './examples.js';
 
 /** What each value of one label, or each combination of the values of several, adds to log time. */
@@ -12,6 +12,8 @@ export interface Term {
   /** The effect of a key that is not listed, and its standard error. */
   unseen: number;
   unseenError: number;
+  /** The last run's key, if the values follow each other and seldom return, as commits do. */
+  latestKey: number | null;
   /** The mean effect over the remembered runs. */
   usual: number;
 }
@@ -33,6 +35,7 @@ const TERM = where(
     errors: list(checkNonNegative),
     unseen: checkFinite,
     unseenError: checkNonNegative,
+    latestKey: nullable(checkFinite),
     usual: checkFinite,
   }),
   'an effect and an error for each key',
@@ -55,6 +58,12 @@ export function keyOf(query: Query, columns: readonly number[]): number {
 /** The columns that bear on the time. */
 export function columnsOf(terms: readonly Pick<Term, 'columns'>[]): number[] {
   return [...new Set(terms.flatMap(({ columns }) => columns))].sort((a, b) => a - b);
+}
+
+/** Whether a term tells only that a run is among the latest: its key is the last of a succession, or newer. */
+export function tellsOnlyTime({ columns, keys, latestKey }: Term, query: Query): boolean {
+  const key = keyOf(query, columns);
+  return latestKey !== null && (key === latestKey || !keys.includes(key));
 }
 
 /** A term's effect on one run, and its standard error. */

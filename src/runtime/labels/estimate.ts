@@ -9,7 +9,7 @@ import {
   shifted,
   widened,
 } from './distribution.js';
-import { columnsOf, keyOf, totalEffect } from './effects.js';
+import { columnsOf, keyOf, tellsOnlyTime, totalEffect } from './effects.js';
 import { hasLabels, isSameQuery, type Query, queryOf, ROUNDING } from './examples.js';
 import { LEAST_NOISE } from './groups.js';
 import { sightings } from './memory.js';
@@ -60,6 +60,8 @@ export function estimateByBlends(
 
 /** A question without labels is about the job as a whole, unless having none is a kind of run too. */
 function adjustedBlendFor(state: LabelState, conditions: Conditions, query: Query): Blend | null {
+  // The plain blend follows a change over time sooner than effects that are fitted now and then.
+  if (state.effects.terms.every((term) => tellsOnlyTime(term, query))) return null;
   const isKnown = state.effects.terms.every(({ columns, keys }) => keys.includes(keyOf(query, columns)));
   return isKnown || hasLabels(conditions) ? state.adjusted.blend : null;
 }

@@ -28,6 +28,9 @@ const MOST_PAIRED = 6;
 const SIZE_BIN = 0.7;
 const LOAD_BIN = 0.15;
 const DEVIATION_PER_MEAN_ERROR = 1.25;
+/** A label's values count as a succession if there are this many, and it changes little more than once for each. */
+const FEWEST_SUCCESSIVE = 8;
+const MOST_CHANGES_PER_VALUE = 1.5;
 
 /** Also gives each period's level in log time. The cost is linear in runs, labels and terms. */
 export function fitEffects(
@@ -146,13 +149,33 @@ function termOf({ columns, grouping: { keys, counts, groupOf }, fit }: Factor, n
     const ofNoise = Math.min(spread, (DEVIATION_PER_MEAN_ERROR * noise) / counts[group]!);
     return rounded(Math.hypot(centre + distances[group]! - effect, ofNoise));
   });
+  const steps = stepsOfSuccession(groupOf, effects);
   return {
     columns,
     keys,
     effects: effects.map(rounded),
     errors,
-    unseen: rounded(centre),
-    unseenError: rounded(spread * Math.sqrt((keys.length + 1) / (keys.length - 1))),
+    unseen: rounded(steps ? effects[groupOf.at(-1)!]! : centre),
+    unseenError: rounded(
+      steps
+        ? DEVIATION_PER_MEAN_ERROR * mean(steps)
+        : spread * Math.sqrt((keys.length + 1) / (keys.length - 1)),
+    ),
+    latestKey: steps ? keys[groupOf.at(-1)!]! : null,
     usual: rounded(mean(groupOf.map((group) => effects[group]!))),
   };
+}
+
+/**
+ * How far the effect moves from each value to the next, for a label whose values follow each other and seldom
+ * return, as commits do. A new value of such a label is more like the latest one than like the average.
+ */
+function stepsOfSuccession(groupOf: readonly number[], effects: readonly number[]): number[] | undefined {
+  const steps = groupOf.flatMap((group, run) => {
+    const before = groupOf[run - 1] ?? group;
+    return before === group ? [] : Math.abs(effects[group]! - effects[before]!);
+  });
+  const succeed =
+    effects.length >= FEWEST_SUCCESSIVE && steps.length <= MOST_CHANGES_PER_VALUE * effects.length;
+  return succeed ? steps : undefined;
 }

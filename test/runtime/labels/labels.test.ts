@@ -112,12 +112,20 @@ describe('labels that say nothing', () => {
   };
 
   it.each(Object.keys(USELESS))('%s costs under one part in a hundred of accuracy', async (name) => {
-    for (const runs of [steady(300), contended(300), wandering(1)]) {
+    for (const runs of [steady(300), contended(300), ...[1, 2, 3, 4].map(wandering)]) {
       const plain = await scored(new RuntimeModel(), runs, 20);
       const labelled = await scored(new RuntimeModel(), withLabels(runs, USELESS[name]), 20);
       expect(labelled.error).toBeLessThan(1.01 * plain.error);
       expect(labelled.coverage).toBeLessThan(plain.coverage + 0.04);
     }
+  });
+
+  it('expects a new commit to be like the latest, beside a label that matters', async () => {
+    const runs = compressions(160).map(({ labels: { codec }, seconds }, index) => ({
+      labels: { codec, commit: `${index >> 3}` },
+      seconds: index < 136 ? seconds : seconds / 8,
+    }));
+    expectNear((await learnt(runs)).predict({ labels: { codec: 'xz', commit: 'next' } }).seconds, 15, 0.3);
   });
 
   it('finds no effect of random labels on a job that either hits or misses a cache', async () => {
