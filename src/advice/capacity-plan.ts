@@ -169,8 +169,9 @@ function busiestStretches(inflow: Inflow, lead: number): Stretch[] {
     let busiest = cells - length;
     for (let start = busiest - 1; start >= 0; start--)
       if (meanFrom(start) > meanFrom(busiest)) busiest = start;
+    // It may begin before now: a burst that is due in the present step may still come whole.
     const centred = length === 1 ? busiest + offsetOfPeak(inflow, busiest * cell, cell) : busiest;
-    for (const start of new Set([0, busiest, Math.max(0, centred), cells - length])) {
+    for (const start of new Set([0, busiest, centred, cells - length])) {
       const [from, to] = [start * cell, (start + length) * cell];
       // The forecast cannot tell whether a cell's jobs come all at once, so they are taken to, where that is plausible.
       const last = to - (cell <= Math.max(slackSeconds, meanSeconds) && stepSeconds <= 2 * cell ? cell : 0);

@@ -66,7 +66,7 @@ it('has replicas for a flow before any job waits, and drops those that will idle
   );
 });
 
-it.each([3, 3.1, 3.5, 3.9])('starts enough replicas for a burst that comes in %d s', (at) => {
+it.each([-0.2, 3, 3.1, 3.5, 3.9])('starts enough replicas for a burst that comes in %d s', (at) => {
   const predict = ({ from, seconds }) => {
     const mean = 40 * Math.max(0, Math.min(at + 1, from / 1000 + seconds) - Math.max(at, from / 1000));
     return { mean, quantile: () => mean };
