@@ -20,6 +20,14 @@ function beat(): void {
   lastBeat = now;
 }
 
+/** The heartbeat outlasts a job by one beat, since starting it for each of many short jobs would slow them. */
+function beatOrEnd(): void {
+  if (users > 0) return beat();
+  clearInterval(heartbeat);
+  heartbeat = undefined;
+  process.off('SIGCONT', onContinue);
+}
+
 function onContinue(): void {
   beat();
   stoppedMs += gap?.ms ?? 0;
@@ -33,10 +41,10 @@ export class Stopwatch {
 
   constructor() {
     if (users++ === 0) {
-      beat();
+      if (!heartbeat || performance.now() - lastBeat.at > BEAT_MS) beat();
       gap = undefined;
-      heartbeat = setInterval(beat, BEAT_MS).unref();
-      process.on('SIGCONT', onContinue);
+      if (!heartbeat) process.on('SIGCONT', onContinue);
+      heartbeat ??= setInterval(beatOrEnd, BEAT_MS).unref();
     }
     this.#start = performance.now();
   }
@@ -51,10 +59,7 @@ export class Stopwatch {
     if (end - lastBeat.at > 2 * BEAT_MS) beat();
     // A job can end in the moment after a stop, before the event loop has delivered the signal.
     for (let turn = 0; gap && turn < 2; turn++) await setImmediate();
-    if (--users === 0) {
-      clearInterval(heartbeat);
-      process.off('SIGCONT', onContinue);
-    }
+    users--;
     return this.#secondsAt(end);
   }
 
