@@ -3,11 +3,11 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
+import { Forerun, type PipelineStep } from 'forerun';
 import { graphOf } from '../src/advice/pipeline/graph.js';
 import { Player } from '../src/advice/pipeline/play.js';
 import { Random } from '../src/core/random.js';
 import { mean, median } from '../src/core/statistics.js';
-import { Forerun, type PipelineStep } from '../src/index.js';
 
 type Task = PipelineStep & { seconds: number };
 

@@ -1,38 +1,45 @@
-/** A binary min-heap of the whole numbers that index `keys`. */
+/** A binary min-heap of the whole numbers that index `keys`. Each may be in it once. */
 export class Heap {
-  readonly #keys: ArrayLike<number>;
-  readonly #items: number[] = [];
+  readonly #keys: Float64Array;
+  readonly #items: Int32Array;
+  #size = 0;
 
-  constructor(keys: ArrayLike<number>) {
+  constructor(keys: Float64Array) {
     this.#keys = keys;
+    this.#items = new Int32Array(keys.length);
   }
 
   /** The index with the least key. */
   get top(): number | undefined {
-    return this.#items[0];
+    return this.#size > 0 ? this.#items[0] : undefined;
+  }
+
+  get size(): number {
+    return this.#size;
   }
 
   clear(): void {
-    this.#items.length = 0;
+    this.#size = 0;
   }
 
   push(item: number): void {
     const items = this.#items;
-    let place = items.length;
-    while (place > 0 && this.#keys[items[(place - 1) >> 1]!]! > this.#keys[item]!) {
+    const keys = this.#keys;
+    const key = keys[item]!;
+    let place = this.#size++;
+    while (place > 0 && keys[items[(place - 1) >> 1]!]! > key) {
       items[place] = items[(place - 1) >> 1]!;
       place = (place - 1) >> 1;
     }
     items[place] = item;
   }
 
-  pop(): number | undefined {
-    const { top } = this;
-    const last = this.#items.pop()!;
-    if (this.#items.length > 0) {
-      this.#items[0] = last;
-      this.sinkTop();
-    }
+  /** Removes the top of a heap that is not empty. */
+  pop(): number {
+    const items = this.#items;
+    const top = items[0]!;
+    items[0] = items[--this.#size]!;
+    this.sinkTop();
     return top;
   }
 
@@ -40,11 +47,14 @@ export class Heap {
   sinkTop(): void {
     const items = this.#items;
     const keys = this.#keys;
+    const size = this.#size;
     const item = items[0]!;
+    const key = keys[item]!;
     let place = 0;
-    for (let child = 1; child < items.length; child = 2 * place + 1) {
-      if (child + 1 < items.length && keys[items[child + 1]!]! < keys[items[child]!]!) child++;
-      if (keys[items[child]!]! >= keys[item]!) break;
+    for (let child = 1; child < size; child = 2 * place + 1) {
+      // Adding the comparison avoids a branch that the processor cannot predict.
+      if (child + 1 < size) child += Number(keys[items[child + 1]!]! < keys[items[child]!]!);
+      if (keys[items[child]!]! >= key) break;
       items[place] = items[child]!;
       place = child;
     }

@@ -74,13 +74,13 @@ const byDue = (one: Entry, other: Entry): number => one.due - other.due || 0;
 
 /** Goes through the deadlines in order, and whenever one fails gives up that of the longest job so far. */
 function giveUpDeadlines(entries: Entry[]): void {
-  const longest = new Heap(entries.map(({ seconds }) => -seconds));
+  const longest = new Heap(Float64Array.from(entries, ({ seconds }) => -seconds));
   let passed = 0;
   for (const entry of entries.toSorted(byDue)) {
     longest.push(entry.index);
     passed += entry.seconds;
     if (passed <= entry.due) continue;
-    const dropped = entries[longest.pop()!]!;
+    const dropped = entries[longest.pop()]!;
     dropped.due = Infinity;
     passed -= dropped.seconds;
   }
@@ -88,7 +88,7 @@ function giveUpDeadlines(entries: Entry[]): void {
 
 /** Of the jobs that may end last, the one with most seconds per weight does; and so on towards the front. */
 function orderBackwards(entries: Entry[]): Entry[] {
-  const ranks = entries.map(() => 0);
+  const ranks = new Float64Array(entries.length);
   entries
     .toSorted((one, other) => one.seconds / one.weight - other.seconds / other.weight)
     .forEach(({ index }, rank) => (ranks[index] = -rank));
@@ -101,7 +101,7 @@ function orderBackwards(entries: Entry[]): Entry[] {
     while (pending.length > 0 && (pending.at(-1)!.due >= end || mayBeLast.top === undefined)) {
       mayBeLast.push(pending.pop()!.index);
     }
-    const last = entries[mayBeLast.pop()!]!;
+    const last = entries[mayBeLast.pop()]!;
     order.push(last);
     end -= last.seconds;
   }

@@ -50,16 +50,16 @@ export class Player {
     }
     for (const step of this.#first) ready.push(step);
     for (let now = 0, cause = -1; ;) {
-      for (; free > 0 && ready.top !== undefined; free--) {
-        const step = ready.pop()!;
+      for (; free > 0 && ready.size > 0; free--) {
+        const step = ready.pop();
         starts[step] = now;
         ends[step] = now + seconds[step]!;
         this.#causes[step] = cause;
         busy.push(step);
       }
       this.#last = cause;
-      if (busy.top === undefined) return now;
-      cause = busy.pop()!;
+      if (busy.size === 0) return now;
+      cause = busy.pop();
       now = ends[cause]!;
       free++;
       for (const later of this.#next[cause]!) if (--waitsFor[later]! === 0) ready.push(later);
