@@ -1,8 +1,15 @@
-// `npm run bench -- NAME [ARGUMENTS]` runs bench/NAME.ts. With no name it runs those that need only Node.
+// `npm run bench -- NAME [ARGUMENTS]` runs bench/NAME.ts. With no name it runs the quick ones that need only Node.
 import { spawnSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 
-const SELF_CONTAINED = ['startup', 'scheduling-decision', 'extender', 'probe-design'];
+const SELF_CONTAINED = [
+  'run-time',
+  'startup',
+  'pipelines',
+  'advice-speed',
+  'scheduling-decision',
+  'extender',
+];
 
 const names = readdirSync('bench').flatMap((file) => /^(.+)\.ts$/.exec(file)?.[1] ?? []);
 const [name, ...args] = process.argv.slice(2);

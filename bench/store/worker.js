@@ -9,7 +9,7 @@ const store = await TupleStore.open(address);
 const forerun = await Forerun.open({ store, probe: false });
 
 const JOB_MS = 100;
-const SECONDS = 2;
+const SECONDS = 4;
 const someRun = () => ({ time: Date.now(), seconds: 1 + Math.random() });
 const WRITES = {
   append: () => store.append('job', someRun()),

@@ -56,7 +56,11 @@ describe.runIf(process.platform === 'linux')('a wrapped job', () => {
     expect([wrapped, bare]).toEqual(Array(2).fill('777\noutlived\noutlived'));
   });
 
-  test.each(['-v 1000000', '-d 200000', '-t 2', '-f 0 -n 64'])(
+  // Node 24 reserves more memory, and under the lower limits does not start at all.
+  const MEMORY_LIMITS =
+    parseInt(process.versions.node) < 24 ? ['-v 1000000', '-d 200000'] : ['-v 1600000', '-d 800000'];
+
+  test.each([...MEMORY_LIMITS, '-t 2', '-f 0 -n 64'])(
     'runs under ulimit %s with probes on',
     async (limit) => {
       const { wrapped } = await wrappedAndBare(`ulimit ${limit}; $W sh -c 'echo ran; exit 3'; echo $?`, '');
