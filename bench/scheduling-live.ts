@@ -4,7 +4,7 @@
 import { parseArgs } from 'node:util';
 import { mean, sum } from '../src/core/statistics.js';
 import { JOURNAL_OPTIONS, openJournal } from './scheduling/journal.js';
-import { hashRoundsPerSecond, type LiveResult, runLive } from './scheduling/neighbours/live.js';
+import { type LiveResult, runLive } from './scheduling/neighbours/live.js';
 import { agent, reactive } from './scheduling/neighbours/policies.js';
 import { FIRST_HELD_OUT_SEED, SCENARIOS, trialOf } from './scheduling/neighbours/scenarios.js';
 import { simulate } from './scheduling/neighbours/simulated.js';
@@ -42,7 +42,6 @@ const POLICIES = Object.entries({
 // Exiting ends the neighbours, which a signal alone would leave behind.
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
 const once = openJournal(values);
-const speed = values.simulated ? 0 : await once('speed', hashRoundsPerSecond);
 const results = scenarios.map(() => POLICIES.map((): Partial<LiveResult>[] => []));
 for (let round = 0; round < Number(values.seeds); round++) {
   for (const [row, [name, scenario]] of scenarios.entries()) {
@@ -52,7 +51,7 @@ for (let round = 0; round < Number(values.seeds); round++) {
     for (let turn = 0; turn < POLICIES.length; turn++) {
       const column = (turn + round + row) % POLICIES.length;
       const [label, policy] = POLICIES[column]!;
-      const run = () => (values.simulated ? simulate(trial, policy) : runLive(trial, policy, speed));
+      const run = () => (values.simulated ? simulate(trial, policy) : runLive(trial, policy));
       results[row]![column]!.push(
         await once(`${values.simulated ? 'simulated' : 'live'} ${name} ${label} ${seed}`, run),
       );

@@ -1,10 +1,8 @@
 import { execFileSync, spawn } from 'node:child_process';
-import { pbkdf2Sync } from 'node:crypto';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { machineHosts, setHolding } from '../../../src/act/agent/machine.js';
 import { allowedCpus, pinTree } from '../../../src/act/cpu-sets.js';
-import { median } from '../../../src/core/statistics.js';
 import { processTrees, type WorkloadSource } from '../../../src/index.js';
 import { listProcesses, treeOf } from '../../../src/system/process-tree.js';
 import { pacer } from '../../../src/usage/sampling.js';
@@ -27,28 +25,23 @@ export interface LiveResult extends Result {
   ownCpuSeconds: number;
 }
 
-/** Says that it is ready, waits for a line, and then hashes and sleeps in turns. */
+/**
+ * Says that it is ready, waits for a line, and then hashes and sleeps in turns. Its work is counted in CPU time,
+ * because a VM's own speed varies by more than the policies differ.
+ */
 const JOB = `
-  const [cycles, rounds, sleepMs] = process.argv.slice(1).map(Number);
+  const [cycles, workMs, sleepMs] = process.argv.slice(1).map(Number);
   const { pbkdf2Sync } = require('node:crypto');
+  const cpuMs = () => Object.values(process.cpuUsage()).reduce((user, system) => user + system) / 1000;
   console.log();
   process.stdin.once('data', () => {
-    for (let cycle = 0; cycle < cycles; cycle++) {
-      pbkdf2Sync('a', 'b', rounds, 32, 'sha256');
+    const start = cpuMs();
+    for (let cycle = 1; cycle <= cycles; cycle++) {
+      while (cpuMs() - start < cycle * workMs) pbkdf2Sync('a', 'b', 500, 32, 'sha256');
       if (sleepMs > 0) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, sleepMs);
     }
     process.exit();
   });`;
-
-export function hashRoundsPerSecond(): number {
-  const rounds = 200_000;
-  const speeds = Array.from({ length: 9 }, () => {
-    const start = performance.now();
-    pbkdf2Sync('a', 'b', rounds, 32, 'sha256');
-    return (1000 * rounds) / (performance.now() - start);
-  });
-  return median(speeds);
-}
 
 /** Starts stress-ng on a CPU. It is switched on and off by signals, which is quicker than starting it. */
 async function startNeighbour(cpu: number) {
@@ -83,11 +76,7 @@ async function startNeighbour(cpu: number) {
  * Runs a trial's jobs as real processes beside real stress-ng. The policy first sees the trial's earlier minutes in
  * simulation, to save time. Without a policy nothing watches the jobs, so that watching counts against the policies.
  */
-export async function runLive(
-  trial: Trial,
-  policy: Policy | undefined,
-  roundsPerSecond: number,
-): Promise<LiveResult> {
+export async function runLive(trial: Trial, policy: Policy | undefined): Promise<LiveResult> {
   execFileSync('stress-ng', ['--version']);
   const simulation = new Simulation(trial);
   let world: World = simulation;
@@ -103,8 +92,8 @@ export async function runLive(
   const sets = new Map(HOSTS.map((host, index) => [host, [allowedCpus()[index]!]]));
   const neighbours = await Promise.all([...sets.values()].map(([cpu]) => startNeighbour(cpu!)));
   const children = trial.jobs.map(({ host, busyShare }) => {
-    const rounds = Math.round(busyShare * CYCLE_SECONDS * roundsPerSecond);
-    const args = [SOLO_SECONDS / CYCLE_SECONDS, rounds, 1000 * (1 - busyShare) * CYCLE_SECONDS].map(String);
+    const cycleMs = 1000 * CYCLE_SECONDS;
+    const args = [SOLO_SECONDS / CYCLE_SECONDS, busyShare * cycleMs, (1 - busyShare) * cycleMs].map(String);
     return spawn('taskset', ['-c', String(sets.get(host)), process.execPath, '-e', JOB, ...args]);
   });
   await Promise.all(children.map(({ stdout }) => once(stdout, 'data')));
