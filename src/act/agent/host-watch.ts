@@ -59,7 +59,7 @@ export class HostWatch {
     const forecasts = this.#tracker?.push({ time, cpu }) ?? [];
     if (cpu === undefined || this.#forecaster?.sourceOf(this.kind) !== 'own') return undefined;
     this.#skill.add(cpu, forecasts);
-    if (!this.#skill.beatsPersistence) return undefined;
+    if (!this.#skill.beatsSimpleRules) return undefined;
     return forecasts.flatMap(({ aheadSeconds, level }) =>
       level ? { aheadSeconds, demand: { cpu: level.median } } : [],
     );
