@@ -42,7 +42,7 @@ export default defineConfig(
     },
   },
   {
-    files: ['src/{core,runtime,horizon,advice,schedule}/**/*.ts'],
+    files: ['src/{core,model,forecast,advice,schedule}/**/*.ts'],
     rules: {
       'no-restricted-imports': ['error', { patterns: [inputOutput] }],
       'no-restricted-properties': [

@@ -1,7 +1,7 @@
 // Scores the default forecaster beside the trivial rules, scikit-learn's forest and LightGBM.
 // usage: forecast-accuracy --data DIR [--python PATH]
 import { basename } from 'node:path';
-import { summarise } from '../src/horizon/scores.js';
+import { summarise } from '../src/forecast/usage/scores.js';
 import { replayUsage, type UsageCaseScore, type UsageScore } from '../src/index.js';
 import { benchArguments, onThisThread, peerScores } from './forecasts/traces.js';
 

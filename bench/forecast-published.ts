@@ -1,7 +1,7 @@
 // Each published algorithm beside its scikit-learn twin at the same row cap. It takes minutes, so it prints as it goes.
 // usage: forecast-published --data DIR [--python PATH] [ALGORITHM…]
-import { summarise } from '../src/horizon/scores.js';
-import { SPECS } from '../src/horizon/algorithms/specs.js';
+import { summarise } from '../src/forecast/usage/scores.js';
+import { SPECS } from '../src/forecast/usage/algorithms/specs.js';
 import { type Algorithm, replayUsage, type TrainingPool, type UsageScore } from '../src/index.js';
 import { benchArguments, cpuSeconds, peerScores } from './forecasts/traces.js';
 

@@ -2,10 +2,10 @@
 //   npm run bench -- probe-budget --data DIR
 // Each trace is also replayed as if its job were longer, with probes that cost the same, so that more are affordable.
 import { replay, type Tuple } from '../src/index.js';
-import { probeIsDue } from '../src/launch/budget.js';
-import { JobState } from '../src/history/job-state.js';
-import { DEFAULT_MODEL } from '../src/history/parts/default-model.js';
-import { TALLY } from '../src/history/parts/tally.js';
+import { probeIsDue } from '../src/jobs/budget.js';
+import { JobState } from '../src/jobs/history/job-state.js';
+import { DEFAULT_MODEL } from '../src/jobs/history/parts/default-model.js';
+import { TALLY } from '../src/jobs/history/parts/tally.js';
 import { mean } from '../src/core/statistics.js';
 import { benchArguments, tracesIn } from './runtime/traces.js';
 

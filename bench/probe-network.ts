@@ -10,7 +10,7 @@ import type { Tuple } from '../src/core/run.js';
 import { mean, median } from '../src/core/statistics.js';
 import { Probe } from '../src/probe/index.js';
 import { serveProbes } from '../src/probe/network.js';
-import { RuntimeModel } from '../src/runtime/index.js';
+import { RuntimeModel } from '../src/model/index.js';
 
 const [NEAR, FAR] = ['192.0.2.1', '192.0.2.2'];
 const [PROBE_PORT, DATA_PORT] = [7417, 7418];

@@ -4,7 +4,7 @@ import { printTable } from '../src/cli/output.js';
 import { Random } from '../src/core/random.js';
 import { median, sum } from '../src/core/statistics.js';
 import { RuntimeModel, type Tuple } from '../src/index.js';
-import { Scorecard } from '../src/runtime/scorecard.js';
+import { Scorecard } from '../src/model/scorecard.js';
 import { benchArguments, tracesIn } from './runtime/traces.js';
 
 /** The places of the runs that confirmed a shift. */

@@ -3,7 +3,7 @@
  * tree used. It is a program of its own because a child of Node starts with Node's memory counted as its peak.
  *
  * Usage: supervisor CHANNEL. From that descriptor it reads an order, and to it it writes lines of report. Both are
- * described in src/launch/command/supervised.ts.
+ * described in src/jobs/command/supervised.ts.
  */
 #define _GNU_SOURCE
 #include <errno.h>

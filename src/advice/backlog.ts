@@ -9,12 +9,12 @@ import {
   ifGiven,
 } from '../core/checks.js';
 import { fields, optional } from '../core/shapes.js';
-import { checkPrediction, type Prediction } from '../runtime/prediction.js';
-import { timeLeft } from '../runtime/time-left.js';
-import type { ComingJobs } from './coming-jobs.js';
+import { checkPrediction, type Prediction } from '../model/prediction.js';
+import { timeLeft } from '../model/time-left.js';
+import type { ComingJobs } from './replicas/coming-jobs.js';
 import { standIn } from './stand-in.js';
 import { driftOf } from './drift.js';
-import { curveOfPrediction, curveOfTimeLeft, type DurationCurve } from './duration-curve.js';
+import { curveOfPrediction, curveOfTimeLeft, type DurationCurve } from '../model/duration-curve.js';
 
 /** One job in a queue, or several alike. */
 export interface QueuedJobs {

@@ -1,6 +1,6 @@
 import type { Work } from './backlog.js';
 import { driftOf } from './drift.js';
-import type { DurationCurve } from './duration-curve.js';
+import type { DurationCurve } from '../model/duration-curve.js';
 
 /** Jobs that one slot takes in one go, so that the cost of playing grows with the logarithm of a count. */
 export interface Batch {

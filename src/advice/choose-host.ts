@@ -1,6 +1,6 @@
 import { checkFinite, checkList, checkName, checkNonNegative, checkObject, ifGiven } from '../core/checks.js';
 import { formatDuration, formatPercent } from '../core/format.js';
-import { checkPrediction, type Prediction } from '../runtime/prediction.js';
+import { checkPrediction, type Prediction } from '../model/prediction.js';
 
 /** A host that a job could run on. */
 export interface HostCandidate {

@@ -1,4 +1,4 @@
-import type { Prediction } from '../runtime/prediction.js';
+import type { Prediction } from '../model/prediction.js';
 
 /** How runs further down a queue differ from the next one, for which their prediction was made. */
 export interface Drift {

@@ -1,7 +1,6 @@
-export { type ArrivalForecast, ArrivalModel, type ArrivalModelJSON } from './arrivals/arrival-model.js';
 export type { Backlog, QueuedJobs, RunningJob, WorkerOptions } from './backlog.js';
 export { chooseHost, type HostCandidate, type HostChoice, type RankedHost } from './choose-host.js';
-export type { ComingJobs } from './coming-jobs.js';
+export type { ComingJobs } from './replicas/coming-jobs.js';
 export type { Recommendation } from './limits/recommend-limits.js';
 export { orderQueue, type QueueOptions, type WaitingJob } from './order-queue.js';
 export { type BacklogForecast, type BacklogOptions, predictBacklog } from './predict-backlog.js';
@@ -10,6 +9,6 @@ export {
   type ReplicaAdvice,
   ReplicaAdvisor,
   type ReplicaAdvisorOptions,
-} from './replica-advisor.js';
+} from './replicas/replica-advisor.js';
 export { runOrWait, type StartAdvice, type StartQuestion } from './run-or-wait.js';
 export { slowestPart } from './slowest-part.js';

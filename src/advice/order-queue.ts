@@ -7,7 +7,7 @@ import {
   checkProbability,
   ifGiven,
 } from '../core/checks.js';
-import { checkPrediction, type Prediction } from '../runtime/prediction.js';
+import { checkPrediction, type Prediction } from '../model/prediction.js';
 import { standIn } from './stand-in.js';
 import { Heap } from './heap.js';
 

@@ -2,7 +2,7 @@ import { Random } from '../core/random.js';
 import { clamp, mean } from '../core/statistics.js';
 import { isLong, type Work, type WorkerOptions } from './backlog.js';
 import { batchesOf } from './batches.js';
-import { meanAround, scoreOf, secondsAt } from './duration-curve.js';
+import { meanAround, scoreOf, secondsAt } from '../model/duration-curve.js';
 import { Heap } from './heap.js';
 
 export interface Fleet extends Required<WorkerOptions> {

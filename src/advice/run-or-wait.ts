@@ -7,7 +7,7 @@ import {
   ifGiven,
 } from '../core/checks.js';
 import { formatDuration, formatPercent } from '../core/format.js';
-import { checkPrediction, type Prediction } from '../runtime/prediction.js';
+import { checkPrediction, type Prediction } from '../model/prediction.js';
 
 /** A job that could start now or after a wait. */
 export interface StartQuestion {

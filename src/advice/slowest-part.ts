@@ -1,5 +1,5 @@
 import { checkList, ifGiven, invalid } from '../core/checks.js';
-import { checkPrediction, LEVELS, Prediction } from '../runtime/prediction.js';
+import { checkPrediction, LEVELS, Prediction } from '../model/prediction.js';
 
 /** Halving the interval this often leaves an error far below that of any prediction. */
 const BISECTIONS = 40;

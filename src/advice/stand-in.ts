@@ -1,4 +1,4 @@
-import type { Prediction } from '../runtime/prediction.js';
+import type { Prediction } from '../model/prediction.js';
 
 /** What stands in for a job that has no prediction: the known one with the middle mean. */
 export function standIn(

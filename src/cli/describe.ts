@@ -1,6 +1,6 @@
 import { formatDuration } from '../core/format.js';
-import type { Explanation } from '../runtime/blend/explain.js';
-import type { Prediction } from '../runtime/prediction.js';
+import type { Explanation } from '../model/default/explain.js';
+import type { Prediction } from '../model/prediction.js';
 
 /** A cause with a smaller share of the time is not shown. */
 const LEAST_SHARE = 0.01;

@@ -1,8 +1,8 @@
 import { InvalidArgumentError, Option } from 'commander';
 import type { ForerunError } from '../core/errors.js';
-import { Forerun } from '../launch/forerun.js';
-import type { ForerunOptions } from '../launch/types.js';
-import { MODEL_NAMES } from '../runtime/catalog.js';
+import { Forerun } from '../jobs/forerun.js';
+import type { ForerunOptions } from '../jobs/types.js';
+import { MODEL_NAMES } from '../model/catalog.js';
 import { durationArgument, nonNegativeNumber, numberArgument } from './options.js';
 import { printError } from './output.js';
 

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { COLUMN_FIELDS } from '../import/columns.js';
-import type { ReadOptions } from '../import/options.js';
+import { COLUMN_FIELDS } from '../files/columns.js';
+import type { ReadOptions } from '../files/options.js';
 import { durationArgument, instantArgument, positiveNumber } from './options.js';
 
 type Shared = Exclude<

@@ -1,5 +1,5 @@
 import { formatDuration, formatPercent } from '../core/format.js';
-import type { RunningRun } from '../launch/running.js';
+import type { RunningRun } from '../jobs/running.js';
 import { formatTable, printable } from './output.js';
 
 /** From the roomiest to the tightest: the first that fits the terminal is used. */

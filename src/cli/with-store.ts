@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { messageOf } from '../core/errors.js';
-import type { Forerun } from '../launch/forerun.js';
-import type { ForerunOptions } from '../launch/types.js';
+import type { Forerun } from '../jobs/forerun.js';
+import type { ForerunOptions } from '../jobs/types.js';
 import { defaultAddress, locate } from '../store/address.js';
 import { Spool } from '../store/spool.js';
 import { TupleStore } from '../store/tuple-store.js';

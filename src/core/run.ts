@@ -8,7 +8,7 @@ import {
   checkPositive,
   checkTime,
 } from './checks.js';
-import { type FieldChecks, fields, oneOf, optional, record, where } from './shapes.js';
+import { type FieldChecks, fields, list, oneOf, optional, record, where } from './shapes.js';
 
 /** Seconds that a fixed amount of each kind of work took. */
 export interface ProbeTimes {
@@ -45,7 +45,12 @@ export interface RunUsage {
   cpuSeconds?: number;
   /** The run was killed for lack of memory. */
   outOfMemory?: boolean;
+  /** The CPU time used so far, at moments through the run. A store keeps at most 32 of the points. */
+  cpuTrace?: CpuTrace;
 }
+
+/** Pairs of seconds since a run's start and the CPU seconds that it had used by then, in the order of time. */
+export type CpuTrace = [elapsedSeconds: number, cpuSeconds: number][];
 
 /** How a run ended. An `ok` run is learnt as a duration, and a `timeout` as a lower bound on one. */
 export type Outcome = 'ok' | 'failed' | 'killed' | 'timeout';
@@ -58,6 +63,8 @@ export interface Tuple extends Conditions {
   /** `ok` when absent. */
   outcome?: Outcome;
   usage?: RunUsage;
+  /** How long the run waited in a queue before it started. */
+  queuedSeconds?: number;
 }
 
 export const OUTCOMES = ['ok', 'failed', 'killed', 'timeout'] as const;
@@ -82,6 +89,23 @@ export const checkProbeTimes = fields<ProbeTimes>({
   disk: optional(checkPositive),
   method: optional(checkName),
 } satisfies FieldChecks<ProbeTimes>);
+
+export const checkCpuTrace = where(
+  list(list(checkNonNegative, 2)) as Check<CpuTrace>,
+  'pairs of elapsed and CPU seconds, in the order of time',
+  (trace) => trace.every(([elapsed], index) => index === 0 || elapsed >= trace[index - 1]![0]),
+);
+
+const STORED_TRACE_POINTS = 32;
+
+/** At most `most` evenly spaced points of a trace, the last one among them. */
+export function thinTrace(trace: CpuTrace, most = STORED_TRACE_POINTS): CpuTrace {
+  if (trace.length <= most) return trace;
+  return Array.from(
+    { length: most },
+    (_, index) => trace[Math.ceil(((index + 1) * trace.length) / most) - 1]!,
+  );
+}
 
 /**
  * A run's fields, listed once. Stores, tickets, exports and adapters copy a run through these tables, so a field
@@ -109,8 +133,10 @@ export const TUPLE_FIELDS: FieldChecks<Tuple> = {
       peakMemory: optional(checkNonNegative),
       cpuSeconds: optional(checkNonNegative),
       outOfMemory: optional(checkFlag),
+      cpuTrace: optional(checkCpuTrace),
     } satisfies FieldChecks<RunUsage>),
   ),
+  queuedSeconds: optional(checkNonNegative),
 };
 
 const CONDITIONS = fields<Conditions>(CONDITION_FIELDS);

@@ -1,10 +1,10 @@
 import { type ReplayScore, score, trivialAnswers } from '../evaluate/runtime/scores.js';
 import { PROBE_KINDS, type ProbeKind, succeeded } from '../core/run.js';
-import type { Explanation } from '../runtime/blend/explain.js';
-import { OWN_SIGNALS } from '../runtime/blend/readings.js';
-import { RuntimeModel } from '../runtime/runtime-model.js';
-import { type Accuracy, Scorecard } from '../runtime/scorecard.js';
-import type { Shift } from '../runtime/shift.js';
+import type { Explanation } from '../model/default/explain.js';
+import { OWN_SIGNALS } from '../model/default/readings.js';
+import { RuntimeModel } from '../model/default/runtime-model.js';
+import { type Accuracy, Scorecard } from '../model/scorecard.js';
+import type { Shift } from '../model/shift.js';
 import { mean, quantile } from '../core/statistics.js';
 import type { StoredRun } from '../store/types.js';
 import { pace } from './pace.js';

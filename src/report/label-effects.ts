@@ -1,5 +1,5 @@
 import { mean } from '../core/statistics.js';
-import type { Explanation } from '../runtime/blend/explain.js';
+import type { Explanation } from '../model/default/explain.js';
 import type { StoredRun } from '../store/types.js';
 import { counted, markup, type Markup, table } from './html.js';
 import { formatDuration } from '../core/format.js';

@@ -1,6 +1,6 @@
-import { HorizonClassifier } from '../horizon/classifier.js';
-import type { Forecast, Level } from '../horizon/forecast.js';
-import { LEAST_ROWS } from '../horizon/settings.js';
+import { HorizonClassifier } from '../forecast/usage/classifier.js';
+import type { Forecast, Level } from '../forecast/usage/forecast.js';
+import { LEAST_ROWS } from '../forecast/usage/settings.js';
 import { codeOf } from '../core/errors.js';
 import type { Resource, Sample } from '../core/sample.js';
 import { pace } from './pace.js';

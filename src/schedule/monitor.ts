@@ -1,6 +1,6 @@
 import { checkFunction, checkObject, checkSignal, ifGiven, invalid } from '../core/checks.js';
-import { ApplicationTracker } from '../horizon/applications/application-tracker.js';
-import type { Forecast, Tracker } from '../horizon/forecast.js';
+import { ApplicationTracker } from '../forecast/usage/applications/application-tracker.js';
+import type { Forecast, Tracker } from '../forecast/usage/forecast.js';
 import type { Sample, WorkloadEvent } from '../core/sample.js';
 import { untilAborted } from '../core/time.js';
 import type { Analyzer } from './analyzers/analyzer.js';

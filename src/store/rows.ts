@@ -1,7 +1,7 @@
 import { checkInteger, checkName, checkObject, checkOneOf, checkTime } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
-import { checkTuple, succeeded } from '../core/run.js';
-import { Prediction } from '../runtime/prediction.js';
+import { checkTuple, succeeded, thinTrace } from '../core/run.js';
+import { Prediction } from '../model/prediction.js';
 import { checkSample, RESOURCES, type Sample, SAMPLE_FIELDS, type WorkloadEvent } from '../core/sample.js';
 import type { Range, RunRow } from './backend.js';
 import { newId } from './ids.js';
@@ -10,6 +10,7 @@ import type { NewRun, RangeOptions, StoredRun } from './types.js';
 export function runRow(job: string, run: NewRun): RunRow {
   checkName('job', job);
   const { id = newId(), seconds, outcome = 'ok', ...others } = checkTuple(run);
+  if (others.usage?.cpuTrace) others.usage.cpuTrace = thinTrace(others.usage.cpuTrace);
   const predicted = run.predicted && Prediction.fromJSON(JSON.parse(JSON.stringify(run.predicted))).toJSON();
   const stored: StoredRun = { id, seconds, outcome, ...others, predicted };
   const labelled = Object.keys(stored.labels ?? {}).length > 0;

@@ -1,6 +1,6 @@
 import type { ForerunError } from '../core/errors.js';
 import type { Outcome, ProbeTimes, Tuple } from '../core/run.js';
-import type { PredictionJSON } from '../runtime/prediction.js';
+import type { PredictionJSON } from '../model/prediction.js';
 import type { Sample } from '../core/sample.js';
 
 /** A run to store, with the prediction that was made for it, if any. */

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { sum } from '../core/statistics.js';
 import { readText } from '../system/kernel-files.js';
-import { parseCpuList } from '../system/libvirt.js';
+import { parseCpuList } from '../adapters/libvirt/virsh.js';
 
 /** Cores used, lost to the hypervisor and waited for. Waiting is absent on a kernel without `/proc/schedstat`. */
 export interface CpuUse {

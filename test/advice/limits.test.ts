@@ -4,7 +4,7 @@ import { adviserOf, enforce, quantileAdviserOf, SCENARIOS } from '../../bench/li
 import { upperBound } from '../../src/advice/limits/upper-bound.js';
 import { Random } from '../../src/core/random.js';
 import { mean } from '../../src/core/statistics.js';
-import { open } from '../launch/support.js';
+import { open } from '../jobs/support.js';
 
 const MiB = 2 ** 20;
 const GiB = 2 ** 30;

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { graphOf, pathsToEnd } from '../../src/advice/pipeline/graph.js';
-import { forecastLevel } from '../../src/advice/pipeline/level-forecast.js';
+import { forecastLevel } from '../../src/model/pipeline/level-forecast.js';
 import { Player } from '../../src/advice/pipeline/play.js';
-import { evidenceOf } from '../../src/advice/pipeline/shared-errors.js';
+import { evidenceOf } from '../../src/model/pipeline/shared-errors.js';
 import { sum } from '../../src/core/statistics.js';
 
 const pipelines = fc

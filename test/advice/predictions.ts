@@ -1,4 +1,4 @@
-import { LEVELS, LOGITS, Prediction } from '../../src/runtime/prediction.js';
+import { LEVELS, LOGITS, Prediction } from '../../src/model/prediction.js';
 
 /** A log-logistic prediction: its quantile at `q` is `median × (q / (1 − q)) ** spread`. */
 export function around(median, spread = 0) {

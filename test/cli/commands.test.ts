@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { Prediction } from '../../src/runtime/index.js';
+import { Prediction } from '../../src/model/index.js';
 import { cli } from '../support/cli.js';
 import { scratchFolder } from '../support/folders.js';
 

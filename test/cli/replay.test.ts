@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { TupleStore } from '../../src/index.js';
-import { steady, trace } from '../runtime/traces.js';
+import { steady, trace } from '../model/traces.js';
 import { cli } from '../support/cli.js';
 import { scratchFolder } from '../support/folders.js';
 

@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { Forerun } from '../../src/launch/index.js';
+import { Forerun } from '../../src/jobs/index.js';
 import { TupleStore } from '../../src/store/index.js';
 import { storeContract } from '../store/contract.js';
 import { failureOf } from '../support/http.js';

@@ -2,7 +2,7 @@ import { pathToFileURL } from 'node:url';
 import { chromium } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { renderReport } from '../../src/report/index.js';
-import { fileOf, newStore } from '../import/files.js';
+import { fileOf, newStore } from '../files/files.js';
 import { cpuBoundRuns, labelledRuns, START, wavySamples } from '../report/history.js';
 import { findProgram } from './servers/process.js';
 

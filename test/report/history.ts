@@ -1,4 +1,4 @@
-import { RuntimeModel } from '../../src/runtime/index.js';
+import { RuntimeModel } from '../../src/model/index.js';
 
 export const START = 1_700_000_000_000;
 const wobble = (step) => Math.abs(Math.sin(step * 12.9898) * 43_758.5453) % 1;

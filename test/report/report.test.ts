@@ -3,7 +3,7 @@ import { replay } from '../../src/evaluate/index.js';
 import { renderReport } from '../../src/report/index.js';
 import { jobHistory, slowdowns } from '../../src/report/job-history.js';
 import { usageOutlook } from '../../src/report/usage-outlook.js';
-import { newStore } from '../import/files.js';
+import { newStore } from '../files/files.js';
 import { cpuBoundRuns, labelledRuns, START, wavySamples } from './history.js';
 
 test('replayed runs score as in a replay, and stored predictions are kept apart', async () => {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { RuntimeModel } from '../../src/runtime/runtime-model.js';
+import { RuntimeModel } from '../../src/model/default/runtime-model.js';
 import { TupleStore } from '../../src/store/index.js';
 import { recordsContract } from './records-contract.js';
 

@@ -1,5 +1,5 @@
 import { sum } from '../../core/statistics.js';
-import type { Tracker } from '../../horizon/forecast.js';
+import type { Tracker } from '../../forecast/usage/forecast.js';
 import type { Amounts, DemandAhead } from '../../schedule/demand.js';
 import type { HostSpec } from '../../schedule/specs.js';
 import { inferUnregistered } from '../../schedule/unregistered.js';

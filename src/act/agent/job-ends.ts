@@ -1,4 +1,4 @@
-import type { RunningRun } from '../../launch/running.js';
+import type { RunningRun } from '../../jobs/running.js';
 import { readProcessStat } from '../../system/process-tree.js';
 
 /**

@@ -11,7 +11,7 @@ import {
 } from '../../core/checks.js';
 import type { ForerunError } from '../../core/errors.js';
 import { Notices } from '../../core/notices.js';
-import type { ApplicationModelsOptions } from '../../horizon/applications/options.js';
+import type { ApplicationModelsOptions } from '../../forecast/usage/applications/options.js';
 import type { HostReport } from '../../schedule/host-report.js';
 import { type SchedulerOptions, settingsOf } from '../../schedule/scheduler-options.js';
 import type { HostSpec } from '../../schedule/specs.js';

@@ -1,6 +1,6 @@
 import { median } from '../../core/statistics.js';
-import { Smoother } from '../../horizon/applications/smoother.js';
-import type { Forecast } from '../../horizon/forecast.js';
+import { Smoother } from '../../forecast/usage/applications/smoother.js';
+import type { Forecast } from '../../forecast/usage/forecast.js';
 
 /** Errors are averaged, and the usual value is taken, over about this many steps. */
 const MEMORY_STEPS = 100;

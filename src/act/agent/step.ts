@@ -1,6 +1,6 @@
 import type { Sample } from '../../core/sample.js';
-import type { ForecastSource } from '../../horizon/applications/options.js';
-import type { Forecast } from '../../horizon/forecast.js';
+import type { ForecastSource } from '../../forecast/usage/applications/options.js';
+import type { Forecast } from '../../forecast/usage/forecast.js';
 import type { Decision, Move } from '../../schedule/decision.js';
 import type { Amounts } from '../../schedule/demand.js';
 

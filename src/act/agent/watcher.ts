@@ -1,4 +1,4 @@
-import { readRunning } from '../../launch/running.js';
+import { readRunning } from '../../jobs/running.js';
 import type { FoundWorkload } from '../../usage/source.js';
 import type { Bulletin } from './bulletin.js';
 import { Finder } from './finder.js';

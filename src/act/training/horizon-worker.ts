@@ -1,7 +1,7 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { ForerunError, messageOf } from '../../core/errors.js';
-import type { TrainingJob } from '../../horizon/plan.js';
-import { train } from '../../horizon/training.js';
+import type { TrainingJob } from '../../forecast/usage/plan.js';
+import { train } from '../../forecast/usage/training.js';
 import type { WorkerMessage } from './threads.js';
 
 function post(message: WorkerMessage): void {

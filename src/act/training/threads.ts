@@ -1,10 +1,10 @@
 import { on } from 'node:events';
 import type { Worker } from 'node:worker_threads';
 import { type ErrorCode, ForerunError, messageOf } from '../../core/errors.js';
-import type { Fitted } from '../../horizon/model.js';
-import type { FitProgress } from '../../horizon/options.js';
-import type { TrainingJob } from '../../horizon/plan.js';
-import type { Threads } from '../../horizon/threads.js';
+import type { Fitted } from '../../forecast/usage/model.js';
+import type { FitProgress } from '../../forecast/usage/options.js';
+import type { TrainingJob } from '../../forecast/usage/plan.js';
+import type { Threads } from '../../forecast/usage/threads.js';
 import { packageFile } from '../../system/package-file.js';
 import { defaultPool } from '../../system/thread-pool.js';
 

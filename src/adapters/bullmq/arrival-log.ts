@@ -1,7 +1,7 @@
-import type { ArrivalModel } from '../../advice/arrivals/arrival-model.js';
+import type { ArrivalModel } from '../../forecast/arrivals/arrival-model.js';
 import { checkedBy, list, restore } from '../../core/shapes.js';
-import type { Forerun } from '../../launch/forerun.js';
-import { readArrivals, writeArrivals } from '../../history/arrivals.js';
+import type { Forerun } from '../../jobs/forerun.js';
+import { readArrivals, writeArrivals } from '../../jobs/history/arrivals.js';
 import { checkDescribed, type Described } from './jobs.js';
 
 /** How many of the latest jobs stand for those to come. */

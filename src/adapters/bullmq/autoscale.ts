@@ -1,8 +1,8 @@
 import type { QueueEventsOptions } from 'bullmq';
-import type { ReplicaAdvice, ReplicaAdvisorOptions } from '../../advice/replica-advisor.js';
+import type { ReplicaAdvice, ReplicaAdvisorOptions } from '../../advice/replicas/replica-advisor.js';
 import { checkFunction, checkSignal, ifGiven } from '../../core/checks.js';
 import { sleep } from '../../core/time.js';
-import type { Forerun } from '../../launch/forerun.js';
+import type { Forerun } from '../../jobs/forerun.js';
 import { loadPeer } from '../../system/peer.js';
 import type { QueueBacklogOptions } from './backlog.js';
 import type { QueueJob } from './jobs.js';

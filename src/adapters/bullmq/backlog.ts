@@ -1,6 +1,6 @@
 import type { Backlog } from '../../advice/backlog.js';
 import type { ForerunError } from '../../core/errors.js';
-import type { Forerun } from '../../launch/forerun.js';
+import type { Forerun } from '../../jobs/forerun.js';
 import type { JobDescription } from './jobs.js';
 import { type BacklogQueue, QueueReader } from './queue-reader.js';
 

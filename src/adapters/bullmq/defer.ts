@@ -1,7 +1,7 @@
 import { checkInteger, checkObject, checkPositive, invalid } from '../../core/checks.js';
 import { codeOf, ForerunError } from '../../core/errors.js';
-import type { Forerun } from '../../launch/forerun.js';
-import type { Ticket } from '../../launch/ticket.js';
+import type { Forerun } from '../../jobs/forerun.js';
+import type { Ticket } from '../../jobs/ticket.js';
 import { withTimeout } from '../../core/time.js';
 import type { Described, StartedJob } from './jobs.js';
 

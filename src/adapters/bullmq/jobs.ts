@@ -1,6 +1,6 @@
 import { checkFunction, checkName, checkObject, invalid } from '../../core/checks.js';
 import { checkConditions, CONDITION_FIELDS, type Conditions } from '../../core/run.js';
-import type { Forerun } from '../../launch/forerun.js';
+import type { Forerun } from '../../jobs/forerun.js';
 
 /** What is known of a BullMQ job wherever it is: about to be added, waiting or running. */
 export interface QueueJob<Data = unknown> {

@@ -2,7 +2,7 @@ import { type Backlog, checkWorkerOptions, type WorkerOptions, workOf } from '..
 import { playBacklog } from '../../advice/play-backlog.js';
 import { checkCount, checkText, ifGiven } from '../../core/checks.js';
 import { quantile } from '../../core/statistics.js';
-import type { Forerun } from '../../launch/forerun.js';
+import type { Forerun } from '../../jobs/forerun.js';
 import type { QueueBacklogOptions } from './backlog.js';
 import { checkQueue, type QueueJob } from './jobs.js';
 import { type BacklogQueue, QUEUED_STATES, type QueuedState, QueueReader } from './queue-reader.js';

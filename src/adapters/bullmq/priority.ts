@@ -1,8 +1,8 @@
 import { checkPositive } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
-import type { Forerun } from '../../launch/forerun.js';
+import type { Forerun } from '../../jobs/forerun.js';
 import { Notices } from '../../core/notices.js';
-import type { Prediction } from '../../runtime/prediction.js';
+import type { Prediction } from '../../model/prediction.js';
 import { withTimeout } from '../../core/time.js';
 import { checkForerun, checkQueue, describer, type JobDescription } from './jobs.js';
 

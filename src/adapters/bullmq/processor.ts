@@ -1,11 +1,11 @@
 import { checkFunction, checkPositive, ifGiven } from '../../core/checks.js';
 import type { ForerunError } from '../../core/errors.js';
-import type { Forerun } from '../../launch/forerun.js';
+import type { Forerun } from '../../jobs/forerun.js';
 import { Notices } from '../../core/notices.js';
-import { readTicket, type Ticket } from '../../launch/ticket.js';
+import { readTicket, type Ticket } from '../../jobs/ticket.js';
 import { loadPeer } from '../../system/peer.js';
 import { checkTuple, type Outcome, type RunUsage } from '../../core/run.js';
-import type { Prediction } from '../../runtime/prediction.js';
+import type { Prediction } from '../../model/prediction.js';
 import { checkDeferOptions, type DeferOptions, putOff, shouldDefer } from './defer.js';
 import { checkForerun, describer, type JobDescription, type QueueJob, type StartedJob } from './jobs.js';
 import { reportProgress } from './progress.js';

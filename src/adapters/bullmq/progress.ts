@@ -1,5 +1,5 @@
-import type { Prediction } from '../../runtime/prediction.js';
-import { timeLeft } from '../../runtime/time-left.js';
+import type { Prediction } from '../../model/prediction.js';
+import { timeLeft } from '../../model/time-left.js';
 import { LONGEST_TIMER_MS } from '../../core/time.js';
 import type { StartedJob } from './jobs.js';
 

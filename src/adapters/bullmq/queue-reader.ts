@@ -4,8 +4,8 @@ import { checkInteger, checkPositive } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
 import { Notices } from '../../core/notices.js';
 import { withTimeout } from '../../core/time.js';
-import type { Forerun } from '../../launch/forerun.js';
-import type { Prediction } from '../../runtime/prediction.js';
+import type { Forerun } from '../../jobs/forerun.js';
+import type { Prediction } from '../../model/prediction.js';
 import type { QueueBacklogOptions } from './backlog.js';
 import {
   checkDescribed,

@@ -1,9 +1,9 @@
-import { checkStep } from '../../advice/arrivals/arrival-model.js';
-import { type ReplicaAdvice, ReplicaAdvisor } from '../../advice/replica-advisor.js';
+import { checkStep } from '../../forecast/arrivals/arrival-model.js';
+import { type ReplicaAdvice, ReplicaAdvisor } from '../../advice/replicas/replica-advisor.js';
 import { checkFunction, checkPositive, ifGiven } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
 import { withTimeout } from '../../core/time.js';
-import type { Forerun } from '../../launch/forerun.js';
+import type { Forerun } from '../../jobs/forerun.js';
 import { ArrivalLog } from './arrival-log.js';
 import type { AutoscaleOptions, ScaledQueue } from './autoscale.js';
 import { checkQueue } from './jobs.js';

@@ -1,5 +1,5 @@
 import { checkFunction, checkInteger } from '../../core/checks.js';
-import type { ReplicaAdvice } from '../../advice/replica-advisor.js';
+import type { ReplicaAdvice } from '../../advice/replicas/replica-advisor.js';
 import { type Handler, type HandlerOptions, jsonHandler, Rejection } from '../http/handler.js';
 
 /**

@@ -3,7 +3,7 @@
  *
  * @module forerun/libvirt
  */
-export { LiveMigrationMover, type LiveMigrationMoverOptions } from '../../act/libvirt-migration-mover.js';
-export { VcpuPinMover, type VcpuPinMoverOptions } from '../../act/libvirt-pin-mover.js';
-export type { LibvirtOptions } from '../../system/libvirt.js';
-export { collectDomain, type CollectDomainOptions, libvirtDomains } from '../../usage/libvirt.js';
+export { LiveMigrationMover, type LiveMigrationMoverOptions } from './migration-mover.js';
+export { VcpuPinMover, type VcpuPinMoverOptions } from './pin-mover.js';
+export type { LibvirtOptions } from './virsh.js';
+export { collectDomain, type CollectDomainOptions, libvirtDomains } from './source.js';

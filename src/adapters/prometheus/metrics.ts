@@ -1,10 +1,10 @@
 import type * as Prom from 'prom-client';
 import { checkFunction, checkInteger, checkObject, invalid } from '../../core/checks.js';
-import type { Forerun } from '../../launch/forerun.js';
+import type { Forerun } from '../../jobs/forerun.js';
 import { loadPeer } from '../../system/peer.js';
 import type { Reading } from '../../probe/reading.js';
 import { PROBE_KINDS } from '../../core/run.js';
-import { relativeError } from '../../runtime/scorecard.js';
+import { relativeError } from '../../model/scorecard.js';
 import { quantile } from '../../core/statistics.js';
 import type { StoredRun } from '../../store/types.js';
 import { type Instruments, instrumentsOf } from './instruments.js';

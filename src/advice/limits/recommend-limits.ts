@@ -1,6 +1,6 @@
 import { formatBytes, formatDuration } from '../../core/format.js';
 import type { Conditions, Tuple } from '../../core/run.js';
-import type { Prediction } from '../../runtime/prediction.js';
+import type { Prediction } from '../../model/prediction.js';
 import { coresNeeded } from './cores.js';
 import { memoryLimit } from './memory-limit.js';
 import { countOf, type Limit, MEBIBYTE, RAISE } from './reasons.js';

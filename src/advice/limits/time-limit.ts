@@ -1,6 +1,6 @@
 import { formatDuration } from '../../core/format.js';
 import type { Conditions } from '../../core/run.js';
-import type { Prediction } from '../../runtime/prediction.js';
+import type { Prediction } from '../../model/prediction.js';
 import { countOf, describeConfidence, lastRuns, type Limit, RAISE } from './reasons.js';
 import { streaksOf, type Timeouts } from './timeouts.js';
 

@@ -1,7 +1,7 @@
 import { Random } from '../../core/random.js';
-import { probabilityOf, scoreAt, scoreOf, secondsAt, secondsBeyond } from '../duration-curve.js';
-import type { JobModel } from './job-model.js';
-import { correlationOf, evidenceOf, scoresGiven } from './shared-errors.js';
+import { probabilityOf, scoreAt, scoreOf, secondsAt, secondsBeyond } from '../../model/duration-curve.js';
+import type { JobModel } from '../../model/pipeline/job-model.js';
+import { correlationOf, evidenceOf, scoresGiven } from '../../model/pipeline/shared-errors.js';
 
 /** One job's model, with its steps' places in the pipeline. */
 export interface PlacedModel {

@@ -1,12 +1,17 @@
 import { checkProbability, invalid } from '../../core/checks.js';
 import type { Conditions } from '../../core/run.js';
 import { median, quantileOfSorted } from '../../core/statistics.js';
-import { LEVELS, Prediction } from '../../runtime/prediction.js';
-import { secondsAt } from '../duration-curve.js';
+import { LEVELS, Prediction } from '../../model/prediction.js';
+import { secondsAt } from '../../model/duration-curve.js';
 import { drawDurations, type PlacedModel } from './durations.js';
 import { type Graph, pathsToEnd } from './graph.js';
-import { type JobKnowledge, type JobModel, predictedModel, unknownModel } from './job-model.js';
-import { parallelModel } from './parallel-model.js';
+import {
+  type JobKnowledge,
+  type JobModel,
+  predictedModel,
+  unknownModel,
+} from '../../model/pipeline/job-model.js';
+import { parallelModel } from '../../model/pipeline/parallel-model.js';
 import { Player, type Status } from './play.js';
 
 /** One step of a pipeline: a run of a job. */

@@ -4,7 +4,7 @@ import { type Command, Option } from 'commander';
 import { ifGiven } from '../../core/checks.js';
 import { codeOf, ForerunError } from '../../core/errors.js';
 import { formatBytes, formatDuration, formatInstant } from '../../core/format.js';
-import { csvLines, jsonLines, type RunSource } from '../../import/export.js';
+import { csvLines, jsonLines, type RunSource } from '../../files/export.js';
 import type { TupleStore } from '../../store/tuple-store.js';
 import type { JobSummary, StoredRun } from '../../store/types.js';
 import { instantArgument, jsonOption, positiveInteger, storeOption } from '../options.js';

@@ -7,10 +7,10 @@ import {
   type ImportOptions,
   type ImportSummary,
   refuseOwnFile,
-} from '../../import/import-file.js';
-import { listed } from '../../import/problems.js';
-import { refreshPool } from '../../history/first-runs/pool-history.js';
-import { refreshSnapshot } from '../../history/snapshot.js';
+} from '../../files/import-file.js';
+import { listed } from '../../files/problems.js';
+import { refreshPool } from '../../jobs/history/first-runs/pool-history.js';
+import { refreshSnapshot } from '../../jobs/history/snapshot.js';
 import { invalid } from '../../core/checks.js';
 import { count } from '../describe.js';
 import { jsonOption, storeOption } from '../options.js';

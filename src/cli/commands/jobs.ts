@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { formatDuration, formatInstant, formatPercent } from '../../core/format.js';
 import type { Outcome } from '../../core/run.js';
 import { mean } from '../../core/statistics.js';
-import type { Accuracy } from '../../runtime/scorecard.js';
+import type { Accuracy } from '../../model/scorecard.js';
 import type { TupleStore } from '../../store/tuple-store.js';
 import type { JobSummary } from '../../store/types.js';
 import { jsonOption, storeOption } from '../options.js';

@@ -1,11 +1,11 @@
 import { hostname } from 'node:os';
 import { type Command, Option } from 'commander';
 import { formatDuration, formatPercent } from '../../core/format.js';
-import type { Forerun } from '../../launch/forerun.js';
-import type { PredictOptions } from '../../launch/types.js';
+import type { Forerun } from '../../jobs/forerun.js';
+import type { PredictOptions } from '../../jobs/types.js';
 import type { Reading } from '../../probe/reading.js';
-import type { ModelName } from '../../runtime/catalog.js';
-import type { Prediction } from '../../runtime/prediction.js';
+import type { ModelName } from '../../model/catalog.js';
+import type { Prediction } from '../../model/prediction.js';
 import type { TupleStore } from '../../store/tuple-store.js';
 import { count, describeCauses, describePrediction } from '../describe.js';
 import {

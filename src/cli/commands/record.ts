@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { type Outcome, OUTCOMES } from '../../core/run.js';
-import type { ModelName } from '../../runtime/catalog.js';
+import type { ModelName } from '../../model/catalog.js';
 import {
   executionOption,
   featureOption,

@@ -1,7 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import type { Command } from 'commander';
 import { ForerunError, messageOf } from '../../core/errors.js';
-import { refuseOwnFile } from '../../import/import-file.js';
+import { refuseOwnFile } from '../../files/import-file.js';
 import { renderReport } from '../../report/render-report.js';
 import { instantArgument, positiveInteger, storeOption } from '../options.js';
 import { print, printError } from '../output.js';

@@ -1,13 +1,13 @@
 import { type Command, Option } from 'commander';
 import { type ForerunError, messageOf } from '../../core/errors.js';
 import { formatDuration } from '../../core/format.js';
-import { RELAYED } from '../../launch/command/relay.js';
-import type { CommandResult } from '../../launch/command/spawn.js';
-import { Forerun } from '../../launch/forerun.js';
-import { autoTimeout, RUNS_FOR_AUTO_TIMEOUT } from '../../launch/recommend.js';
-import type { Situation } from '../../launch/situation.js';
-import type { FinishedRun } from '../../launch/types.js';
-import type { ModelName } from '../../runtime/catalog.js';
+import { RELAYED } from '../../jobs/command/relay.js';
+import type { CommandResult } from '../../jobs/command/spawn.js';
+import { Forerun } from '../../jobs/forerun.js';
+import { autoTimeout, RUNS_FOR_AUTO_TIMEOUT } from '../../jobs/recommend.js';
+import type { Situation } from '../../jobs/situation.js';
+import type { FinishedRun } from '../../jobs/types.js';
+import type { ModelName } from '../../model/catalog.js';
 import { describePrediction } from '../describe.js';
 import {
   addProbeOptions,

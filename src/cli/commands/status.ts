@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { sleep } from '../../core/time.js';
-import { readRunning } from '../../launch/running.js';
+import { readRunning } from '../../jobs/running.js';
 import { jsonOption, storeOption } from '../options.js';
 import { print, printJson } from '../output.js';
 import { statusLines } from '../status-view.js';

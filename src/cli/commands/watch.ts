@@ -2,7 +2,7 @@ import { hostname } from 'node:os';
 import { type Command, Option } from 'commander';
 import { checkName, invalid } from '../../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
-import { spawnCommand } from '../../launch/command/spawn.js';
+import { spawnCommand } from '../../jobs/command/spawn.js';
 import type { Resource } from '../../core/sample.js';
 import { cgroupMeter } from '../../usage/cgroup.js';
 import { hostMeter } from '../../usage/host.js';

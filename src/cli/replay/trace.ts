@@ -1,7 +1,7 @@
 import { stat } from 'node:fs/promises';
 import { ForerunError } from '../../core/errors.js';
-import { listed } from '../../import/problems.js';
-import { inspectFile, readRuns, readUsage } from '../../import/read.js';
+import { listed } from '../../files/problems.js';
+import { inspectFile, readRuns, readUsage } from '../../files/read.js';
 import type { Tuple } from '../../core/run.js';
 import type { Sample } from '../../core/sample.js';
 import { count } from '../describe.js';

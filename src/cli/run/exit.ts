@@ -1,6 +1,6 @@
 import { constants } from 'node:os';
 import { codeOf, ForerunError } from '../../core/errors.js';
-import type { CommandResult } from '../../launch/command/spawn.js';
+import type { CommandResult } from '../../jobs/command/spawn.js';
 
 /** As `timeout` and the shells have them. */
 export const TIMED_OUT = 124;

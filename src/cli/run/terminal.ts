@@ -1,7 +1,7 @@
 import { writeSync } from 'node:fs';
 import { isatty } from 'node:tty';
 import { formatDuration, formatPercent } from '../../core/format.js';
-import type { TimeLeft } from '../../runtime/time-left.js';
+import type { TimeLeft } from '../../model/time-left.js';
 import { readProcessStat } from '../../system/process-tree.js';
 import { printable } from '../output.js';
 

@@ -1,5 +1,5 @@
 import { formatDuration, formatPercent } from '../../core/format.js';
-import type { Forecast, ForecastSource } from '../../horizon/index.js';
+import type { Forecast, ForecastSource } from '../../forecast/usage/index.js';
 import { RESOURCES, type Resource, type Sample } from '../../core/sample.js';
 import { formatTable, printable } from '../output.js';
 

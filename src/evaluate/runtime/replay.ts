@@ -2,9 +2,9 @@ import { setImmediate } from 'node:timers/promises';
 import { checkFunction, checkInteger, checkObject, checkSignal, invalid } from '../../core/checks.js';
 import { ForerunError, messageOf } from '../../core/errors.js';
 import { checkConditions, checkTuple, succeeded, type Tuple } from '../../core/run.js';
-import { createLearner, type ModelName } from '../../runtime/catalog.js';
-import type { Learner } from '../../runtime/learner.js';
-import { Prediction } from '../../runtime/prediction.js';
+import { createLearner, type ModelName } from '../../model/catalog.js';
+import type { Learner } from '../../model/learner.js';
+import { Prediction } from '../../model/prediction.js';
 import { type Answers, type ReplayScore, score, trivialAnswers } from './scores.js';
 
 /** Options of {@link replay}. */

@@ -1,4 +1,4 @@
-import { relativeError } from '../../runtime/scorecard.js';
+import { relativeError } from '../../model/scorecard.js';
 import { mean, median } from '../../core/statistics.js';
 
 /** How one learner or rule did in a replay. A figure that could not be measured is absent. */

@@ -3,7 +3,7 @@ import type { Tuple } from '../../core/run.js';
 import {
   type SlidingWindowOptions,
   SlidingWindowTrainer,
-} from '../../runtime/published/sliding-window-trainer.js';
+} from '../../model/published/sliding-window-trainer.js';
 import { type Replay, replay, type ReplayOptions } from './replay.js';
 import type { ReplayScore } from './scores.js';
 

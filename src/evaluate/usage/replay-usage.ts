@@ -1,22 +1,22 @@
 import { checkObject, invalid } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
-import { HorizonClassifier } from '../../horizon/classifier.js';
+import { HorizonClassifier } from '../../forecast/usage/classifier.js';
 import {
   countSamples,
   firstSamples,
   trainingData,
   unbrokenRuns,
   type UsageHistory,
-} from '../../horizon/history.js';
-import type { Algorithm, FitOptions, HorizonOptions } from '../../horizon/options.js';
-import { checkAlgorithms, LEAST_ROWS, settingsOf } from '../../horizon/settings.js';
+} from '../../forecast/usage/history.js';
+import type { Algorithm, FitOptions, HorizonOptions } from '../../forecast/usage/options.js';
+import { checkAlgorithms, LEAST_ROWS, settingsOf } from '../../forecast/usage/settings.js';
 import {
   type Method,
   scoreMethod,
   summarise,
   type UsageCaseScore,
   type UsageScore,
-} from '../../horizon/scores.js';
+} from '../../forecast/usage/scores.js';
 import { trivialMethods } from './trivial-rules.js';
 
 /** Options of {@link replayUsage}. Progress is that of each algorithm's training in turn. */

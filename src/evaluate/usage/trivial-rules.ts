@@ -1,6 +1,6 @@
-import { Recent } from '../../horizon/features/recent.js';
-import { SortedWindow } from '../../horizon/features/sorted-window.js';
-import type { Answer, Method } from '../../horizon/scores.js';
+import { Recent } from '../../forecast/usage/features/recent.js';
+import { SortedWindow } from '../../forecast/usage/features/sorted-window.js';
+import type { Answer, Method } from '../../forecast/usage/scores.js';
 import type { Resource, Sample } from '../../core/sample.js';
 
 const MEDIAN_SAMPLES = 100;

@@ -1,5 +1,5 @@
 import { checkPositive } from '../../core/checks.js';
-import type { Forecast } from '../../horizon/forecast.js';
+import type { Forecast } from '../../forecast/usage/forecast.js';
 import { type Resource, RESOURCES, type Sample } from '../../core/sample.js';
 import { type Amounts, checkAmounts, demandOf, type Outlook } from '../demand.js';
 

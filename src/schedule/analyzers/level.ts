@@ -1,6 +1,6 @@
 import { checkFraction, checkObject } from '../../core/checks.js';
-import { type Moments, RECENT_ALPHA, Smoother } from '../../horizon/applications/smoother.js';
-import type { Forecast } from '../../horizon/forecast.js';
+import { type Moments, RECENT_ALPHA, Smoother } from '../../forecast/usage/applications/smoother.js';
+import type { Forecast } from '../../forecast/usage/forecast.js';
 import { type Resource, RESOURCES, type Sample } from '../../core/sample.js';
 import type { Amounts, DemandAhead, Outlook, Profile } from '../demand.js';
 import { type Analyzer, busiest, checkBusy, presentOf } from './analyzer.js';

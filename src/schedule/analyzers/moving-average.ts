@@ -1,6 +1,6 @@
 import { checkFraction, checkObject, checkPositive } from '../../core/checks.js';
 import { RESOURCES, type Sample } from '../../core/sample.js';
-import { Smoother } from '../../horizon/applications/smoother.js';
+import { Smoother } from '../../forecast/usage/applications/smoother.js';
 import type { Amounts, Outlook } from '../demand.js';
 import { type Analyzer, busiest, checkBusy, presentOf } from './analyzer.js';
 

@@ -1,5 +1,5 @@
 import { checkList, checkObject, checkPositive, ifGiven, invalid } from '../../core/checks.js';
-import type { Forecast } from '../../horizon/forecast.js';
+import type { Forecast } from '../../forecast/usage/forecast.js';
 import { type Resource, RESOURCES, type Sample } from '../../core/sample.js';
 import { sum } from '../../core/statistics.js';
 import { isEmpty, type Outlook } from '../demand.js';

@@ -1,7 +1,7 @@
 import { Registry } from 'prom-client';
 import { expect, onTestFinished, test } from 'vitest';
 import { registerMetrics } from '../../../src/adapters/prometheus/index.js';
-import { Forerun } from '../../../src/launch/index.js';
+import { Forerun } from '../../../src/jobs/index.js';
 
 async function setUp(options, probe = false) {
   const [forerun, registry] = [await Forerun.open({ store: ':memory:', probe }), new Registry()];

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { Forerun } from '../../../src/launch/index.js';
+import { Forerun } from '../../../src/jobs/index.js';
 import { cli } from '../../support/cli.js';
 import { scratchFolder } from '../../support/folders.js';
 

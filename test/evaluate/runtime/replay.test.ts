@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { replay, sweep } from '../../../src/evaluate/index.js';
-import { Prediction, RuntimeModel, SlidingWindowTrainer } from '../../../src/runtime/index.js';
-import { contended, scored } from '../../runtime/traces.js';
+import { Prediction, RuntimeModel, SlidingWindowTrainer } from '../../../src/model/index.js';
+import { contended, scored } from '../../model/traces.js';
 
 describe('replay', () => {
   it('predicts before it learns, shows no answers, and scores as worked by hand', async () => {

@@ -1,0 +1,73 @@
+import { clamp, quantile } from '../../core/statistics.js';
+import { isLong, type Work } from '../backlog.js';
+import { type Fleet, playBacklog } from '../play-backlog.js';
+
+/** A deadline that no fleet can meet gives way to the soonest end that is possible, plus this share. */
+const HOPELESS_SLACK = 0.1;
+const LONG_PRECISION = 0.01;
+
+/** The chance that a backlog meets its deadlines, as a function of the number of replicas. */
+export class DeadlineOdds {
+  readonly #work: Work;
+  readonly #fleet: Omit<Fleet, 'replicas'>;
+  /** One for each entry of the queue, then one for the whole backlog. */
+  readonly #deadlines: number[];
+  readonly #plays = new Map<number, number[][]>();
+
+  constructor(work: Work, fleet: Omit<Fleet, 'replicas'>, deadlineSeconds = Infinity) {
+    this.#work = work;
+    this.#fleet = fleet;
+    this.#deadlines = [...work.queued.map((entry) => entry.deadlineSeconds ?? Infinity), deadlineSeconds];
+  }
+
+  /** The chance of the deadline that is least likely to be met. */
+  probability(replicas: number, deadlines = this.#deadlines): number {
+    if (this.#work.jobs === 0) return 1;
+    if (replicas === 0) return 0;
+    return this.#endsWith(replicas).reduce((least, ends, index) => {
+      if (ends.length === 0) return least;
+      return Math.min(least, ends.filter((end) => end <= deadlines[index]!).length / ends.length);
+    }, 1);
+  }
+
+  /**
+   * The fewest replicas from `least` to `most` that reach `confidence`. Where a deadline is out of reach, they come
+   * close to what `most` can do, or finish within `graceSeconds` if that is later.
+   */
+  fewest(least: number, most: number, confidence: number, graceSeconds = 0): number {
+    if (least >= most || this.probability(least) >= confidence) return least;
+    const deadlines = this.#endsWith(most).map((ends, index) => {
+      const soonest = ends.length > 0 ? quantile(ends, confidence) : -Infinity;
+      const deadline = this.#deadlines[index]!;
+      return soonest > deadline ? Math.max(soonest * (1 + HOPELESS_SLACK), graceSeconds) : deadline;
+    });
+    // Doubling before bisecting keeps most plays small when the limit is far above the need.
+    let [tooFew, enough] = [least - 1, most];
+    // A long backlog needs at least its work over its last deadline, and its plays are too coarse for the last percent.
+    const long = isLong(this.#work);
+    const last = deadlines.reduce((latest, one) => (one < Infinity ? Math.max(latest, one) : latest), 0);
+    let guess = long ? Math.floor(this.#work.workSeconds / (last * this.#fleet.concurrency)) || 0 : 0;
+    for (; enough - tooFew > Math.max(1, long ? LONG_PRECISION * enough : 0); guess = 0) {
+      const next = guess || Math.min(2 * tooFew, (tooFew + enough) >>> 1);
+      const replicas = clamp(next, tooFew + 1, enough - 1);
+      if (this.probability(replicas, deadlines) >= confidence) enough = replicas;
+      else tooFew = replicas;
+    }
+    return enough;
+  }
+
+  /** For each deadline, the end in every play; empty where there is no deadline. */
+  #endsWith(replicas: number): number[][] {
+    const known = this.#plays.get(replicas);
+    if (known) return known;
+    const ends = this.#deadlines.map((): number[] => []);
+    playBacklog(this.#work, { ...this.#fleet, replicas }, (end, entryEnds) => {
+      for (let index = 0; index < ends.length; index++) {
+        if (this.#deadlines[index]! < Infinity)
+          ends[index]!.push(index < entryEnds.length ? entryEnds[index]! : end);
+      }
+    });
+    this.#plays.set(replicas, ends);
+    return ends;
+  }
+}

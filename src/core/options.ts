@@ -1,0 +1,56 @@
+import { checkObject } from './checks.js';
+import { ForerunError } from './errors.js';
+
+/** Fails to compile, naming the key, unless `Known` has every key of `Options`. */
+type Complete<Options, Known> = [Exclude<keyof Options, Known>] extends [never]
+  ? unknown
+  : { missing: Exclude<keyof Options, Known> };
+
+/**
+ * Refuses a setting that is not in `known`, naming the nearest one that is. One whose value is undefined asks for
+ * nothing, and passes.
+ *
+ * @param owner - What takes the settings, as a user would name it: `Forerun.open`.
+ * @param known - Every key of the options' type, and any other that belongs to an object which users pass on whole.
+ */
+export function checkOptions<Options, const Known extends string>(
+  owner: string,
+  options: Options,
+  known: readonly Known[] & Complete<Options, Known>,
+): Options {
+  const given = checkObject('options', options) as Record<string, unknown>;
+  for (const key of Object.keys(given)) {
+    if (known.includes(key as Known) || given[key] === undefined) continue;
+    const guess = nearest(key, known);
+    const hint = guess ? `Did you mean ${guess}?` : `It has ${known.join(', ') || 'none'}.`;
+    const message = `${owner} has no option ${JSON.stringify(key.slice(0, 60))}. ${hint}`;
+    throw new ForerunError('INVALID_ARGUMENT', message);
+  }
+  return options;
+}
+
+/** The name that `typed` was most likely meant to be, if any is near. */
+export function nearest(typed: string, names: readonly string[]): string | undefined {
+  const word = typed.slice(0, 60).toLowerCase();
+  let best = { name: undefined as string | undefined, share: 0.5 };
+  for (const name of names) {
+    const other = name.toLowerCase();
+    const edits = editDistance(word, other) / Math.max(word.length, other.length);
+    // `timeout` is near to `timeoutSeconds`, and so is `timeoutMs`.
+    const share = word.length > 2 && (other.includes(word) || word.includes(other)) ? edits / 2 : edits;
+    if (share < best.share) best = { name, share };
+  }
+  return best.name;
+}
+
+/** Levenshtein distance, by the Wagner–Fischer algorithm. O(a × b). */
+function editDistance(a: string, b: string): number {
+  let row = Array.from({ length: b.length + 1 }, (_, column) => column);
+  for (let i = 0; i < a.length; i++) {
+    const next = [i + 1];
+    for (let j = 0; j < b.length; j++)
+      next.push(Math.min(row[j + 1]! + 1, next[j]! + 1, row[j]! + (a[i] === b[j] ? 0 : 1)));
+    row = next;
+  }
+  return row[b.length]!;
+}

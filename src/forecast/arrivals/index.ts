@@ -1,0 +1,1 @@
+export { type ArrivalForecast, ArrivalModel, type ArrivalModelJSON } from './arrival-model.js';

@@ -1,0 +1,48 @@
+import type { Sample } from '../../../core/sample.js';
+import type { HorizonClassifier } from '../classifier.js';
+import { countSamples } from '../history.js';
+
+/** Something that is trained again as its history grows. */
+export interface Trainee {
+  model?: HorizonClassifier;
+  /** Samples that came since its last training began. */
+  fresh: number;
+  /** The next training starts at this many fresh samples. */
+  due: number;
+}
+
+/** One application's bounded history, and its own model once that has proved better. */
+export class Application implements Trainee {
+  className: string | undefined;
+  model: HorizonClassifier | undefined;
+  fresh = 0;
+  /** Oldest first. A tracker appends to its own run. */
+  readonly runs: Sample[][] = [];
+  kept = 0;
+
+  constructor(
+    public due: number,
+    private readonly maxSamples: number,
+  ) {}
+
+  /** Appends a copy of a sample to `run`, which joins the history if it is empty. */
+  add(run: Sample[], { time, cpu, io, memory }: Sample): void {
+    if (run.length === 0) this.runs.push(run);
+    run.push({ time, cpu, io, memory });
+    this.fresh++;
+    if (++this.kept <= this.maxSamples) return;
+    // A twentieth at a time, since dropping from the front moves the rest.
+    for (let excess = Math.ceil(this.maxSamples / 20); excess > 0;) {
+      excess -= this.runs[0]!.splice(0, excess).length;
+      if (this.runs[0]!.length === 0) this.runs.shift();
+    }
+    this.kept = countSamples(this.runs);
+  }
+
+  addRuns(runs: Sample[][]): void {
+    for (const run of runs) {
+      const copy: Sample[] = [];
+      for (const sample of run) this.add(copy, sample);
+    }
+  }
+}

@@ -1,0 +1,111 @@
+import { checkFunction, checkObject, checkSignal } from '../../core/checks.js';
+import { ForerunError } from '../../core/errors.js';
+import type { Sample } from '../../core/sample.js';
+import { fitOnPool } from './fit.js';
+import type { Forecast, Tracker } from './forecast.js';
+import { trainingData, unbrokenRuns, type UsageHistory } from './history.js';
+import { type Fitted, layoutOf } from './model.js';
+import { type Forecaster, ModelTracker } from './model-tracker.js';
+import type { FitOptions, HorizonModelSummary, HorizonOptions } from './options.js';
+import { type Settings, settingsOf } from './settings.js';
+import { type HorizonSnapshot, readSnapshot, writeSnapshot } from './snapshot.js';
+
+/** Forecasts whether a workload's use of each resource will rise, and to what level, at several horizons. */
+export class HorizonClassifier {
+  readonly #settings: Settings;
+  readonly #environment: Pick<HorizonOptions, 'pool' | 'onWarning'>;
+  #forecaster: Forecaster | undefined;
+  #fitsStarted = 0;
+  #fitInUse = 0;
+
+  constructor(options: HorizonOptions = {}) {
+    this.#settings = settingsOf(options);
+    const { pool, onWarning } = options;
+    if (pool !== undefined) checkFunction('pool', pool);
+    if (onWarning !== undefined) checkFunction('onWarning', onWarning);
+    this.#environment = { pool, onWarning };
+  }
+
+  /** Restores what {@link HorizonClassifier.toJSON} gave. Functions are not saved, so they are given again. */
+  static fromJSON(
+    json: unknown,
+    { pool, onWarning }: Pick<HorizonOptions, 'pool' | 'onWarning'> = {},
+  ): HorizonClassifier {
+    const { settings, fitted } = readSnapshot(json);
+    const classifier = new HorizonClassifier({ ...settings, pool, onWarning });
+    if (fitted) classifier.#use(fitted);
+    return classifier;
+  }
+
+  /** Whether it can forecast. */
+  get fitted(): boolean {
+    return this.#forecaster !== undefined;
+  }
+
+  /** What was trained, by resource and then by horizon. */
+  get models(): HorizonModelSummary[] {
+    return (this.#forecaster?.fitted.models ?? []).map(
+      ({ resource, horizon, algorithm, parameters, rows, macroF1 }) => ({
+        resource,
+        horizon,
+        algorithm,
+        parameters: { ...parameters },
+        rows,
+        ...(macroF1 !== undefined && { macroF1 }),
+      }),
+    );
+  }
+
+  /**
+   * Trains afresh on one run, or on several runs of one application, oldest first. The earlier models serve
+   * until it is done, and stay if it fails or is aborted.
+   */
+  async fit(samples: UsageHistory, options: FitOptions = {}): Promise<void> {
+    const { onProgress } = checkObject('options', options);
+    if (onProgress !== undefined) checkFunction('onProgress', onProgress);
+    const signal = checkSignal(options.signal);
+    const job = { settings: this.#settings, data: trainingData(samples, this.#settings) };
+    const fitNumber = ++this.#fitsStarted;
+    const fitted = await fitOnPool(job, this.#environment, { signal, onProgress });
+    // When calls overlap, the one that started last wins, even if it ends first.
+    if (fitNumber < this.#fitInUse) return;
+    this.#fitInUse = fitNumber;
+    this.#use(fitted);
+  }
+
+  /** Forecasts from the last sample of `history`, as a tracker that was pushed all of it would. */
+  predict(history: readonly Sample[]): Forecast[] {
+    const tracker = this.#trackerAfter(history);
+    if (history.length === 0) throw new ForerunError('NOT_ENOUGH_DATA', 'history needs at least one sample');
+    return tracker.forecast();
+  }
+
+  /** Follows one workload, from the end of `history` if given. The tracker keeps its models when `fit` runs again. */
+  track(history: readonly Sample[] = []): Tracker {
+    return this.#trackerAfter(history);
+  }
+
+  /** The settings and the trained models. */
+  toJSON(): HorizonSnapshot {
+    return writeSnapshot(this.#settings, this.#forecaster?.fitted);
+  }
+
+  #trackerAfter(history: readonly Sample[]): ModelTracker {
+    if (!this.#forecaster)
+      throw new ForerunError('NOT_ENOUGH_DATA', 'the classifier is not trained: await fit(samples) first');
+    const tracker = new ModelTracker(this.#forecaster);
+    for (const sample of unbrokenRuns(history, this.#settings.maxGapSeconds).at(-1) ?? [])
+      tracker.observe(sample);
+    return tracker;
+  }
+
+  #use(fitted: Fitted): void {
+    const layout = layoutOf(this.#settings, fitted);
+    this.#forecaster = {
+      fitted,
+      layout,
+      maxGapSeconds: this.#settings.maxGapSeconds,
+      row: new Float64Array(layout.width),
+    };
+  }
+}

@@ -1,0 +1,239 @@
+import { checkFunction, checkName, checkObject, checkOneOf, checkSignal, invalid } from '../core/checks.js';
+import type { ArrivalModel } from '../forecast/arrivals/arrival-model.js';
+import type { PipelineForecast, PipelineStep } from '../advice/pipeline/forecast.js';
+import type { Recommendation } from '../advice/limits/recommend-limits.js';
+import { checkConditions, type Tuple } from '../core/run.js';
+import { MODEL_NAMES, type ModelName } from '../model/catalog.js';
+import type { Prediction } from '../model/prediction.js';
+import type { Explanation } from '../model/default/explain.js';
+import type { Accuracy } from '../model/scorecard.js';
+import { type TimeLeft, timeLeft } from '../model/time-left.js';
+import { runRow } from '../store/rows.js';
+import type { TupleStore } from '../store/tuple-store.js';
+import type { StoredRun, WaitOptions } from '../store/types.js';
+import { callJob } from './call.js';
+import { checkCommand, type CommandOptions, type CommandResult, spawnCommand } from './command/spawn.js';
+import { givenConditions, withReading } from './conditions.js';
+import { SCORECARD } from './history/parts/scorecard.js';
+import { Launcher, LEASE_WAIT_SECONDS } from './launcher.js';
+import { type PipelineOptions, predictPipeline } from './pipeline.js';
+import { recommend, type RecommendOptions } from './recommend.js';
+import { readRunning, type RunningRun } from './running.js';
+import { type Situation, situationOf } from './situation.js';
+import { readTicket, secondsSince, type Ticket } from './ticket.js';
+import type {
+  FinishedRun,
+  FinishOptions,
+  ForerunEvent,
+  ForerunOptions,
+  HostPrediction,
+  JobOptions,
+  PredictOptions,
+  RunContext,
+  RunOptions,
+  StartOptions,
+} from './types.js';
+
+/**
+ * Predicts how long jobs will take and learns from every run. Trouble with the store or the probe never stops or
+ * fails a job: `open`, `run`, `runCommand`, `start` and `finish` warn and carry on, and the other methods reject.
+ */
+export class Forerun {
+  readonly #launcher: Launcher;
+
+  private constructor(options: ForerunOptions) {
+    this.#launcher = new Launcher(checkObject('options', options));
+  }
+
+  /** Opens the store, or warns that it cannot and tries again with each job. */
+  static async open(options: ForerunOptions = {}): Promise<Forerun> {
+    const forerun = new Forerun(options);
+    await forerun.#launcher.open();
+    return forerun;
+  }
+
+  /** Runs a function as a job. An error that it throws is rethrown unchanged, once the run is stored. */
+  async run<T>(
+    job: string,
+    work: (context: RunContext) => T | Promise<T>,
+    options: RunOptions = {},
+  ): Promise<FinishedRun & { value: Awaited<T> }> {
+    checkFunction('work', work);
+    const [ending, finished] = await this.#launcher.around(job, options, ({ predicted, timeLeft }) =>
+      callJob(job, (signal) => work({ predicted, timeLeft, signal }), options),
+    );
+    if (ending.outcome !== 'ok') throw ending.error;
+    return { value: ending.value, ...finished };
+  }
+
+  /**
+   * Runs a program as a job, with no shell, on this process's standard streams and terminal. It resolves however
+   * the program ends, and rejects only if it could not be started. What its process tree used is stored with the run.
+   */
+  async runCommand(
+    job: string,
+    command: readonly string[],
+    options: CommandOptions = {},
+  ): Promise<FinishedRun & CommandResult> {
+    checkCommand(command);
+    const { notices } = this.#launcher;
+    const [result, finished] = await this.#launcher.around(job, options, (work) => {
+      const { onSpawn, situation, ...context } = work;
+      const started = (pid: number): void => {
+        onSpawn(pid);
+        notices.guard('onStart', () => options.onStart?.({ ...context, pid }));
+      };
+      const { timeoutSeconds = options.chooseTimeout?.(context.predicted && situation) } = options;
+      return spawnCommand(command, { ...options, timeoutSeconds, onSpawn: started });
+    });
+    return { ...result, ...finished };
+  }
+
+  /** Probes and predicts, for a launcher that starts the job itself. Pass the ticket to {@link Forerun.finish}. */
+  async start(job: string, options: StartOptions = {}): Promise<Ticket> {
+    return this.#launcher.start(job, options);
+  }
+
+  /** Stores and learns a started run. Finishing a ticket again adds nothing. */
+  async finish(ticket: Ticket, options: FinishOptions = {}): Promise<FinishedRun> {
+    return this.#launcher.finish(ticket, options);
+  }
+
+  /**
+   * Takes a started run off the list of running jobs, without storing it.
+   * @internal
+   */
+  abandon(ticket: Ticket): void {
+    this.#launcher.leases.drop(ticket);
+  }
+
+  /** The runs that have started and not ended, in every process that shares the store, the oldest first. */
+  async running({ signal }: WaitOptions = {}): Promise<RunningRun[]> {
+    const { leases, link } = this.#launcher;
+    checkSignal(signal);
+    await leases.written(LEASE_WAIT_SECONDS);
+    return readRunning(await link.open(), signal, this.#launcher.now());
+  }
+
+  /** Stores and learns a run that happened elsewhere. Resolves to false if its `id` was known. */
+  async record(job: string, tuple: Tuple, { signal }: WaitOptions = {}): Promise<boolean> {
+    const { histories, link, notices } = this.#launcher;
+    const run = JSON.parse(runRow(job, tuple).json) as StoredRun;
+    const added = await histories.add(job, run.id, async () =>
+      (await link.open()).append(job, run, { signal }),
+    );
+    if (added) notices.emit({ type: 'run', job, run });
+    return added;
+  }
+
+  /** How long a run would take. It writes nothing. Undefined until the job, or one that shares a label, has succeeded. */
+  async predict(job: string, options: PredictOptions = {}): Promise<Prediction | undefined> {
+    const { predictor, conditions } = await this.#situation(job, options);
+    return predictor.predict(conditions);
+  }
+
+  /** What to ask a batch system for: limits that stay safe when they are enforced. It writes nothing. */
+  async recommend(job: string, options: RecommendOptions = {}): Promise<Recommendation> {
+    return recommend(options, (given) => this.#situation(job, given));
+  }
+
+  /** How much of the default model's estimate is due to CPU, memory, disk, size, labels and limit. */
+  async explain(job: string, options: PredictOptions = {}): Promise<Explanation | undefined> {
+    const { predictor, conditions } = await this.#situation(job, options);
+    return predictor.explain(conditions);
+  }
+
+  /** Where a run would finish first: the hosts with a fresh reading, or the given `hosts`, quickest first. */
+  async predictByHost(
+    job: string,
+    options: Omit<JobOptions, 'probe'> & { hosts?: readonly string[] } = {},
+  ): Promise<HostPrediction[]> {
+    const { histories, borrowing, link, readings, now, freshMs } = this.#launcher;
+    const given = givenConditions(job, options, this.#launcher);
+    const { hosts, signal } = options;
+    if (hosts !== undefined && !Array.isArray(hosts)) throw invalid('hosts', 'an array of names', hosts);
+    const state = await histories.current(job, signal);
+    const fresh = await readings.find(await link.open(), now() - freshMs, undefined, signal);
+    const byHost = new Map(fresh.map((reading) => [reading.host, reading]));
+    const entries: HostPrediction[] = [];
+    for (const host of new Set<string>(hosts ?? byHost.keys())) {
+      const reading = byHost.get(host);
+      const conditions = withReading({ ...given, host }, reading);
+      const prediction = (await borrowing.predictor(job, state, conditions, signal)).predict(conditions);
+      if (prediction) entries.push({ host, prediction, ...(reading && { probedAt: reading.time }) });
+    }
+    return entries.sort((a, b) => a.prediction.seconds - b.prediction.seconds);
+  }
+
+  /**
+   * When a graph of steps will end, and in which order to start them. Ask again as steps start and finish. Undefined
+   * if none of its jobs has any history.
+   */
+  async predictPipeline(
+    steps: readonly PipelineStep[],
+    options: PipelineOptions = {},
+  ): Promise<PipelineForecast | undefined> {
+    return predictPipeline(this.#launcher, steps, options);
+  }
+
+  /** What remains of a started run. A reading or signals, if given, set the pace of the remaining work. */
+  async timeLeft(ticket: Ticket, options: Omit<JobOptions, 'size'> = {}): Promise<TimeLeft | undefined> {
+    const predicted = readTicket(ticket);
+    const { probe, signals } = checkObject('options', options);
+    const known = probe ? signals : { ...ticket.signals, ...signals };
+    const started = { ...checkConditions(ticket), time: undefined, signal: options.signal };
+    const now = { ...started, signals: known, probe: probe || ticket.probe || false };
+    const fresh = predicted && (probe || signals) ? await this.predict(ticket.job, now) : undefined;
+    return predicted && timeLeft(predicted, Math.max(0, secondsSince(ticket, this.#launcher.now())), fresh);
+  }
+
+  /** A job's recent error and coverage, beside the error of "same as last run". */
+  async accuracy(job: string, { signal }: WaitOptions = {}): Promise<Accuracy | undefined> {
+    return (await this.#launcher.histories.current(checkName('job', job), signal)).get(SCORECARD).accuracy();
+  }
+
+  /** Chooses a job's learner for every process that shares the store and names none itself. */
+  async setModel(job: string, model: ModelName, { signal }: WaitOptions = {}): Promise<void> {
+    checkName('job', job);
+    checkOneOf('model', model, MODEL_NAMES);
+    await (await this.#launcher.link.open()).learning.setModel(job, model, { signal });
+  }
+
+  /** Probes and publishes the reading in the store. Runs do this too; call it now and then on an idle host. */
+  async publishReading({ signal }: WaitOptions = {}): Promise<void> {
+    const { link, readings } = this.#launcher;
+    await readings.publish(await link.open(), await readings.measure(signal), signal);
+  }
+
+  /** The arrivals that were saved under `name` with this step, or else a new model. */
+  async loadArrivals(name: string, options: { stepSeconds: number } & WaitOptions): Promise<ArrivalModel> {
+    // Loaded on first use, since its matrix library would slow the start of every wrapped job.
+    const { readArrivals } = await import('./history/arrivals.js');
+    return (await readArrivals(await this.openStore(), name, options)).model;
+  }
+
+  /** Keeps a queue's arrivals in the store, in place of those saved before. */
+  async saveArrivals(name: string, arrivals: ArrivalModel, options: WaitOptions = {}): Promise<void> {
+    const { writeArrivals } = await import('./history/arrivals.js');
+    await writeArrivals(await this.openStore(), name, { model: arrivals }, options);
+  }
+
+  /** @internal */
+  openStore(): Promise<TupleStore> {
+    return this.#launcher.link.open();
+  }
+
+  /** Calls `listener` with every event until the function that this returns is called. */
+  subscribe(listener: (event: ForerunEvent) => void): () => void {
+    return this.#launcher.notices.subscribe(listener);
+  }
+
+  /** Saves what was learnt, and closes the store unless it was passed in open. Let running jobs end first. */
+  async close(): Promise<void> {
+    await this.#launcher.close();
+  }
+
+  #situation(job: string, options: PredictOptions): Promise<Situation> {
+    return situationOf(this.#launcher, job, options);
+  }
+}

@@ -1,0 +1,78 @@
+import type { Notices } from '../../../core/notices.js';
+import type { Conditions } from '../../../core/run.js';
+import { hashOf, hasLabels } from '../../../model/default/labels/examples.js';
+import type { StoredRun } from '../../../store/types.js';
+import type { JobState } from '../job-state.js';
+import type { StoreLink } from '../store-link.js';
+import { PoolHistory, WORTH_SAVING } from './pool-history.js';
+import { couldBorrow, Predictor } from './predictor.js';
+
+const SNAPSHOT_EVERY_MS = 10_000;
+
+/** The way from a job's state to its predictions. The store's other jobs are read only when they could help. */
+export class Borrowing {
+  readonly #link: StoreLink;
+  readonly #notices: Pick<Notices, 'warn'>;
+  readonly #history = new PoolHistory();
+  /** Only asking about a job must write nothing, not even a snapshot. */
+  #hasWritten = false;
+  #refreshedAt = -Infinity;
+  #refreshing?: Promise<void>;
+
+  constructor(link: StoreLink, notices: Pick<Notices, 'warn'>) {
+    this.#link = link;
+    this.#notices = notices;
+  }
+
+  /** For runs with the labels and host of `conditions`. Rejects on a bad store. */
+  async predictor(
+    job: string,
+    state: JobState,
+    conditions: Conditions,
+    signal?: AbortSignal,
+  ): Promise<Predictor> {
+    if (!couldBorrow(state, conditions)) return new Predictor(job, state);
+    return new Predictor(job, state, await this.#history.update(await this.#link.open(), signal));
+  }
+
+  /** The same for a job about to start: after a bounded wait, it makes do with what is known of other jobs. */
+  async forJob(
+    job: string,
+    state: JobState,
+    conditions: Conditions,
+    outer?: AbortSignal,
+  ): Promise<Predictor> {
+    if (!couldBorrow(state, conditions)) return new Predictor(job, state);
+    try {
+      await this.#link.forJob((store, signal) => this.#history.update(store, signal), outer);
+    } catch (error) {
+      outer?.throwIfAborted();
+      this.#notices.warn(error, `${job} is predicted without the latest runs of other jobs`);
+    }
+    return new Predictor(job, state, this.#history.pool);
+  }
+
+  /**
+   * Hears of a run that this process stored. One labelled run in `WORTH_SAVING`, picked by its id, brings the
+   * snapshot up to date. It so keeps up however short-lived the writers are, and most of them pay nothing.
+   */
+  noteStored(run: StoredRun): void {
+    if (!hasLabels(run)) return;
+    this.#hasWritten = true;
+    if (hashOf(run.id) % WORTH_SAVING !== 0 || performance.now() - this.#refreshedAt < SNAPSHOT_EVERY_MS)
+      return;
+    this.#refreshedAt = performance.now();
+    this.#refreshing = this.#refresh();
+  }
+
+  async close(): Promise<void> {
+    await this.#refreshing;
+    if (this.#hasWritten && this.#history.pool) await this.#refresh();
+  }
+
+  /** A snapshot is a cache, so trouble is passed over, and what was learnt in the time allowed is saved. */
+  async #refresh(): Promise<void> {
+    await this.#link.briefly((store, signal) => this.#history.update(store, signal)).catch(() => undefined);
+    await this.#link.briefly((store, signal) => this.#history.save(store, signal)).catch(() => undefined);
+  }
+}

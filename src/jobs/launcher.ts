@@ -1,0 +1,177 @@
+import { hostname } from 'node:os';
+import { checkFunction, checkName, checkNonNegative, checkObject, checkPositive } from '../core/checks.js';
+import { ForerunError } from '../core/errors.js';
+import { Notices } from '../core/notices.js';
+import type { Conditions, Outcome } from '../core/run.js';
+import { optional } from '../core/shapes.js';
+import { Prediction } from '../model/prediction.js';
+import { newId } from '../store/ids.js';
+import { givenConditions, withReading } from './conditions.js';
+import { Histories } from './history/histories.js';
+import { Borrowing } from './history/first-runs/borrowing.js';
+import type { Predictor } from './history/first-runs/predictor.js';
+import { Leases } from './leases.js';
+import { Outbox } from './outbox.js';
+import { Progress } from './progress.js';
+import { Readings } from './readings.js';
+import type { Situation } from './situation.js';
+import { StoreLink } from './history/store-link.js';
+import { Stopwatch } from './stopwatch.js';
+import { readClock, readTicket, runOf, SHORTEST_SECONDS, type Ticket } from './ticket.js';
+import type {
+  FinishedRun,
+  FinishOptions,
+  ForerunEvent,
+  ForerunOptions,
+  RunContext,
+  RunOptions,
+  StartOptions,
+} from './types.js';
+
+/** How long a call waits for the list of running jobs to be written. A sound store needs about a millisecond. */
+export const LEASE_WAIT_SECONDS = 0.05;
+
+/** What `around` gives to the work that it times. */
+export interface WorkContext extends Omit<RunContext, 'signal'> {
+  /** Tells the PID of a command. */
+  onSpawn: (pid: number) => void;
+  /** What `predicted` rests on. */
+  situation: Situation | undefined;
+}
+
+/** The loop round a job: probe, predict, run, store, learn. Only bad arguments and aborts make it reject. */
+export class Launcher {
+  readonly host: string;
+  readonly now: () => number;
+  /** How long a host's published reading stands for that host. */
+  readonly freshMs: number;
+  readonly #simulated: boolean;
+  readonly notices: Notices<ForerunEvent>;
+  readonly link: StoreLink;
+  readonly histories: Histories;
+  readonly borrowing: Borrowing;
+  readonly readings: Readings;
+  readonly leases: Leases;
+  readonly #outbox: Outbox;
+  readonly #finishing = new Set<Promise<unknown>>();
+  #closing?: Promise<void>;
+
+  constructor(options: ForerunOptions) {
+    const { store, model, host = hostname() || 'localhost', waitSeconds, onWarning } = options;
+    this.host = checkName('host', host);
+    this.now = checkFunction('now', options.now ?? (() => Date.now()));
+    this.#simulated = options.now !== undefined;
+    this.freshMs = 1000 * checkPositive('freshSeconds', options.freshSeconds ?? 60);
+    this.notices = new Notices(onWarning);
+    this.link = new StoreLink(store, optional(checkPositive)('waitSeconds', waitSeconds));
+    this.histories = new Histories(this.link, this.notices, model);
+    this.borrowing = new Borrowing(this.link, this.notices);
+    this.notices.subscribe((event) => event.type === 'run' && this.borrowing.noteStored(event.run));
+    this.readings = new Readings(this.link, this.notices, this, options);
+    this.leases = new Leases(this.link, this.notices);
+    this.#outbox = new Outbox(this.link, this.notices);
+  }
+
+  /** Opens the store and delivers the spool, or warns that it cannot. */
+  open(): Promise<void> {
+    return this.#outbox.open();
+  }
+
+  /** For a run that is timed elsewhere. */
+  async start(job: string, options: StartOptions): Promise<Ticket> {
+    const { ticket } = await this.#prepare(job, options);
+    this.leases.enter(ticket, false);
+    await this.leases.written(LEASE_WAIT_SECONDS);
+    return ticket;
+  }
+
+  async #prepare(job: string, options: StartOptions): Promise<{ ticket: Ticket; situation?: Situation }> {
+    if (this.#closing) throw new ForerunError('STORE_CLOSED', 'This Forerun is closed');
+    let conditions = givenConditions(job, options, this);
+    const { id = newId(), probe, signal } = options;
+    checkName('id', id);
+    const queuedSeconds = optional(checkNonNegative)('queuedSeconds', options.queuedSeconds);
+    const state = await this.histories.forJob(job, signal);
+    const predictor = state && (await this.borrowing.forJob(job, state, conditions, signal));
+    if ((probe === undefined || probe === true) && conditions.host === this.host) {
+      const reading = await this.readings.forRun(job, state, conditions, { forced: probe === true, signal });
+      conditions = withReading(conditions, reading);
+    }
+    signal?.throwIfAborted();
+    const time = options.time ?? this.now();
+    const predicted = this.#predict(job, predictor, { ...conditions, time })?.toJSON();
+    const ticket: Ticket = { format: 'forerun-ticket', version: 1, job, id, ...conditions, time, predicted };
+    const situation = state && predictor && { state, predictor, conditions: { ...conditions, time } };
+    const clock = this.#simulated ? undefined : readClock();
+    return { ticket: JSON.parse(JSON.stringify({ ...ticket, queuedSeconds, clock })) as Ticket, situation };
+  }
+
+  async finish(ticket: Ticket, options: FinishOptions): Promise<FinishedRun> {
+    const predicted = readTicket(ticket);
+    const { job } = ticket;
+    const run = runOf(ticket, checkObject('options', options), this.now());
+    this.leases.leave(ticket);
+    const storing = this.histories.add(job, run.id, () => this.#outbox.send(job, run));
+    this.#finishing.add(storing);
+    const stored = await storing.finally(() => this.#finishing.delete(storing));
+    this.notices.emit({ type: 'run', job, run });
+    return { seconds: run.seconds, predicted, stored };
+  }
+
+  /** Starts a run, times `work` and finishes the run with the outcome, and any time and usage, that `work` gives. */
+  async around<T extends FinishOptions & { outcome: Outcome }>(
+    job: string,
+    options: RunOptions,
+    work: (context: WorkContext) => Promise<T>,
+  ): Promise<[T, FinishedRun]> {
+    const { timeoutSeconds } = checkObject('options', options);
+    if (timeoutSeconds !== undefined) checkPositive('timeoutSeconds', timeoutSeconds);
+    const { ticket, situation } = await this.#prepare(job, { ...options, host: this.host });
+    const predicted = readTicket(ticket);
+    const ended = new AbortController();
+    const probing = this.readings.enabled && (options.probe === undefined || options.probe === true);
+    this.leases.enter(ticket, true);
+    const stopwatch = new Stopwatch();
+    const progress = new Progress(ticket, predicted, {
+      elapsedSeconds: () => stopwatch.seconds,
+      predict: (conditions) => situation?.predictor.predict(conditions),
+      measure: async () => (probing ? this.readings.measure(ended.signal) : undefined),
+    });
+    let ending: T;
+    let elapsed: number;
+    try {
+      const onSpawn = (pid: number): void => this.leases.setPid(ticket, pid);
+      ending = await work({ predicted, timeLeft: () => progress.timeLeft(), onSpawn, situation });
+    } catch (error) {
+      this.leases.drop(ticket);
+      throw error;
+    } finally {
+      elapsed = await stopwatch.stop();
+      ended.abort('ended');
+    }
+    const { outcome, usage, seconds = elapsed || SHORTEST_SECONDS } = ending;
+    return [ending, await this.finish(ticket, { outcome, seconds, usage })];
+  }
+
+  close(): Promise<void> {
+    return (this.#closing ??= (async () => {
+      await Promise.all([...this.#finishing, this.readings.close(), this.leases.close(LEASE_WAIT_SECONDS)]);
+      await this.#outbox.close();
+      await Promise.all([this.histories.close(), this.borrowing.close()]);
+      await this.link
+        .close()
+        .catch((error: unknown) => this.notices.warn(error, 'it was not closed cleanly'));
+    })());
+  }
+
+  #predict(job: string, predictor: Predictor | undefined, conditions: Conditions): Prediction | undefined {
+    try {
+      const prediction = predictor?.predict(conditions);
+      // A learner of the user's may give anything.
+      return prediction && Prediction.fromJSON(prediction.toJSON());
+    } catch (error) {
+      this.notices.warn(error, `${job} runs with no prediction`, 'TRAINING_FAILED');
+      return undefined;
+    }
+  }
+}

@@ -1,0 +1,170 @@
+import { setMaxListeners } from 'node:events';
+import type { Notices } from '../core/notices.js';
+import { after, LONGEST_TIMER_MS } from '../core/time.js';
+import type { StoreLink } from './history/store-link.js';
+import { newId } from '../store/ids.js';
+import { runningKey } from '../store/rows.js';
+import type { TupleStore } from '../store/tuple-store.js';
+import { type OwnerEntry, ownEntry, type RunEntry } from './running.js';
+import type { Ticket } from './ticket.js';
+import type { ForerunEvent } from './types.js';
+
+/** A process counts as dead when it has missed three renewals. */
+const RENEW_MS = 10_000;
+const OWNER_LEASE_SECONDS = 35;
+/** A ticket that is never finished is given up after a day, or after so many times the top of its range. */
+const SHORTEST_RUN_LEASE_SECONDS = 86_400;
+const LEASE_PER_HIGH = 5;
+
+/** One listener serves all instances, since Node warns of more than ten. */
+const handOvers = new Set<() => void>();
+const handOverAll = (): void => handOvers.forEach((handOver) => handOver());
+
+interface Held {
+  entry: RunEntry;
+  leaseSeconds: number;
+  /** On the monotonic clock: when its record has to be written again. Infinite while a write is under way. */
+  renewAt: number;
+  overdueTimer?: NodeJS.Timeout;
+}
+
+/** Enters this process's running jobs in the store, and says when one is overdue. No job waits for it or fails by it. */
+export class Leases {
+  readonly #link: StoreLink;
+  readonly #notices: Notices<ForerunEvent>;
+  readonly #owner = newId();
+  /** Runs that this process times itself. */
+  readonly #timed = new Map<string, Held>();
+  /** Tickets, which any process may finish. They are written once, so that a finished one is never entered again. */
+  readonly #tickets = new Map<string, Held>();
+  readonly #writes = new Set<Promise<unknown>>();
+  readonly #closed = new AbortController();
+  #heartbeat?: NodeJS.Timeout;
+
+  constructor(link: StoreLink, notices: Notices<ForerunEvent>) {
+    this.#link = link;
+    this.#notices = notices;
+    setMaxListeners(0, this.#closed.signal);
+  }
+
+  enter(ticket: Ticket, timedHere: boolean): void {
+    const { job, id, host = '', time: startedAt, labels, execution, predicted, limitSeconds = 0 } = ticket;
+    const entry = { job, id, host, startedAt, labels, execution, predicted, owner: this.#owner };
+    const longest = Math.max(LEASE_PER_HIGH * (predicted?.high ?? 0), limitSeconds);
+    const leaseSeconds = Math.max(SHORTEST_RUN_LEASE_SECONDS, longest);
+    const held: Held = { entry, leaseSeconds, renewAt: Infinity };
+    this.leave(ticket);
+    (timedHere ? this.#timed : this.#tickets).set(runningKey(ticket), held);
+    if (predicted && 1000 * predicted.high < LONGEST_TIMER_MS)
+      held.overdueTimer = setTimeout(() => this.#reportOverdue(entry), 1000 * predicted.high).unref();
+    if (!this.#heartbeat) {
+      this.#heartbeat = setInterval(() => this.#renew(), RENEW_MS).unref();
+      if (handOvers.size === 0) process.on('beforeExit', handOverAll);
+      handOvers.add(this.#handOver);
+      this.#putOwner(ownEntry(), OWNER_LEASE_SECONDS);
+    }
+    this.#putRun(held);
+  }
+
+  setPid(ticket: Ticket, pid: number): void {
+    const held = this.#timed.get(runningKey(ticket));
+    if (!held) return;
+    held.entry.pid = pid;
+    this.#putRun(held);
+  }
+
+  /** For a run that has ended. Its record goes when the run is stored. */
+  leave(run: { job: string; id: string }): void {
+    const key = runningKey(run);
+    for (const runs of [this.#timed, this.#tickets]) {
+      clearTimeout(runs.get(key)?.overdueTimer);
+      runs.delete(key);
+    }
+  }
+
+  /** For a run that will not be stored. */
+  drop(ticket: Ticket): void {
+    this.leave(ticket);
+    this.#write((store, signal) => store.records.delete('running', runningKey(ticket), { signal }));
+  }
+
+  /** Waits for the writes so far, but for no longer than `seconds`. */
+  async written(seconds: number): Promise<void> {
+    await new Promise<void>((resolve) => {
+      const cancel = after(seconds, resolve);
+      void Promise.all(this.#writes).then(() => (cancel(), resolve()));
+    });
+  }
+
+  async close(waitSeconds: number): Promise<void> {
+    if (this.#heartbeat) this.#handOver();
+    await this.written(waitSeconds);
+    for (const { entry } of [...this.#timed.values(), ...this.#tickets.values()]) this.leave(entry);
+    this.#closed.abort();
+  }
+
+  /** When this process ends in good order, its tickets have not been lost: they stay for as long as their leases. */
+  readonly #handOver = (): void => {
+    clearInterval(this.#heartbeat);
+    this.#heartbeat = undefined;
+    handOvers.delete(this.#handOver);
+    if (handOvers.size === 0) process.off('beforeExit', handOverAll);
+    const longest = [...this.#tickets.values()].reduce((most, each) => Math.max(most, each.leaseSeconds), 0);
+    if (longest > 0) this.#putOwner({}, longest);
+    else this.#write((store, signal) => store.records.delete('running', this.#owner, { signal }));
+  };
+
+  #renew(): void {
+    if (this.#timed.size + this.#tickets.size === 0) return this.#handOver();
+    const now = performance.now();
+    this.#putOwner(ownEntry(), OWNER_LEASE_SECONDS);
+    for (const held of this.#timed.values()) if (held.renewAt <= now + 2 * RENEW_MS) this.#putRun(held);
+    if (this.#tickets.size > 0) this.#forgetFinishedTickets();
+  }
+
+  /** Those that other processes have finished, and those whose leases are over. */
+  #forgetFinishedTickets(): void {
+    const asked = [...this.#tickets];
+    this.#write(async (store, signal) => {
+      const records = await store.records.list('running', { signal });
+      const open = new Set(records.flatMap(({ key, live }) => (live ? key : [])));
+      for (const [key, { entry, renewAt }] of asked)
+        if (!open.has(key) && renewAt !== Infinity) this.leave(entry);
+    });
+  }
+
+  #reportOverdue({ job, id, host, startedAt }: RunEntry): void {
+    const key = runningKey({ job, id });
+    const report = (): void => this.#notices.emit({ type: 'overdue', job, id, host, startedAt });
+    if (this.#timed.has(key)) return report();
+    this.#write(async (store, signal) => (await store.records.read('running', key, { signal })) && report());
+  }
+
+  #putOwner(entry: OwnerEntry, leaseSeconds: number): void {
+    const text = JSON.stringify(entry);
+    this.#write((store, signal) => store.records.put('running', this.#owner, text, { leaseSeconds, signal }));
+  }
+
+  #putRun(held: Held): void {
+    const { entry, leaseSeconds } = held;
+    const key = runningKey(entry);
+    held.renewAt = Infinity;
+    const put = async (store: TupleStore, signal: AbortSignal): Promise<void> => {
+      // It can have ended while the store was being opened.
+      if (!this.#timed.has(key) && !this.#tickets.has(key)) return;
+      await store.records.put('running', key, JSON.stringify(entry), { leaseSeconds, signal });
+      held.renewAt = performance.now() + 1000 * leaseSeconds;
+    };
+    this.#write(put, () => (held.renewAt = 0));
+  }
+
+  /** Trouble with the store shows when a run is stored, so it is not reported here. */
+  #write(work: (store: TupleStore, signal: AbortSignal) => Promise<unknown>, onFailure?: () => void): void {
+    const writing = this.#link
+      .open()
+      .then((store) => work(store, this.#closed.signal))
+      .catch(() => onFailure?.())
+      .finally(() => this.#writes.delete(writing));
+    this.#writes.add(writing);
+  }
+}

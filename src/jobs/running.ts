@@ -1,0 +1,87 @@
+// How running jobs are kept in the store. Each has a record, which storing the finished run removes. Each process
+// that starts jobs has one too, under a short lease, so that one write renews all of its jobs.
+import { readlinkSync } from 'node:fs';
+import { Prediction } from '../model/prediction.js';
+import { type TimeLeft, timeLeft } from '../model/time-left.js';
+import type { TupleStore } from '../store/tuple-store.js';
+import type { StoreRecord } from '../store/types.js';
+import { bootId } from '../system/boot.js';
+import { readProcessStat } from '../system/process-tree.js';
+import type { Ticket } from './ticket.js';
+
+/** A run that has started and not ended. */
+export interface RunningRun {
+  job: string;
+  id: string;
+  host: string;
+  startedAt: number;
+  /** Absent without a prediction, and for a lost run. */
+  timeLeft?: TimeLeft;
+  /** The process that ran it has died or fallen silent. It is listed for an hour more, and never learnt. */
+  lost?: boolean;
+  /** Of a command, on its host. */
+  pid?: number;
+  labels?: Record<string, string>;
+  execution?: string;
+}
+
+export type RunEntry = Omit<RunningRun, 'timeLeft' | 'lost'> & Pick<Ticket, 'predicted'> & { owner: string };
+
+/** Lets a reader on the same machine see at once whether the process lives. Empty once it has handed its tickets on. */
+export interface OwnerEntry {
+  machine?: string;
+  pid?: number;
+  startTicks?: number;
+}
+
+/** The same for processes that see the same PIDs. */
+function machine(): string | undefined {
+  try {
+    return bootId() && `${bootId()} ${readlinkSync('/proc/self/ns/pid')}`;
+  } catch {
+    return undefined;
+  }
+}
+
+export function ownEntry(): OwnerEntry {
+  return { machine: machine(), pid: process.pid, startTicks: readProcessStat(process.pid)?.startTicks };
+}
+
+function isAlive({ text, live }: StoreRecord, here: string | undefined): boolean {
+  const { machine, pid = 0, startTicks } = JSON.parse(text) as OwnerEntry;
+  if (here === undefined || machine !== here) return live;
+  const stat = readProcessStat(pid);
+  // procfs can be mounted so as to hide the processes of other users.
+  if (!stat) return live && exists(pid);
+  return stat.startTicks === startTicks && stat.state !== 'Z';
+}
+
+function exists(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === 'EPERM';
+  }
+}
+
+/** Every running job in a store, the oldest first. */
+export async function readRunning(
+  store: TupleStore,
+  signal?: AbortSignal,
+  now = Date.now(),
+): Promise<RunningRun[]> {
+  const records = await store.records.list('running', { signal });
+  const here = machine();
+  const isRun = ({ key }: StoreRecord): boolean => key.includes('\n');
+  const owners = new Map(
+    records.filter((each) => !isRun(each)).map((each) => [each.key, isAlive(each, here)]),
+  );
+  const runs = records.filter(isRun).flatMap(({ text, live }): RunningRun[] => {
+    const { owner, predicted, ...run } = JSON.parse(text) as RunEntry;
+    if (!owners.has(owner)) return [];
+    if (!live || !owners.get(owner)) return [{ ...run, lost: true }];
+    const elapsedSeconds = Math.max(0, now - run.startedAt) / 1000;
+    return [predicted ? { ...run, timeLeft: timeLeft(Prediction.fromJSON(predicted), elapsedSeconds) } : run];
+  });
+  return runs.sort((one, other) => one.startedAt - other.startedAt);
+}

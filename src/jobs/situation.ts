@@ -1,0 +1,35 @@
+import { invalid } from '../core/checks.js';
+import type { Conditions } from '../core/run.js';
+import type { Predictor } from './history/first-runs/predictor.js';
+import type { JobState } from './history/job-state.js';
+import { TALLY } from './history/parts/tally.js';
+import { givenConditions, withReading } from './conditions.js';
+import type { Launcher } from './launcher.js';
+import type { PredictOptions } from './types.js';
+
+/** What is known of a job, and the conditions of the run that is asked about. */
+export interface Situation {
+  state: JobState;
+  predictor: Predictor;
+  conditions: Conditions;
+}
+
+export async function situationOf(
+  launcher: Launcher,
+  job: string,
+  options: PredictOptions,
+): Promise<Situation> {
+  const { histories, borrowing, link, readings, host: ownHost, now, freshMs } = launcher;
+  const given = givenConditions(job, options, launcher);
+  const { probe, signal } = options;
+  if (probe === true && given.host !== ownHost)
+    throw invalid('host', `this machine (${ownHost}) when probe is true`, given.host);
+  const state = await histories.current(job, signal);
+  const predictor = await borrowing.predictor(job, state, given, signal);
+  if (state.get(TALLY).runs === 0 || (probe !== true && probe !== undefined))
+    return { state, predictor, conditions: given };
+  const [reading] = probe
+    ? [await readings.tryMeasure(job, signal)]
+    : await readings.find(await link.open(), now() - freshMs, given.host, signal);
+  return { state, predictor, conditions: withReading(given, reading) };
+}

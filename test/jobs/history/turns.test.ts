@@ -1,0 +1,30 @@
+import { expect, test } from 'vitest';
+import { open } from '../support.js';
+
+/** Counts the rounds of the event loop until `stop`. */
+function countRounds() {
+  const counter = { rounds: 0, stop: () => clearImmediate(next) };
+  const tick = () => (counter.rounds++, (next = setImmediate(tick)));
+  let next = setImmediate(tick);
+  return counter;
+}
+
+test('a loop of predictions lets the event loop turn', async () => {
+  const { forerun } = await open();
+  const counter = countRounds();
+  for (let call = 0; call < 50; call++) await forerun.predict('etl');
+  counter.stop();
+  expect(counter.rounds).toBeGreaterThanOrEqual(50);
+});
+
+test('a burst of jobs starts in order, and only a few in each round', async () => {
+  const { forerun, store } = await open();
+  const counter = countRounds();
+  const starts = [];
+  const jobs = Array.from({ length: 300 }, (_, index) => index);
+  await Promise.all(jobs.map((index) => forerun.run('etl', () => starts.push([index, counter.rounds]))));
+  counter.stop();
+  expect(starts.map(([index]) => index)).toEqual(jobs);
+  expect(starts.slice(16).filter(([, round], index) => round === starts[index][1])).toEqual([]);
+  expect(await store.jobs()).toMatchObject([{ runs: 300 }]);
+});

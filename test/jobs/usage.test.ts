@@ -1,0 +1,88 @@
+import { readFileSync } from 'node:fs';
+import { afterEach, describe, expect, test, vi } from 'vitest';
+import { supervisorPath } from '../../src/jobs/command/supervised.js';
+import { readText } from '../../src/system/kernel-files.js';
+import { open } from './support.js';
+
+vi.mock('../../src/jobs/command/supervised.js', { spy: true });
+vi.mock('../../src/system/kernel-files.js', { spy: true });
+afterEach(() => vi.resetAllMocks());
+
+const MIB = 2 ** 20;
+/** Fills a buffer of this size, and holds it until its output has been read. */
+const hold = (mebibytes) => `dd if=/dev/zero bs=${mebibytes}M count=1 2>/dev/null`;
+
+async function usageOf(script) {
+  const { forerun, store } = await open();
+  const result = await forerun.runCommand('j', ['sh', '-c', script], { stdio: 'ignore' });
+  expect((await store.read('j', { all: true }))[0].usage).toEqual(result.usage);
+  return result;
+}
+
+describe.runIf(process.platform === 'linux')('what a command used', () => {
+  test("is its own, and not this process's", async () => {
+    const { usage } = await usageOf('true');
+    expect(usage.peakMemory).toBeGreaterThan(0);
+    expect(usage.peakMemory).toBeLessThan(10 * MIB);
+    expect(usage.cpuSeconds).toBeLessThan(0.1);
+  });
+
+  test.each([
+    ['a brief grandchild', `sh -c '${hold(100)} >/dev/null; true'; true`, 100],
+    ['an orphan', `(${hold(100)} &) | cat >/dev/null; sleep 0.1`, 100],
+    ['processes at once', `{ ${hold(60)} & ${hold(60)} & wait; } | { sleep 1; cat >/dev/null; }`, 120],
+    ['processes in turn', `${hold(60)} >/dev/null; ${hold(60)} >/dev/null; true`, 60],
+  ])('counts the memory of %s', async (_, script, mebibytes) => {
+    const { usage } = await usageOf(script);
+    expect(usage.peakMemory / MIB).toBeGreaterThan(mebibytes);
+    expect(usage.peakMemory / MIB).toBeLessThan(mebibytes + 15);
+  });
+
+  test('counts once what forked workers share', async () => {
+    const fill = 'big=$(head -c 20000000 /dev/zero | tr "\\0" x)';
+    const alone = await usageOf(fill);
+    const forked = await usageOf(`${fill}; for each in 1 2 3 4 5 6; do (sleep 0.3; true) & done; wait`);
+    expect(forked.usage.peakMemory).toBeLessThan(alone.usage.peakMemory + 20 * MIB);
+  });
+
+  test('counts the CPU time of an orphan', async () => {
+    const { usage } = await usageOf(`( (ulimit -t 1; while :; do :; done) & ) | cat`);
+    expect(usage.cpuSeconds).toBeCloseTo(1, 0);
+  });
+
+  test.each([
+    ['kill -9 $$', 1, { outcome: 'killed', usage: { outOfMemory: true } }],
+    ['exit 137', 1, { outcome: 'killed', usage: { outOfMemory: true } }],
+    ['kill -9 $$', 0, { outcome: 'killed', usage: { outOfMemory: false } }],
+    ['exit 1', 1, { outcome: 'failed', usage: expect.not.objectContaining({ outOfMemory: true }) }],
+  ])('%s with %d kills by the kernel', async (script, kills, expected) => {
+    let reads = 0;
+    const real =
+      readText.getMockImplementation() ?? ((path, encoding = 'utf8') => readFileSync(path, encoding));
+    readText.mockImplementation((path, encoding) =>
+      path === '/proc/vmstat' ? `oom_kill ${reads++ === 0 ? 7 : 7 + kills}\n` : real(path, encoding),
+    );
+    expect(await usageOf(script)).toMatchObject(expected);
+  });
+
+  test('is absent without the supervisor, which the result says', async () => {
+    supervisorPath.mockReturnValue(undefined);
+    const result = await usageOf('exit 3');
+    expect(result).toMatchObject({ exitCode: 3, fallback: expect.stringContaining('peak memory') });
+    expect(result.usage).toBeUndefined();
+    expect(result.seconds).toBeGreaterThan(0);
+  });
+});
+
+test('finish and record take usage, and every condition travels through a ticket', async () => {
+  const { forerun, store } = await open();
+  const given = { size: 3, labels: { branch: 'main' }, limitSeconds: 60, execution: 'nightly-7' };
+  const usage = { peakMemory: 5e8, cpuSeconds: 12 };
+  await forerun.finish(JSON.parse(JSON.stringify(await forerun.start('j', given))), { seconds: 9, usage });
+  await forerun.record('j', { ...given, seconds: 9, usage });
+  expect(await store.read('j')).toMatchObject(Array(2).fill({ ...given, usage }));
+  await expect(forerun.record('j', { seconds: 1, usage: { peakMemory: -1 } })).rejects.toThrow(
+    'usage.peakMemory',
+  );
+  await expect(forerun.start('j', { labels: { level: 3 } })).rejects.toThrow('labels.level');
+});
