@@ -36,8 +36,8 @@ export function nearest(typed: string, names: readonly string[]): string | undef
   for (const name of names) {
     const other = name.toLowerCase();
     const edits = editDistance(word, other) / Math.max(word.length, other.length);
-    // `timeout` is near to `timeoutSeconds`, and so is `timeoutMs`.
-    const share = word.length > 2 && (other.includes(word) || word.includes(other)) ? edits / 2 : edits;
+    // A part of a name, as `timeout` is of `timeoutSeconds`, is nearer to it than its missing letters suggest.
+    const share = word.length > 2 && other.includes(word) ? edits / 2 : edits;
     if (share < best.share) best = { name, share };
   }
   return best.name;

@@ -8,6 +8,7 @@ import {
   checkPositive,
   checkTime,
 } from './checks.js';
+import { ForerunError } from './errors.js';
 import { type FieldChecks, fields, list, oneOf, optional, record, where } from './shapes.js';
 
 /** Seconds that a fixed amount of each kind of work took. */
@@ -144,7 +145,14 @@ const TUPLE = fields<Tuple>(TUPLE_FIELDS);
 
 /** A checked copy, with every field of `Conditions` that is given and nothing else. */
 export function checkConditions(conditions: Conditions): Conditions {
-  return CONDITIONS('', checkObject('conditions', conditions));
+  refuseBareReading(checkObject('conditions', conditions));
+  return CONDITIONS('', conditions);
+}
+
+/** A probe's reading has `time` and `signals`, so it compiles as conditions, and its times would go unread. */
+export function refuseBareReading(given: Conditions & ProbeTimes): void {
+  if (given.probe === undefined && typeof (given.cpu ?? given.memory ?? given.disk) === 'number')
+    throw new ForerunError('INVALID_ARGUMENT', "A probe's times go under probe: pass { probe: reading }");
 }
 
 /** A checked copy, with every field of `Tuple` that is given and nothing else. */

@@ -1,22 +1,39 @@
-import { checkFunction, checkName, checkObject, checkOneOf, checkSignal, invalid } from '../core/checks.js';
+import {
+  checkFunction,
+  checkName,
+  checkObject,
+  checkOneOf,
+  checkSignal,
+  ifGiven,
+  invalid,
+} from '../core/checks.js';
 import type { ArrivalModel } from '../forecast/arrivals/arrival-model.js';
 import type { PipelineForecast, PipelineStep } from '../advice/pipeline/forecast.js';
 import type { Recommendation } from '../advice/limits/recommend-limits.js';
-import { checkConditions, type Tuple } from '../core/run.js';
+import { checkOptions } from '../core/options.js';
+import { checkConditions, checkCpuTrace, type Tuple } from '../core/run.js';
 import { MODEL_NAMES, type ModelName } from '../model/catalog.js';
 import type { Prediction } from '../model/prediction.js';
 import type { Explanation } from '../model/default/explain.js';
 import type { Accuracy } from '../model/scorecard.js';
-import { type TimeLeft, timeLeft } from '../model/time-left.js';
+import type { TimeLeft } from '../model/time-left.js';
 import { runRow } from '../store/rows.js';
 import type { TupleStore } from '../store/tuple-store.js';
 import type { StoredRun, WaitOptions } from '../store/types.js';
 import { callJob } from './call.js';
 import { checkCommand, type CommandOptions, type CommandResult, spawnCommand } from './command/spawn.js';
-import { givenConditions, withReading } from './conditions.js';
+import {
+  checkQuestion,
+  givenConditions,
+  RUN_FIELDS,
+  RUN_OPTIONS,
+  START_OPTIONS,
+  withReading,
+} from './conditions.js';
 import { SCORECARD } from './history/parts/scorecard.js';
 import { Launcher, LEASE_WAIT_SECONDS } from './launcher.js';
 import { type PipelineOptions, predictPipeline } from './pipeline.js';
+import { timeLeftOf } from './progress.js';
 import { recommend, type RecommendOptions } from './recommend.js';
 import { readRunning, type RunningRun } from './running.js';
 import { type Situation, situationOf } from './situation.js';
@@ -32,7 +49,20 @@ import type {
   RunContext,
   RunOptions,
   StartOptions,
+  TimeLeftOptions,
 } from './types.js';
+
+const OPEN_OPTIONS = [
+  'store',
+  'probe',
+  'probing',
+  'model',
+  'host',
+  'freshSeconds',
+  'waitSeconds',
+  'now',
+  'onWarning',
+] as const;
 
 /**
  * Predicts how long jobs will take and learns from every run. Trouble with the store or the probe never stops or
@@ -42,7 +72,7 @@ export class Forerun {
   readonly #launcher: Launcher;
 
   private constructor(options: ForerunOptions) {
-    this.#launcher = new Launcher(checkObject('options', options));
+    this.#launcher = new Launcher(checkOptions('Forerun.open', options, OPEN_OPTIONS));
   }
 
   /** Opens the store, or warns that it cannot and tries again with each job. */
@@ -59,6 +89,7 @@ export class Forerun {
     options: RunOptions = {},
   ): Promise<FinishedRun & { value: Awaited<T> }> {
     checkFunction('work', work);
+    checkOptions('run', options, RUN_OPTIONS);
     const [ending, finished] = await this.#launcher.around(job, options, ({ predicted, timeLeft }) =>
       callJob(job, (signal) => work({ predicted, timeLeft, signal }), options),
     );
@@ -91,12 +122,12 @@ export class Forerun {
 
   /** Probes and predicts, for a launcher that starts the job itself. Pass the ticket to {@link Forerun.finish}. */
   async start(job: string, options: StartOptions = {}): Promise<Ticket> {
-    return this.#launcher.start(job, options);
+    return this.#launcher.start(job, checkOptions('start', options, START_OPTIONS));
   }
 
   /** Stores and learns a started run. Finishing a ticket again adds nothing. */
   async finish(ticket: Ticket, options: FinishOptions = {}): Promise<FinishedRun> {
-    return this.#launcher.finish(ticket, options);
+    return this.#launcher.finish(ticket, checkOptions('finish', options, RUN_FIELDS));
   }
 
   /**
@@ -118,7 +149,7 @@ export class Forerun {
   /** Stores and learns a run that happened elsewhere. Resolves to false if its `id` was known. */
   async record(job: string, tuple: Tuple, { signal }: WaitOptions = {}): Promise<boolean> {
     const { histories, link, notices } = this.#launcher;
-    const run = JSON.parse(runRow(job, tuple).json) as StoredRun;
+    const run = JSON.parse(runRow(job, checkOptions('A run', tuple, RUN_FIELDS)).json) as StoredRun;
     const added = await histories.add(job, run.id, async () =>
       (await link.open()).append(job, run, { signal }),
     );
@@ -128,18 +159,20 @@ export class Forerun {
 
   /** How long a run would take. It writes nothing. Undefined until the job, or one that shares a label, has succeeded. */
   async predict(job: string, options: PredictOptions = {}): Promise<Prediction | undefined> {
-    const { predictor, conditions } = await this.#situation(job, options);
+    const { predictor, conditions } = await this.#situation(job, checkQuestion('predict', options));
     return predictor.predict(conditions);
   }
 
   /** What to ask a batch system for: limits that stay safe when they are enforced. It writes nothing. */
   async recommend(job: string, options: RecommendOptions = {}): Promise<Recommendation> {
-    return recommend(options, (given) => this.#situation(job, given));
+    return recommend(checkQuestion('recommend', options, ['confidence', 'after']), (given) =>
+      this.#situation(job, given),
+    );
   }
 
   /** How much of the default model's estimate is due to CPU, memory, disk, size, labels and limit. */
   async explain(job: string, options: PredictOptions = {}): Promise<Explanation | undefined> {
-    const { predictor, conditions } = await this.#situation(job, options);
+    const { predictor, conditions } = await this.#situation(job, checkQuestion('explain', options));
     return predictor.explain(conditions);
   }
 
@@ -149,7 +182,7 @@ export class Forerun {
     options: Omit<JobOptions, 'probe'> & { hosts?: readonly string[] } = {},
   ): Promise<HostPrediction[]> {
     const { histories, borrowing, link, readings, now, freshMs } = this.#launcher;
-    const given = givenConditions(job, options, this.#launcher);
+    const given = givenConditions(job, checkQuestion('predictByHost', options, ['hosts']), this.#launcher);
     const { hosts, signal } = options;
     if (hosts !== undefined && !Array.isArray(hosts)) throw invalid('hosts', 'an array of names', hosts);
     const state = await histories.current(job, signal);
@@ -176,15 +209,26 @@ export class Forerun {
     return predictPipeline(this.#launcher, steps, options);
   }
 
-  /** What remains of a started run. A reading or signals, if given, set the pace of the remaining work. */
-  async timeLeft(ticket: Ticket, options: Omit<JobOptions, 'size'> = {}): Promise<TimeLeft | undefined> {
+  /**
+   * What remains of a started run. With `cpuTrace`, it is the work left over the run's present speed. Otherwise it
+   * follows from the time gone, and a reading or signals, if given, set the pace of the rest.
+   */
+  async timeLeft(ticket: Ticket, options: TimeLeftOptions = {}): Promise<TimeLeft | undefined> {
     const predicted = readTicket(ticket);
-    const { probe, signals } = checkObject('options', options);
+    const { probe, signals, signal } = checkQuestion('timeLeft', options, ['cpuTrace']);
+    const cpuTrace = ifGiven(options.cpuTrace, (trace) => checkCpuTrace('cpuTrace', trace));
+    if (!predicted) return undefined;
     const known = probe ? signals : { ...ticket.signals, ...signals };
-    const started = { ...checkConditions(ticket), time: undefined, signal: options.signal };
-    const now = { ...started, signals: known, probe: probe || ticket.probe || false };
-    const fresh = predicted && (probe || signals) ? await this.predict(ticket.job, now) : undefined;
-    return predicted && timeLeft(predicted, Math.max(0, secondsSince(ticket, this.#launcher.now())), fresh);
+    const now = {
+      ...checkConditions(ticket),
+      time: undefined,
+      signals: known,
+      probe: probe || ticket.probe || false,
+    };
+    const fresh = probe || signals ? await this.predict(ticket.job, { ...now, signal }) : undefined;
+    const state = cpuTrace && (await this.#launcher.histories.current(ticket.job, signal));
+    const elapsedSeconds = Math.max(0, secondsSince(ticket, this.#launcher.now()));
+    return timeLeftOf(ticket, predicted, elapsedSeconds, { state, cpuTrace, fresh });
   }
 
   /** A job's recent error and coverage, beside the error of "same as last run". */

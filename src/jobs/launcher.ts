@@ -5,6 +5,7 @@ import { Notices } from '../core/notices.js';
 import type { Conditions, Outcome } from '../core/run.js';
 import { optional } from '../core/shapes.js';
 import { Prediction } from '../model/prediction.js';
+import type { TimeLeft } from '../model/time-left.js';
 import { newId } from '../store/ids.js';
 import { givenConditions, withReading } from './conditions.js';
 import { Histories } from './history/histories.js';
@@ -12,7 +13,7 @@ import { Borrowing } from './history/first-runs/borrowing.js';
 import type { Predictor } from './history/first-runs/predictor.js';
 import { Leases } from './leases.js';
 import { Outbox } from './outbox.js';
-import { Progress } from './progress.js';
+import { timeLeftOf } from './progress.js';
 import { Readings } from './readings.js';
 import type { Situation } from './situation.js';
 import { StoreLink } from './history/store-link.js';
@@ -128,26 +129,20 @@ export class Launcher {
     if (timeoutSeconds !== undefined) checkPositive('timeoutSeconds', timeoutSeconds);
     const { ticket, situation } = await this.#prepare(job, { ...options, host: this.host });
     const predicted = readTicket(ticket);
-    const ended = new AbortController();
-    const probing = this.readings.enabled && (options.probe === undefined || options.probe === true);
     this.leases.enter(ticket, true);
     const stopwatch = new Stopwatch();
-    const progress = new Progress(ticket, predicted, {
-      elapsedSeconds: () => stopwatch.seconds,
-      predict: (conditions) => situation?.predictor.predict(conditions),
-      measure: async () => (probing ? this.readings.measure(ended.signal) : undefined),
-    });
+    const timeLeft = (): TimeLeft | undefined =>
+      predicted && timeLeftOf(ticket, predicted, stopwatch.seconds);
     let ending: T;
     let elapsed: number;
     try {
       const onSpawn = (pid: number): void => this.leases.setPid(ticket, pid);
-      ending = await work({ predicted, timeLeft: () => progress.timeLeft(), onSpawn, situation });
+      ending = await work({ predicted, timeLeft, onSpawn, situation });
     } catch (error) {
       this.leases.drop(ticket);
       throw error;
     } finally {
       elapsed = await stopwatch.stop();
-      ended.abort('ended');
     }
     const { outcome, usage, seconds = elapsed || SHORTEST_SECONDS } = ending;
     return [ending, await this.finish(ticket, { outcome, seconds, usage })];

@@ -1,6 +1,6 @@
 import type { ForerunError } from '../core/errors.js';
 import type { Reading } from '../probe/reading.js';
-import type { Conditions, Outcome, ProbeTimes, RunUsage, Tuple } from '../core/run.js';
+import type { Conditions, CpuTrace, Outcome, ProbeTimes, RunUsage, Tuple } from '../core/run.js';
 import type { ModelName } from '../model/catalog.js';
 import type { Learner } from '../model/learner.js';
 import type { Prediction } from '../model/prediction.js';
@@ -80,7 +80,7 @@ export interface RunContext {
   signal: AbortSignal;
   /** Undefined on a job's first run. */
   predicted: Prediction | undefined;
-  /** What remains now. Asking makes a job of a minute or more probe again now and then. */
+  /** What remains now: from its CPU time for a command, and from wall time for a function. */
   timeLeft: () => TimeLeft | undefined;
 }
 
@@ -100,6 +100,12 @@ export interface FinishOptions {
   seconds?: number;
   /** What the run used, if you measured it. */
   usage?: RunUsage;
+}
+
+/** Options of {@link Forerun.timeLeft}. */
+export interface TimeLeftOptions extends Omit<JobOptions, 'size'> {
+  /** The CPU time that the run has used, from its start until now. */
+  cpuTrace?: CpuTrace;
 }
 
 /** One host's entry from {@link Forerun.predictByHost}. */

@@ -29,22 +29,13 @@ export function timeLeft(prediction: Prediction, elapsedSeconds: number, fresh?:
   checkPrediction('prediction', prediction);
   checkNonNegative('elapsedSeconds', elapsedSeconds);
   const pace = fresh === undefined ? 1 : checkPrediction('fresh', fresh).seconds / prediction.seconds;
-  const logSurvival = elapsedSeconds === 0 ? 0 : -softplus(prediction.oddsAtSeconds(elapsedSeconds));
-  const overrun = Math.max(0, elapsedSeconds - prediction.high);
-
   // A job that has outlived its limit shows that the limit is not enforced.
   const { limitSeconds } = prediction;
   const untilLimit = elapsedSeconds <= limitSeconds ? limitSeconds - elapsedSeconds : Infinity;
   const paced = (seconds: number): number => Math.min(pace * seconds, untilLimit);
 
-  /** The time left that is exceeded with probability `share`. */
-  const left = (share: number): number => {
-    const logShare = logSurvival + Math.log(share);
-    const total = prediction.secondsAtOdds(Math.log(-Math.expm1(logShare)) - logShare);
-    // Far past its range a job is no longer like the runs behind the prediction. All that is known then is
-    // that the longer an overrun has lasted, the longer it tends to go on: a Pareto law of index 2.
-    return Math.min(untilLimit, Math.max(0, total - elapsedSeconds || 0, overrun * (share ** -0.5 - 1)));
-  };
+  const remainder = remainderOf(prediction, elapsedSeconds);
+  const left = (share: number): number => Math.min(untilLimit, remainder(share));
 
   // Integrating over the square root of the share takes the pole out of the tail.
   let mean = 0;
@@ -56,9 +47,27 @@ export function timeLeft(prediction: Prediction, elapsedSeconds: number, fresh?:
     mean: paced(mean),
     low: paced(left(0.95)),
     high: paced(left(0.05)),
-    overdue: overrun > 0,
+    overdue: elapsedSeconds > prediction.high,
     progress: elapsedSeconds === 0 ? 0 : elapsedSeconds / (elapsedSeconds + typical),
   };
+}
+
+/** Given that `spent` was not enough, how much more is exceeded with probability `share`. */
+export function remainderOf(prediction: Prediction, spent: number): (share: number) => number {
+  const logSurvival = spent === 0 ? 0 : -softplus(prediction.oddsAtSeconds(spent));
+  return (share) => {
+    const logShare = logSurvival + Math.log(share);
+    const total = prediction.secondsAtOdds(Math.log(-Math.expm1(logShare)) - logShare);
+    return Math.max(total - spent || 0, overrunLeft(spent - prediction.high, share));
+  };
+}
+
+/**
+ * Far past its range a job is no longer like the runs behind the prediction. All that is known then is that the
+ * longer an overrun has lasted, the longer it tends to go on: a Pareto law of index 2.
+ */
+export function overrunLeft(overrun: number, share: number): number {
+  return Math.max(0, overrun) * (share ** -0.5 - 1);
 }
 
 function softplus(value: number): number {

@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
-import { checkObject, checkOneOf, checkSignal, invalid } from '../core/checks.js';
+import { checkOneOf, checkSignal, invalid } from '../core/checks.js';
 import { ForerunError, messageOf } from '../core/errors.js';
+import { checkOptions } from '../core/options.js';
 import { PROBE_KINDS } from '../core/run.js';
 import { defaultDirectory } from './disk.js';
 import { isTightlyLimited, measureApart } from './isolated.js';
@@ -35,9 +36,16 @@ export class Probe {
   readonly #preset: keyof typeof PRESETS;
   readonly #directory?: string;
   readonly #network?: string;
+  /** As at the latest reading. */
+  #cores?: number;
 
   constructor(options: ProbeOptions = {}) {
-    const { backend = 'auto', preset = 'quick', directory, network } = checkObject('options', options);
+    const {
+      backend = 'auto',
+      preset = 'quick',
+      directory,
+      network,
+    } = checkOptions('Probe', options, ['backend', 'preset', 'directory', 'network']);
     this.#backend = checkOneOf('backend', backend, ['auto', 'native', 'js']);
     this.#preset = checkOneOf('preset', preset, ['quick', 'paper']);
     if (directory !== undefined && (typeof directory !== 'string' || directory === ''))
@@ -67,12 +75,13 @@ export class Probe {
     const measure = (stop: AbortSignal): Promise<Reading> =>
       isTightlyLimited() ? measureApart(options, stop) : this.measureHere(stop);
     const shared = await inFlight.join(key, (stop) => takeTurn(turn, () => measure(stop), stop), signal);
+    this.#cores = shared.signals.cores;
     return { ...structuredClone(shared), ...(unavailable && { fallback: native.message }) };
   }
 
   /** @internal What can be known without timing anything. */
   glance(): Record<string, number> {
-    return instantSignals();
+    return { ...instantSignals(), cores: (this.#cores ??= readLimits().cores) };
   }
 
   /** @internal A reading that is neither shared with other callers nor taken in another process. */
@@ -88,7 +97,7 @@ export class Probe {
     const times = await runTasks(kernels, tasks, directory, signal).finally(() => kernels.close());
     if (PROBE_KINDS.every((kind) => times[kind] === undefined))
       throw new ForerunError('PROBE_FAILED', `The probe could measure nothing: ${times.absent?.cpu}`);
-    const signals = signalsSince();
+    const signals = { ...signalsSince(), cores: limits.cores };
     try {
       if (this.#network)
         Object.assign(signals, await measureNetwork(checkAddress('network', this.#network), signal));

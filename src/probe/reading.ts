@@ -11,7 +11,9 @@ export interface Reading extends ProbeTimes {
   /** Threads of the CPU and memory kernels. */
   threads: number;
   /**
-   * Whichever of these the kernel gives: `runnable` (other tasks that wanted a CPU just before), and the shares of
+   * `cores`, the cores on offer, which may be fractional under a quota. The CPU time is that of each thread, so a
+   * parallel job needs both. Then whichever of these the kernel gives:
+   * `runnable` (other tasks that wanted a CPU just before), and the shares of
    * the probing time with pressure (`psi_cpu`, `psi_mem`, `psi_io`), `steal` and `throttled`. With a `network` address,
    * also `net_latency_us` and `net_bytes_per_second`.
    */

@@ -62,7 +62,10 @@ test.runIf(process.platform === 'linux')('a run that is not probed still gets th
   const { forerun } = await open({ probe: true });
   for (let run = 0; run < 30; run++) await forerun.record('etl', { seconds: 0.01 });
   const ticket = await forerun.start('etl');
-  expect([ticket.probe, ticket.signals]).toEqual([undefined, { runnable: expect.any(Number) }]);
+  expect([ticket.probe, ticket.signals]).toEqual([
+    undefined,
+    { cores: expect.any(Number), runnable: expect.any(Number) },
+  ]);
 });
 
 test.each([2000, 86_400_000])('a reading dated %i ms ahead does not stop probing', async (ahead) => {

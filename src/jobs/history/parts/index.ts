@@ -5,6 +5,15 @@ import { SCORECARD } from './scorecard.js';
 import { TALLY } from './tally.js';
 import { TIMEOUTS } from './timeouts.js';
 import { USAGE } from './usage.js';
+import { WORK } from './work.js';
 
 /** Everything that is learnt of a job. */
-export const PARTS: readonly Part<unknown>[] = [TALLY, SCORECARD, DEFAULT_MODEL, EXECUTIONS, TIMEOUTS, USAGE];
+export const PARTS: readonly Part<unknown>[] = [
+  TALLY,
+  SCORECARD,
+  DEFAULT_MODEL,
+  EXECUTIONS,
+  TIMEOUTS,
+  USAGE,
+  WORK,
+];

@@ -1,0 +1,184 @@
+// The time left of a run, from the CPU time that it has used so far: work left over present speed, plus time asleep.
+// Each earlier run of the job is one guess at the rest of this one. It tells how much sleep is still to come, and how
+// the pace from here on compared with the pace up to here. That covers a job's own phases and changes of neighbour alike.
+import { type Conditions, type CpuTrace, succeeded, thinTrace, type Tuple } from '../core/run.js';
+import { clamp, mean, median, quantileOfSorted, sum } from '../core/statistics.js';
+import { RuntimeModel } from './default/runtime-model.js';
+import { scoreOf } from './duration-curve.js';
+import type { Prediction } from './prediction.js';
+import { overrunLeft, remainderOf, type TimeLeft } from './time-left.js';
+
+/** A run's wall time so far, at equal steps of its CPU time from none to all. */
+interface Profile {
+  cpuSeconds: number;
+  busy: number[];
+  asleep: number[];
+}
+
+/** What is learnt of a job's CPU time. */
+export interface WorkHistory {
+  /** Learns CPU seconds in place of wall seconds, which neighbours hardly change. */
+  work: RuntimeModel;
+  profiles: Profile[];
+}
+
+/** Less CPU time than this is mostly the start of a program and the kernel's 10 ms ticks. */
+const LEAST_CPU_SECONDS = 0.1;
+const SHORTEST_INTERVAL_SECONDS = 0.2;
+/** An interval is sleep if it got under this share of the rate at which the run does most of its work. */
+const ASLEEP_RATE = 0.04;
+/** The wall time of a job that is busy for less of it than this is set by something else than its CPU time. */
+const LEAST_BUSY_SHARE = 0.15;
+const STEPS = 16;
+const KEPT_RUNS = 32;
+const LIKE_RUNS = 20;
+const GUESSES = 80;
+/** The present pace is that of this last part of the work done so far. */
+const RECENT_SHARE = 0.5;
+/** How far the place of a sleep within the work may differ from one run to the next. */
+const SLEEP_SLACK = 0.15;
+/** The trace takes over from the wall-time prediction within this share of the work. */
+const TAKEOVER_SHARE = 0.15;
+/** The deviation of log pace that one earlier run leaves unknown. It falls with the root of their number. */
+const UNKNOWN_PACE = 0.6;
+/** The ridge penalty, as a sum of squared logs. */
+const SLOPE_PRIOR = 0.5;
+
+export function learnWork({ work, profiles }: WorkHistory, run: Tuple): void {
+  const {
+    seconds,
+    size,
+    labels,
+    host,
+    time,
+    usage: { cpuTrace = [], cpuSeconds = cpuTrace.at(-1)?.[1] } = {},
+  } = run;
+  if (!succeeded(run) || cpuSeconds === undefined || cpuSeconds < LEAST_CPU_SECONDS) return;
+  void work.learn({ seconds: cpuSeconds, size, labels, host, time });
+  const during = cpuTrace.filter(([elapsed, cpu]) => elapsed < seconds && cpu <= cpuSeconds);
+  const { busy, asleep } = profileOf([...during, [seconds, cpuSeconds]]);
+  const rounded = (values: number[]): number[] => values.map((value) => Number(value.toPrecision(4)));
+  profiles.push({ cpuSeconds, busy: rounded(busy), asleep: rounded(asleep) });
+  if (profiles.length > KEPT_RUNS) profiles.shift();
+}
+
+/** Refines `byWallTime`, the time left that elapsed time alone gives, for as long as the run's trace adds to it. */
+export function followRun(
+  { work, profiles }: WorkHistory,
+  { size, labels, host, time, limitSeconds = Infinity }: Conditions,
+  trace: CpuTrace,
+  byWallTime: TimeLeft,
+): TimeLeft {
+  const expected = work.predict({ size, labels, host, time });
+  const [elapsed, done] = trace.at(-1) ?? [0, 0];
+  if (!expected || done < LEAST_CPU_SECONDS) return byWallTime;
+  const unlikeness = ({ cpuSeconds }: Profile): number => Math.abs(Math.log(cpuSeconds / expected.seconds));
+  const like = profiles.toSorted((a, b) => unlikeness(a) - unlikeness(b)).slice(0, LIKE_RUNS);
+  const busyShare = median(like.map(({ busy, asleep }) => busy[STEPS]! / (busy[STEPS]! + asleep[STEPS]!)));
+  if (busyShare < LEAST_BUSY_SHARE) return byWallTime;
+
+  const guesses = guessesOf(profileOf(trace), expected, like);
+  const trust = Math.min(1, done / expected.seconds / TAKEOVER_SHARE);
+  const untilLimit = elapsed <= limitSeconds ? limitSeconds - elapsed : Infinity;
+  const blend = (own: number, other: number): number =>
+    Math.min(untilLimit, own ** trust * other ** (1 - trust));
+  const seconds = blend(quantileOfSorted(guesses, 0.5), byWallTime.seconds);
+  return {
+    seconds,
+    overdue: byWallTime.overdue,
+    progress: elapsed / (elapsed + seconds),
+    mean: blend(mean(guesses), byWallTime.mean),
+    low: blend(quantileOfSorted(guesses, 0.05), byWallTime.low),
+    high: blend(quantileOfSorted(guesses, 0.95), byWallTime.high),
+  };
+}
+
+/** Equally likely times left, in rising order. Each pairs an amount of work left with an earlier run. */
+function guessesOf(now: Profile, expected: Prediction, like: Profile[]): Float64Array {
+  const workLeft = remainderOf(expected, now.cpuSeconds);
+  const placeAt = (share: number): number => now.cpuSeconds / (now.cpuSeconds + workLeft(share));
+  const recentPace = (run: Profile, place: number): number => logPace(run, place * (1 - RECENT_SHARE), place);
+  const usualPlace = placeAt(0.5);
+  // How far the pace so far carries over into the rest, and how sleep grows with the work, in the earlier runs.
+  const persistence = slopeOf(like.map((run) => [recentPace(run, usualPlace), logPace(run, usualPlace, 1)]));
+  const sleepers = like.filter(({ asleep }) => asleep[STEPS]! > 0);
+  const sleepGrowth = slopeOf(
+    sleepers.map((run) => [Math.log(run.cpuSeconds), Math.log(run.asleep[STEPS]!)]),
+  );
+  const slept = now.asleep[STEPS]!;
+  const sleeping = slept - now.asleep[STEPS - 1]!;
+  const overslept = Math.min(sleeping, slept - Math.max(...like.map(({ asleep }) => asleep[STEPS]!)));
+
+  return Float64Array.from({ length: GUESSES }, (_, index) => {
+    // A Kronecker sequence spreads the guesses evenly over work, luck and earlier runs.
+    const [share, luck] = [0.7549, 0.5698].map((step) => (0.5 + step * index) % 1) as [number, number];
+    const run = like[index % like.length]!;
+    const place = placeAt(share);
+    const slowdown = persistence * (recentPace(now, 1) - recentPace(run, place));
+    const doubt = (scoreOf(luck) * UNKNOWN_PACE) / Math.sqrt(like.length);
+    const busy = workLeft(share) * Math.exp(logPace(run, place, 1) + slowdown + doubt);
+    const scale = (expected.seconds / run.cpuSeconds) ** sleepGrowth;
+    const sleepAfter = (from: number): number => scale * (run.asleep[STEPS]! - at(run.asleep, from));
+    const asleep = clamp(
+      sleepAfter(0) - slept,
+      sleepAfter(place + SLEEP_SLACK),
+      sleepAfter(place - SLEEP_SLACK),
+    );
+    return busy + asleep + overrunLeft(overslept, luck);
+  }).sort();
+}
+
+/** Log busy seconds per CPU second, between two shares of a run's work. */
+function logPace({ busy, cpuSeconds }: Profile, from: number, to: number): number {
+  const start = Math.min(from, to - 1e-3);
+  return Math.log(Math.max(1e-6, at(busy, to) - at(busy, start)) / ((to - start) * cpuSeconds));
+}
+
+function at(values: number[], share: number): number {
+  const place = clamp(share, 0, 1) * STEPS;
+  const step = Math.min(Math.floor(place), STEPS - 1);
+  return values[step]! + (place - step) * (values[step + 1]! - values[step]!);
+}
+
+/** A ridge regression's slope between 0 and 1, which starts from "in proportion". */
+function slopeOf(points: [x: number, y: number][]): number {
+  const centre = (axis: 0 | 1): number => mean(points.map((point) => point[axis]));
+  const [x0, y0] = [centre(0), centre(1)];
+  const covariance = sum(points.map(([x, y]) => (x - x0) * (y - y0)));
+  const variance = sum(points.map(([x]) => (x - x0) ** 2));
+  return clamp((SLOPE_PRIOR + covariance) / (SLOPE_PRIOR + variance), 0, 1);
+}
+
+/** The stretches between a trace's points, none so short that the kernel's ticks would make it look like sleep. */
+function intervalsOf(trace: CpuTrace): { seconds: number; cpu: number }[] {
+  const intervals = [];
+  const [end] = trace.at(-1)!;
+  let [start, used] = [0, 0];
+  for (const [elapsed, cpuSeconds] of thinTrace(trace, 4 * STEPS)) {
+    if (elapsed < end && Math.min(elapsed - start, end - elapsed) < SHORTEST_INTERVAL_SECONDS) continue;
+    intervals.push({ seconds: Math.max(1e-6, elapsed - start), cpu: Math.max(0, cpuSeconds - used) });
+    [start, used] = [elapsed, Math.max(used, cpuSeconds)];
+  }
+  return intervals;
+}
+
+function profileOf(trace: CpuTrace): Profile {
+  const intervals = intervalsOf(trace);
+  const cpuSeconds = sum(intervals.map(({ cpu }) => cpu));
+  // At most one core, or the serial part of a parallel job would pass for sleep.
+  const workingRate = Math.min(
+    1,
+    sum(intervals.map(({ seconds, cpu }) => (cpu * cpu) / seconds)) / cpuSeconds,
+  );
+  const [busy, asleep] = [Array<number>(STEPS + 1).fill(0), Array<number>(STEPS + 1).fill(0)];
+  let before = 0;
+  for (const { seconds, cpu } of intervals) {
+    const totals = cpu < ASLEEP_RATE * workingRate * seconds ? asleep : busy;
+    for (let step = 1; step <= STEPS; step++) {
+      const reach = (step * cpuSeconds) / STEPS - before;
+      totals[step]! += seconds * (step === STEPS || reach >= cpu ? 1 : Math.max(0, reach) / (cpu || 1));
+    }
+    before += cpu;
+  }
+  return { cpuSeconds, busy, asleep };
+}

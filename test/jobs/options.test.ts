@@ -1,0 +1,40 @@
+import { expect, test } from 'vitest';
+import { Forerun, Probe, RuntimeModel } from '../../src/index.js';
+
+const open = () => Forerun.open({ store: ':memory:', probe: false });
+
+test('an unknown option is refused, and the nearest known one named', async () => {
+  const forerun = await open();
+  const ticket = await forerun.start('job');
+  const mistakes = {
+    store: () => Forerun.open({ stor: ':memory:' }),
+    timeoutSeconds: () => forerun.run('job', () => 1, { timeout: 5 }),
+    labels: () => forerun.start('job', { label: {} }),
+    outcome: () => forerun.finish(ticket, { outcom: 'failed' }),
+    size: () => forerun.record('job', { seconds: 1, Size: 3 }),
+    limitSeconds: () => forerun.predict('job', { limit: 3 }),
+    confidence: () => forerun.recommend('job', { confidance: 0.9 }),
+    cpuTrace: () => forerun.timeLeft(ticket, { trace: [] }),
+    directory: async () => new Probe({ dir: '/tmp' }),
+  };
+  for (const [meant, call] of Object.entries(mistakes))
+    await expect(call()).rejects.toThrow(`Did you mean ${meant}?`);
+  await expect(forerun.run('job', () => 1, { zzz: 1 })).rejects.toThrow(/no option "zzz". It has time, size/);
+  expect(await forerun.predict('job')).toBeUndefined();
+});
+
+test('options may be shared, and results passed back', async () => {
+  const forerun = await open();
+  const options = { size: 3, labels: { kind: 'a' }, timeoutSeconds: 60 };
+  const finished = await forerun.run('job', () => 1, options);
+  expect(await forerun.record('copy', finished)).toBe(true);
+  const ticket = await forerun.start('job');
+  await forerun.finish(ticket, finished);
+  for (const known of [options, ticket]) expect((await forerun.predict('job', known)).runs).toBe(2);
+});
+
+test('a reading in place of the conditions is told where it belongs', async () => {
+  const reading = { cpu: 0.1, memory: 0.1, method: 'js/quick/1', time: 1, signals: {} };
+  await expect((await open()).predict('job', reading)).rejects.toThrow('{ probe: reading }');
+  expect(() => new RuntimeModel().predict(reading)).toThrow('{ probe: reading }');
+});
