@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option } from 'commander';
-import { parseSlurmTime } from './slurm-time.js';
+import { parseBytes, parseDuration } from '../core/units.js';
 
 export function storeOption(): Option {
   return new Option(
@@ -28,37 +28,24 @@ export const positiveInteger = numberArgument(
   (value) => Number.isInteger(value) && value > 0,
 );
 
-const UNIT_SECONDS: Record<string, number> = { ms: 0.001, s: 1, m: 60, h: 3600, d: 86_400 };
-const PART = /([\d.]+(?:e[+-]?\d+)?)(ms|s|m|h|d) ?/g;
-
-/** Seconds from amounts that each have their unit, as in `1.5h` or `5m 30s`. */
-function sumOfParts(text: string): number | undefined {
-  if (text === '' || text.replace(PART, '') !== '') return undefined;
-  return [...text.matchAll(PART)].reduce(
-    (sum, [, amount, unit]) => sum + Number(amount) * UNIT_SECONDS[unit!]!,
-    0,
-  );
-}
-
 /** Seconds from `90`, `1.5h`, `1h30m`, `500ms`, `01:30:00` and the like. */
-export function durationArgument(given: string): number {
-  const text = given.trim();
-  const seconds = parseSlurmTime(text) ?? sumOfParts(/^[\d.e+-]+$/.test(text) ? `${text}s` : text) ?? NaN;
-  if (seconds > 0 && seconds < Infinity) return seconds;
+export function durationArgument(text: string): number {
+  const seconds = parseDuration(text.trim()) ?? 0;
+  if (seconds > 0) return seconds;
   throw new InvalidArgumentError('Expected seconds above 0, numbers with ms, s, m, h or d, or [D-]HH:MM:SS.');
 }
 
 /** Bytes from `1048576`, `512M` or `1.5GiB`. As in Slurm, every unit is a power of 1,024. */
 export function bytesArgument(text: string): number {
-  const [, amount, unit = ''] = /^([\d.]+(?:e\d+)?) ?(?:([KMGT])i?)?B?$/i.exec(text.trim()) ?? [];
-  const bytes = Number(amount) * 1024 ** (unit ? 'KMGT'.indexOf(unit.toUpperCase()) + 1 : 0);
-  if (bytes > 0 && bytes < Infinity) return Math.round(bytes);
+  const bytes = parseBytes(text.trim()) ?? 0;
+  if (bytes > 0) return Math.round(bytes);
   throw new InvalidArgumentError('Expected bytes above 0, or a number with K, M, G or T.');
 }
 
 /** Epoch milliseconds from an ISO date, local unless it names a zone, from themselves, or from an age such as `7d`. */
 export function instantArgument(text: string): number {
-  if (sumOfParts(text) !== undefined) return Date.now() - 1000 * durationArgument(text);
+  if (/[a-z]$/i.test(text) && parseDuration(text) !== undefined)
+    return Date.now() - 1000 * durationArgument(text);
   if (/^\d{12,14}$/.test(text)) return Number(text);
   const [day] = /^\d{4}-\d\d-\d\d/.exec(text) ?? [];
   const time = day === undefined ? NaN : Date.parse(day === text ? `${day}T00:00` : text);

@@ -7,13 +7,3 @@ export function formatSlurmTime(seconds: number): string {
   );
   return `${days > 0 ? `${days}-` : ''}${clock.join(':')}`;
 }
-
-/** Seconds from Slurm's `M:S`, `H:M:S` and `D-H[:M[:S]]`. */
-export function parseSlurmTime(text: string): number | undefined {
-  const match = /^(\d+)-(\d+)(?::(\d+))?(?::(\d+))?$/.exec(text) ?? /^()(?:(\d+):)?(\d+):(\d+)$/.exec(text);
-  if (!match) return undefined;
-  return [86_400, 3600, 60, 1].reduce(
-    (seconds, unit, index) => seconds + unit * Number(match[index + 1] ?? 0),
-    0,
-  );
-}

@@ -31,3 +31,11 @@ export function formatBytes(bytes: number): string {
   const amount = bytes / 1024 ** power;
   return `${amount < 100 ? Number(amount.toPrecision(3)) : Math.round(amount)} ${BYTE_UNITS[power]}`;
 }
+
+/** JSON that a terminal cannot obey. `JSON.stringify` alone leaves DEL and the C1 control characters as they are. */
+export function printableJson(value: unknown, indent?: number): string {
+  return JSON.stringify(value, undefined, indent).replace(
+    /[\x7f-\x9f]/g,
+    (character) => `\\u00${character.charCodeAt(0).toString(16)}`,
+  );
+}

@@ -1,6 +1,6 @@
 import { SIGN_KEYS } from './known-sources.js';
 import type { ColumnField } from './options.js';
-import { isUnit } from './values/units.js';
+import { isUnit } from './values/amount.js';
 
 /** A header's cell, taken apart. */
 export interface TableColumn {

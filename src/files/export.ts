@@ -1,3 +1,4 @@
+import { printableJson } from '../core/format.js';
 import { type Tuple, TUPLE_FIELDS } from '../core/run.js';
 import type { StoredRun } from '../store/types.js';
 
@@ -33,14 +34,25 @@ function timeText(time: number): string {
 /**
  * A spreadsheet runs a cell that starts with `=`, `+`, `-` or `@`, also in full width or after white space. An
  * apostrophe disarms it. Text that starts with one gets another, so that exactly one can always be taken off,
- * and so does text that ends in white space, so that all other text can be trimmed, and empty text.
+ * and so does text that ends in white space, so that all other text can be trimmed, and empty text. Text that a
+ * terminal would obey follows its apostrophe as a JSON string.
  */
 function guardText(text: string): string {
+  if (/[^\P{Cc}\t\n]|\p{Cs}/u.test(text)) return `'${printableJson(text)}`;
   return /^[=+\-@＝＋－＠'\s]|\s$|^$/.test(text) ? `'${text}` : text;
 }
 
 export function unguardText(text: string): string {
-  return text.startsWith("'") ? text.slice(1) : text.trim();
+  return text.startsWith("'") ? unquoted(text.slice(1)) : text.trim();
+}
+
+/** The content of a JSON string, and any other text as it is. */
+function unquoted(text: string): string {
+  try {
+    return /^".*"$/s.test(text) ? String(JSON.parse(text)) : text;
+  } catch {
+    return text;
+  }
 }
 
 export function snakeCase(name: string): string {
@@ -55,18 +67,14 @@ export function camelCase(name: string): string {
 function columnName(field: string, key: string): string {
   const prefix = PREFIXES[field as keyof Tuple];
   if (prefix === undefined) return `${field}_${snakeCase(key)}`;
-  return `${prefix}:${/^["\s]|\s$|[\p{Cc}\p{Cs}]/u.test(key) ? JSON.stringify(key) : key}`;
+  return `${prefix}:${/^["\s]|\s$|[\p{Cc}\p{Cs}]/u.test(key) ? printableJson(key) : key}`;
 }
 
 /** The signal or label that a column holds, in an export or as a nested JSON field. */
 export function entryName(field: 'signals' | 'labels', column: string): string | undefined {
   if (column.startsWith(`${field}.`)) return column.slice(field.length + 1);
   const name = (field === 'signals' ? /^signals?[:._](.*)$/is : /^labels?:(.*)$/is).exec(column.trim())?.[1];
-  try {
-    return name?.startsWith('"') ? String(JSON.parse(name)) : name;
-  } catch {
-    return name;
-  }
+  return name && unquoted(name);
 }
 
 /** Where in a run a column of an export belongs. */
@@ -84,7 +92,8 @@ export function pathOf(column: string): FieldPath | undefined {
 function cellsOf(run: StoredRun): Map<string, unknown> {
   const cells = new Map<string, unknown>();
   const add = (column: string, value: unknown): void => {
-    if (Array.isArray(value)) cells.set(column, value.join(' '));
+    if (Array.isArray(value))
+      cells.set(column, column.startsWith('predicted') ? value.join(' ') : JSON.stringify(value));
     else if (typeof value === 'object')
       for (const [key, entry] of Object.entries(value!)) add(columnName(column, key), entry);
     else if (value !== undefined) cells.set(column, typeof value === 'boolean' ? String(value) : value);
@@ -98,7 +107,7 @@ function cellsOf(run: StoredRun): Map<string, unknown> {
 export async function* jsonLines(jobs: Map<string, RunSource>): AsyncIterable<string> {
   for (const [job, runs] of jobs)
     for await (const run of runs())
-      yield `${JSON.stringify({ format: RUN_FORMAT, version: RUN_VERSION, job, ...run })}\n`;
+      yield `${printableJson({ format: RUN_FORMAT, version: RUN_VERSION, job, ...run })}\n`;
 }
 
 /** Goes over the runs twice, since every signal and label needs its column before the first row is written. */

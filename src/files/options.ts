@@ -9,7 +9,7 @@ import {
   invalid,
 } from '../core/checks.js';
 import { COLUMN_FIELDS } from './columns.js';
-import { unitFactor } from './values/units.js';
+import { unitFactor } from './values/amount.js';
 import { zoneNamed } from './values/zone.js';
 
 /** A kind of file that can be read. `csv` stands for text in columns, whatever separates them. */

@@ -14,7 +14,7 @@ test.each([
   expect(durationArgument(text)).toBe(seconds);
 });
 
-test.each(['', '0', '-3', '1h30', '1.2.3h', 'h', '5 minutes'])('"%s" is no duration', (text) => {
+test.each(['', '0', '-3', '1h30', '1.2.3h', 'h', '5 months'])('"%s" is no duration', (text) => {
   expect(() => durationArgument(text)).toThrow('Expected seconds above 0');
 });
 

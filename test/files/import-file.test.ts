@@ -96,6 +96,8 @@ const awkward = fc.constantFrom(
   '007',
   '@a;b',
   '```',
+  '\x1b[2J\x7f\x9b',
+  '"q"',
 );
 const name = fc.oneof(
   awkward,
@@ -134,8 +136,16 @@ test.each([
       }),
       limitSeconds: positive,
       execution: name,
+      queuedSeconds: fc.oneof(positive, fc.constant(0)),
       usage: fc.record(
-        { peakMemory: fc.oneof(positive, fc.constant(0)), cpuSeconds: positive, outOfMemory: fc.boolean() },
+        {
+          peakMemory: fc.oneof(positive, fc.constant(0)),
+          cpuSeconds: positive,
+          outOfMemory: fc.boolean(),
+          cpuTrace: fc
+            .array(fc.tuple(positive, positive), { maxLength: 3 })
+            .map((trace) => trace.sort((a, b) => a[0] - b[0])),
+        },
         { ...optional, requiredKeys: ['outOfMemory'] },
       ),
       predicted: fc.constantFrom(model.predict().toJSON(), {
@@ -153,6 +163,7 @@ test.each([
       fc.uniqueArray(run, { selector: ({ id }) => id, minLength: 1 }),
       async (job, runs) => {
         const text = (await collect(write(new Map([[job, () => runs]])))).join('');
+        expect(text).not.toMatch(/[^\P{Cc}\t\n]/u);
         expect(byId(await runsIn(text))).toEqual(byId(runs.map((each) => ({ job, ...each }))));
       },
     ),

@@ -4,7 +4,7 @@ import { Fingerprints, digest } from '../../src/files/entries/fingerprints.js';
 import { FileProblem } from '../../src/files/problems.js';
 import { Convention } from '../../src/files/values/convention.js';
 import { DecimalMark } from '../../src/files/values/decimal-mark.js';
-import { parseDuration } from '../../src/files/values/duration.js';
+import { readDuration } from '../../src/files/values/amount.js';
 import { instantReader } from '../../src/files/values/instant.js';
 import { parseNumber } from '../../src/files/values/number.js';
 import { zoneNamed } from '../../src/files/values/zone.js';
@@ -64,15 +64,15 @@ describe('durations', () => {
     ['0 days 00:04:19', 259],
     ['1.02:03:04', 93_784],
     ['0m4.190s', 4.19],
-  ])('%s', (text, seconds) => expect(parseDuration(text, undefined, style())).toBe(seconds));
+  ])('%s', (text, seconds) => expect(readDuration(text, undefined, style())).toBe(seconds));
 
   test('12:34 needs a unit', () => {
-    expect(() => parseDuration('12:34', undefined, style())).toThrow('--unit seconds=min');
-    expect([1, 60].map((unit) => parseDuration('12:34', unit, style()))).toEqual([754, 45_240]);
+    expect(() => readDuration('12:34', undefined, style())).toThrow('--unit seconds=min');
+    expect([1, 60].map((unit) => readDuration('12:34', unit, style()))).toEqual([754, 45_240]);
   });
 
   test.each(['-3', '5 months', '1:75:00', '4m 19', 'P', '1e999'])('%s is refused', (text) => {
-    expect(() => parseDuration(text, 1, style())).toThrow(FileProblem);
+    expect(() => readDuration(text, 1, style())).toThrow(FileProblem);
   });
 });
 
@@ -134,7 +134,7 @@ test('any text gives a finite value or a problem', () => {
     fc.property(text, fc.boolean(), (cell, isTime) => {
       let value = 0;
       try {
-        value = isTime ? instantReader(style())(cell) : parseDuration(cell, 1, style());
+        value = isTime ? instantReader(style())(cell) : readDuration(cell, 1, style());
       } catch (error) {
         expect(error).toBeInstanceOf(FileProblem);
       }

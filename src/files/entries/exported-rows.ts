@@ -43,7 +43,7 @@ function typeOf([field, key]: FieldPath): string | undefined {
       return false;
     }
   };
-  const example = [1, true, 'text'].find(accepts);
+  const example = [1, true, 'text', []].find(accepts);
   return example === undefined ? undefined : typeof example;
 }
 
@@ -64,6 +64,11 @@ export function exportedRowReader(picker: Picker): RowReader<RunDraft> {
         return cell === undefined || (!isJson(picker) && String(cell).trim() === '') ? undefined : text(cell);
       },
       number: picker.getter(column, (cell) => numberOf(cell, picker)),
+      object: (cells) => {
+        const cell = cells[column.index];
+        if (cell === undefined || (cell === '' && !isJson(picker))) return undefined;
+        return restored(quoted(column.label), () => JSON.parse(String(cell) || '[]') as unknown);
+      },
       boolean: picker.getter(column, (cell) => /^(true|1)$/i.test(String(cell))),
     };
     return [{ index: column.index, path, get: parsers[type]! }];

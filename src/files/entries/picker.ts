@@ -5,7 +5,7 @@ import type { ColumnField, ReadOptions } from '../options.js';
 import { ambiguous, listed, FileProblem, quoted } from '../problems.js';
 import type { Cell, Table } from '../tables/table.js';
 import { instantReader, type InstantStyle } from '../values/instant.js';
-import { unitFactor } from '../values/units.js';
+import { unitFactor } from '../values/amount.js';
 import { offsetOf } from '../values/zone.js';
 
 /** Reads one value from a row's cells. Undefined means not measured. */

@@ -4,9 +4,8 @@ import type { TableColumn } from '../columns.js';
 import { entryName } from '../export.js';
 import { FileProblem, quoted } from '../problems.js';
 import type { Cell } from '../tables/table.js';
-import { parseDuration } from '../values/duration.js';
-import { parseNumber, parseQuantity } from '../values/number.js';
-import { PERCENT, unitFactor } from '../values/units.js';
+import { PERCENT, readAmount, readDuration, unitFactor } from '../values/amount.js';
+import { parseNumber } from '../values/number.js';
 import { isFlag } from './outcomes.js';
 import { type Getter, nameOf, type Picker } from './picker.js';
 
@@ -22,7 +21,7 @@ export function sizeGetter(picker: Picker): Getter<number> {
   const column = picker.pick('size');
   // Any unit will do for a size, so one that is not of bytes is left as it is.
   const factor = unitFactor('size', options.units?.size ?? column?.unit ?? '') ?? 1;
-  return picker.getter(column, (cell) => parseQuantity(cell, 'size', factor, style).value);
+  return picker.getter(column, (cell) => readAmount(cell, 'size', factor, style).value);
 }
 
 export function probeGetter(picker: Picker): Getter<ProbeTimes> {
@@ -31,7 +30,7 @@ export function probeGetter(picker: Picker): Getter<ProbeTimes> {
     const column = picker.pick(`probe.${kind}`);
     const factor = picker.factor(`probe.${kind}`, column);
     const read = (cell: string | number): number | void =>
-      parseDuration(cell, factor, style) || style.note('A probe time of zero was taken as not measured.');
+      readDuration(cell, factor, style) || style.note('A probe time of zero was taken as not measured.');
     return [kind, picker.getter(column, read)];
   });
   return recordGetter([...times, ['method', picker.text(picker.pick('probe.method'))]]);
@@ -106,8 +105,8 @@ function amountGetter(
       style.note(`${quoted(column!.label.trim())} was read as ${unit} (--unit ${field}=${example}).`);
     const amount =
       unit === 'bytes'
-        ? Math.round(parseQuantity(cell, field, factor ?? 1, style).value)
-        : parseDuration(cell, factor, style);
+        ? Math.round(readAmount(cell, field, factor ?? 1, style).value)
+        : readDuration(cell, factor, style);
     return amount || undefined;
   });
   return picker.mapped(field) ? get : picker.lenient(get);
@@ -148,7 +147,7 @@ export function usageReader(picker: Picker): UsageReader {
   const cores = picker.lenient(
     picker.getter(
       picker.all('cpuShare')[0],
-      (cell) => parseQuantity(cell, 'cpu', PERCENT, picker.context.style).value,
+      (cell) => readAmount(cell, 'cpu', PERCENT, picker.context.style).value,
     ),
   );
   return (cells, steps, seconds, outOfMemory) => {

@@ -2,7 +2,7 @@ import type { NewRun } from '../../store/types.js';
 import { type TableColumn, NAMES } from '../columns.js';
 import { ambiguous, FileProblem, listed, quoted } from '../problems.js';
 import type { Cell } from '../tables/table.js';
-import { parseDuration } from '../values/duration.js';
+import { readDuration } from '../values/amount.js';
 import type { RowReader } from './drafts.js';
 import { outcomeGetters } from './outcomes.js';
 import type { Getter, Picker } from './picker.js';
@@ -93,7 +93,7 @@ export function runRowReader(picker: Picker, { exported = false } = {}): RowRead
       style.note(
         `Bare run times were read as milliseconds, as ${source.format} writes them (--unit seconds=s).`,
       );
-    return parseDuration(cell, factor, style);
+    return readDuration(cell, factor, style);
   });
   const timeColumn = picker.pick('time');
   const endColumn = timeColumn && column ? undefined : picker.pick('end');

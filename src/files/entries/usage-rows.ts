@@ -3,8 +3,7 @@ import { type TableColumn, NAMES } from '../columns.js';
 import { ambiguous, listed, FileProblem, quoted } from '../problems.js';
 import type { UsageField } from '../tables/series.js';
 import type { Cell } from '../tables/table.js';
-import { parseQuantity } from '../values/number.js';
-import { PERCENT, unitFactor } from '../values/units.js';
+import { PERCENT, readAmount, unitFactor } from '../values/amount.js';
 import type { RowReader } from './drafts.js';
 import type { Getter, Picker } from './picker.js';
 import { isSummary } from './run-rows.js';
@@ -115,7 +114,7 @@ function ioRateGetter(
 function useGetter(picker: Picker, field: UsageField): Getter<number> {
   const { table, source, options, style } = picker.context;
   const [coresColumn] = field === 'cpu' ? picker.named(NAMES.cores) : [];
-  const cores = picker.getter(coresColumn, (cell) => parseQuantity(cell, 'cpu', 1, style).value);
+  const cores = picker.getter(coresColumn, (cell) => readAmount(cell, 'cpu', 1, style).value);
   let inPercent = false;
   const parts = columnsOf(picker, field).map((column) => {
     const stated = picker.factor(field, column);
@@ -123,7 +122,7 @@ function useGetter(picker: Picker, field: UsageField): Getter<number> {
     const mayBePercent = field === 'cpu' && stated === undefined && !table.mapped;
     const note = `${quoted(column.label.trim())} was read as cores (--unit cpu=%).`;
     return picker.getter(column, (cell) => {
-      const quantity = parseQuantity(cell, field, factor, style);
+      const quantity = readAmount(cell, field, factor, style);
       inPercent = quantity.factor === PERCENT;
       if (mayBePercent && quantity.factor === 1) style.note(note);
       return quantity.value;

@@ -1,7 +1,7 @@
 import type { ReadOptions } from '../options.js';
 import { ambiguous, FileProblem, quoted } from '../problems.js';
 import { instantReader, type InstantStyle } from '../values/instant.js';
-import { unitFactor } from '../values/units.js';
+import { unitFactor } from '../values/amount.js';
 import { cellOf, property } from './json.js';
 import {
   gapsOf,

@@ -97,6 +97,7 @@ export function cellOf(value: unknown): Cell {
   if (typeof value === 'string' || typeof value === 'number') return value;
   if (value === null || value === undefined) return undefined;
   const flat = Array.isArray(value) && value.every((item) => typeof item !== 'object');
+  if (Array.isArray(value) && Array.isArray(value[0])) return JSON.stringify(value);
   return flat ? value.join(' ') : typeof value === 'boolean' ? String(value) : '(nested)';
 }
 

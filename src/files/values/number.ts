@@ -1,7 +1,4 @@
-import type { ColumnField } from '../options.js';
-import { FileProblem, quoted } from '../problems.js';
 import type { DecimalMark, NumberMark } from './decimal-mark.js';
-import { scaled, unitFactor } from './units.js';
 
 /** How a file writes numbers. */
 export interface NumberStyle {
@@ -26,25 +23,4 @@ export function parseNumber(text: string, { decimal }: NumberStyle): number | un
   const shown = mark ?? (group === '.' ? ',' : group === ',' ? '.' : undefined);
   if (shown !== undefined) decimal.observe(shown as NumberMark, text);
   return Number(`${whole.replaceAll(group!, '')}.${fraction}`);
-}
-
-/** A number in the field's own unit, from `3.1 MB`, `24 %` or a bare number that counts in `factor`. */
-export function parseQuantity(
-  cell: string | number,
-  field: ColumnField,
-  factor: number,
-  style: NumberStyle,
-): { value: number; factor: number } {
-  let amount = typeof cell === 'number' ? cell : parseNumber(cell, style);
-  if (amount === undefined) {
-    // Docker writes the limit after the amount: 20MiB / 2GiB.
-    const [, digits = '', unit = ''] =
-      /^([^/]{0,40}\d)\s*([a-z%]+(?:\/[a-z]+)?)(?:\s*\/\s*\d.*)?$/i.exec(String(cell)) ?? [];
-    factor = unitFactor(field, unit) ?? NaN;
-    amount = parseNumber(digits, style) ?? NaN;
-  }
-  const value = scaled(amount, factor);
-  if (!Number.isFinite(value)) throw new FileProblem(`${quoted(cell)} is not a number`);
-  if (value < 0) throw new FileProblem(`${quoted(cell)} is negative`);
-  return { value: value + 0, factor };
 }

@@ -26,7 +26,7 @@ test('quantities are read as Kubernetes writes them', () => {
     '5n': 5e-9,
   };
   for (const [text, value] of Object.entries(known)) expect(parseQuantity(text)).toBe(value);
-  for (const text of ['', 'm', '-1', '1K', '1mi', '1e999', null]) expect(parseQuantity(text)).toBeUndefined();
+  for (const text of ['', 'm', '-1', '1X', '1mi', '1e999', null]) expect(parseQuantity(text)).toBeUndefined();
   fc.assert(
     fc.property(fc.nat(), (count) => parseQuantity(`${count * 1024}Ki`) === parseQuantity(`${count}Mi`)),
   );
