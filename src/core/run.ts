@@ -66,6 +66,8 @@ export interface Tuple extends Conditions {
   usage?: RunUsage;
   /** How long the run waited in a queue before it started. */
   queuedSeconds?: number;
+  /** How many runs of each kind shared its host, on average. A dispatcher records it. */
+  beside?: Record<string, number>;
 }
 
 export const OUTCOMES = ['ok', 'failed', 'killed', 'timeout'] as const;
@@ -138,6 +140,7 @@ export const TUPLE_FIELDS: FieldChecks<Tuple> = {
     } satisfies FieldChecks<RunUsage>),
   ),
   queuedSeconds: optional(checkNonNegative),
+  beside: optional(record(checkNonNegative)),
 };
 
 const CONDITIONS = fields<Conditions>(CONDITION_FIELDS);

@@ -1,0 +1,59 @@
+/** A normal belief about a few numbers. `covariance` holds its rows one after another. */
+export interface Belief {
+  mean: number[];
+  covariance: number[];
+}
+
+/** A belief, and how much each of its numbers adds to an observation. */
+export type Term = readonly [belief: Belief, loadings: readonly number[]];
+
+export function independent(mean: readonly number[], deviations: readonly number[]): Belief {
+  const covariance = deviations.flatMap((deviation, row) =>
+    deviations.map((_, column) => (row === column ? deviation ** 2 : 0)),
+  );
+  return { mean: [...mean], covariance };
+}
+
+export function meanOf([{ mean }, loadings]: Term): number {
+  let total = 0;
+  for (let index = 0; index < mean.length; index++) total += mean[index]! * loadings[index]!;
+  return total;
+}
+
+export function varianceOf([{ covariance }, loadings]: Term): number {
+  const count = loadings.length;
+  let total = 0;
+  for (let row = 0; row < count; row++)
+    for (let column = 0; column < count; column++)
+      total += loadings[row]! * covariance[row * count + column]! * loadings[column]!;
+  return Math.max(0, total);
+}
+
+/**
+ * The Kalman update of one term of a sum, given the whole sum's `error` and its `variance`. Covariance between terms
+ * is dropped (assumed-density filtering), so the cost does not grow with their number.
+ */
+export function update([{ mean, covariance }, loadings]: Term, error: number, variance: number): void {
+  const count = mean.length;
+  const shared = mean.map((_, row) =>
+    loadings.reduce((total, loading, column) => total + covariance[row * count + column]! * loading, 0),
+  );
+  for (let row = 0; row < count; row++) {
+    mean[row]! += (shared[row]! * error) / variance;
+    for (let column = 0; column < count; column++)
+      covariance[row * count + column]! -= (shared[row]! * shared[column]!) / variance;
+  }
+}
+
+/** The belief after a while, if each number keeps a share of itself and is otherwise drawn anew (Ornstein–Uhlenbeck). */
+export function faded({ mean, covariance }: Belief, kept: number[], variances: number[]): Belief {
+  const count = mean.length;
+  const later = { mean: mean.slice(), covariance: covariance.slice() };
+  for (let row = 0; row < count; row++) {
+    later.mean[row]! *= kept[row]!;
+    for (let column = 0; column < count; column++)
+      later.covariance[row * count + column]! *= kept[row]! * kept[column]!;
+    later.covariance[row * count + row]! += (1 - kept[row]! ** 2) * variances[row]!;
+  }
+  return later;
+}
