@@ -24,6 +24,8 @@ export interface QueuedJobs {
   count?: number;
   /** Seconds from now by which they must be done; negative if overdue. Only replica advice looks at it. */
   deadlineSeconds?: number;
+  /** For delayed jobs, the seconds from now before which they cannot start. List them last, soonest first. */
+  dueSeconds?: number;
 }
 
 /** A job that has started. */
@@ -31,6 +33,8 @@ export interface RunningJob {
   /** For the whole job. Where undefined, the backlog's middle prediction stands in. */
   prediction: Prediction | undefined;
   elapsedSeconds: number;
+  /** The replica that runs it. Name it only if you can choose which replicas stop, and spare those in `advice.keep`. */
+  replica?: string;
 }
 
 /** The work that a pool of workers has before it. */
@@ -40,13 +44,13 @@ export interface Backlog {
   running?: readonly RunningJob[];
   /** What has yet to arrive. Only replica advice looks at it. */
   coming?: ComingJobs;
-  /** The queue lets no more jobs than this run at a time, whatever the number of replicas. */
+  /** The queue lets no more jobs than this run at a time, whatever the number of replicas. 0 if it is paused. */
   maxRunning?: number;
   /** The queue lets no more than `jobs` start in each period of `seconds`, and none for `blockedSeconds`. */
   rateLimit?: { jobs: number; seconds: number; blockedSeconds?: number };
   /**
-   * Where no job has a prediction, replica advice keeps the replicas, and at least one, in place of being undefined.
-   * Without a worker nothing is ever learnt. `queueBacklog` sets it.
+   * Where no job has a prediction, replica advice goes by the length of the queue, in place of being undefined.
+   * `queueBacklog` sets it.
    */
   alwaysAdvise?: boolean;
 }
@@ -73,7 +77,7 @@ export function checkWorkerOptions(options: WorkerOptions): Required<WorkerOptio
 /** A checked backlog, ready to be played through. */
 export interface Work {
   running: DurationCurve[];
-  queued: { prediction: Prediction; curve: DurationCurve; count: number; deadlineSeconds?: number }[];
+  queued: (QueuedJobs & { prediction: Prediction; curve: DurationCurve; count: number })[];
   jobs: number;
   unknownJobs: number;
   workSeconds: number;
@@ -106,10 +110,16 @@ export function workOf(backlog: Backlog): Work | undefined {
     const prediction = predictionOf(job);
     const count = checkInteger('count', job.count ?? 1, 0);
     const deadlineSeconds = ifGiven(job.deadlineSeconds, (value) => checkFinite('deadlineSeconds', value));
+    const dueSeconds = ifGiven(job.dueSeconds, (value) => Math.max(0, checkFinite('dueSeconds', value)));
     const last = merging ? queued.at(-1) : undefined;
-    if (last && last.prediction === prediction && last.deadlineSeconds === deadlineSeconds)
+    if (
+      last &&
+      last.prediction === prediction &&
+      last.deadlineSeconds === deadlineSeconds &&
+      last.dueSeconds === dueSeconds
+    )
       last.count += count;
-    else if (count > 0) queued.push({ prediction, count, deadlineSeconds });
+    else if (count > 0) queued.push({ prediction, count, deadlineSeconds, dueSeconds });
   }
   const running = checkList('running', backlog.running ?? []).map((job) => ({
     prediction: predictionOf(job),

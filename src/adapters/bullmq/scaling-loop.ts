@@ -1,5 +1,9 @@
 import { checkStep } from '../../forecast/arrivals/arrival-model.js';
-import { type ReplicaAdvice, ReplicaAdvisor } from '../../advice/replicas/replica-advisor.js';
+import {
+  ADVISOR_OPTIONS,
+  type ReplicaAdvice,
+  ReplicaAdvisor,
+} from '../../advice/replicas/replica-advisor.js';
 import { checkFunction, checkPositive, ifGiven } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
 import { withTimeout } from '../../core/time.js';
@@ -40,7 +44,10 @@ export class ScalingLoop<Data> {
     ifGiven(options.replicas, (value) => checkFunction('replicas', value));
     const fitting = INTERVALS.findLast((seconds) => seconds <= within / TURNS_PER_DEADLINE);
     this.intervalSeconds = checkStep('intervalSeconds', options.intervalSeconds ?? fitting ?? 1);
-    this.#advisor = new ReplicaAdvisor({ ...options, now: Date.now });
+    this.#advisor = new ReplicaAdvisor({
+      ...Object.fromEntries(ADVISOR_OPTIONS.map((name) => [name, options[name]])),
+      now: Date.now,
+    });
     this.#log = new ArrivalLog(forerun, queue.qualifiedName, this.intervalSeconds);
     [this.#queue, this.#options] = [queue, options];
   }

@@ -9,8 +9,8 @@ export interface ComingJobs {
   arrivals: Pick<ArrivalModel, 'predict' | 'stepSeconds' | 'observedSeconds'>;
   /** How long one takes, or for a mix of jobs the predictions of a sample, such as the latest to arrive. */
   prediction: Prediction | readonly Prediction[] | undefined;
-  /** Each must be done this long after it arrives. */
-  withinSeconds: number;
+  /** Each must be done this long after it arrives. Where kinds differ, a list with one for each prediction. */
+  withinSeconds: number | readonly number[];
 }
 
 /** Checked coming jobs, in seconds from now. */
@@ -34,7 +34,9 @@ export function inflowOf(
   confidence: number,
 ): Inflow | undefined {
   const { arrivals, prediction = [] } = checkObject('coming', coming);
-  const withinSeconds = checkPositive('coming.withinSeconds', coming.withinSeconds);
+  const withinSeconds = Math.min(
+    ...[coming.withinSeconds].flat().map((one) => checkPositive('coming.withinSeconds', one)),
+  );
   const stepSeconds = checkPositive(
     'coming.arrivals.stepSeconds',
     checkObject('coming.arrivals', arrivals).stepSeconds,

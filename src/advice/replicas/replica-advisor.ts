@@ -11,10 +11,12 @@ import {
   invalid,
 } from '../../core/checks.js';
 import { formatDuration, formatPercent } from '../../core/format.js';
+import { checkOptions } from '../../core/options.js';
 import { clamp } from '../../core/statistics.js';
 import { type Backlog, checkWorkerOptions, type Work, type WorkerOptions, workOf } from '../backlog.js';
 import { CapacityPlan } from './capacity-plan.js';
 import { inflowOf } from './coming-jobs.js';
+import { holdOf } from './draining.js';
 import { DeadlineOdds } from './replicas-needed.js';
 import { Stabilizer } from './stabilizer.js';
 import { StartTimes } from '../start-times.js';
@@ -31,11 +33,27 @@ export interface ReplicaAdvisorOptions extends WorkerOptions {
   maxReplicas?: number;
   /** How long a new replica takes to start. Default 0. */
   startupSeconds?: number;
+  /** How long a stopped replica gets to finish its jobs before they are cut. Default 30; Infinity if it always finishes them. */
+  drainSeconds?: number;
   /** A need within this share of the present replicas changes nothing. Default 0.1. */
   tolerance?: number;
   /** It scales down no further than the highest need of this period, unless a forecast says that replicas will idle. Default 300. */
   stabilizationSeconds?: number;
 }
+
+/** The names of the advisor's settings, but for its clock. */
+export const ADVISOR_OPTIONS = [
+  'concurrency',
+  'replicasPerHost',
+  'correlation',
+  'confidence',
+  'minReplicas',
+  'maxReplicas',
+  'startupSeconds',
+  'drainSeconds',
+  'tolerance',
+  'stabilizationSeconds',
+] as const;
 
 /** The state of the pool when advice is asked for. */
 export interface PoolState {
@@ -43,6 +61,8 @@ export interface PoolState {
   replicas: number;
   /** How many of them take jobs. Default: all, or with a forecast those that have had `startupSeconds`. */
   readyReplicas?: number;
+  /** Jobs that one replica runs at a time, where that has turned out to differ from the advisor's setting. */
+  concurrency?: number;
   /** Seconds from now by which the whole backlog must be done. Needed unless queued jobs have their own. */
   deadlineSeconds?: number;
 }
@@ -63,6 +83,10 @@ export interface ReplicaAdvice {
   workSeconds: number;
   /** How many more are expected during a start-up and a deadline. Absent without a forecast. */
   comingJobs?: number;
+  /** The replicas that must not be among those stopped, since a job of theirs might be cut. */
+  keep: string[];
+  /** What it rests on: a forecast of arrivals, the backlog's predictions alone, or for want of those its length. */
+  basis: 'forecast' | 'backlog' | 'queue-length';
   /** A sentence for people. */
   reason: string;
 }
@@ -77,6 +101,7 @@ export class ReplicaAdvisor {
   readonly #starts: StartTimes;
 
   constructor(options: ReplicaAdvisorOptions) {
+    checkOptions('ReplicaAdvisor', options, ['now', ...ADVISOR_OPTIONS]);
     const workers = checkWorkerOptions(options);
     const minReplicas = checkInteger('minReplicas', options.minReplicas ?? 0, 0);
     this.#settings = {
@@ -90,6 +115,10 @@ export class ReplicaAdvisor {
         Math.max(1, minReplicas),
       ),
       startupSeconds: checkNonNegative('startupSeconds', options.startupSeconds ?? 0),
+      drainSeconds:
+        options.drainSeconds === Infinity
+          ? Infinity
+          : checkNonNegative('drainSeconds', options.drainSeconds ?? 30),
     };
     this.#starts = new StartTimes(this.#settings.startupSeconds);
     this.#stabilizer = new Stabilizer(
@@ -104,12 +133,15 @@ export class ReplicaAdvisor {
    * have and at least one, or fall back on queue length.
    */
   advise(backlog: Backlog, pool: PoolState): ReplicaAdvice | undefined {
-    const settings = this.#settings;
+    const slots = checkObject('the pool', pool).concurrency ?? this.#settings.concurrency;
+    const settings = { ...this.#settings, concurrency: checkInteger('concurrency', slots, 1) };
     const { confidence, concurrency, minReplicas, maxReplicas, startupSeconds } = settings;
     const current = checkInteger('replicas', checkObject('the pool', pool).replicas, 0);
     const readyReplicas = ifGiven(pool.readyReplicas, (value) => checkInteger('readyReplicas', value, 0));
     const deadlineSeconds = ifGiven(pool.deadlineSeconds, (value) => checkFinite('deadlineSeconds', value));
     const time = checkTime('the result of now()', settings.now());
+    if (checkObject('the backlog', backlog).maxRunning === 0)
+      return this.advise({ queued: [], running: backlog.running, alwaysAdvise: backlog.alwaysAdvise }, pool);
     const work = workOf(backlog);
     const starts = this.#starts;
     if (!work) {
@@ -141,12 +173,14 @@ export class ReplicaAdvisor {
     const busy = replicasFor(Math.max(running.length, Math.min(1, jobs)));
     const least = clamp(plan?.needed(confidence) ?? 0, busy, useful);
     // A job that will be late anyway is not worth a replica of its own: it gets a new deadline.
-    const grace = coming ? startupSeconds + coming.withinSeconds : 0;
+    const grace = coming ? startupSeconds + Math.min(...[coming.withinSeconds].flat()) : 0;
     const needed = odds.fewest(least, Math.min(replicasFor(jobs), useful), confidence, grace);
     const damped = this.#stabilizer.next(time, current, needed);
     let replicas = clamp(damped.replicas, minReplicas, maxReplicas);
     // A forecast is acted on at once, and lets go of the replicas that it has no use for.
     if (plan) replicas = Math.max(needed, Math.min(replicas, useful, plan.worthKeeping(confidence)));
+    const hold = holdOf(backlog.running ?? [], current, settings.drainSeconds);
+    replicas = clamp(hold.replicas, replicas, maxReplicas);
     const probability = odds.probability(replicas);
 
     const advice = {
@@ -156,6 +190,8 @@ export class ReplicaAdvisor {
       jobs,
       unknownJobs,
       workSeconds,
+      keep: hold.keep,
+      basis: plan ? ('forecast' as const) : ('backlog' as const),
       ...(plan && { comingJobs: plan.expectedJobs }),
     };
     const outOfReach = odds.probability(needed) < confidence;
@@ -165,10 +201,26 @@ export class ReplicaAdvisor {
   #adviseBlind({ queued, running = [] }: Backlog, current: number): ReplicaAdvice {
     const { concurrency, minReplicas, maxReplicas } = this.#settings;
     const jobs = queued.reduce((total, { count = 1 }) => total + count, running.length);
-    const needed = clamp(Math.max(1, Math.ceil(running.length / concurrency)), minReplicas, maxReplicas);
-    const replicas = clamp(current, needed, maxReplicas);
-    const reason = `none of the ${jobs} jobs has a prediction yet, so ${replicas} replicas run until one is learnt`;
-    return { replicas, needed, probability: NaN, jobs, unknownJobs: jobs, workSeconds: NaN, reason };
+    const needed = clamp(
+      Math.ceil(Math.max(running.length, jobs / 2) / concurrency),
+      minReplicas,
+      maxReplicas,
+    );
+    const hold = holdOf(running, current, this.#settings.drainSeconds);
+    const damped = this.#stabilizer.next(this.#settings.now(), current, needed).replicas;
+    const replicas = clamp(Math.max(damped, hold.replicas), minReplicas, maxReplicas);
+    const reason = `none of the ${jobs} jobs has a prediction yet, so ${replicas} replicas follow the length of the queue`;
+    return {
+      replicas,
+      needed,
+      probability: NaN,
+      jobs,
+      unknownJobs: jobs,
+      workSeconds: NaN,
+      keep: hold.keep,
+      basis: 'queue-length',
+      reason,
+    };
   }
 }
 
