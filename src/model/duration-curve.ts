@@ -1,5 +1,6 @@
 import type { Prediction } from './prediction.js';
 import type { TimeLeft } from './time-left.js';
+import { logOddsOf, probabilityOf, SCORE_OF_95, scoreOf } from '../core/distribution.js';
 import { clamp, sum } from '../core/statistics.js';
 
 /** A duration as a function of a standard normal score, which is how durations are made to move together. */
@@ -19,26 +20,8 @@ const SCORES = Array.from(
   (_, index) => index / POINTS_PER_SCORE - WIDEST_SCORE,
 );
 const DENSITIES = SCORES.map((score) => Math.exp((-score * score) / 2));
-export const SCORE_OF_95 = 1.645;
 
-/** Page's cubic for the log odds of the normal distribution function, good to 0.0002 in probability. */
-function logOddsOf(score: number): number {
-  return 1.5976 * score + 0.070566 * score ** 3;
-}
-
-/** The normal quantile, by Newton's method on {@link logOddsOf}. */
-export function scoreOf(q: number): number {
-  const logOdds = Math.log(q / (1 - q));
-  let score = 0;
-  for (let step = 0; step < 8; step++)
-    score -= (logOddsOf(score) - logOdds) / (1.5976 + 0.211698 * score * score);
-  return score;
-}
-
-/** The normal distribution function. */
-export function probabilityOf(score: number): number {
-  return 1 / (1 + Math.exp(-logOddsOf(score)));
-}
+export { probabilityOf, SCORE_OF_95, scoreOf };
 
 export function curveOfScores(at: (score: number) => number): DurationCurve {
   const curve = curveOf(1, at);
