@@ -1,99 +1,132 @@
-import type { QueueEventsOptions } from 'bullmq';
-import type { ReplicaAdvice, ReplicaAdvisorOptions } from '../../advice/replicas/replica-advisor.js';
-import { checkFunction, checkSignal, ifGiven } from '../../core/checks.js';
-import { sleep } from '../../core/time.js';
+import type { QueueEvents } from 'bullmq';
+import { autoscale as autoscaleSource, type Autoscaler } from '../../jobs/autoscale/autoscale.js';
+import { type AutoscaleOptions as SourceOptions, checkAutoscale } from '../../jobs/autoscale/options.js';
+import { type QueueSource, type QueueState, runId } from '../../jobs/autoscale/source.js';
 import type { Forerun } from '../../jobs/forerun.js';
 import { loadPeer } from '../../system/peer.js';
-import type { QueueBacklogOptions } from './backlog.js';
-import type { QueueJob } from './jobs.js';
-import type { BacklogQueue } from './queue-reader.js';
-import { ScalingLoop } from './scaling-loop.js';
+import { checkQueue, defaultName, type QueueJob, type StoredJob } from './jobs.js';
+import { type BacklogQueue, type BullJob, readQueue, sourceJob } from './source.js';
 
 /** What {@link autoscale} uses of a BullMQ `Queue`. */
 export interface ScaledQueue<Data = unknown> extends BacklogQueue<Data> {
   qualifiedName: string;
   opts: { connection?: unknown; prefix?: string };
-  getJob(id: string): Promise<QueueJob<Data> | undefined>;
-  getWorkersCount(): Promise<number>;
+  getJob(id: string): Promise<StoredJob<Data> | undefined>;
+  getWorkers(): Promise<Record<string, string>[]>;
 }
 
 /** Settings of {@link autoscale}. */
-export interface AutoscaleOptions<Data = unknown>
-  extends QueueBacklogOptions<Data>, Omit<ReplicaAdvisorOptions, 'now'> {
-  /** Each job is to be done this long after it was added, or after its own delay. */
-  withinSeconds: number;
-  /**
-   * Sets the number of replicas, without waiting for them to start. It is called at first and on each change, and
-   * again at the next turn if it fails. Leave it out when something else, such as KEDA, acts on the advice.
-   */
-  scaleTo?: (replicas: number, options: { signal: AbortSignal }) => unknown;
-  /** How many replicas there are, starting ones included. By default the advice is taken to have been followed. */
-  replicas?: () => number | Promise<number>;
-  /** The time between turns, and the step of the forecast. Default: about a tenth of `withinSeconds`, from 1 to 10. */
-  intervalSeconds?: number;
-  /** Hears the advice of every turn. */
-  onAdvice?: (advice: ReplicaAdvice) => void;
-  /** Closes the autoscaler. */
-  signal?: AbortSignal;
-}
+export type AutoscaleOptions<Data = unknown> = SourceOptions<QueueJob<Data>>;
 
-/** A running {@link autoscale} loop. */
-export interface Autoscaler {
-  /** The latest advice. Undefined while the queue cannot be read, and once closed. */
-  readonly advice: ReplicaAdvice | undefined;
-  /** Stops the loop and saves what it learnt. The replicas stay as they are, and the queue stays open. */
-  close(): Promise<void>;
-}
+type Retries = { maxRetriesPerRequest?: number | null };
 
-/** A turn comes this share of a step after the step begins, so that it sees the jobs of a cron that fired then. */
-const TURN_DELAY = 0.1;
+/** Finished jobs are read in pages that double from this size, since most turns have few. */
+const FIRST_PAGE = 16;
+/** The most jobs that are followed from their start at a time, and that are taken up in one turn. */
+const MOST_FOLLOWED = 500;
 
-/**
- * Scales a queue's workers ahead of their work, until it is closed. It learns when jobs arrive, keeps that in the
- * store, and advises for the jobs that wait and those to come. Run one for each queue, and wrap the workers'
- * processor in `withForerun`. It resolves after the first turn. Trouble is a warning: without Redis the replicas
- * stay as they are, and without the store they stay, and are at least one, while there are jobs.
- */
+/** Scales the workers of a BullMQ 5 or 6 queue, as `autoscale` from `forerun` does for any queue. */
 export async function autoscale<Data>(
   forerun: Forerun,
   queue: ScaledQueue<Data>,
   options: AutoscaleOptions<Data>,
 ): Promise<Autoscaler> {
-  const loop = new ScalingLoop(forerun, queue, options);
-  ifGiven(options.onAdvice, (value) => checkFunction('onAdvice', value));
-  const { QueueEvents } = await loadPeer<typeof import('bullmq')>('bullmq', 'autoscale');
-  const outer = checkSignal(options.signal);
-  outer?.throwIfAborted();
-
-  const { connection, prefix } = queue.opts as QueueEventsOptions;
-  const events = new QueueEvents(queue.name, { connection, prefix });
-  events.on('waiting', ({ jobId }) => loop.arrived(jobId));
-  events.on('error', (error) => loop.lostEvents(error));
-  const stopping = new AbortController();
-  const { signal } = stopping;
-  const first = loop.turn(signal);
-
-  async function run(): Promise<void> {
-    const stepMs = 1000 * loop.intervalSeconds;
-    for (await first; !signal.aborted; await loop.turn(signal)) {
-      const waitMs = stepMs - (Date.now() % stepMs) + TURN_DELAY * stepMs;
-      await sleep(waitMs / 1000, signal).catch(() => undefined);
-    }
-    loop.advice = undefined;
-    outer?.removeEventListener('abort', stop);
-    await Promise.all([loop.save(Infinity), events.close().catch(() => undefined)]);
+  checkQueue(queue, 'getJob');
+  checkAutoscale(options);
+  const source = new BullSource(queue, eventsOf(queue, await loadPeer('bullmq', 'autoscale')));
+  try {
+    return await autoscaleSource(forerun, source, { ...options, name: options.name ?? defaultName });
+  } catch (error) {
+    await source.close();
+    throw error;
   }
-  const stop = (): void => stopping.abort();
-  outer?.addEventListener('abort', stop);
-  const ended = run();
-  await first;
-  return {
-    get advice() {
-      return loop.advice;
-    },
-    close() {
-      stop();
-      return ended;
-    },
-  };
+}
+
+/** Events need a connection of their own, to the same backend, on which a call may wait for ever. */
+function eventsOf(queue: ScaledQueue, driver: typeof import('bullmq')): QueueEvents {
+  let connection = queue.opts.connection as { options?: Retries; duplicate?(options: object): object } & Retries;
+  // BullMQ makes a copy of an ioredis instance, so this one never connects.
+  if (connection?.options?.maxRetriesPerRequest)
+    connection = connection.duplicate!({ maxRetriesPerRequest: null, lazyConnect: true });
+  else if (connection?.maxRetriesPerRequest) connection = { ...connection, maxRetriesPerRequest: null };
+  const { backendFactory } = queue as { backendFactory?: never };
+  return new driver.QueueEvents(queue.name, { prefix: queue.opts.prefix, connection: connection as never }, backendFactory);
+}
+
+/** Events tell when jobs arrive, and how long those took that are removed as soon as they end. */
+class BullSource<Data> implements QueueSource<BullJob<Data>> {
+  readonly name: string;
+  /** Undefined while events may be missed. */
+  #heardSince: number | undefined;
+  #readyTimes: number[] = [];
+  #leadMs = 0;
+  readonly #started = new Map<string, { time: number; job: Promise<StoredJob<Data> | undefined> }>();
+  #ended: Promise<BullJob<Data> | undefined>[] = [];
+
+  constructor(
+    private readonly queue: ScaledQueue<Data>,
+    private readonly events: QueueEvents,
+  ) {
+    this.name = queue.qualifiedName;
+    events.on('error', () => (this.#heardSince = undefined));
+    // A delayed job has no other event until a worker moves it on, and then it must not count again.
+    events.on('waiting', ({ prev }) => prev === 'delayed' || this.#readyTimes.push(Date.now()));
+    events.on('delayed', ({ delay: dueAt }) => {
+      if (dueAt <= Date.now() + this.#leadMs) this.#readyTimes.push(Math.max(Date.now(), Number(dueAt)));
+    });
+    events.on('active', ({ jobId }, eventId) => {
+      if (this.#ended.length >= MOST_FOLLOWED) return;
+      if (this.#started.size >= MOST_FOLLOWED) this.#started.delete(this.#started.keys().next().value!);
+      this.#started.set(jobId, { time: timeOf(eventId), job: queue.getJob(jobId).catch(() => undefined) });
+    });
+    events.on('completed', ({ jobId }, eventId) => {
+      const started = this.#started.get(jobId);
+      if (!started) return;
+      this.#started.delete(jobId);
+      const ms = timeOf(eventId) - started.time;
+      this.#ended.push(started.job.then((job) => job?.processedOn ? sourceJob(job, { finishedAt: job.processedOn + ms }) : undefined));
+    });
+  }
+
+  async read(asked: { limit: number; dueBy: Date }): Promise<QueueState<BullJob<Data>>> {
+    const state = await readQueue(this.queue, asked);
+    // Where CLIENT LIST is forbidden it fails, and where it is unknown it gives one worker without a raw name.
+    const workers = await this.queue.getWorkers().catch(() => undefined);
+    return { ...state, workers: workers?.every(({ rawname }) => rawname) ? workers.length : undefined };
+  }
+
+  async finished({ since, limit }: { since: Date; limit: number }): Promise<BullJob<Data>[]> {
+    const heard = (await Promise.all(this.#ended.splice(0))).filter((job) => job !== undefined);
+    const jobs = new Map(heard.map((job) => [runId(job), job]));
+    for (const state of ['completed', 'failed'] as const) {
+      for (let from = 0, to = FIRST_PAGE; from < limit; [from, to] = [to, Math.min(2 * to, limit)]) {
+        const page = await this.queue.getJobs([state], from, to - 1, false);
+        const recent = page.filter((job) => job?.finishedOn !== undefined && job.finishedOn >= +since);
+        for (const job of recent.filter(({ processedOn }) => processedOn)) {
+          const finished = sourceJob(job, { failed: state === 'failed' });
+          jobs.set(runId(finished), finished);
+        }
+        if (recent.length < to - from) break;
+      }
+    }
+    return [...jobs.values()];
+  }
+
+  async arrived({ from, to, leadSeconds }: { from: Date; to: Date; leadSeconds: number }): Promise<number | undefined> {
+    const count = this.#readyTimes.filter((time) => time >= +from && time < +to).length;
+    this.#readyTimes = this.#readyTimes.filter((time) => time >= +to);
+    this.#leadMs = 1000 * leadSeconds;
+    await this.events.waitUntilReady();
+    this.#heardSince ??= Date.now();
+    return this.#heardSince <= +from ? count : undefined;
+  }
+
+  close(): Promise<void> {
+    return this.events.close();
+  }
+}
+
+/** In Redis an event's id starts with its time, which holds even if this process was slow to hear it. */
+function timeOf(eventId: string): number {
+  return eventId.includes('-') ? parseInt(eventId, 10) : Date.now();
 }

@@ -1,9 +1,11 @@
-import { checkInteger, checkObject, checkPositive, invalid } from '../../core/checks.js';
+import { checkInteger, checkPositive, invalid } from '../../core/checks.js';
 import { codeOf, ForerunError } from '../../core/errors.js';
 import type { Forerun } from '../../jobs/forerun.js';
 import type { Ticket } from '../../jobs/ticket.js';
 import { withTimeout } from '../../core/time.js';
-import type { Described, StartedJob } from './jobs.js';
+import { checkOptions } from '../../core/options.js';
+import type { Described } from '../../jobs/autoscale/source.js';
+import type { StartedJob } from './jobs.js';
 
 /** When a contended worker hands a job back to the queue. */
 export interface DeferOptions {
@@ -20,7 +22,7 @@ const PATIENCE_SECONDS = 1;
 const REDIS_SECONDS = 10;
 
 export function checkDeferOptions(options: DeferOptions): Required<DeferOptions> {
-  const { slowdown = 1.5, seconds = 5, times = 3 } = checkObject('defer', options);
+  const { slowdown = 1.5, seconds = 5, times = 3 } = checkOptions('defer', options, ['slowdown', 'seconds', 'times']);
   if (checkPositive('defer.slowdown', slowdown) <= 1) throw invalid('defer.slowdown', 'above 1', slowdown);
   return {
     slowdown,

@@ -3,10 +3,10 @@
  *
  * @module forerun/bullmq
  */
-export { autoscale, type AutoscaleOptions, type Autoscaler, type ScaledQueue } from './autoscale.js';
-export { queueBacklog, type QueueBacklogOptions } from './backlog.js';
+export { autoscale, type AutoscaleOptions, type ScaledQueue } from './autoscale.js';
+export type { Autoscaler } from '../../jobs/autoscale/autoscale.js';
 export type { DeferOptions } from './defer.js';
-export type { JobDescription, QueueJob, StartedJob } from './jobs.js';
+export type { JobDescription, QueueJob, StartedJob, StoredJob } from './jobs.js';
 export {
   type PlacedQueue,
   placeInQueue,
@@ -17,4 +17,4 @@ export {
 export { type PriorityQueue, shortJobsFirst, type ShortJobsFirstOptions } from './priority.js';
 export { type ProcessorOptions, withForerun } from './processor.js';
 export type { PredictedProgress } from './progress.js';
-export type { BacklogQueue } from './queue-reader.js';
+export { type BacklogQueue, queueBacklog, type QueueBacklogOptions } from './source.js';

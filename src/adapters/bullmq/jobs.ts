@@ -1,6 +1,5 @@
-import { checkFunction, checkName, checkObject, invalid } from '../../core/checks.js';
-import { checkConditions, CONDITION_FIELDS, type Conditions } from '../../core/run.js';
-import type { Forerun } from '../../jobs/forerun.js';
+import { invalid } from '../../core/checks.js';
+import type { JobReaders } from '../../jobs/autoscale/source.js';
 
 /** What is known of a BullMQ job wherever it is: about to be added, waiting or running. */
 export interface QueueJob<Data = unknown> {
@@ -12,6 +11,8 @@ export interface QueueJob<Data = unknown> {
 /** What is used of a BullMQ `Job` inside a processor. */
 export interface StartedJob<Data = unknown> extends QueueJob<Data> {
   id?: string;
+  timestamp?: number;
+  opts?: { delay?: number };
   processedOn?: number;
   attemptsStarted: number;
   attemptsMade: number;
@@ -20,54 +21,28 @@ export interface StartedJob<Data = unknown> extends QueueJob<Data> {
   moveToDelayed(time: number, token?: string): Promise<void>;
 }
 
+/** What is used of a BullMQ `Job` that is read from its queue. */
+export interface StoredJob<Data = unknown> extends QueueJob<Data> {
+  id?: string;
+  timestamp: number;
+  opts: { delay?: number };
+  delay?: number;
+  attemptsStarted?: number;
+  processedBy?: string;
+  processedOn?: number;
+  finishedOn?: number;
+}
+
 /** How forerun sees a queue's jobs. Give workers, producers and the autoscaler the same one. */
-export interface JobDescription<Data = unknown> {
-  /** Jobs of one name share a history. Default: `queueName/name`. */
-  name?: (job: QueueJob<Data>) => string;
-  /** The size of the job's input, in any one unit. */
-  size?: (job: QueueJob<Data>) => number | undefined;
-  /** Your own features. */
-  signals?: (job: QueueJob<Data>) => Record<string, number> | undefined;
-  /** What kind of job it is: its codec, customer or branch. */
-  labels?: (job: QueueJob<Data>) => Record<string, string> | undefined;
-  /** The time limit that your processor gives it. */
-  limitSeconds?: (job: QueueJob<Data>) => number | undefined;
-  /** Jobs with the same value are steps of one execution of a pipeline. */
-  execution?: (job: QueueJob<Data>) => string | undefined;
+export type JobDescription<Data = unknown> = JobReaders<QueueJob<Data>>;
+
+export function defaultName({ queueName, name }: QueueJob): string {
+  return `${queueName}/${name}`;
 }
 
-/** The conditions of a run that can be told from a queued job. The others are known only once it starts. */
-type JobConditions = Omit<Conditions, (typeof KNOWN_AT_START)[number]>;
-const KNOWN_AT_START = ['time', 'host', 'probe'] as const;
-const JOB_FIELDS = Object.keys(CONDITION_FIELDS).filter(
-  (field) => !(KNOWN_AT_START as readonly string[]).includes(field),
-) as (keyof JobConditions)[];
-
-export interface Described extends JobConditions {
-  name: string;
-}
-
-/** A checked copy. */
-export function checkDescribed(described: Described): Described {
-  return { ...checkConditions(described), name: checkName('job', described.name) };
-}
-
-export function describer<Data>(options: JobDescription<Data>): (job: QueueJob<Data>) => Described {
-  const { name = (job: QueueJob) => `${job.queueName}/${job.name}` } = checkObject('options', options);
-  checkFunction('name', name);
-  const readers = JOB_FIELDS.flatMap((field) => {
-    const read: ((job: QueueJob<Data>) => unknown) | undefined = options[field];
-    return read === undefined ? [] : [[field, checkFunction(field, read)] as const];
-  });
-  return (job) => ({
-    name: name(job),
-    ...Object.fromEntries(readers.map(([field, read]) => [field, read(job)])),
-  });
-}
-
-export function checkForerun(forerun: Forerun): void {
-  if (typeof forerun?.predict !== 'function')
-    throw invalid('forerun', 'the result of await Forerun.open()', forerun);
+/** When the job was added, plus its own delay. */
+export function readyAtOf({ timestamp = NaN, opts }: Pick<StartedJob, 'timestamp' | 'opts'>): number {
+  return timestamp + (opts?.delay ?? 0);
 }
 
 export function checkQueue<Queue>(queue: Queue, method: keyof Queue): void {

@@ -3,13 +3,14 @@ import { playBacklog } from '../../advice/play-backlog.js';
 import { checkCount, checkText, ifGiven } from '../../core/checks.js';
 import { quantile } from '../../core/statistics.js';
 import type { Forerun } from '../../jobs/forerun.js';
-import type { QueueBacklogOptions } from './backlog.js';
-import { checkQueue, type QueueJob } from './jobs.js';
-import { type BacklogQueue, QUEUED_STATES, type QueuedState, QueueReader } from './queue-reader.js';
+import { checkOptions } from '../../core/options.js';
+import { READ_OPTIONS } from '../../jobs/autoscale/queue-reader.js';
+import { checkQueue, type StoredJob } from './jobs.js';
+import { type BacklogQueue, countIn, type QueueBacklogOptions, QUEUED_STATES, type QueuedState, readerOf, sourceJob } from './source.js';
 
 /** What {@link placeInQueue} uses of a BullMQ `Queue`. */
 export interface PlacedQueue<Data = unknown> extends BacklogQueue<Data> {
-  getJob(id: string): Promise<QueueJob<Data> | undefined>;
+  getJob(id: string): Promise<StoredJob<Data> | undefined>;
   getRanges(
     states: ('waiting' | 'prioritized' | 'delayed')[],
     start: number,
@@ -17,12 +18,11 @@ export interface PlacedQueue<Data = unknown> extends BacklogQueue<Data> {
     oldestFirst: boolean,
   ): Promise<string[]>;
   getWorkersCount(): Promise<number>;
-  isPaused(): Promise<boolean>;
 }
 
 /** Settings of {@link placeInQueue}. */
 export interface PlaceOptions<Data = unknown>
-  extends Omit<QueueBacklogOptions<Data>, 'withinSeconds'>, WorkerOptions {
+  extends Omit<QueueBacklogOptions<Data>, 'withinSeconds' | 'canSpare'>, WorkerOptions {
   /** By default the workers that are connected, which is always 1 where Redis lacks `CLIENT LIST`. */
   replicas?: number;
 }
@@ -57,37 +57,40 @@ export async function placeInQueue<Data>(
   jobId: string,
   options: PlaceOptions<Data> = {},
 ): Promise<QueuePlace | undefined> {
-  const reader = new QueueReader(forerun, queue, options);
+  checkOptions('placeInQueue', options, [...READ_OPTIONS, 'replicas', 'concurrency', 'replicasPerHost', 'correlation']);
+  const ahead: Partial<Record<QueuedState, number>> = {};
+  const reader = readerOf(forerun, queue, options, ahead);
   checkQueue(queue, 'getRanges');
   checkText('jobId', jobId);
   const workers = checkWorkerOptions(options);
   const givenReplicas = ifGiven(options.replicas, (value) => checkCount('replicas', value));
 
-  /** How many jobs of each state run before it. Ids are paged from the back, as jobs move forward meanwhile. */
-  async function findAhead(signal: AbortSignal): Promise<Partial<Record<QueuedState, number>> | undefined> {
-    const ahead: Partial<Record<QueuedState, number>> = {};
+  /** Counts the jobs of each state that run before it. Ids are paged from the back, as jobs move forward meanwhile. */
+  async function findAhead(signal: AbortSignal): Promise<boolean> {
     for (const state of QUEUED_STATES) {
-      const count = await reader.count(state);
+      const count = await countIn(queue, state);
       for (let end = count; end > 0; end -= IDS_PER_PAGE) {
         signal.throwIfAborted();
         const start = Math.max(0, end - IDS_PER_PAGE);
         const index = (await queue.getRanges([state], start, end - 1, true)).indexOf(jobId);
-        if (index >= 0) return { ...ahead, [state]: start + index };
+        if (index < 0) continue;
+        ahead[state] = start + index;
+        return true;
       }
       ahead[state] = count;
     }
-    return undefined;
+    return false;
   }
 
-  return reader.read(async (predict, signal) => {
+  return reader.inTime('The queue or the store', async (signal) => {
     const job = await queue.getJob(jobId);
-    const ahead = job && (await findAhead(signal));
-    if (!job || !ahead) return undefined;
+    if (!job || !(await findAhead(signal))) return undefined;
     const place = Object.values(ahead).reduce((total, count) => total + count, 1);
     const replicas = givenReplicas ?? (await queue.getWorkersCount());
     if (replicas === 0 || (await queue.isPaused())) return { place };
-    const prediction = await predict(reader.describe(job));
-    const backlog = await reader.backlog(predict, (state) => ahead[state] ?? 0);
+    const predict = reader.predictor(signal);
+    const prediction = await predict(reader.describe(sourceJob(job)));
+    const backlog = await reader.backlog(await reader.read(0, signal), predict);
     const times = timesOfLast({ ...backlog, queued: [...backlog.queued, { prediction }] }, workers, replicas);
     if (!times) return { place };
     return prediction ? { place, ...times } : { place, start: times.start };

@@ -4,7 +4,9 @@ import type { Forerun } from '../../jobs/forerun.js';
 import { Notices } from '../../core/notices.js';
 import type { Prediction } from '../../model/prediction.js';
 import { withTimeout } from '../../core/time.js';
-import { checkForerun, checkQueue, describer, type JobDescription } from './jobs.js';
+import { checkOptions } from '../../core/options.js';
+import { checkForerun, describer, JOB_READERS } from '../../jobs/autoscale/source.js';
+import { checkQueue, defaultName, type JobDescription } from './jobs.js';
 
 /** What {@link shortJobsFirst} uses of a BullMQ `Queue`. */
 export interface PriorityQueue {
@@ -35,7 +37,8 @@ export function shortJobsFirst<Queue extends PriorityQueue>(
 ): Queue['add'] {
   checkForerun(forerun);
   checkQueue(queue, 'add');
-  const describe = describer(options);
+  checkOptions('shortJobsFirst', options, [...JOB_READERS, 'timeoutSeconds', 'onWarning']);
+  const describe = describer(options, defaultName);
   const timeoutSeconds = checkPositive('timeoutSeconds', options.timeoutSeconds ?? 2);
   const notices = new Notices(options.onWarning);
   const tooSlow = (): Error =>

@@ -7,7 +7,9 @@ import { loadPeer } from '../../system/peer.js';
 import { checkTuple, type Outcome, type RunUsage } from '../../core/run.js';
 import type { Prediction } from '../../model/prediction.js';
 import { checkDeferOptions, type DeferOptions, putOff, shouldDefer } from './defer.js';
-import { checkForerun, describer, type JobDescription, type QueueJob, type StartedJob } from './jobs.js';
+import { checkOptions } from '../../core/options.js';
+import { checkForerun, describer, JOB_READERS, runId } from '../../jobs/autoscale/source.js';
+import { defaultName, type JobDescription, type QueueJob, readyAtOf, type StartedJob } from './jobs.js';
 import { reportProgress } from './progress.js';
 
 /** Settings of {@link withForerun}. */
@@ -26,8 +28,6 @@ export interface ProcessorOptions<Data = unknown> extends JobDescription<Data> {
 const HANDED_BACK = ['DelayedError', 'WaitingError', 'WaitingChildrenError', 'RateLimitError'];
 /** A job that fails after this share of its limit has timed out. Timers can fire a little early. */
 const AT_LIMIT = 0.99;
-/** Leaves room in a run's id for the rest. */
-const LONGEST_JOB_ID = 300;
 
 /**
  * Wraps a processor so that every job is predicted, reports its progress and is learnt. The processor's result and
@@ -46,7 +46,8 @@ export function withForerun<Job extends StartedJob, Result>(
 ): (job: Job, token?: string, signal?: AbortSignal) => Promise<Result> {
   checkForerun(forerun);
   checkFunction('processor', processor);
-  const describe = describer(options);
+  checkOptions('withForerun', options, [...JOB_READERS, 'progressSeconds', 'defer', 'usage', 'onWarning']);
+  const describe = describer(options, defaultName);
   const { progressSeconds = 1, defer = false } = options;
   if (progressSeconds !== false) checkPositive('progressSeconds', progressSeconds);
   const deferring = defer === false ? undefined : checkDeferOptions(defer === true ? {} : defer);
@@ -60,8 +61,10 @@ export function withForerun<Job extends StartedJob, Result>(
     try {
       const described = describe(job);
       const { name, ...known } = described;
-      const id = `${job.id?.slice(0, LONGEST_JOB_ID)}:${job.attemptsStarted}:${job.processedOn}`;
-      ticket = await forerun.start(name, { ...known, id });
+      const id = runId({ id: job.id, attempt: job.attemptsStarted, startedAt: job.processedOn });
+      const waitedMs = Number(job.processedOn) - readyAtOf(job);
+      const queuedSeconds = Number.isFinite(waitedMs) ? Math.max(0, waitedMs) / 1000 : undefined;
+      ticket = await forerun.start(name, { ...known, id, queuedSeconds });
       if (!deferring || !(await shouldDefer(forerun, job, ticket, described, deferring))) return ticket;
       await putOff(job, deferring.seconds, token);
       forerun.abandon(ticket);

@@ -1,0 +1,135 @@
+import type { Backlog } from '../../advice/backlog.js';
+import { clamp } from '../../core/statistics.js';
+import { checkOptions } from '../../core/options.js';
+import { QueueReader, READ_OPTIONS, type ReadQueueOptions } from '../../jobs/autoscale/queue-reader.js';
+import type { QueueSource, QueueState, SourceJob } from '../../jobs/autoscale/source.js';
+import type { Forerun } from '../../jobs/forerun.js';
+import { checkQueue, defaultName, type QueueJob, readyAtOf, type StoredJob } from './jobs.js';
+
+/** What {@link queueBacklog} uses of a BullMQ `Queue`. */
+export interface BacklogQueue<Data = unknown> {
+  name: string;
+  getJobs(
+    states: ('active' | 'waiting' | 'prioritized' | 'delayed' | 'completed' | 'failed')[],
+    start: number,
+    end: number,
+    oldestFirst: boolean,
+  ): Promise<StoredJob<Data>[]>;
+  getWaitingCount(): Promise<number>;
+  getPrioritizedCount(): Promise<number>;
+  getDelayedCount(dueBy?: number): Promise<number>;
+  isPaused(): Promise<boolean>;
+  getGlobalConcurrency?(): Promise<number | null>;
+  getGlobalRateLimit?(): Promise<{ max: number; duration: number } | null>;
+  getRateLimitTtl?(maxJobs?: number): Promise<number>;
+}
+
+/** Settings of {@link queueBacklog}. */
+export type QueueBacklogOptions<Data = unknown> = ReadQueueOptions<QueueJob<Data>>;
+
+/** A BullMQ job that also has the fields of a source's job. */
+export type BullJob<Data> = QueueJob<Data> & SourceJob;
+
+/** The states of jobs that wait for a worker, in the order in which they run. Of delayed jobs, only the due ones. */
+export const QUEUED_STATES = ['waiting', 'delayed', 'prioritized'] as const;
+export type QueuedState = (typeof QUEUED_STATES)[number];
+
+/** A delayed job's score in Redis is its due time times this, plus its place among those of that millisecond. */
+const SCORES_PER_MS = 4096;
+
+interface RedisQueue {
+  client: Promise<{ zcount(key: string, min: number, max: string): Promise<number> }>;
+  toKey(type: string): string;
+}
+
+/**
+ * The running and waiting jobs of a queue with their predictions, and its global concurrency and rate limit, for
+ * `ReplicaAdvisor` and `predictBacklog`. Delayed jobs count once they are due: only a worker moves them on, so a pool
+ * scaled to zero would never see them.
+ */
+export async function queueBacklog<Data>(
+  forerun: Forerun,
+  queue: BacklogQueue<Data>,
+  options: QueueBacklogOptions<Data> = {},
+): Promise<Backlog> {
+  const reader = readerOf(forerun, queue, checkOptions('queueBacklog', options, READ_OPTIONS));
+  const work = async (signal: AbortSignal): Promise<Backlog> =>
+    reader.backlog(await reader.read(0, signal), reader.predictor(signal));
+  return reader.inTime('The queue or the store', work, options.signal);
+}
+
+/** With `counts`, it reads only so many jobs of each state. */
+export function readerOf<Data>(
+  forerun: Forerun,
+  queue: BacklogQueue<Data>,
+  options: QueueBacklogOptions<Data>,
+  counts?: Partial<Record<QueuedState, number>>,
+): QueueReader<BullJob<Data>> {
+  checkQueue(queue, 'getJobs');
+  const source: QueueSource<BullJob<Data>> = { name: queue.name, read: (asked) => readQueue(queue, asked, counts) };
+  return new QueueReader(forerun, source, { ...options, name: options.name ?? defaultName });
+}
+
+export function sourceJob<Data>(job: StoredJob<Data>, more?: Partial<SourceJob>): BullJob<Data> {
+  const { id = '', processedOn, finishedOn: finishedAt, attemptsStarted: attempt, processedBy: replica } = job;
+  const times = { readyAt: readyAtOf(job), startedAt: processedOn ?? Date.now(), finishedAt };
+  return Object.assign(job, { id, ...times, attempt, replica }, more as object);
+}
+
+export async function countIn(queue: BacklogQueue, state: QueuedState, dueBy = Date.now()): Promise<number> {
+  if (state !== 'delayed') return state === 'waiting' ? queue.getWaitingCount() : queue.getPrioritizedCount();
+  if (queue.getDelayedCount.length > 0) return queue.getDelayedCount(dueBy);
+  // BullMQ 5 counts all delayed jobs, however far off.
+  const redis = queue as unknown as RedisQueue;
+  return (await redis.client).zcount(redis.toKey('delayed'), 0, `(${(dueBy + 1) * SCORES_PER_MS}`);
+}
+
+export async function readQueue<Data>(
+  queue: BacklogQueue<Data>,
+  { limit, dueBy }: { limit: number; dueBy: Date },
+  counts?: Partial<Record<QueuedState, number>>,
+): Promise<QueueState<BullJob<Data>>> {
+  const now = Date.now();
+  // A job that is removed meanwhile leaves a hole in the list.
+  const jobsIn = async (state: QueuedState | 'active', first: number, last: number): Promise<StoredJob<Data>[]> =>
+    (await queue.getJobs([state], first, last, true)).filter(Boolean);
+  const countOf = async (state: QueuedState, by = now): Promise<number> => (counts ? (counts[state] ?? 0) : countIn(queue, state, by));
+  const stretch = async (state: QueuedState, from: number, to: number, read = (job: StoredJob<Data>): BullJob<Data> => sourceJob(job)): Promise<{ jobs: BullJob<Data>[]; count: number }> => {
+    const unread = Math.max(0, to - from - limit);
+    const head = to > from ? await jobsIn(state, from, to - unread - 1) : [];
+    const last = unread > 0 ? await jobsIn(state, to - 1, to - 1) : [];
+    return { jobs: [...head, ...last].map(read), count: head.length + unread };
+  };
+  // A job does not say when a retry is due, so its own times are held to what its place in the list shows.
+  const dueWithin = (from: number, to: number) => (job: StoredJob<Data>): BullJob<Data> =>
+    sourceJob(job, { readyAt: clamp((job.processedOn ?? job.timestamp) + (job.delay || job.opts.delay || 0), from, to) });
+
+  // In the order in which jobs move, so that one which moves meanwhile is counted twice rather than missed.
+  const [dueNow, dueSoon] = await Promise.all([countOf('delayed'), countOf('delayed', +dueBy)]);
+  const soon = await stretch('delayed', dueNow, dueSoon, dueWithin(now, +dueBy));
+  const due = await stretch('delayed', 0, dueNow, dueWithin(0, Math.min(now, +dueBy)));
+  const waiting = await stretch('waiting', 0, await countOf('waiting'));
+  const prioritized = await stretch('prioritized', 0, await countOf('prioritized'));
+  const [active, paused, concurrency, rate] = await Promise.all([
+    jobsIn('active', 0, -1),
+    queue.isPaused(),
+    queue.getGlobalConcurrency?.(),
+    queue.getGlobalRateLimit?.(),
+  ]);
+  const blockedSeconds = Math.max(0, (await queue.getRateLimitTtl?.(rate?.max)) ?? 0) / 1000;
+  const stretches = [waiting, due, prioritized];
+  return {
+    waiting: stretches.flatMap(({ jobs }) => jobs),
+    waitingCount: stretches.reduce((total, { count }) => total + count, 0),
+    delayed: soon.jobs,
+    delayedCount: soon.count,
+    running: active.map((job) => sourceJob(job)),
+    paused,
+    // A worker's own limiter shows only while it holds jobs back.
+    throttled: blockedSeconds > 0,
+    ...(concurrency && concurrency >= 1 && { maxRunning: Math.ceil(concurrency) }),
+    ...(rate && rate.max >= 1 && rate.duration > 0 && {
+      rateLimit: { jobs: Math.ceil(rate.max), seconds: rate.duration / 1000, blockedSeconds },
+    }),
+  };
+}

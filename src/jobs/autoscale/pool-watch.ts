@@ -1,0 +1,85 @@
+/** What one turn showed of a pool. */
+export interface PoolSighting {
+  time: number;
+  /** How many replicas there should be, starting ones included. */
+  replicas: number;
+  /** How many workers are connected, if the queue can tell. */
+  workers: number | undefined;
+  /** The jobs that hold a worker. */
+  jobs: { startedAt: number; replica?: string }[];
+  /** Jobs have been waiting for a while, and nothing but a lack of workers holds them back. */
+  saturated: boolean;
+}
+
+/** What a pool can really do. */
+export interface PoolCapacity {
+  concurrency: number;
+  /** How many replicas take jobs, where the queue shows it. */
+  readyReplicas: number | undefined;
+  /** Those that have had time to start, and take no jobs. */
+  missing: number;
+  /** Those of the missing that were there before, and have been gone for as long as a start may take. */
+  dead: number;
+}
+
+/** Once a replica has been seen to run so many jobs at once, it is believed able to for this long. */
+const PROOF_MS = 3_600_000;
+
+/**
+ * Works out a pool's capacity from its queue. The jobs that run at once give a lower bound on a replica's concurrency.
+ * While jobs wait every slot is taken, so then they give an upper bound too, and show how many replicas are at work.
+ */
+export class PoolWatch {
+  /** The turns of the last `patienceMs`, and the one before them. */
+  readonly #recent: (Omit<PoolSighting, 'jobs'> & { running: number })[] = [];
+  /** Jobs that started before this may be on replicas that have since been stopped or have died. */
+  #shrankAt = -Infinity;
+  #proved = { concurrency: 1, time: -Infinity };
+  #mostWorkers = 0;
+  /** Behind some proxies a queue lists no workers. Undefined until a worker is listed, or a job starts without one. */
+  #listsWorkers: boolean | undefined;
+
+  /** @param patienceMs - How long a replica may take to start before it counts as missing. */
+  constructor(
+    public concurrency: number,
+    private readonly patienceMs: number,
+  ) {}
+
+  see({ jobs, ...sighting }: PoolSighting): PoolCapacity {
+    const { time, replicas } = sighting;
+    const [recent, last] = [this.#recent, this.#recent.at(-1)];
+    if (sighting.workers) this.#listsWorkers = true;
+    else if (jobs.some(({ startedAt }) => startedAt > (last?.time ?? time))) this.#listsWorkers ??= false;
+    const named = jobs.length > 0 && jobs.every(({ replica }) => replica !== undefined);
+    const listed = this.#listsWorkers === false ? undefined : sighting.workers;
+    const counted = listed ?? (named && sighting.saturated ? new Set(jobs.map((job) => job.replica)).size : undefined);
+    // A replica may hold several workers.
+    const workers = counted === undefined ? undefined : Math.min(counted, replicas);
+    if (last && (replicas < last.replicas || (workers ?? Infinity) < (last.workers ?? 0))) this.#shrankAt = time;
+    this.#mostWorkers = Math.min(replicas, Math.max(this.#mostWorkers, workers ?? 0));
+    recent.push({ ...sighting, workers, running: jobs.length });
+    while (recent.length > 1 && time - recent[1]!.time >= this.patienceMs) recent.shift();
+
+    const onLivingReplicas = jobs.filter(({ startedAt }) => startedAt > this.#shrankAt).length;
+    // Rounded down, since a worker that is closing may not be listed any more.
+    const atLeast = Math.floor(onLivingReplicas / ((workers ?? replicas) || Infinity));
+    if (atLeast >= this.#proved.concurrency || time - this.#proved.time > PROOF_MS)
+      this.#proved = { concurrency: Math.max(1, atLeast), time };
+    this.concurrency = Math.max(this.concurrency, atLeast);
+
+    const waited = time - recent[0]!.time >= this.patienceMs;
+    const overdue = waited ? Math.min(...recent.map((turn) => turn.replicas)) : 0;
+    let atWork = workers === undefined ? undefined : Math.max(...recent.map((turn) => turn.workers ?? 0));
+    if (overdue > 0 && recent.every(({ saturated }) => saturated)) {
+      const slots = Math.max(...recent.map(({ running }) => running));
+      const atMost = Math.ceil(Math.max(...recent.map((turn) => turn.running / ((turn.workers ?? overdue) || 1))));
+      // Without a count of workers, too few slots are blamed on missing replicas as far as the concurrency was proved.
+      const floor = workers === undefined ? Math.min(slots, this.#proved.concurrency) : 1;
+      if (slots > 0) this.concurrency = Math.min(this.concurrency, Math.max(atMost, floor));
+      atWork ??= Math.ceil(slots / this.concurrency);
+    }
+    const missing = Math.max(0, overdue - (atWork ?? overdue));
+    const dead = Math.max(0, Math.min(missing, this.#mostWorkers - (atWork ?? 0)));
+    return { concurrency: this.concurrency, readyReplicas: workers ?? (missing > 0 ? atWork : undefined), missing, dead };
+  }
+}

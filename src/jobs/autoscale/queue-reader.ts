@@ -1,0 +1,214 @@
+import { setMaxListeners } from 'node:events';
+import type { Backlog, QueuedJobs } from '../../advice/backlog.js';
+import { checkCount, checkFlag, checkInteger, checkObject, checkPositive, invalid } from '../../core/checks.js';
+import { ForerunError } from '../../core/errors.js';
+import { Notices } from '../../core/notices.js';
+import { withTimeout } from '../../core/time.js';
+import { Prediction } from '../../model/prediction.js';
+import type { Forerun } from '../forerun.js';
+import {
+  checkForerun,
+  checkJobs,
+  type Described,
+  describer,
+  JOB_READERS,
+  type JobReaders,
+  type QueueSource,
+  type QueueState,
+  type SourceJob,
+} from './source.js';
+
+/** How a queue is read. */
+export interface ReadQueueOptions<Job> extends JobReaders<Job> {
+  /** Each job is to be done this long after it was added, or after its own delay. A function gives each its own. */
+  withinSeconds?: number | ((job: Job) => number);
+  /** True if you can choose which replicas stop, and spare those in `keep`. Running jobs must name their replica. */
+  canSpare?: boolean;
+  /** How many waiting jobs are read. Those behind them are taken to be the same mix. Default 500. */
+  sampleSize?: number;
+  /** The time limit of each call to the queue, the store or `scaleTo`. Default 10. */
+  timeoutSeconds?: number;
+  /** Hears of trouble, as when `size` throws. By default it goes to `process.emitWarning`. */
+  onWarning?: (warning: ForerunError) => void;
+  signal?: AbortSignal;
+}
+
+export const READ_OPTIONS = [
+  ...JOB_READERS,
+  ...(['withinSeconds', 'canSpare', 'sampleSize', 'timeoutSeconds', 'onWarning', 'signal'] as const),
+] as const;
+
+export type Predict = (job: Described | undefined) => Promise<Prediction | undefined>;
+
+/** The deadline of a job for which `withinSeconds` fails, until it has given one for another job. */
+const FALLBACK_WITHIN_SECONDS = 60;
+const MOST_NAMES = 10_000;
+/** A queue that keeps its jobs in several lists may give a sample of each. */
+const MOST_SAMPLES = 3;
+
+/** Shared, so that a caller who polls does not print the same warning each time. */
+let defaultNotices: Notices | undefined;
+
+/** Reads a queue's jobs and limits, and turns them into a backlog with predictions. */
+export class QueueReader<Job extends SourceJob> {
+  readonly notices: Notices;
+  readonly #describe: (job: Job) => Described;
+  readonly #sampleSize: number;
+  readonly #timeoutSeconds: number;
+  /** The latest prediction for each name, to go by while the store is down. */
+  readonly #lastKnown = new Map<string, Prediction>();
+  #tightestSeconds: number | undefined;
+  #warned = false;
+
+  constructor(
+    readonly forerun: Forerun,
+    readonly source: QueueSource<Job>,
+    private readonly options: ReadQueueOptions<Job>,
+  ) {
+    checkForerun(forerun);
+    // Only its type is shown: a queue that is given by mistake holds a password.
+    if (typeof source?.read !== 'function' || typeof source.name !== 'string')
+      throw invalid('source', 'an object with a name and a read method', typeof source);
+    const { withinSeconds, canSpare = false, sampleSize = 500, timeoutSeconds = 10, onWarning } = options;
+    if (withinSeconds !== undefined && typeof withinSeconds !== 'function')
+      checkPositive('withinSeconds', withinSeconds);
+    checkFlag('canSpare', canSpare);
+    this.#describe = describer(options, ({ name }) => (name ? `${source.name}/${name}` : source.name));
+    this.#sampleSize = checkInteger('sampleSize', sampleSize, 1);
+    this.#timeoutSeconds = checkPositive('timeoutSeconds', timeoutSeconds);
+    this.notices = onWarning === undefined ? (defaultNotices ??= new Notices()) : new Notices(onWarning);
+  }
+
+  /** Runs `work` within the time limit. `who` is named if it takes too long. */
+  inTime<T>(who: string, work: (signal: AbortSignal) => Promise<T>, outer?: AbortSignal): Promise<T> {
+    const seconds = this.#timeoutSeconds;
+    const tooSlow = (): Error => new ForerunError('TIMEOUT', `${who} did not answer within ${seconds} s`);
+    return withTimeout(seconds, tooSlow, work, outer);
+  }
+
+  /** As `inTime`, but a failure is a warning that ends in `consequence`, and gives undefined. */
+  attempt<T>(who: string, consequence: string, work: (signal: AbortSignal) => Promise<T>, outer?: AbortSignal): Promise<T | undefined> {
+    return this.inTime(who, work, outer).catch((error: unknown) => void (outer?.aborted || this.warn(error, consequence)));
+  }
+
+  warn(error: unknown, consequence: string): void {
+    this.notices.warn(error, `for ${this.source.name}, ${consequence}`, 'REMOTE_FAILED');
+  }
+
+  /** The queue's state, with the delayed jobs that fall due within `leadSeconds`. */
+  async read(leadSeconds: number, signal: AbortSignal): Promise<QueueState<Job>> {
+    this.#warned = false;
+    const dueBy = new Date(Date.now() + Math.ceil(1000 * leadSeconds));
+    const state = checkObject('What read gives', await this.source.read({ limit: this.#sampleSize, dueBy, signal }));
+    const [waiting, waitingCount] = this.#sample('waiting', state.waiting, state.waitingCount, +dueBy);
+    const [delayed, delayedCount] = this.#sample('delayed', state.delayed ?? [], state.delayedCount, +dueBy);
+    const running = checkJobs('running', state.running, 'startedAt');
+    return { ...state, waiting, waitingCount, delayed, delayedCount, running };
+  }
+
+  /** A worker runs a job that cannot be described, so one such job must not hide the rest of the queue. */
+  describe(job: Job): Described | undefined {
+    return this.#guard(() => this.#describe(job), 'counts as unknown');
+  }
+
+  /** The job's deadline, counted from when it was ready. */
+  withinOf(job: Job): number | undefined {
+    const { withinSeconds } = this.options;
+    if (typeof withinSeconds !== 'function') return withinSeconds;
+    const own = this.#guard(() => checkPositive('withinSeconds', withinSeconds(job)), 'gets the tightest deadline');
+    if (own) this.#tightestSeconds = Math.min(own, this.#tightestSeconds ?? own);
+    return this.withinOr(own);
+  }
+
+  /** The deadline that all jobs have, or else this one of a job's own, or else the tightest. */
+  withinOr(own: number | undefined): number {
+    const { withinSeconds } = this.options;
+    return typeof withinSeconds === 'number' ? withinSeconds : (own ?? this.#tightestSeconds ?? FALLBACK_WITHIN_SECONDS);
+  }
+
+  replicaOf(job: Job): string | undefined {
+    return (this.options.canSpare && job.replica) || undefined;
+  }
+
+  /** Predicts how long jobs hold a worker. Like jobs share a prediction, since each asks the store for new runs. */
+  predictor(signal: AbortSignal): Predict {
+    // Every kind of job waits on it at once.
+    setMaxListeners(0, signal);
+    const { pollSeconds = 0 } = this.source;
+    const untilNextPoll = (own: Prediction | undefined): Prediction | undefined =>
+      own && own.low < pollSeconds
+        ? Prediction.fromQuantiles([0.05, 0.5, 0.95].map((q) => [q, Math.max(pollSeconds, own.quantile(q))]))
+        : own;
+    const predictions = new Map<string, Promise<Prediction | undefined>>();
+    return async (job) => {
+      if (!job) return undefined;
+      // Sizes within a few percent count as alike, and an execution says nothing of how long a job takes.
+      const { name, ...known } = { ...job, size: job.size && +job.size.toPrecision(2), execution: undefined };
+      const key = JSON.stringify([name, known]);
+      if (!predictions.has(key))
+        predictions.set(key, this.forerun.predict(name, { ...known, probe: false, signal }).then(untilNextPoll));
+      const prediction = await predictions.get(key);
+      if (this.#lastKnown.size >= MOST_NAMES) this.#lastKnown.clear();
+      if (prediction) this.#lastKnown.set(name, prediction);
+      return prediction;
+    };
+  }
+
+  readonly lastKnown: Predict = (job) => Promise.resolve(job && this.#lastKnown.get(job.name));
+
+  async backlog(state: QueueState<Job>, predict: Predict): Promise<Backlog> {
+    const { paused, maxRunning, rateLimit } = state;
+    const [waiting, delayed, running] = await Promise.all([
+      this.#queued(state.waiting, state.waitingCount, predict),
+      this.#queued(state.delayed ?? [], state.delayedCount, predict),
+      Promise.all(
+        state.running.map(async (job) => ({
+          prediction: await predict(this.describe(job)),
+          elapsedSeconds: Math.max(0, Date.now() - +job.startedAt!) / 1000,
+          replica: this.replicaOf(job),
+        })),
+      ),
+    ]);
+    const queued = [...waiting, ...delayed].sort((one, other) => (one.dueSeconds ?? 0) - (other.dueSeconds ?? 0));
+    return { queued, running, maxRunning: paused ? 0 : maxRunning, rateLimit, alwaysAdvise: true };
+  }
+
+  /** The jobs of a list that are due in time, and how many they stand for. A source may give more than was asked for. */
+  #sample(name: string, given: readonly Job[], total: number | undefined, dueBy: number): [Job[], number] {
+    const jobs = checkJobs(name, given, 'readyAt').filter(({ readyAt }) => +readyAt <= dueBy);
+    const count = jobs.length + Math.max(0, checkCount(`${name}Count`, total ?? 0) - given.length);
+    return [jobs.filter((_, index) => index < MOST_SAMPLES * this.#sampleSize || index === jobs.length - 1), count];
+  }
+
+  /** An entry for each job, and then for the unread ones an entry for each kind, as often as it was read. */
+  async #queued(jobs: readonly Job[], total = 0, predict: Predict): Promise<QueuedJobs[]> {
+    const predictions = await Promise.all(jobs.map((job) => predict(this.describe(job))));
+    const now = Date.now();
+    const entry = (index: number, readyAt: number, count: number): QueuedJobs & { count: number } => {
+      const [within, dueSeconds] = [this.withinOf(jobs[index]!), (readyAt - now) / 1000];
+      const deadlineSeconds = within && within + dueSeconds;
+      return { prediction: predictions[index], count, deadlineSeconds, ...(dueSeconds > 0 && { dueSeconds }) };
+    };
+    const newest = jobs.reduce((latest, { readyAt }) => Math.max(latest, +readyAt), -Infinity);
+    const unreadUpTo = (index: number): number => Math.round((index * (total - jobs.length)) / jobs.length);
+    const unread: ReturnType<typeof entry>[] = [];
+    for (let index = 0; total > jobs.length && index < jobs.length; index++) {
+      const next = entry(index, newest, unreadUpTo(index + 1) - unreadUpTo(index));
+      const like = unread.find((one) => one.prediction === next.prediction && one.deadlineSeconds === next.deadlineSeconds);
+      if (like) like.count += next.count;
+      else unread.push(next);
+    }
+    return [...jobs.map((job, index) => entry(index, +job.readyAt, 1)), ...unread];
+  }
+
+  /** Calls a function of the user's. Only its first failure after each reading is reported. */
+  #guard<T>(call: () => T, consequence: string): T | undefined {
+    try {
+      return call();
+    } catch (error) {
+      if (!this.#warned) this.notices.warn(error, `a job of ${this.source.name} ${consequence}`, 'INVALID_ARGUMENT');
+      this.#warned = true;
+      return undefined;
+    }
+  }
+}
