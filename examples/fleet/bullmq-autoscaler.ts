@@ -31,6 +31,7 @@ const scaler = await autoscale(forerun, queue, {
   ...description,
   withinSeconds: 15,
   startupSeconds: 3,
+  drainSeconds: Infinity,
   maxReplicas: availableParallelism(),
   scaleTo,
   replicas: () => workers.size,

@@ -16,6 +16,8 @@ const scaler = await autoscale(forerun, queue, {
   withinSeconds: 120,
   // The wait for KEDA or the HPA to ask (15 s), and then the start of a pod.
   startupSeconds: 25,
+  // The pods' 30 s of grace, less that same wait, during which they still take jobs.
+  drainSeconds: 15,
   intervalSeconds: 5,
   // The ScaledObject's maxReplicaCount.
   maxReplicas: 50,

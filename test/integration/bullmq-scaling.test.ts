@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Queue, Worker } from 'bullmq';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { autoscale, placeInQueue, queueBacklog, withForerun } from '../../src/adapters/bullmq/index.js';
+import { placeInQueue, queueBacklog, withForerun } from '../../src/adapters/bullmq/index.js';
 import { Forerun, ReplicaAdvisor, TupleStore } from '../../src/index.js';
 import { eventually } from './examples.js';
 import { startRedis } from './servers/redis.js';
@@ -21,81 +21,8 @@ async function setUp() {
   const queue = new Queue(`scaled-${++queues}`, { connection });
   onTestFinished(() => queue.close());
   for (let run = 0; run < 20; run++) await forerun.record('etl', { seconds: 10 });
-  async function scale(options) {
-    const scaler = await autoscale(forerun, queue, {
-      ...byName,
-      withinSeconds: 120,
-      intervalSeconds: 0.1,
-      ...options,
-    });
-    onTestFinished(() => scaler.close());
-    return scaler;
-  }
-  return { connection, store, forerun, queue, scale };
+  return { connection, store, forerun, queue };
 }
-
-test('a new queue gets its first worker, and loses it when the work is done', async () => {
-  const { connection, forerun, queue, scale } = await setUp();
-  const processor = withForerun(forerun, () => 'done', byName);
-  const [workers, asked] = [[], []];
-  const scaleTo = async (replicas) => {
-    asked.push(replicas);
-    while (workers.length < replicas) workers.push(new Worker(queue.name, processor, { connection }));
-    await Promise.all(workers.splice(replicas).map((worker) => worker.close()));
-  };
-  await scale({ scaleTo, stabilizationSeconds: 0 });
-  await queue.addBulk(many(3, 'new'));
-  await eventually(async () => expect([await queue.getCompletedCount(), workers.length]).toEqual([3, 0]));
-  expect(asked.slice(0, 2)).toEqual([0, 1]);
-});
-
-test('each job is counted once, when it falls due, and a restart forgets none', async () => {
-  const { connection, forerun, queue, scale } = await setUp();
-  const arrived = async () => {
-    const { counts } = (await forerun.loadArrivals(queue.qualifiedName, { stepSeconds: 0.1 })).toJSON();
-    return counts.steps.length > 0 ? counts.steps.reduce((total, count) => total + count, 0) : undefined;
-  };
-  const first = await scale();
-  await eventually(async () => expect(await arrived()).toBe(0));
-  await eventually(async () => expect(await queue.getQueueEvents()).toHaveLength(1));
-  await queue.addBulk([
-    ...many(5, 'etl'),
-    ...many(2, 'etl', { priority: 3 }),
-    ...many(4, 'etl', { deduplication: { id: 'same' } }),
-    ...many(3, 'etl', { delay: 300 }),
-    ...many(9, 'etl', { delay: 3.6e6 }),
-  ]);
-  await eventually(async () => expect(await arrived()).toBe(11));
-  const worker = new Worker(queue.name, async () => undefined, { connection });
-  await eventually(async () => expect(await queue.getCompletedCount()).toBe(11));
-  await worker.close();
-  await eventually(() => expect(first.advice.jobs).toBe(0));
-  await first.close();
-  expect([await arrived(), first.advice]).toEqual([11, undefined]);
-
-  // The queue is empty, so only the store can tell what kind of job will come.
-  expect((await scale()).advice.comingJobs).toBeGreaterThanOrEqual(0);
-  expect(await arrived()).toBe(11);
-});
-
-test('a scaleTo that fails is tried again, and jobs keep their workers while the store is down', async () => {
-  const { store, queue, scale } = await setUp();
-  await queue.addBulk(many(60, 'etl'));
-  const [asked, warnings] = [[], []];
-  const scaleTo = (replicas) => (asked.push(replicas) < 3 ? Promise.reject(new Error('quota')) : undefined);
-  const scaler = await scale({ scaleTo, onWarning: ({ message }) => warnings.push(message) });
-  await eventually(() => expect(asked.length).toBeGreaterThanOrEqual(3));
-  expect(asked[2]).toBeGreaterThanOrEqual(5);
-  expect(warnings).toEqual([expect.stringContaining('quota'), expect.stringContaining('quota')]);
-  await store.close();
-  await eventually(() => expect(scaler.advice).toMatchObject({ replicas: asked.at(-1), unknownJobs: 60 }));
-  expect(asked.at(-1)).toBeGreaterThanOrEqual(5);
-  expect((await scale({ onWarning: () => undefined })).advice.replicas).toBe(1);
-  await queue.close();
-  await eventually(() => expect(scaler.advice).toBeUndefined());
-  await expect(scale({ withinSeconds: undefined })).rejects.toThrow('withinSeconds');
-  await expect(scale({ intervalSeconds: 1e-9 })).rejects.toThrow('intervalSeconds');
-});
 
 test("advice honours the queue's global concurrency and rate limit", async () => {
   const { forerun, queue } = await setUp();

@@ -44,13 +44,20 @@ export async function autoscale<Data>(
 
 /** Events need a connection of their own, to the same backend, on which a call may wait for ever. */
 function eventsOf(queue: ScaledQueue, driver: typeof import('bullmq')): QueueEvents {
-  let connection = queue.opts.connection as { options?: Retries; duplicate?(options: object): object } & Retries;
+  let connection = queue.opts.connection as {
+    options?: Retries;
+    duplicate?(options: object): object;
+  } & Retries;
   // BullMQ makes a copy of an ioredis instance, so this one never connects.
   if (connection?.options?.maxRetriesPerRequest)
     connection = connection.duplicate!({ maxRetriesPerRequest: null, lazyConnect: true });
   else if (connection?.maxRetriesPerRequest) connection = { ...connection, maxRetriesPerRequest: null };
   const { backendFactory } = queue as { backendFactory?: never };
-  return new driver.QueueEvents(queue.name, { prefix: queue.opts.prefix, connection: connection as never }, backendFactory);
+  return new driver.QueueEvents(
+    queue.name,
+    { prefix: queue.opts.prefix, connection: connection as never },
+    backendFactory,
+  );
 }
 
 /** Events tell when jobs arrive, and how long those took that are removed as soon as they end. */
@@ -84,7 +91,11 @@ class BullSource<Data> implements QueueSource<BullJob<Data>> {
       if (!started) return;
       this.#started.delete(jobId);
       const ms = timeOf(eventId) - started.time;
-      this.#ended.push(started.job.then((job) => job?.processedOn ? sourceJob(job, { finishedAt: job.processedOn + ms }) : undefined));
+      this.#ended.push(
+        started.job.then((job) =>
+          job?.processedOn ? sourceJob(job, { finishedAt: job.processedOn + ms }) : undefined,
+        ),
+      );
     });
   }
 
@@ -112,7 +123,15 @@ class BullSource<Data> implements QueueSource<BullJob<Data>> {
     return [...jobs.values()];
   }
 
-  async arrived({ from, to, leadSeconds }: { from: Date; to: Date; leadSeconds: number }): Promise<number | undefined> {
+  async arrived({
+    from,
+    to,
+    leadSeconds,
+  }: {
+    from: Date;
+    to: Date;
+    leadSeconds: number;
+  }): Promise<number | undefined> {
     const count = this.#readyTimes.filter((time) => time >= +from && time < +to).length;
     this.#readyTimes = this.#readyTimes.filter((time) => time >= +to);
     this.#leadMs = 1000 * leadSeconds;

@@ -22,7 +22,11 @@ const PATIENCE_SECONDS = 1;
 const REDIS_SECONDS = 10;
 
 export function checkDeferOptions(options: DeferOptions): Required<DeferOptions> {
-  const { slowdown = 1.5, seconds = 5, times = 3 } = checkOptions('defer', options, ['slowdown', 'seconds', 'times']);
+  const {
+    slowdown = 1.5,
+    seconds = 5,
+    times = 3,
+  } = checkOptions('defer', options, ['slowdown', 'seconds', 'times']);
   if (checkPositive('defer.slowdown', slowdown) <= 1) throw invalid('defer.slowdown', 'above 1', slowdown);
   return {
     slowdown,

@@ -6,7 +6,15 @@ import type { Forerun } from '../../jobs/forerun.js';
 import { checkOptions } from '../../core/options.js';
 import { READ_OPTIONS } from '../../jobs/autoscale/queue-reader.js';
 import { checkQueue, type StoredJob } from './jobs.js';
-import { type BacklogQueue, countIn, type QueueBacklogOptions, QUEUED_STATES, type QueuedState, readerOf, sourceJob } from './source.js';
+import {
+  type BacklogQueue,
+  countIn,
+  type QueueBacklogOptions,
+  QUEUED_STATES,
+  type QueuedState,
+  readerOf,
+  sourceJob,
+} from './source.js';
 
 /** What {@link placeInQueue} uses of a BullMQ `Queue`. */
 export interface PlacedQueue<Data = unknown> extends BacklogQueue<Data> {
@@ -57,7 +65,13 @@ export async function placeInQueue<Data>(
   jobId: string,
   options: PlaceOptions<Data> = {},
 ): Promise<QueuePlace | undefined> {
-  checkOptions('placeInQueue', options, [...READ_OPTIONS, 'replicas', 'concurrency', 'replicasPerHost', 'correlation']);
+  checkOptions('placeInQueue', options, [
+    ...READ_OPTIONS,
+    'replicas',
+    'concurrency',
+    'replicasPerHost',
+    'correlation',
+  ]);
   const ahead: Partial<Record<QueuedState, number>> = {};
   const reader = readerOf(forerun, queue, options, ahead);
   checkQueue(queue, 'getRanges');
@@ -82,19 +96,27 @@ export async function placeInQueue<Data>(
     return false;
   }
 
-  return reader.inTime('The queue or the store', async (signal) => {
-    const job = await queue.getJob(jobId);
-    if (!job || !(await findAhead(signal))) return undefined;
-    const place = Object.values(ahead).reduce((total, count) => total + count, 1);
-    const replicas = givenReplicas ?? (await queue.getWorkersCount());
-    if (replicas === 0 || (await queue.isPaused())) return { place };
-    const predict = reader.predictor(signal);
-    const prediction = await predict(reader.describe(sourceJob(job)));
-    const backlog = await reader.backlog(await reader.read(0, signal), predict);
-    const times = timesOfLast({ ...backlog, queued: [...backlog.queued, { prediction }] }, workers, replicas);
-    if (!times) return { place };
-    return prediction ? { place, ...times } : { place, start: times.start };
-  }, options.signal);
+  return reader.inTime(
+    'The queue or the store',
+    async (signal) => {
+      const job = await queue.getJob(jobId);
+      if (!job || !(await findAhead(signal))) return undefined;
+      const place = Object.values(ahead).reduce((total, count) => total + count, 1);
+      const replicas = givenReplicas ?? (await queue.getWorkersCount());
+      if (replicas === 0 || (await queue.isPaused())) return { place };
+      const predict = reader.predictor(signal);
+      const prediction = await predict(reader.describe(sourceJob(job)));
+      const backlog = await reader.backlog(await reader.read(0, signal), predict);
+      const times = timesOfLast(
+        { ...backlog, queued: [...backlog.queued, { prediction }] },
+        workers,
+        replicas,
+      );
+      if (!times) return { place };
+      return prediction ? { place, ...times } : { place, start: times.start };
+    },
+    options.signal,
+  );
 }
 
 function timesOfLast(

@@ -66,12 +66,21 @@ export function readerOf<Data>(
   counts?: Partial<Record<QueuedState, number>>,
 ): QueueReader<BullJob<Data>> {
   checkQueue(queue, 'getJobs');
-  const source: QueueSource<BullJob<Data>> = { name: queue.name, read: (asked) => readQueue(queue, asked, counts) };
+  const source: QueueSource<BullJob<Data>> = {
+    name: queue.name,
+    read: (asked) => readQueue(queue, asked, counts),
+  };
   return new QueueReader(forerun, source, { ...options, name: options.name ?? defaultName });
 }
 
 export function sourceJob<Data>(job: StoredJob<Data>, more?: Partial<SourceJob>): BullJob<Data> {
-  const { id = '', processedOn, finishedOn: finishedAt, attemptsStarted: attempt, processedBy: replica } = job;
+  const {
+    id = '',
+    processedOn,
+    finishedOn: finishedAt,
+    attemptsStarted: attempt,
+    processedBy: replica,
+  } = job;
   const times = { readyAt: readyAtOf(job), startedAt: processedOn ?? Date.now(), finishedAt };
   return Object.assign(job, { id, ...times, attempt, replica }, more as object);
 }
@@ -91,18 +100,31 @@ export async function readQueue<Data>(
 ): Promise<QueueState<BullJob<Data>>> {
   const now = Date.now();
   // A job that is removed meanwhile leaves a hole in the list.
-  const jobsIn = async (state: QueuedState | 'active', first: number, last: number): Promise<StoredJob<Data>[]> =>
-    (await queue.getJobs([state], first, last, true)).filter(Boolean);
-  const countOf = async (state: QueuedState, by = now): Promise<number> => (counts ? (counts[state] ?? 0) : countIn(queue, state, by));
-  const stretch = async (state: QueuedState, from: number, to: number, read = (job: StoredJob<Data>): BullJob<Data> => sourceJob(job)): Promise<{ jobs: BullJob<Data>[]; count: number }> => {
+  const jobsIn = async (
+    state: QueuedState | 'active',
+    first: number,
+    last: number,
+  ): Promise<StoredJob<Data>[]> => (await queue.getJobs([state], first, last, true)).filter(Boolean);
+  const countOf = async (state: QueuedState, by = now): Promise<number> =>
+    counts ? (counts[state] ?? 0) : countIn(queue, state, by);
+  const stretch = async (
+    state: QueuedState,
+    from: number,
+    to: number,
+    read = (job: StoredJob<Data>): BullJob<Data> => sourceJob(job),
+  ): Promise<{ jobs: BullJob<Data>[]; count: number }> => {
     const unread = Math.max(0, to - from - limit);
     const head = to > from ? await jobsIn(state, from, to - unread - 1) : [];
     const last = unread > 0 ? await jobsIn(state, to - 1, to - 1) : [];
     return { jobs: [...head, ...last].map(read), count: head.length + unread };
   };
   // A job does not say when a retry is due, so its own times are held to what its place in the list shows.
-  const dueWithin = (from: number, to: number) => (job: StoredJob<Data>): BullJob<Data> =>
-    sourceJob(job, { readyAt: clamp((job.processedOn ?? job.timestamp) + (job.delay || job.opts.delay || 0), from, to) });
+  const dueWithin =
+    (from: number, to: number) =>
+    (job: StoredJob<Data>): BullJob<Data> =>
+      sourceJob(job, {
+        readyAt: clamp((job.processedOn ?? job.timestamp) + (job.delay || job.opts.delay || 0), from, to),
+      });
 
   // In the order in which jobs move, so that one which moves meanwhile is counted twice rather than missed.
   const [dueNow, dueSoon] = await Promise.all([countOf('delayed'), countOf('delayed', +dueBy)]);
@@ -128,8 +150,10 @@ export async function readQueue<Data>(
     // A worker's own limiter shows only while it holds jobs back.
     throttled: blockedSeconds > 0,
     ...(concurrency && concurrency >= 1 && { maxRunning: Math.ceil(concurrency) }),
-    ...(rate && rate.max >= 1 && rate.duration > 0 && {
-      rateLimit: { jobs: Math.ceil(rate.max), seconds: rate.duration / 1000, blockedSeconds },
-    }),
+    ...(rate &&
+      rate.max >= 1 &&
+      rate.duration > 0 && {
+        rateLimit: { jobs: Math.ceil(rate.max), seconds: rate.duration / 1000, blockedSeconds },
+      }),
   };
 }

@@ -51,13 +51,25 @@ export async function autoscale<Data = unknown>(
   return autoscaleSource(forerun, bossSource<Data>(boss, queue, { schema, pollingIntervalSeconds }), rest);
 }
 
-function bossSource<Data>(boss: Boss, name: string, { schema = 'pgboss', pollingIntervalSeconds = 2 }: BossOptions): QueueSource<BossJob<Data>> {
+function bossSource<Data>(
+  boss: Boss,
+  name: string,
+  { schema = 'pgboss', pollingIntervalSeconds = 2 }: BossOptions,
+): QueueSource<BossJob<Data>> {
   // Only its type is shown: its options hold the password of PostgreSQL.
   if (typeof boss?.getDb !== 'function') throw invalid('boss', 'a PgBoss (npm install pg-boss)', typeof boss);
   // pg-boss writes the name into its SQL as it is, so PostgreSQL folds its case unless it has quotes of its own.
   if (!/^(\w+|"[^"]+")$/.test(checkName('schema', schema))) throw invalid('schema', 'a SQL name', schema);
-  const select = async <Row = BossJob<Data>>(columns: string, rest: string, ...values: unknown[]): Promise<Row[]> =>
-    (await boss.getDb().executeSql(`SELECT ${columns} FROM ${schema}.job WHERE name = $1 AND ${rest}`, [name, ...values])).rows as Row[];
+  const select = async <Row = BossJob<Data>>(
+    columns: string,
+    rest: string,
+    ...values: unknown[]
+  ): Promise<Row[]> =>
+    (
+      await boss
+        .getDb()
+        .executeSql(`SELECT ${columns} FROM ${schema}.job WHERE name = $1 AND ${rest}`, [name, ...values])
+    ).rows as Row[];
   const count = async (what: string, rest: string, ...values: unknown[]): Promise<number> =>
     (await select<{ count: number }>(`count(${what})::int`, rest, ...values))[0]!.count;
 
@@ -71,7 +83,11 @@ function bossSource<Data>(boss: Boss, name: string, { schema = 'pgboss', polling
       const queued = `state < 'active' ${'blockedCount' in queue ? 'AND NOT blocked' : ''}`;
       const sample = async (when: string, ...values: Date[]): Promise<[BossJob<Data>[], number]> => {
         const where = `${queued} AND ${when}`;
-        const jobs = await select(COLUMNS, `${where} ORDER BY priority DESC, created_on LIMIT ${limit}`, ...values);
+        const jobs = await select(
+          COLUMNS,
+          `${where} ORDER BY priority DESC, created_on LIMIT ${limit}`,
+          ...values,
+        );
         if (jobs.length < limit) return [jobs, jobs.length];
         const newest = await select(COLUMNS, `${where} ORDER BY start_after DESC LIMIT 1`, ...values);
         const total = await count('*', where, ...values);
@@ -82,12 +98,33 @@ function bossSource<Data>(boss: Boss, name: string, { schema = 'pgboss', polling
       const [waiting, waitingCount] = await sample('start_after <= $2', now);
       const running = await select(COLUMNS, `state = 'active'`);
       const serial = SERIAL_POLICIES.includes(queue.policy ?? '');
-      const maxRunning = serial ? await count(`DISTINCT coalesce(singleton_key, '')`, `state <= 'active'`) : 0;
-      return { waiting, waitingCount, delayed, delayedCount, running, paused: queue.paused, maxRunning: maxRunning || undefined };
+      const maxRunning = serial
+        ? await count(`DISTINCT coalesce(singleton_key, '')`, `state <= 'active'`)
+        : 0;
+      return {
+        waiting,
+        waitingCount,
+        delayed,
+        delayedCount,
+        running,
+        paused: queue.paused,
+        maxRunning: maxRunning || undefined,
+      };
     },
     finished: ({ since, limit }) =>
-      select(COLUMNS, `state IN ('completed', 'failed') AND started_on IS NOT NULL AND completed_on >= $2 ORDER BY completed_on DESC LIMIT $3`, since, limit),
+      select(
+        COLUMNS,
+        `state IN ('completed', 'failed') AND started_on IS NOT NULL AND completed_on >= $2 ORDER BY completed_on DESC LIMIT $3`,
+        since,
+        limit,
+      ),
     arrived: ({ from, to, leadSeconds }) =>
-      count('*', `start_after >= $2 AND start_after < $3 AND created_on >= $4`, from, to, new Date(+from - 1000 * leadSeconds)),
+      count(
+        '*',
+        `start_after >= $2 AND start_after < $3 AND created_on >= $4`,
+        from,
+        to,
+        new Date(+from - 1000 * leadSeconds),
+      ),
   };
 }

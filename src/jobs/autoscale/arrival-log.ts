@@ -93,7 +93,12 @@ export class ArrivalLog<Job extends SourceJob> {
     if (!model || time < this.#saveAt) return;
     const jobs = this.#sample.map(({ job, withinSeconds }): StoredJob => ({ ...job, withinSeconds }));
     const extra = { format: 'forerun-job-sample', version: 1, jobs };
-    const written = await writeArrivals(await reader.forerun.openStore(), reader.source.name, { model, extra }, { signal });
+    const written = await writeArrivals(
+      await reader.forerun.openStore(),
+      reader.source.name,
+      { model, extra },
+      { signal },
+    );
     this.#saveAt = time + written / SAVED_CHARACTERS_PER_MS;
   }
 }

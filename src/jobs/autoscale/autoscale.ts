@@ -70,7 +70,11 @@ export class ScalingLoop<Job extends SourceJob> {
   readonly #finished: FinishedJobs<Job>;
   readonly #scaler: Scaler<Job>;
 
-  constructor(forerun: Forerun, source: QueueSource<Job>, private readonly options: AutoscaleOptions<Job>) {
+  constructor(
+    forerun: Forerun,
+    source: QueueSource<Job>,
+    private readonly options: AutoscaleOptions<Job>,
+  ) {
     this.intervalSeconds = checkAutoscale(options);
     this.#reader = new QueueReader(forerun, source, options);
     this.#arrivals = new ArrivalLog(this.#reader, this.intervalSeconds);
@@ -81,18 +85,25 @@ export class ScalingLoop<Job extends SourceJob> {
   /** Learns what arrived and ended, reads the queue, advises and scales. Undefined if the queue cannot be read. */
   async turn(outer: AbortSignal): Promise<ReplicaAdvice | undefined> {
     const [reader, arrivals, { leadSeconds }] = [this.#reader, this.#arrivals, this.#scaler];
-    const attempt = <T>(who: string, consequence: string, work: (signal: AbortSignal) => Promise<T>): Promise<T | undefined> =>
-      reader.attempt(who, consequence, work, outer);
+    const attempt = <T>(
+      who: string,
+      consequence: string,
+      work: (signal: AbortSignal) => Promise<T>,
+    ): Promise<T | undefined> => reader.attempt(who, consequence, work, outer);
 
     const [finished = []] = await Promise.all([
       attempt('The queue', 'run times are not learnt for now', (signal) => this.#finished.read(signal)),
-      attempt('The queue', 'arrivals are not learnt for now', (signal) => arrivals.advance(leadSeconds, signal)),
+      attempt('The queue', 'arrivals are not learnt for now', (signal) =>
+        arrivals.advance(leadSeconds, signal),
+      ),
     ]);
     await attempt('The store', 'nothing is stored for now', (signal) =>
       Promise.all([arrivals.load(signal), this.#finished.store(signal), arrivals.save(Date.now(), signal)]),
     );
     const read = await attempt('The queue', 'the replicas stay as they are', async (signal) => ({
-      replicas: ifGiven(await this.options.replicas?.(), (count) => checkCount('The result of replicas()', count)),
+      replicas: ifGiven(await this.options.replicas?.(), (count) =>
+        checkCount('The result of replicas()', count),
+      ),
       state: await reader.read(leadSeconds, signal),
     }));
     if (!read) return undefined;
@@ -104,8 +115,9 @@ export class ScalingLoop<Job extends SourceJob> {
     };
     try {
       const backlog =
-        (await attempt('The store', 'the last predictions stand', (signal) => backlogBy(reader.predictor(signal)))) ??
-        (await backlogBy(reader.lastKnown));
+        (await attempt('The store', 'the last predictions stand', (signal) =>
+          backlogBy(reader.predictor(signal)),
+        )) ?? (await backlogBy(reader.lastKnown));
       return outer.aborted ? undefined : await this.#scaler.steer({ ...read, backlog, finished }, outer);
     } catch (error) {
       return void reader.warn(error, 'the replicas stay as they are');
@@ -115,7 +127,9 @@ export class ScalingLoop<Job extends SourceJob> {
   async close(): Promise<void> {
     const reader = this.#reader;
     await Promise.all([
-      reader.attempt('The store', 'the latest arrivals are not saved', (signal) => this.#arrivals.save(Infinity, signal)),
+      reader.attempt('The store', 'the latest arrivals are not saved', (signal) =>
+        this.#arrivals.save(Infinity, signal),
+      ),
       reader.attempt('The queue', 'it was not closed cleanly', async () => reader.source.close?.()),
     ]);
   }

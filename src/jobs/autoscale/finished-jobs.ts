@@ -25,7 +25,11 @@ export class FinishedJobs<Job extends SourceJob> {
 
   /** The jobs that have ended since the last call, and a few from just before it. */
   async read(signal: AbortSignal): Promise<readonly Job[]> {
-    const given = await this.reader.source.finished?.({ since: new Date(this.#since), limit: MOST_PER_TURN, signal });
+    const given = await this.reader.source.finished?.({
+      since: new Date(this.#since),
+      limit: MOST_PER_TURN,
+      signal,
+    });
     signal.throwIfAborted();
     const jobs = checkJobs('What finished gives', given ?? [], 'readyAt', 'startedAt', 'finishedAt');
     for (const job of jobs.toSorted((one, other) => +one.finishedAt! - +other.finishedAt!)) {

@@ -10,7 +10,8 @@ import { checkOptions } from '../../core/options.js';
 import type { SourceJob } from './source.js';
 
 /** Settings of {@link autoscale}. */
-export interface AutoscaleOptions<Job = SourceJob> extends ReadQueueOptions<Job>, Omit<ReplicaAdvisorOptions, 'now'> {
+export interface AutoscaleOptions<Job = SourceJob>
+  extends ReadQueueOptions<Job>, Omit<ReplicaAdvisorOptions, 'now'> {
   withinSeconds: number | ((job: Job) => number);
   /**
    * Sets the number of replicas, without waiting for them to start, and with `canSpare` stops none of those in `keep`.
@@ -42,12 +43,21 @@ const MIXED_INTERVAL = 2;
 
 /** Checks the loop's own settings, and gives the time between its turns. */
 export function checkAutoscale<Job>(options: AutoscaleOptions<Job>): number {
-  const { withinSeconds, intervalSeconds, dryRun = false } = checkOptions('autoscale', options, AUTOSCALE_OPTIONS);
+  const {
+    withinSeconds,
+    intervalSeconds,
+    dryRun = false,
+  } = checkOptions('autoscale', options, AUTOSCALE_OPTIONS);
   for (const name of ['scaleTo', 'replicas', 'onAdvice'] as const)
     ifGiven(options[name], (value) => checkFunction(name, value));
   checkFlag('dryRun', dryRun);
   checkSignal(options.signal)?.throwIfAborted();
   const longest =
-    typeof withinSeconds === 'function' ? MIXED_INTERVAL : checkPositive('withinSeconds', withinSeconds) / TURNS_PER_DEADLINE;
-  return checkStep('intervalSeconds', intervalSeconds ?? INTERVALS.findLast((seconds) => seconds <= longest) ?? 1);
+    typeof withinSeconds === 'function'
+      ? MIXED_INTERVAL
+      : checkPositive('withinSeconds', withinSeconds) / TURNS_PER_DEADLINE;
+  return checkStep(
+    'intervalSeconds',
+    intervalSeconds ?? INTERVALS.findLast((seconds) => seconds <= longest) ?? 1,
+  );
 }

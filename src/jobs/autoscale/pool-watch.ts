@@ -52,10 +52,12 @@ export class PoolWatch {
     else if (jobs.some(({ startedAt }) => startedAt > (last?.time ?? time))) this.#listsWorkers ??= false;
     const named = jobs.length > 0 && jobs.every(({ replica }) => replica !== undefined);
     const listed = this.#listsWorkers === false ? undefined : sighting.workers;
-    const counted = listed ?? (named && sighting.saturated ? new Set(jobs.map((job) => job.replica)).size : undefined);
+    const counted =
+      listed ?? (named && sighting.saturated ? new Set(jobs.map((job) => job.replica)).size : undefined);
     // A replica may hold several workers.
     const workers = counted === undefined ? undefined : Math.min(counted, replicas);
-    if (last && (replicas < last.replicas || (workers ?? Infinity) < (last.workers ?? 0))) this.#shrankAt = time;
+    if (last && (replicas < last.replicas || (workers ?? Infinity) < (last.workers ?? 0)))
+      this.#shrankAt = time;
     this.#mostWorkers = Math.min(replicas, Math.max(this.#mostWorkers, workers ?? 0));
     recent.push({ ...sighting, workers, running: jobs.length });
     while (recent.length > 1 && time - recent[1]!.time >= this.patienceMs) recent.shift();
@@ -72,7 +74,9 @@ export class PoolWatch {
     let atWork = workers === undefined ? undefined : Math.max(...recent.map((turn) => turn.workers ?? 0));
     if (overdue > 0 && recent.every(({ saturated }) => saturated)) {
       const slots = Math.max(...recent.map(({ running }) => running));
-      const atMost = Math.ceil(Math.max(...recent.map((turn) => turn.running / ((turn.workers ?? overdue) || 1))));
+      const atMost = Math.ceil(
+        Math.max(...recent.map((turn) => turn.running / ((turn.workers ?? overdue) || 1))),
+      );
       // Without a count of workers, too few slots are blamed on missing replicas as far as the concurrency was proved.
       const floor = workers === undefined ? Math.min(slots, this.#proved.concurrency) : 1;
       if (slots > 0) this.concurrency = Math.min(this.concurrency, Math.max(atMost, floor));
@@ -80,6 +84,11 @@ export class PoolWatch {
     }
     const missing = Math.max(0, overdue - (atWork ?? overdue));
     const dead = Math.max(0, Math.min(missing, this.#mostWorkers - (atWork ?? 0)));
-    return { concurrency: this.concurrency, readyReplicas: workers ?? (missing > 0 ? atWork : undefined), missing, dead };
+    return {
+      concurrency: this.concurrency,
+      readyReplicas: workers ?? (missing > 0 ? atWork : undefined),
+      missing,
+      dead,
+    };
   }
 }

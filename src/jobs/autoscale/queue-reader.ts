@@ -1,6 +1,13 @@
 import { setMaxListeners } from 'node:events';
 import type { Backlog, QueuedJobs } from '../../advice/backlog.js';
-import { checkCount, checkFlag, checkInteger, checkObject, checkPositive, invalid } from '../../core/checks.js';
+import {
+  checkCount,
+  checkFlag,
+  checkInteger,
+  checkObject,
+  checkPositive,
+  invalid,
+} from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
 import { Notices } from '../../core/notices.js';
 import { withTimeout } from '../../core/time.js';
@@ -87,8 +94,15 @@ export class QueueReader<Job extends SourceJob> {
   }
 
   /** As `inTime`, but a failure is a warning that ends in `consequence`, and gives undefined. */
-  attempt<T>(who: string, consequence: string, work: (signal: AbortSignal) => Promise<T>, outer?: AbortSignal): Promise<T | undefined> {
-    return this.inTime(who, work, outer).catch((error: unknown) => void (outer?.aborted || this.warn(error, consequence)));
+  attempt<T>(
+    who: string,
+    consequence: string,
+    work: (signal: AbortSignal) => Promise<T>,
+    outer?: AbortSignal,
+  ): Promise<T | undefined> {
+    return this.inTime(who, work, outer).catch(
+      (error: unknown) => void (outer?.aborted || this.warn(error, consequence)),
+    );
   }
 
   warn(error: unknown, consequence: string): void {
@@ -99,7 +113,10 @@ export class QueueReader<Job extends SourceJob> {
   async read(leadSeconds: number, signal: AbortSignal): Promise<QueueState<Job>> {
     this.#warned = false;
     const dueBy = new Date(Date.now() + Math.ceil(1000 * leadSeconds));
-    const state = checkObject('What read gives', await this.source.read({ limit: this.#sampleSize, dueBy, signal }));
+    const state = checkObject(
+      'What read gives',
+      await this.source.read({ limit: this.#sampleSize, dueBy, signal }),
+    );
     const [waiting, waitingCount] = this.#sample('waiting', state.waiting, state.waitingCount, +dueBy);
     const [delayed, delayedCount] = this.#sample('delayed', state.delayed ?? [], state.delayedCount, +dueBy);
     const running = checkJobs('running', state.running, 'startedAt');
@@ -115,7 +132,10 @@ export class QueueReader<Job extends SourceJob> {
   withinOf(job: Job): number | undefined {
     const { withinSeconds } = this.options;
     if (typeof withinSeconds !== 'function') return withinSeconds;
-    const own = this.#guard(() => checkPositive('withinSeconds', withinSeconds(job)), 'gets the tightest deadline');
+    const own = this.#guard(
+      () => checkPositive('withinSeconds', withinSeconds(job)),
+      'gets the tightest deadline',
+    );
     if (own) this.#tightestSeconds = Math.min(own, this.#tightestSeconds ?? own);
     return this.withinOr(own);
   }
@@ -123,7 +143,9 @@ export class QueueReader<Job extends SourceJob> {
   /** The deadline that all jobs have, or else this one of a job's own, or else the tightest. */
   withinOr(own: number | undefined): number {
     const { withinSeconds } = this.options;
-    return typeof withinSeconds === 'number' ? withinSeconds : (own ?? this.#tightestSeconds ?? FALLBACK_WITHIN_SECONDS);
+    return typeof withinSeconds === 'number'
+      ? withinSeconds
+      : (own ?? this.#tightestSeconds ?? FALLBACK_WITHIN_SECONDS);
   }
 
   replicaOf(job: Job): string | undefined {
@@ -146,7 +168,10 @@ export class QueueReader<Job extends SourceJob> {
       const { name, ...known } = { ...job, size: job.size && +job.size.toPrecision(2), execution: undefined };
       const key = JSON.stringify([name, known]);
       if (!predictions.has(key))
-        predictions.set(key, this.forerun.predict(name, { ...known, probe: false, signal }).then(untilNextPoll));
+        predictions.set(
+          key,
+          this.forerun.predict(name, { ...known, probe: false, signal }).then(untilNextPoll),
+        );
       const prediction = await predictions.get(key);
       if (this.#lastKnown.size >= MOST_NAMES) this.#lastKnown.clear();
       if (prediction) this.#lastKnown.set(name, prediction);
@@ -169,7 +194,9 @@ export class QueueReader<Job extends SourceJob> {
         })),
       ),
     ]);
-    const queued = [...waiting, ...delayed].sort((one, other) => (one.dueSeconds ?? 0) - (other.dueSeconds ?? 0));
+    const queued = [...waiting, ...delayed].sort(
+      (one, other) => (one.dueSeconds ?? 0) - (other.dueSeconds ?? 0),
+    );
     return { queued, running, maxRunning: paused ? 0 : maxRunning, rateLimit, alwaysAdvise: true };
   }
 
@@ -177,7 +204,10 @@ export class QueueReader<Job extends SourceJob> {
   #sample(name: string, given: readonly Job[], total: number | undefined, dueBy: number): [Job[], number] {
     const jobs = checkJobs(name, given, 'readyAt').filter(({ readyAt }) => +readyAt <= dueBy);
     const count = jobs.length + Math.max(0, checkCount(`${name}Count`, total ?? 0) - given.length);
-    return [jobs.filter((_, index) => index < MOST_SAMPLES * this.#sampleSize || index === jobs.length - 1), count];
+    return [
+      jobs.filter((_, index) => index < MOST_SAMPLES * this.#sampleSize || index === jobs.length - 1),
+      count,
+    ];
   }
 
   /** An entry for each job, and then for the unread ones an entry for each kind, as often as it was read. */
@@ -187,14 +217,21 @@ export class QueueReader<Job extends SourceJob> {
     const entry = (index: number, readyAt: number, count: number): QueuedJobs & { count: number } => {
       const [within, dueSeconds] = [this.withinOf(jobs[index]!), (readyAt - now) / 1000];
       const deadlineSeconds = within && within + dueSeconds;
-      return { prediction: predictions[index], count, deadlineSeconds, ...(dueSeconds > 0 && { dueSeconds }) };
+      return {
+        prediction: predictions[index],
+        count,
+        deadlineSeconds,
+        ...(dueSeconds > 0 && { dueSeconds }),
+      };
     };
     const newest = jobs.reduce((latest, { readyAt }) => Math.max(latest, +readyAt), -Infinity);
     const unreadUpTo = (index: number): number => Math.round((index * (total - jobs.length)) / jobs.length);
     const unread: ReturnType<typeof entry>[] = [];
     for (let index = 0; total > jobs.length && index < jobs.length; index++) {
       const next = entry(index, newest, unreadUpTo(index + 1) - unreadUpTo(index));
-      const like = unread.find((one) => one.prediction === next.prediction && one.deadlineSeconds === next.deadlineSeconds);
+      const like = unread.find(
+        (one) => one.prediction === next.prediction && one.deadlineSeconds === next.deadlineSeconds,
+      );
       if (like) like.count += next.count;
       else unread.push(next);
     }
@@ -206,7 +243,8 @@ export class QueueReader<Job extends SourceJob> {
     try {
       return call();
     } catch (error) {
-      if (!this.#warned) this.notices.warn(error, `a job of ${this.source.name} ${consequence}`, 'INVALID_ARGUMENT');
+      if (!this.#warned)
+        this.notices.warn(error, `a job of ${this.source.name} ${consequence}`, 'INVALID_ARGUMENT');
       this.#warned = true;
       return undefined;
     }

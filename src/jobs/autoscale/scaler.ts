@@ -1,5 +1,9 @@
 import type { Backlog } from '../../advice/backlog.js';
-import { ADVISOR_OPTIONS, type ReplicaAdvice, ReplicaAdvisor } from '../../advice/replicas/replica-advisor.js';
+import {
+  ADVISOR_OPTIONS,
+  type ReplicaAdvice,
+  ReplicaAdvisor,
+} from '../../advice/replicas/replica-advisor.js';
 import { type ErrorCode, ForerunError } from '../../core/errors.js';
 import type { AutoscaleOptions } from './options.js';
 import { PoolWatch } from './pool-watch.js';
@@ -38,7 +42,10 @@ export class Scaler<Job extends SourceJob> {
     const settings = Object.fromEntries(ADVISOR_OPTIONS.map((name) => [name, options[name]]));
     this.#advisor = new ReplicaAdvisor({ ...settings, now: () => Date.now() });
     this.leadSeconds = (options.startupSeconds ?? 0) + 2 * intervalSeconds;
-    this.#pool = new PoolWatch(options.concurrency ?? 1, 1000 * (2 * this.leadSeconds + (reader.source.pollSeconds ?? 0)));
+    this.#pool = new PoolWatch(
+      options.concurrency ?? 1,
+      1000 * (2 * this.leadSeconds + (reader.source.pollSeconds ?? 0)),
+    );
   }
 
   async steer(reading: Reading<Job>, signal: AbortSignal): Promise<ReplicaAdvice> {
@@ -47,7 +54,13 @@ export class Scaler<Job extends SourceJob> {
     const [time, saturated, jobs] = [Date.now(), this.#isSaturated(state), this.#holdingWorkers(reading)];
     const known = reading.replicas ?? this.#scaledTo ?? (state.workers || undefined);
     const replicas = known ?? Math.ceil(jobs.length / this.#pool.concurrency);
-    const { missing, dead, ...capacity } = this.#pool.see({ time, replicas, workers: state.workers, jobs, saturated });
+    const { missing, dead, ...capacity } = this.#pool.see({
+      time,
+      replicas,
+      workers: state.workers,
+      jobs,
+      saturated,
+    });
     const advice = this.#advisor.advise(backlog, { replicas, ...capacity })!;
     // Asking for more makes up for a replica that has died, but would not help those that never arrive.
     const madeUp = Math.min(advice.needed + dead, options.maxReplicas ?? 100);
@@ -56,16 +69,41 @@ export class Scaler<Job extends SourceJob> {
       advice.reason += `; ${madeUp} are asked for, since ${dead} died`;
     }
     // Unless every slot is taken, the running jobs do not show the pool's size, and any number might shrink it.
-    const mayCut = known === undefined && !saturated && options.drainSeconds !== Infinity && jobs.some((job) => !job.replica);
+    const mayCut =
+      known === undefined &&
+      !saturated &&
+      options.drainSeconds !== Infinity &&
+      jobs.some((job) => !job.replica);
     const { concurrency } = capacity;
-    this.#warnWhile(advice.basis === 'queue-length' && advice.jobs > 0, 'NOT_ENOUGH_DATA', 'No job has a prediction yet', 'the replicas follow the length of the queue');
-    this.#warnWhile(concurrency !== (options.concurrency ?? concurrency), 'INVALID_ARGUMENT', `A replica runs ${concurrency} jobs at a time, but concurrency is ${options.concurrency}`, 'the advice goes by what it runs');
-    this.#warnWhile(missing > 0, 'REMOTE_FAILED', `${missing} of ${replicas} replicas take no jobs: they have died, cannot start, or need longer than startupSeconds`, 'the advice counts the others');
-    this.#warnWhile(mayCut && !options.dryRun, 'NOT_ENOUGH_DATA', "Without the replicas option, the pool's size is not known yet", 'it stays as it is until jobs wait or none runs');
+    this.#warnWhile(
+      advice.basis === 'queue-length' && advice.jobs > 0,
+      'NOT_ENOUGH_DATA',
+      'No job has a prediction yet',
+      'the replicas follow the length of the queue',
+    );
+    this.#warnWhile(
+      concurrency !== (options.concurrency ?? concurrency),
+      'INVALID_ARGUMENT',
+      `A replica runs ${concurrency} jobs at a time, but concurrency is ${options.concurrency}`,
+      'the advice goes by what it runs',
+    );
+    this.#warnWhile(
+      missing > 0,
+      'REMOTE_FAILED',
+      `${missing} of ${replicas} replicas take no jobs: they have died, cannot start, or need longer than startupSeconds`,
+      'the advice counts the others',
+    );
+    this.#warnWhile(
+      mayCut && !options.dryRun,
+      'NOT_ENOUGH_DATA',
+      "Without the replicas option, the pool's size is not known yet",
+      'it stays as it is until jobs wait or none runs',
+    );
     reader.notices.guard('onAdvice', () => options.onAdvice?.(advice));
     if (options.dryRun || mayCut) return advice;
 
-    const short = (capacity.readyReplicas ?? replicas) < replicas && time - this.#scaledAt > 1000 * this.leadSeconds;
+    const short =
+      (capacity.readyReplicas ?? replicas) < replicas && time - this.#scaledAt > 1000 * this.leadSeconds;
     if (advice.replicas === replicas && replicas === this.#scaledTo && !this.#unsure && !short) return advice;
     this.#unsure = true;
     const call = async (limited: AbortSignal): Promise<void> => {
@@ -85,8 +123,13 @@ export class Scaler<Job extends SourceJob> {
   /** A worker that polls is held by a short job until its next poll. */
   #holdingWorkers({ state, finished }: Reading<Job>): { startedAt: number; replica?: string }[] {
     const { pollSeconds } = this.reader.source;
-    const polled = pollSeconds ? finished.filter(({ startedAt }) => +startedAt! > Date.now() - 1000 * pollSeconds) : [];
-    return [...state.running, ...polled].map((job) => ({ startedAt: +job.startedAt!, replica: this.reader.replicaOf(job) }));
+    const polled = pollSeconds
+      ? finished.filter(({ startedAt }) => +startedAt! > Date.now() - 1000 * pollSeconds)
+      : [];
+    return [...state.running, ...polled].map((job) => ({
+      startedAt: +job.startedAt!,
+      replica: this.reader.replicaOf(job),
+    }));
   }
 
   /** Warns when a condition begins to hold, and not again until it has ceased to. */

@@ -1,11 +1,5 @@
 import type { Backlog } from '../../advice/backlog.js';
-import {
-  checkFunction,
-  checkList,
-  checkName,
-  checkTime,
-  invalid,
-} from '../../core/checks.js';
+import { checkFunction, checkList, checkName, checkTime, invalid } from '../../core/checks.js';
 import { checkConditions, type Conditions } from '../../core/run.js';
 import type { Forerun } from '../forerun.js';
 
@@ -27,7 +21,10 @@ export interface SourceJob {
 }
 
 /** What a queue holds now. */
-export interface QueueState<Job extends SourceJob = SourceJob> extends Pick<Backlog, 'maxRunning' | 'rateLimit'> {
+export interface QueueState<Job extends SourceJob = SourceJob> extends Pick<
+  Backlog,
+  'maxRunning' | 'rateLimit'
+> {
   /** In the order in which they will start. It may end with delayed jobs. */
   waiting: readonly Job[];
   /** How many wait in all, if the list was cut short. The others are taken to be the same mix, and as old as its newest. */
@@ -58,7 +55,12 @@ export interface QueueSource<Job extends SourceJob = SourceJob> {
    * How many jobs became ready from `from` until before `to`, or undefined if that is not known. It may leave out jobs
    * that were delayed by more than `leadSeconds`, since `read` shows those in good time. Without it there is no forecast.
    */
-  arrived?(options: { from: Date; to: Date; leadSeconds: number; signal: AbortSignal }): Promise<number | undefined>;
+  arrived?(options: {
+    from: Date;
+    to: Date;
+    leadSeconds: number;
+    signal: AbortSignal;
+  }): Promise<number | undefined>;
   /** Called when the autoscaler is closed. */
   close?(): unknown;
 }
@@ -89,26 +91,39 @@ export function checkDescribed(described: Described): Described {
   return { ...checkConditions(described), name: checkName('job', described.name) };
 }
 
-export function describer<Job>(options: JobReaders<Job>, defaultName: (job: Job) => string): (job: Job) => Described {
+export function describer<Job>(
+  options: JobReaders<Job>,
+  defaultName: (job: Job) => string,
+): (job: Job) => Described {
   const readers = JOB_READERS.flatMap((field) => {
     const read = field === 'name' ? (options.name ?? defaultName) : options[field];
     return read === undefined ? [] : [[field, checkFunction(field, read)] as const];
   });
-  return (job) => checkDescribed(Object.fromEntries(readers.map(([field, read]) => [field, read(job)])) as never);
+  return (job) =>
+    checkDescribed(Object.fromEntries(readers.map(([field, read]) => [field, read(job)])) as never);
 }
 
 /** Leaves room in a run's id for the rest. */
 const LONGEST_JOB_ID = 300;
 
 /** A wrapped worker and the autoscaler give a run the same id, so that it is stored once. */
-export function runId({ id, attempt, startedAt }: Pick<Partial<SourceJob>, 'id' | 'attempt' | 'startedAt'>): string {
+export function runId({
+  id,
+  attempt,
+  startedAt,
+}: Pick<Partial<SourceJob>, 'id' | 'attempt' | 'startedAt'>): string {
   return `${String(id).slice(0, LONGEST_JOB_ID)}:${attempt ?? 1}:${Number(startedAt)}`;
 }
 
 /** Checks that a source gave a list of jobs that have these times. */
-export function checkJobs<Job>(name: string, jobs: readonly Job[], ...times: (keyof Job & string)[]): readonly Job[] {
+export function checkJobs<Job>(
+  name: string,
+  jobs: readonly Job[],
+  ...times: (keyof Job & string)[]
+): readonly Job[] {
   for (const job of checkList(name, jobs))
-    for (const time of times) checkTime(`A job's ${time}`, job?.[time] instanceof Date ? +job[time] : job?.[time]);
+    for (const time of times)
+      checkTime(`A job's ${time}`, job?.[time] instanceof Date ? +job[time] : job?.[time]);
   return jobs;
 }
 
