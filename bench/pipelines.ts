@@ -4,8 +4,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { Forerun, type PipelineStep } from 'forerun';
-import { graphOf } from '../src/advice/pipeline/graph.js';
-import { Player } from '../src/advice/pipeline/play.js';
+import { graphOf } from '../src/advice/graph.js';
+import { Simulator } from '../src/advice/simulator.js';
 import { Random } from '../src/core/random.js';
 import { mean, median } from '../src/core/statistics.js';
 
@@ -15,15 +15,12 @@ const WORKERS = 16;
 const UNSCORED_EXECUTIONS = 2;
 
 /** The measured times on the workers, each free one taking the ready task that is first in `order`. */
-function replay(tasks: Task[], order: string[]): { end: number; player: Player } {
+function replay(tasks: Task[], order: string[]): { end: number; player: Simulator } {
   const indexes = new Map(tasks.map(({ id }, index) => [id, index]));
-  const player = new Player(
-    graphOf(tasks),
-    tasks.map(() => 'waiting'),
-    order.map((id) => indexes.get(id)!),
-    WORKERS,
-  );
-  return { end: player.play(Float64Array.from(tasks, ({ seconds }) => seconds)), player };
+  const waiting = order.map((id) => indexes.get(id)!);
+  const { next } = graphOf(tasks);
+  const player = new Simulator({ count: tasks.length, waiting, running: [], next }, [{ slots: WORKERS }]);
+  return { end: player.play((task) => tasks[task]!.seconds), player };
 }
 
 async function scoreFamily(folder: string): Promise<Record<string, number>> {

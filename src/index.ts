@@ -15,7 +15,6 @@ export * from './model/index.js';
 export * from './forecast/usage/index.js';
 export * from './forecast/arrivals/index.js';
 export * from './advice/index.js';
-export * from './advice/pipeline/index.js';
 export * from './schedule/index.js';
 export * from './act/index.js';
 export * from './store/index.js';

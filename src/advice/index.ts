@@ -1,5 +1,9 @@
 export type { Backlog, QueuedJobs, RunningJob, WorkerOptions } from './backlog.js';
 export { chooseHost, type HostCandidate, type HostChoice, type RankedHost } from './choose-host.js';
+export type { PlannedTask } from './dispatch/forecast.js';
+export type { DispatchHost, DispatchTask, GivenUpTask } from './dispatch/task.js';
+export type { EndForecast } from './end-forecast.js';
+export type { PipelineForecast, PipelineStep, StepForecast } from './pipeline/forecast.js';
 export type { ComingJobs } from './replicas/coming-jobs.js';
 export type { Recommendation } from './limits/recommend-limits.js';
 export { orderQueue, type QueueOptions, type WaitingJob } from './order-queue.js';

@@ -30,6 +30,7 @@ import {
   START_OPTIONS,
   withReading,
 } from './conditions.js';
+import { Dispatcher, type DispatcherOptions } from './dispatcher.js';
 import { SCORECARD } from './history/parts/scorecard.js';
 import { Launcher, LEASE_WAIT_SECONDS } from './launcher.js';
 import { type PipelineOptions, predictPipeline } from './pipeline.js';
@@ -176,7 +177,7 @@ export class Forerun {
     return predictor.explain(conditions);
   }
 
-  /** Where a run would finish first: the hosts with a fresh reading, or the given `hosts`, quickest first. */
+  /** Where a run would finish first: the hosts with a fresh reading, or the given `hosts`, by mean time. */
   async predictByHost(
     job: string,
     options: Omit<JobOptions, 'probe'> & { hosts?: readonly string[] } = {},
@@ -195,7 +196,7 @@ export class Forerun {
       const prediction = (await borrowing.predictor(job, state, conditions, signal)).predict(conditions);
       if (prediction) entries.push({ host, prediction, ...(reading && { probedAt: reading.time }) });
     }
-    return entries.sort((a, b) => a.prediction.seconds - b.prediction.seconds);
+    return entries.sort((a, b) => a.prediction.mean - b.prediction.mean);
   }
 
   /**
@@ -229,6 +230,11 @@ export class Forerun {
     const state = cpuTrace && (await this.#launcher.histories.current(ticket.job, signal));
     const elapsedSeconds = Math.max(0, secondsSince(ticket, this.#launcher.now()));
     return timeLeftOf(ticket, predicted, elapsedSeconds, { state, cpuTrace, fresh });
+  }
+
+  /** For a scheduler of your own: says which tasks to start on which hosts, and when all will be done. */
+  dispatcher(options: DispatcherOptions): Dispatcher {
+    return new Dispatcher(this.#launcher, options);
   }
 
   /** A job's recent error and coverage, beside the error of "same as last run". */

@@ -1,4 +1,5 @@
 export type { CommandOptions, CommandResult } from './command/spawn.js';
+export type { Assignment, Dispatcher, DispatcherOptions, TaskProgress } from './dispatcher.js';
 export { Forerun } from './forerun.js';
 export type { PipelineOptions } from './pipeline.js';
 export type { RecommendOptions } from './recommend.js';

@@ -1,17 +1,10 @@
 import type { Execution } from '../model/pipeline/executions.js';
 import { forecastPipeline, type PipelineForecast, type PipelineStep } from '../advice/pipeline/forecast.js';
-import { graphOf } from '../advice/pipeline/graph.js';
+import { graphOf } from '../advice/graph.js';
 import type { JobKnowledge } from '../model/pipeline/job-model.js';
-import {
-  checkFlag,
-  checkInteger,
-  checkList,
-  checkName,
-  checkObject,
-  checkSignal,
-  checkTime,
-} from '../core/checks.js';
+import { checkFlag, checkInteger, checkList, checkName, checkSignal, checkTime } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
+import { checkOptions } from '../core/options.js';
 import { CONDITION_FIELDS } from '../core/run.js';
 import { fields, list, optional } from '../core/shapes.js';
 import { EXECUTIONS } from './history/parts/executions.js';
@@ -45,7 +38,11 @@ export async function predictPipeline(
   given: readonly PipelineStep[],
   options: PipelineOptions,
 ): Promise<PipelineForecast | undefined> {
-  const { workers = Infinity, execution: named, signal } = checkObject('options', options);
+  const {
+    workers = Infinity,
+    execution: named,
+    signal,
+  } = checkOptions('predictPipeline', options, ['workers', 'execution', 'signal']);
   if (workers !== Infinity) checkInteger('workers', workers, 1);
   optional(checkName)('execution', named);
   checkSignal(signal);
@@ -55,7 +52,12 @@ export async function predictPipeline(
       `A pipeline has at most ${MOST_STEPS} steps, got ${given.length}`,
     );
   const steps = Array.from(given, (step, index) => checkStep(`steps[${index}]`, step));
+  const ids = new Set<string>();
+  for (const [index, { id }] of steps.entries())
+    if (ids.add(id).size === index)
+      throw new ForerunError('INVALID_ARGUMENT', `The pipeline has two steps with the id "${id}"`);
   const graph = graphOf(steps);
+  if (graph.fault !== undefined) throw new ForerunError('INVALID_ARGUMENT', graph.fault);
 
   const now = clock();
   const firstSteps = new Map(steps.toReversed().map((step) => [step.job, step]));

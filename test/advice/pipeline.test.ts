@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { graphOf, pathsToEnd } from '../../src/advice/pipeline/graph.js';
+import { graphOf, pathsToEnd } from '../../src/advice/graph.js';
 import { forecastLevel } from '../../src/model/pipeline/level-forecast.js';
-import { Player } from '../../src/advice/pipeline/play.js';
+import { Simulator } from '../../src/advice/simulator.js';
 import { evidenceOf } from '../../src/model/pipeline/shared-errors.js';
 import { sum } from '../../src/core/statistics.js';
 
@@ -30,13 +30,11 @@ describe('playing a pipeline', () => {
       fc.property(pipelines, fc.integer({ min: 1, max: 5 }), (steps, workers) => {
         const graph = graphOf(steps);
         const seconds = Float64Array.from(steps, (step) => step.seconds);
-        const player = new Player(
-          graph,
-          steps.map(() => 'waiting'),
-          graph.sorted,
-          workers,
+        const player = new Simulator(
+          { count: steps.length, waiting: graph.sorted, running: [], next: graph.next },
+          [{ slots: workers }],
         );
-        const end = player.play(seconds);
+        const end = player.play((step) => seconds[step]);
         const { starts, ends } = player;
         graph.next.forEach((later, step) =>
           later.forEach((each) => expect(starts[each]).toBeGreaterThanOrEqual(ends[step]!)),

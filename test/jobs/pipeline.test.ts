@@ -114,7 +114,7 @@ describe('predictPipeline', () => {
     [[step('x', 'b'), step('a', 'b'), step('b', 'a')], 'cycle: "b" after "a" after "b"'],
     [[step('a', 'a')], 'cycle: "a" after "a"'],
     [[step('a'), step('a')], 'two steps with the id "a"'],
-    [[step('a', 'b')], '"a" comes after "b", which is not in the pipeline'],
+    [[step('a', 'b')], '"a" comes after "b", which is an unknown id'],
     [[{ id: 'a' }], 'steps[0].job'],
     [Array(100_001), 'at most 100000 steps'],
   ])('refuses a bad pipeline (%#)', async (steps, message) => {

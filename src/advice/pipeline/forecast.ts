@@ -1,10 +1,10 @@
-import { checkProbability, invalid } from '../../core/checks.js';
 import type { Conditions } from '../../core/run.js';
 import { median, quantileOfSorted } from '../../core/statistics.js';
-import { LEVELS, Prediction } from '../../model/prediction.js';
+import { LEVELS } from '../../model/prediction.js';
 import { secondsAt } from '../../model/duration-curve.js';
 import { drawDurations, type PlacedModel } from './durations.js';
-import { type Graph, pathsToEnd } from './graph.js';
+import { type EndForecast, endForecast } from '../end-forecast.js';
+import { type Graph, pathsToEnd } from '../graph.js';
 import {
   type JobKnowledge,
   type JobModel,
@@ -12,7 +12,7 @@ import {
   unknownModel,
 } from '../../model/pipeline/job-model.js';
 import { parallelModel } from '../../model/pipeline/parallel-model.js';
-import { Player, type Status } from './play.js';
+import { Simulator } from '../simulator.js';
 
 /** One step of a pipeline: a run of a job. */
 export interface PipelineStep extends Pick<Conditions, 'size' | 'labels' | 'signals' | 'limitSeconds'> {
@@ -37,17 +37,7 @@ export interface StepForecast {
 }
 
 /** When a pipeline will end, in seconds from now. */
-export interface PipelineForecast {
-  /** The median. */
-  seconds: number;
-  /** The 5 % quantile. */
-  low: number;
-  /** The 95 % quantile. */
-  high: number;
-  /** The seconds within which it ends with probability `q`. */
-  quantile(q: number): number;
-  /** The probability that it ends within `seconds`. */
-  probabilityWithin(seconds: number): number;
+export interface PipelineForecast extends EndForecast {
   /** The ids of the steps that have not started. A free worker should take the first of them that is ready. */
   order: string[];
   /** In the order in which they were given. */
@@ -57,8 +47,6 @@ export interface PipelineForecast {
 }
 
 const PLAYS = 200;
-/** Stands for no time at all, which a `Prediction` cannot hold. */
-const MOMENT_SECONDS = 1e-9;
 
 /** Plays the pipeline out many times, with durations that err together. Undefined if no job has any history. */
 export function forecastPipeline(
@@ -67,7 +55,7 @@ export function forecastPipeline(
   knowledge: ReadonlyMap<string, JobKnowledge>,
   { workers, now }: { workers: number; now: number },
 ): PipelineForecast | undefined {
-  const status = steps.map(({ done, startedAt }): Status =>
+  const status = steps.map(({ done, startedAt }) =>
     done ? 'done' : startedAt === undefined ? 'waiting' : 'running',
   );
   const modelled = modelsOf(steps, knowledge);
@@ -87,7 +75,9 @@ export function forecastPipeline(
     elapsedSeconds: status[index] === 'running' ? Math.max(0, now - startedAt) / 1000 : undefined,
     limitSeconds,
   }));
-  const player = new Player(graph, status, order, workers);
+  const running = status.flatMap((each, index) => (each === 'running' ? [[index, 0] as const] : []));
+  const tasks = { count: steps.length, waiting: order, running, next: graph.next };
+  const player = new Simulator(tasks, [{ slots: workers }]);
   const [starts, ends, critical] = [0, 1, 2].map(() => new Float64Array(steps.length)) as [
     Float64Array,
     Float64Array,
@@ -95,15 +85,16 @@ export function forecastPipeline(
   ];
   const totals: number[] = [];
   for (const seconds of drawDurations(jobs, progress, PLAYS)) {
-    totals.push(player.play(seconds));
+    totals.push(player.play((step) => seconds[step]!));
     player.countCritical(critical);
     for (let index = 0; index < steps.length; index++) {
       starts[index]! += player.starts[index]!;
       ends[index]! += player.ends[index]!;
     }
   }
+  const sorted = Float64Array.from(totals).sort();
   return {
-    ...distributionOf(Float64Array.from(totals).sort()),
+    ...endForecast(LEVELS.map((q) => quantileOfSorted(sorted, q))),
     order: order.map((index) => steps[index]!.id),
     steps: steps.map(({ id }, index) => ({
       id,
@@ -140,18 +131,4 @@ function modelsOf(
 /** At the job's median level. */
 function meanSeconds({ level, steps }: JobModel, step: number): number {
   return steps[step]!.scale * steps[step]!.curve.mean * (level ? secondsAt(level, 0) : 1);
-}
-
-function distributionOf(
-  sorted: Float64Array,
-): Pick<PipelineForecast, 'seconds' | 'low' | 'high' | 'quantile' | 'probabilityWithin'> {
-  const knots = LEVELS.map((q) => Math.max(quantileOfSorted(sorted, q), MOMENT_SECONDS));
-  const prediction = Prediction.fromKnots(knots, 0);
-  const isOver = sorted.at(-1) === 0;
-  const quantile = (q: number): number => (checkProbability('q', q) && isOver ? 0 : prediction.quantile(q));
-  const probabilityWithin = (seconds: number): number => {
-    if (typeof seconds !== 'number' || Number.isNaN(seconds)) throw invalid('seconds', 'a number', seconds);
-    return isOver ? Number(seconds >= 0) : prediction.probabilityWithin(seconds);
-  };
-  return { seconds: quantile(0.5), low: quantile(0.05), high: quantile(0.95), quantile, probabilityWithin };
 }

@@ -1,0 +1,95 @@
+import { RecentMap } from '../../core/recent-map.js';
+import { type Conditions, succeeded, type Tuple } from '../../core/run.js';
+import { RuntimeModel } from '../../model/default/runtime-model.js';
+import type { Prediction } from '../../model/prediction.js';
+import { coresNeeded } from '../limits/cores.js';
+import { memoryLimit } from '../limits/memory-limit.js';
+import { addUsage, type UsageLog } from '../limits/usage-log.js';
+
+/** What was known of a job before the dispatcher met it. Nothing in it is changed. */
+export interface StoredJob {
+  model: RuntimeModel;
+  usage: UsageLog;
+  /** With what other jobs lend. */
+  predict(conditions: Conditions): Prediction | undefined;
+  /** By the learner that the user chose, if any. */
+  predictByChosen(conditions: Conditions): Prediction | undefined;
+}
+
+/** What a task is expected to need. What is not known is absent. */
+export interface Estimate {
+  /** Under the conditions of the job's recent runs. */
+  prediction?: Prediction;
+  /** Bytes that are likely to be enough. */
+  memory?: number;
+  /** Bytes that it is all but sure to need. */
+  leastMemory?: number;
+  cores?: number;
+}
+
+type Question = Pick<Conditions, 'size' | 'labels'>;
+
+/** Tasks seldom exceed their shares all at once, so each needs less of a margin than it would alone. */
+const MEMORY_CONFIDENCE = Number(process.env.MC ?? 0.85);
+/** Sizes within 5 % of each other share an estimate. */
+const SIZES_PER_LOG = 20;
+const MOST_ESTIMATES = 2000;
+const MOST_UNLEARNT = 200;
+
+/**
+ * A job as the dispatcher knows it. It goes on from copies of what was stored, so that no decision waits for the
+ * store, and it learns run times as work: what is left of them when the host's speed is taken out.
+ */
+export class JobEstimates {
+  /** Runs that have ended here. */
+  successes = 0;
+  failures = 0;
+  /** Rises when estimates change. */
+  version = 0;
+  /** How many estimates have been worked out, which is what takes time. */
+  effort = 0;
+  #stored?: StoredJob;
+  #model?: RuntimeModel;
+  #usage: UsageLog = { memory: [], cores: [] };
+  /** Runs are learnt only when an estimate is asked for. */
+  #unlearnt: Tuple[] = [];
+  readonly #known = new RecentMap<string, Estimate>(MOST_ESTIMATES);
+
+  adopt(stored: StoredJob): void {
+    this.#stored = stored;
+    this.#usage = structuredClone(stored.usage);
+  }
+
+  learn(run: Tuple, slowdown = 0): void {
+    const { size, labels, time, outcome, seconds } = run;
+    if (succeeded(run)) this.successes++;
+    addUsage(this.#usage, run);
+    if (succeeded(run) || outcome === 'timeout') {
+      if (this.#stored?.model.learntRuns) this.#model ??= RuntimeModel.fromJSON(this.#stored.model.toJSON());
+      const work = { size, labels, time, outcome, seconds: seconds / Math.exp(slowdown) };
+      if (this.#unlearnt.push(work) > MOST_UNLEARNT) this.#unlearnt.shift();
+    }
+    this.#known.clear();
+    this.version++;
+  }
+
+  estimate({ size, labels }: Question, time: number): Estimate {
+    const key = `${size && Math.round(SIZES_PER_LOG * Math.log(size))} ${labels && JSON.stringify(labels)}`;
+    return this.#known.get(key) ?? this.#known.touch(key, () => this.#estimate({ size, labels, time }));
+  }
+
+  #estimate(conditions: Conditions): Estimate {
+    this.effort++;
+    for (const run of this.#unlearnt.splice(0)) void (this.#model ??= new RuntimeModel()).learn(run);
+    const [stored, usage] = [this.#stored, this.#usage];
+    return {
+      prediction:
+        stored?.predictByChosen(conditions) ??
+        this.#model?.predict(conditions) ??
+        stored?.predict(conditions),
+      memory: memoryLimit(usage.memory, conditions, MEMORY_CONFIDENCE)?.amount,
+      leastMemory: 0,
+      cores: coresNeeded(usage.cores, conditions)?.amount,
+    };
+  }
+}

@@ -1,0 +1,140 @@
+import { RecentMap } from '../../core/recent-map.js';
+import type { Conditions } from '../../core/run.js';
+import type { Prediction } from '../../model/prediction.js';
+import type { DispatchHost, Task } from './task.js';
+
+/** What is set aside for a task. */
+export interface Need {
+  memory: number;
+  cores: number;
+}
+
+/** A task in flight. */
+export interface Run extends Need, Pick<Conditions, 'probe' | 'signals'> {
+  task: Task;
+  host: Host;
+  time: number;
+  /** On this host, beside these runs. */
+  prediction?: Prediction;
+  /** The mean of `prediction`, or a guess. */
+  seconds: number;
+  /** When the caller last expected it to end. */
+  endsAt?: number;
+  /** It is one of the first of its kind, whose needs are not known. */
+  isTrial: boolean;
+  /** For how long its slot stood empty, though it was ready. */
+  lagSeconds: number;
+  /** The runs of each job that were on the host at its start. */
+  beside: Record<string, number>;
+}
+
+/** Failures on one host, of one job or of all. */
+interface Trouble {
+  failures: number;
+  /** Minus the log of the chance that a sound host would have had the failures since the last success. */
+  evidence: number;
+  delaySeconds: number;
+  until: number;
+}
+
+const ALL_JOBS = '';
+/** It takes three failures in a row of a job that succeeds elsewhere, or eight of one that is new. */
+const [MOST_EVIDENCE_EACH, ENOUGH_EVIDENCE] = [2, 5.5];
+const [FIRST_DELAY_SECONDS, LONGEST_DELAY_SECONDS] = [20, 320];
+const MOST_TROUBLES = 100;
+const FRESH_READING_MS = 300_000;
+/** Helper threads take a program a little over its cores, and a little too much work only slows a host. */
+const CORE_SLACK = 1.15;
+
+/** A host, what runs on it, and whether it is fit for use. */
+export class Host implements Need {
+  readonly id: string;
+  slots = 0;
+  memory = Infinity;
+  cores = Infinity;
+  readonly runs = new Set<Run>();
+  readonly used: Need = { memory: 0, cores: 0 };
+  /** How many runs of each job it has. */
+  readonly jobs = Object.create(null) as Record<string, number>;
+  reading?: Pick<Conditions, 'probe' | 'signals'> & { time: number };
+  /** When a run last ended, until a task takes its place. */
+  freedAt?: number;
+  readonly #troubles = new RecentMap<string, Trouble>(MOST_TROUBLES);
+
+  constructor(id: string) {
+    this.id = id;
+  }
+
+  resize({ slots, memory = Infinity, cores = Infinity }: DispatchHost): void {
+    [this.slots, this.memory, this.cores] = [slots, memory, CORE_SLACK * cores];
+  }
+
+  readingAt(time: number): Host['reading'] {
+    return this.reading && time - this.reading.time <= FRESH_READING_MS ? this.reading : undefined;
+  }
+
+  /** Whether the need fits beside `used`. An empty host takes any task that it is offered. */
+  hasRoom({ memory, cores }: Need, used = this.used, count = this.runs.size): boolean {
+    if (count >= this.slots) return false;
+    return count === 0 || (used.memory + memory <= this.memory && used.cores + cores <= this.cores);
+  }
+
+  enter(run: Run): void {
+    this.runs.add(run);
+    this.#count(run, 1);
+    // While a host is in trouble it gets one task after each delay, and the delay doubles.
+    for (const trouble of this.#troublesOf(run.task.job))
+      if (trouble.evidence >= ENOUGH_EVIDENCE) {
+        trouble.delaySeconds = Math.min(2 * trouble.delaySeconds, LONGEST_DELAY_SECONDS);
+        trouble.until = run.time + 1000 * trouble.delaySeconds;
+      }
+  }
+
+  leave(run: Run): void {
+    this.runs.delete(run);
+    this.#count(run, -1);
+  }
+
+  setAside(run: Run, memory: number): void {
+    this.used.memory += memory - run.memory;
+    run.memory = memory;
+  }
+
+  isBackedOff(job: string, now: number): boolean {
+    return this.#troubles.size > 0 && this.#troublesOf(job).some(({ until }) => until > now);
+  }
+
+  noteSuccess(job: string): void {
+    for (const trouble of this.#troublesOf(job))
+      Object.assign(trouble, { evidence: 0, delaySeconds: FIRST_DELAY_SECONDS, until: -Infinity });
+  }
+
+  /** A failure counts against the host as far as the job does better on others. */
+  noteFailure({ job, kind: { estimates } }: Task, now: number): void {
+    const elsewhere = Math.max(0, estimates.failures++ - (this.#troubles.get(job)?.failures ?? 0));
+    const chance = (elsewhere + 0.5) / (elsewhere + estimates.successes + 1);
+    for (const key of [job, ALL_JOBS]) {
+      const fresh = { failures: 0, evidence: 0, delaySeconds: FIRST_DELAY_SECONDS, until: -Infinity };
+      const trouble = this.#troubles.touch(key, () => fresh);
+      trouble.failures++;
+      trouble.evidence += Math.min(-Math.log(chance), MOST_EVIDENCE_EACH);
+      if (trouble.evidence >= ENOUGH_EVIDENCE) trouble.until = now + 1000 * trouble.delaySeconds;
+    }
+  }
+
+  #troublesOf(job: string): Trouble[] {
+    return [job, ALL_JOBS].flatMap((key) => this.#troubles.get(key) ?? []);
+  }
+
+  #count({ task: { job }, memory, cores }: Run, sign: number): void {
+    this.used.memory = this.runs.size && this.used.memory + sign * memory;
+    this.used.cores = this.runs.size && this.used.cores + sign * cores;
+    if ((this.jobs[job] = (this.jobs[job] ?? 0) + sign) === 0) delete this.jobs[job];
+  }
+}
+
+/** A quick guess at what is left of a run. The longer one has been overdue, the longer it tends to go on. */
+export function secondsLeft({ time, seconds, endsAt }: Run, now: number): number {
+  const left = ((endsAt ?? time + 1000 * seconds) - now) / 1000;
+  return Math.max(left, 0.15 * ((now - time) / 1000) - 0.5 * Math.min(0, left));
+}

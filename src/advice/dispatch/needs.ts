@@ -1,0 +1,98 @@
+import { succeeded, type Tuple } from '../../core/run.js';
+import { JobEstimates } from './estimates.js';
+import type { Fleet } from './fleet.js';
+import type { Request } from './placement.js';
+import type { Task } from './task.js';
+
+const E = (name: string, value: number): number => Number(process.env[name] ?? value);
+/** Until this many jobs have shown what a first run takes, one is given a fixed share of the largest host. */
+const [ENOUGH_TRIALS, TRIAL_SHARE] = [E('ET', 5), E('TS', 0.25)];
+const UNKNOWN_SECONDS = 60;
+/** Tasks whose needs differ by less than a fifth share a lane. */
+const LANES_PER_LOG = 5;
+
+/** What the dispatcher sets aside for a task: its estimate where it has one, and otherwise a cautious guess. */
+export class Needs {
+  readonly #fleet: Fleet;
+  /** The first runs of all jobs, as if they were one job's. */
+  readonly #trials = new JobEstimates();
+  #meanSeconds?: number;
+  #longestSeconds = 0;
+
+  constructor(fleet: Fleet) {
+    this.#fleet = fleet;
+  }
+
+  get knowsAnyTime(): boolean {
+    return this.#meanSeconds !== undefined;
+  }
+
+  /** Brings a task's estimate up to date. */
+  renew(task: Task, now: number): void {
+    const { estimates } = task.kind;
+    if (task.version === estimates.version) return;
+    [task.estimate, task.version] = [estimates.estimate(task, now), estimates.version];
+    const mean = task.estimate.prediction?.mean;
+    if (mean === undefined) return;
+    this.#meanSeconds = mean + 0.98 * ((this.#meanSeconds ?? mean) - mean);
+    this.#longestSeconds = Math.max(mean, 0.999 * this.#longestSeconds);
+  }
+
+  noteTrial(run: Tuple): void {
+    if (succeeded(run) && run.usage?.peakMemory)
+      this.#trials.learn({ seconds: run.seconds, usage: { peakMemory: run.usage.peakMemory } });
+  }
+
+  /** Whether memory is limited, and nothing tells how much the task takes. */
+  isTrial({ memory, estimate, kind }: Task): boolean {
+    const isUnknown = (memory ?? estimate.memory) === undefined && kind.estimates.successes === 0;
+    return isUnknown && this.#fleet.summary.memoryPerSlot > 0;
+  }
+
+  secondsOf({ estimate }: Task): number {
+    return estimate.prediction?.mean ?? this.#meanSeconds ?? UNKNOWN_SECONDS;
+  }
+
+  requestOf(task: Task): Request {
+    const { estimate, raisedMemory } = task;
+    const { mostMemory } = this.#fleet.summary;
+    const known = task.memory ?? estimate.memory;
+    return {
+      task,
+      seconds: this.secondsOf(task),
+      memory: Math.min(Math.max(known ?? this.#guessMemory(task), raisedMemory), mostMemory),
+      hostMemory: Math.min(Math.max(known ?? 0, raisedMemory), mostMemory),
+      cores: task.cores ?? estimate.cores ?? 1,
+    };
+  }
+
+  laneOf(task: Task): string {
+    const { memory, cores } = this.requestOf(task);
+    const grade = (amount: number): number => Math.round(LANES_PER_LOG * Math.log(amount));
+    const { memoryPerSlot } = this.#fleet.summary;
+    return `${memoryPerSlot && grade(Math.max(memory, memoryPerSlot / 100))} ${grade(Math.max(cores, 0.1))}`;
+  }
+
+  /**
+   * In seconds. The critical path goes first, and a task that takes the memory of several slots counts as that many
+   * times longer. One that is unknown could be as long as any, and its larger inputs go first.
+   */
+  headStartOf(task: Task): number {
+    const { memoryPerSlot } = this.#fleet.summary;
+    const { seconds, memory } = this.requestOf(task);
+    const slots = memoryPerSlot && memory / memoryPerSlot;
+    const doubt = task.estimate.prediction
+      ? 0
+      : E('UD', 1) * this.#longestSeconds + E('US', 1) * 1e-3 * Math.log1p(task.size ?? 0);
+    return task.path + E('AREA', 1) * seconds * Math.max(0, slots - 1) + doubt;
+  }
+
+  #guessMemory(task: Task): number {
+    const { hosts, mostMemory, memoryPerSlot } = this.#fleet.summary;
+    if (!this.isTrial(task)) return memoryPerSlot;
+    const { peakMemory } = task.kind.trial;
+    if (peakMemory > 0) return Math.max(2 * peakMemory, memoryPerSlot / 2);
+    if (this.#trials.successes >= ENOUGH_TRIALS) return E('TM', 1) * this.#trials.estimate({}, 0).memory!;
+    return TRIAL_SHARE * (mostMemory < Infinity ? mostMemory : memoryPerSlot * hosts[0]!.slots);
+  }
+}

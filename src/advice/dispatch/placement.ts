@@ -1,0 +1,167 @@
+import type { Slowdown } from '../../model/speed/host-speeds.js';
+import type { Fleet } from './fleet.js';
+import { type Host, type Need, secondsLeft } from './host.js';
+import type { Task } from './task.js';
+
+/** A task, with what it is taken to need. */
+export interface Request extends Need {
+  task: Task;
+  seconds: number;
+  /** A host with less memory than this will not do. */
+  hostMemory: number;
+}
+
+const E = (name: string, value: number): number => Number(process.env[name] ?? value);
+/** A host is taken to be this many standard deviations faster than expected, so that one in doubt gets tried. */
+const OPTIMISM = E('OPT', 0.5);
+const HARM = E('HARM', 1);
+const WAIT = E('WAIT', 1);
+const PATIENCE = E('PAT', 3);
+/** With more ready tasks for each slot than this, no slot is left empty for the sake of a faster one. */
+const DEEP_QUEUE = E('DEEP', 2);
+/** A retry goes back to a host where it failed only if that is this many times quicker. */
+const RETRY_PENALTY = 10;
+
+/** One round of choosing hosts. It remembers the slots and the room that tasks earlier in the round are waiting for. */
+export class Placement {
+  readonly #fleet: Fleet;
+  readonly #now: number;
+  readonly #ready: number;
+  /** For each host that has been weighed, the seconds until each of its busy slots is free, soonest first. */
+  readonly #bookings = new Map<Host, number[]>();
+  #reservation?: { host: Host; seconds: number; spare: Need };
+
+  constructor(fleet: Fleet, now: number, readyTasks: number) {
+    [this.#fleet, this.#now, this.#ready] = [fleet, now, readyTasks];
+  }
+
+  /** The host to start the task on now; or `wait`, for a better one; or `no-room`. */
+  choose(request: Request): Host | 'wait' | 'no-room' {
+    const [fleet, { task }] = [this.#fleet, request];
+    const { hosts, slots } = fleet.summary;
+    const isSound = (host: Host): boolean =>
+      host.memory >= request.hostMemory && !host.isBackedOff(task.job, this.#now);
+    const roomy: Host[] = [];
+    for (const host of fleet.open) if (this.#admits(host, request)) roomy.push(host);
+    if (roomy.length === 0) {
+      this.#reserve(request);
+      return 'no-room';
+    }
+    let usable = roomy.filter(isSound);
+    // When all hosts fail, the fault is hardly theirs.
+    if (usable.length === 0 && !hosts.some(isSound)) usable = roomy;
+    if (usable.length === 0) return 'wait';
+    if (hosts.length === 1) return usable[0]!;
+
+    const here = least(fleet.sample(usable, task.job), (host) => this.#cost(request, host).total)!;
+    // As in renting skis, a task waits no longer than its wait could save.
+    const waited = (this.#now - task.readyAt) / 1000;
+    if (this.#ready > DEEP_QUEUE * slots || waited > PATIENCE * here.cost) return here.item;
+    const weighed = fleet.sample(hosts, task.job);
+    const later = least(
+      weighed.filter((host) => host.runs.size >= host.slots && isSound(host)),
+      (host) => WAIT * this.#booked(host)[0]! + this.#cost(request, host, true).total,
+    );
+    if (!later || later.cost >= here.cost) return here.item;
+    const booked = this.#booked(later.item);
+    booked[0]! += (this.#cost(request, later.item, true).seconds * hosts.length) / weighed.length;
+    booked.sort((one, other) => one - other);
+    return 'wait';
+  }
+
+  hasRoom(request: Request): boolean {
+    for (const host of this.#fleet.open) if (this.#admits(host, request)) return true;
+    return false;
+  }
+
+  /** Call it when a task is started. */
+  take(host: Host, { task, seconds, memory, cores }: Request): void {
+    this.#bookings.delete(host);
+    this.#fleet.noteChoice(task.job, host);
+    if (this.#reservation?.host !== host || seconds <= this.#reservation.seconds) return;
+    this.#reservation.spare.memory -= memory;
+    this.#reservation.spare.cores -= cores;
+  }
+
+  slowdown(job: string, host: Host, beside = host.jobs): Slowdown {
+    const probe = host.readingAt(this.#now)?.probe;
+    return this.#fleet.speeds.slowdown(job, { host: host.id, time: this.#now, probe, beside });
+  }
+
+  /** The seconds that the task would take on the host, and in `total` also those that it would cost the runs there. */
+  #cost({ task, seconds: usual }: Request, host: Host, isFull = false): { seconds: number; total: number } {
+    const others = host.runs.size - Number(isFull);
+    const beside = isFull ? scaled(host.jobs, others / host.runs.size) : host.jobs;
+    const { log, variance } = this.slowdown(task.job, host, beside);
+    let seconds = usual * Math.exp(log - OPTIMISM * Math.sqrt(variance));
+    let [harm, overrun] = [0, 1];
+    for (const run of host.runs) {
+      const overlap = Math.min(seconds, secondsLeft(run, this.#now));
+      harm += overlap * this.#fleet.speeds.harm(run.task.job, task.job, others - 1);
+      // A host that has turned slow shows it in its overdue runs, long before one of them ends.
+      const elapsed = (this.#now - run.time) / 1000;
+      if (run.prediction && elapsed > run.prediction.high) overrun = Math.max(overrun, elapsed / run.seconds);
+    }
+    seconds *= overrun;
+    const penalty = task.failedOn.includes(host.id) ? RETRY_PENALTY : 1;
+    return { seconds, total: penalty * (seconds + (HARM * harm * others) / (host.runs.size || 1)) };
+  }
+
+  #booked(host: Host): number[] {
+    if (!this.#bookings.has(host)) {
+      const ends = [...host.runs].map((run) => secondsLeft(run, this.#now)).sort((one, other) => one - other);
+      this.#bookings.set(host, ends.slice(host.runs.size - host.slots));
+    }
+    return this.#bookings.get(host)!;
+  }
+
+  #admits(host: Host, request: Request): boolean {
+    if (host.memory < request.hostMemory || !host.hasRoom(request)) return false;
+    if (this.#reservation?.host !== host) return true;
+    const { seconds, spare } = this.#reservation;
+    const endsInTime = request.task.estimate.prediction !== undefined && request.seconds <= seconds;
+    return endsInTime || (request.memory <= spare.memory && request.cores <= spare.cores);
+  }
+
+  /**
+   * Keeps a host for the most urgent task that has no room, or small tasks would take its room for ever. Others start
+   * there only if they do not delay it (EASY backfilling).
+   */
+  #reserve(request: Request): void {
+    if (this.#reservation) return;
+    const [fleet, { task }] = [this.#fleet, request];
+    if ((this.#now - task.readyAt) / 1000 < E('RES', 0) * request.seconds) return;
+    const isFit = (host: Host): boolean =>
+      host.slots > 0 && host.memory >= request.hostMemory && !host.isBackedOff(task.job, this.#now);
+    const kept = fleet.byId.get(task.reservedOn ?? '');
+    const hosts = kept && isFit(kept) ? [kept] : fleet.sample(fleet.summary.hosts.filter(isFit), task.job);
+    const rooms = hosts.map((host) => {
+      const used = { ...host.used };
+      let [count, seconds] = [host.runs.size, 0];
+      const ends = [...host.runs].map((run) => ({ run, left: secondsLeft(run, this.#now) }));
+      for (const { run, left } of ends.sort((one, other) => one.left - other.left)) {
+        if (host.hasRoom(request, used, count--)) break;
+        [used.memory, used.cores, seconds] = [used.memory - run.memory, used.cores - run.cores, left];
+      }
+      const memory = host.memory - used.memory - request.memory;
+      return { host, seconds, spare: { memory, cores: host.cores - used.cores - request.cores } };
+    });
+    this.#reservation = least(rooms, ({ seconds }) => seconds)?.item;
+    task.reservedOn = this.#reservation?.host.id;
+  }
+}
+
+export function scaled(counts: Record<string, number>, factor: number): Record<string, number> {
+  const result = Object.create(null) as Record<string, number>;
+  for (const job in counts) result[job] = factor * counts[job]!;
+  return result;
+}
+
+function least<T>(items: T[], costOf: (item: T) => number): { item: T; cost: number } | undefined {
+  let best: { item: T; cost: number } | undefined;
+  for (const item of items) {
+    const cost = costOf(item);
+    if (!best || cost < best.cost) best = { item, cost };
+  }
+  return best;
+}

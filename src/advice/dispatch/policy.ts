@@ -1,0 +1,189 @@
+import { ForerunError } from '../../core/errors.js';
+import { formatBytes } from '../../core/format.js';
+import { checkTuple, succeeded, type Tuple } from '../../core/run.js';
+import { shifted } from '../../model/default/labels/distribution.js';
+import { Fleet } from './fleet.js';
+import type { Host, Run } from './host.js';
+import { Needs } from './needs.js';
+import { Placement, type Request } from './placement.js';
+import type { Verdict } from './ready-tasks.js';
+import { TaskQueue } from './task-queue.js';
+import type { GivenUpTask, Task } from './task.js';
+
+/** How a run ended. */
+export type Ending = Partial<Pick<Tuple, 'outcome' | 'seconds' | 'usage'>>;
+
+export interface PolicySettings {
+  retries: number;
+  runTooLarge: boolean;
+  onGiveUp: (task: GivenUpTask) => void;
+}
+
+/** A round ends when so many tasks have chosen to wait for a better host. */
+const MOST_PASSED = 32;
+/** While the first run of a kind reports its memory, the number of its kind that may run doubles this often. */
+const TRIAL_DOUBLING_MS = 1000;
+const MOST_BESIDE = 16;
+
+/** Says what to start where, and learns from how it went. It does no I/O, and is told the time. */
+export class Policy {
+  readonly fleet = new Fleet();
+  readonly needs = new Needs(this.fleet);
+  readonly queue: TaskQueue;
+  readonly runs = new Map<string, Run>();
+  /** The mean time for which a task holds its slot beyond its own run. */
+  launchSeconds = 0;
+  readonly #settings: PolicySettings;
+  #ended = 0;
+  #fault?: ForerunError;
+
+  constructor(settings: PolicySettings) {
+    this.#settings = settings;
+    this.queue = new TaskQueue(this.needs, settings.onGiveUp);
+  }
+
+  /** The runs to start now. A task that is too large is given up, and this call throws, or else the next. */
+  next(now: number): Run[] {
+    this.queue.settle(now);
+    this.#throwFault();
+    const placement = new Placement(this.fleet, now, this.queue.ready.size);
+    const started: Run[] = [];
+    let passed = 0;
+    this.queue.ready.offer((task): Verdict => {
+      if (this.fleet.open.size === 0 || passed === MOST_PASSED) return 'stop';
+      if (!task.estimate.prediction || this.needs.isTrial(task)) this.needs.renew(task, now);
+      const { trial } = task.kind;
+      if (this.needs.isTrial(task) && trial.running >= trial.allowed) {
+        trial.held.push(task);
+        return 'taken';
+      }
+      let request = this.needs.requestOf(task);
+      // An estimate is renewed only if it may be acted on, since that takes longer than all the rest.
+      if (task.version !== task.kind.estimates.version && placement.hasRoom(request)) {
+        this.needs.renew(task, now);
+        request = this.needs.requestOf(task);
+      }
+      if (this.#isTooLarge(task)) return 'taken';
+      const host = placement.choose(request);
+      if (host === 'no-room') return host;
+      if (host === 'wait') return (passed++, 'passed');
+      started.push(this.#start(request, host, placement, now));
+      return 'taken';
+    });
+    for (const { host } of started) host.freedAt = undefined;
+    if (started.length === 0) this.#throwFault();
+    return started;
+  }
+
+  /** Takes in what a run has used so far, and when the caller expects it to end. */
+  update(run: Run, { memory, secondsLeft }: { memory?: number; secondsLeft?: number }, now: number): void {
+    if (secondsLeft !== undefined) run.endsAt = now + 1000 * secondsLeft;
+    if (!memory) return;
+    run.host.setAside(run, Math.max(run.memory, memory));
+    const { kind } = run.task;
+    const doublings = Math.floor((now - run.time) / TRIAL_DOUBLING_MS);
+    if (!run.isTrial || doublings < 1) return;
+    kind.trial.peakMemory = Math.max(kind.trial.peakMemory, memory);
+    kind.trial.allowed = Math.max(kind.trial.allowed, Math.min(2 ** doublings, this.fleet.summary.slots));
+    run.host.setAside(run, Math.max(memory, this.needs.requestOf(run.task).memory));
+    this.queue.release(kind, kind.trial.allowed - kind.trial.running);
+  }
+
+  /** Learns a run that has ended, and gives it as it should be stored. */
+  done(run: Run, ending: Ending, now: number): { tuple: Tuple; retried: boolean } {
+    const { task, host } = run;
+    const { job, kind } = task;
+    const tuple = tupleOf(run, ending, now);
+    this.runs.delete(task.id);
+    host.leave(run);
+    host.freedAt = now;
+    this.fleet.noteChange(host);
+    const launch = run.lagSeconds + Math.max(0, (now - run.time) / 1000 - tuple.seconds);
+    this.launchSeconds += (launch - this.launchSeconds) / Math.min(++this.#ended, 100);
+
+    const { speeds } = this.fleet;
+    speeds.learn(job, tuple);
+    kind.estimates.learn(tuple, speeds.slowdown(job, { ...tuple, host: host.id, time: now }).log);
+    this.queue.noteRun();
+    if (run.isTrial) {
+      kind.trial.running--;
+      this.needs.noteTrial(tuple);
+    }
+    this.queue.release(kind, succeeded(tuple) || tuple.usage?.peakMemory ? Infinity : 1);
+
+    if (succeeded(tuple)) {
+      host.noteSuccess(job);
+      this.queue.succeed(task, now);
+      return { tuple, retried: false };
+    }
+    const { outOfMemory, peakMemory = 0 } = tuple.usage ?? {};
+    if (outOfMemory)
+      task.raisedMemory = Math.max(2 * peakMemory, Number(process.env.RAISE ?? 1.5) * run.memory);
+    // One bad task that is tried again and again says no more of the host than it did at first.
+    else if (!task.failedOn.includes(host.id)) host.noteFailure(task, now);
+    const retried = task.failedOn.push(outOfMemory ? '' : host.id) <= this.#settings.retries;
+    task.readyAt = now;
+    if (retried) this.queue.enqueue(task);
+    else this.queue.fail(task);
+    return { tuple, retried };
+  }
+
+  #start(request: Request, host: Host, placement: Placement, now: number): Run {
+    const { task, seconds, memory, cores } = request;
+    const { log, variance } = placement.slowdown(task.job, host);
+    const { prediction } = task.estimate;
+    const { probe, signals } = host.readingAt(now) ?? {};
+    const { freedAt = -Infinity } = host;
+    const run: Run = {
+      ...{ task, host, time: now, probe, signals, cores, memory: Math.min(memory, host.memory) },
+      prediction: prediction && shifted(prediction, log, Math.sqrt(variance)),
+      seconds: seconds * Math.exp(log),
+      isTrial: this.needs.isTrial(task),
+      lagSeconds: task.readyAt <= freedAt ? Math.min((now - freedAt) / 1000, seconds) : 0,
+      beside: { ...host.jobs },
+    };
+    task.state = 'running';
+    task.kind.trial.running += Number(run.isTrial);
+    this.runs.set(task.id, run);
+    placement.take(host, request);
+    host.enter(run);
+    this.fleet.noteChange(host);
+    return run;
+  }
+
+  /** Gives the task up if it is. */
+  #isTooLarge(task: Task): boolean {
+    const [needed, most] = [task.memory ?? task.estimate.leastMemory ?? 0, this.fleet.summary.mostMemory];
+    if (needed <= most || this.#settings.runTooLarge) return false;
+    const reason = `The task "${task.id}" is too large for every host: it needs ${formatBytes(needed)} of memory, and the largest has ${formatBytes(most)}`;
+    this.queue.fail(task, { cause: 'too-large', reason });
+    this.#fault ??= new ForerunError('LIMIT_EXCEEDED', reason);
+    return true;
+  }
+
+  #throwFault(): void {
+    const fault = this.#fault;
+    this.#fault = undefined;
+    if (fault) throw fault;
+  }
+}
+
+function tupleOf({ task, host, time, probe, signals, beside }: Run, ending: Ending, now: number): Tuple {
+  // Its neighbours are taken to be halfway between those at its start and those at its end.
+  const counts = new Map(
+    Object.entries(beside).map(([job, count]) => [job, count * Number(process.env.BS ?? 0.5)]),
+  );
+  for (const job in host.jobs)
+    counts.set(
+      job,
+      (counts.get(job) ?? 0) +
+        (host.jobs[job]! - Number(job === task.job)) * (1 - Number(process.env.BS ?? 0.5)),
+    );
+  const most = [...counts].filter(([, count]) => count > 0).sort((one, other) => other[1] - one[1]);
+  const { outcome = 'ok', seconds = Math.max((now - time) / 1000, 1e-6), usage } = ending;
+  return checkTuple({
+    ...{ outcome, seconds, usage, time, host: host.id, size: task.size, labels: task.labels, probe, signals },
+    queuedSeconds: Math.max(0, time - task.readyAt) / 1000,
+    beside: most.length > 0 ? Object.fromEntries(most.slice(0, MOST_BESIDE)) : undefined,
+  });
+}

@@ -1,1 +1,0 @@
-export type { PipelineForecast, PipelineStep, StepForecast } from './forecast.js';
