@@ -40,7 +40,7 @@ export interface Conditions {
 
 /** What a run's whole process tree used. What was not measured is absent. */
 export interface RunUsage {
-  /** Bytes. With `outOfMemory` it is a lower bound on what the run needed. */
+  /** Bytes, on one node. With `outOfMemory` it is a lower bound on what the run needed. */
   peakMemory?: number;
   /** User and system time, summed over all cores. */
   cpuSeconds?: number;
@@ -48,6 +48,15 @@ export interface RunUsage {
   outOfMemory?: boolean;
   /** The CPU time used so far, at moments through the run. A store keeps at most 32 of the points. */
   cpuTrace?: CpuTrace;
+  /** The bytes that it was allowed on one node. */
+  memoryLimit?: number;
+  /** That limit was asked for per core, as with Slurm's `--mem-per-cpu`. */
+  memoryPerCore?: boolean;
+  /** The cores that it was given, over all its tasks. */
+  cores?: number;
+  /** How many tasks (ranks) a batch system started for it, and on how many nodes. 1 when absent. */
+  tasks?: number;
+  nodes?: number;
 }
 
 /** Pairs of seconds since a run's start and the CPU seconds that it had used by then, in the order of time. */
@@ -137,6 +146,11 @@ export const TUPLE_FIELDS: FieldChecks<Tuple> = {
       cpuSeconds: optional(checkNonNegative),
       outOfMemory: optional(checkFlag),
       cpuTrace: optional(checkCpuTrace),
+      memoryLimit: optional(checkPositive),
+      memoryPerCore: optional(checkFlag),
+      cores: optional(checkPositive),
+      tasks: optional(checkPositive),
+      nodes: optional(checkPositive),
     } satisfies FieldChecks<RunUsage>),
   ),
   queuedSeconds: optional(checkNonNegative),
