@@ -26,7 +26,7 @@ function compile(compiler, target) {
   const link = darwin ? ['-undefined', 'dynamic_lookup'] : strip;
   return (
     compileOne(compiler, `${target}.node`, ['binding.c', 'kernels.c'], [...addon, ...link]) ??
-    compileOne(compiler, `${target}.supervisor`, ['supervisor.c', 'tree.c'], strip)
+    compileOne(compiler, `${target}.supervisor`, ['supervisor.c', 'tree.c', 'memory.c'], strip)
   );
 }
 

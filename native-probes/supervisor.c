@@ -1,9 +1,10 @@
 /*
- * Runs one job and reports what Node cannot see: how it really ended, how long it ran, and what its whole process
- * tree used. It is a program of its own because a child of Node starts with Node's memory counted as its peak.
+ * Runs one job and does what Node cannot: tells how it really ended, how long it ran and what its whole process tree
+ * uses, pauses or ends that tree, and keeps its timeout if Node is killed.
+ * It is a program of its own because a child of Node starts with Node's memory counted as its peak.
  *
- * Usage: supervisor CHANNEL. From that descriptor it reads an order, and to it it writes lines of report. Both are
- * described in src/jobs/command/supervised.ts.
+ * Usage: supervisor CHANNEL. From that socket it reads an order and then requests, and to it it writes lines of
+ * report. All are described in src/jobs/command/supervised.ts.
  */
 #define _GNU_SOURCE
 #include <errno.h>
@@ -14,6 +15,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/select.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -27,6 +29,10 @@ extern char **environ;
 
 /* The tree is sampled every 20 ms, or so seldom that sampling takes at most 1 % of a core. */
 static const double SHORTEST_PAUSE = 0.02, PAUSE_PER_SAMPLING_SECOND = 100;
+/* Samples are reported ten times a second at first, and once a second from 20 s on. */
+static const double SHORTEST_REPORT_PAUSE = 0.1, LONGEST_REPORT_PAUSE = 1, REPORT_PAUSE_PER_SECOND = 0.05;
+/* A process stuck in the kernel outlasts even SIGKILL. */
+static const double GIVE_UP_SECONDS = 3;
 
 typedef struct {
   char **arguments;
@@ -34,6 +40,14 @@ typedef struct {
   /* The soft limit of open files, or 0 to leave it. */
   long open_files;
   bool ignore_hangup;
+  /* 0 for none. */
+  double timeout_seconds;
+  /* Between SIGTERM and SIGKILL. */
+  double grace_seconds;
+  /* The tree is ended when the parent dies, and when a signal ends the job. */
+  bool leave_nothing;
+  /* Where the last line of the report goes if the parent has died. Empty for nowhere. */
+  char *report_path;
 } order;
 
 static double clock_seconds(clockid_t clock) {
@@ -51,10 +65,14 @@ static char *read_string(FILE *from) {
   return text;
 }
 
+/* Room before a list, for a shell's arguments. */
+enum { SPARE_PLACES = 3 };
+
 static char **read_strings(FILE *from) {
   size_t count = strtoul(read_string(from), NULL, 10);
-  char **strings = calloc(count + 1, sizeof *strings);
+  char **strings = calloc(SPARE_PLACES + count + 1, sizeof *strings);
   if (!strings) exit(EXIT_FAILURE);
+  strings += SPARE_PLACES;
   for (size_t index = 0; index < count; index++) strings[index] = read_string(from);
   return strings;
 }
@@ -63,6 +81,10 @@ static order read_order(FILE *from) {
   order order;
   order.open_files = atol(read_string(from));
   order.ignore_hangup = atoi(read_string(from));
+  order.timeout_seconds = atof(read_string(from));
+  order.grace_seconds = atof(read_string(from));
+  order.leave_nothing = atoi(read_string(from));
+  order.report_path = read_string(from);
   order.arguments = read_strings(from);
   order.environment = read_strings(from);
   return order;
@@ -82,6 +104,12 @@ static void become_job(const order *order, int failure) {
   environ = order->environment;
   execvp(order->arguments[0], order->arguments);
   int error = errno;
+  if (error == ENOEXEC) {
+    /* A script without a #! line. Unlike other C libraries, musl does not hand it to the shell. */
+    char **shell = order->arguments - SPARE_PLACES;
+    shell[0] = "sh", shell[1] = "-c", shell[2] = "exec \"$0\" \"$@\"";
+    execv("/bin/sh", shell);
+  }
   _exit(write(failure, &error, sizeof error) < 0 ? 126 : 127);
 }
 
@@ -105,57 +133,187 @@ static void on_signal(int number) {
   if (number == SIGCONT) continued = 1;
 }
 
-/* Sleeps until a child changes state or this process is continued. Every other signal stays blocked. */
-static void pause_for(double seconds) {
+static bool is_pending(int number) {
+  sigset_t pending;
+  return !sigpending(&pending) && sigismember(&pending, number);
+}
+
+/* Sleeps until a child changes state, this process is continued, or `channel` (unless -1) can be read: then true. */
+static bool pause_for(double seconds, int channel) {
   sigset_t others;
   sigfillset(&others);
   sigdelset(&others, SIGCHLD);
   sigdelset(&others, SIGCONT);
+  fd_set readable;
+  FD_ZERO(&readable);
+  if (channel >= 0) FD_SET(channel, &readable);
   struct timespec time = {(time_t)seconds, (long)((seconds - (double)(time_t)seconds) * 1e9)};
-  pselect(0, NULL, NULL, NULL, &time, &others);
+  int ready = pselect(channel + 1, &readable, NULL, NULL, &time, &others);
   /* A pause that ran out in the same moment leaves the signal undelivered. */
-  sigset_t pending;
-  if (!sigpending(&pending) && sigismember(&pending, SIGCONT)) continued = 1;
+  if (is_pending(SIGCONT)) continued = 1;
+  return ready > 0;
 }
 
 typedef struct {
+  pid_t pid;
+  /* -1 once the parent has died. */
+  int channel;
   int status;
-  double end;
-  double stopped_seconds;
-  double peak_bytes;
-} ending;
+  bool ended, stopped, paused, timed_out;
+  /* Whether any descendant is left. */
+  bool has_children;
+  /* Only a job with a timeout is ever asked whether it is stuck. */
+  bool counts_io;
+  /* The time that it has run, without stops and pauses. */
+  double seconds;
+  double cpu_seconds, bytes, peak_bytes, io_bytes;
+  /* When the tree was asked to end, or 0. */
+  double ending_since;
+} job;
 
-static ending follow(pid_t job, double start) {
-  ending ending = {0};
-  bool stopped = false;
-  for (double next_sample = start + SHORTEST_PAUSE, awake = start;;) {
-    pause_for(next_sample > awake ? next_sample - awake : 0);
-    double asleep_since = awake;
-    awake = now();
-    /* The second case is SIGSTOP to the whole group, which this process sleeps through as well. */
-    if (stopped) ending.stopped_seconds += awake - asleep_since;
-    else if (continued && awake > next_sample) ending.stopped_seconds += awake - next_sample;
-    continued = 0;
+static void signal_job(const job *job, int number) {
+  if (sees_tree()) signal_tree(number);
+  else if (!job->ended) kill(job->pid, number);
+}
 
-    int status;
-    for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
-      if (child != job) continue;
-      stopped = WIFSTOPPED(status);
-      if (!WIFEXITED(status) && !WIFSIGNALED(status)) continue;
-      ending.status = status;
-      ending.end = awake;
-    }
-    if (ending.end) return ending;
-    if (awake < next_sample) continue;
+static void set_paused(job *job, bool paused) {
+  if (job->paused == paused || job->ending_since) return;
+  job->paused = paused;
+  /* Further rounds catch the children that were born during the first. */
+  for (int round = 0; round < (paused ? 3 : 1); round++) signal_job(job, paused ? SIGSTOP : SIGCONT);
+}
 
-    double cpu_before = clock_seconds(CLOCK_PROCESS_CPUTIME_ID), bytes = sample_tree().bytes;
-    double pause = (clock_seconds(CLOCK_PROCESS_CPUTIME_ID) - cpu_before) * PAUSE_PER_SAMPLING_SECOND;
-    if (bytes > ending.peak_bytes) ending.peak_bytes = bytes;
-    next_sample = awake + (pause > SHORTEST_PAUSE ? pause : SHORTEST_PAUSE);
+/* What starts after this is left to tidy up until the grace period is over. */
+static void ask_to_end(job *job) {
+  if (job->ending_since) return;
+  job->ending_since = now();
+  job->paused = false;
+  signal_job(job, SIGTERM);
+  signal_job(job, SIGCONT);
+}
+
+static void take_request(job *job, const order *order) {
+  char request;
+  if (read(job->channel, &request, 1) != 1) {
+    job->channel = -1;
+    request = order->leave_nothing ? 'e' : 'r';
   }
+  if (request == 'e') ask_to_end(job);
+  else set_paused(job, request == 'p');
+}
+
+static void reap(job *job) {
+  int status;
+  pid_t child;
+  while ((child = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0) {
+    if (child != job->pid || job->ended) continue;
+    job->stopped = WIFSTOPPED(status);
+    job->ended = WIFEXITED(status) || WIFSIGNALED(status);
+    job->status = status;
+  }
+  job->has_children = child == 0;
 }
 
 static double seconds_of(struct timeval time) { return (double)time.tv_sec + (double)time.tv_usec / 1e6; }
+
+static void measure(job *job) {
+  tree tree = {0};
+  if (job->has_children) tree = list_tree(job->seconds < 1);
+  struct rusage reaped;
+  getrusage(RUSAGE_CHILDREN, &reaped);
+  double cpu_seconds = seconds_of(reaped.ru_utime) + seconds_of(reaped.ru_stime);
+  for (size_t index = 0; index < tree.count; index++) cpu_seconds += tree.members[index].cpu_seconds;
+  /* A child that is reaped during the listing is missed. */
+  if (cpu_seconds > job->cpu_seconds) job->cpu_seconds = cpu_seconds;
+#ifdef __APPLE__
+  double largest_process = (double)reaped.ru_maxrss;
+#else
+  double largest_process = 1024.0 * (double)reaped.ru_maxrss;
+#endif
+  job->bytes = tree.count ? tree_memory(tree, job->seconds) : 0;
+  if (job->bytes > job->peak_bytes) job->peak_bytes = job->bytes;
+  if (largest_process > job->peak_bytes) job->peak_bytes = largest_process;
+  job->io_bytes = 0;
+  for (size_t index = 0; job->counts_io && index < tree.count; index++) {
+    char text[512];
+    if (!read_file(tree.members[index].pid, "io", text, sizeof text)) continue;
+    job->io_bytes += field_of(text, "rchar:") + field_of(text, "wchar:") + field_of(text, "read_bytes:") +
+                     field_of(text, "write_bytes:");
+  }
+}
+
+/* A parent that is not reading misses the sample, and does not hold this process up. */
+static void report_sample(const job *job) {
+  char line[128];
+  /* Where the tree cannot be seen, only the time is known. */
+  int length = sees_tree() ? snprintf(line, sizeof line, "sample %.3f %.3f %.0f %.0f %.0f\n", job->seconds,
+                                      job->cpu_seconds, job->peak_bytes, job->bytes, job->io_bytes)
+                           : snprintf(line, sizeof line, "sample %.3f\n", job->seconds);
+  if (job->channel >= 0) send(job->channel, line, (size_t)length, MSG_DONTWAIT);
+}
+
+static double clamp(double value, double least, double most) {
+  return value < least ? least : value > most ? most : value;
+}
+
+static bool was_interrupted(const job *job) {
+  return WIFSIGNALED(job->status) || is_pending(SIGINT) || is_pending(SIGTERM) || is_pending(SIGHUP) ||
+         is_pending(SIGQUIT);
+}
+
+/* Returns when the job has ended and, if its tree was asked to end, when all of that has. */
+static void follow(job *job, const order *order, double start) {
+  double next_sample = start + SHORTEST_PAUSE, next_report = 0;
+  for (double awake = start;;) {
+    bool held = job->stopped || job->paused;
+    double pause = clamp(next_sample - awake, 0, job->ending_since ? SHORTEST_PAUSE : LONGEST_REPORT_PAUSE);
+    if (order->timeout_seconds && !held && !job->timed_out && !job->ending_since)
+      pause = clamp(order->timeout_seconds - job->seconds, 0, pause);
+    double before_pause = now();
+    bool asked = pause_for(pause, job->channel);
+    double asleep_since = awake;
+    awake = now();
+    /* After SIGSTOP to the whole group, this process has overslept by as long as the job was stopped. */
+    double ran_until = continued && awake > before_pause + pause ? before_pause + pause : awake;
+    if (!held && !job->ended) job->seconds += ran_until - asleep_since;
+    continued = 0;
+
+    reap(job);
+    if (asked) take_request(job, order);
+    if (job->ended && job->has_children && order->leave_nothing && was_interrupted(job)) ask_to_end(job);
+    double ending_for = job->ending_since ? awake - job->ending_since : -1;
+    if (job->ended && (ending_for < 0 || !job->has_children)) return;
+    if (ending_for >= order->grace_seconds + GIVE_UP_SECONDS) return;
+    if (ending_for >= order->grace_seconds) signal_job(job, SIGKILL);
+    if (order->timeout_seconds && job->seconds >= order->timeout_seconds && !job->ending_since) {
+      if (!job->timed_out && job->channel >= 0) send(job->channel, "timeout\n", 8, MSG_DONTWAIT);
+      job->timed_out = true;
+      /* Without procfs the parent can find more of the tree, as long as the job is alive. */
+      if (sees_tree() || job->channel < 0) ask_to_end(job);
+    }
+    if (awake < next_sample) continue;
+
+    double cpu_before = clock_seconds(CLOCK_PROCESS_CPUTIME_ID) - walk_seconds();
+    measure(job);
+    double cost = clock_seconds(CLOCK_PROCESS_CPUTIME_ID) - walk_seconds() - cpu_before;
+    next_sample = awake + clamp(cost * PAUSE_PER_SAMPLING_SECOND, SHORTEST_PAUSE, 60);
+    if (job->seconds < next_report || job->ended) continue;
+    report_sample(job);
+    next_report =
+        job->seconds + clamp(REPORT_PAUSE_PER_SECOND * job->seconds, SHORTEST_REPORT_PAUSE, LONGEST_REPORT_PAUSE);
+  }
+}
+
+static void report_end(const job *job, const order *order) {
+  char line[160];
+  int code = job->ended && WIFEXITED(job->status) ? WEXITSTATUS(job->status) : 0;
+  int signal = !job->ended ? SIGKILL : WIFSIGNALED(job->status) ? WTERMSIG(job->status) : 0;
+  size_t length = (size_t)snprintf(line, sizeof line, "end %.6f %.6f %.0f %d %d %d\n", job->seconds, job->cpu_seconds,
+                                   job->peak_bytes, code, signal, job->timed_out);
+  if (job->channel >= 0 && write(job->channel, line, length) > 0) return;
+  int file = open(order->report_path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+  if (file >= 0 && write(file, line, length) < 0) unlink(order->report_path);
+}
 
 int main(int count, char **arguments) {
   /* Signals for the job's group must neither end nor stop this process. */
@@ -166,32 +324,23 @@ int main(int count, char **arguments) {
   sigaction(SIGCHLD, &wake, NULL);
   sigaction(SIGCONT, &wake, NULL);
 #ifdef __linux__
-  /* Orphans come here and not to init, so that what they use is counted. */
+  /* Orphans come here and not to init, so that they are counted, and ended with the rest. */
   prctl(PR_SET_CHILD_SUBREAPER, 1);
 #endif
   int channel = count == 2 ? atoi(arguments[1]) : -1;
-  FILE *orders = fdopen(channel, "r");
+  FILE *orders = channel < FD_SETSIZE ? fdopen(channel, "r") : NULL;
   if (!orders) return EXIT_FAILURE;
   fcntl(channel, F_SETFD, FD_CLOEXEC);
   fcntl(channel, F_SETFL, 0);
   order order = read_order(orders);
+  if (write(channel, "ready\n", 6) < 0) return EXIT_FAILURE;
 
   double start = now();
-  pid_t job = start_job(&order);
-  dprintf(channel, "%d\n", (int)job);
-  if (job < 0) return EXIT_SUCCESS;
-  ending ending = follow(job, start);
-
-  struct rusage reaped;
-  getrusage(RUSAGE_CHILDREN, &reaped);
-#ifdef __APPLE__
-  double largest_process = (double)reaped.ru_maxrss;
-#else
-  double largest_process = 1024.0 * (double)reaped.ru_maxrss;
-#endif
-  dprintf(channel, "%d %d %.6f %.6f %.0f\n", WIFEXITED(ending.status) ? WEXITSTATUS(ending.status) : 0,
-          WIFSIGNALED(ending.status) ? WTERMSIG(ending.status) : 0, ending.end - start - ending.stopped_seconds,
-          seconds_of(reaped.ru_utime) + seconds_of(reaped.ru_stime) + sample_tree().cpu_seconds,
-          ending.peak_bytes > largest_process ? ending.peak_bytes : largest_process);
+  job job = {.pid = start_job(&order), .channel = channel, .counts_io = order.timeout_seconds > 0};
+  dprintf(channel, "started %d %d\n", (int)job.pid, sees_tree());
+  if (job.pid < 0) return EXIT_SUCCESS;
+  follow(&job, &order, start);
+  measure(&job);
+  report_end(&job, &order);
   return EXIT_SUCCESS;
 }

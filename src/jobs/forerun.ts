@@ -107,11 +107,11 @@ export class Forerun {
     command: readonly string[],
     options: CommandOptions = {},
   ): Promise<FinishedRun & CommandResult> {
-    checkCommand(command);
+    checkCommand(command, options);
     const { notices } = this.#launcher;
     const [result, finished] = await this.#launcher.around(job, options, (work) => {
       const { onSpawn, situation, ...context } = work;
-      const started = (pid: number): void => {
+      const started = ({ pid }: { pid: number }): void => {
         onSpawn(pid);
         notices.guard('onStart', () => options.onStart?.({ ...context, pid }));
       };

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { jobNameOf } from '../../src/cli/run/job-name.js';
+import { jobNameOf } from '../../src/jobs/command/job-name.js';
 import { scratchFolder } from '../support/folders.js';
 
 test.each([

@@ -1,11 +1,8 @@
-import { readFileSync } from 'node:fs';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { supervisorPath } from '../../src/jobs/command/supervised.js';
-import { readText } from '../../src/system/kernel-files.js';
+import { startSupervised } from '../../src/jobs/command/supervised.js';
 import { open } from './support.js';
 
 vi.mock('../../src/jobs/command/supervised.js', { spy: true });
-vi.mock('../../src/system/kernel-files.js', { spy: true });
 afterEach(() => vi.resetAllMocks());
 
 const MIB = 2 ** 20;
@@ -50,23 +47,8 @@ describe.runIf(process.platform === 'linux')('what a command used', () => {
     expect(usage.cpuSeconds).toBeCloseTo(1, 0);
   });
 
-  test.each([
-    ['kill -9 $$', 1, { outcome: 'killed', usage: { outOfMemory: true } }],
-    ['exit 137', 1, { outcome: 'killed', usage: { outOfMemory: true } }],
-    ['kill -9 $$', 0, { outcome: 'killed', usage: { outOfMemory: false } }],
-    ['exit 1', 1, { outcome: 'failed', usage: expect.not.objectContaining({ outOfMemory: true }) }],
-  ])('%s with %d kills by the kernel', async (script, kills, expected) => {
-    let reads = 0;
-    const real =
-      readText.getMockImplementation() ?? ((path, encoding = 'utf8') => readFileSync(path, encoding));
-    readText.mockImplementation((path, encoding) =>
-      path === '/proc/vmstat' ? `oom_kill ${reads++ === 0 ? 7 : 7 + kills}\n` : real(path, encoding),
-    );
-    expect(await usageOf(script)).toMatchObject(expected);
-  });
-
   test('is absent without the supervisor, which the result says', async () => {
-    supervisorPath.mockReturnValue(undefined);
+    startSupervised.mockResolvedValue(undefined);
     const result = await usageOf('exit 3');
     expect(result).toMatchObject({ exitCode: 3, fallback: expect.stringContaining('peak memory') });
     expect(result.usage).toBeUndefined();

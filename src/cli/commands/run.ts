@@ -25,7 +25,7 @@ import { durationArgument, storeOption } from '../options.js';
 import { inheritedDescriptors } from '../run/descriptors.js';
 import { exitLike, outliveSignals, startFailureCode, TIMED_OUT } from '../run/exit.js';
 import { inheritedSettings } from '../run/inherited.js';
-import { jobNameOf } from '../run/job-name.js';
+import { jobNameOf } from '../../jobs/command/job-name.js';
 import { say, showProgress } from '../run/terminal.js';
 
 interface Flags extends ProbeFlags {

@@ -12,7 +12,7 @@ import { durationArgument, positiveInteger, storeOption } from '../options.js';
 import { print } from '../output.js';
 import { inheritedDescriptors } from '../run/descriptors.js';
 import { exitLike, startFailureCode } from '../run/exit.js';
-import { jobNameOf } from '../run/job-name.js';
+import { jobNameOf } from '../../jobs/command/job-name.js';
 import { say, write } from '../run/terminal.js';
 import { Watch, type WatchSettings } from '../watch/follow.js';
 import { stepOption } from '../watch/step-option.js';
@@ -116,7 +116,7 @@ async function watchCommand(watch: Watch, command: string[], flags: Flags): Prom
   const store = await watch.openStore().catch(warn);
   const stop = new AbortController();
   let following: Promise<void> | undefined;
-  const onSpawn = (pid: number): void => {
+  const onSpawn = ({ pid }: { pid: number }): void => {
     following = watch
       .follow(
         () => treeMeter(pid, '/'),

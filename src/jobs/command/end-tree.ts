@@ -1,3 +1,4 @@
+// Ends a process tree where the supervisor cannot: it is missing, was killed, or has no procfs to find the tree in.
 import { spawnSync } from 'node:child_process';
 import { newId } from '../../store/ids.js';
 import { readText } from '../../system/kernel-files.js';
@@ -6,10 +7,8 @@ import { sleep } from '../../core/time.js';
 
 type Process = Pick<ProcessStat, 'pid' | 'parent' | 'state' | 'startTicks'>;
 
-/** Between SIGTERM and SIGKILL. */
-const GRACE_MS = 3000;
 /** A process stuck in the kernel outlasts even SIGKILL. */
-const GIVE_UP_MS = 6000;
+const GIVE_UP_MS = 3000;
 const POLL_SECONDS = 0.05;
 
 /** Puts a mark in the environment, by which descendants are still found after their parent has exited. */
@@ -19,18 +18,18 @@ export function markTree(env: NodeJS.ProcessEnv): { env: NodeJS.ProcessEnv; mark
 }
 
 /** Asks a process and all that descend from it to end, and kills those that have not after a grace period. */
-export async function endTree(root: number, mark: string): Promise<void> {
+export async function endTree(root: number, mark: string | undefined, graceSeconds: number): Promise<void> {
   if (process.platform === 'win32') return void spawnSync('taskkill', ['/pid', String(root), '/t', '/f']);
   const start = performance.now();
   /** Start times by PID, so that a reused PID is left alone. */
   const members = new Map<number, number>();
-  for (let round = 0; performance.now() - start < GIVE_UP_MS; round++) {
+  for (let round = 0; performance.now() - start < 1000 * graceSeconds + GIVE_UP_MS; round++) {
     const processes = listProcesses() ?? listWithPs();
     const roots = processes.filter(
       ({ pid, startTicks }) =>
         (round === 0 && pid === root) ||
         members.get(pid) === startTicks ||
-        readText(`/proc/${pid}/environ`)?.includes(mark),
+        (mark !== undefined && readText(`/proc/${pid}/environ`)?.includes(mark)),
     );
     const alive = treeOf(
       processes,
@@ -41,11 +40,15 @@ export async function endTree(root: number, mark: string): Promise<void> {
     for (const { pid, startTicks } of alive) {
       members.set(pid, startTicks);
       // What starts after the first round is left to tidy up until the grace period is over.
-      if (performance.now() - start >= GRACE_MS) send(pid, 'SIGKILL');
+      if (performance.now() - start >= 1000 * graceSeconds) send(pid, 'SIGKILL');
       else if (round === 0) send(pid, 'SIGTERM', 'SIGCONT');
     }
     await sleep(POLL_SECONDS);
   }
+}
+
+export function signalTree(root: number, signal: NodeJS.Signals): void {
+  for (const { pid } of treeOf<Process>(listProcesses() ?? listWithPs(), [root])) send(pid, signal);
 }
 
 function listWithPs(): Process[] {

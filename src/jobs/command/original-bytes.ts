@@ -4,6 +4,8 @@ import { readText } from '../../system/kernel-files.js';
 
 const REPLACEMENT = '\uFFFD';
 
+let undecodableVariables: Buffer[] | undefined;
+
 /** The entries of this process's own arguments or environment that Node could not decode. */
 function undecodable(file: 'cmdline' | 'environ'): Buffer[] {
   const entries = readText(`/proc/self/${file}`, 'latin1')?.split('\0') ?? [];
@@ -31,7 +33,7 @@ export function environmentBytes(env: NodeJS.ProcessEnv, inherited: boolean): Bu
     value === undefined ? [] : `${name}=${value}`,
   );
   if (texts.some((text) => text.includes('\0'))) throw invalid('env', 'variables without NUL', typeof env);
-  const originals = undecodable('environ');
+  const originals = [...(undecodableVariables ??= undecodable('environ'))];
   const restored = restore(texts, originals);
   // Node does not show a variable whose name it could not decode.
   const hidden = originals.filter((bytes) => String(bytes).split('=')[0]!.includes(REPLACEMENT));

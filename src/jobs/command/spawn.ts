@@ -1,17 +1,17 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { constants } from 'node:os';
-import { invalid } from '../../core/checks.js';
+import { checkNonNegative, ifGiven, invalid } from '../../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
-import type { Outcome, RunUsage } from '../../core/run.js';
-import { after } from '../../core/time.js';
+import { checkOptions } from '../../core/options.js';
+import { RUN_OPTIONS } from '../conditions.js';
 import type { Situation } from '../situation.js';
 import type { RunContext, RunOptions } from '../types.js';
-import { endTree, markTree } from './end-tree.js';
+import { startDirectly } from './direct.js';
+import { endTree, markTree, signalTree } from './end-tree.js';
 import { watchMemoryKills } from './out-of-memory.js';
 import { relaySignals } from './relay.js';
-import type { Exit, Order, Started } from './started.js';
-import { startSupervised, supervisorPath } from './supervised.js';
+import { type CommandResult, resultOf, thinnedByTime } from './result.js';
+import type { Order, RunningCommand, Started } from './started.js';
+import { startSupervised } from './supervised.js';
 
 /** Options of {@link Forerun.runCommand}. A timeout or an abort ends the program's whole process tree. */
 export interface CommandOptions extends RunOptions {
@@ -22,6 +22,8 @@ export interface CommandOptions extends RunOptions {
   stdio?: 'inherit' | 'ignore' | ('inherit' | 'ignore' | number)[];
   /** For wrappers: while the program runs, signals sent to this process go to it instead, once each. */
   forwardSignals?: boolean;
+  /** How long the tree gets between SIGTERM and SIGKILL. Default 3. */
+  graceSeconds?: number;
   /** Called once the program is running. */
   onStart?: (started: Omit<RunContext, 'signal'> & { pid: number }) => void;
   /**
@@ -34,39 +36,37 @@ export interface CommandOptions extends RunOptions {
    * @internal
    */
   chooseTimeout?: (situation: Situation | undefined) => number | undefined;
-}
-
-/** How a program ended. */
-export interface CommandResult {
-  outcome: Outcome;
-  /** Absent when a signal ended it. */
-  exitCode?: number;
-  signal?: NodeJS.Signals;
-  /** The number of a signal that has no name, as real-time signals do not. */
-  signalNumber?: number;
-  /** What its whole process tree used. */
-  usage?: RunUsage;
-  /** What could not be seen, where the native supervisor is missing. */
-  fallback?: string;
   /**
-   * It was ended by `timeoutSeconds`, and not by a batch system at `limitSeconds`.
+   * Called after 20 ms, then ten times a second, and once a second from 20 s on.
    * @internal
    */
-  endedHere?: boolean;
+  onSample?: (command: RunningCommand) => void;
 }
 
-type SpawnOptions = Omit<CommandOptions, 'onStart'> & { onSpawn?: (pid: number) => void };
+export interface SpawnOptions extends Omit<CommandOptions, 'onStart'>, Pick<Order, 'reportPath'> {
+  onSpawn?: (command: RunningCommand) => void;
+  /** Ends the whole tree if this process dies, or if a signal such as Ctrl-C ends the program. */
+  leaveNothing?: boolean;
+}
+
+export type { CommandResult };
+
+const COMMAND_OPTIONS = ['cwd', 'env', 'stdio', 'forwardSignals', 'graceSeconds', 'onStart'] as const;
+const INTERNAL_OPTIONS = ['inherited', 'chooseTimeout', 'onSample'] as const;
+
+const GRACE_SECONDS = 3;
+/** Beyond this, a running command's trace is thinned to half as many. */
+const MOST_TRACE_POINTS = 512;
 
 const REASONS: Record<string, string> = { ENOENT: 'not found', EACCES: 'permission denied' };
 
-/** A job killed this near to `limitSeconds` has timed out: the batch system's clock starts before ours. */
-const NEAR_LIMIT = 0.9;
-
 const UNSEEN =
-  'The native supervisor is not built for this system, so peak memory, CPU time and real-time signals were not seen';
+  'The native supervisor is not built for this system or could not be loaded, so peak memory, CPU time and real-time signals were not seen';
 
 /** The arguments are never shown, since they may hold secrets. */
-export function checkCommand(command: readonly string[]): void {
+export function checkCommand(command: readonly string[], options: CommandOptions = {}): void {
+  checkOptions('runCommand', options, [...RUN_OPTIONS, ...COMMAND_OPTIONS, ...INTERNAL_OPTIONS]);
+  ifGiven(options.graceSeconds, (seconds) => checkNonNegative('graceSeconds', seconds));
   const wellFormed =
     Array.isArray(command) && command.every((part) => typeof part === 'string' && !part.includes('\0'));
   if (!wellFormed || !command[0])
@@ -78,56 +78,86 @@ export async function spawnCommand(
   command: readonly string[],
   options: SpawnOptions = {},
 ): Promise<CommandResult & { seconds?: number }> {
-  const { timeoutSeconds, signal, forwardSignals, onSpawn, cwd, env: given = process.env } = options;
+  const { timeoutSeconds, graceSeconds = GRACE_SECONDS, signal, env: given = process.env } = options;
   signal?.throwIfAborted();
   const mayBeEnded = timeoutSeconds !== undefined || signal !== undefined;
-  const { env, mark } = mayBeEnded ? markTree(given) : { env: given, mark: '' };
-  const stdio = descriptorsOf(options.stdio);
-  const supervisor = supervisorPath();
+  const { env, mark } = mayBeEnded ? markTree(given) : { env: given, mark: undefined };
   let ending: Promise<void> | undefined;
-  let cause: Outcome | undefined;
+  let timedOutAt: number | undefined;
   let interrupted = false;
-  const pid = (): Promise<number | undefined> =>
+  let fallback: string | undefined;
+  const act = (action: 'pause' | 'resume' | 'end'): Promise<void> =>
     starting.then(
-      (started) => started.pid,
+      ({ pid, request }) => {
+        if (request) return request(action);
+        if (action === 'end') return endTree(pid, mark, graceSeconds);
+        signalTree(pid, action === 'pause' ? 'SIGSTOP' : 'SIGCONT');
+      },
       () => undefined,
     );
-  const end = (why: Outcome): void => {
-    cause ??= why;
-    ending ??= pid().then((root) => (root === undefined ? undefined : endTree(root, mark)));
+  const timeOut = (seconds: number): void => {
+    if (!ending) [timedOutAt, ending] = [seconds, act('end')];
   };
-  const onAbort = (): void => end('killed');
-  const stopRelay = forwardSignals ? relaySignals(pid, () => (interrupted = true)) : undefined;
-  let cancelTimer: (() => void) | undefined;
+  const onAbort = (): void => void (ending ??= act('end'));
+  const live: RunningCommand = {
+    pid: 0,
+    seconds: 0,
+    cpuTrace: [],
+    pause: () => void act('pause'),
+    resume: () => void act('resume'),
+    timeOut: () => timeOut(live.seconds),
+  };
+  const order: Order = {
+    ...options,
+    ...options.inherited,
+    command,
+    env,
+    inheritsEnv: given === process.env,
+    stdio: descriptorsOf(options.stdio),
+    graceSeconds,
+    onTimeout: () => timeOut(timeoutSeconds!),
+    onSample(sample) {
+      Object.assign(live, sample);
+      if (live.cpuTrace.length >= MOST_TRACE_POINTS)
+        live.cpuTrace = thinnedByTime(live.cpuTrace, MOST_TRACE_POINTS / 2);
+      if (sample.cpuSeconds !== undefined) live.cpuTrace.push([sample.seconds, sample.cpuSeconds]);
+      if (live.pid) options.onSample?.(live);
+    },
+  };
+  const pid = (): Promise<number | undefined> => starting.then(({ pid }) => pid).catch(() => undefined);
+  const stopRelay = options.forwardSignals ? relaySignals(pid, () => (interrupted = true)) : undefined;
   signal?.addEventListener('abort', onAbort);
   const memoryKills = watchMemoryKills();
-  const order = { command, cwd, env, inheritsEnv: given === process.env, stdio, ...options.inherited };
-  const starting = supervisor ? startSupervised(supervisor, order) : startDirectly(order);
+  const starting: Promise<Started> = startSupervised(order).then((started) => {
+    if (!started) fallback = UNSEEN;
+    return started ?? startDirectly(order);
+  });
   try {
     const started = await starting.catch((error: unknown) => {
       throw notStarted(command, error);
     });
-    if (timeoutSeconds !== undefined) cancelTimer = after(timeoutSeconds, () => end('timeout'));
-    onSpawn?.(started.pid);
-    const exit = await started.exit;
-    const result = resultOf(exit, memoryKills(), cause);
+    live.pid = started.pid;
+    options.onSpawn?.(live);
+    let exit = await started.exit;
+    if (exit.exitCode === undefined && exit.signalNumber === undefined) {
+      // With the supervisor gone, nobody could tell how the program ends. It is ended, so that the report is true.
+      await endTree(started.pid, mark, graceSeconds);
+      exit = { ...exit, signalNumber: constants.signals.SIGKILL };
+    }
     await ending;
-    // A program that is told to stop may tidy up and exit with 0, which says nothing about its full time.
-    const own = interrupted ? 'killed' : result.outcome;
-    const atLimit = (exit.seconds ?? 0) >= NEAR_LIMIT * (options.limitSeconds ?? Infinity);
-    const outcome = cause ?? (own === 'killed' && atLimit && !result.usage?.outOfMemory ? 'timeout' : own);
-    // A program that lingers after its timeout has not run for longer because of it.
-    const seconds = cause === 'timeout' ? Math.min(exit.seconds ?? Infinity, timeoutSeconds!) : exit.seconds;
-    return {
-      ...result,
-      outcome,
-      seconds,
-      ...(cause === 'timeout' && { endedHere: true }),
-      ...(!supervisor && { fallback: UNSEEN }),
-    };
+    if (exit.timedOut) timedOutAt ??= timeoutSeconds;
+    const result = resultOf(
+      // A program that lingers after its timeout has not run for longer because of it.
+      { ...exit, seconds: timedOutAt ?? exit.seconds, timedOut: timedOutAt !== undefined },
+      {
+        cpuTrace: live.cpuTrace,
+        limitSeconds: options.limitSeconds,
+        stopped: interrupted || ending !== undefined,
+        memoryKills: ending ? undefined : memoryKills,
+      },
+    );
+    return fallback ? { ...result, fallback } : result;
   } finally {
-    memoryKills();
-    cancelTimer?.();
     stopRelay?.();
     signal?.removeEventListener('abort', onAbort);
   }
@@ -139,36 +169,9 @@ function descriptorsOf(stdio: CommandOptions['stdio'] = 'inherit'): Order['stdio
   return Array.from({ length: Math.max(3, stdio.length) }, (_, index) => stdio[index] ?? 'ignore');
 }
 
-async function startDirectly({ command: [program = '', ...args], cwd, env, stdio }: Order): Promise<Started> {
-  const child = spawn(program, args, { cwd, env, stdio });
-  await once(child, 'spawn');
-  const exit = new Promise<Exit>((resolve) =>
-    child
-      .on('error', () => undefined)
-      .on('exit', (code, name) =>
-        resolve(name ? { signalNumber: constants.signals[name] } : { exitCode: code! }),
-      ),
-  );
-  return { pid: child.pid!, exit };
-}
-
 function notStarted([program = '', ...args]: readonly string[], cause: unknown): ForerunError {
   const reason = REASONS[codeOf(cause) ?? ''] ?? messageOf(cause);
   const isShellLine = codeOf(cause) === 'ENOENT' && args.length === 0 && /\s/.test(program);
   const hint = isShellLine ? ' (no shell is used: pass each word on its own, or use sh -c)' : '';
   return new ForerunError('COMMAND_NOT_STARTED', `Cannot run ${program}: ${reason}${hint}`, { cause });
-}
-
-function resultOf(exit: Exit, kernelKilled: boolean | undefined, cause: Outcome | undefined): CommandResult {
-  const { exitCode, signalNumber } = exit;
-  const { SIGKILL } = constants.signals;
-  // A shell whose child is killed exits with 128 plus the signal.
-  const wasKilled = cause === undefined && (signalNumber === SIGKILL || exitCode === 128 + SIGKILL);
-  const outOfMemory = wasKilled ? kernelKilled : undefined;
-  const usage = outOfMemory === undefined ? exit.usage : { ...exit.usage, outOfMemory };
-  const outcome = signalNumber || outOfMemory ? 'killed' : exitCode === 0 ? 'ok' : 'failed';
-  const names = Object.keys(constants.signals) as NodeJS.Signals[];
-  const signal = names.find((name) => constants.signals[name] === signalNumber);
-  const status = signal ? { signal } : signalNumber ? { signalNumber } : { exitCode };
-  return { outcome, ...status, ...(usage && { usage }) };
 }

@@ -1,4 +1,5 @@
-import type { RunUsage } from '../../core/run.js';
+// What passes between `spawnCommand` and the two ways of starting a program: under the supervisor, and directly.
+import type { CpuTrace } from '../../core/run.js';
 
 /** What a program is started with. */
 export interface Order {
@@ -12,19 +13,50 @@ export interface Order {
   openFiles?: number;
   /** As under `nohup`. */
   ignoreHangup?: boolean;
+  timeoutSeconds?: number;
+  graceSeconds: number;
+  leaveNothing?: boolean;
+  /** A file in which the supervisor tells how the program ended, if this process has died by then. */
+  reportPath?: string;
+  onSample: (sample: Sample) => void;
+  onTimeout: () => void;
 }
 
-/** How a program ended. What could not be seen is absent. */
-export interface Exit {
+/** A program's process tree at one moment. What could not be seen is absent. */
+export interface Sample {
+  /** How long it has run, without the time that it was stopped or paused. */
+  seconds: number;
+  cpuSeconds?: number;
+  /** Bytes, as is `memory`. */
+  peakMemory?: number;
+  memory?: number;
+  /** What its living processes have read and written. Counted only where there is a timeout. */
+  ioBytes?: number;
+}
+
+/** How a program ended. */
+export interface Exit extends Sample {
   exitCode?: number;
   signalNumber?: number;
-  /** How long it ran, without the time that it was stopped. */
-  seconds?: number;
-  usage?: RunUsage;
+  timedOut?: boolean;
 }
 
 /** A program that is running. */
 export interface Started {
   pid: number;
+  /** Without an exit code or a signal if the supervisor was killed, in which case the program may still run. */
   exit: Promise<Exit>;
+  /** Has the supervisor act on the whole tree. Absent where it cannot see the tree. */
+  request?: (action: 'pause' | 'resume' | 'end') => void;
+}
+
+/** The live view of a command, as of its latest sample. */
+export interface RunningCommand extends Sample {
+  pid: number;
+  cpuTrace: CpuTrace;
+  /** Stops the whole tree. Until `resume`, time counts neither towards the run's seconds nor towards its timeout. */
+  pause(): void;
+  resume(): void;
+  /** Ends the whole tree now, as its timeout would. */
+  timeOut(): void;
 }

@@ -1,79 +1,96 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { accessSync, constants as files } from 'node:fs';
-import { constants } from 'node:os';
 import type { Duplex } from 'node:stream';
 import { getSystemErrorName } from 'node:util';
 import { prebuildPath } from '../../system/prebuild.js';
 import { argumentBytes, environmentBytes } from './original-bytes.js';
-import type { Exit, Order, Started } from './started.js';
+import type { Exit, Order, Sample, Started } from './started.js';
 
 const NUL = Buffer.of(0);
 
-/** The supervisor for this system, if it was built and may be run. */
-export function supervisorPath(): string | undefined {
-  try {
-    const path = prebuildPath('supervisor');
-    accessSync(path, files.X_OK);
-    return path;
-  } catch {
-    return undefined;
-  }
-}
+let supervisor: string | undefined;
 
 /**
- * Starts a program under `native-probes/supervisor.c`. That answers with a line holding the PID, or minus an errno
- * value, and at the end with one holding the exit code, signal, seconds, CPU seconds and peak bytes.
+ * Starts a program under `native-probes/supervisor.c`. Undefined if that is missing or cannot be loaded, and so has
+ * started nothing. It takes an order, and then requests of one letter each. It answers in these lines:
+ *
+ *     ready
+ *     started PID SEES_TREE                  in place of the PID, minus an errno value
+ *     sample SECONDS CPU PEAK MEMORY IO      again and again
+ *     timeout
+ *     end SECONDS CPU PEAK CODE SIGNAL TIMED_OUT
  */
-export async function startSupervised(supervisor: string, order: Order): Promise<Started> {
+export async function startSupervised(order: Order): Promise<Started | undefined> {
   const stdio: (Order['stdio'][number] | 'pipe')[] = [...order.stdio];
   const unused = stdio.indexOf('ignore', 3);
   const descriptor = unused < 0 ? stdio.length : unused;
   stdio[descriptor] = 'pipe';
-  const child = spawn(supervisor, [String(descriptor)], { cwd: order.cwd, env: {}, stdio });
-  await once(child, 'spawn');
+  const encoded = encode(order);
+  let child;
+  try {
+    supervisor ??= prebuildPath('supervisor');
+    child = spawn(supervisor, [String(descriptor)], { cwd: order.cwd, env: {}, stdio });
+    await once(child, 'spawn');
+  } catch {
+    return undefined;
+  }
   const channel = (child.stdio[descriptor] as Duplex).on('error', () => undefined).setEncoding('latin1');
-  channel.write(encode(order));
+  channel.write(encoded);
+  const request: Started['request'] = (action) => void channel.write(action[0]!);
 
   return new Promise((resolve, reject) => {
-    let report = '';
+    let ready = false;
+    let latest: Sample = { seconds: 0 };
+    let unfinished = '';
     const exit = new Promise<Exit>((ended) => {
-      child.on('close', (_, signal) => {
-        const [, last] = report.split('\n');
-        // Without a report the supervisor was killed, and as a rule the job with it.
-        ended(last ? exitOf(last) : { signalNumber: constants.signals[signal ?? 'SIGKILL'] });
-        reject(new Error(`its supervisor ended early${signal ? ` by ${signal}` : ''}`));
+      channel.on('data', (text: string) => {
+        const lines = (unfinished + text).split('\n');
+        unfinished = lines.pop()!;
+        for (const line of lines) {
+          const [kind, ...fields] = line.split(' ');
+          const [first = 0, second, peakMemory, memory, ioBytes] = fields.map(Number);
+          if (kind === 'ready') ready = true;
+          else if (kind === 'timeout') order.onTimeout();
+          else if (kind === 'end') ended(exitOf(line));
+          else if (kind === 'sample')
+            order.onSample((latest = { seconds: first, cpuSeconds: second, peakMemory, memory, ioBytes }));
+          else if (first > 0) resolve({ pid: first, exit, request: second ? request : undefined });
+          else reject(systemError(first));
+        }
       });
-    });
-    channel.on('data', (text: string) => {
-      report += text;
-      if (!report.includes('\n')) return;
-      const pid = parseInt(report, 10);
-      if (pid > 0) return resolve({ pid, exit });
-      const code = getSystemErrorName(pid);
-      reject(Object.assign(new Error(`spawn ${code}`), { code }));
+      channel.on('close', () => {
+        ended(latest);
+        if (ready) reject(new Error('its supervisor was killed'));
+        else resolve(undefined);
+      });
     });
   });
 }
 
-/** Texts that each end in NUL: the two settings, then the arguments and the environment, each after its count. */
-function encode({ command, env, inheritsEnv, openFiles = 0, ignoreHangup = false }: Order): Buffer {
-  const number = (value: number): Buffer => Buffer.from(String(value));
+/** Texts that each end in NUL: the settings, then the arguments and the environment, each after its count. */
+function encode(order: Order): Buffer {
+  const { openFiles, ignoreHangup, timeoutSeconds, graceSeconds, leaveNothing, reportPath = '' } = order;
+  const number = (value: number | boolean = 0): Buffer => Buffer.from(String(Number(value)));
   const counted = (texts: Buffer[]): Buffer[] => [number(texts.length), ...texts];
   const texts = [
-    number(openFiles),
-    number(Number(ignoreHangup)),
-    ...counted(argumentBytes(command)),
-    ...counted(environmentBytes(env, inheritsEnv)),
+    ...[openFiles, ignoreHangup, timeoutSeconds, graceSeconds, leaveNothing].map((each) => number(each)),
+    Buffer.from(reportPath),
+    ...counted(argumentBytes(order.command)),
+    ...counted(environmentBytes(order.env, order.inheritsEnv)),
   ];
   return Buffer.concat(texts.flatMap((text) => [text, NUL]));
 }
 
-function exitOf(line: string): Exit {
-  const [exitCode, signalNumber, seconds, cpuSeconds, peakMemory] = line.split(' ').map(Number);
-  return {
-    ...(signalNumber ? { signalNumber } : { exitCode }),
-    seconds: seconds! > 0 ? seconds : undefined,
-    usage: { peakMemory: peakMemory || undefined, cpuSeconds },
-  };
+function systemError(negativeErrno: number): Error {
+  const code = getSystemErrorName(negativeErrno);
+  return Object.assign(new Error(`spawn ${code}`), { code });
+}
+
+/** Reads the supervisor's last line. */
+export function exitOf(line: string): Exit {
+  const [, seconds = 0, cpuSeconds, peakMemory, exitCode, signalNumber, timedOut] = line
+    .split(' ')
+    .map(Number);
+  const status = signalNumber ? { signalNumber } : { exitCode };
+  return { seconds, cpuSeconds, peakMemory, ...status, timedOut: timedOut === 1 };
 }

@@ -1,0 +1,70 @@
+import { constants } from 'node:os';
+import type { CpuTrace, Outcome, RunUsage } from '../../core/run.js';
+import type { Exit } from './started.js';
+
+/** How a program ended. */
+export interface CommandResult {
+  outcome: Outcome;
+  /** Absent when a signal ended it. */
+  exitCode?: number;
+  signal?: NodeJS.Signals;
+  /** The number of a signal that has no name, as real-time signals do not. */
+  signalNumber?: number;
+  /** What its whole process tree used. */
+  usage?: RunUsage;
+  /** What could not be seen, where the native supervisor is missing. */
+  fallback?: string;
+  /**
+   * It was ended by `timeoutSeconds`, and not by a batch system at `limitSeconds`.
+   * @internal
+   */
+  endedHere?: boolean;
+}
+
+/** What is known of a run, beside how its program ended. */
+interface Circumstances {
+  cpuTrace?: CpuTrace;
+  limitSeconds?: number;
+  /** It was told to stop. It may then tidy up and exit with 0, which says nothing about its full time. */
+  stopped?: boolean;
+  memoryKills?: (diedOfSigkill: boolean, peakMemory?: number) => boolean | undefined;
+}
+
+/** A job killed this near to `limitSeconds` has timed out: the batch system's clock starts before ours. */
+const NEAR_LIMIT = 0.9;
+const RESULT_TRACE_POINTS = 32;
+
+const SIGNAL_NAMES = Object.keys(constants.signals) as NodeJS.Signals[];
+
+export function resultOf(exit: Exit, known: Circumstances): CommandResult & { seconds?: number } {
+  const { exitCode, signalNumber, seconds, cpuSeconds, peakMemory, timedOut } = exit;
+  const { cpuTrace = [], limitSeconds = Infinity, stopped, memoryKills } = known;
+  const { SIGKILL } = constants.signals;
+  // A shell whose child is killed exits with 128 plus the signal.
+  const diedOfSigkill = signalNumber === SIGKILL || exitCode === 128 + SIGKILL;
+  const outOfMemory = exitCode === 0 ? undefined : memoryKills?.(diedOfSigkill, peakMemory);
+  const during = cpuTrace.filter(([elapsed]) => elapsed < seconds);
+  const usage: RunUsage = {
+    ...(peakMemory && { peakMemory }),
+    ...(cpuSeconds !== undefined && { cpuSeconds }),
+    ...((outOfMemory ?? false) || (diedOfSigkill && outOfMemory === false) ? { outOfMemory } : {}),
+  };
+  if (cpuSeconds !== undefined && during.length > 0)
+    usage.cpuTrace = thinnedByTime([...during, [seconds, cpuSeconds]], RESULT_TRACE_POINTS);
+  const own = stopped || signalNumber || outOfMemory ? 'killed' : exitCode === 0 ? 'ok' : 'failed';
+  const atLimit = own === 'killed' && !outOfMemory && seconds >= NEAR_LIMIT * limitSeconds;
+  const signal = SIGNAL_NAMES.find((name) => constants.signals[name] === signalNumber);
+  return {
+    outcome: timedOut || atLimit ? 'timeout' : own,
+    ...(signal ? { signal } : signalNumber ? { signalNumber } : { exitCode }),
+    seconds: seconds || undefined,
+    ...(Object.keys(usage).length > 0 && { usage }),
+    ...(timedOut && { endedHere: true }),
+  };
+}
+
+/** The last point in each of `most` equal spans of time. Samples are denser at a run's start. */
+export function thinnedByTime(trace: CpuTrace, most: number): CpuTrace {
+  const span = ([elapsed]: CpuTrace[number]): number => Math.ceil(most * (elapsed / trace.at(-1)![0]));
+  return trace.filter((point, index) => index === trace.length - 1 || span(point) < span(trace[index + 1]!));
+}
