@@ -1,4 +1,4 @@
-import { Stabilizer } from '../../src/advice/replicas/stabilizer.js';
+import { Stabilizer } from '../../src/advice/replicas/scale-down.js';
 import { ArrivalModel, ReplicaAdvisor } from '../../src/index.js';
 import { MOST_REPLICAS, type Observation, type Queue, type Scaler } from './queue.js';
 

@@ -12,7 +12,6 @@ import { fields, optional } from '../core/shapes.js';
 import { checkPrediction, type Prediction } from '../model/prediction.js';
 import { timeLeft } from '../model/time-left.js';
 import type { ComingJobs } from './replicas/coming-jobs.js';
-import { standIn } from './stand-in.js';
 import { driftOf } from './drift.js';
 import { curveOfPrediction, curveOfTimeLeft, type DurationCurve } from '../model/duration-curve.js';
 
@@ -99,12 +98,17 @@ const checkRateLimit = fields({
   blockedSeconds: optional(checkNonNegative),
 });
 
-/** Undefined when there are jobs and none has a prediction. */
-export function workOf(backlog: Backlog): Work | undefined {
+/** A checked backlog. Its jobs without a prediction have been given the stand-in, if there is one. */
+export interface CheckedBacklog extends Pick<Work, 'jobs' | 'unknownJobs' | 'maxRunning' | 'rateLimit'> {
+  queued: (QueuedJobs & { count: number })[];
+  running: RunningJob[];
+}
+
+export function checkBacklog(backlog: Backlog): CheckedBacklog {
   checkObject('the backlog', backlog);
   const predictionOf = (job: QueuedJobs | RunningJob): Prediction | undefined =>
     ifGiven(checkObject('a job', job).prediction, (value) => checkPrediction('prediction', value));
-  const queued: (QueuedJobs & { count: number })[] = [];
+  const queued: CheckedBacklog['queued'] = [];
   const merging = checkList('queued', backlog.queued).length > LONG_BACKLOG;
   for (const job of backlog.queued) {
     const prediction = predictionOf(job);
@@ -130,23 +134,33 @@ export function workOf(backlog: Backlog): Work | undefined {
   const all = [...queued, ...running];
   const unknownJobs = all.reduce((total, { prediction, count }) => total + (prediction ? 0 : count), 0);
   const fallback = unknownJobs > 0 ? standIn(all) : undefined;
-  if (unknownJobs > 0 && !fallback) return undefined;
+  for (const job of all) job.prediction ??= fallback;
+  return {
+    queued,
+    running,
+    jobs: all.reduce((total, { count }) => total + count, 0),
+    unknownJobs,
+    maxRunning: ifGiven(backlog.maxRunning, (value) => checkJobs('maxRunning', value)) ?? Infinity,
+    rateLimit: ifGiven(backlog.rateLimit, (value) => checkRateLimit('rateLimit', value)),
+  };
+}
 
+/** Undefined when there are jobs and none has a prediction. */
+export function workOf(backlog: Backlog): Work | undefined {
+  const checked = checkBacklog(backlog);
+  if (checked.jobs > 0 && checked.unknownJobs === checked.jobs) return undefined;
   const curves = new Map<Prediction, DurationCurve>();
   const curveFor = (prediction: Prediction): DurationCurve =>
     curves.get(prediction) ?? curves.set(prediction, curveOfPrediction(prediction)).get(prediction)!;
   const work: Work = {
-    running: running.map((job) => curveOfTimeLeft(timeLeft(job.prediction ?? fallback!, job.elapsedSeconds))),
-    queued: queued.map(({ prediction = fallback!, ...rest }) => ({
-      ...rest,
-      prediction,
-      curve: curveFor(prediction),
+    ...checked,
+    running: checked.running.map((job) => curveOfTimeLeft(timeLeft(job.prediction!, job.elapsedSeconds))),
+    queued: checked.queued.map((entry) => ({
+      ...entry,
+      prediction: entry.prediction!,
+      curve: curveFor(entry.prediction!),
     })),
-    jobs: all.reduce((total, { count }) => total + count, 0),
-    unknownJobs,
     workSeconds: 0,
-    maxRunning: ifGiven(backlog.maxRunning, (value) => checkJobs('maxRunning', value)) ?? Infinity,
-    rateLimit: ifGiven(backlog.rateLimit, (value) => checkRateLimit('rateLimit', value)),
   };
   for (const { mean } of work.running) work.workSeconds += mean;
   let place = 0;
@@ -155,4 +169,15 @@ export function workOf(backlog: Backlog): Work | undefined {
     place += count;
   }
   return work;
+}
+
+/** What stands in for a job that has no prediction: the known one with the middle mean. */
+export function standIn(
+  jobs: readonly { prediction?: Prediction; count?: number }[],
+): Prediction | undefined {
+  const known = jobs
+    .flatMap(({ prediction, count = 1 }) => (prediction ? [{ prediction, count }] : []))
+    .sort((one, other) => other.prediction.mean - one.prediction.mean);
+  let left = known.reduce((total, { count }) => total + count, 0) / 2;
+  return known.find(({ count }) => (left -= count) <= 0)?.prediction;
 }

@@ -8,7 +8,7 @@ import {
   ifGiven,
 } from '../core/checks.js';
 import { checkPrediction, type Prediction } from '../model/prediction.js';
-import { standIn } from './stand-in.js';
+import { standIn } from './backlog.js';
 import { Heap } from './heap.js';
 
 /** What {@link orderQueue} needs to know of a job. */

@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { ReplicaAdvisor } from '../../src/index.js';
 import { around } from './predictions.js';
 
@@ -81,4 +81,63 @@ it('refuses bad options and a backlog without a deadline', () => {
   expect(() => advise(jobs(1), {}, { minReplicas: 5, maxReplicas: 4 })).toThrow('maxReplicas');
   expect(() => advise(jobs(1), {}, { confidence: 90 })).toThrow('confidence');
   expect(() => advise(jobs(1), { deadlineSeconds: undefined })).toThrow('deadlineSeconds');
+});
+
+it('refuses a setting that it does not have', () => {
+  expect(() => advise(jobs(1), {}, { maxReplica: 5 })).toThrow('Did you mean maxReplicas?');
+  expect(() => advise(jobs(1), { deadline: 5 })).toThrow('Did you mean deadlineSeconds?');
+});
+
+it('goes by queue length, and says so, when most jobs have no prediction', () => {
+  const unknown = { prediction: undefined, count: 60 };
+  const byLength = {
+    replicas: 30,
+    basis: 'queue-length',
+    reason: expect.stringContaining('by queue length'),
+  };
+  expect(advise({ queued: [unknown], alwaysAdvise: true })).toMatchObject({ ...byLength, probability: NaN });
+  expect(advise({ queued: [{ prediction: around(0.1) }, unknown] })).toMatchObject(byLength);
+});
+
+it('starts nothing for a paused queue', () => {
+  expect(advise({ ...jobs(5000), maxRunning: 0 })).toMatchObject({
+    replicas: 0,
+    reason: expect.stringContaining('paused'),
+  });
+});
+
+describe('a pool that could be smaller', () => {
+  const shrink = (running, options) =>
+    advise(
+      { queued: [], running, alwaysAdvise: true },
+      { replicas: 4, deadlineSeconds: 1e4 },
+      { concurrency: 4, stabilizationSeconds: 0, ...options },
+    );
+  const job = (seconds, elapsedSeconds, replica) => ({
+    prediction: seconds && around(seconds, 0.1),
+    elapsedSeconds,
+    replica,
+  });
+
+  it('shrinks only if every job will end while its replica drains', () => {
+    expect(shrink([job(10, 1)]).replicas).toBe(1);
+    expect(shrink([job(10, 1), job(600, 1)])).toMatchObject({
+      replicas: 4,
+      reason: expect.stringContaining('cut'),
+    });
+    expect(shrink([job(600, 1)], { drainSeconds: 3600 }).replicas).toBe(1);
+    expect(shrink([job(undefined, 1)], { drainSeconds: Infinity }).replicas).toBe(1);
+  });
+
+  it('stays for a job with no prediction, or one that has outlasted it', () => {
+    expect(shrink([job(undefined, 1)]).replicas).toBe(4);
+    expect(shrink([job(10, 1), job(undefined, 1)]).replicas).toBe(4);
+    expect(shrink([job(1, 60)]).replicas).toBe(4);
+  });
+
+  it('shrinks to the replicas that must be spared, if every job names its own', () => {
+    const running = [job(600, 1, 'a'), job(600, 1, 'a'), job(10, 1, 'b'), job(undefined, 1, 'c')];
+    expect(shrink(running)).toMatchObject({ replicas: 2, keep: ['a', 'c'] });
+    expect(shrink([...running.slice(1), job(10, 1)]).replicas).toBe(4);
+  });
 });

@@ -84,7 +84,7 @@ it('where there is time to react, adds replicas only for a flow that is nearly s
     predict: ({ seconds }) => ({ mean: 2 * seconds, quantile: (q) => 4 * q * seconds }),
   };
   const backlog = { queued: [], coming: coming(unsure) };
-  expect([0, 25, 50].map((replicas) => advise(backlog, { replicas }).replicas)).toEqual([10, 25, 30]);
+  expect([0, 12, 50].map((replicas) => advise(backlog, { replicas }).replicas)).toEqual([3, 12, 16]);
 });
 
 it('does not keep the whole pool for a rare flood that it could not serve', () => {
@@ -121,10 +121,51 @@ it("honours a queue's concurrency and rate limit", () => {
   });
 });
 
-it('keeps its replicas, and at least one, for jobs that it knows nothing of', () => {
-  const backlog = { queued: [{ prediction: undefined, count: 9 }], alwaysAdvise: true };
-  expect(advise(backlog)).toMatchObject({ replicas: 1, unknownJobs: 9, probability: NaN });
-  expect(advise(backlog, { replicas: 50 }).replicas).toBe(50);
+const flowing = { arrivals: steady(0.2), prediction: around(10), withinSeconds: 300 };
+const waiting = (count, deadlineSeconds = 300) => ({ prediction: around(10), count, deadlineSeconds });
+
+it.each([flowing, undefined])('adds one slot at most for a job that is longer than its deadline', (flow) => {
+  const long = { prediction: around(3000), deadlineSeconds: 300 };
+  const [plain, queued, running] = [
+    { queued: [waiting(400)] },
+    { queued: [waiting(400), long] },
+    { queued: [waiting(400)], running: [{ ...long, elapsedSeconds: 5 }] },
+  ].map((backlog) => advise({ ...backlog, coming: flow }, { replicas: 10 }).needed);
+  expect(Math.max(queued, running)).toBeLessThanOrEqual(plain + 2);
+});
+
+it('starts a replica for a job that waits behind long ones', () => {
+  const running = Array.from({ length: 8 }, () => ({ prediction: around(3000), elapsedSeconds: 5 }));
+  const backlog = { queued: [waiting(1)], running, coming: coming(steady(0)) };
+  expect(advise(backlog, { replicas: 2 }, { concurrency: 4 }).replicas).toBe(3);
+});
+
+it.each([coming(steady(0)), undefined])(
+  'gives a head start to jobs that are due soon, and no sooner',
+  (flow) => {
+    const [soon, later] = [70, 600].map(
+      (dueSeconds) =>
+        advise({
+          queued: [{ ...waiting(40, dueSeconds + 31), dueSeconds }],
+          coming: flow && { ...flow, withinSeconds: 31 },
+        }).replicas,
+    );
+    expect(soon).toBeGreaterThanOrEqual(13);
+    expect(soon).toBeLessThanOrEqual(20);
+    expect(later).toBe(0);
+  },
+);
+
+it('plans by the deadline of each kind that comes', () => {
+  const unsure = {
+    ...steady(2),
+    predict: ({ seconds }) => ({ mean: 2 * seconds, quantile: (q) => 4 * q * seconds }),
+  };
+  const withDeadlines = (withinSeconds) =>
+    advise({ queued: [], coming: { arrivals: unsure, prediction: [around(10), around(10)], withinSeconds } })
+      .replicas;
+  expect(withDeadlines([600, 20])).toBeGreaterThan(3 * withDeadlines([600, 600]));
+  expect(() => withDeadlines([600])).toThrow('one for each prediction');
 });
 
 it.each([7, 100, 1500])(

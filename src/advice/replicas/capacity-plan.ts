@@ -1,14 +1,23 @@
-import { clamp, sum } from '../../core/statistics.js';
+import { clamp } from '../../core/statistics.js';
 import type { ArrivalForecast } from '../../forecast/arrivals/arrival-model.js';
-import type { Work } from '../backlog.js';
+import type { CheckedBacklog } from '../backlog.js';
 import { countCovering, type Inflow } from './coming-jobs.js';
-import type { Fleet } from '../play-backlog.js';
+import { FluidQueue, type PlanSettings } from './fluid-queue.js';
 
-export interface PlanSettings extends Pick<Fleet, 'concurrency' | 'readyIn'> {
-  maxReplicas: number;
-  /** The soonest that a replica could take jobs if it were left to the next advice. */
-  leadSeconds: number;
+/** What a flow of jobs calls for. */
+export interface Plan {
+  /** The fewest replicas to have now. */
+  needed: number;
+  /** Absent while too little is known of the arrivals. */
+  forecast?: {
+    /** Any replicas beyond these are likely to idle for longer than it takes to start them again. */
+    worthKeeping: number;
+    /** How many jobs are expected within the lead time and the deadline. */
+    expectedJobs: number;
+  };
 }
+
+type Forecast = Required<Inflow>;
 
 /** The jobs that arrive from `from` on, the last of them at `last`, in seconds from now. */
 interface Stretch {
@@ -23,111 +32,121 @@ const MOST_CELLS = 128;
 const NEARLY_EQUAL = 0.999;
 /** The usual rate of arrivals is that of this many lead times. */
 const USUAL_LEADS = 100;
-/** Where a job may wait this many lead times, replicas that are started when it arrives are soon enough. */
-const LEADS_TO_REACT = 1.25;
-/** Then the forecast only saves start-ups: replicas are added for this quantile of the flow, and kept for a higher one. */
-const ADDED_WHEN_REACTING = 0.25;
-const KEPT_WHEN_REACTING = 0.75;
-/** Otherwise a replica is kept for a risk this many times smaller than would add one, so that the pool does not flap. */
+/** Where a job may wait this share of the lead time, nearly all that arrive can wait for a replica to start. */
+const LEADS_TO_REACT = 0.8;
+/**
+ * Then a replica too many costs more than one too few, since a busy pool is slow to shrink without cutting jobs. So
+ * the forecast counts at low quantiles: to add to the queue, to start replicas with no queue, and to keep idle ones.
+ */
+const QUEUED_QUANTILE = 0.25;
+const STARTED_QUANTILE = 0.05;
+const KEPT_QUANTILE = 0.4;
+/** The share of its slack that a coming job is planned to wait. The rest is for a flow above the forecast. */
+const PLANNED_WAIT = 0.6;
+/** A queued job that is nearly late may wait for a start-up, and for this share of a run and of the slack. */
+const GRACE = 0.5;
+/** Without time to react, a replica is kept for a risk this many times smaller than would add one. */
 const HYSTERESIS = 3;
 
-/**
- * The replicas that coming jobs call for. Advice given now settles the capacity until the lead time is over, so for
- * every stretch up to then, the pool must be able to start the stretch's jobs before the last one has waited too
- * long. This is the delay bound of network calculus, with a quantile of the forecast for the arrival curve.
- */
-export class CapacityPlan {
-  /** How many jobs are expected within the lead time and the deadline. */
-  readonly expectedJobs: number;
-  readonly #inflow: Inflow;
-  readonly #work: Work;
-  readonly #settings: PlanSettings;
-  readonly #stretches: Stretch[];
-  /** The arrivals just before the lead time ends, and from there to the deadline. */
-  readonly #sustained: Stretch[];
-  readonly #usualRate: number;
-  readonly #canReact: boolean;
+/** Plans for the backlog and the jobs to come. How depends on whether a job can wait for a replica to start. */
+export function planFor(inflow: Inflow, backlog: CheckedBacklog, settings: PlanSettings): Plan {
+  const { confidence, leadSeconds, startupSeconds, concurrency } = settings;
+  const { between, meanSeconds, slackSeconds } = inflow;
+  const queue = new FluidQueue(backlog, inflow, settings);
+  const canReact = slackSeconds >= LEADS_TO_REACT * leadSeconds;
+  const graceSeconds = startupSeconds + (canReact ? GRACE * (meanSeconds + slackSeconds) : slackSeconds);
+  const forBacklog = Math.ceil(queue.forDeadlines(graceSeconds));
+  if (!between) return { needed: forBacklog };
 
-  constructor(inflow: Inflow, work: Work, settings: PlanSettings) {
-    [this.#inflow, this.#work, this.#settings] = [inflow, work, settings];
+  const flow = new Flow({ ...inflow, between }, queue, backlog, settings);
+  const { expectedJobs } = flow;
+  if (!canReact) {
+    const worthKeeping = flow.ahead(1 - (1 - confidence) / HYSTERESIS);
+    return { needed: Math.max(forBacklog, flow.ahead(confidence)), forecast: { worthKeeping, expectedJobs } };
+  }
+  const count = between(0, leadSeconds).quantile(QUEUED_QUANTILE);
+  const by = Math.max(graceSeconds, leadSeconds + PLANNED_WAIT * slackSeconds);
+  const work = queue.runningSeconds(by) + queue.queuedSeconds + count * meanSeconds;
+  const forFlow = Math.max(
+    count < 0.5 ? 0 : queue.replicasFor(work, by),
+    flow.keptBusy(STARTED_QUANTILE, Infinity),
+  );
+  const worthKeeping = Math.ceil(
+    Math.max(backlog.jobs / concurrency, flow.keptBusy(KEPT_QUANTILE, leadSeconds)),
+  );
+  return { needed: Math.max(forBacklog, Math.round(forFlow)), forecast: { worthKeeping, expectedJobs } };
+}
+
+/** The replicas that coming jobs call for. */
+class Flow {
+  readonly expectedJobs: number;
+  readonly #inflow: Forecast;
+  readonly #queue: FluidQueue;
+  readonly #backlog: CheckedBacklog;
+  readonly #settings: PlanSettings;
+  readonly #lead: number;
+  /** The arrivals just before the lead time ends, and from there to the deadline. */
+  readonly #sustained: Pick<Stretch, 'seconds' | 'forecast'>[];
+  #stretches: Stretch[] | undefined;
+
+  constructor(inflow: Forecast, queue: FluidQueue, backlog: CheckedBacklog, settings: PlanSettings) {
+    [this.#inflow, this.#queue, this.#backlog, this.#settings] = [inflow, queue, backlog, settings];
     const { meanSeconds, slackSeconds, withinSeconds } = inflow;
-    const lead = Math.max(settings.leadSeconds, meanSeconds / 2);
-    this.#stretches = busiestStretches(inflow, lead);
+    const lead = (this.#lead = Math.max(settings.leadSeconds, meanSeconds / 2));
     const from = Math.max(0, lead - Math.max(meanSeconds, slackSeconds, inflow.stepSeconds));
     this.#sustained = [lead, lead + withinSeconds].map((last) => ({
-      from,
-      last,
       seconds: last - from,
       forecast: inflow.between(from, last),
     }));
-    this.#usualRate = inflow.between(-USUAL_LEADS * lead, 0).mean / (USUAL_LEADS * lead);
-    this.#canReact = slackSeconds >= LEADS_TO_REACT * settings.leadSeconds;
     this.expectedJobs = inflow.between(0, lead + withinSeconds).mean;
-  }
-
-  /** The fewest replicas to have now. */
-  needed(confidence: number): number {
-    if (!this.#canReact) return this.#ahead(confidence);
-    return Math.max(this.#forDeadlines(0.5, false), this.#keptBusy(ADDED_WHEN_REACTING, Infinity));
-  }
-
-  /** Any replicas beyond these are likely to idle for longer than it takes to start them again. */
-  worthKeeping(confidence: number): number {
-    if (!this.#canReact) return this.#ahead(1 - (1 - confidence) / HYSTERESIS);
-    return Math.max(
-      this.#forDeadlines(0.5, false),
-      this.#keptBusy(KEPT_WHEN_REACTING, this.#settings.leadSeconds),
-    );
   }
 
   /**
    * A pool that only just keeps each deadline lets the queue grow to the brink. Replicas that will be busy anyway
    * cost nothing extra, so it keeps up with the flow, at half the margin, and works the queue off.
    */
-  #ahead(q: number): number {
-    const drainSeconds = this.#settings.leadSeconds + this.#inflow.withinSeconds;
-    return Math.max(this.#forDeadlines(q, true), this.#keptBusy((0.5 + q) / 2, drainSeconds));
+  ahead(q: number): number {
+    const seconds = this.#settings.leadSeconds + this.#inflow.withinSeconds;
+    return Math.max(this.#forDeadlines(q), Math.round(this.keptBusy((0.5 + q) / 2, seconds)));
+  }
+
+  /** The replicas that the quantile `q` of the flow keeps busy, with the queue spread over `seconds`. */
+  keptBusy(q: number, seconds: number): number {
+    const { meanSeconds } = this.#inflow;
+    const rate = Math.min(...this.#sustained.map((part) => part.forecast.quantile(q) / part.seconds));
+    const busySlots = rate * meanSeconds + this.#queue.queuedSeconds / seconds;
+    return Math.min(busySlots, this.#startsPerSecond * meanSeconds) / this.#settings.concurrency;
   }
 
   /**
-   * A burst that comes at random is rare in time, so a quantile leaves it out, and yet it may hold most of the jobs.
-   * `forBursts` also covers the share `q` of the jobs.
+   * Advice given now settles the capacity until the lead time is over, so for every stretch up to then, the pool must
+   * be able to start the stretch's jobs before the last one has waited too long. This is the delay bound of network
+   * calculus, with the quantile `q` of the forecast for the arrival curve. A burst that comes at random is rare in
+   * time, so a quantile leaves it out, and yet it may hold most of the jobs: the share `q` of the jobs is covered too.
    */
-  #forDeadlines(q: number, forBursts: boolean): number {
-    const { meanSeconds, slackSeconds, withinSeconds } = this.#inflow;
-    const { running, workSeconds, rateLimit } = this.#work;
-    const { maxReplicas } = this.#settings;
+  #forDeadlines(q: number): number {
+    const { meanSeconds, slackSeconds, withinSeconds, between } = this.#inflow;
+    const { running, rateLimit } = this.#backlog;
+    const usualRate = between(-USUAL_LEADS * this.#lead, 0).mean / (USUAL_LEADS * this.#lead);
 
     let most = 0;
-    for (const stretch of this.#stretches) {
-      const { forecast, seconds } = stretch;
-      const allowed = (1 - q) * Math.max(forecast.mean, this.#usualRate * seconds);
-      const servable = maxReplicas * this.#jobsIn(stretch.last + slackSeconds - stretch.from);
-      const count = Math.max(
-        forecast.quantile(q),
-        forBursts ? countCovering(forecast, allowed, servable) : 0,
-      );
+    for (const stretch of (this.#stretches ??= busiestStretches(this.#inflow, this.#lead))) {
+      const { forecast, seconds, from, last } = stretch;
+      const allowed = (1 - q) * Math.max(forecast.mean, usualRate * seconds);
+      const servable = this.#settings.maxReplicas * this.#jobsIn(last + slackSeconds - from);
+      const count = Math.max(forecast.quantile(q), countCovering(forecast, allowed, servable));
       if (count < 0.5) continue;
-      const ahead = stretch.from === 0 ? workSeconds / meanSeconds : 0;
+      const work =
+        from === 0 ? this.#queue.runningSeconds(last + slackSeconds) + this.#queue.queuedSeconds : 0;
       const passed =
         (rateLimit?.jobs ?? 0) + running.length + this.#startsPerSecond * (seconds + withinSeconds);
-      most = Math.max(most, this.#fewestToStart(Math.min(count + ahead, passed), stretch));
+      most = Math.max(most, this.#fewestToStart(Math.min(count + work / meanSeconds, passed), stretch));
     }
     return most;
   }
 
-  /** The replicas that the quantile `q` of the flow keeps busy, with the queue spread over `drainSeconds`. */
-  #keptBusy(q: number, drainSeconds: number): number {
-    const { meanSeconds } = this.#inflow;
-    const { running, workSeconds } = this.#work;
-    const rate = Math.min(...this.#sustained.map(({ forecast, seconds }) => forecast.quantile(q) / seconds));
-    const queuedSeconds = workSeconds - sum(running.map((curve) => curve.mean));
-    const busySlots = rate * meanSeconds + queuedSeconds / drainSeconds;
-    return Math.round(Math.min(busySlots, this.#startsPerSecond * meanSeconds) / this.#settings.concurrency);
-  }
-
   get #startsPerSecond(): number {
-    const { rateLimit } = this.#work;
+    const { rateLimit } = this.#backlog;
     return rateLimit ? rateLimit.jobs / rateLimit.seconds : Infinity;
   }
 
@@ -153,7 +172,7 @@ export class CapacityPlan {
 }
 
 /** For lengths that double, the first stretch within `lead` seconds, the last, and the one with most arrivals. */
-function busiestStretches(inflow: Inflow, lead: number): Stretch[] {
+function busiestStretches(inflow: Forecast, lead: number): Stretch[] {
   const { meanSeconds, slackSeconds, stepSeconds } = inflow;
   const finest = Math.max(meanSeconds, slackSeconds / 4);
   const cells = clamp(Math.round(lead / finest), 1, MOST_CELLS);
@@ -182,7 +201,7 @@ function busiestStretches(inflow: Inflow, lead: number): Stretch[] {
 }
 
 /** A burst that straddles two cells looks like two smaller ones. This is how far, in cells, it lies from the one at `from`. */
-function offsetOfPeak(inflow: Inflow, from: number, cell: number): number {
+function offsetOfPeak(inflow: Forecast, from: number, cell: number): number {
   const meanAt = (offset: number): number =>
     inflow.between(from + offset * cell, from + (offset + 1) * cell).mean;
   const [before, own, after] = [meanAt(-1), meanAt(0), meanAt(1)];

@@ -1,4 +1,4 @@
-import { checkFunction, checkNonNegative, checkObject, checkPositive } from '../../core/checks.js';
+import { checkFunction, checkNonNegative, checkObject, checkPositive, invalid } from '../../core/checks.js';
 import { mean } from '../../core/statistics.js';
 import { checkPrediction, type Prediction } from '../../model/prediction.js';
 import type { ArrivalForecast, ArrivalModel } from '../../forecast/arrivals/arrival-model.js';
@@ -16,17 +16,20 @@ export interface ComingJobs {
 /** Checked coming jobs, in seconds from now. */
 export interface Inflow {
   stepSeconds: number;
+  /** The shortest of the deadlines. */
   withinSeconds: number;
+  /** The mean run time, with no job counting for more than its deadline, or than advice looks ahead. */
   meanSeconds: number;
   /** How long a job may wait, and still be in time with the confidence asked for. */
   slackSeconds: number;
-  between(from: number, to: number): ArrivalForecast;
+  /** Undefined while too little is known of the arrivals. */
+  between?: (from: number, to: number) => ArrivalForecast;
 }
 
 /** A history of fewer lead times than this cannot tell a burst from a steady flow. */
 const FEWEST_LEADS = 3;
 
-/** Undefined while too little is known of the arrivals or of the run time. */
+/** Undefined while nothing is known of the run time. */
 export function inflowOf(
   coming: ComingJobs,
   time: number,
@@ -34,38 +37,52 @@ export function inflowOf(
   confidence: number,
 ): Inflow | undefined {
   const { arrivals, prediction = [] } = checkObject('coming', coming);
-  const withinSeconds = Math.min(
-    ...[coming.withinSeconds].flat().map((one) => checkPositive('coming.withinSeconds', one)),
-  );
+  const deadlines = [coming.withinSeconds].flat().map((one) => checkPositive('coming.withinSeconds', one));
   const stepSeconds = checkPositive(
     'coming.arrivals.stepSeconds',
     checkObject('coming.arrivals', arrivals).stepSeconds,
   );
   checkFunction('coming.arrivals.predict', (arrivals as { predict: unknown }).predict);
-  const sample = [prediction].flat().map((one) => checkPrediction('coming.prediction', one));
   const observed = checkNonNegative('coming.arrivals.observedSeconds', arrivals.observedSeconds);
-  if (sample.length === 0 || observed < FEWEST_LEADS * leadSeconds) return undefined;
-  if (!arrivals.predict({ from: time, seconds: 0 })) return undefined;
+  const sample = [prediction].flat().map((one, index) => ({
+    prediction: checkPrediction('coming.prediction', one),
+    within: deadlines[index] ?? deadlines[0]!,
+  }));
+  if (Array.isArray(coming.withinSeconds) && deadlines.length !== sample.length)
+    throw invalid('coming.withinSeconds', 'a number, or one for each prediction', coming.withinSeconds);
+  if (sample.length === 0) return undefined;
+
+  const withinSeconds = deadlines.reduce((least, one) => Math.min(least, one));
+  const isKnown = observed >= FEWEST_LEADS * leadSeconds && arrivals.predict({ from: time, seconds: 0 });
   return {
     stepSeconds,
     withinSeconds,
-    meanSeconds: mean(sample.map((one) => one.mean)),
-    slackSeconds: Math.max(0, withinSeconds - quantileOfMix(sample, confidence)),
-    between: (from, to) => arrivals.predict({ from: time + 1000 * from, seconds: to - from })!,
+    meanSeconds: mean(
+      sample.map((job) => Math.min(job.prediction.mean, job.within, leadSeconds + withinSeconds)),
+    ),
+    slackSeconds: slackOf(sample, confidence),
+    between: isKnown
+      ? (from, to) => arrivals.predict({ from: time + 1000 * from, seconds: to - from })!
+      : undefined,
   };
 }
 
-const BISECTIONS = 12;
+const BISECTIONS = 10;
 
-function quantileOfMix(sample: Prediction[], q: number): number {
-  const quantiles = Float64Array.from(sample, (one) => one.quantile(q)).sort();
-  let [low, high] = [quantiles[0]!, quantiles.at(-1)!];
+/** Jobs that may well be late however soon they start have no say, unless they are most of the jobs. */
+function slackOf(sample: { prediction: Prediction; within: number }[], confidence: number): number {
+  const own = sample.map(({ prediction, within }) => within - prediction.quantile(confidence));
+  const jobs = sample.filter((_, index) => own[index]! > 0);
+  if (2 * jobs.length < sample.length) return 0;
+  const slacks = Float64Array.from(own.filter((slack) => slack > 0)).sort();
+  let [low, high] = [slacks[0]!, slacks.at(-1)!];
   for (let step = 0; step < BISECTIONS && low < high; step++) {
-    const middle = Math.sqrt(low * high);
-    if (mean(sample.map((one) => one.probabilityWithin(middle))) < q) low = middle;
-    else high = middle;
+    const wait = (low + high) / 2;
+    if (mean(jobs.map((job) => job.prediction.probabilityWithin(job.within - wait))) < confidence)
+      high = wait;
+    else low = wait;
   }
-  return high;
+  return low;
 }
 
 /** The tail is summed in slices, each with this share of the probability that is left. */

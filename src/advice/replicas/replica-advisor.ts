@@ -3,6 +3,7 @@ import {
   checkFraction,
   checkFunction,
   checkInteger,
+  checkList,
   checkNonNegative,
   checkObject,
   checkProbability,
@@ -13,13 +14,20 @@ import {
 import { formatDuration, formatPercent } from '../../core/format.js';
 import { checkOptions } from '../../core/options.js';
 import { clamp } from '../../core/statistics.js';
-import { type Backlog, checkWorkerOptions, type Work, type WorkerOptions, workOf } from '../backlog.js';
-import { CapacityPlan } from './capacity-plan.js';
+import {
+  type Backlog,
+  checkBacklog,
+  type CheckedBacklog,
+  checkWorkerOptions,
+  type QueuedJobs,
+  type WorkerOptions,
+  workOf,
+} from '../backlog.js';
+import { planFor } from './capacity-plan.js';
 import { inflowOf } from './coming-jobs.js';
-import { holdOf } from './draining.js';
 import { DeadlineOdds } from './replicas-needed.js';
-import { Stabilizer } from './stabilizer.js';
-import { StartTimes } from '../start-times.js';
+import { type Hold, holdOf, Stabilizer } from './scale-down.js';
+import { StartTimes } from './start-times.js';
 
 /** Settings of a {@link ReplicaAdvisor}. */
 export interface ReplicaAdvisorOptions extends WorkerOptions {
@@ -69,9 +77,9 @@ export interface PoolState {
 
 /** How many replicas to run, and why. */
 export interface ReplicaAdvice {
-  /** The number to scale to: `needed` after tolerance and stabilisation. */
+  /** The number to scale to: `needed` after tolerance and stabilisation, and never so few that a job might be cut. */
   replicas: number;
-  /** The fewest, within the limits, that meet the deadlines and keep every running job's replica. */
+  /** The fewest, within the limits, that meet the deadlines and have a slot for every running job. */
   needed: number;
   /** The chance, with `replicas`, of the backlog's deadline that is least likely to be met. NaN if no job has a prediction. */
   probability: number;
@@ -93,12 +101,33 @@ export interface ReplicaAdvice {
 
 /** A longer wait between two calls is taken to be a pause, and not the pace of the caller's loop. */
 const LONGEST_INTERVAL_SECONDS = 3600;
+/** What the pace is taken to be until there have been two calls. */
+const USUAL_INTERVAL_SECONDS = 10;
+/** A delayed job counts once it is due within a start-up and this many turns: the next turn might be too late for it. */
+const DUE_TURNS = 1.5;
+/** By queue length, half of the jobs run and the others wait for one run each. */
+const JOBS_PER_SLOT = 2;
+const AVERAGED_TURNS = 200;
+const POOL_FIELDS = ['replicas', 'readyReplicas', 'concurrency', 'deadlineSeconds'] as const;
+
+/** @internal */
+export interface Decision extends Pick<
+  ReplicaAdvice,
+  'replicas' | 'needed' | 'keep' | 'basis' | 'comingJobs'
+> {
+  heldBy: 'tolerance' | 'window' | 'jobs' | undefined;
+  hold: Hold;
+  checked: CheckedBacklog;
+  /** Undefined if no job has a prediction. */
+  odds: () => DeadlineOdds | undefined;
+}
 
 /** Advises how many replicas finish a backlog, and the jobs to come, in time. Keep one for each pool: it remembers its recent advice. */
 export class ReplicaAdvisor {
   readonly #settings: Required<Omit<ReplicaAdvisorOptions, 'tolerance' | 'stabilizationSeconds'>>;
   readonly #stabilizer: Stabilizer;
   readonly #starts: StartTimes;
+  readonly #slack = { seconds: 0, turns: 0 };
 
   constructor(options: ReplicaAdvisorOptions) {
     checkOptions('ReplicaAdvisor', options, ['now', ...ADVISOR_OPTIONS]);
@@ -129,119 +158,143 @@ export class ReplicaAdvisor {
 
   /**
    * Where a deadline is out of reach, it advises what finishes nearly as soon as `maxReplicas` would.
-   * Undefined when there are jobs and none has a prediction, unless the backlog has `alwaysAdvise`: keep what you
-   * have and at least one, or fall back on queue length.
+   * Undefined when there are jobs and none has a prediction, unless the backlog has `alwaysAdvise`, which
+   * goes by the length of the queue.
    */
   advise(backlog: Backlog, pool: PoolState): ReplicaAdvice | undefined {
-    const slots = checkObject('the pool', pool).concurrency ?? this.#settings.concurrency;
-    const settings = { ...this.#settings, concurrency: checkInteger('concurrency', slots, 1) };
-    const { confidence, concurrency, minReplicas, maxReplicas, startupSeconds } = settings;
-    const current = checkInteger('replicas', checkObject('the pool', pool).replicas, 0);
-    const readyReplicas = ifGiven(pool.readyReplicas, (value) => checkInteger('readyReplicas', value, 0));
-    const deadlineSeconds = ifGiven(pool.deadlineSeconds, (value) => checkFinite('deadlineSeconds', value));
-    const time = checkTime('the result of now()', settings.now());
-    if (checkObject('the backlog', backlog).maxRunning === 0)
-      return this.advise({ queued: [], running: backlog.running, alwaysAdvise: backlog.alwaysAdvise }, pool);
-    const work = workOf(backlog);
-    const starts = this.#starts;
-    if (!work) {
-      starts.see(time, current);
-      return backlog.alwaysAdvise ? this.#adviseBlind(backlog, current) : undefined;
-    }
-    const { jobs, unknownJobs, workSeconds, queued, running } = work;
-    if (
-      deadlineSeconds === undefined &&
-      queued.length > 0 &&
-      queued.every((job) => job.deadlineSeconds === undefined)
-    ) {
-      throw invalid('deadlineSeconds', 'given for the pool or for queued jobs', deadlineSeconds);
-    }
-
-    starts.see(time, current);
-    const { coming } = backlog;
-    const readyIn = (replica: number): number => {
-      if (coming) return starts.readyIn(replica, readyReplicas);
-      return replica < (readyReplicas ?? current) ? 0 : startupSeconds;
-    };
-    const replicasFor = (count: number): number =>
-      clamp(Math.ceil(count / concurrency), minReplicas, maxReplicas);
-    const useful = replicasFor(Math.max(running.length, work.maxRunning));
-    const leadSeconds = startupSeconds + Math.min(starts.intervalSeconds, LONGEST_INTERVAL_SECONDS);
-    const inflow = ifGiven(coming, (given) => inflowOf(given, time, leadSeconds, confidence));
-    const plan = inflow && new CapacityPlan(inflow, work, { ...settings, readyIn, leadSeconds });
-    const odds = new DeadlineOdds(work, { ...settings, readyIn }, deadlineSeconds);
-    const busy = replicasFor(Math.max(running.length, Math.min(1, jobs)));
-    const least = clamp(plan?.needed(confidence) ?? 0, busy, useful);
-    // A job that will be late anyway is not worth a replica of its own: it gets a new deadline.
-    const grace = coming ? startupSeconds + Math.min(...[coming.withinSeconds].flat()) : 0;
-    const needed = odds.fewest(least, Math.min(replicasFor(jobs), useful), confidence, grace);
-    const damped = this.#stabilizer.next(time, current, needed);
-    let replicas = clamp(damped.replicas, minReplicas, maxReplicas);
-    // A forecast is acted on at once, and lets go of the replicas that it has no use for.
-    if (plan) replicas = Math.max(needed, Math.min(replicas, useful, plan.worthKeeping(confidence)));
-    const hold = holdOf(backlog.running ?? [], current, settings.drainSeconds);
-    replicas = clamp(hold.replicas, replicas, maxReplicas);
-    const probability = odds.probability(replicas);
-
+    const { odds: oddsOf, checked, hold, heldBy, ...decision } = this.decide(backlog, pool);
+    const { jobs, unknownJobs } = checked;
+    const odds = oddsOf();
+    if (!odds && !backlog.alwaysAdvise) return undefined;
     const advice = {
-      replicas,
-      needed,
-      probability,
+      ...decision,
+      probability: odds?.probability(decision.replicas) ?? NaN,
       jobs,
       unknownJobs,
-      workSeconds,
-      keep: hold.keep,
-      basis: plan ? ('forecast' as const) : ('backlog' as const),
-      ...(plan && { comingJobs: plan.expectedJobs }),
+      workSeconds: odds?.work.workSeconds ?? NaN,
     };
-    const outOfReach = odds.probability(needed) < confidence;
-    return { ...advice, reason: reasonFor(advice, work, outOfReach, damped.heldBy) };
+    const outOfReach =
+      decision.basis === 'backlog' && odds!.probability(decision.needed) < this.#settings.confidence;
+    const reason = reasonFor(advice, checked, hold, heldBy, outOfReach);
+    return { ...advice, reason: backlog.maxRunning === 0 ? `the queue is paused; ${reason}` : reason };
   }
 
-  #adviseBlind({ queued, running = [] }: Backlog, current: number): ReplicaAdvice {
-    const { concurrency, minReplicas, maxReplicas } = this.#settings;
-    const jobs = queued.reduce((total, { count = 1 }) => total + count, running.length);
-    const needed = clamp(
-      Math.ceil(Math.max(running.length, jobs / 2) / concurrency),
-      minReplicas,
-      maxReplicas,
+  /**
+   * The advice without its odds, which take far longer to work out than a decision for a flow of jobs does.
+   * @internal
+   */
+  decide(given: Backlog, pool: PoolState): Decision {
+    const { confidence, minReplicas, maxReplicas, startupSeconds, drainSeconds, now } = this.#settings;
+    checkOptions('the pool', checkObject('the pool', pool), POOL_FIELDS);
+    const current = checkInteger('replicas', pool.replicas, 0);
+    const concurrency = checkInteger('concurrency', pool.concurrency ?? this.#settings.concurrency, 1);
+    const readyReplicas = ifGiven(pool.readyReplicas, (value) => checkInteger('readyReplicas', value, 0));
+    const deadlineSeconds = ifGiven(pool.deadlineSeconds, (value) => checkFinite('deadlineSeconds', value));
+    const time = checkTime('the result of now()', now());
+    const intervalSeconds = Math.min(this.#starts.intervalAt(time), LONGEST_INTERVAL_SECONDS);
+    const backlog = startable(
+      given,
+      startupSeconds + DUE_TURNS * (intervalSeconds || USUAL_INTERVAL_SECONDS),
     );
-    const hold = holdOf(running, current, this.#settings.drainSeconds);
-    const damped = this.#stabilizer.next(this.#settings.now(), current, needed).replicas;
-    const replicas = clamp(Math.max(damped, hold.replicas), minReplicas, maxReplicas);
-    const reason = `none of the ${jobs} jobs has a prediction yet, so ${replicas} replicas follow the length of the queue`;
-    return {
-      replicas,
-      needed,
-      probability: NaN,
-      jobs,
-      unknownJobs: jobs,
-      workSeconds: NaN,
-      keep: hold.keep,
-      basis: 'queue-length',
-      reason,
+    const checked = checkBacklog(backlog);
+    const { jobs, unknownJobs, queued, running, maxRunning } = checked;
+    const isBlind = jobs > 0 && unknownJobs === jobs;
+    const hasDeadline =
+      deadlineSeconds !== undefined || queued.some((job) => job.deadlineSeconds !== undefined);
+    if (!isBlind && queued.length > 0 && !hasDeadline)
+      throw invalid('deadlineSeconds', 'given for the pool or for queued jobs', deadlineSeconds);
+    const leadSeconds = startupSeconds + intervalSeconds;
+    const inflow = ifGiven(backlog.coming, (coming) => inflowOf(coming, time, leadSeconds, confidence));
+
+    this.#starts.see(time, current);
+    const readyIn = (replica: number): number => {
+      if (backlog.coming) return this.#starts.readyIn(replica, readyReplicas);
+      return replica < (readyReplicas ?? current) ? 0 : startupSeconds;
     };
+    const fleet = { ...this.#settings, concurrency, readyIn, leadSeconds };
+    let played: DeadlineOdds | undefined;
+    const odds = (): DeadlineOdds | undefined =>
+      isBlind ? undefined : (played ??= new DeadlineOdds(workOf(backlog)!, fleet, deadlineSeconds));
+    const replicasFor = (slots: number): number =>
+      clamp(Math.ceil(slots / concurrency), minReplicas, maxReplicas);
+    const useful = replicasFor(Math.max(running.length, maxRunning));
+    if (inflow) inflow.slackSeconds = this.#averageSlack(inflow.slackSeconds);
+    const plan = inflow && !isBlind ? planFor(inflow, checked, fleet) : undefined;
+    // Jobs beyond the pool's slots run on replicas that are draining, and are no reason to start others.
+    const busySlots = plan ? Math.min(running.length, current * concurrency) : running.length;
+    // Where most jobs are of unknown length, the others say too little about them.
+    const byLength = 2 * unknownJobs > jobs;
+    const leastSlots = Math.max(busySlots, Math.min(1, jobs), byLength ? unknownJobs / JOBS_PER_SLOT : 0);
+    let needed = clamp(plan?.needed ?? 0, Math.min(replicasFor(leastSlots), useful), useful);
+    if (!isBlind && (!plan || deadlineSeconds !== undefined))
+      needed = odds()!.fewest(needed, Math.min(replicasFor(jobs), useful), confidence);
+
+    const { heldBy, ...damped } = this.#stabilizer.next(time, current, needed);
+    let replicas = clamp(damped.replicas, minReplicas, maxReplicas);
+    // A forecast is acted on at once, and lets go of the replicas that it has no use for.
+    if (plan?.forecast) replicas = Math.max(needed, Math.min(replicas, useful, plan.forecast.worthKeeping));
+    const hold = holdOf(backlog.running ?? [], current, drainSeconds);
+    const held = Math.min(hold.replicas, maxReplicas);
+    return {
+      replicas: Math.max(replicas, held),
+      needed,
+      keep: hold.keep,
+      basis: byLength ? 'queue-length' : plan?.forecast ? 'forecast' : 'backlog',
+      ...(plan?.forecast && { comingJobs: plan.forecast.expectedJobs }),
+      heldBy: held > replicas ? 'jobs' : heldBy,
+      hold,
+      checked,
+      odds,
+    };
+  }
+
+  /** How long a job may wait, as a moving average: one sample of a few dozen jobs is too erratic to plan by. */
+  #averageSlack(seconds: number): number {
+    const slack = this.#slack;
+    return (slack.seconds += (seconds - slack.seconds) / Math.min(++slack.turns, AVERAGED_TURNS));
   }
 }
 
+/** Without the jobs that need no replica yet: all that wait in a paused queue, and those due after `seconds`. */
+function startable(backlog: Backlog, seconds: number): Backlog {
+  if (checkObject('the backlog', backlog).maxRunning === 0) return { queued: [], running: backlog.running };
+  const isLater = (job: QueuedJobs): boolean => (checkObject('a job', job).dueSeconds ?? 0) > seconds;
+  return { ...backlog, queued: checkList('queued', backlog.queued).filter((job) => !isLater(job)) };
+}
+
 function reasonFor(
-  { replicas, needed, probability, jobs, workSeconds, comingJobs }: Omit<ReplicaAdvice, 'reason'>,
-  { maxRunning, rateLimit }: Work,
+  {
+    replicas,
+    needed,
+    probability,
+    jobs,
+    unknownJobs,
+    workSeconds,
+    comingJobs,
+    basis,
+  }: Omit<ReplicaAdvice, 'reason'>,
+  { maxRunning, rateLimit }: CheckedBacklog,
+  hold: Hold,
+  heldBy: Decision['heldBy'],
   outOfReach: boolean,
-  heldBy: 'tolerance' | 'window' | undefined,
 ): string {
   const more = comingJobs === undefined ? '' : `, and about ${Math.round(comingJobs)} to come,`;
-  const parts = [`${jobs} jobs with ${formatDuration(workSeconds)} of work${more} need ${needed} replicas`];
-  if (replicas !== needed)
+  const parts = [
+    basis === 'queue-length'
+      ? `${unknownJobs} of the ${jobs} jobs have no prediction, so by queue length ${needed} replicas are needed`
+      : `${jobs} jobs with ${formatDuration(workSeconds)} of work${more} need ${needed} replicas`,
+  ];
+  if (heldBy === 'jobs')
+    parts.push(`${replicas} are kept, since ${hold.jobs} running jobs might outlast drainSeconds and be cut`);
+  else if (replicas !== needed)
     parts.push(
       `${replicas} are ${heldBy === 'tolerance' ? 'within the tolerance' : 'kept while the need settles'}`,
     );
-  if (outOfReach) {
-    if (maxRunning < jobs) parts.push(`the queue runs at most ${maxRunning} jobs at a time`);
-    if (rateLimit)
-      parts.push(`the queue starts at most ${rateLimit.jobs} jobs in ${formatDuration(rateLimit.seconds)}`);
-    parts.push('a deadline is out of reach, so this finishes nearly as soon as can be');
-  }
-  if (jobs > 0) parts.push(`the chance of being in time is ${formatPercent(probability, 0)}`);
+  if (maxRunning < jobs) parts.push(`the queue runs at most ${maxRunning} jobs at a time`);
+  if (rateLimit && rateLimit.jobs < jobs)
+    parts.push(`the queue starts at most ${rateLimit.jobs} jobs in ${formatDuration(rateLimit.seconds)}`);
+  if (outOfReach) parts.push('a deadline is out of reach, so this finishes nearly as soon as can be');
+  if (jobs > 0 && basis !== 'queue-length')
+    parts.push(`the chance of being in time is ${formatPercent(probability, 0)}`);
   return parts.join('; ');
 }

@@ -8,21 +8,21 @@ const LONG_PRECISION = 0.01;
 
 /** The chance that a backlog meets its deadlines, as a function of the number of replicas. */
 export class DeadlineOdds {
-  readonly #work: Work;
+  readonly work: Work;
   readonly #fleet: Omit<Fleet, 'replicas'>;
   /** One for each entry of the queue, then one for the whole backlog. */
   readonly #deadlines: number[];
   readonly #plays = new Map<number, number[][]>();
 
   constructor(work: Work, fleet: Omit<Fleet, 'replicas'>, deadlineSeconds = Infinity) {
-    this.#work = work;
+    this.work = work;
     this.#fleet = fleet;
     this.#deadlines = [...work.queued.map((entry) => entry.deadlineSeconds ?? Infinity), deadlineSeconds];
   }
 
   /** The chance of the deadline that is least likely to be met. */
   probability(replicas: number, deadlines = this.#deadlines): number {
-    if (this.#work.jobs === 0) return 1;
+    if (this.work.jobs === 0) return 1;
     if (replicas === 0) return 0;
     return this.#endsWith(replicas).reduce((least, ends, index) => {
       if (ends.length === 0) return least;
@@ -32,21 +32,28 @@ export class DeadlineOdds {
 
   /**
    * The fewest replicas from `least` to `most` that reach `confidence`. Where a deadline is out of reach, they come
-   * close to what `most` can do, or finish within `graceSeconds` if that is later.
+   * close to what `most` can do. One job that is late in any case is worth no replicas, so it may wait as long as
+   * those that can still be in time.
    */
-  fewest(least: number, most: number, confidence: number, graceSeconds = 0): number {
+  fewest(least: number, most: number, confidence: number): number {
     if (least >= most || this.probability(least) >= confidence) return least;
-    const deadlines = this.#endsWith(most).map((ends, index) => {
-      const soonest = ends.length > 0 ? quantile(ends, confidence) : -Infinity;
+    const soonest = this.#endsWith(most).map((ends) =>
+      ends.length > 0 ? quantile(ends, confidence) : Infinity,
+    );
+    const longestWait = soonest.reduce(
+      (most, end, index) => Math.max(most, this.#deadlines[index]! - end || 0),
+      0,
+    );
+    const deadlines = soonest.map((end, index) => {
       const deadline = this.#deadlines[index]!;
-      return soonest > deadline ? Math.max(soonest * (1 + HOPELESS_SLACK), graceSeconds) : deadline;
+      return end > deadline ? Math.max(end * (1 + HOPELESS_SLACK), end + longestWait) : deadline;
     });
     // Doubling before bisecting keeps most plays small when the limit is far above the need.
     let [tooFew, enough] = [least - 1, most];
     // A long backlog needs at least its work over its last deadline, and its plays are too coarse for the last percent.
-    const long = isLong(this.#work);
+    const long = isLong(this.work);
     const last = deadlines.reduce((latest, one) => (one < Infinity ? Math.max(latest, one) : latest), 0);
-    let guess = long ? Math.floor(this.#work.workSeconds / (last * this.#fleet.concurrency)) || 0 : 0;
+    let guess = long ? Math.floor(this.work.workSeconds / (last * this.#fleet.concurrency)) || 0 : 0;
     for (; enough - tooFew > Math.max(1, long ? LONG_PRECISION * enough : 0); guess = 0) {
       const next = guess || Math.min(2 * tooFew, (tooFew + enough) >>> 1);
       const replicas = clamp(next, tooFew + 1, enough - 1);
@@ -61,7 +68,7 @@ export class DeadlineOdds {
     const known = this.#plays.get(replicas);
     if (known) return known;
     const ends = this.#deadlines.map((): number[] => []);
-    playBacklog(this.#work, { ...this.#fleet, replicas }, (end, entryEnds) => {
+    playBacklog(this.work, { ...this.#fleet, replicas }, (end, entryEnds) => {
       for (let index = 0; index < ends.length; index++) {
         if (this.#deadlines[index]! < Infinity)
           ends[index]!.push(index < entryEnds.length ? entryEnds[index]! : end);

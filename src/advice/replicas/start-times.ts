@@ -6,16 +6,21 @@ export class StartTimes {
   #last: { time: number; replicas: number } | undefined;
   #settled = 0;
   /** The time between the last two calls of `see`. */
-  intervalSeconds = 0;
+  #intervalSeconds = 0;
 
   constructor(startupSeconds: number) {
     this.#startupSeconds = startupSeconds;
   }
 
+  /** The time between calls, for a call at `time`. 0 at the first. */
+  intervalAt(time: number): number {
+    return this.#last && time > this.#last.time ? (time - this.#last.time) / 1000 : this.#intervalSeconds;
+  }
+
   /** A rise since the last call is taken to have followed at once on the advice that was given then. */
   see(time: number, replicas: number): void {
     const last = this.#last ?? { time, replicas: (this.#settled = replicas) };
-    if (time > last.time) this.intervalSeconds = (time - last.time) / 1000;
+    this.#intervalSeconds = this.intervalAt(time);
     if (replicas > last.replicas)
       this.#added.push({ upTo: replicas, readyAt: last.time + 1000 * this.#startupSeconds });
     // A pool that shrinks loses its newest replicas.
@@ -32,7 +37,7 @@ export class StartTimes {
     if (replica < readyReplicas) return 0;
     if (replica >= replicas) return this.#startupSeconds;
     // One that is overdue is expected by the next call.
-    if (replica < this.#settled) return Math.min(this.intervalSeconds || Infinity, this.#startupSeconds);
+    if (replica < this.#settled) return Math.min(this.#intervalSeconds || Infinity, this.#startupSeconds);
     const { readyAt } = this.#added.find(({ upTo }) => replica < upTo)!;
     return Math.min((readyAt - time) / 1000, this.#startupSeconds);
   }
