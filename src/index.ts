@@ -22,6 +22,7 @@ export * from './probe/index.js';
 export * from './usage/index.js';
 export * from './evaluate/usage/index.js';
 export * from './jobs/index.js';
+export * from './jobs/autoscale/index.js';
 export * from './evaluate/index.js';
 export * from './files/index.js';
 export * from './report/index.js';

@@ -18,7 +18,7 @@ export interface PoolCapacity {
   readyReplicas: number | undefined;
   /** Those that have had time to start, and take no jobs. */
   missing: number;
-  /** Those of the missing that were there before, and have been gone for as long as a start may take. */
+  /** Those that were there before, and have been gone for as long as a start may take. */
   dead: number;
 }
 
@@ -35,7 +35,9 @@ export class PoolWatch {
   /** Jobs that started before this may be on replicas that have since been stopped or have died. */
   #shrankAt = -Infinity;
   #proved = { concurrency: 1, time: -Infinity };
-  #mostWorkers = 0;
+  /** How many replicas have gone unasked since the pool was last whole, and how many of them have stayed away. */
+  #gone = 0;
+  #dead = 0;
   /** Behind some proxies a queue lists no workers. Undefined until a worker is listed, or a job starts without one. */
   #listsWorkers: boolean | undefined;
 
@@ -58,7 +60,8 @@ export class PoolWatch {
     const workers = counted === undefined ? undefined : Math.min(counted, replicas);
     if (last && (replicas < last.replicas || (workers ?? Infinity) < (last.workers ?? 0)))
       this.#shrankAt = time;
-    this.#mostWorkers = Math.min(replicas, Math.max(this.#mostWorkers, workers ?? 0));
+    if (workers === replicas) this.#gone = this.#dead = 0;
+    else this.#gone += Math.max(0, Math.min(last?.workers ?? 0, replicas) - (workers ?? Infinity));
     recent.push({ ...sighting, workers, running: jobs.length });
     while (recent.length > 1 && time - recent[1]!.time >= this.patienceMs) recent.shift();
 
@@ -83,12 +86,12 @@ export class PoolWatch {
       atWork ??= Math.ceil(slots / this.concurrency);
     }
     const missing = Math.max(0, overdue - (atWork ?? overdue));
-    const dead = Math.max(0, Math.min(missing, this.#mostWorkers - (atWork ?? 0)));
+    this.#dead = Math.min(Math.max(this.#dead, Math.min(missing, this.#gone)), replicas - (workers ?? replicas));
     return {
       concurrency: this.concurrency,
       readyReplicas: workers ?? (missing > 0 ? atWork : undefined),
       missing,
-      dead,
+      dead: this.#dead,
     };
   }
 }

@@ -90,7 +90,8 @@ export class QueueReader<Job extends SourceJob> {
   inTime<T>(who: string, work: (signal: AbortSignal) => Promise<T>, outer?: AbortSignal): Promise<T> {
     const seconds = this.#timeoutSeconds;
     const tooSlow = (): Error => new ForerunError('TIMEOUT', `${who} did not answer within ${seconds} s`);
-    return withTimeout(seconds, tooSlow, work, outer);
+    // Many jobs are predicted or stored at once, and each waits on the signal.
+    return withTimeout(seconds, tooSlow, (signal) => (setMaxListeners(0, signal), work(signal)), outer);
   }
 
   /** As `inTime`, but a failure is a warning that ends in `consequence`, and gives undefined. */
@@ -154,8 +155,6 @@ export class QueueReader<Job extends SourceJob> {
 
   /** Predicts how long jobs hold a worker. Like jobs share a prediction, since each asks the store for new runs. */
   predictor(signal: AbortSignal): Predict {
-    // Every kind of job waits on it at once.
-    setMaxListeners(0, signal);
     const { pollSeconds = 0 } = this.source;
     const untilNextPoll = (own: Prediction | undefined): Prediction | undefined =>
       own && own.low < pollSeconds

@@ -31,8 +31,8 @@ export class Scaler<Job extends SourceJob> {
   #scaledAt = -Infinity;
   /** The latest call of `scaleTo` failed, and may or may not have had its effect. */
   #unsure = false;
-  /** The warnings that held at the last turn. */
-  readonly #told = new Set<string>();
+  /** The causes that have been warned of and still hold, by their consequence. */
+  readonly #told = new Map<string, string>();
 
   constructor(
     private readonly reader: QueueReader<Job>,
@@ -63,8 +63,8 @@ export class Scaler<Job extends SourceJob> {
     });
     const advice = this.#advisor.advise(backlog, { replicas, ...capacity })!;
     // Asking for more makes up for a replica that has died, but would not help those that never arrive.
-    const madeUp = Math.min(advice.needed + dead, options.maxReplicas ?? 100);
-    if (advice.jobs > 0 && madeUp > advice.replicas) {
+    const madeUp = Math.min(Math.max(1, advice.needed) + dead, options.maxReplicas ?? 100);
+    if (advice.replicas > 0 && madeUp > advice.replicas) {
       advice.replicas = madeUp;
       advice.reason += `; ${madeUp} are asked for, since ${dead} died`;
     }
@@ -132,10 +132,10 @@ export class Scaler<Job extends SourceJob> {
     }));
   }
 
-  /** Warns when a condition begins to hold, and not again until it has ceased to. */
+  /** Warns when a condition begins to hold, or changes. */
   #warnWhile(holds: boolean, code: ErrorCode, cause: string, consequence: string): void {
     if (!holds) return void this.#told.delete(consequence);
-    if (!this.#told.has(consequence)) this.reader.warn(new ForerunError(code, cause), consequence);
-    this.#told.add(consequence);
+    if (this.#told.get(consequence) !== cause) this.reader.warn(new ForerunError(code, cause), consequence);
+    this.#told.set(consequence, cause);
   }
 }
