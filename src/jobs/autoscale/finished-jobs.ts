@@ -1,7 +1,7 @@
 import type { Tuple } from '../../core/run.js';
 import { SHORTEST_SECONDS } from '../ticket.js';
 import type { QueueReader } from './queue-reader.js';
-import { checkJobs, runId, type SourceJob } from './source.js';
+import { checkJobs, RUN_ID, runId, type SourceJob } from './source.js';
 
 /** Of more jobs than this in one turn, the latest are learnt. */
 const MOST_PER_TURN = 2000;
@@ -18,8 +18,6 @@ export class FinishedJobs<Job extends SourceJob> {
   #lastRead = new Set<string>();
   /** What the store has yet to take, by job name. */
   readonly #unstored = new Map<string, Run[]>();
-  /** Names whose wrapped workers give runs the same ids as we do, so that the store itself skips the second copy. */
-  readonly #sameIds = new Set<string>();
 
   constructor(private readonly reader: QueueReader<Job>) {}
 
@@ -57,16 +55,15 @@ export class FinishedJobs<Job extends SourceJob> {
     }
   }
 
-  /** A worker's own runs name their host. Where their ids are not ours, any job that ran near one is taken to be stored. */
+  /**
+   * A worker's own runs name their host. If they have ids like ours, the store itself skips the second copy. Otherwise
+   * any job that started before the latest of them, or soon after, is taken to be stored.
+   */
   async #notStoredByWorkers(name: string, runs: Run[], signal: AbortSignal): Promise<Run[]> {
-    if (this.#sameIds.has(name)) return runs;
     const since = Math.min(...runs.map(({ time }) => time)) - CLOCK_SKEW_MS;
     const store = await this.reader.forerun.openStore();
-    const stored = await store.read(name, { since, limit: 2 * runs.length + 10, all: true, signal });
-    const wrapped = stored.filter(({ host }) => host !== undefined);
-    const ids = new Set(runs.map(({ id }) => id));
-    if (wrapped.some(({ id }) => ids.has(id))) this.#sameIds.add(name);
-    if (this.#sameIds.has(name) || wrapped.length === 0) return runs;
-    return runs.filter(({ time }) => time > wrapped.at(-1)!.time! + CLOCK_SKEW_MS);
+    const stored = await store.read(name, { since, limit: runs.length + 10, all: true, signal });
+    const wrapped = stored.findLast(({ host, id }) => host !== undefined && !RUN_ID.test(id));
+    return runs.filter(({ time }) => !wrapped || time > wrapped.time! + CLOCK_SKEW_MS);
   }
 }

@@ -86,7 +86,10 @@ export class PoolWatch {
       atWork ??= Math.ceil(slots / this.concurrency);
     }
     const missing = Math.max(0, overdue - (atWork ?? overdue));
-    this.#dead = Math.min(Math.max(this.#dead, Math.min(missing, this.#gone)), replicas - (workers ?? replicas));
+    this.#dead = Math.min(
+      Math.max(this.#dead, Math.min(missing, this.#gone)),
+      replicas - (workers ?? replicas),
+    );
     return {
       concurrency: this.concurrency,
       readyReplicas: workers ?? (missing > 0 ? atWork : undefined),

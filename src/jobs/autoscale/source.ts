@@ -106,6 +106,9 @@ export function describer<Job>(
 /** Leaves room in a run's id for the rest. */
 const LONGEST_JOB_ID = 300;
 
+/** Matches what {@link runId} gives. */
+export const RUN_ID = /:\d+:\d{13}$/;
+
 /** A wrapped worker and the autoscaler give a run the same id, so that it is stored once. */
 export function runId({
   id,
