@@ -27,10 +27,11 @@ function progressOf({ timeLeft }: RunningRun, width: number): string | undefined
   return bar + formatPercent(timeLeft.progress, 0).padStart(4);
 }
 
-function remainderOf({ timeLeft, lost }: RunningRun): string {
+function remainderOf({ timeLeft, lost }: RunningRun, roomy: boolean): string {
   if (lost) return 'lost';
   if (!timeLeft) return 'unknown';
-  return timeLeft.overdue ? 'overdue' : formatDuration(timeLeft.seconds);
+  const left = formatDuration(timeLeft.seconds);
+  return timeLeft.overdue ? `overdue${roomy ? `, ${left}` : ''}` : left;
 }
 
 /** The table of `forerun status`, within a screen's size. */
@@ -48,7 +49,7 @@ export function statusLines(
       shorten(run.host, host),
       progressOf(run, bar),
       ...(elapsed ? [formatDuration(Math.max(0, now - run.startedAt) / 1000)] : []),
-      remainderOf(run),
+      remainderOf(run, elapsed),
     ]);
     const header = ['job', 'host', bar > 0 ? 'progress' : 'done', ...(elapsed ? ['elapsed'] : []), 'left'];
     lines = formatTable(header, cells, 3).split('\n');

@@ -31,6 +31,7 @@ import {
   withReading,
 } from './conditions.js';
 import { Dispatcher, type DispatcherOptions } from './dispatcher.js';
+import type { RunningCommand } from './command/started.js';
 import { SCORECARD } from './history/parts/scorecard.js';
 import { Launcher, LEASE_WAIT_SECONDS } from './launcher.js';
 import { type PipelineOptions, predictPipeline } from './pipeline.js';
@@ -111,9 +112,9 @@ export class Forerun {
     const { notices } = this.#launcher;
     const [result, finished] = await this.#launcher.around(job, options, (work) => {
       const { onSpawn, situation, ...context } = work;
-      const started = ({ pid }: { pid: number }): void => {
-        onSpawn(pid);
-        notices.guard('onStart', () => options.onStart?.({ ...context, pid }));
+      const started = (command: RunningCommand): void => {
+        onSpawn(command);
+        notices.guard('onStart', () => options.onStart?.({ ...context, pid: command.pid }));
       };
       const { timeoutSeconds = options.chooseTimeout?.(context.predicted && situation) } = options;
       return spawnCommand(command, { ...options, timeoutSeconds, onSpawn: started });

@@ -11,6 +11,7 @@ import { givenConditions, withReading } from './conditions.js';
 import { Histories } from './history/histories.js';
 import { Borrowing } from './history/first-runs/borrowing.js';
 import type { Predictor } from './history/first-runs/predictor.js';
+import type { RunningCommand } from './command/started.js';
 import { Leases } from './leases.js';
 import { Outbox } from './outbox.js';
 import { timeLeftOf } from './progress.js';
@@ -34,8 +35,8 @@ export const LEASE_WAIT_SECONDS = 0.05;
 
 /** What `around` gives to the work that it times. */
 export interface WorkContext extends Omit<RunContext, 'signal'> {
-  /** Tells the PID of a command. */
-  onSpawn: (pid: number) => void;
+  /** Hands over a command that has started. */
+  onSpawn: (command: RunningCommand) => void;
   /** What `predicted` rests on. */
   situation: Situation | undefined;
 }
@@ -69,7 +70,7 @@ export class Launcher {
     this.borrowing = new Borrowing(this.link, this.notices);
     this.notices.subscribe((event) => event.type === 'run' && this.borrowing.noteStored(event.run));
     this.readings = new Readings(this.link, this.notices, this, options);
-    this.leases = new Leases(this.link, this.notices);
+    this.leases = new Leases(this.link, this.notices, this.now);
     this.#outbox = new Outbox(this.link, this.notices);
   }
 
@@ -131,12 +132,18 @@ export class Launcher {
     const predicted = readTicket(ticket);
     this.leases.enter(ticket, true);
     const stopwatch = new Stopwatch();
+    let command: RunningCommand | undefined;
     const timeLeft = (): TimeLeft | undefined =>
-      predicted && timeLeftOf(ticket, predicted, stopwatch.seconds);
+      predicted &&
+      timeLeftOf(ticket, predicted, stopwatch.seconds, {
+        state: situation?.state,
+        cpuTrace: command?.cpuTrace,
+      });
     let ending: T;
     let elapsed: number;
     try {
-      const onSpawn = (pid: number): void => this.leases.setPid(ticket, pid);
+      const onSpawn = (started: RunningCommand): void =>
+        this.leases.follow(ticket, (command = started), timeLeft);
       ending = await work({ predicted, timeLeft, onSpawn, situation });
     } catch (error) {
       this.leases.drop(ticket);

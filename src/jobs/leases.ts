@@ -1,5 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import type { Notices } from '../core/notices.js';
+import { clamp } from '../core/statistics.js';
+import type { TimeLeft } from '../model/time-left.js';
+import type { RunningCommand } from './command/started.js';
 import { after, LONGEST_TIMER_MS } from '../core/time.js';
 import type { StoreLink } from './history/store-link.js';
 import { newId } from '../store/ids.js';
@@ -15,6 +18,9 @@ const OWNER_LEASE_SECONDS = 35;
 /** A ticket that is never finished is given up after a day, or after so many times the top of its range. */
 const SHORTEST_RUN_LEASE_SECONDS = 86_400;
 const LEASE_PER_HIGH = 5;
+/** A command's time left is published whenever it has run this much longer, between once a second and once a renewal. */
+const PROGRESS_SHARE = 0.05;
+const LEAST_PROGRESS_MS = 1000;
 
 /** One listener serves all instances, since Node warns of more than ten. */
 const handOvers = new Set<() => void>();
@@ -26,12 +32,14 @@ interface Held {
   /** On the monotonic clock: when its record has to be written again. Infinite while a write is under way. */
   renewAt: number;
   overdueTimer?: NodeJS.Timeout;
+  progressTimer?: NodeJS.Timeout;
 }
 
 /** Enters this process's running jobs in the store, and says when one is overdue. No job waits for it or fails by it. */
 export class Leases {
   readonly #link: StoreLink;
   readonly #notices: Notices<ForerunEvent>;
+  readonly #now: () => number;
   readonly #owner = newId();
   /** Runs that this process times itself. */
   readonly #timed = new Map<string, Held>();
@@ -41,7 +49,8 @@ export class Leases {
   readonly #closed = new AbortController();
   #heartbeat?: NodeJS.Timeout;
 
-  constructor(link: StoreLink, notices: Notices<ForerunEvent>) {
+  constructor(link: StoreLink, notices: Notices<ForerunEvent>, now: () => number) {
+    this.#now = now;
     this.#link = link;
     this.#notices = notices;
     setMaxListeners(0, this.#closed.signal);
@@ -66,11 +75,24 @@ export class Leases {
     this.#putRun(held);
   }
 
-  setPid(ticket: Ticket, pid: number): void {
+  /** Publishes a command's PID now, and its time left as it runs, in the store and as `progress` events. */
+  follow(ticket: Ticket, command: RunningCommand, timeLeft: () => TimeLeft | undefined): void {
     const held = this.#timed.get(runningKey(ticket));
     if (!held) return;
-    held.entry.pid = pid;
-    this.#putRun(held);
+    const { entry } = held;
+    const publish = (): void => {
+      this.#putRun(held);
+      const waitMs = clamp(1000 * PROGRESS_SHARE * command.seconds, LEAST_PROGRESS_MS, RENEW_MS);
+      held.progressTimer = setTimeout(update, waitMs).unref();
+    };
+    const update = (): void => {
+      const left = timeLeft();
+      entry.left = left && { ...left, at: this.#now() };
+      publish();
+      if (left) this.#notices.emit({ type: 'progress', job: entry.job, id: entry.id, timeLeft: left });
+    };
+    entry.pid = command.pid;
+    publish();
   }
 
   /** For a run that has ended. Its record goes when the run is stored. */
@@ -78,6 +100,7 @@ export class Leases {
     const key = runningKey(run);
     for (const runs of [this.#timed, this.#tickets]) {
       clearTimeout(runs.get(key)?.overdueTimer);
+      clearTimeout(runs.get(key)?.progressTimer);
       runs.delete(key);
     }
   }

@@ -25,7 +25,12 @@ export interface RunningRun {
   execution?: string;
 }
 
-export type RunEntry = Omit<RunningRun, 'timeLeft' | 'lost'> & Pick<Ticket, 'predicted'> & { owner: string };
+export type RunEntry = Omit<RunningRun, 'timeLeft' | 'lost'> &
+  Pick<Ticket, 'predicted'> & {
+    owner: string;
+    /** What a command's CPU time said of the time left, and when. */
+    left?: TimeLeft & { at: number };
+  };
 
 /** Lets a reader on the same machine see at once whether the process lives. Empty once it has handed its tickets on. */
 export interface OwnerEntry {
@@ -64,6 +69,17 @@ function exists(pid: number): boolean {
   }
 }
 
+function aged({ at, ...left }: NonNullable<RunEntry['left']>, now: number): TimeLeft {
+  const less = (seconds: number): number => Math.max(0, seconds - Math.max(0, now - at) / 1000);
+  return {
+    ...left,
+    seconds: less(left.seconds),
+    mean: less(left.mean),
+    low: less(left.low),
+    high: less(left.high),
+  };
+}
+
 /** Every running job in a store, the oldest first. */
 export async function readRunning(
   store: TupleStore,
@@ -77,9 +93,10 @@ export async function readRunning(
     records.filter((each) => !isRun(each)).map((each) => [each.key, isAlive(each, here)]),
   );
   const runs = records.filter(isRun).flatMap(({ text, live }): RunningRun[] => {
-    const { owner, predicted, ...run } = JSON.parse(text) as RunEntry;
+    const { owner, predicted, left, ...run } = JSON.parse(text) as RunEntry;
     if (!owners.has(owner)) return [];
     if (!live || !owners.get(owner)) return [{ ...run, lost: true }];
+    if (left) return [{ ...run, timeLeft: aged(left, now) }];
     const elapsedSeconds = Math.max(0, now - run.startedAt) / 1000;
     return [predicted ? { ...run, timeLeft: timeLeft(Prediction.fromJSON(predicted), elapsedSeconds) } : run];
   });

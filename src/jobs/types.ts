@@ -118,10 +118,11 @@ export interface HostPrediction {
 
 /**
  * What {@link Forerun.subscribe} reports: this instance's runs and readings, the shifts that its runs
- * reveal, and each run started here that outlasts its predicted range.
+ * reveal, its commands' time left every 1 to 10 s, and each run started here that outlasts its predicted range.
  */
 export type ForerunEvent =
   | { type: 'run'; job: string; run: StoredRun }
   | { type: 'reading'; host: string; reading: Reading }
   | { type: 'shift'; job: string; shift: Shift }
+  | { type: 'progress'; job: string; id: string; timeLeft: TimeLeft }
   | { type: 'overdue'; job: string; id: string; host: string; startedAt: number };

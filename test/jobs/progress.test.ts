@@ -166,3 +166,24 @@ test('any trace gives an ordered, finite time left, and a malformed one an error
     }),
   ).rejects.toThrow('in the order of time');
 });
+
+test.runIf(process.platform === 'linux')(
+  'a command is followed by its CPU time unasked, in events and in the list of running jobs',
+  async () => {
+    const { forerun, run } = await open();
+    // It needs 2 s of CPU time, which so far took a thousand times as long.
+    for (let index = 0; index < 6; index++) await run(play([[2 + index / 100, 1]], () => 1000));
+    const stop = new AbortController();
+    const seen = [];
+    forerun.subscribe(async (event) => {
+      if (event.type !== 'progress' || event.timeLeft.seconds > 100) return;
+      seen.push(...(await forerun.running()));
+      stop.abort();
+    });
+    await forerun.runCommand('job', ['sh', '-c', 'while :; do :; done'], {
+      signal: stop.signal,
+      timeoutSeconds: 30,
+    });
+    expect(seen[0].timeLeft.seconds).toBeLessThan(100);
+  },
+);

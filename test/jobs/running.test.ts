@@ -117,7 +117,7 @@ test.each([30, 45, 60, 80, 200])('the status table fits %d columns, and keeps wh
   expect(Math.max(...lines.map(({ length }) => length))).toBeLessThanOrEqual(columns + 5);
   expect(lines.slice(1).map((line) => line.split(/ {2,}/).at(-1))).toEqual([
     '1m 30s',
-    'overdue',
+    expect.stringMatching(columns < 200 ? /^overdue/ : /^overdue, 1m 30s$/),
     'unknown',
     'and 2 more',
   ]);
