@@ -54,7 +54,7 @@ export function addReaderOptions(command: Command): Command {
     new Option('--decimal <mark>', 'the decimal mark').choices(['.', ',']),
     new Option('--date-order <order>', 'the order of day, month and year').choices(['dmy', 'mdy', 'ymd']),
     new Option('--time-zone <zone>', 'for times without one: Europe/Berlin, +01:00 or local (default: UTC)'),
-    new Option('--encoding <label>', 'the encoding of the text, such as shift_jis'),
+    new Option('--encoding <label>', 'for text that is not UTF-8, such as windows-1252'),
     new Option('--step <duration>', 'the time between rows of usage without a clock').argParser(
       durationArgument,
     ),

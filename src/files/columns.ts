@@ -1,6 +1,31 @@
-import { SIGN_KEYS } from './known-sources.js';
-import type { ColumnField } from './options.js';
 import { isUnit } from './values/amount.js';
+
+/** What a column can stand for. */
+export type ColumnField =
+  | 'job'
+  | 'id'
+  | 'time'
+  | 'end'
+  | 'submitted'
+  | 'seconds'
+  | 'outcome'
+  | 'host'
+  | 'size'
+  | 'limitSeconds'
+  | 'queuedSeconds'
+  | 'execution'
+  | 'usage.peakMemory'
+  | 'usage.cpuSeconds'
+  | 'usage.outOfMemory'
+  | 'probe.cpu'
+  | 'probe.memory'
+  | 'probe.disk'
+  | 'probe.method'
+  | 'workload'
+  | 'cpu'
+  | 'io'
+  | 'memory'
+  | 'waiting';
 
 /** A header's cell, taken apart. */
 export interface TableColumn {
@@ -15,88 +40,62 @@ export interface TableColumn {
   remove?: RegExp;
 }
 
-/** Columns that help to work out a field, and that users cannot map. */
-const HELPERS = [
-  'date',
-  'success',
-  'failure',
-  'exit',
-  'signal',
-  'killed',
-  'error',
-  'timedOut',
-  'running',
-  'memoryLimit',
-  'cpuShare',
-  'ioTotals',
-  'cores',
-] as const;
-
-export type Role = ColumnField | (typeof HELPERS)[number];
-
-/** The usual names of each column, as keys, the most telling first. */
-export const NAMES: Record<Role, string[]> = {
-  job: words('job jobname task taskname workflowname workflow process name command cmd benchmark'),
-  id: words('id runid jobid buildid taskid uuid'),
-  time: words(
+/** The usual names of each field's column, as keys, the most telling first. */
+const FIELD_NAMES: Record<ColumnField, string> = {
+  job: 'job jobname task taskname workflowname workflow process name command cmd benchmark',
+  id: 'id runid jobid buildid taskid uuid',
+  time:
     'start starttime started startedat runstartedat starttimestamp startdate begin timestamp time datetime ts ' +
-      'epoch unixtime when date createdat created',
-  ),
-  date: words('date day startdate'),
-  end: words(
-    'end endtime ended endedat finish finishtime finished finishedat completedat stop stoptime enddate',
-  ),
-  seconds: words(
+    'epoch unixtime when date createdat created',
+  end: 'end endtime ended endedat finish finishtime finished finishedat completedat stop stoptime enddate',
+  submitted: 'submit submitted submittime submittedat queuedat enqueuedat createdat',
+  seconds:
     'seconds tapp duration runtime elapsed elapsedtime walltime wallclock wall realtime real secs took ' +
-      'elapsedraw executiontime exectime jobruntime buildduration runduration jobduration timetaken',
-  ),
-  outcome: words('outcome conclusion result state status'),
-  success: words('success succeeded ok passed'),
-  failure: words('failed'),
-  exit: words('exitcode exit exitstatus exitval returncode rc'),
-  signal: words('signal termsig exitsignal killsignal'),
-  killed: words('killed cancelled canceled aborted'),
-  error: words('error errormessage exception'),
-  timedOut: words('timedout timeout'),
-  running: words('building inprogress'),
-  limitSeconds: words('limitseconds timelimit limit timeoutseconds timeout walltimelimit requestedtime'),
-  execution: words('execution executionid pipelinerunid pipelineid workflowrunid dagrunid'),
-  'usage.peakMemory': words('usagepeakmemory peakmemory peakmem peakrss maxrss maxmemory maxmem memorypeak'),
-  'usage.cpuSeconds': words('usagecpuseconds cpuseconds cputime totalcpu'),
-  'usage.outOfMemory': words('usageoutofmemory outofmemory oom oomkilled'),
-  memoryLimit: [],
-  cpuShare: [],
-  ioTotals: [],
-  host: words('host hostname node nodename nodelist machine server runner'),
-  size: words('size inputsize inputbytes'),
-  'probe.cpu': words('probecpu tcpu cpuprobe'),
-  'probe.memory': words('probememory probemem tmem tmemory memoryprobe'),
-  'probe.disk': words('probedisk tdisk diskprobe'),
-  'probe.method': words('probemethod'),
-  workload: words(
-    'workload pod container vm vmid instance instanceid machineid hostname host name service job',
-  ),
-  cpu: words('cpu cpuusage cpuutil cpuutilization cpuutilisation cpuused avgcpu cpuavg'),
-  cores: words('cpucores vcpus'),
-  io: words(
-    'io diskio iobytes diskthroughput disk diskreadthroughput+diskread+ioread+diskwritethroughput+diskwrite+iowrite',
-  ),
-  memory: words('memory mem memoryusage memusage memoryused memused memutil memoryutilization rss'),
-  waiting: words('waiting'),
+    'elapsedraw executiontime exectime jobruntime buildduration runduration jobduration timetaken',
+  outcome: 'outcome conclusion result state status',
+  host: 'host hostname node nodename nodelist machine server runner',
+  size: 'size inputsize inputbytes',
+  limitSeconds: 'limitseconds timelimit limit timeoutseconds timeout walltimelimit requestedtime',
+  queuedSeconds:
+    'queuedseconds queueseconds waitseconds waittime queuetime queuewait queueduration queuedduration',
+  execution: 'execution executionid pipelinerunid pipelineid workflowrunid dagrunid',
+  'usage.peakMemory': 'usagepeakmemory peakmemory peakmem peakrss maxrss maxmemory maxmem memorypeak',
+  'usage.cpuSeconds': 'usagecpuseconds cpuseconds cputime totalcpu',
+  'usage.outOfMemory': 'usageoutofmemory outofmemory oom oomkilled',
+  'probe.cpu': 'probecpu tcpu cpuprobe',
+  'probe.memory': 'probememory probemem tmem tmemory memoryprobe',
+  'probe.disk': 'probedisk tdisk diskprobe',
+  'probe.method': 'probemethod',
+  workload: 'workload pod container vm vmid instance instanceid machineid hostname host name service job',
+  cpu: 'cpu cpuusage cpuutil cpuutilization cpuutilisation cpuused avgcpu cpuavg',
+  io: 'io diskio iobytes diskthroughput disk diskreadthroughput+diskread+ioread+diskwritethroughput+diskwrite+iowrite',
+  memory: 'memory mem memoryusage memusage memoryused memused memutil memoryutilization rss',
+  waiting: 'waiting',
 };
 
-export const COLUMN_FIELDS = Object.keys(NAMES).filter(
-  (role) => !HELPERS.some((helper) => helper === role),
-) as ColumnField[];
+/** Columns that help to work out a field, and that users cannot map. */
+const HELPER_NAMES = {
+  date: 'date day startdate',
+  success: 'success succeeded ok passed',
+  failure: 'failed',
+  exit: 'exitcode exit exitstatus exitval returncode rc',
+  signal: 'signal termsig exitsignal killsignal',
+  killed: 'killed cancelled canceled aborted',
+  error: 'error errormessage exception',
+  timedOut: 'timedout timeout',
+  running: 'building inprogress',
+  cores: 'cpucores vcpus',
+};
+
+export const COLUMN_FIELDS = Object.keys(FIELD_NAMES) as ColumnField[];
+export const NAMES = Object.fromEntries(
+  Object.entries({ ...FIELD_NAMES, ...HELPER_NAMES }).map(([role, names]) => [role, names.split(' ')]),
+) as Record<ColumnField | keyof typeof HELPER_NAMES, string[]>;
 
 /** Only this much of a cell is matched against patterns, which bounds their cost. */
 export const LONGEST_LABEL = 200;
 
-const KNOWN = new Set(Object.values(NAMES).flatMap((names) => names.join('+').split('+')));
-
-function words(text: string): string[] {
-  return text.split(' ');
-}
+export const KNOWN_NAMES = new Set(Object.values(NAMES).flatMap((names) => names.join('+').split('+')));
 
 export function keyOf(label: string): string {
   return label.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
@@ -114,12 +113,7 @@ export function columnOf(label: string, index = 0): TableColumn {
     .toLowerCase()
     .split(/[^\p{L}\p{N}/]+/u);
   const last = parts.pop()!;
-  if (parts.length === 0 || KNOWN.has(key) || !isUnit(last.replace(/\/s$/, '')))
+  if (parts.length === 0 || KNOWN_NAMES.has(key) || !isUnit(last.replace(/\/s$/, '')))
     return { index, label, key, stem: key };
   return { index, label, key, stem: keyOf(parts.join(' ').replace(/ in$/, '')), unit: last };
-}
-
-export function isKnownName(label: string): boolean {
-  const { key, stem } = columnOf(label);
-  return KNOWN.has(stem) || (key.length > 1 && SIGN_KEYS.has(key));
 }

@@ -13,7 +13,11 @@ export type FieldPath = [field: keyof Tuple, key?: string];
 
 const FIELDS = Object.keys(TUPLE_FIELDS) as (keyof Tuple)[];
 /** Fields whose keys are the user's have columns such as `signal:NAME`. */
-const PREFIXES: Partial<Record<keyof Tuple, string>> = { signals: 'signal', labels: 'label' };
+const PREFIXES: Partial<Record<keyof Tuple, string>> = {
+  signals: 'signal',
+  labels: 'label',
+  beside: 'beside',
+};
 /** Every CSV export starts with these columns, in this order. The others follow if some run has a value for them. */
 const FIRST_COLUMNS = [
   ...'job id time host seconds outcome size probe_cpu probe_memory probe_disk probe_method'.split(' '),
@@ -70,16 +74,18 @@ function columnName(field: string, key: string): string {
   return `${prefix}:${/^["\s]|\s$|[\p{Cc}\p{Cs}]/u.test(key) ? printableJson(key) : key}`;
 }
 
-/** The signal or label that a column holds, in an export or as a nested JSON field. */
-export function entryName(field: 'signals' | 'labels', column: string): string | undefined {
+/** The key of such a field that a column holds, in an export or as a nested JSON field. */
+export function entryName(field: keyof Tuple, column: string): string | undefined {
   if (column.startsWith(`${field}.`)) return column.slice(field.length + 1);
-  const name = (field === 'signals' ? /^signals?[:._](.*)$/is : /^labels?:(.*)$/is).exec(column.trim())?.[1];
+  const name = (
+    field === 'signals' ? /^signals?[:._](.*)$/is : new RegExp(`^${PREFIXES[field]}s?:(.*)$`, 'is')
+  ).exec(column.trim())?.[1];
   return name && unquoted(name);
 }
 
 /** Where in a run a column of an export belongs. */
 export function pathOf(column: string): FieldPath | undefined {
-  for (const field of ['signals', 'labels'] as const)
+  for (const field of Object.keys(PREFIXES) as (keyof Tuple)[])
     if (entryName(field, column) !== undefined) return [field, entryName(field, column)];
   const name = snakeCase(column.trim());
   const field = FIELDS.find((each) => `${name}_`.startsWith(`${snakeCase(each)}_`));

@@ -1,17 +1,17 @@
 import { stat } from 'node:fs/promises';
-import { checkFunction, checkObject } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
 import { succeeded } from '../core/run.js';
 import { SAMPLE_FIELDS } from '../core/sample.js';
 import type { TupleStore } from '../store/tuple-store.js';
-import type { StoreEntry } from '../store/types.js';
-import type { ReadOptions } from './options.js';
-import { withInstantsJoined, withTiesInOrder } from './order.js';
-import { openSource } from './read.js';
-import type { FileKind, UsageEntry } from './types.js';
-
-/** How far apart the rows of one instant may stand. sysstat's stand in sections, so its samples are all held. */
-const NEAR_SAMPLES = 2000;
+import {
+  checkReadOptions,
+  type FileKind,
+  type ReadOptions,
+  type RunEntry,
+  type UsageEntry,
+} from './options.js';
+import { timeOf, withInstantsJoined, withTiesInOrder } from './order.js';
+import { openReader } from './read.js';
 
 /** Settings of {@link importFile}. */
 export interface ImportOptions extends ReadOptions {
@@ -54,12 +54,12 @@ export async function importFile(
   path: string,
   options: ImportOptions = {},
 ): Promise<ImportSummary> {
-  const { dryRun, onProgress, onNote, onSkip, signal } = checkObject('options', options);
-  if (onProgress !== undefined) checkFunction('onProgress', onProgress);
+  checkReadOptions('importFile', options);
+  const { dryRun, onProgress, onNote, onSkip, signal } = options;
   await refuseOwnFile(store, path);
   const notes: string[] = [];
   const skips = new Map<string, ImportSummary['skipped'][0]>();
-  const source = await openSource(path, {
+  const reader = await openReader(path, {
     ...options,
     onNote(note) {
       notes.push(note);
@@ -75,8 +75,8 @@ export async function importFile(
   const tally: Pick<ImportSummary, 'read' | 'unsuccessful' | 'from' | 'to'> = { read: 0, unsuccessful: 0 };
   let latest: UsageEntry | undefined;
 
-  function count(entry: StoreEntry): void {
-    const [name, time] = 'run' in entry ? [entry.job, entry.run.time] : [entry.workload, entry.sample.time];
+  function count(entry: RunEntry | UsageEntry): void {
+    const [name, time] = ['run' in entry ? entry.job : entry.workload, timeOf(entry)];
     counts.set(name, (counts.get(name) ?? 0) + 1);
     tally.read++;
     if ('run' in entry && !succeeded(entry.run)) tally.unsuccessful++;
@@ -86,23 +86,20 @@ export async function importFile(
     tally.to = Math.max(tally.to ?? time, time);
   }
 
-  async function* entries(): AsyncIterable<StoreEntry> {
-    const isRuns = source.kind.holds === 'runs';
-    for await (const batch of isRuns
-      ? withTiesInOrder(source.runs(), ({ run }) => run.time)
-      : withInstantsJoined(
-          source.usage(),
-          ['sadf', 'sar'].includes(source.kind.format) ? Infinity : NEAR_SAMPLES,
-        )) {
+  async function* entries(): AsyncIterable<RunEntry | UsageEntry> {
+    const { inSections, hint } = reader.context.source ?? {};
+    for await (const batch of reader.kind.holds === 'runs'
+      ? withTiesInOrder(reader.runs())
+      : withInstantsJoined(reader.usage(), inSections && Infinity)) {
       batch.forEach(count);
       if (!dryRun) for (const entry of batch) yield entry;
-      onProgress?.({ entries: tally.read, fraction: source.file.progress });
+      onProgress?.({ entries: tally.read, fraction: reader.file.progress });
     }
     if (tally.read > 0) return;
     const reasons = [...skips.values()].map(({ reason, rows }) => `${rows} skipped: ${reason}`).join('; ');
     throw new ForerunError(
       'INVALID_FILE',
-      `${source.file.name} holds no ${source.kind.holds}${reasons && ` (${reasons})`}${source.hint ? `; ${source.hint}` : ''}`,
+      `${reader.file.name} holds no ${reader.kind.holds}${reasons && ` (${reasons})`}${inSections ? `; ${hint}` : ''}`,
     );
   }
 
@@ -111,9 +108,9 @@ export async function importFile(
     if (known > 0 && latest && !(await isStored(store, latest)))
       notes.push('The store has other values at some of these instants, and kept them (--workload).');
     const names = [...counts].map(([name, entries]) => ({ name, entries }));
-    return { ...source.kind, added, known, ...tally, names, skipped: [...skips.values()], notes };
+    return { ...reader.kind, added, known, ...tally, names, skipped: [...skips.values()], notes };
   } finally {
-    await source.file.close();
+    await reader.file.close();
   }
 }
 

@@ -1,4 +1,4 @@
 export { importFile, type ImportOptions, type ImportSummary } from './import-file.js';
-export type { ColumnField, FileFormat, ReadOptions } from './options.js';
+export type { ColumnField } from './columns.js';
+export type { FileFormat, FileKind, ReadOptions, RunEntry, UsageEntry } from './options.js';
 export { inspectFile, readRuns, readUsage } from './read.js';
-export type { FileKind, RunEntry, UsageEntry } from './types.js';

@@ -1,63 +1,45 @@
 import {
+  checkFlag,
   checkFunction,
   checkName,
-  checkObject,
   checkOneOf,
   checkPositive,
   checkSignal,
+  checkText,
   checkTime,
   invalid,
 } from '../core/checks.js';
-import { COLUMN_FIELDS } from './columns.js';
+import { checkOptions } from '../core/options.js';
+import type { Sample } from '../core/sample.js';
+import { list, oneOf, record, where } from '../core/shapes.js';
+import type { NewRun } from '../store/types.js';
+import { COLUMN_FIELDS, type ColumnField } from './columns.js';
 import { unitFactor } from './values/amount.js';
 import { zoneNamed } from './values/zone.js';
 
-/** A kind of file that can be read. `csv` stands for text in columns, whatever separates them. */
-export type FileFormat =
-  | 'csv'
-  | 'jsonl'
-  | 'json'
-  | 'hyperfine'
-  | 'sacct'
-  | 'nextflow'
-  | 'swf'
-  | 'github'
-  | 'jenkins'
-  | 'airflow'
-  | 'snakemake'
-  | 'parallel'
-  | 'docker'
-  | 'sadf'
-  | 'sar'
-  | 'dstat'
-  | 'vmstat'
-  | 'prometheus'
-  | 'cloudwatch';
+/**
+ * A kind of file that can be read: `json`, `jsonl`, `csv` for text in columns whatever separates them, or the name of a
+ * known program, such as `sacct` or `prometheus`.
+ */
+export type FileFormat = string;
 
-/** What a column can stand for. */
-export type ColumnField =
-  | 'job'
-  | 'id'
-  | 'time'
-  | 'end'
-  | 'seconds'
-  | 'outcome'
-  | 'host'
-  | 'size'
-  | 'limitSeconds'
-  | 'execution'
-  | 'usage.peakMemory'
-  | 'usage.cpuSeconds'
-  | 'usage.outOfMemory'
-  | 'probe.cpu'
-  | 'probe.memory'
-  | 'probe.disk'
-  | 'probe.method'
-  | 'workload'
-  | 'cpu'
-  | 'io'
-  | 'memory'
-  | 'waiting';
+/** What a file is. */
+export interface FileKind {
+  format: FileFormat;
+  holds: 'runs' | 'usage';
+}
+
+/** A run read from a file. Its `id` is the same whenever the same run is read again. */
+export interface RunEntry {
+  job: string;
+  run: NewRun;
+}
+
+/** A sample of use read from a file. */
+export interface UsageEntry {
+  workload: string;
+  sample: Sample;
+}
 
 /** Settles what a file does not say for itself. Each has a command-line flag, which messages name. */
 export interface ReadOptions {
@@ -85,7 +67,7 @@ export interface ReadOptions {
   dateOrder?: 'dmy' | 'mdy' | 'ymd';
   /** The zone of times that name none: an IANA name, an offset or `local`. Default UTC. */
   timeZone?: string;
-  /** The text's encoding, by its WHATWG label. */
+  /** The text's encoding, by its WHATWG label. Default: what a byte-order mark names, or else UTF-8. */
   encoding?: string;
   /** Seconds between the rows of usage that has no clock. */
   stepSeconds?: number;
@@ -104,39 +86,47 @@ export interface ReadOptions {
   signal?: AbortSignal;
 }
 
-export function checkReadOptions(options: ReadOptions): void {
-  const { columns = {}, units = {}, delimiter, encoding } = checkObject('options', options);
-  for (const name of ['job', 'workload', 'host'] as const)
-    if (options[name] !== undefined) checkName(name, options[name]);
-  for (const name of ['stepSeconds', 'cores'] as const)
-    if (options[name] !== undefined) checkPositive(name, options[name]);
-  for (const name of ['onSkip', 'onNote'] as const)
-    if (options[name] !== undefined) checkFunction(name, options[name]);
-  for (const name of ['signals', 'labels', 'header'] as const) {
-    const list: unknown = options[name] ?? [];
-    if (!Array.isArray(list) || list.some((item) => typeof item !== 'string'))
-      throw invalid(name, 'an array of column names', list);
-  }
-  for (const [field, column] of Object.entries(checkObject('columns', columns))) {
+/** With those of `importFile`, so that one object of options serves every function. */
+const CHECKS: Record<keyof ReadOptions | 'dryRun' | 'onProgress', (name: string, value: never) => unknown> = {
+  job: checkName,
+  workload: checkName,
+  host: checkName,
+  columns: record(checkText),
+  units: record(checkText),
+  signals: list(checkText),
+  labels: list(checkText),
+  header: list(checkText),
+  delimiter: where(checkText, 'text without quotes or line ends', (text) => /^[^"\r\n]+$/.test(text)),
+  decimal: oneOf(['.', ',']),
+  dateOrder: oneOf(['dmy', 'mdy', 'ymd']),
+  timeZone: where(checkText, 'a name such as Europe/Berlin, an offset or local', (name) => !!zoneNamed(name)),
+  encoding(name, label) {
+    try {
+      return new TextDecoder(label);
+    } catch {
+      throw invalid(name, 'a label such as utf-8, utf-16le or windows-1252', label);
+    }
+  },
+  stepSeconds: checkPositive,
+  start: checkTime,
+  cores: checkPositive,
+  counter: checkFlag,
+  skipInvalid: checkFlag,
+  dryRun: checkFlag,
+  onSkip: checkFunction,
+  onNote: checkFunction,
+  onProgress: checkFunction,
+  signal: (_, signal) => checkSignal(signal),
+};
+
+export function checkReadOptions(owner: string, options: ReadOptions): ReadOptions {
+  checkOptions(owner, options, Object.keys(CHECKS));
+  for (const [name, value] of Object.entries(options))
+    if (value !== undefined) CHECKS[name as keyof ReadOptions](name, value as never);
+  for (const field of Object.keys({ ...options.columns, ...options.units }))
     checkOneOf('A field', field, COLUMN_FIELDS);
-    if (column !== undefined && typeof column !== 'string') throw invalid(field, "a column's name", column);
-  }
-  for (const [field, unit] of Object.entries(checkObject('units', units))) {
-    const known = checkOneOf('A field', field, COLUMN_FIELDS);
-    if (unit !== undefined && unitFactor(known, String(unit)) === undefined)
+  for (const [field, unit] of Object.entries(options.units ?? {}))
+    if (unit !== undefined && unitFactor(field, unit) === undefined)
       throw invalid(`The unit of ${field}`, 'one that fits it, such as ms, min, %, MB or KB/s', unit);
-  }
-  checkSignal(options.signal);
-  if (options.decimal !== undefined) checkOneOf('decimal', options.decimal, ['.', ',']);
-  if (options.dateOrder !== undefined) checkOneOf('dateOrder', options.dateOrder, ['dmy', 'mdy', 'ymd']);
-  if (options.start !== undefined) checkTime('start', options.start);
-  if (options.timeZone !== undefined && !zoneNamed(String(options.timeZone)))
-    throw invalid('The time zone', 'a name such as Europe/Berlin, an offset or local', options.timeZone);
-  if (delimiter !== undefined && (typeof delimiter !== 'string' || !/^[^"\r\n]+$/.test(delimiter)))
-    throw invalid('delimiter', 'text without quotes or line ends', delimiter);
-  try {
-    if (encoding !== undefined) new TextDecoder(encoding);
-  } catch {
-    throw invalid('encoding', 'a label such as utf-8, utf-16le or windows-1252', encoding);
-  }
+  return options;
 }

@@ -1,12 +1,17 @@
-import type { UsageEntry } from './types.js';
+import type { RunEntry, UsageEntry } from './options.js';
 
 /** A group of ties is held back only up to this size. */
 const MOST_TIES = 10_000;
+/** How many other samples may stand between the rows of one instant, unless a file is known to be in sections. */
+const NEAR_SAMPLES = 2000;
+
+export function timeOf(entry: RunEntry | UsageEntry): number | undefined {
+  return 'run' in entry ? entry.run.time : entry.sample.time;
+}
 
 /** Runs that started together keep the order in which they happened: in a file that is newest first, the reverse. */
-export async function* withTiesInOrder<Entry>(
+export async function* withTiesInOrder<Entry extends RunEntry | UsageEntry>(
   batches: AsyncIterable<Entry[]>,
-  timeOf: (entry: Entry) => number | undefined,
 ): AsyncIterable<Entry[]> {
   let ties: Entry[] = [];
   let tied: number | undefined;
@@ -32,7 +37,7 @@ export async function* withTiesInOrder<Entry>(
 /** Makes one sample of the rows of a workload's instant, if no more than `most` other samples stand between them. */
 export async function* withInstantsJoined(
   batches: AsyncIterable<UsageEntry[]>,
-  most: number,
+  most = NEAR_SAMPLES,
 ): AsyncIterable<UsageEntry[]> {
   let [older, newer] = [new Map<string, UsageEntry>(), new Map<string, UsageEntry>()];
   for await (const batch of batches) {
@@ -56,15 +61,14 @@ const MOST_HELD = 50_000;
  * Entries in order of time, those without one last. Nothing is given before the whole file has proved sound. A
  * large file in order is read a second time; one that is not has to be held in memory.
  */
-export async function* inTimeOrder<Entry>(
+export async function* inTimeOrder<Entry extends RunEntry | UsageEntry>(
   pass: (again: boolean) => AsyncIterable<Entry[]>,
-  timeOf: (entry: Entry) => number | undefined,
-): AsyncIterable<Entry> {
+): AsyncIterable<Entry[]> {
   const rank = (entry: Entry): number => timeOf(entry) ?? Number.MAX_VALUE;
   let held: Entry[] | undefined = [];
   let latest = -Infinity;
   let ordered = true;
-  for await (const batch of withTiesInOrder(pass(false), timeOf)) {
+  for await (const batch of withTiesInOrder(pass(false))) {
     for (const entry of batch) {
       ordered &&= rank(entry) >= latest;
       latest = rank(entry);
@@ -74,10 +78,10 @@ export async function* inTimeOrder<Entry>(
   }
   if (!held) {
     held = [];
-    for await (const batch of withTiesInOrder(pass(true), timeOf)) {
-      if (ordered) yield* batch;
+    for await (const batch of withTiesInOrder(pass(true))) {
+      if (ordered) yield batch;
       else for (const entry of batch) held.push(entry);
     }
   }
-  yield* held.sort((a, b) => rank(a) - rank(b));
+  yield held.sort((a, b) => rank(a) - rank(b));
 }

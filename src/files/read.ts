@@ -1,22 +1,27 @@
-import type { ReadOptions } from './options.js';
-import { inTimeOrder } from './order.js';
-import type { Source } from './source.js';
-import type { FileKind, RunEntry, UsageEntry } from './types.js';
+import {
+  checkReadOptions,
+  type FileKind,
+  type ReadOptions,
+  type RunEntry,
+  type UsageEntry,
+} from './options.js';
+import { inTimeOrder, withInstantsJoined } from './order.js';
+import type { Reader } from './reader.js';
 
 /** The readers load on first use, which keeps importing the library quick. */
-export async function openSource(
+export async function openReader(
   path: string,
   options: ReadOptions,
   wanted?: FileKind['holds'],
-): Promise<Source> {
-  return (await import('./source.js')).Source.open(path, options, wanted);
+): Promise<Reader> {
+  return (await import('./reader.js')).Reader.open(path, options, wanted);
 }
 
 /** Tells a file's format, and whether it holds runs or usage, from its start. */
 export async function inspectFile(path: string, options: ReadOptions = {}): Promise<FileKind> {
-  const source = await openSource(path, options);
-  await source.file.close();
-  return source.kind;
+  const reader = await openReader(path, checkReadOptions('inspectFile', options));
+  await reader.file.close();
+  return reader.kind;
 }
 
 /**
@@ -26,44 +31,29 @@ export async function inspectFile(path: string, options: ReadOptions = {}): Prom
  * @param path - A file in any {@link FileFormat}, gzipped or not, or `-` for standard input.
  */
 export async function* readRuns(path: string, options: ReadOptions = {}): AsyncIterable<RunEntry> {
-  const source = await openSource(path, options, 'runs');
+  const reader = await openReader(path, checkReadOptions('readRuns', options), 'runs');
   try {
-    const entries = inTimeOrder(
-      (again) => source.runs(again),
-      ({ run }) => run.time,
-    );
-    for await (const entry of entries) {
-      options.signal?.throwIfAborted();
-      const known = Object.entries(entry.run).filter(([, value]) => value !== undefined);
-      yield { job: entry.job, run: Object.fromEntries(known) as unknown as RunEntry['run'] };
-    }
+    for await (const batch of inTimeOrder((again) => reader.runs(again)))
+      for (const { job, run } of batch) {
+        options.signal?.throwIfAborted();
+        const known = Object.entries(run).filter(([, value]) => value !== undefined);
+        yield { job, run: Object.fromEntries(known) as unknown as RunEntry['run'] };
+      }
   } finally {
-    await source.file.close();
+    await reader.file.close();
   }
 }
 
 /** As {@link readRuns}, for samples of use. Each workload has at most one for an instant. */
 export async function* readUsage(path: string, options: ReadOptions = {}): AsyncIterable<UsageEntry> {
-  const source = await openSource(path, options, 'usage');
+  const reader = await openReader(path, checkReadOptions('readUsage', options), 'usage');
   try {
-    const entries = inTimeOrder(
-      (again) => source.usage(again),
-      ({ sample }) => sample.time,
-    );
-    // One instant may be spread over several rows, as sadf does with each activity.
-    const instant = new Map<string, UsageEntry>();
-    let time: number | undefined;
-    for await (const { workload, sample } of entries) {
-      options.signal?.throwIfAborted();
-      if (sample.time !== time) {
-        yield* instant.values();
-        instant.clear();
-        time = sample.time;
+    for await (const batch of withInstantsJoined(inTimeOrder((again) => reader.usage(again))))
+      for (const entry of batch) {
+        options.signal?.throwIfAborted();
+        yield entry;
       }
-      instant.set(workload, { workload, sample: { ...sample, ...instant.get(workload)?.sample } });
-    }
-    yield* instant.values();
   } finally {
-    await source.file.close();
+    await reader.file.close();
   }
 }

@@ -6,7 +6,6 @@ import { pipeline as pipe, type Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { TextDecoder } from 'node:util';
 import { createGunzip } from 'node:zlib';
-import Encoding from 'encoding-japanese';
 import { invalid } from '../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../core/errors.js';
 import type { ReadOptions } from './options.js';
@@ -22,15 +21,13 @@ const NOT_TEXT: [start: string, what: string][] = [
   ['PAR1', 'is a Parquet file; export it as CSV'],
 ];
 
-/** The WHATWG label of each of the detector's answers. Text that is none of these is what Excel saves on Windows. */
-const LABELS = { UTF16LE: 'utf-16le', UTF16BE: 'utf-16be', UTF8: 'utf-8', false: 'windows-1252' };
+const BYTE_ORDER_MARKS: Record<string, string> = { '\xff\xfe': 'utf-16le', '\xfe\xff': 'utf-16be' };
 
-/** A file as text that can be read any number of times. It may be gzipped, and in any usual encoding. */
+/** A file as text that can be read any number of times. It may be gzipped, and is UTF-8 unless it or the user says otherwise. */
 export class TextFile {
   /** How much of the file the latest pass has read, from 0 to 1. */
   progress = 0;
   #gzipped = false;
-  #encoding = 'utf-8';
 
   private constructor(
     readonly name: string,
@@ -63,7 +60,6 @@ export class TextFile {
       const file = new TextFile(name, readable, size, options, scratch);
       for await (const start of createReadStream(readable, { end: 1 }) as AsyncIterable<Buffer>)
         file.#gzipped = start[0] === 0x1f && start[1] === 0x8b;
-      await file.#examine();
       return file;
     } catch (error) {
       if (scratch) await rm(scratch, { recursive: true, force: true });
@@ -78,43 +74,21 @@ export class TextFile {
   }
 
   async *chunks(): AsyncIterable<string> {
-    const decoder = new TextDecoder(this.#encoding, { fatal: true });
+    const raw = createReadStream(this.path, { end: this.bytes - 1, highWaterMark: CHUNK_BYTES });
+    const stream: Readable = this.#gzipped ? pipe(raw, createGunzip(), () => undefined) : raw;
+    let decoder: TextDecoder | undefined;
     try {
-      for await (const bytes of this.#bytes()) yield decoder.decode(bytes, { stream: true });
-      yield decoder.decode();
+      for await (const bytes of stream as AsyncIterable<Buffer>) {
+        this.options.signal?.throwIfAborted();
+        this.progress = raw.bytesRead / this.bytes;
+        decoder ??= decoderFor(bytes.toString('latin1'), this.options.encoding);
+        yield decoder.decode(bytes, { stream: true });
+      }
+      yield decoder?.decode() ?? '';
     } catch (error) {
       this.options.signal?.throwIfAborted();
       throw fileError(this.name, error);
     }
-  }
-
-  async *#bytes(): AsyncIterable<Buffer> {
-    const raw = createReadStream(this.path, { end: this.bytes - 1, highWaterMark: CHUNK_BYTES });
-    const stream: Readable = this.#gzipped ? pipe(raw, createGunzip(), () => undefined) : raw;
-    for await (const bytes of stream as AsyncIterable<Buffer>) {
-      this.options.signal?.throwIfAborted();
-      this.progress = raw.bytesRead / this.bytes;
-      yield bytes;
-    }
-  }
-
-  /** The detector is given the first bytes that are not ASCII text, since they may stand far down in a large file. */
-  async #examine(): Promise<void> {
-    let [text, sample] = ['', ''];
-    for await (const bytes of this.#bytes()) {
-      const isStart = text === '';
-      text = sample + bytes.toString('latin1');
-      const foreign = isStart && NOT_TEXT.find(([magic]) => text.startsWith(magic));
-      if (foreign) throw new FileProblem(`this ${foreign[1]}`);
-      const match = (isStart ? /^\0.|^.\0|[\x80-\xff]+/s : /[\x80-\xff]+/).exec(text);
-      sample = match?.[0] ?? '';
-      if (match && (match.index + sample.length < text.length || sample.length > CHUNK_BYTES)) break;
-    }
-    const found =
-      sample === '' ? 'UTF8' : Encoding.detect(Buffer.from(sample, 'latin1'), ['UTF16LE', 'UTF16BE', 'UTF8']);
-    this.#encoding = this.options.encoding ?? LABELS[found as keyof typeof LABELS];
-    if (!found && !this.options.encoding)
-      this.options.onNote?.('The text is not UTF-8 and was read as Windows-1252 (--encoding).');
   }
 
   /** At least the first `length` characters, or all if there are fewer. */
@@ -129,10 +103,18 @@ export class TextFile {
   }
 }
 
+function decoderFor(start: string, encoding?: string): TextDecoder {
+  const foreign = NOT_TEXT.find(([magic]) => start.startsWith(magic));
+  if (foreign) throw new FileProblem(`this ${foreign[1]}`);
+  return new TextDecoder(encoding ?? BYTE_ORDER_MARKS[start.slice(0, 2)], { fatal: true });
+}
+
 function fileError(name: string, cause: unknown): ForerunError {
   if (cause instanceof FileProblem) return cause.at(name);
   if (codeOf(cause) === 'ENOENT') return new ForerunError('NOT_FOUND', `There is no file ${name}`, { cause });
   const hint =
-    codeOf(cause) === 'ERR_ENCODING_INVALID_ENCODED_DATA' ? '; name its encoding with --encoding' : '';
+    codeOf(cause) === 'ERR_ENCODING_INVALID_ENCODED_DATA'
+      ? '; name its encoding, as in --encoding windows-1252'
+      : '';
   return new ForerunError('INVALID_FILE', `${name} cannot be read (${messageOf(cause)})${hint}`, { cause });
 }

@@ -136,6 +136,7 @@ test.each([
       }),
       limitSeconds: positive,
       execution: name,
+      beside: fc.dictionary(name, positive, { minKeys: 1, maxKeys: 2, noNullPrototype: true }),
       queuedSeconds: fc.oneof(positive, fc.constant(0)),
       usage: fc.record(
         {

@@ -1,6 +1,7 @@
+import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { csvLines } from '../../src/files/export.js';
-import { collect, runsIn, usageIn } from './files.js';
+import { collect, exportOf, runsIn, usageIn } from './files.js';
 
 async function notesOf(read, content, options) {
   const notes = [];
@@ -160,12 +161,72 @@ test('labels, limits and usage from any table; a column that was not asked for r
   await expect(runsIn(content, { labels: ['branch'] })).rejects.toThrow('there is no column "branch"');
 });
 
-test.each([
-  ['utf8', '€é'],
-  ['latin1', '\x80é'],
-])('text in %s that is ASCII up to any place', async (encoding, name) => {
-  for (const padding of [16_366, 16_367, 16_368, 40_000]) {
-    const content = Buffer.from(`seconds,note,job\n1,${'x'.repeat(padding - 4)},${name}`, encoding);
-    expect(await runsIn(content)).toMatchObject([{ job: '€é' }]);
-  }
+test('a label or a job may be named like a total', async () => {
+  const content = `${readFileSync(exportOf('label-like-a-total.csv'))}mean,build,7\nTotal,,22\n`;
+  const runs = await runsIn(content, { labels: ['branch'] });
+  expect(runs.map(({ seconds }) => seconds)).toEqual([4, 6, 5, 7]);
+});
+
+test('a wait is read from its own column, or from the time of submission', async () => {
+  expect(await runsIn('seconds,wait_time\n5,0\n5,2m\n')).toMatchObject([{ queuedSeconds: 0 }, { queuedSeconds: 120 }]);
+  const content = 'asked,start,seconds\n1741000000,1741000030,5\n';
+  expect(await runsIn(content, { columns: { submitted: 'asked' } })).toMatchObject([{ queuedSeconds: 30 }]);
+});
+
+test('a run that failed at its limit, or under `timeout`, timed out', async () => {
+  const runs = await runsIn('seconds,exit,limit\n601,143,600\n300,1,600\n599,0,600\n60,124,\n');
+  expect(runs.map(({ outcome }) => outcome)).toEqual(['timeout', 'failed', 'ok', 'timeout']);
+});
+
+describe('a clock that repeats itself', () => {
+  const timeZone = 'Europe/Berlin';
+
+  test('a run may end in the repeated hour', async () => {
+    const runs = await runsIn(readFileSync(exportOf('dst-runs.csv')), { timeZone });
+    expect(runs.map(({ seconds }) => seconds)).toEqual([1800, 1800, 10_800, 1800]);
+  });
+
+  test.each([1, 5, 30, 60])('samples every %i minutes keep their instants, in either order', async (minutes) => {
+    const format = new Intl.DateTimeFormat('sv', { timeZone, dateStyle: 'short', timeStyle: 'medium' });
+    const times = Array.from({ length: 300 / minutes + 1 }, (_, at) => Date.UTC(2025, 9, 25, 22, at * minutes));
+    const rows = times.map((time, at) => `${format.format(time)},${at},${at}`);
+    for (const order of [rows, rows.toReversed()]) {
+      const content = `time,cpu,load\n${order.join('\n')}`;
+      expect(await usageIn(content, { timeZone })).toMatchObject(times.map((time, cpu) => ({ time, cpu })));
+      expect(await usageIn(content)).toHaveLength(times.length - 60 / minutes);
+    }
+  });
+
+  test('a second that occurs twice keeps its first sample', async () => {
+    const content = 'time,cpu,load\n1741000000,1,7\n1741000001,2,8\n1741000001,3,9\n1741000003,4,9\n';
+    expect(await usageIn(content)).toMatchObject([{ cpu: 1 }, { cpu: 2 }, { cpu: 4 }]);
+  });
+
+  test('rows of numbered workloads are no such accident', async () => {
+    const rows = Array.from({ length: 40 }, (_, at) => `${1741000000 + (at >> 1)},${at % 2},${at}`);
+    await expect(usageIn(`time,tenant,cpu\n${rows.join('\n')}`)).rejects.toThrow('--column workload=');
+  });
+});
+
+describe('a file of an unknown program', () => {
+  test('is not merged into one job by guesswork', async () => {
+    const content = { data: ['a', 'b'].map((slug) => ({ seconds: 5, project: { slug } })) };
+    await expect(runsIn(content)).rejects.toThrow(/"project.slug".*--column job=/);
+    expect(await runsIn(content, { columns: { job: 'project.slug' } })).toMatchObject([{ job: 'a' }, { job: 'b' }]);
+    expect(await runsIn(content, { job: 'all' })).toHaveLength(2);
+    expect(await runsIn({ data: [{ seconds: 5 }, { seconds: 6 }] })).toHaveLength(2);
+  });
+
+  test.each([
+    '2025-03-03 10:00:00 INFO starting the server\n2025-03-03 10:00:02 WARN no cache, going on\n',
+    'apiVersion: batch/v1\nkind: Job\nmetadata:\n  name: backup\n',
+    'colour,shape\nred,round\n',
+    '<?xml version="1.0"?>\n<testsuite time="3"/>',
+    { name: 'app', version: '1.2.3', scripts: { test: 'vitest' } },
+    { suites: [{ title: 'a', retries: 2, specs: [{ duration: 5 }] }] },
+  ])('%j is told the sources, and no flag', async (content) => {
+    const { code, message } = await runsIn(content).catch((error) => error);
+    expect([code, message]).toEqual(['INVALID_FILE', expect.stringMatching(/airflow, argo, .*vmstat$/)]);
+    expect(message).not.toContain(' --');
+  });
 });

@@ -35,8 +35,7 @@ describe('a file as people save it', () => {
       'BOM and CRLF': `\ufeff${CLEAN.replaceAll('\n', '\r\n')}`,
       'CR alone': CLEAN.replaceAll('\n', '\r'),
       'UTF-16': Buffer.from(`\ufeff${CLEAN}`, 'utf16le'),
-      'UTF-16, big-endian, no BOM': Buffer.from(CLEAN, 'utf16le').swap16(),
-      'Windows-1252': Buffer.from(CLEAN, 'latin1'),
+      'UTF-16, big-endian': Buffer.from(`\ufeff${CLEAN}`, 'utf16le').swap16(),
       gzip: gzipSync(CLEAN),
       'other names': CLEAN.replace(LINES[0], 'Job Name,STARTED_AT,Run time (s),State,Node'),
       'titles, blanks and a total': `Job report\nDate,2024-04-01\n,,,,\n${LINES.join('\n\n')}\nTotal,,1350.875,,\n`,
@@ -54,6 +53,12 @@ describe('a file as people save it', () => {
     }),
   )('%s gives the same runs and ids', async (_, content) => {
     expect(await runsIn(content)).toEqual(await runsIn(CLEAN));
+  });
+
+  test.each(['latin1', 'utf-16le'])('%s without a byte-order mark has to be named', async (encoding) => {
+    const content = Buffer.from(CLEAN, encoding);
+    await expect(runsIn(content)).rejects.toThrow('--encoding');
+    expect(await runsIn(content, { encoding })).toEqual(await runsIn(CLEAN));
   });
 
   test('a decimal mark is settled by a row far below', async () => {
@@ -204,6 +209,7 @@ test('bad options and an aborted signal reject', async () => {
     { columns: { speed: 'x' } },
     { units: { cpu: 'ms' } },
     { cores: 0 },
+    { timezone: 'UTC' },
   ])
     await expect(runsIn(CLEAN, options)).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
   await expect(runsIn(CLEAN, { columns: { size: 'bytes' } })).rejects.toThrow('there is no column "bytes"');

@@ -120,6 +120,17 @@ describe('Prometheus', () => {
     ]);
   });
 
+  test('a target that was scraped twice counts once', async () => {
+    const scrape = (job, offset) => series({ ...cpu, container: 'a', job, instance: `${job}:1` }, [0, 5, 10, 15], offset);
+    const samples = await usageIn(reply(scrape('kubelet', 0), scrape('cadvisor', 3)));
+    expect(samples.map((sample) => sample.cpu)).toEqual([0.5, 0.5, 0.5]);
+  });
+
+  test('a counter that falls and stays far above zero was not reset', async () => {
+    const samples = await usageIn(reply(series(cpu, [9000, 9005, 4000, 4005])));
+    expect(samples.map((sample) => sample.cpu)).toEqual([0.5, 0.5]);
+  });
+
   test('idle time is not use', async () => {
     const mode = (name) => series({ __name__: 'node_cpu_seconds_total', instance: 'n1', mode: name }, [0, 5]);
     expect(await usageIn(reply(mode('user'), mode('idle')))).toEqual([

@@ -53,6 +53,9 @@ test.each([15, 30, 60])(
         { cpu: 1, memory: 1000 },
         { every, from: RESTART, id: 'second', lagging: false },
       ),
+      ...['kubelet', 'cadvisor'].map((job) =>
+        container('twice', { ...use, memory: 4000 }, { every }).map((line) => line.replace('{', `{job="${job}",`)),
+      ),
       container('deleted', { ...use, memory: 4000 }, { every, to: RESTART }),
     ]);
     const steady = await history('steady');
@@ -61,6 +64,7 @@ test.each([15, 30, 60])(
       expect(cpu).toSatisfy((cores) => cores > 1.5 && cores < 2.01);
       expect([io / cpu, memory]).toEqual([expect.closeTo(150), 4000]);
     }
+    expect(await history('twice')).toEqual(steady);
     for (const pod of ['restarted', 'overlapping'])
       for (const { time, cpu = 0, memory } of await history(pod)) {
         const seconds = (time - START) / 1000;

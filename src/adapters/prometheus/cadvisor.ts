@@ -1,4 +1,5 @@
 import { checkInteger, checkName, checkObject, ifGiven, invalid } from '../../core/checks.js';
+import { checkOptions } from '../../core/options.js';
 import type { UsageQueries } from './range-query.js';
 
 /** Which pods {@link cadvisorQueries} is about. With nothing set, all of them. Values are text, not patterns. */
@@ -29,11 +30,15 @@ const CONTAINER = 'namespace, pod, container';
 
 /** Queries for the kubelet's cAdvisor metrics. Each pod is a workload, named `namespace/pod`. */
 export function cadvisorQueries(options: CadvisorOptions = {}): UsageQueries {
-  const matchers = matchersOf(checkObject('options', options));
+  const matchers = matchersOf(
+    checkOptions('cadvisorQueries', options, ['namespace', 'pod', 'podPrefix', 'container', 'labels', 'windowSeconds']),
+  );
   const window = ifGiven(options.windowSeconds, (seconds) => checkInteger('windowSeconds', seconds, 1));
   const select = (metric: string, ...more: string[]): string =>
     `container_${metric}{${[...matchers, ...more].join(',')}}`;
-  const byContainer = (series: string): string => `sum by (${CONTAINER}) (${series})`;
+  // A container's parts add up within one scrape. A kubelet that is scraped twice must count once.
+  const byContainer = (series: string): string =>
+    `sum by (${CONTAINER}) (max by (${CONTAINER}, device) (sum without (id, name, image, cpu) (${series})))`;
   const byPod = (containers: string): string => `sum by (namespace, pod) (${containers})`;
 
   // A plain selector would repeat the last value of a deleted pod for five minutes.

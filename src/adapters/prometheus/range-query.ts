@@ -1,8 +1,11 @@
 import type { Agent } from 'node:http';
 import { checkList, checkName, checkObject, checkPositive, checkText, invalid } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
+import { checkOptions } from '../../core/options.js';
 import { type Sample, SAMPLE_FIELDS } from '../../core/sample.js';
 import { fields, optional, record } from '../../core/shapes.js';
+import { pointsOf, withoutCopies } from '../../files/sources/prometheus-series.js';
+import type { SeriesPoint } from '../../files/tables/series.js';
 import { type Call, checkBaseUrl, checkSecret, describe, jsonOf, send } from '../http/client.js';
 import { items } from '../http/foreign-json.js';
 
@@ -56,7 +59,7 @@ const SERIES = fields({
 const MATRIX = fields({ warnings: optional(items(checkText)), data: fields({ result: items(SERIES) }) });
 
 export function checkQueries(queries: UsageQueries): void {
-  checkObject('queries', queries);
+  checkOptions('A set of queries', queries, [...SAMPLE_FIELDS, 'workloadLabels']);
   const asked = SAMPLE_FIELDS.filter((field) => queries[field] !== undefined);
   if (asked.length === 0) throw invalid('queries', `PromQL for any of ${SAMPLE_FIELDS.join(', ')}`, queries);
   for (const field of asked)
@@ -99,10 +102,14 @@ export class RangeQuery {
         asked.map((field) => this.#series(field, queries[field]!, page, signal)),
       );
       asked.forEach((field, index) => {
-        for (const { metric, values = [] } of results[index]!) {
-          const workload = workloadOf(metric, queries.workloadLabels ?? []);
+        const series = results[index]!.map(({ metric, values = [] }) => ({
+          workload: workloadOf(metric, queries.workloadLabels ?? []),
+          labels: metric,
+          points: pointsOf(values),
+        }));
+        for (const { workload, points } of withoutCopies(series)) {
           const samples = found.get(workload) ?? new Map<number, Sample>();
-          addPoints(samples, field, values);
+          addPoints(samples, field, points);
           hasCpu ||= field === 'cpu';
           if (samples.size > 0) found.set(workload, samples);
         }
@@ -151,13 +158,10 @@ function workloadOf(metric: Record<string, string>, labels: readonly string[]): 
 function addPoints(
   samples: Map<number, Sample>,
   field: (typeof SAMPLE_FIELDS)[number],
-  points: Points,
+  points: SeriesPoint[],
 ): void {
-  for (const [seconds, text] of points) {
-    const value = Number.parseFloat(text);
-    // NaN, infinite and negative values say that the use is unknown.
-    if (!(value >= 0 && value < Infinity)) continue;
-    const time = Math.round(seconds * 1000);
+  for (const [time, value] of points) {
+    if (Number.isNaN(value)) continue;
     const sample = samples.get(time) ?? { time };
     if (sample[field] !== undefined) {
       const message = `The ${field} query gives several series for one workload. Sum them, or set workloadLabels`;

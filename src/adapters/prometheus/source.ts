@@ -1,6 +1,5 @@
 import {
   checkNonNegative,
-  checkObject,
   checkPositive,
   checkSignal,
   checkTime,
@@ -8,6 +7,7 @@ import {
 } from '../../core/checks.js';
 import { codeOf, ForerunError } from '../../core/errors.js';
 import { Notices } from '../../core/notices.js';
+import { checkOptions } from '../../core/options.js';
 import type { Sample } from '../../core/sample.js';
 import { sleep } from '../../core/time.js';
 import { checkQueries, type PrometheusOptions, RangeQuery, type UsageQueries } from './range-query.js';
@@ -37,6 +37,8 @@ export interface LiveOptions {
 
 /** More is a mistake, such as `since` in seconds, and would go on for hours. */
 const MOST_STEPS = 10_000_000;
+/** One object of options may serve both the history and what follows it. */
+const READ_OPTIONS = ['since', 'until', 'stepSeconds', 'lagSeconds', 'signal'] as const;
 
 /** Reads workloads' use from Prometheus. What it does not know is absent from a sample, never zero. */
 export class PrometheusSource {
@@ -44,7 +46,8 @@ export class PrometheusSource {
   readonly #notices: Notices;
 
   constructor(options: PrometheusOptions) {
-    this.#notices = new Notices(checkObject('options', options).onWarning);
+    checkOptions('PrometheusSource', options, ['url', 'token', 'headers', 'agent', 'timeoutSeconds', 'onWarning']);
+    this.#notices = new Notices(options.onWarning);
     this.#range = new RangeQuery(options, (warning) =>
       this.#notices.warn(warning, 'samples may be incomplete', 'REMOTE_FAILED'),
     );
@@ -60,7 +63,7 @@ export class PrometheusSource {
   /** The samples of every workload that the queries find. */
   async historyByWorkload(queries: UsageQueries, options: HistoryOptions): Promise<Map<string, Sample[]>> {
     checkQueries(queries);
-    const { since, until = Date.now(), stepSeconds, signal } = checkObject('options', options);
+    const { since, until = Date.now(), stepSeconds, signal } = checkOptions('history', options, READ_OPTIONS);
     const stepMs = stepMsOf(stepSeconds);
     if (checkTime('until', until) < checkTime('since', since))
       throw invalid('until', 'no earlier than since', until);
@@ -87,7 +90,7 @@ export class PrometheusSource {
     options: LiveOptions,
   ): AsyncIterable<{ workload: string; sample: Sample }> {
     checkQueries(queries);
-    const { stepSeconds, since, lagSeconds = 2, signal } = checkObject('options', options);
+    const { stepSeconds, since, lagSeconds = 2, signal } = checkOptions('live', options, READ_OPTIONS);
     const stepMs = stepMsOf(stepSeconds);
     checkSignal(signal);
     const lagMs = 1000 * checkNonNegative('lagSeconds', lagSeconds);

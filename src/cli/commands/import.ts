@@ -45,8 +45,8 @@ export function define(command: Command): void {
     .addHelpText(
       'after',
       `
-Runs:  CSV, TSV, JSON, JSON Lines, Slurm sacct, Nextflow, Snakemake, Airflow, GitHub Actions, Jenkins,
-       GNU parallel, hyperfine, the Standard Workload Format.
+Runs:  CSV, TSV, JSON, JSON Lines, Slurm sacct, Nextflow, Snakemake, Airflow, dbt, Kubernetes Jobs and pods, Argo,
+       GitHub Actions, Jenkins, Buildkite, CircleCI, GNU parallel, hyperfine, the Standard Workload Format.
 Usage: CSV (Grafana, VM traces), Prometheus and CloudWatch JSON, docker stats, sadf -d, sar, pidstat, vmstat, dstat.
 The format is told from the content. An import is all or nothing, and repeating it adds nothing.`,
     )

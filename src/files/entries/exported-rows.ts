@@ -1,7 +1,7 @@
 import { messageOf } from '../../core/errors.js';
 import { checkTuple, TUPLE_FIELDS } from '../../core/run.js';
 import { Prediction, type PredictionJSON } from '../../model/prediction.js';
-import { COLUMN_FIELDS } from '../columns.js';
+import type { ColumnField } from '../columns.js';
 import {
   camelCase,
   type FieldPath,
@@ -12,25 +12,20 @@ import {
   unguardText,
 } from '../export.js';
 import { FileProblem, quoted } from '../problems.js';
-import { parseNumber } from '../values/number.js';
+import type { Cell } from '../tables/table.js';
+import { readNumber } from '../values/amount.js';
 import type { RowReader } from './drafts.js';
-import { type Getter, nameOf, type Picker } from './picker.js';
-import { isSummary, type RunDraft, runRowReader } from './run-rows.js';
-
-/** The lenient reading of these is exact too. */
-const READ_AS_USUAL = ['time', 'seconds', 'outcome', 'size', 'signals'];
+import { outcomeGetters } from './outcomes.js';
+import { type Getter, nameOf, Picker } from './picker.js';
+import { addDetails, type Detail, detailsOf } from './run-details.js';
+import { type RunDraft, runRowReader } from './run-rows.js';
 
 /** Whether the rows are the output of `forerun history`, whose text and times are to be taken to the letter. */
 export function isExport(picker: Picker): boolean {
   const has = (...labels: string[]): boolean => labels.every((label) => picker.labelled(label));
-  return (
-    has('id', 'seconds', 'outcome') &&
-    (has('predicted_quantiles') || (isJson(picker) && has('format', 'version')))
-  );
-}
-
-function isJson(picker: Picker): boolean {
-  return picker.context.table.delimiter === undefined;
+  const isMarked =
+    has('predicted_quantiles') || (!picker.context.table.delimiter && has('format', 'version'));
+  return isMarked && has('id', 'seconds', 'outcome') && !picker.mapped('id') && !picker.mapped('seconds');
 }
 
 /** The type of a run's field, found by asking its check. Undefined if a run has no such field. */
@@ -47,70 +42,76 @@ function typeOf([field, key]: FieldPath): string | undefined {
   return example === undefined ? undefined : typeof example;
 }
 
-/** Reads an export as any other runs, and then restores what a lenient reading would change. */
+/** Reads every field of a run exactly. Times, outcomes and numbers may have been through a spreadsheet. */
 export function exportedRowReader(picker: Picker): RowReader<RunDraft> {
-  const text = (cell: string | number): string => (isJson(picker) ? String(cell) : unguardText(String(cell)));
-  const jobColumn = picker.pick('job');
-  const timeColumn = picker.pick('time');
-  const usual = runRowReader(picker, { exported: true });
-  const exact = picker.columns.flatMap((column) => {
-    const path = pathOf(column.label);
-    const type = path && !READ_AS_USUAL.includes(path[0]) ? typeOf(path) : undefined;
-    if (!path || !type || COLUMN_FIELDS.some((field) => field === path.join('.') && picker.mapped(field)))
-      return [];
-    const parsers: Record<string, Getter<unknown>> = {
-      string: (cells) => {
-        const cell = cells[column.index];
-        return cell === undefined || (!isJson(picker) && String(cell).trim() === '') ? undefined : text(cell);
-      },
-      number: picker.getter(column, (cell) => numberOf(cell, picker)),
-      object: (cells) => {
-        const cell = cells[column.index];
-        if (cell === undefined || (cell === '' && !isJson(picker))) return undefined;
-        return restored(quoted(column.label), () => JSON.parse(String(cell) || '[]') as unknown);
-      },
-      boolean: picker.getter(column, (cell) => /^(true|1)$/i.test(String(cell))),
-    };
-    return [{ index: column.index, path, get: parsers[type]! }];
-  });
-  const format = picker.text(picker.labelled('format'));
-  const version = picker.getter(picker.labelled('version'), Number);
-  const predicted = predictionGetter(picker);
-
-  const read: RowReader<RunDraft>['read'] = (cells) => {
-    if (isJson(picker) && (format(cells) ?? RUN_FORMAT) !== RUN_FORMAT) return usual.read(cells);
-    if (version(cells)! > RUN_VERSION)
-      throw new FileProblem(`a newer forerun wrote this (version ${version(cells)}); upgrade to read it`);
-    const values = exact.map(({ get }) => get(cells));
-    const hasId = exact.some(({ path }, index) => path[0] === 'id' && values[index] !== undefined);
-    if (!hasId && isSummary(cells, timeColumn)) return 'a row of totals';
-    const timeCell = timeColumn && cells[timeColumn.index];
-    const exactTime =
-      typeof timeCell === 'number' ? timeCell : Number(/^'?(\S+) ms$/.exec(timeCell ?? '')?.[1]);
-    const rest = [...cells];
-    for (const column of [...exact, jobColumn, Number.isFinite(exactTime) ? timeColumn : undefined])
-      if (column) rest[column.index] = undefined;
-    const draft = usual.read(rest);
-    if (typeof draft === 'string') return draft;
-    const run: Record<string, unknown> = {
-      ...draft.run,
-      ...(Number.isFinite(exactTime) && { time: exactTime }),
-    };
-    exact.forEach(({ path: [field, key] }, index) => {
-      const value = values[index];
-      if (value !== undefined)
-        run[field] = key === undefined ? value : { ...(run[field] as object), [key]: value };
-    });
-    const checked = restored('the run', () => checkTuple(run as unknown as RunDraft['run']));
-    return { run: { ...checked, predicted: predicted(cells) } };
+  const { table, options, style } = picker.context;
+  const text = (cell: string | number): string =>
+    table.delimiter ? unguardText(String(cell)) : String(cell);
+  const parsers: Record<string, (cell: string | number) => unknown> = {
+    string: text,
+    number: (cell) => readNumber(cell, style),
+    boolean: (cell) => /^(true|1)$/i.test(String(cell).trim()),
+    object: (cell) => restored(quoted(cell), () => JSON.parse(String(cell) || '[]') as unknown),
   };
-  return { name: picker.getter(jobColumn, (cell) => nameOf(text(cell)), true), read, skipTests: [] };
-}
+  const exact = picker.columns.flatMap(({ index, label }, _, columns): Detail[] => {
+    const path = pathOf(label);
+    const type = path && path[0] !== 'time' && !picker.mapped(path.join('.') as ColumnField) && typeOf(path);
+    if (!type) return [];
+    const get = picker.getter(columns[index], parsers[type]!, type !== 'number');
+    // In JSON an empty value is a value, and in CSV an empty cell is none.
+    const empty = table.delimiter || type === 'number' ? undefined : parsers[type]!('');
+    return [
+      [
+        path,
+        (cells) =>
+          cells[index] !== undefined &&
+          String(cells[index]).trim() === '' &&
+          (table.delimiter || cells[index] === '')
+            ? empty
+            : get(cells),
+      ],
+    ];
+  });
+  const timeColumn = picker.pick('time');
+  const date = picker.instant('time', timeColumn, { mayBeUnset: false });
+  const time: Getter<number> = (cells) => {
+    const cell = timeColumn && cells[timeColumn.index];
+    const exactMs = typeof cell === 'number' ? cell : Number(/^'?(\S+) ms$/.exec(cell ?? '')?.[1]);
+    return Number.isFinite(exactMs) ? exactMs : date(cells);
+  };
+  const foreign = runRowReader(
+    new Picker(
+      picker.columns.map(({ label }) => label),
+      picker.context,
+    ),
+  );
+  const asked = detailsOf(picker).filter(([path]) => !exact.some(([own]) => own.join() === path.join()));
+  const details: Detail[] = [
+    ...asked,
+    ...exact,
+    [['time'], time],
+    [['outcome'], outcomeGetters(picker).status],
+  ];
+  const [format, version] = ['format', 'version'].map((label) => picker.text(picker.labelled(label)));
+  const [predicted, isTotal] = [predictionGetter(picker), picker.totalsTest(timeColumn)];
+  const isForeign = (cells: Cell[]): boolean =>
+    !table.delimiter && (format!(cells) ?? RUN_FORMAT) !== RUN_FORMAT;
 
-function numberOf(cell: string | number, picker: Picker): number {
-  const value = typeof cell === 'number' ? cell : parseNumber(cell, picker.context.style);
-  if (value === undefined) throw new FileProblem(`${quoted(cell)} is not a number`);
-  return value;
+  function read(cells: Cell[]): RunDraft | string {
+    if (isForeign(cells)) return foreign.skip(cells) || foreign.read(cells);
+    if (Number(version!(cells)) > RUN_VERSION)
+      throw new FileProblem(`a newer forerun wrote this (version ${version!(cells)}); upgrade to read it`);
+    const fields = { host: options.host } as RunDraft['run'];
+    addDetails(fields, details, cells);
+    if (fields.id === undefined && isTotal(cells)) return isTotal(cells) as string;
+    const run = restored('the run', () => checkTuple(fields));
+    return { run: { ...run, predicted: predicted(cells) }, plain: run };
+  }
+  return {
+    name: picker.getter(picker.pick('job'), (cell) => nameOf(text(cell)), true),
+    read,
+    skip: () => false,
+  };
 }
 
 function restored<T>(what: string, check: () => T): T {
@@ -125,12 +126,10 @@ function predictionGetter(picker: Picker): Getter<PredictionJSON> {
   const getters = picker.columns.flatMap((column) => {
     const name = /^predicted_(.+)/.exec(snakeCase(column.label.trim()))?.[1];
     const parse = (cell: string | number): unknown =>
-      name === 'format'
-        ? cell
-        : name === 'quantiles'
-          ? String(cell).split(' ').map(Number)
-          : numberOf(cell, picker);
-    return name === undefined ? [] : [{ name, get: picker.getter(column, parse) }];
+      name === 'quantiles' ? String(cell).split(' ').map(Number) : readNumber(cell, picker.context.style);
+    return name === undefined
+      ? []
+      : [{ name, get: picker.getter(column, name === 'format' ? String : parse) }];
   });
   return (cells) => {
     const json: Record<string, unknown> = { format: 'forerun-prediction', version: 1 };

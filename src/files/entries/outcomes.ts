@@ -19,8 +19,8 @@ const WORDS: [RowOutcome, RegExp][] = [
     /^(revoked|skipped|neutral|stale|actionrequired|notbuilt|notexecuted|upstreamfailed|removed|nostatus)$/,
   ],
 ];
-const SLURM_STATES =
-  'completed cancelled failed timeout outofmemory nodefail bootfail deadline preempted pending running requeued suspended';
+/** What `timeout` from coreutils exits with. */
+const TIMEOUT_EXIT = '124';
 const YES = /^(1([.,]0+)?|true|t|yes|y)$/i;
 const NO = /^(0([.,]0+)?|false|f|no|n)$/i;
 const SIGNAL = /^(([1-9]|[1-5]\d|6[0-4])([.,]0+)?|sig[a-z]+\d?|kill|term|segv|abrt)$/i;
@@ -44,16 +44,9 @@ function notAnOutcome(cell: string | number, expected: string): FileProblem {
   );
 }
 
-/** sacct ends a state that is too wide with a plus sign. */
-function wordOf(cell: string | number): string {
+function fromWord(cell: string | number, words = WORDS): RowOutcome | undefined {
   const key = keyOf(String(cell));
-  const isCut = key !== '' && String(cell).endsWith('+');
-  return (isCut && SLURM_STATES.split(' ').find((state) => state.startsWith(key))) || key;
-}
-
-function fromWord(cell: string | number): RowOutcome | undefined {
-  const word = wordOf(cell);
-  return WORDS.find(([, words]) => words.test(word))?.[0];
+  return words.find(([, pattern]) => pattern.test(key))?.[0];
 }
 
 /** A column that answers yes or no. A data frame with gaps writes `1.0`; any other number is a count. */
@@ -66,15 +59,20 @@ function fromFlag(cell: string | number, yes: 'ok' | 'failed'): RowOutcome {
 
 function endingReader(
   { stem, label }: TableColumn,
-  { style }: Context,
+  { style, source }: Context,
 ): (cell: string | number) => RowOutcome {
   if (NAMES.success.includes(stem)) return (cell) => fromFlag(cell, 'ok');
   if (NAMES.failure.includes(stem)) return (cell) => fromFlag(cell, 'failed');
   const note = NAMES.exit.includes(stem)
     ? undefined
     : `Numbers in ${quoted(label.trim())} were read as exit codes, where 0 is success (--column outcome=).`;
+  const own = Object.entries(source?.outcomes ?? {}).filter(([pattern]) => pattern !== '');
+  const words = [
+    ...own.map(([pattern, ending]): (typeof WORDS)[0] => [ending, new RegExp(`^(${pattern})$`)]),
+    ...WORDS,
+  ];
   return (cell) => {
-    const word = fromWord(cell);
+    const word = fromWord(cell, words);
     if (word) return word;
     const ending = fromExitCode(cell);
     if (!ending) throw notAnOutcome(cell, 'an outcome such as ok, failed, killed or timeout');
@@ -92,7 +90,7 @@ export interface OutcomeGetters {
 }
 
 export function outcomeGetters(picker: Picker): OutcomeGetters {
-  const { source, style, options } = picker.context;
+  const { source, options } = picker.context;
   const features = [...(options.signals ?? []), ...(options.labels ?? [])].map((name) =>
     picker.labelled(name),
   );
@@ -113,16 +111,10 @@ export function outcomeGetters(picker: Picker): OutcomeGetters {
   const hasError = says(columns.length === 0 ? NAMES.error : [], ERROR_TEXT);
   const outOfMemory = [
     matches(picker.all('usage.outOfMemory'), (text) => YES.test(text)),
-    matches(columns, (text) => {
-      if (Number(text) !== source?.outOfMemoryExit)
-        return /^o[uo]/i.test(text) && OUT_OF_MEMORY.test(wordOf(text));
-      style.note(`Exit code ${text} was taken as a lack of memory.`);
-      return true;
-    }),
+    matches(columns, (text) => /^o[uo]/i.test(text) && OUT_OF_MEMORY.test(keyOf(text))),
   ];
-  // These programs leave the status empty until a run has ended.
-  const ifSilent =
-    columns.length > 0 && /airflow|github|jenkins/.test(source?.format ?? '') ? 'unfinished' : 'ok';
+  const stopped = matches(columns, (text) => text === TIMEOUT_EXIT);
+  const ifSilent = (columns.length > 0 && source?.outcomes?.['']) || 'ok';
   return {
     status(cells) {
       if (running(cells)) return 'unfinished';
@@ -135,7 +127,7 @@ export function outcomeGetters(picker: Picker): OutcomeGetters {
     },
     cause(cells) {
       if (outOfMemory.some((get) => get(cells))) return 'outOfMemory';
-      if (timedOut(cells)) return 'timeout';
+      if (timedOut(cells) || stopped(cells)) return 'timeout';
       return killed(cells) || signalled(cells) ? 'killed' : hasError(cells) ? 'failed' : undefined;
     },
   };

@@ -1,7 +1,7 @@
+import type { Outcome } from '../../core/run.js';
 import { checkName } from '../../core/checks.js';
-import { type TableColumn, columnOf, keyOf, NAMES, type Role } from '../columns.js';
-import type { KnownSource } from '../known-sources.js';
-import type { ColumnField, ReadOptions } from '../options.js';
+import { type ColumnField, columnOf, keyOf, NAMES, type TableColumn } from '../columns.js';
+import type { FileFormat, ReadOptions } from '../options.js';
 import { ambiguous, listed, FileProblem, quoted } from '../problems.js';
 import type { Cell, Table } from '../tables/table.js';
 import { instantReader, type InstantStyle } from '../values/instant.js';
@@ -11,14 +11,38 @@ import { offsetOf } from '../values/zone.js';
 /** Reads one value from a row's cells. Undefined means not measured. */
 export type Getter<T> = (cells: Cell[]) => T | undefined;
 
+/** How a known program names and fills its columns. Those are written as keys: in lower case, letters and digits only. */
+export interface Dialect {
+  format: FileFormat;
+  /** The columns of each field, the best first. `a+b` combines those that are there, and `*` is the usual names. */
+  columns?: Partial<Record<ColumnField, string>>;
+  /** What stands between the parts of a combined name. */
+  joiner?: string;
+  /** The unit of each column's bare numbers. */
+  units?: Record<string, string>;
+  /** What to remove from each column's cells. */
+  remove?: Record<string, RegExp>;
+  /** The column of each label. */
+  labels?: Record<string, string>;
+  /** Its own words for how a run ended, as patterns of keys. The empty one is for a row that says nothing. */
+  outcomes?: Record<string, Outcome | 'unfinished'>;
+  /** It lets no run last longer. */
+  longestDays?: number;
+  /** The cores that its 100 % of CPU stands for. */
+  cores?: number;
+}
+
 export interface Context {
   table: Table;
-  source?: KnownSource;
+  source?: Dialect;
   options: ReadOptions;
   style: InstantStyle;
 }
 
-const MISSING =
+const NO_WIDTH = /[\u00ad\u200b\u200e\u200f\u2060\ufeff]/g;
+const OTHER_SPACE = /[\u00a0\u2000-\u200a\u202f]/g;
+const TOTAL = /^\s*((grand |sub)?totals?|sum|average|mean|avg|median|count)(:|\s|$)/i;
+export const MISSING =
   /^(|[-–—?]|--|#?n\/?a|nan|nat|null|nil|none|undefined|unknown|none assigned|no data|\\N|<na>)$/i;
 
 /** Finds the columns of one header, and keeps track of those that nothing reads. */
@@ -47,8 +71,8 @@ export class Picker {
   }
 
   /** The columns that the user named for a field. Undefined if they left it to us. */
-  mapped(field: Role): TableColumn[] | undefined {
-    const name = this.#mapping[field as ColumnField];
+  mapped(field: ColumnField): TableColumn[] | undefined {
+    const name = this.#mapping[field];
     if (name === undefined || name === '') return name === '' ? [] : undefined;
     const whole = this.labelled(name);
     return (whole ? [whole] : name.split('+').map((part) => this.labelled(part))).filter(
@@ -71,19 +95,15 @@ export class Picker {
     );
   }
 
-  /** The names to try for a role, the best first. `a+b` stands for several columns together. */
-  namesOf(role: Role): string[] {
-    const own = this.context.source?.columns?.[role]?.split(' ').filter(Boolean);
-    return own?.flatMap((name) => (name === '*' ? NAMES[role] : name)) ?? NAMES[role];
-  }
-
-  /** The user's columns for a role, or else those with the best name. */
-  all(role: Role, names = this.namesOf(role)): TableColumn[] {
+  /** The user's columns for a field, or else those with the best name. `a+b` stands for several columns together. */
+  all(field: ColumnField, usual = NAMES[field]): TableColumn[] {
+    const own = this.context.source?.columns?.[field]?.split(' ').filter(Boolean);
+    const names = own?.flatMap((name) => (name === '*' ? usual : name)) ?? usual;
     const withName = (name: string): TableColumn[] =>
       name.split('+').flatMap((part) => this.columns.filter((column) => column.stem === part));
     const isFree = (column: TableColumn): boolean => !this.#mappedColumns.has(column);
     return (
-      this.mapped(role) ??
+      this.mapped(field) ??
       names.map((name) => withName(name).filter(isFree)).find((found) => found.length > 0) ??
       []
     );
@@ -99,14 +119,31 @@ export class Picker {
     return first;
   }
 
-  /** A name, which a known source may spread over several columns. */
+  /** A name, which a known source may spread over several columns. Names that print alike are one. */
   name(field: 'job' | 'workload' | 'execution'): Getter<string> {
     const { joiner } = this.context.source ?? {};
-    if (joiner === undefined || this.mapped(field)) return this.text(this.pick(field));
-    const parts = this.all(field).map((column) => this.text(column));
+    const columns = joiner === undefined || this.mapped(field) ? [this.pick(field)] : this.all(field);
+    const parts = columns.map((column) => this.text(column));
     return (cells) => {
-      const name = parts.flatMap((get) => get(cells) ?? []).join(joiner);
+      let name = parts.flatMap((get) => get(cells) ?? []).join(joiner);
+      if (/[^ -~]/.test(name)) name = name.replace(NO_WIDTH, '').replace(OTHER_SPACE, ' ').normalize();
       return name === '' ? undefined : nameOf(name);
+    };
+  }
+
+  /** Tells a row of totals. A job or a label may be called "mean", but then its row has a time, or the file has none. */
+  totalsTest(time?: TableColumn, job?: TableColumn): (cells: Cell[]) => string | false {
+    const isText = (column?: TableColumn): boolean =>
+      column === job || this.context.options.labels?.some((name) => this.labelled(name) === column) === true;
+    const isEmpty = (cell: Cell): boolean => String(cell ?? '').trim() === '';
+    return (cells) => {
+      const index = cells.findIndex((cell) => cell !== undefined && cell !== '');
+      if (!TOTAL.test(String(cells[index]))) return false;
+      const other = time ?? job;
+      if (other && other.index !== index && !isEmpty(cells[other.index])) return false;
+      const isName =
+        !time && isText(this.columns[index]) && !/^\s*(grand )?total:?\s*$/i.test(String(cells[index]));
+      return !isName && 'a row of totals';
     };
   }
 
@@ -149,8 +186,6 @@ export class Picker {
         if (!(error instanceof FileProblem)) throw error;
         error.column ??= label.trim();
         error.field ??= this.#fields.get(column);
-        if (this.context.source?.format === 'sacct' && String(cell).endsWith('+'))
-          error.message = `sacct cut ${quoted(cell)} short; export with --parsable2`;
         throw error;
       }
     };
@@ -173,7 +208,7 @@ export class Picker {
   }
 
   instant(
-    field: 'time' | 'end',
+    field: 'time' | 'end' | 'submitted',
     column: TableColumn | undefined,
     { given, mayBeUnset = true }: { given?: number; mayBeUnset?: boolean } = {},
   ): Getter<number> {
@@ -219,10 +254,8 @@ export class Picker {
     return listed(this.columns.map(({ label }) => label.trim()));
   }
 
-  unused(): string[] {
-    return this.columns
-      .filter((column) => !this.#used.has(column) && column.key !== '')
-      .map(({ label }) => label.trim());
+  unused(): TableColumn[] {
+    return this.columns.filter((column) => !this.#used.has(column) && column.key !== '');
   }
 }
 

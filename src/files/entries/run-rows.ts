@@ -1,20 +1,12 @@
 import type { NewRun } from '../../store/types.js';
 import { type TableColumn, NAMES } from '../columns.js';
-import { ambiguous, FileProblem, listed, quoted } from '../problems.js';
+import { ambiguous, listed, quoted } from '../problems.js';
 import type { Cell } from '../tables/table.js';
 import { readDuration } from '../values/amount.js';
 import type { RowReader } from './drafts.js';
 import { outcomeGetters } from './outcomes.js';
-import type { Getter, Picker } from './picker.js';
-import {
-  labelsGetter,
-  limitGetter,
-  overMemoryReader,
-  probeGetter,
-  signalsGetter,
-  sizeGetter,
-  usageReader,
-} from './run-details.js';
+import type { Picker } from './picker.js';
+import { addDetails, detailsOf } from './run-details.js';
 
 /** A run as a row gives it, before it has its job and its id. */
 export interface RunDraft {
@@ -25,15 +17,16 @@ export interface RunDraft {
    * What its id is made from, where that differs from the run. These are the row's plain values, before a signal, a
    * step or a source's conventions are considered, so that a better reading of a row does not make it another run.
    */
-  plain?: Pick<NewRun, 'seconds' | 'outcome' | 'host'>;
+  plain: Pick<NewRun, 'seconds' | 'outcome' | 'host'>;
 }
 
-const SUMMARY = /^\s*((grand |sub)?totals?|sum|average|mean|avg|median|count)\b/i;
+export const UNFINISHED = 'not run, or not finished';
 const DAY_SECONDS = 86_400;
 const LONGEST_DAYS = 365;
 /** A bare run time this many times the span from start to end is in a smaller unit than seconds. */
 const WRONG_UNIT_RATIO = 100;
-const UNFINISHED = 'not run, or not finished';
+/** A run that is stopped at its limit ends about this near to it: a limit may count from earlier, and a kill takes time. */
+const AT_LIMIT = { from: 0.99, to: 1.05, graceSeconds: 60 };
 
 export function holdsRuns(picker: Picker): boolean {
   if (picker.all('seconds').length > 0) return true;
@@ -41,7 +34,7 @@ export function holdsRuns(picker: Picker): boolean {
 }
 
 function durationColumn(picker: Picker): TableColumn | undefined {
-  const isOpen = !picker.mapped('seconds') && !picker.context.source?.columns?.seconds;
+  const isOpen = !picker.mapped('seconds') && picker.context.source?.columns?.seconds === undefined;
   const found = isOpen ? picker.named(NAMES.seconds) : [];
   if (found.length > 1 && !['seconds', 'tapp'].includes(found[0]!.key))
     throw ambiguous(
@@ -50,37 +43,7 @@ function durationColumn(picker: Picker): TableColumn | undefined {
   return picker.pick('seconds');
 }
 
-/** Stops a file whose bare run times are far longer than its runs lasted, as milliseconds are. One row tells. */
-function unitCheck(
-  picker: Picker,
-  column: TableColumn,
-  start: Getter<number>,
-): (cells: Cell[], seconds: number) => void {
-  const endColumn = picker.pick('end');
-  const end = picker.instant('end', endColumn);
-  let settled = endColumn === undefined;
-  return (cells, seconds) => {
-    if (settled) return;
-    let span = NaN;
-    try {
-      span = ((end(cells) ?? NaN) - (start(cells) ?? NaN)) / 1000;
-    } catch (error) {
-      if (!(error instanceof FileProblem)) throw error;
-      // The import does not need the end, so one that cannot be read is no fault.
-      settled = true;
-    }
-    if (!(span >= 1)) return;
-    settled = true;
-    if (seconds <= WRONG_UNIT_RATIO * span) return;
-    const problem = ambiguous(
-      `${seconds} cannot be seconds, since the run ended after ${span} s; give the unit, as in --unit seconds=ms`,
-    );
-    throw Object.assign(problem, { column: column.label.trim() });
-  };
-}
-
-/** The runs of an `exported` file were in a store, so none of them is implausible. */
-export function runRowReader(picker: Picker, { exported = false } = {}): RowReader<RunDraft> {
+export function runRowReader(picker: Picker): RowReader<RunDraft> {
   const { source, style, options } = picker.context;
   const column = durationColumn(picker);
   const factor = picker.factor('seconds', column) ?? (column?.key === 'seconds' ? 1 : undefined);
@@ -95,95 +58,94 @@ export function runRowReader(picker: Picker, { exported = false } = {}): RowRead
       );
     return readDuration(cell, factor, style);
   });
-  const timeColumn = picker.pick('time');
-  const endColumn = timeColumn && column ? undefined : picker.pick('end');
-  if (endColumn?.key === 'updatedat' && !picker.mapped('end'))
-    style.note("A run's last update was taken as its end.");
-  const start = picker.instant('time', timeColumn, { mayBeUnset: !exported });
-  const end = picker.instant('end', endColumn);
-  const checkUnit =
-    column && timeColumn && factor === undefined ? unitCheck(picker, column, start) : undefined;
-  const [jobColumn, idColumn, hostColumn] = [picker.pick('job'), picker.pick('id'), picker.pick('host')];
-  const plainHost =
-    NAMES.host.includes(hostColumn?.stem ?? '') || picker.mapped('host') ? hostColumn : undefined;
-  const [job, id, host] = [picker.name('job'), picker.text(idColumn), picker.text(hostColumn)];
-  const writtenHost = picker.text(plainHost && { ...plainHost, remove: undefined });
+  const [timeColumn, endColumn, submittedColumn] = [
+    picker.pick('time'),
+    picker.pick('end'),
+    picker.pick('submitted'),
+  ];
+  const start = picker.instant('time', timeColumn);
+  // Beside a start and a run time, the end serves only to check the run time's unit, which one row does.
+  const needsEnd = !timeColumn || !column;
+  let checksUnit = !needsEnd && factor === undefined;
+  const anyEnd = picker.instant('end', needsEnd || checksUnit ? endColumn : undefined);
+  const end = needsEnd ? anyEnd : picker.lenient(anyEnd);
+  const submitted = picker.lenient(
+    picker.instant('submitted', submittedColumn === timeColumn ? undefined : submittedColumn, {
+      mayBeUnset: false,
+    }),
+  );
+  const [jobColumn, idColumn] = [picker.pick('job'), picker.pick('id')];
+  const [job, id] = [picker.name('job'), picker.text(idColumn)];
   const keepsId = idColumn?.key === 'id' || picker.mapped('id') !== undefined;
   const { status, cause } = outcomeGetters(picker);
-  const [size, probe, signals] = [sizeGetter(picker), probeGetter(picker), signalsGetter(picker)];
-  const [labels, limit, usage] = [labelsGetter(picker), limitGetter(picker), usageReader(picker)];
-  const execution = picker.lenient(picker.name('execution'));
-  const longest = exported ? Infinity : DAY_SECONDS * (source?.longestDays ?? LONGEST_DAYS);
-  const overMemory = overMemoryReader(picker);
-  const slurm = source?.format === 'sacct';
+  const details = detailsOf(picker);
+  const isTotal = picker.totalsTest(timeColumn ?? endColumn, jobColumn);
+  const longest = DAY_SECONDS * (source?.longestDays ?? LONGEST_DAYS);
 
-  function read(cells: Cell[], steps: Cell[][] = []): RunDraft | string {
-    const ending = status(cells)!;
-    if (ending === 'unfinished') return UNFINISHED;
-    const [started, ended] = [start(cells), end(cells)];
-    if (slurm && timeColumn && started === undefined) return UNFINISHED;
+  function secondsOf(cells: Cell[], stated?: number): { time?: number; seconds?: number } {
+    const started = start(cells);
+    let ended = needsEnd || checksUnit ? end(cells) : undefined;
+    // A run that seems to end before it began, in the hour that repeats, ended when the clock showed that time again.
+    if (ended! < started!) ended = style.repeated.get(ended!) ?? ended;
     const span = started === undefined || ended === undefined ? undefined : (ended - started) / 1000;
-    const seconds = duration(cells) ?? span;
+    if (checksUnit && span! >= 1 && stated! > WRONG_UNIT_RATIO * span!) {
+      const problem = `${stated} cannot be seconds, since the run ended after ${span} s; give the unit, as in --unit seconds=ms`;
+      throw Object.assign(ambiguous(problem), { column: column!.label.trim() });
+    }
+    checksUnit &&= !(span! >= 1);
+    const seconds = stated ?? span;
+    return {
+      time: started ?? (needsEnd ? ended && ended - Math.round(1000 * seconds!) : undefined),
+      seconds,
+    };
+  }
+
+  function read(cells: Cell[]): RunDraft | string {
+    const [ending, stated] = [status(cells) as NewRun['outcome'], duration(cells)];
+    const { time, seconds } =
+      column && !stated && (stated === undefined || ending === 'ok')
+        ? { seconds: stated }
+        : secondsOf(cells, stated);
     if (seconds === undefined) return 'no run time';
-    checkUnit?.(cells, seconds);
     if (seconds < 0) return 'a negative run time';
     if (seconds > longest)
       return `a run time of more than ${longest / DAY_SECONDS} days${factor === undefined && column ? ', if it is in seconds (--unit)' : ''}`;
     if (seconds === 0 && ending === 'ok') return 'a run time of zero';
-    const outOfMemory =
-      ending !== 'timeout' &&
-      ([cells, ...steps].some((row) => cause(row) === 'outOfMemory') || overMemory(cells, steps));
-    const died = ending === 'timeout' ? undefined : cause(cells);
     const sourceId = id(cells);
     const run: NewRun = {
       // A number is mostly a row's number, which the next export gives to another run.
       id: keepsId && sourceId !== undefined && !/^[\d.,]+$/.test(sourceId) ? sourceId : undefined,
-      time: started ?? (ended === undefined ? undefined : ended - Math.round(1000 * seconds)),
-      host: host(cells) ?? options.host,
+      time,
+      host: options.host,
       seconds,
-      outcome: outOfMemory || died === 'outOfMemory' ? 'killed' : (died ?? ending),
-      size: size(cells),
-      probe: probe(cells),
-      signals: signals(cells),
-      labels: labels(cells),
-      limitSeconds: limit(cells),
-      execution: execution(cells),
-      usage: usage(cells, steps, seconds, outOfMemory),
+      outcome: ending,
     };
-    if (!exported && jobColumn && job(cells) === undefined)
+    addDetails(run, details, cells);
+    const queued = run.queuedSeconds ?? (time! - submitted(cells)!) / 1000;
+    run.queuedSeconds = queued >= 0 && queued <= longest ? queued : undefined;
+    const died = ending === 'timeout' ? undefined : cause(cells);
+    if (died === 'outOfMemory') endForMemory(run);
+    else run.outcome = (died ?? ending) !== 'ok' && isAtLimit(run) ? 'timeout' : (died ?? ending);
+    if (jobColumn && job(cells) === undefined)
       style.note('Runs without a job are named after the file, or by --job.');
-    if (slurm && job(cells)?.endsWith('+'))
-      style.note('sacct cut some job names short; export with --parsable2 to keep them whole.');
-    const plainSeconds = isSourcesMs && source.format === 'jenkins' ? Math.round(1000 * seconds) : seconds;
-    const plain = { seconds: plainSeconds, outcome: ending, host: writtenHost(cells) ?? options.host };
+    const plain = { seconds, outcome: ending, host: run.host };
     return { run, plain, sourceId: idColumn?.key === 'id' ? undefined : sourceId };
   }
 
-  return {
-    name: job,
-    read: (cells, steps) =>
-      isSummary(cells, timeColumn ?? endColumn, jobColumn) ? 'a row of totals' : read(cells, steps),
-    skipTests: [
-      (cells) => isSummary(cells, timeColumn ?? endColumn, jobColumn) && 'a row of totals',
-      (cells) => status(cells) === 'unfinished' && UNFINISHED,
-      (cells) =>
-        cells.length === picker.columns.length &&
-        !endColumn &&
-        duration(cells) === undefined &&
-        'no run time',
-      (cells) =>
-        cells.length === picker.columns.length &&
-        duration(cells) === 0 &&
-        status(cells) === 'ok' &&
-        'a run time of zero',
-    ],
-  };
+  const skip = (cells: Cell[]): string | false =>
+    isTotal(cells) || (status(cells) === 'unfinished' && UNFINISHED);
+  return { name: job, skip, read };
 }
 
-/** A job may be called "sum", but then its row has a time, or the file has none. */
-export function isSummary(cells: Cell[], time?: TableColumn, name?: TableColumn): boolean {
-  const index = cells.findIndex((cell) => cell !== undefined && cell !== '');
-  if (typeof cells[index] !== 'string' || !SUMMARY.test(cells[index])) return false;
-  if (time) return index === time.index || String(cells[time.index] ?? '').trim() === '';
-  return index !== name?.index || /^(grand )?total:?$/i.test(cells[index].trim());
+function isAtLimit({ seconds, limitSeconds = NaN }: NewRun): boolean {
+  return (
+    seconds >= AT_LIMIT.from * limitSeconds && seconds <= AT_LIMIT.to * limitSeconds + AT_LIMIT.graceSeconds
+  );
+}
+
+/** Marks a run as killed for lack of memory. Samples can miss a peak, and it needed at least what it was allowed. */
+export function endForMemory(run: NewRun, limitBytes = 0): void {
+  const peakMemory = Math.max(run.usage?.peakMemory ?? 0, limitBytes);
+  run.outcome = 'killed';
+  run.usage = { ...run.usage, ...(peakMemory > 0 && { peakMemory }), outOfMemory: true };
 }

@@ -2,15 +2,18 @@ import { type Sample, SAMPLE_FIELDS } from '../../core/sample.js';
 import { type TableColumn, NAMES } from '../columns.js';
 import { ambiguous, listed, FileProblem, quoted } from '../problems.js';
 import type { UsageField } from '../tables/series.js';
-import type { Cell } from '../tables/table.js';
 import { PERCENT, readAmount, unitFactor } from '../values/amount.js';
 import type { RowReader } from './drafts.js';
 import type { Getter, Picker } from './picker.js';
-import { isSummary } from './run-rows.js';
 
-/** What docker shows as the memory of a container that has stopped. */
-const STOPPED = /^0 ?B \/ 0 ?B$/;
-const DECIMAL_PREFIXES = ' KMGT';
+/** A sample as a row gives it. */
+export interface UsageDraft {
+  sample: Sample;
+  /** The names in the columns that are not read, which may tell workloads apart. Absent if there are no such columns. */
+  otherNames?: string;
+}
+
+const ID_COLUMN = /(id|name|number|index|rank)$/;
 
 function columnsOf(picker: Picker, field: UsageField): TableColumn[] {
   if (picker.mapped(field) ?? picker.context.source?.columns?.[field]) return picker.all(field);
@@ -31,7 +34,7 @@ export function holdsUsage(picker: Picker): boolean {
   return SAMPLE_FIELDS.some((field) => columnsOf(picker, field).length > 0);
 }
 
-export function usageRowReader(picker: Picker): RowReader<Sample> {
+export function usageRowReader(picker: Picker): RowReader<UsageDraft> {
   const { table, source, options, style } = picker.context;
   const timeColumn = picker.pick('time', [...NAMES.time, ...NAMES.end, 'seconds']);
   if (!timeColumn && options.stepSeconds === undefined)
@@ -40,25 +43,11 @@ export function usageRowReader(picker: Picker): RowReader<Sample> {
     );
   const time = picker.instant('time', timeColumn, table.mapped ? { given: 1e-3, mayBeUnset: false } : {});
   const name = picker.name('workload');
-  // In pidstat's rows, which have a command, this column tells where the process ran.
-  const perProcessor = source?.format === 'sadf' && !picker.labelled('Command');
-  const processor = picker.getter(
-    perProcessor ? (picker.labelled('CPU') ?? picker.labelled('NODE')) : undefined,
-    String,
-  );
-  const memory = picker.getter(source?.format === 'docker' ? picker.all('memory')[0] : undefined, String);
-  const ioRate = ioRateGetter(picker);
-  const skipTests: RowReader<Sample>['skipTests'] = [
-    (cells) => isSummary(cells, timeColumn) && 'a row of totals',
-    (cells) => /^\d+([.,]0+)?$/.test(processor(cells) ?? 'all') && 'a single processor',
-    (cells) =>
-      source?.format === 'docker' && STOPPED.test(memory(cells) ?? '') && 'a container that is not running',
-  ];
   const getters = SAMPLE_FIELDS.map((field) => ({ field, get: useGetter(picker, field) }));
+  const unused = source ? [] : picker.unused();
   const counts = new Map<string | undefined, number>();
 
-  const read: RowReader<Sample>['read'] = (cells, parts = []) => {
-    for (const skipTest of skipTests) if (skipTest(cells)) return skipTest(cells) as string;
+  const read: RowReader<UsageDraft>['read'] = (cells, parts = []) => {
     const use: Omit<Sample, 'time'> = {};
     for (const { field, get } of getters) {
       const value = get(cells);
@@ -74,40 +63,13 @@ export function usageRowReader(picker: Picker): RowReader<Sample> {
     at ??= time(cells);
     if (at === undefined)
       throw Object.assign(new FileProblem('the time is missing'), { column: timeColumn!.label });
-    const io = use.io ?? ioRate(cells, name, at);
-    return { time: at, ...use, ...(io !== undefined && { io }) };
+    const names = unused.filter(
+      ({ key, index }) => ID_COLUMN.test(key) || /^\s*[^\s\d.+-]/.test(String(cells[index])),
+    );
+    const otherNames = unused.length === 0 ? undefined : names.map(({ index }) => cells[index]).join();
+    return { sample: { time: at, ...use }, otherNames };
   };
-  return { name, read, skipTests };
-}
-
-/** Docker tells the bytes read and written so far, as `4.1MB / 13kB`, in powers of 1000. Two rows give a rate. */
-function ioRateGetter(
-  picker: Picker,
-): (cells: Cell[], name: Getter<string>, time: number) => number | undefined {
-  const total = picker.getter(picker.mapped('io') ? undefined : picker.all('ioTotals')[0], (cell) =>
-    [
-      ...String(cell)
-        .toUpperCase()
-        .matchAll(/([\d.,E+]+) ?([KMGT]?)B/g),
-    ].reduce(
-      (sum, [, amount, prefix]) =>
-        sum + Number(amount!.replace(',', '.')) * 1000 ** DECIMAL_PREFIXES.indexOf(prefix || ' '),
-      0,
-    ),
-  );
-  const latest = new Map<string | undefined, { time: number; bytes: number; rate?: number }>();
-  return (cells, name, time) => {
-    const bytes = total(cells);
-    if (bytes === undefined) return undefined;
-    const before = latest.get(name(cells));
-    if (before?.time === time) return before.rate;
-    const rate =
-      before && time > before.time && bytes >= before.bytes
-        ? (1000 * (bytes - before.bytes)) / (time - before.time)
-        : undefined;
-    latest.set(name(cells), { time, bytes, rate });
-    return rate;
-  };
+  return { name, read, skip: picker.totalsTest(timeColumn) };
 }
 
 /** A sum of columns is unknown when any of them is. */
@@ -118,11 +80,10 @@ function useGetter(picker: Picker, field: UsageField): Getter<number> {
   let inPercent = false;
   const parts = columnsOf(picker, field).map((column) => {
     const stated = picker.factor(field, column);
-    const factor = stated ?? 1;
     const mayBePercent = field === 'cpu' && stated === undefined && !table.mapped;
     const note = `${quoted(column.label.trim())} was read as cores (--unit cpu=%).`;
     return picker.getter(column, (cell) => {
-      const quantity = readAmount(cell, field, factor, style);
+      const quantity = readAmount(cell, field, stated ?? 1, style);
       inPercent = quantity.factor === PERCENT;
       if (mayBePercent && quantity.factor === 1) style.note(note);
       return quantity.value;
@@ -136,11 +97,10 @@ function useGetter(picker: Picker, field: UsageField): Getter<number> {
       total = (total ?? 0) + value;
     }
     if (total === undefined || !inPercent) return total;
-    const count = field === 'cpu' ? (options.cores ?? cores(cells)) : undefined;
+    const count = field === 'cpu' ? (options.cores ?? cores(cells) ?? source?.cores) : undefined;
     if (coresColumn && count === undefined) return undefined;
     if (field !== 'cpu') style.note(`${field} is in percent and was kept as a share from 0 to 1.`);
-    else if (count === undefined && source?.format !== 'docker')
-      style.note('100 % of CPU was taken as one core (--cores).');
+    else if (count === undefined) style.note('100 % of CPU was taken as one core (--cores).');
     return total * (count ?? 1);
   };
 }

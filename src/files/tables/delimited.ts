@@ -1,10 +1,8 @@
 import { type CsvError, parse } from 'csv-parse';
-import { keyOf } from '../columns.js';
-import { sourceWith } from '../known-sources.js';
 import { FileProblem } from '../problems.js';
 import type { TextFile } from '../text-file.js';
-import { type TextLayout, splitLine } from './layout.js';
-import { LINE_END, lineBatches } from './lines.js';
+import { type TextLayout, startsAlike } from './layout.js';
+import { LINE_END, lineBatches, splitLine } from './lines.js';
 import { LONGEST_LINE, type TableRow, type Table } from './table.js';
 
 type Records = AsyncIterable<{ line: number; cells: string[] }[]>;
@@ -32,7 +30,6 @@ export function delimitedTable(file: TextFile, layout: TextLayout): Table {
 
 function rowMaker(first: string[]): (line: number, cells: string[]) => TableRow | undefined {
   let header = first;
-  const isSadf = sourceWith(first.map(keyOf))?.format === 'sadf';
   const widthOf = (cells: string[]): number => 1 + cells.findLastIndex((cell) => cell.trim() !== '');
   const same = (cell: string, index: number): boolean =>
     cell.trim().toLowerCase() === (header[index] ?? '').trim().toLowerCase();
@@ -43,14 +40,12 @@ function rowMaker(first: string[]): (line: number, cells: string[]) => TableRow 
     const start = cells[0]!.trim();
     if (RULE.test(start) && cells.every((cell) => RULE.test(cell))) return undefined;
     if (filled === width && cells.every(same)) return undefined;
-    if (isSadf && keyOf(start) === 'hostname') {
-      header = cells;
-      width = filled;
+    if (same(start, 0) && startsAlike(cells, header)) {
+      [header, width] = [cells, filled];
       return undefined;
     }
     const row: TableRow = { line, header, cells };
-    if (isSadf && cells[1]?.trim() === '-1') row.skip = 'a restart or comment';
-    else if (start.startsWith('#') && (filled === 1 || cells.length < width || filled > header.length))
+    if (start.startsWith('#') && (filled === 1 || cells.length < width || filled > header.length))
       row.skip = 'a comment';
     else if (filled === 1 && width > 1 && /\p{L}.*\s|^\p{L}+$|^\(\d+ rows?\)$/u.test(start))
       row.skip = 'a line of text';

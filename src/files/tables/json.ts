@@ -1,37 +1,13 @@
 import { messageOf } from '../../core/errors.js';
-import { keyOf } from '../columns.js';
-import { sourceWith } from '../known-sources.js';
-import { FileProblem } from '../problems.js';
-import type { TextFile } from '../text-file.js';
-import { lineBatches } from './lines.js';
-import { type Cell, MOST_COLUMNS, type TableRow, type Table } from './table.js';
+import { type Cell, MOST_COLUMNS, NESTED, type TableRow } from './table.js';
 
 export type JsonObject = Record<string, unknown>;
 
-/** How many records are looked at to tell what a file holds. */
-const SAMPLE_RECORDS = 200;
 const DEEPEST = 3;
-const DEEPEST_WRAPPING = 8;
 const MOST_HEADERS = 1000;
-/** The lists in which known programs wrap their records, and the fields that a record takes from its wrapper. */
-const LISTS: Record<string, Record<string, string[]>> = {
-  allBuilds: { job: ['fullName', 'name'] },
-  builds: { job: ['fullName', 'name'] },
-  lastBuild: { job: ['fullName', 'name'] },
-  jobs: { workflowName: ['workflowName'], execution: ['databaseId'], headBranch: ['headBranch'] },
-  workflow_runs: {},
-  check_runs: {},
-  task_instances: {},
-  dag_runs: {},
-};
-const WRAPS = new RegExp(`^\\s*\\[|"(${Object.keys(LISTS).join('|')})"`);
 
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
-export function isComment(line: string): boolean {
-  return /^\s*(#|\/\/|```|$)/.test(line);
 }
 
 /** Python writes NaN for what is unknown, which JSON does not allow. */
@@ -60,37 +36,28 @@ export function parseJsonValues(text: string): unknown[] {
   }
 }
 
-/** The records of a known program, out of the pages and folders around them. Undefined if there are none. */
-export function knownRecords(value: unknown, depth = 0): unknown[] | undefined {
-  if (depth > DEEPEST_WRAPPING) return undefined;
-  if (Array.isArray(value)) {
-    const found = value.map((item) => knownRecords(item, depth + 1));
-    return found.some(Boolean)
-      ? found.flatMap((records, index) => records ?? [value[index] as unknown])
-      : undefined;
-  }
-  if (!isObject(value)) return undefined;
-  for (const [list, inherited] of Object.entries(LISTS)) {
-    const records = knownRecords(value[list], depth + 1);
-    const own = Object.entries(inherited).map(([name, from]) => [
-      name,
-      from.map((each) => value[each]).find(Boolean),
-    ]);
-    const shared = Object.fromEntries(own.filter(([, field]) => field !== undefined)) as JsonObject;
-    if (records) return records.map((record) => ({ ...shared, ...(record as object) }));
-  }
-  return sourceWith(Object.keys(value).map(keyOf), true) && [value];
-}
-
 export function notJson(error: unknown): string {
   return `it is not valid JSON (${messageOf(error).replace(/\s+/g, ' ')})`;
 }
 
-/** A property, whatever the letter case of its name. */
-export function property(object: unknown, name: string): unknown {
+/** The value at a path such as `status.startTime`, whatever the letter case and underscores of its names. */
+export function property(object: unknown, path: string): unknown {
   if (!isObject(object)) return undefined;
-  const key = Object.keys(object).find((each) => each.replaceAll('_', '').toLowerCase() === name);
-  return key === undefined ? undefined : object[key];
+  const plain = (name: string): string => name.replaceAll('_', '').toLowerCase();
+  const wanted = `${plain(path)}.`;
+  const key = Object.keys(object).find((each) => wanted.startsWith(`${plain(each)}.`));
+  if (key === undefined) return undefined;
+  const rest = wanted.slice(plain(key).length + 1, -1);
+  return rest === '' ? object[key] : property(object[key], rest);
+}
+
+export function textAt(object: unknown, path: string): string | undefined {
+  return cellOf(property(object, path))?.toString() || undefined;
+}
+
+export function listAt(object: unknown, path: string): unknown[] {
+  const value = property(object, path);
+  return Array.isArray(value) ? value : [];
 }
 
 export function cellOf(value: unknown): Cell {
@@ -98,11 +65,11 @@ export function cellOf(value: unknown): Cell {
   if (value === null || value === undefined) return undefined;
   const flat = Array.isArray(value) && value.every((item) => typeof item !== 'object');
   if (Array.isArray(value) && Array.isArray(value[0])) return JSON.stringify(value);
-  return flat ? value.join(' ') : typeof value === 'boolean' ? String(value) : '(nested)';
+  return flat ? value.join(' ') : typeof value === 'boolean' ? String(value) : NESTED;
 }
 
 /** Turns records into rows, in which `{ probe: { cpu } }` is the column `probe.cpu`. */
-function rowMaker(): (record: unknown, line: number) => TableRow {
+export function rowMaker(): (record: unknown, line: number) => TableRow {
   const headers = new Map<string, string[]>();
   return (record, line) => {
     const names: string[] = [];
@@ -122,58 +89,4 @@ function rowMaker(): (record: unknown, line: number) => TableRow {
     if (!headers.has(key)) headers.set(key, names);
     return { line, header: headers.get(key)!, cells };
   };
-}
-
-function columnsOf(rows: TableRow[]): string[] {
-  return [...new Set(rows.slice(0, SAMPLE_RECORDS).flatMap((row) => row.header))];
-}
-
-export function recordTable(records: unknown[], format: Table['format'] = 'json'): Table {
-  function* rows(): Iterable<TableRow[]> {
-    const toRow = rowMaker();
-    for (let from = 0; from < records.length; from += SAMPLE_RECORDS)
-      yield records
-        .slice(from, from + SAMPLE_RECORDS)
-        .map((record, index) => toRow(record, from + index + 1));
-  }
-  const [first = []] = rows();
-  return { format, header: columnsOf(first), place: 'record', rows };
-}
-
-export async function jsonLinesTable(file: TextFile): Promise<Table> {
-  async function* rows(): AsyncIterable<TableRow[]> {
-    const toRow = rowMaker();
-    const read = (text: string, line: number): TableRow[] => {
-      try {
-        const rows: TableRow[] = [];
-        for (const value of parseJsonValues(text.trim().replace(/,$/, '')))
-          for (const record of (WRAPS.test(text) && knownRecords(value)) || [value])
-            rows.push(toRow(record, line));
-        return rows;
-      } catch (error) {
-        return [{ line, header: [], cells: [], fault: notJson(error) }];
-      }
-    };
-    for await (const { first, lines } of lineBatches(file))
-      yield lines.flatMap((text, index) => (isComment(text) ? [] : read(text, first + index)));
-  }
-  const sample: TableRow[] = [];
-  for await (const batch of rows())
-    if (sample.push(...batch.slice(0, SAMPLE_RECORDS)) >= SAMPLE_RECORDS) break;
-  return { format: 'jsonl', header: columnsOf(sample), place: 'line', rows };
-}
-
-/** `hyperfine --export-json`: a job for each command. */
-export function hyperfineTable(results: unknown[]): Table {
-  const records = results.flatMap((result, index) => {
-    const [times, codes] = [property(result, 'times'), property(result, 'exitcodes')];
-    if (!Array.isArray(times)) throw new FileProblem(`result ${index + 1} has no "times"`);
-    return times.map((seconds: unknown, run) => ({
-      job: property(result, 'command'),
-      seconds,
-      // A run that a signal ended has null for its code.
-      outcome: !Array.isArray(codes) || run >= codes.length ? 'ok' : ((codes[run] as unknown) ?? 'killed'),
-    }));
-  });
-  return recordTable(records, 'hyperfine');
 }

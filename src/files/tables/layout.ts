@@ -1,6 +1,7 @@
-import { parse } from 'csv-parse/sync';
-import { columnOf, isKnownName, keyOf, LONGEST_LABEL } from '../columns.js';
+import { columnOf, keyOf, KNOWN_NAMES, LONGEST_LABEL } from '../columns.js';
 import type { ReadOptions } from '../options.js';
+import { SIGN_KEYS } from './known.js';
+import { splitLine } from './lines.js';
 import { MOST_COLUMNS } from './table.js';
 
 /** Where a text table's header stands and what separates its columns. */
@@ -24,25 +25,6 @@ const NONE = '\x1f';
 /** What a line gains or loses as a header, besides a point for each known name. Figures mark a title or data. */
 const SCORES = { even: 0.5, perColumn: 1e-5, figures: -0.75, spaces: -0.1 };
 const FIGURES = /^"?[\s\d.:/+TZ-]*\d[\sZ]*"?$/;
-const SLURM_HEADINGS =
-  'JobID JobName State Start Elapsed ElapsedRaw ExitCode NodeList Timelimit TimelimitRaw Partition Account MaxRSS TotalCPU ReqMem'.split(
-    ' ',
-  );
-
-export function splitLine(
-  line: string,
-  { delimiter, starts }: Pick<TextLayout, 'delimiter' | 'starts'>,
-): string[] {
-  if (starts) return starts.map((start, index) => line.slice(start, starts[index + 1]).trim());
-  if (delimiter === ' ')
-    return line.match(/"[^"]*"|\S+/g)?.map((cell) => cell.replace(/^"(.*)"$/, '$1')) ?? [];
-  try {
-    const options = { delimiter, relax_quotes: true, ltrim: delimiter !== '\t' };
-    return parse(line, options)[0] ?? [];
-  } catch {
-    return line.split(delimiter);
-  }
-}
 
 /**
  * Tries each delimiter on each of the first lines. The header is the line with the most known names, preferably as
@@ -78,7 +60,7 @@ export function findLayout(lines: string[], options: ReadOptions): TextLayout | 
       ? [...next!.matchAll(/-+/g)].map((dashes) => dashes.index)
       : undefined;
     for (const delimiter of starts ? [' '] : delimiters) {
-      const header = splitLine(text, { delimiter, starts }).map(starts ? uncut : String);
+      const header = splitLine(text, { delimiter, starts });
       const single = header.length === 1;
       const even = next === undefined || splitLine(next, { delimiter, starts }).length === header.length;
       // Any sentence splits at spaces, so that counts only where the row below agrees and nothing else separates.
@@ -93,19 +75,26 @@ export function findLayout(lines: string[], options: ReadOptions): TextLayout | 
         best = { headerLine: number, header, delimiter: single ? NONE : delimiter, starts, score };
     }
   });
-  return best;
+  // In a file of sections, the best header need not be the first.
+  const first = best && filled.find(({ text }) => startsAlike(splitLine(text, best!), best!.header));
+  return first ? { ...best!, headerLine: first.number, header: splitLine(first.text, best!) } : best;
 }
 
-/** sacct cuts a heading to the width of its column. */
-function uncut(label: string): string {
-  const isCut = label.length >= 4 && !SLURM_HEADINGS.includes(label) && label !== 'Time';
-  return (isCut && SLURM_HEADINGS.find((heading) => heading.startsWith(label))) || label;
+/** Whether a line is the header of another section: one that begins with the same two columns. */
+export function startsAlike(cells: string[], header: string[]): boolean {
+  const isSame = (index: number): boolean =>
+    keyOf(header[index] ?? '') !== '' && keyOf(cells[index] ?? '') === keyOf(header[index]!);
+  return isSame(0) && isSame(1);
 }
 
 function knownNames(header: string[], wanted: Set<string>): number {
   const labels = header.slice(0, MOST_COLUMNS).map((label) => label.slice(0, LONGEST_LABEL));
-  const named = labels.filter((label) => wanted.has(keyOf(label)) || isKnownName(label));
-  return new Set(named.map((label) => columnOf(label).stem)).size;
+  const named = labels
+    .map(columnOf)
+    .filter(
+      ({ key, stem }) => wanted.has(key) || KNOWN_NAMES.has(stem) || (key.length > 1 && SIGN_KEYS.has(key)),
+    );
+  return new Set(named.map(({ stem }) => stem)).size;
 }
 
 /** Joins the lines of a record whose quoted cells are wrapped, and gives it the number of the last. */

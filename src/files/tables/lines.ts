@@ -1,10 +1,27 @@
 import { stripVTControlCharacters } from 'node:util';
+import { parse } from 'csv-parse/sync';
 import { FileProblem } from '../problems.js';
 import type { TextFile } from '../text-file.js';
 import { LONGEST_LINE, type TableRow, type Table } from './table.js';
 
 export const LINE_END = /\r\n|\n|\r/;
 const LEADING_TIME = /^\s*\[?(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.:+Z-]*)\]?[\s,;]+/;
+
+/** A space stands for any run of white space, and `starts` gives columns of fixed width. */
+export function splitLine(
+  line: string,
+  { delimiter, starts }: { delimiter: string; starts?: number[] },
+): string[] {
+  if (starts) return starts.map((start, index) => line.slice(start, starts[index + 1]).trim());
+  if (delimiter === ' ')
+    return line.match(/"[^"]*"|\S+/g)?.map((cell) => cell.replace(/^"(.*)"$/, '$1')) ?? [];
+  try {
+    const options = { delimiter, relax_quotes: true, ltrim: delimiter !== '\t' };
+    return parse(line, options)[0] ?? [];
+  } catch {
+    return line.split(delimiter);
+  }
+}
 
 export function lineTooLong(): FileProblem {
   return new FileProblem(`it is longer than the limit of ${LONGEST_LINE} characters`, 'LIMIT_EXCEEDED');
@@ -48,11 +65,11 @@ export function lineTable(
   newParser: () => LineParser,
 ): Table {
   async function* rows(): AsyncIterable<TableRow[]> {
-    const parse = newParser();
+    const parseLine = newParser();
     for await (const { first, lines } of lineBatches(file))
       yield lines.flatMap((text, index) => {
         try {
-          const row = /[^\s,;]/.test(text) ? parse(text) : undefined;
+          const row = /[^\s,;]/.test(text) ? parseLine(text) : undefined;
           return row ? [{ line: first + index, header: table.header, cells: [], ...row }] : [];
         } catch (error) {
           throw error instanceof FileProblem ? error.at(file.name, `line ${first + index}`) : error;

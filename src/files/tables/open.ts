@@ -1,77 +1,114 @@
 import { stripVTControlCharacters } from 'node:util';
 import { messageOf } from '../../core/errors.js';
 import type { ReadOptions } from '../options.js';
-import { FileProblem, quoted } from '../problems.js';
+import { FileProblem } from '../problems.js';
+import type { Source } from '../sources/source.js';
 import type { TextFile } from '../text-file.js';
 import type { InstantStyle } from '../values/instant.js';
-import { cloudWatchTable, isCloudWatch } from './cloudwatch.js';
 import { delimitedTable } from './delimited.js';
-import { dockerStatsTable } from './docker-stats.js';
-import { dstatTable } from './dstat.js';
-import {
-  cellOf,
-  hyperfineTable,
-  isComment,
-  isObject,
-  jsonLinesTable,
-  knownRecords,
-  notJson,
-  parseJsonValues,
-  property,
-  recordTable,
-} from './json.js';
+import { isObject, notJson, parseJsonValues, rowMaker } from './json.js';
+import { KNOWN_FORMATS, knownRecords, SAMPLE_RECORDS, SOURCES, sourceWith } from './known.js';
 import { findLayout } from './layout.js';
-import { LINE_END, lineTooLong } from './lines.js';
-import { prometheusTable } from './prometheus.js';
-import { sarTable } from './sar.js';
-import { swfTable } from './swf.js';
-import { LARGEST_DOCUMENT, LONGEST_LINE, MOST_COLUMNS, type Table } from './table.js';
-import { vmstatTable } from './vmstat.js';
+import { LINE_END, lineBatches, lineTooLong } from './lines.js';
+import {
+  firstRows,
+  LARGEST_DOCUMENT,
+  LONGEST_LINE,
+  MOST_COLUMNS,
+  type Table,
+  type TableRow,
+} from './table.js';
+
+interface Opened {
+  table: Table;
+  source?: Source;
+}
 
 /** How many lines, and how much of each, are looked at to tell the format. */
 const HEAD_LINES = 1000;
 const TELLING_CHARACTERS = 4096;
 const BINARY_CHECK_CHARACTERS = 512;
-const UNREADABLE: [firstLine: RegExp, hint: string][] = [
-  [
-    /^\{"sysstat":|^\S+\t-?\d+\t[\d :-]+(UTC)?\t(\S+\t\S*[%/]\S*\t|LINUX-RESTART)/,
-    'this layout of sadf is not read; export with sadf -d',
-  ],
-  [/^\s*<[?!a-z]/i, 'this is HTML or XML; export CSV or JSON, or from sysstat with sadf -d'],
-];
-/** Each gives a table if the lines are the text output of its program. */
-const TEXT_READERS = [vmstatTable, sarTable, dstatTable, dockerStatsTable, swfTable];
+const COMMENT = /^\s*(#|\/\/|```|$)/;
 
 /** Tells the format from the content; the file's name plays no part. */
-export async function openTable(file: TextFile, options: ReadOptions, style: InstantStyle): Promise<Table> {
+export async function openTable(file: TextFile, options: ReadOptions, style: InstantStyle): Promise<Opened> {
   const head = await file.head(LONGEST_LINE + 2);
   if (head.slice(0, BINARY_CHECK_CHARACTERS).includes('\0'))
-    throw new FileProblem('this is not text; save it as CSV in UTF-8');
+    throw new FileProblem('this is not text in UTF-8; if it is UTF-16, say so with --encoding utf-16le');
   const lines = (head.startsWith('\x1b[') ? stripVTControlCharacters(head) : head).split(
     LINE_END,
     HEAD_LINES,
   );
-  const content = lines.filter((line) => !isComment(line));
-  const [, hint] = UNREADABLE.find(([start]) => start.test(content[0] ?? '')) ?? [];
-  if (hint) throw new FileProblem(hint);
-  if (/^\s*(\{|\[\s*([{\]]|$))/.test(content[0] ?? '')) {
-    const isRecord = (line = ''): boolean => /^\s*\{.*\},?\s*$/s.test(line);
-    if (isRecord(content[0]) && content.length > 1) return jsonLinesTable(file);
-    const document = await readDocument(file);
-    return documentTable(document, options, style);
+  const [first = '', second] = lines.filter((line) => !COMMENT.test(line));
+  if (/^\s*<[?!a-z]/i.test(first)) throw new FileProblem(`this is HTML or XML. ${KNOWN_FORMATS}`);
+  const { table, source = sourceWith(table.header, table.delimiter === undefined) } =
+    !/^\s*(\{|\[\s*([{\]]|$))/.test(first)
+      ? textTable(file, lines, options)
+      : second !== undefined && isWholeObject(first)
+        ? await jsonLinesTable(file)
+        : await documentTable(await readDocument(file), options, style);
+  return { table: source?.regroup?.(table) ?? table, source };
+}
+
+/** The first source that can make a table. */
+function claim(tableOf: (source: Source) => Table | undefined): Opened | undefined {
+  for (const source of SOURCES) {
+    const table = tableOf(source);
+    if (table) return { table, source };
   }
+  return undefined;
+}
+
+function textTable(file: TextFile, lines: string[], options: ReadOptions): Opened {
   const long = lines.findIndex((line) => line.length > LONGEST_LINE);
   if (long >= 0) throw lineTooLong().at(file.name, `line ${long + 1}`);
   const starts = lines.map((line) => line.slice(0, TELLING_CHARACTERS));
-  for (const read of options.header ? [] : TEXT_READERS) {
-    const table = read(file, starts, options);
-    if (table) return table;
-  }
+  const known = !options.header && claim((source) => source.fromText?.(file, starts, options));
+  if (known) return known;
   const layout = findLayout(lines, options);
   if (!layout) throw new FileProblem('the file is empty');
   if (layout.header.length > MOST_COLUMNS)
     throw new FileProblem(`it has more than the limit of ${MOST_COLUMNS} columns`, 'LIMIT_EXCEEDED');
-  return delimitedTable(file, layout);
+  return { table: delimitedTable(file, layout) };
+}
+
+/** The first line of a document may end in a brace too, but leaves others open. */
+function isWholeObject(line: string): boolean {
+  const brackets = line.replace(/\\./g, '').replace(/"[^"]*"/g, '');
+  return /^\s*\{.*\},?\s*$/s.test(line) && brackets.split(/[{[]/).length <= brackets.split(/[}\]]/).length;
+}
+
+async function jsonTable(rows: Table['rows'], format: 'json' | 'jsonl'): Promise<Table> {
+  const header = [...new Set((await firstRows(rows(), SAMPLE_RECORDS)).flatMap((row) => row.header))];
+  return { format, header, place: format === 'json' ? 'record' : 'line', rows };
+}
+
+async function jsonLinesTable(file: TextFile): Promise<Opened> {
+  let source: Source | undefined;
+  // Asking every source about a line is slow, so that ends with the first lines if none of them is known.
+  let [isSampling, isKnown] = [true, false];
+  function recordsIn(value: unknown): unknown[] {
+    const records = isSampling || isKnown ? knownRecords(value, (found) => (source ??= found)) : undefined;
+    isKnown ||= records !== undefined && records[0] !== value;
+    return records ?? [value];
+  }
+  async function* rows(): AsyncIterable<TableRow[]> {
+    const toRow = rowMaker();
+    const read = (text: string, line: number): TableRow[] => {
+      try {
+        return parseJsonValues(text.trim().replace(/,$/, ''))
+          .flatMap(recordsIn)
+          .map((record) => toRow(record, line));
+      } catch (error) {
+        return [{ line, header: [], cells: [], fault: notJson(error) }];
+      }
+    };
+    for await (const { first, lines } of lineBatches(file))
+      yield lines.flatMap((text, index) => (COMMENT.test(text) ? [] : read(text, first + index)));
+  }
+  const table = await jsonTable(rows, 'jsonl');
+  isSampling = false;
+  return { table, source };
 }
 
 async function readDocument(file: TextFile): Promise<unknown> {
@@ -97,26 +134,22 @@ async function readDocument(file: TextFile): Promise<unknown> {
   }
 }
 
-function documentTable(document: unknown, options: ReadOptions, style: InstantStyle): Table {
-  const known = knownRecords(document);
-  if (known) return recordTable(known);
-  if (Array.isArray(document)) {
-    const isSeries =
-      isObject(property(document[0], 'metric')) && property(document[0], 'values') !== undefined;
-    return isSeries ? prometheusTable(document, options) : recordTable(document);
+async function documentTable(document: unknown, options: ReadOptions, style: InstantStyle): Promise<Opened> {
+  const whole = claim((each) => each.fromDocument?.(document, options, style));
+  if (whole) return whole;
+  let source: Source | undefined;
+  const lists = isObject(document)
+    ? Object.values(document).filter((value) => Array.isArray(value) && isObject(value[0]))
+    : [];
+  const records =
+    knownRecords(document, (found) => (source ??= found)) ??
+    [lists.length === 1 ? lists[0] : document].flat();
+  function* rows(): Iterable<TableRow[]> {
+    const toRow = rowMaker();
+    for (let from = 0; from < records.length; from += SAMPLE_RECORDS)
+      yield records
+        .slice(from, from + SAMPLE_RECORDS)
+        .map((record, index) => toRow(record, from + index + 1));
   }
-  if (isCloudWatch(document)) return cloudWatchTable(document, options, style);
-  if (property(document, 'errortype') !== undefined)
-    throw new FileProblem(
-      `this is an error from Prometheus: ${quoted(cellOf(property(document, 'error')) ?? '')}`,
-    );
-  const data = property(document, 'data') ?? document;
-  const [series, results] = [property(data, 'result'), property(document, 'results')];
-  if (property(data, 'resulttype') !== undefined && Array.isArray(series))
-    return prometheusTable(series, options);
-  if (Array.isArray(results) && property(results[0], 'times') !== undefined) return hyperfineTable(results);
-  const lists = Object.values(document as object).filter(
-    (value) => Array.isArray(value) && isObject(value[0]),
-  );
-  return recordTable(lists.length === 1 ? (lists[0] as unknown[]) : [document]);
+  return { table: { ...(await jsonTable(rows, 'json')), isWrapped: lists.length > 0 }, source };
 }

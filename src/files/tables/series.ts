@@ -10,10 +10,12 @@ export type SeriesPoint = [time: number, value: number];
 /** One metric of one workload, or one part of it, such as a container or a device. */
 export interface Series {
   workload?: string;
-  field: UsageField;
+  field?: UsageField;
   unit?: string;
-  /** In order of time, in epoch milliseconds. */
+  /** In order of time, in epoch milliseconds. A value of NaN is unknown. */
   points: SeriesPoint[];
+  /** Why it is left out. */
+  skip?: string;
 }
 
 /** The field for which the user named this metric, or `value` for any. */
@@ -33,6 +35,30 @@ export function unknownMetric(metric: string | undefined): Error {
   );
 }
 
+/** LVM, RAID, encrypted, replicated and loop devices, whose traffic the disks beneath them count as well. */
+const STACKED = /^(dm-\d|md\d|md\/|mapper\/|drbd\d|bcache\d|loop\d|zram\d|dev[79]-)|^(?!dev\d)[^/]+-/;
+
+/** Those of a host's block devices that add up to its I/O without counting a byte twice. */
+export function separateDisks(devices: string[]): string[] {
+  const names = new Set(devices.map((device) => device.replace('/dev/', '')));
+  const disks = devices.filter((device) => {
+    const name = device.replace('/dev/', '');
+    const whole = /^(.*\d)p\d+$|^(\D+)\d+$/.exec(name)?.slice(1).find(Boolean);
+    return !STACKED.test(name) && !names.has(whole!);
+  });
+  return disks.length > 0 ? disks : devices;
+}
+
+/** The items by their key, in the order of first appearance. */
+export function groupsOf<Item>(items: Item[], keyOf: (item: Item) => unknown): Item[][] {
+  const groups = new Map<string, Item[]>();
+  for (const item of items) {
+    const key = JSON.stringify(keyOf(item));
+    if (groups.get(key)?.push(item) === undefined) groups.set(key, [item]);
+  }
+  return [...groups.values()];
+}
+
 export function gapsOf(points: SeriesPoint[]): number[] {
   return points
     .slice(1)
@@ -40,31 +66,28 @@ export function gapsOf(points: SeriesPoint[]): number[] {
     .filter((gap) => gap > 0);
 }
 
-/** Adds up the parts of each workload's use. `skipped` has a reason for each point that was left out. */
-export function seriesTable(format: Table['format'], series: Series[], skipped: string[]): Table {
-  const groups = new Map<string, Series[]>();
-  for (const each of series.filter(({ points }) => points.length > 0)) {
-    const key = JSON.stringify([each.workload, each.field]);
-    if (groups.get(key)?.push(each) === undefined) groups.set(key, [each]);
-  }
-  const unitOf = (field: UsageField): string | undefined => series.find((each) => each.field === field)?.unit;
+/** Adds up the parts of each workload's use. The sum is unknown where a part is. */
+export function seriesTable(series: Series[]): Table {
+  const kept = series.filter(({ points, skip }) => points.length > 0 && !skip);
+  const unitOf = (field: UsageField): string | undefined => kept.find((each) => each.field === field)?.unit;
   const labels = SAMPLE_FIELDS.map((field) => (unitOf(field) ? `${field} [${unitOf(field)}]` : field));
   const header = ['workload', 'time', ...labels];
   const cellsAt = new Map<string, Cell[]>();
-  for (const parts of groups.values()) {
+  for (const parts of groupsOf(kept, ({ workload, field }) => [workload, field])) {
     const { workload, field } = parts[0]!;
     for (const [time, value] of total(parts.map(({ points }) => points))) {
       const key = `${time} ${workload}`;
       if (!cellsAt.has(key)) cellsAt.set(key, [workload, time]);
-      cellsAt.get(key)![2 + SAMPLE_FIELDS.indexOf(field)] = value;
+      cellsAt.get(key)![2 + SAMPLE_FIELDS.indexOf(field!)] = Number.isNaN(value) ? undefined : value;
     }
   }
   function* rows(): Iterable<TableRow[]> {
     let line = 0;
-    for (const skip of skipped) yield [{ line, header, cells: [], skip }];
+    for (const { skip, points } of series)
+      if (skip) yield points.map(() => ({ line, header, cells: [], skip }));
     for (const cells of cellsAt.values()) yield [{ line: ++line, header, cells }];
   }
-  return { format, header, place: 'record', mapped: true, rows };
+  return { header, place: 'record', mapped: true, rows };
 }
 
 /** Parts may be sampled at different instants, so each adds its nearest point to the times of the longest. */

@@ -40,11 +40,11 @@ export function readDuration(cell: string | number, factor: number | undefined, 
     throw ambiguous(
       `${quoted(text)} may be minutes and seconds (--unit seconds=s) or hours and minutes (--unit seconds=min)`,
     );
-  const readNumber = (digits: string): number | undefined =>
+  const read = (digits: string): number | undefined =>
     typeof cell === 'number' ? cell : parseNumber(digits, style);
   // Slurm accepts `1-12` and `1:75:00` but no program writes them, so in a file they are something else.
   const isOdd = /^\d+-\d+$|:(?![0-5]\d(?!\d))/.test(text);
-  const seconds = isOdd ? undefined : parseDuration(text, { bare: factor, readNumber });
+  const seconds = isOdd ? undefined : parseDuration(text, { bare: factor, readNumber: read });
   return checked(cell, seconds, 'a duration such as 12.5, 4m 19s or 1-02:03:04');
 }
 
@@ -64,6 +64,13 @@ export function readAmount(
     amount = parseNumber(digits, style) ?? NaN;
   }
   return { value: checked(cell, inUnit(amount, factor), 'a number'), factor };
+}
+
+/** A number of either sign, or a percentage as a share. */
+export function readNumber(cell: string | number, style: NumberStyle): number {
+  const value = typeof cell === 'number' ? cell : parseNumber(cell.replace(/\s?%$/, ''), style);
+  if (!Number.isFinite(value)) throw new FileProblem(`${quoted(cell)} is not a number`);
+  return String(cell).endsWith('%') ? value! / 100 : value!;
 }
 
 function checked(cell: string | number, value: number | undefined, expected: string): number {

@@ -6,9 +6,11 @@ import { type NumberStyle, parseNumber } from './number.js';
 export interface InstantStyle extends NumberStyle, DateStyle {
   /** Whether the file has real dates, among which a time of zero is one that was never set. */
   origin: Convention<'calendar' | 'recording'>;
+  /** For each reading of the zone's clock that occurs twice, the later instant by the earlier. */
+  repeated: Map<number, number>;
   /** The instant from which relative times count. */
   start: number;
-  note(text: string): void;
+  note: (text: string) => void;
 }
 
 /** Epoch seconds passed this in 1973, and nobody counts that many seconds from the start of a recording. */

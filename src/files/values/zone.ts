@@ -12,8 +12,8 @@ export function offsetOf(text: string): number | undefined {
   return (match[1] === '-' ? -60_000 : 60_000) * (60 * Number(match[2] ?? 0) + Number(match[3] ?? 0));
 }
 
-/** A reading that occurs twice when the clocks go back is taken as the first. */
-export function zoneNamed(name: string): Zone | undefined {
+/** A reading that occurs twice when the clocks go back is taken as the first, and `repeated` learns the second. */
+export function zoneNamed(name: string, repeated?: Map<number, number>): Zone | undefined {
   const fixed = offsetOf(name);
   if (fixed !== undefined) return (clockMs) => clockMs - fixed;
   let format: Intl.DateTimeFormat;
@@ -34,7 +34,8 @@ export function zoneNamed(name: string): Zone | undefined {
   };
   return (clockMs) => {
     const [before, after] = [offsetAt(clockMs - DAY_MS), offsetAt(clockMs + DAY_MS)];
-    const changed = offsetAt(clockMs - before) !== before && offsetAt(clockMs - after) === after;
-    return clockMs - (changed ? after : before);
+    const [fitsBefore, fitsAfter] = [before, after].map((offset) => offsetAt(clockMs - offset) === offset);
+    if (fitsBefore && fitsAfter && before !== after) repeated?.set(clockMs - before, clockMs - after);
+    return clockMs - (fitsAfter && !fitsBefore ? after : before);
   };
 }

@@ -16,6 +16,15 @@ test('what is not a number is absent, and zero is zero', async () => {
   ]);
 });
 
+test("a restarted container's old series gives way to the new, and other series have to be summed", async () => {
+  const series = (labels, from, value) => ({ metric: { pod: 'p', ...labels }, values: [from, from + 1].map((time) => [time, value]) });
+  const read = async (...result) =>
+    new PrometheusSource({ url: await serve((_, response) => response.end(matrix(...result))) }).history({ memory: 'x' }, RANGE);
+  const old = series({ container: 'a', id: '/old' }, 0, '10');
+  expect(await read(series({ container: 'a', id: '/new' }, 1, '9'), old)).toMatchObject([10, 9, 9].map((memory) => ({ memory })));
+  await expect(read(series({ container: 'b' }, 1, '9'), old)).rejects.toThrow('Sum them');
+});
+
 test('credentials go to the server under its prefix, and into no error', async () => {
   const seen = [];
   const url = await serve((request, response) => {

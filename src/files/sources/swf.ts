@@ -1,6 +1,7 @@
 import type { TextFile } from '../text-file.js';
-import { type LineParser, lineTable } from './lines.js';
-import type { Table } from './table.js';
+import { type LineParser, lineTable } from '../tables/lines.js';
+import type { Table } from '../tables/table.js';
+import type { Source } from './source.js';
 
 const FIELDS =
   'id submit wait seconds allocated cpu memory requested limit askedMemory status user group app queue partition after think'.split(
@@ -8,7 +9,17 @@ const FIELDS =
   );
 const LABELS = ['user', 'group', 'app', 'queue', 'processors'];
 const HEADER = [
-  ...['job_id', 'job', 'start [s]', 'seconds', 'outcome', 'limit_seconds', 'cpu_seconds', 'peak_memory [KB]'],
+  ...[
+    'job_id',
+    'job',
+    'start [s]',
+    'seconds',
+    'outcome',
+    'limit_seconds',
+    'queued_seconds',
+    'cpu_seconds',
+    'peak_memory [KB]',
+  ],
   ...LABELS.map((name) => `label:${name}`),
 ];
 const STATUS = { failed: 0, cancelled: 5 };
@@ -24,12 +35,14 @@ const figuresOf = (line: string): number[] =>
 const isJob = (figures: number[]): boolean => FIELDS.every((_, index) => Number.isFinite(figures[index]));
 
 /** The Standard Workload Format of the Parallel Workloads Archive. Its jobs have no names, so each user's are one job. */
-export function swfTable(file: TextFile, lines: string[]): Table | undefined {
+export const swf: Source = { format: 'swf', fromText };
+
+function fromText(file: TextFile, lines: string[]): Table | undefined {
   const first = figuresOf(lines.find((line) => /[^\s,]/.test(line) && !isComment(line)) ?? '');
   const isDeclared = /\.swf(\.gz)?$/i.test(file.name) || lines.some((line) => /^\s*;\s*\w+:/.test(line));
   if (!isJob(first) || !(isDeclared || (first.length === FIELDS.length && first.includes(-1))))
     return undefined;
-  return lineTable(file, { format: 'swf', header: HEADER }, (): LineParser => {
+  return lineTable(file, { header: HEADER }, (): LineParser => {
     let origin = 0;
     return (line) => {
       if (isComment(line)) return void (origin = Number(/UnixStartTime:\s*(\d+)/i.exec(line)?.[1] ?? origin));
@@ -49,7 +62,18 @@ export function swfTable(file: TextFile, lines: string[]): Table | undefined {
       const start = submit === undefined ? undefined : origin + submit + wait;
       const labels = LABELS.map((name) => job[name]);
       return {
-        cells: [id, user, start, seconds, outcome, limit, total(job.cpu), total(job.memory), ...labels],
+        cells: [
+          id,
+          user,
+          start,
+          seconds,
+          outcome,
+          limit,
+          job.wait,
+          total(job.cpu),
+          total(job.memory),
+          ...labels,
+        ],
       };
     };
   });

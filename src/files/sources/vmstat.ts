@@ -1,8 +1,9 @@
 import type { ReadOptions } from '../options.js';
 import { ambiguous } from '../problems.js';
 import type { TextFile } from '../text-file.js';
-import { type LineParser, lineTable, withoutLeadingTime } from './lines.js';
-import { SINCE_BOOT, type Table } from './table.js';
+import { type LineParser, lineTable, withoutLeadingTime } from '../tables/lines.js';
+import { SINCE_BOOT, type Table } from '../tables/table.js';
+import type { Source } from './source.js';
 
 const HEADER = /(^|\s)r\W+b\W+swpd\b.*\bbi\W+bo\b.*\bus\W+sy\b/i;
 const BLOCK_BYTES = 1024;
@@ -14,7 +15,9 @@ const LATE_INTERVALS = 2;
 const RESOLUTION_MS = 1000;
 
 /** The output of `vmstat STEP`, with or without `-t`. It tells free memory only, so memory in use is unknown. */
-export function vmstatTable(file: TextFile, lines: string[], options: ReadOptions): Table | undefined {
+export const vmstat: Source = { format: 'vmstat', fromText };
+
+function fromText(file: TextFile, lines: string[], options: ReadOptions): Table | undefined {
   const firstHeader = lines.find((line) => HEADER.test(line));
   // A spreadsheet of vmstat's figures is read as any other, once the user names its columns.
   if (firstHeader === undefined || (options.columns && /[,;]/.test(firstHeader))) return undefined;
@@ -48,7 +51,7 @@ export function vmstatTable(file: TextFile, lines: string[], options: ReadOption
       return { cells: [time, cpu, blocks * BLOCK_BYTES] };
     };
   }
-  return lineTable(file, { format: 'vmstat', header: ['time', 'cpu %', 'io'], mapped: true }, newParser);
+  return lineTable(file, { header: ['time', 'cpu %', 'io'], mapped: true }, newParser);
 }
 
 /** vmstat prints a header when it starts, over averages since boot, and again every screenful, over a real sample. */

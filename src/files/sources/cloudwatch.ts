@@ -1,8 +1,8 @@
 import type { ReadOptions } from '../options.js';
 import { ambiguous, FileProblem, quoted } from '../problems.js';
 import { instantReader, type InstantStyle } from '../values/instant.js';
-import { unitFactor } from '../values/amount.js';
-import { cellOf, property } from './json.js';
+import { readNumber, unitFactor } from '../values/amount.js';
+import { cellOf, listAt, property, textAt } from '../tables/json.js';
 import {
   gapsOf,
   mappedField,
@@ -11,8 +11,9 @@ import {
   seriesTable,
   unknownMetric,
   type UsageField,
-} from './series.js';
-import type { Table } from './table.js';
+} from '../tables/series.js';
+import type { Table } from '../tables/table.js';
+import type { Source } from './source.js';
 
 interface CloudWatchMetric {
   label?: string;
@@ -31,22 +32,18 @@ const METRICS: { name: RegExp; field: UsageField; unit?: string; perPeriod?: tru
   { name: /mem_used$/i, field: 'memory' },
 ];
 
-export function isCloudWatch(document: unknown): boolean {
-  return Array.isArray(property(document, 'datapoints') ?? property(document, 'metricdataresults'));
-}
-
 /** The reply to `get-metric-statistics` or `get-metric-data`. */
-export function cloudWatchTable(document: unknown, options: ReadOptions, style: InstantStyle): Table {
-  const skipped: string[] = [];
+export const cloudwatch: Source = { format: 'cloudwatch', fromDocument };
+
+function fromDocument(document: unknown, options: ReadOptions, style: InstantStyle): Table | undefined {
+  if (!Array.isArray(property(document, 'datapoints') ?? property(document, 'metricDataResults')))
+    return undefined;
   const metrics = metricsOf(document);
-  const series = metrics.flatMap(({ label, unit, statistic, pairs }): Series[] => {
+  const series = metrics.map(({ label, unit, statistic, pairs }): Series => {
     const known = METRICS.find(({ name }) => name.test(label ?? ''));
     const field = mappedField(label, options) ?? known?.field;
-    if (field === undefined) {
-      pairs.forEach(() => skipped.push(`the metric ${quoted(label ?? '')}`));
-      return [];
-    }
-    let points = pointsOf(pairs, style, skipped);
+    let points = pointsOf(pairs, style);
+    if (field === undefined) return { points, skip: `the metric ${quoted(label ?? '')}` };
     if (known?.perPeriod ?? (field === 'io' && unit === 'Bytes')) {
       if (statistic === undefined) options.onNote?.(`${label} was taken to be the Sum of each period.`);
       else if (statistic !== 'sum') throw new FileProblem(`${label} gives a rate only with --statistics Sum`);
@@ -58,26 +55,24 @@ export function cloudWatchTable(document: unknown, options: ReadOptions, style: 
     // With several dimensions a label reads "i-0abc CPUUtilization".
     const workload = known && label!.includes(' ') ? label!.slice(0, label!.lastIndexOf(' ')) : undefined;
     const stated = unit !== undefined && unitFactor(field, unit) !== undefined ? unit : undefined;
-    return [{ workload, field, unit: known?.unit ?? stated, points }];
+    return { workload, field, unit: known?.unit ?? stated, points };
   });
   if (metrics.every(({ pairs }) => pairs.length === 0)) throw new FileProblem('the reply has no data points');
-  if (series.length === 0) throw unknownMetric(metrics[0]!.label);
+  if (series.every(({ skip }) => skip)) throw unknownMetric(metrics[0]!.label);
   const levels = series
-    .filter(({ field }) => field !== 'io')
+    .filter(({ field }) => field && field !== 'io')
     .map(({ workload, field }) => `${field} ${workload}`);
   if (new Set(levels).size < levels.length)
     throw ambiguous(
       'several results have the same label; put the instance before it, as in "i-0abc CPUUtilization"',
     );
-  return seriesTable('cloudwatch', series, skipped);
+  return seriesTable(series);
 }
 
 function metricsOf(document: unknown): CloudWatchMetric[] {
-  const text = (object: unknown, name: string): string | undefined =>
-    cellOf(property(object, name))?.toString();
   const datapoints = property(document, 'datapoints') as unknown[] | undefined;
   if (datapoints) {
-    const label = text(document, 'label');
+    const label = textAt(document, 'label');
     const totals = METRICS.some(({ name, perPeriod }) => perPeriod && name.test(label ?? ''));
     const preferred = totals ? ['sum', 'average'] : ['average', 'maximum', 'minimum', 'sum'];
     const statistic = preferred.find((name) =>
@@ -87,26 +82,20 @@ function metricsOf(document: unknown): CloudWatchMetric[] {
       property(point, 'timestamp'),
       property(point, statistic ?? 'average'),
     ]);
-    return [{ label, unit: text(datapoints[0], 'unit'), statistic, pairs }];
+    return [{ label, unit: textAt(datapoints[0], 'unit'), statistic, pairs }];
   }
-  return (property(document, 'metricdataresults') as unknown[]).map((result, index) => {
+  return listAt(document, 'metricDataResults').map((result, index) => {
     const [times, values] = [property(result, 'timestamps'), property(result, 'values')];
     if (!Array.isArray(times) || !Array.isArray(values) || times.length !== values.length)
       throw new FileProblem(`result ${index + 1} does not have a value for each timestamp`);
-    return { label: text(result, 'label'), pairs: times.map((time, at) => [time, values[at]]) };
+    return { label: textAt(result, 'label'), pairs: times.map((time, at) => [time, values[at]]) };
   });
 }
 
-function pointsOf(pairs: CloudWatchMetric['pairs'], style: InstantStyle, skipped: string[]): SeriesPoint[] {
+function pointsOf(pairs: CloudWatchMetric['pairs'], style: InstantStyle): SeriesPoint[] {
   const instant = instantReader(style);
-  const points = pairs.flatMap(([time, value]): SeriesPoint[] => {
-    const cell = cellOf(value);
-    if (cell === undefined || cell === '') {
-      skipped.push('no value');
-      return [];
-    }
-    if (!Number.isFinite(Number(cell))) throw new FileProblem(`${quoted(cell)} is not a number`);
-    return [[instant(cellOf(time) ?? ''), Number(cell)]];
-  });
-  return points.sort((a, b) => a[0] - b[0]);
+  const numberOf = (cell: string | number = ''): number => (cell === '' ? NaN : readNumber(cell, style));
+  return pairs
+    .map(([time, value]): SeriesPoint => [instant(cellOf(time) ?? ''), numberOf(cellOf(value))])
+    .sort((a, b) => a[0] - b[0]);
 }

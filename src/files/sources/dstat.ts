@@ -1,14 +1,17 @@
 import type { ReadOptions } from '../options.js';
 import { ambiguous } from '../problems.js';
 import type { TextFile } from '../text-file.js';
-import { type LineParser, lineTable } from './lines.js';
-import { SINCE_BOOT, type Table } from './table.js';
+import { type LineParser, lineTable, splitLine } from '../tables/lines.js';
+import { SINCE_BOOT, type Table } from '../tables/table.js';
+import type { Source } from './source.js';
 
 const TITLE = /^\W*(pcp-dstat|dstat|dool) [\d.]+ CSV output/i;
 const MONTHS = 'JanFebMarAprMayJunJulAugSepOctNovDec';
 
 /** `dstat --output`, whose columns have a group above them. Its successors count disks and memory in other units. */
-export function dstatTable(file: TextFile, lines: string[], options: ReadOptions): Table | undefined {
+export const dstat: Source = { format: 'dstat', fromText };
+
+function fromText(file: TextFile, lines: string[], options: ReadOptions): Table | undefined {
   const title = lines.find((line) => TITLE.test(line) || /^"Cmdline:","dstat /.test(line));
   if (title === undefined) return undefined;
   const program = TITLE.exec(title)?.[1]!.toLowerCase() ?? 'dstat';
@@ -18,13 +21,13 @@ export function dstatTable(file: TextFile, lines: string[], options: ReadOptions
     ) ?? ',';
   return lineTable(
     file,
-    { format: 'dstat', header: ['workload', 'time', 'cpu %', 'io', 'memory'], mapped: true },
+    { header: ['workload', 'time', 'cpu %', 'io', 'memory'], mapped: true },
     (): LineParser => {
       let [above, names]: string[][] = [[], []];
       let [host, year, month]: [string?, number?, number?] = [];
       let [isFirst, count] = [true, 0];
       return (line) => {
-        const cells = line.split(separator).map((cell) => cell.replaceAll('"', '').trim());
+        const cells = splitLine(line, { delimiter: separator }).map((cell) => cell.trim());
         if (!cells.some((cell) => /^[\d.,]+$/.test(cell))) {
           if (cells[0] === 'Host:') host = cells[1];
           const [, monthName, yearDigits] = /\d\d (\w{3}) (\d{4}) /.exec(line) ?? [];

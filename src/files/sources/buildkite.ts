@@ -1,0 +1,23 @@
+import { textAt } from '../tables/json.js';
+import type { Source } from './source.js';
+
+const PIPELINE_IN_URL = /buildkite\.com\/[^/]+\/([^/]+)\/builds\//;
+
+/** The REST API's builds, each a run of its pipeline, or the jobs that were taken out of them. */
+export const buildkite: Source = {
+  format: 'buildkite',
+  records(item) {
+    const pipeline =
+      textAt(item, 'pipeline.slug') ?? PIPELINE_IN_URL.exec(textAt(item, 'web_url') ?? '')?.[1];
+    if (pipeline === undefined || textAt(item, 'state') === undefined) return undefined;
+    const step =
+      textAt(item, 'type') && (textAt(item, 'name') ?? textAt(item, 'command') ?? textAt(item, 'type'));
+    return [{ ...item, job: step ? `${pipeline} / ${step}` : pipeline }];
+  },
+  columns: { submitted: 'runnableat scheduledat *', execution: 'buildurl', host: 'agenthostname' },
+  labels: { branch: 'branch' },
+  outcomes: {
+    'blocked.*|unblocked.*|waitingfailed|notrun|broken|expired|limit(ed|ing)|assigned|accepted': 'unfinished',
+    'failing|canceling|timingout|creating|reserved': 'unfinished',
+  },
+};

@@ -1,0 +1,212 @@
+import { keyOf } from '../columns.js';
+import type { Row } from '../entries/drafts.js';
+import { endForMemory, type RunDraft, UNFINISHED } from '../entries/run-rows.js';
+import { quoted } from '../problems.js';
+import type { TableRow, Table } from '../tables/table.js';
+import type { Source } from './source.js';
+
+const STEP_ID = /^\d[\d_+]*[.,]/;
+const STEP_NAME = /^(batch|extern|interactive|(bat|batc|ext|exte|exter|interacti)\+)$/;
+/** sacct fills these on a job's row, and leaves them empty on its steps. */
+const JOB_ONLY = ['user', 'partition', 'timelimit', 'timelimitraw', 'qos', 'uid', 'group'];
+
+/** In its table, sacct cuts a heading to the width of its column, and ends a cell that is too wide with a plus sign. */
+const HEADINGS =
+  'JobName State Start Elapsed ExitCode NodeList Timelimit Partition Account MaxRSS TotalCPU ReqMem'.split(
+    ' ',
+  );
+const STATES =
+  'COMPLETED CANCELLED FAILED TIMEOUT OUT_OF_MEMORY NODE_FAIL BOOT_FAIL DEADLINE PREEMPTED PENDING RUNNING REQUEUED SUSPENDED'.split(
+    ' ',
+  );
+/** A time that has lost only its seconds is still of use. */
+const CUT_SECONDS = /(?<=[-T]\d\d:\d\d)(:\d?)?\+$/;
+/** By default memory is sampled at a step's start and every 30 s. So small a peak of so short a job is that first sample. */
+const UNSAMPLED = { seconds: 60, bytes: 64 * 2 ** 20 };
+
+/** Slurm's accounting. */
+export const sacct: Source = {
+  format: 'sacct',
+  signs: [
+    // `job_id` is anybody's; Slurm's names have no separators.
+    '=jobid|=jobidraw elapsed|elapsedraw|state|alloccpus',
+    'jobid jobname elapsed state',
+    'jobid|jobidraw|jobname elapsedraw|alloccpus|timelimitraw|totalcpu|reqmem|nodelist elapsed|elapsedraw|state',
+  ],
+  regroup: (table) => withSteps(uncut(table)),
+  columns: {
+    id: 'jobid jobidraw',
+    time: '* submit',
+    submitted: 'eligible submit',
+    seconds: 'elapsed elapsedraw *',
+    limitSeconds: 'timelimit timelimitraw',
+    'usage.cpuSeconds': 'totalcpu',
+  },
+  units: { elapsed: 's', elapsedraw: 's', totalcpu: 's', timelimit: 's', timelimitraw: 'min', maxrss: 'B' },
+  remove: {
+    start: CUT_SECONDS,
+    end: CUT_SECONDS,
+    elapsed: CUT_SECONDS,
+    timelimit: CUT_SECONDS,
+    reqmem: /[nc?]$/,
+  },
+  labels: { user: 'user', account: 'account', partition: 'partition' },
+  amendRuns: ({ table, style }) => {
+    const hasStart = table.header.some((label) => /^\s*start\s*$/i.test(label));
+    return (draft, job) => {
+      if (hasStart && draft.run.time === undefined) return UNFINISHED;
+      if (job.name?.endsWith('+'))
+        style.note('sacct cut some job names short; export with --parsable2 to keep them whole.');
+      // The components of a heterogeneous job share its name, and each has resources of its own.
+      const component = /^\d+\+(\d+)$/.exec(job.text('jobid') ?? '')?.[1];
+      if (component) draft.run.labels = { ...draft.run.labels, component };
+      return addUsage(draft, job, style.note);
+    };
+  },
+  hint: 'export with sacct -P -S DATE -o JobID,JobName,State,Start,Elapsed',
+};
+
+/** `NodeList` names the nodes as in `n[1-4,7],gpu2`. */
+function nodesOf(row: Row): number | undefined {
+  const inRanges = (ranges = '0'): number =>
+    ranges
+      .split(',')
+      .reduce((sum, range) => sum + 1 + Math.abs(Number(range.split('-').at(-1)) - parseInt(range)), 0);
+  const groups = [...(row.text('nodelist') ?? '').matchAll(/[^,[]+(?:\[([\d,-]+)\][^,]*)?/g)];
+  return (
+    Number(row.text('nnodes')) || groups.reduce((sum, [, ranges]) => sum + inRanges(ranges), 0) || undefined
+  );
+}
+
+/** Memory is that of one node. Slurm tells it on the rows of steps, and there for the largest task alone. */
+function addUsage({ run, plain }: RunDraft, job: Row, note: (text: string) => void): void {
+  const rows = [job, ...job.parts];
+  const nodes = nodesOf(job) ?? 1;
+  const tasksOf = (row: Row): number => Number(row.text('ntasks')) || 1;
+  const peakOf = (row: Row): number =>
+    (row.amount('usage.peakMemory') ?? 0) * Math.ceil(tasksOf(row) / (nodesOf(row) ?? nodes));
+  const tasks = rows.reduce((most, row) => Math.max(most, tasksOf(row)), 1);
+  const cpuSeconds =
+    run.usage?.cpuSeconds ?? job.parts.reduce((sum, step) => sum + (step.amount('usage.cpuSeconds') ?? 0), 0);
+  const cores = Number(job.text('alloccpus') ?? job.text('ncpus') ?? job.text('reqcpus'));
+  // Before Slurm 21.08, a request for each CPU ends in `c`. Since then, it is the total of all nodes unless it ends in `n`.
+  const share =
+    { c: (cores || Math.ceil(cpuSeconds / run.seconds) || 1) / nodes, n: 1 }[
+      job.text('reqmem')?.at(-1) as 'c'
+    ] ?? 1 / nodes;
+  const memoryLimit = Math.round((job.amount('usage.peakMemory', 'reqmem') ?? 0) * share);
+  let peakMemory = rows.reduce((most, row) => Math.max(most, peakOf(row)), 0);
+  // Where Slurm enforces memory by sampling and not by cgroups, it cancels the step and fails the job.
+  const wasOver = (step: Row): boolean =>
+    job.text('state') === 'FAILED' &&
+    step.text('state')?.startsWith('CANCELLED by') === true &&
+    peakOf(step) > (memoryLimit || Infinity);
+  const isKilled =
+    run.usage?.outOfMemory ??
+    job.parts.some((step) => step.text('state') === 'OUT_OF_MEMORY' || wasOver(step));
+  if (run.seconds < UNSAMPLED.seconds && peakMemory < UNSAMPLED.bytes * tasks) peakMemory = 0;
+  // A step that kept several cores busy may have been one task or many, which call for very different requests.
+  const isUnclear = job.parts.some(
+    (step) =>
+      !step.text('ntasks') &&
+      /\.\d+$/.test(step.text('jobid') ?? '') &&
+      (nodes > 1 || cpuSeconds > 1.5 * run.seconds),
+  );
+  if (isUnclear)
+    note(
+      'The use of jobs with parallel steps was left out, since it depends on their tasks; export NTasks too.',
+    );
+  const memoryPerCore = job.text('reqmem')?.endsWith('c');
+  const given = { memoryLimit: (cores > 0 || !memoryPerCore) && memoryLimit, memoryPerCore, cores, tasks: tasks > 1 && tasks, nodes: nodes > 1 && nodes };
+  const known = Object.entries({ ...(!isUnclear && { peakMemory, cpuSeconds }), ...given }).filter(
+    ([, value]) => value,
+  );
+  run.usage = known.length > 0 ? Object.fromEntries(known) : undefined;
+  if (isKilled && plain.outcome !== 'timeout') endForMemory(run, memoryLimit);
+}
+
+function uncut(table: Table): Table {
+  const whole = (start: string, words: string[]): string | undefined =>
+    words.find((word) => word.startsWith(start));
+  const header = table.header.map(
+    (label) =>
+      (table.delimiter === ' ' && label.length >= 4 && label !== 'Time' && whole(label, HEADINGS)) || label,
+  );
+  const [state, ...times] = ['state', 'start', 'elapsed'].map((key) => header.map(keyOf).indexOf(key));
+  function mend(row: TableRow): TableRow {
+    const isCut = (index: number): boolean =>
+      String(row.cells[index]).trim().replace(CUT_SECONDS, '').endsWith('+');
+    const word = isCut(state!) ? whole(String(row.cells[state!]).trim().slice(0, -1), STATES) : undefined;
+    const cut = times.find(isCut);
+    return {
+      ...row,
+      header: row.header === table.header ? header : row.header,
+      cells: word ? row.cells.with(state!, word === 'CANCELLED' ? 'CANCELLED by' : word) : row.cells,
+      fault:
+        cut === undefined ? row.fault : `sacct cut ${quoted(row.cells[cut]!)} short; export with --parsable2`,
+    };
+  }
+  async function* rows(): AsyncIterable<TableRow[]> {
+    for await (const batch of table.rows()) yield batch.map(mend);
+  }
+  return { ...table, header, rows };
+}
+
+/** sacct has a row for each job and one for each of its steps. This hands the steps' cells to the job's row. */
+function withSteps(table: Table): Table {
+  const keys = table.header.map(keyOf);
+  const reader = (...names: string[]): ((row?: TableRow) => string | undefined) => {
+    const index = names.map((name) => keys.indexOf(name)).find((each) => each >= 0);
+    return (row) => (index === undefined ? undefined : String(row?.cells[index] ?? '').trim());
+  };
+  const [id, name, memory] = [reader('jobid', 'jobidraw'), reader('jobname'), reader('maxrss')];
+  const jobOnly = reader(...JOB_ONLY);
+  const isCut = (row: TableRow): boolean => id(row)?.endsWith('+') ?? true;
+
+  function belongs(step: TableRow, job?: TableRow): boolean {
+    const [own = '', dot] = (id(step) ?? '').split(/([.,])/);
+    return job !== undefined && (dot ? id(job) === own : (id(job) ?? '').startsWith(own.slice(0, -1)));
+  }
+
+  /** An id that was cut before its dot does not tell, so the other columns and the neighbouring rows have to. */
+  function isStep(row: TableRow, job: TableRow | undefined, next: TableRow | undefined): boolean {
+    if (STEP_ID.test(id(row) ?? '')) return true;
+    if (!isCut(row)) return id(row) === id(job) && jobOnly(row) === '' && jobOnly(job) !== '';
+    if (jobOnly(row)) return false;
+    if (STEP_NAME.test(name(row) ?? '')) return true;
+    if (!belongs(row, job)) return false;
+    if (jobOnly(job) || (memory(row) && !memory(job))) return true;
+    const startsJob = name(next) === 'batch' || (name(next) === 'extern' && name(row) !== 'batch');
+    return !startsJob && (job!.parts!.length > 0 || !isCut(job!));
+  }
+
+  async function* rows(): AsyncIterable<TableRow[]> {
+    let job: TableRow | undefined;
+    let waiting: TableRow | undefined;
+    // In a file that is newest first, steps come before their job.
+    let early: TableRow[] = [];
+    function place(row: TableRow, next?: TableRow): TableRow[] {
+      if (isStep(row, job, next)) {
+        if (belongs(row, job)) job!.parts!.push(row.cells);
+        else if (early.length > 0 && id(early[0])?.split('.')[0] === id(row)?.split('.')[0]) early.push(row);
+        else early = [row];
+        return [{ ...row, skip: 'a step of a job' }];
+      }
+      const done = job ? [job] : [];
+      job = { ...row, parts: early.filter((step) => belongs(step, row)).map(({ cells }) => cells) };
+      early = [];
+      return done;
+    }
+    for await (const batch of table.rows())
+      yield batch.flatMap((row) => {
+        if (row.skip !== undefined) return [row];
+        const ready = waiting ? place(waiting, row) : [];
+        waiting = row;
+        return ready;
+      });
+    if (waiting) yield place(waiting);
+    if (job) yield [job];
+  }
+
+  return { ...table, rows };
+}

@@ -1,0 +1,168 @@
+import type { ReadOptions } from '../options.js';
+import { keyOf } from '../columns.js';
+import { ambiguous, FileProblem } from '../problems.js';
+import type { TextFile } from '../text-file.js';
+import { Convention } from '../values/convention.js';
+import { type DateOrder, parseDate } from '../values/date.js';
+import { type LineParser, lineTable } from '../tables/lines.js';
+import { property } from '../tables/json.js';
+import { separateDisks } from '../tables/series.js';
+import { SINCE_BOOT, type Table, type TableRow } from '../tables/table.js';
+import type { Source } from './source.js';
+
+/** As in `Linux 6.1.0 (box1) 03/03/2025 _x86_64_ (4 CPU)`. */
+const BANNER = /^\s*Linux \S+ \((.+?)\)\s+(\d+)(\D)(\d+)\D(\d+)(?:.*\((\d+) CPU\))?/;
+const CLOCK = /^\s*(?:#\s*Time|(\d{10})|(\d\d)[:.時时](\d\d)[:.分](\d\d)秒?(?:\s+([AP])M)?)\s+(.*)$/i;
+const HEADING = /^[^,;]*(%user|%usr|kbmemused|bread\/s|kB_rd\/s|minflt\/s)(\s|$)/;
+const TEXT = 'an average or a line of text';
+const DAY_MS = 86_400_000;
+/** A time of day that goes back by more than this belongs to the next day. */
+const LONGEST_STEP_BACK_MS = DAY_MS / 4;
+
+/** The first line of sadf without `-d`. */
+const OTHER_LAYOUT = /^\S+\t-?\d+\t[\d :-]+(UTC)?\t(\S+\t\S*[%/]\S*\t|LINUX-RESTART)/;
+/** Linux hands these major numbers to virtual disks and to LVM alike. */
+const SHARED_MAJOR = /^dev2(4\d|5[0-4])-/;
+const [HOST, INTERVAL, TIME, SUBJECT] = [0, 1, 2, 3];
+
+/** `sadf -d`: a workload for each host. */
+export const sadf: Source = {
+  format: 'sadf',
+  signs: ['hostname interval timestamp'],
+  fromDocument: (document) => refuseLayout(property(document, 'sysstat') !== undefined),
+  fromText: (_, lines) => refuseLayout(OTHER_LAYOUT.test(lines[0]!)),
+  regroup,
+  inSections: true,
+  columns: {
+    workload: 'command+pid+tgid hostname',
+    cpu: 'user+usr+nice+system+sys+irq+soft+guest+gnice',
+    io: 'breads+bwrtns rkbs+wkbs rdsecs+wrsecs kbrds+kbwrs',
+    memory: 'kbmemused rss',
+  },
+  joiner: '/',
+  units: {
+    ...{ breads: 'sectors', bwrtns: 'sectors', rdsecs: 'sectors', wrsecs: 'sectors' },
+    ...{ rkbs: 'KB', wkbs: 'KB', kbrds: 'KB', kbwrs: 'KB', kbmemused: 'KB', rss: 'KB' },
+  },
+  // pidstat writes -1 for a process whose figures it may not read.
+  remove: { kbrds: /^-1.*/, kbwrs: /^-1.*/ },
+  hint: 'export with sadf -d -- -u -b -r',
+};
+
+/** The text of sar, mpstat and pidstat, read as the rows that `sadf -d` would give. */
+export const sar: Source = { ...sadf, format: 'sar', signs: [], fromText };
+
+function refuseLayout(isOther: boolean): undefined {
+  if (isOther) throw new FileProblem('this layout of sadf is not read; export with sadf -d');
+}
+
+/** Leaves out single processors, and makes one row of an instant's devices unless the file has had their total. */
+function regroup(table: Table): Table {
+  const cell = (row: TableRow | undefined, index: number): string => String(row?.cells[index]).trim();
+  function join(group: TableRow[]): TableRow[] {
+    const disks = separateDisks(group.map((row) => cell(row, SUBJECT)));
+    if (disks.length > 1 && disks.some((disk) => SHARED_MAJOR.test(disk)))
+      return group.map((row) => ({ ...row, skip: 'devices that may be stacked; export with -b, or -d -p' }));
+    const [first, ...others] = group.filter((row) => disks.includes(cell(row, SUBJECT)));
+    const stacked = group.filter((row) => !disks.includes(cell(row, SUBJECT)));
+    const joined = first ? [{ ...first, parts: others.map(({ cells }) => cells) }] : [];
+    return [...joined, ...stacked.map((row) => ({ ...row, skip: 'a device on top of a disk' }))];
+  }
+  async function* rows(): AsyncIterable<TableRow[]> {
+    const group: TableRow[] = [];
+    let hasTotals = false;
+    for await (const batch of table.rows())
+      yield batch.flatMap((row) => {
+        const subject = keyOf(row.header[SUBJECT] ?? '');
+        hasTotals ||= row.header.includes('bread/s');
+        if (cell(row, INTERVAL) === '-1') return { ...row, skip: 'a restart or comment' };
+        if (['cpu', 'node'].includes(subject) && /^\d+([.,]0+)?$/.test(cell(row, SUBJECT)))
+          return { ...row, skip: 'a single processor' };
+        if (subject !== 'dev' || row.skip !== undefined) return row;
+        if (hasTotals || row.fault) return hasTotals ? { ...row, skip: 'a single device' } : row;
+        const isNext = [HOST, TIME].some((index) => cell(group[0], index) !== cell(row, index));
+        const done = isNext ? join(group.splice(0)) : [];
+        group.push(row);
+        return done;
+      });
+    yield join(group);
+  }
+  return { ...table, rows };
+}
+
+function fromText(file: TextFile, lines: string[], options: ReadOptions): Table | undefined {
+  if (!lines.some((line) => BANNER.test(line) || (CLOCK.test(line) && HEADING.test(line)))) return undefined;
+
+  function newParser(): LineParser {
+    const order = Object.assign(new Convention<DateOrder>('--date-order', options.dateOrder), {
+      searched: true,
+    });
+    // Every activity runs through the day on its own, and only the banner has a date.
+    const sections = new Map<string, { header: string[]; last: number }>();
+    let section: { header: string[]; last: number } | undefined;
+    let [host, date, started] = ['', '', NaN];
+    let midnight: number | undefined;
+    let cpus: string | undefined;
+    function timeOf(sinceMidnight: number): string {
+      if (date === '' && options.start !== undefined)
+        return new Date(options.start + sinceMidnight).toISOString();
+      if (date === '')
+        throw ambiguous(
+          'the first line of sar, with the date, is missing; give it with --start, or export with sadf -d',
+        );
+      midnight ??= parseDate(date, { order, zone: (clockMs) => clockMs, zoneGiven: false });
+      return new Date(midnight + sinceMidnight).toISOString().slice(0, -1);
+    }
+    return (line) => {
+      const [, name, first, separator, second, third, count] = BANNER.exec(line) ?? [];
+      if (name !== undefined) {
+        [host, date, started] = [
+          name,
+          [first, second, third].join(/[./]/.test(separator!) ? separator : '-'),
+          NaN,
+        ];
+        [section, midnight, cpus] = [undefined, undefined, count];
+        return void sections.clear();
+      }
+      const [, epoch, hours, minutes, seconds, half, rest] = CLOCK.exec(line) ?? [];
+      if (rest === undefined || /LINUX.RESTART|^COM /.test(rest)) return { skip: TEXT };
+      const cells = rest.trim().split(/\s+/);
+      const hour = half ? (Number(hours) % 12) + (/p/i.test(half) ? 12 : 0) : Number(hours);
+      const clock = 1000 * (3600 * hour + 60 * Number(minutes) + Number(seconds));
+      if (!cells.some((cell) => /^-?\d[\d.,]*[%kMGT]?$/.test(cell))) {
+        if (sections.size === 0) started = clock;
+        const key = cells.join();
+        // A host's percentages are of all its CPUs, and those of a process of one.
+        const header = [
+          'hostname',
+          cpus && !cells.includes('Command') ? 'vcpus' : 'interval',
+          'timestamp',
+          ...cells,
+        ];
+        section = sections.get(key) ?? { header, last: clock || 0 };
+        return void sections.set(key, section);
+      }
+      if (!section) return { skip: TEXT };
+      // Without an interval these programs print one report, at the time of its header.
+      if (clock === started) return { skip: SINCE_BOOT };
+      started = NaN;
+      if (cells.some((cell) => cell.startsWith('|__'))) return { skip: 'a single thread' };
+      const { header, last } = section;
+      const days = Math.floor(last / DAY_MS) + Number(clock < (last % DAY_MS) - LONGEST_STEP_BACK_MS);
+      section.last = clock + DAY_MS * days;
+      const time = epoch ?? timeOf(section.last);
+      const all = [host, cpus, time, ...cells];
+      // A command may have spaces in it.
+      if (header.at(-1) === 'Command') all.push(all.splice(header.length - 1).join(' '));
+      return {
+        header,
+        cells: all,
+        fault: all.length === header.length ? undefined : 'it does not fit its header',
+      };
+    };
+  }
+
+  const names = lines.map((line) => CLOCK.exec(line)?.[6]).find(Boolean) ?? '';
+  const header = ['hostname', 'interval', 'timestamp', ...names.trim().split(/\s+/)];
+  return lineTable(file, { header }, newParser);
+}
