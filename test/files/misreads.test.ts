@@ -168,7 +168,10 @@ test('a label or a job may be named like a total', async () => {
 });
 
 test('a wait is read from its own column, or from the time of submission', async () => {
-  expect(await runsIn('seconds,wait_time\n5,0\n5,2m\n')).toMatchObject([{ queuedSeconds: 0 }, { queuedSeconds: 120 }]);
+  expect(await runsIn('seconds,wait_time\n5,0\n5,2m\n')).toMatchObject([
+    { queuedSeconds: 0 },
+    { queuedSeconds: 120 },
+  ]);
   const content = 'asked,start,seconds\n1741000000,1741000030,5\n';
   expect(await runsIn(content, { columns: { submitted: 'asked' } })).toMatchObject([{ queuedSeconds: 30 }]);
 });
@@ -186,16 +189,21 @@ describe('a clock that repeats itself', () => {
     expect(runs.map(({ seconds }) => seconds)).toEqual([1800, 1800, 10_800, 1800]);
   });
 
-  test.each([1, 5, 30, 60])('samples every %i minutes keep their instants, in either order', async (minutes) => {
-    const format = new Intl.DateTimeFormat('sv', { timeZone, dateStyle: 'short', timeStyle: 'medium' });
-    const times = Array.from({ length: 300 / minutes + 1 }, (_, at) => Date.UTC(2025, 9, 25, 22, at * minutes));
-    const rows = times.map((time, at) => `${format.format(time)},${at},${at}`);
-    for (const order of [rows, rows.toReversed()]) {
-      const content = `time,cpu,load\n${order.join('\n')}`;
-      expect(await usageIn(content, { timeZone })).toMatchObject(times.map((time, cpu) => ({ time, cpu })));
-      expect(await usageIn(content)).toHaveLength(times.length - 60 / minutes);
-    }
-  });
+  test.each([1, 5, 30, 60])(
+    'samples every %i minutes keep their instants, in either order',
+    async (minutes) => {
+      const format = new Intl.DateTimeFormat('sv', { timeZone, dateStyle: 'short', timeStyle: 'medium' });
+      const times = Array.from({ length: 300 / minutes + 1 }, (_, at) =>
+        Date.UTC(2025, 9, 25, 22, at * minutes),
+      );
+      const rows = times.map((time, at) => `${format.format(time)},${at},${at}`);
+      for (const order of [rows, rows.toReversed()]) {
+        const content = `time,cpu,load\n${order.join('\n')}`;
+        expect(await usageIn(content, { timeZone })).toMatchObject(times.map((time, cpu) => ({ time, cpu })));
+        expect(await usageIn(content)).toHaveLength(times.length - 60 / minutes);
+      }
+    },
+  );
 
   test('a second that occurs twice keeps its first sample', async () => {
     const content = 'time,cpu,load\n1741000000,1,7\n1741000001,2,8\n1741000001,3,9\n1741000003,4,9\n';
@@ -212,7 +220,10 @@ describe('a file of an unknown program', () => {
   test('is not merged into one job by guesswork', async () => {
     const content = { data: ['a', 'b'].map((slug) => ({ seconds: 5, project: { slug } })) };
     await expect(runsIn(content)).rejects.toThrow(/"project.slug".*--column job=/);
-    expect(await runsIn(content, { columns: { job: 'project.slug' } })).toMatchObject([{ job: 'a' }, { job: 'b' }]);
+    expect(await runsIn(content, { columns: { job: 'project.slug' } })).toMatchObject([
+      { job: 'a' },
+      { job: 'b' },
+    ]);
     expect(await runsIn(content, { job: 'all' })).toHaveLength(2);
     expect(await runsIn({ data: [{ seconds: 5 }, { seconds: 6 }] })).toHaveLength(2);
   });

@@ -20,7 +20,9 @@ const RUNS = {
     { job: 'sales.extract', seconds: 32, outcome: 'failed' },
   ],
   'sacct-ntasks.txt': [{ usage: { peakMemory: 14_400 * MiB, cpuSeconds: 4740, tasks: 8 } }],
-  'sacct-mem-per-cpu.txt': [{ usage: { peakMemory: 32_000 * MiB, outOfMemory: true, memoryPerCore: true, cores: 8 } }],
+  'sacct-mem-per-cpu.txt': [
+    { usage: { peakMemory: 32_000 * MiB, outOfMemory: true, memoryPerCore: true, cores: 8 } },
+  ],
   'nextflow-timeout.txt': [{ outcome: 'timeout', limitSeconds: 3600 }, { outcome: 'ok' }],
   'gh-rerun-jobs.json': [600, 40, 45].map((seconds) => ({ seconds, queuedSeconds: 5 })),
   'gh-rerun-runs.json': [
@@ -66,7 +68,11 @@ const USAGE = {
   ],
   'dstat-cpu-list.csv': cpu(0.5, 0.25),
   'prom-counter-dip.json': cpu(0.5, 0.5, 0.5, 0.5),
-  'prom-restarted-container.json': [...Array(8).fill({ memory: 1e9 }), { memory: 9e8 }, ...Array(6).fill({ cpu: 0.5, memory: 9e8 })],
+  'prom-restarted-container.json': [
+    ...Array(8).fill({ memory: 1e9 }),
+    { memory: 9e8 },
+    ...Array(6).fill({ cpu: 0.5, memory: 9e8 }),
+  ],
   'dstat.csv': [{ workload: 'box1', time: 1741000005000, cpu: 0.45 }],
   'docker-stats.csv': [
     { workload: 'shop-web-1', cpu: 0.125, memory: 20 * MiB },
@@ -151,10 +157,15 @@ describe('sacct', () => {
   );
 
   const usageOf = async (...rows) =>
-    (await runsIn(lines('JobID|JobName|State|Elapsed|NTasks|ReqMem|MaxRSS|TotalCPU|NodeList', ...rows))).map(({ usage }) => usage);
+    (await runsIn(lines('JobID|JobName|State|Elapsed|NTasks|ReqMem|MaxRSS|TotalCPU|NodeList', ...rows))).map(
+      ({ usage }) => usage,
+    );
 
   test('memory is that of one node, and CPU time that of all tasks', async () => {
-    const [job, step] = ['1|mpi|COMPLETED|10:00||64G||10:00:00|n[01-03,7]', '1.0|a|COMPLETED|10:00|64||100M|10:00:00|n[01-03,7]'];
+    const [job, step] = [
+      '1|mpi|COMPLETED|10:00||64G||10:00:00|n[01-03,7]',
+      '1.0|a|COMPLETED|10:00|64||100M|10:00:00|n[01-03,7]',
+    ];
     expect(await usageOf(job, step)).toEqual([
       { peakMemory: 1600 * MiB, cpuSeconds: 36_000, tasks: 64, nodes: 4, memoryLimit: 16_384 * MiB },
     ]);
@@ -162,16 +173,30 @@ describe('sacct', () => {
   });
 
   test("a short job's first sample is no peak", async () => {
-    const job = (peak) => ['1|a|COMPLETED|00:08||||00:07|n1', `1.batch|batch|COMPLETED|00:08|1||${peak}|00:07|n1`];
+    const job = (peak) => [
+      '1|a|COMPLETED|00:08||||00:07|n1',
+      `1.batch|batch|COMPLETED|00:08|1||${peak}|00:07|n1`,
+    ];
     expect(await usageOf(...job('1400K'))).toEqual([{ cpuSeconds: 7 }]);
     expect(await usageOf(...job('900M'))).toEqual([{ cpuSeconds: 7, peakMemory: 900 * MiB }]);
   });
 
   test('the components of a heterogeneous job are told apart, and a wait counts from when a job could start', async () => {
-    const row = (id, peak = '') => `${id}|mix|COMPLETED|2026-01-01T09:00:00|2026-01-01T09:58:00|2026-01-01T10:00:00|10:00|${peak}`;
-    const text = lines('JobID|JobName|State|Submit|Eligible|Start|Elapsed|MaxRSS', row('5+0'), row('5+0.0', '1G'), row('5+1'), row('5+1.0', '2G'));
+    const row = (id, peak = '') =>
+      `${id}|mix|COMPLETED|2026-01-01T09:00:00|2026-01-01T09:58:00|2026-01-01T10:00:00|10:00|${peak}`;
+    const text = lines(
+      'JobID|JobName|State|Submit|Eligible|Start|Elapsed|MaxRSS',
+      row('5+0'),
+      row('5+0.0', '1G'),
+      row('5+1'),
+      row('5+1.0', '2G'),
+    );
     expect(await runsIn(text)).toMatchObject(
-      [0, 1].map((at) => ({ labels: { component: `${at}` }, queuedSeconds: 120, usage: { peakMemory: (1024 << at) * MiB } })),
+      [0, 1].map((at) => ({
+        labels: { component: `${at}` },
+        queuedSeconds: 120,
+        usage: { peakMemory: (1024 << at) * MiB },
+      })),
     );
   });
 
@@ -236,7 +261,15 @@ test('the Standard Workload Format', async () => {
   const id = expect.any(String);
   expect(await runsIn(log)).toEqual([
     {
-      ...{ job: '5', id, time: 1_000_000_010_000, seconds: 100, outcome: 'ok', limitSeconds: 3600, queuedSeconds: 10 },
+      ...{
+        job: '5',
+        id,
+        time: 1_000_000_010_000,
+        seconds: 100,
+        outcome: 'ok',
+        limitSeconds: 3600,
+        queuedSeconds: 10,
+      },
       labels: { user: '5', group: '2', app: '9', queue: '1', processors: '4' },
       usage: { peakMemory: 4 * MiB, cpuSeconds: 200 },
     },
@@ -287,7 +320,9 @@ describe('GitHub Actions', () => {
   });
 
   test('a cancellation at six hours is a timeout', async () => {
-    const cancelled = ['16:01:20', '13:00:00'].map((end) => run(1, { conclusion: 'cancelled', updated_at: `2025-03-04T${end}Z` }));
+    const cancelled = ['16:01:20', '13:00:00'].map((end) =>
+      run(1, { conclusion: 'cancelled', updated_at: `2025-03-04T${end}Z` }),
+    );
     expect(await runsIn(cancelled)).toMatchObject([{ outcome: 'timeout' }, { outcome: 'killed' }]);
   });
 
@@ -493,8 +528,17 @@ const minute = (count) => `2025-03-04T10:0${count}:00Z`;
 
 describe('Kubernetes', () => {
   const pod = (name, status, terminated) => ({
-    metadata: { name, namespace: 'ops', creationTimestamp: minute(0), ownerReferences: [{ kind: 'Job', name: 'backup-29016000' }] },
-    spec: { nodeName: 'n1', activeDeadlineSeconds: 480, containers: [{ name: 'main', resources: { limits: { memory: '1Gi' } } }] },
+    metadata: {
+      name,
+      namespace: 'ops',
+      creationTimestamp: minute(0),
+      ownerReferences: [{ kind: 'Job', name: 'backup-29016000' }],
+    },
+    spec: {
+      nodeName: 'n1',
+      activeDeadlineSeconds: 480,
+      containers: [{ name: 'main', resources: { limits: { memory: '1Gi' } } }],
+    },
     status: { startTime: minute(1), ...status, containerStatuses: [{ name: 'main', state: { terminated } }] },
   });
   const times = { startedAt: minute(2), finishedAt: minute(5) };
@@ -508,13 +552,24 @@ describe('Kubernetes', () => {
   test('pods that finished, ran out of memory or passed their deadline', async () => {
     expect(await runsIn({ kind: 'PodList', items: pods })).toMatchObject([
       { job: 'backup', outcome: 'timeout', seconds: 480 },
-      { job: 'backup', outcome: 'ok', seconds: 180, queuedSeconds: 120, host: 'n1', labels: { namespace: 'ops' } },
+      {
+        job: 'backup',
+        outcome: 'ok',
+        seconds: 180,
+        queuedSeconds: 120,
+        host: 'n1',
+        labels: { namespace: 'ops' },
+      },
       { outcome: 'killed', usage: { outOfMemory: true, peakMemory: 1024 * MiB } },
     ]);
   });
 
   test('a pod beside its Job is not another run', async () => {
-    const job = { kind: 'Job', metadata: { name: 'backup-29016000' }, status: { startTime: minute(1), completionTime: minute(6) } };
+    const job = {
+      kind: 'Job',
+      metadata: { name: 'backup-29016000' },
+      status: { startTime: minute(1), completionTime: minute(6) },
+    };
     const items = [{ ...pods[0], kind: 'Pod' }, job, { kind: 'Service', metadata: { name: 'web' } }];
     expect(await runsIn({ kind: 'List', items })).toMatchObject([{ job: 'backup', seconds: 300 }]);
   });
@@ -525,29 +580,54 @@ test("Argo: the server's list, which names no kind", async () => {
     metadata: { name: 'etl-1741082400', labels: { 'workflows.argoproj.io/cron-workflow': 'etl' } },
     status: { phase, message, startedAt: minute(0), finishedAt: phase === 'Running' ? null : minute(4) },
   });
-  const items = [['Running'], ['Failed', 'Step exceeded its deadline'], ['Failed', "Stopped with strategy 'Stop'"], ['Error']];
+  const items = [
+    ['Running'],
+    ['Failed', 'Step exceeded its deadline'],
+    ['Failed', "Stopped with strategy 'Stop'"],
+    ['Error'],
+  ];
   expect(await runsIn({ metadata: {}, items: items.map((each) => workflow(...each)) })).toMatchObject(
     ['timeout', 'killed', 'failed'].map((outcome) => ({ job: 'etl', seconds: 240, outcome })),
   );
 });
 
 test('dbt: every status, and no times from a command that only compiles', async () => {
-  const results = ['warn', 'skipped', 'runtime error'].map((status) => ({ unique_id: 'model.a', status, execution_time: 2, timing: [] }));
+  const results = ['warn', 'skipped', 'runtime error'].map((status) => ({
+    unique_id: 'model.a',
+    status,
+    execution_time: 2,
+    timing: [],
+  }));
   const file = (which) => ({ metadata: { generated_at: minute(0) }, args: { which }, results });
   expect(await runsIn(file('build'))).toMatchObject([{ outcome: 'ok' }, { outcome: 'failed' }]);
   expect(await runsIn(file('compile'))).toEqual([]);
 });
 
 test("Buildkite: builds are not confused with their jobs, and a pipeline's id is no execution", async () => {
-  const times = { web_url: 'https://buildkite.com/org/app/builds/9', started_at: minute(2), finished_at: minute(5) };
-  const jobs = [{ ...times, type: 'script', name: 'test', state: 'timed_out', runnable_at: minute(1) }, { type: 'waiter' }];
+  const times = {
+    web_url: 'https://buildkite.com/org/app/builds/9',
+    started_at: minute(2),
+    finished_at: minute(5),
+  };
+  const jobs = [
+    { ...times, type: 'script', name: 'test', state: 'timed_out', runnable_at: minute(1) },
+    { type: 'waiter' },
+  ];
   const [build] = await runsIn([{ ...times, state: 'canceled', pipeline: { id: 'p', slug: 'app' }, jobs }]);
   expect([build.job, build.outcome, build.execution]).toEqual(['app', 'killed', undefined]);
   expect(await runsIn(jobs)).toMatchObject([{ job: 'app / test', outcome: 'timeout', queuedSeconds: 60 }]);
 });
 
 test('CircleCI: the jobs of API v2', async () => {
-  const job = { job_number: 3, name: 'lint', status: 'timedout', started_at: minute(1), stopped_at: minute(3) };
+  const job = {
+    job_number: 3,
+    name: 'lint',
+    status: 'timedout',
+    started_at: minute(1),
+    stopped_at: minute(3),
+  };
   const items = [job, { name: 'hold', status: 'on_hold', started_at: null }];
-  expect(await runsIn({ next_page_token: null, items })).toMatchObject([{ job: 'lint', seconds: 120, outcome: 'timeout' }]);
+  expect(await runsIn({ next_page_token: null, items })).toMatchObject([
+    { job: 'lint', seconds: 120, outcome: 'timeout' },
+  ]);
 });

@@ -121,7 +121,8 @@ describe('Prometheus', () => {
   });
 
   test('a target that was scraped twice counts once', async () => {
-    const scrape = (job, offset) => series({ ...cpu, container: 'a', job, instance: `${job}:1` }, [0, 5, 10, 15], offset);
+    const scrape = (job, offset) =>
+      series({ ...cpu, container: 'a', job, instance: `${job}:1` }, [0, 5, 10, 15], offset);
     const samples = await usageIn(reply(scrape('kubelet', 0), scrape('cadvisor', 3)));
     expect(samples.map((sample) => sample.cpu)).toEqual([0.5, 0.5, 0.5]);
   });

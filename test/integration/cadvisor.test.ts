@@ -54,7 +54,9 @@ test.each([15, 30, 60])(
         { every, from: RESTART, id: 'second', lagging: false },
       ),
       ...['kubelet', 'cadvisor'].map((job) =>
-        container('twice', { ...use, memory: 4000 }, { every }).map((line) => line.replace('{', `{job="${job}",`)),
+        container('twice', { ...use, memory: 4000 }, { every }).map((line) =>
+          line.replace('{', `{job="${job}",`),
+        ),
       ),
       container('deleted', { ...use, memory: 4000 }, { every, to: RESTART }),
     ]);

@@ -31,7 +31,14 @@ const CONTAINER = 'namespace, pod, container';
 /** Queries for the kubelet's cAdvisor metrics. Each pod is a workload, named `namespace/pod`. */
 export function cadvisorQueries(options: CadvisorOptions = {}): UsageQueries {
   const matchers = matchersOf(
-    checkOptions('cadvisorQueries', options, ['namespace', 'pod', 'podPrefix', 'container', 'labels', 'windowSeconds']),
+    checkOptions('cadvisorQueries', options, [
+      'namespace',
+      'pod',
+      'podPrefix',
+      'container',
+      'labels',
+      'windowSeconds',
+    ]),
   );
   const window = ifGiven(options.windowSeconds, (seconds) => checkInteger('windowSeconds', seconds, 1));
   const select = (metric: string, ...more: string[]): string =>

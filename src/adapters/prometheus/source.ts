@@ -1,10 +1,4 @@
-import {
-  checkNonNegative,
-  checkPositive,
-  checkSignal,
-  checkTime,
-  invalid,
-} from '../../core/checks.js';
+import { checkNonNegative, checkPositive, checkSignal, checkTime, invalid } from '../../core/checks.js';
 import { codeOf, ForerunError } from '../../core/errors.js';
 import { Notices } from '../../core/notices.js';
 import { checkOptions } from '../../core/options.js';
@@ -46,7 +40,14 @@ export class PrometheusSource {
   readonly #notices: Notices;
 
   constructor(options: PrometheusOptions) {
-    checkOptions('PrometheusSource', options, ['url', 'token', 'headers', 'agent', 'timeoutSeconds', 'onWarning']);
+    checkOptions('PrometheusSource', options, [
+      'url',
+      'token',
+      'headers',
+      'agent',
+      'timeoutSeconds',
+      'onWarning',
+    ]);
     this.#notices = new Notices(options.onWarning);
     this.#range = new RangeQuery(options, (warning) =>
       this.#notices.warn(warning, 'samples may be incomplete', 'REMOTE_FAILED'),

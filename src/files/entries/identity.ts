@@ -59,7 +59,8 @@ export function sampleChecker(
     const offBeat = (time: number): number => Math.abs(time - rhythm.last - rhythm.step);
     const later = repeated.get(sample.time);
     if (later !== undefined && offBeat(later) < offBeat(sample.time)) sample.time = later;
-    if (Math.abs(offBeat(sample.time) - HOUR_MS) < Math.min(Math.abs(rhythm.step), HOUR_MS / 2)) rhythm.setBackAt = sample.time;
+    if (Math.abs(offBeat(sample.time) - HOUR_MS) < Math.min(Math.abs(rhythm.step), HOUR_MS / 2))
+      rhythm.setBackAt = sample.time;
     else rhythm.step = sample.time - rhythm.last || rhythm.step;
     rhythm.last = sample.time;
     rows++;
@@ -72,7 +73,9 @@ export function sampleChecker(
     if (!(sinceSetBack > 0 && sinceSetBack < HOUR_MS)) clashes++;
     const isMany = clashes >= MANY_CLASHES.count && clashes >= MANY_CLASHES.share * rows;
     if (!isOther && !(isMany && otherNames !== undefined))
-      return sinceSetBack < HOUR_MS ? 'an hour that repeats, as when clocks go back (--time-zone)' : 'a second sample of the same instant';
+      return sinceSetBack < HOUR_MS
+        ? 'an hour that repeats, as when clocks go back (--time-zone)'
+        : 'a second sample of the same instant';
     throw new FileProblem(
       'an earlier row has the same time and other values; if a column tells the two apart, name it with --column workload=NAME',
     );

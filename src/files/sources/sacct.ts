@@ -117,7 +117,13 @@ function addUsage({ run, plain }: RunDraft, job: Row, note: (text: string) => vo
       'The use of jobs with parallel steps was left out, since it depends on their tasks; export NTasks too.',
     );
   const memoryPerCore = job.text('reqmem')?.endsWith('c');
-  const given = { memoryLimit: (cores > 0 || !memoryPerCore) && memoryLimit, memoryPerCore, cores, tasks: tasks > 1 && tasks, nodes: nodes > 1 && nodes };
+  const given = {
+    memoryLimit: (cores > 0 || !memoryPerCore) && memoryLimit,
+    memoryPerCore,
+    cores,
+    tasks: tasks > 1 && tasks,
+    nodes: nodes > 1 && nodes,
+  };
   const known = Object.entries({ ...(!isUnclear && { peakMemory, cpuSeconds }), ...given }).filter(
     ([, value]) => value,
   );

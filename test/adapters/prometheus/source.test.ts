@@ -17,11 +17,19 @@ test('what is not a number is absent, and zero is zero', async () => {
 });
 
 test("a restarted container's old series gives way to the new, and other series have to be summed", async () => {
-  const series = (labels, from, value) => ({ metric: { pod: 'p', ...labels }, values: [from, from + 1].map((time) => [time, value]) });
+  const series = (labels, from, value) => ({
+    metric: { pod: 'p', ...labels },
+    values: [from, from + 1].map((time) => [time, value]),
+  });
   const read = async (...result) =>
-    new PrometheusSource({ url: await serve((_, response) => response.end(matrix(...result))) }).history({ memory: 'x' }, RANGE);
+    new PrometheusSource({ url: await serve((_, response) => response.end(matrix(...result))) }).history(
+      { memory: 'x' },
+      RANGE,
+    );
   const old = series({ container: 'a', id: '/old' }, 0, '10');
-  expect(await read(series({ container: 'a', id: '/new' }, 1, '9'), old)).toMatchObject([10, 9, 9].map((memory) => ({ memory })));
+  expect(await read(series({ container: 'a', id: '/new' }, 1, '9'), old)).toMatchObject(
+    [10, 9, 9].map((memory) => ({ memory })),
+  );
   await expect(read(series({ container: 'b' }, 1, '9'), old)).rejects.toThrow('Sum them');
 });
 
