@@ -19,7 +19,8 @@ export interface PlannedTask {
   endSeconds: number;
 }
 
-const E = (name: string, value: number): number => Number(process.env[name] ?? value);
+const EE: Record<string, string | undefined> = { ...process.env };
+const E = (name: string, value: number): number => Number(EE[name] ?? value);
 const [FEWEST_PLAYS, MOST_PLAYS, TASKS_PER_CALL] = [6, 40, 50_000];
 /** Standard deviations of log time: of a job that has never run, and of what the plays leave out. */
 const [UNKNOWN_DEVIATION, MODEL_DEVIATION] = [E('UDEV', 1.5), E('MDEV', 0.1)];
@@ -51,7 +52,7 @@ export class Rehearsal {
     const jobs = new Map<string, number>();
     for (const task of tasks)
       if (!task.estimate.prediction && task.version !== task.kind.estimates.version)
-        task.estimate = task.kind.estimates.estimate({ size: task.size }, now);
+        task.estimate = task.kind.estimates.estimate({ size: task.given.size }, now);
     this.isInformed =
       tasks.length === 0 || needs.knowsAnyTime || tasks.some((task) => task.estimate.prediction);
     this.#times = tasks.map((task) => {

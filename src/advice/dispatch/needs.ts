@@ -4,7 +4,8 @@ import type { Fleet } from './fleet.js';
 import type { Request } from './placement.js';
 import type { Task } from './task.js';
 
-const E = (name: string, value: number): number => Number(process.env[name] ?? value);
+const EE: Record<string, string | undefined> = { ...process.env };
+const E = (name: string, value: number): number => Number(EE[name] ?? value);
 /** Until this many jobs have shown what a first run takes, one is given a fixed share of the largest host. */
 const [ENOUGH_TRIALS, TRIAL_SHARE] = [E('ET', 5), E('TS', 0.25)];
 const UNKNOWN_SECONDS = 60;
@@ -31,7 +32,7 @@ export class Needs {
   renew(task: Task, now: number): void {
     const { estimates } = task.kind;
     if (task.version === estimates.version) return;
-    [task.estimate, task.version] = [estimates.estimate(task, now), estimates.version];
+    [task.estimate, task.version] = [estimates.estimate(task.given, now), estimates.version];
     const mean = task.estimate.prediction?.mean;
     if (mean === undefined) return;
     this.#meanSeconds = mean + 0.98 * ((this.#meanSeconds ?? mean) - mean);
@@ -44,8 +45,8 @@ export class Needs {
   }
 
   /** Whether memory is limited, and nothing tells how much the task takes. */
-  isTrial({ memory, estimate, kind }: Task): boolean {
-    const isUnknown = (memory ?? estimate.memory) === undefined && kind.estimates.successes === 0;
+  isTrial({ given, estimate, kind }: Task): boolean {
+    const isUnknown = (given.memory ?? estimate.memory) === undefined && kind.estimates.successes === 0;
     return isUnknown && this.#fleet.summary.memoryPerSlot > 0;
   }
 
@@ -56,13 +57,13 @@ export class Needs {
   requestOf(task: Task): Request {
     const { estimate, raisedMemory } = task;
     const { mostMemory } = this.#fleet.summary;
-    const known = task.memory ?? estimate.memory;
+    const known = task.given.memory ?? estimate.memory;
     return {
       task,
       seconds: this.secondsOf(task),
       memory: Math.min(Math.max(known ?? this.#guessMemory(task), raisedMemory), mostMemory),
       hostMemory: Math.min(Math.max(known ?? 0, raisedMemory), mostMemory),
-      cores: task.cores ?? estimate.cores ?? 1,
+      cores: task.given.cores ?? estimate.cores ?? 1,
     };
   }
 
@@ -83,7 +84,7 @@ export class Needs {
     const slots = memoryPerSlot && memory / memoryPerSlot;
     const doubt = task.estimate.prediction
       ? 0
-      : E('UD', 1) * this.#longestSeconds + E('US', 1) * 1e-3 * Math.log1p(task.size ?? 0);
+      : E('UD', 1) * this.#longestSeconds + E('US', 1) * 1e-3 * Math.log1p(task.given.size ?? 0);
     return task.path + E('AREA', 1) * seconds * Math.max(0, slots - 1) + doubt;
   }
 

@@ -11,11 +11,12 @@ export interface Request extends Need {
   hostMemory: number;
 }
 
-const E = (name: string, value: number): number => Number(process.env[name] ?? value);
+const EE: Record<string, string | undefined> = { ...process.env };
+const E = (name: string, value: number): number => Number(EE[name] ?? value);
 /** A host is taken to be this many standard deviations faster than expected, so that one in doubt gets tried. */
-const OPTIMISM = E('OPT', 0.5);
-const HARM = E('HARM', 1);
-const WAIT = E('WAIT', 1);
+const OPTIMISM = E('OPT', 0.8);
+const HARM = E('HARM', 0.7);
+const WAIT = E('WAIT', 2);
 const PATIENCE = E('PAT', 3);
 /** With more ready tasks for each slot than this, no slot is left empty for the sake of a faster one. */
 const DEEP_QUEUE = E('DEEP', 2);

@@ -4,7 +4,7 @@ import { graphOf } from '../graph.js';
 import { JobEstimates } from './estimates.js';
 import type { Needs } from './needs.js';
 import { ReadyTasks } from './ready-tasks.js';
-import type { DispatchTask, GivenUpTask, Kind, Task } from './task.js';
+import { type DispatchTask, type GivenUpTask, type Kind, Task } from './task.js';
 
 const MOST_IDLE_JOBS = 1000;
 /** So many ended tasks can still be named in `after`. */
@@ -56,6 +56,8 @@ export class TaskQueue {
     this.added.clear();
     const { sorted, fault } = graphOf(added, (id) => this.tasks.has(id) || this.#succeeded.has(id));
     for (const index of sorted) this.#link(added[index]!, now);
+    // Paths have grown. After a few additions to a long queue, they are measured at the next renewal.
+    if (added.length > this.tasks.size / 100 && added.some(({ after }) => after?.length)) this.#reorder();
     this.#renew(now);
     if (fault === undefined) return;
     const linked = new Set(sorted);
@@ -73,9 +75,9 @@ export class TaskQueue {
     for (const task of trial.held.splice(0, count)) this.enqueue(task);
   }
 
-  /** Says that estimates have changed. */
-  noteRun(): void {
-    this.#isStale = true;
+  /** Waiting tasks are estimated anew each time that a job has a fifth more runs. */
+  noteRun({ estimates: { version } }: Kind): void {
+    this.#isStale ||= Math.floor(5 * Math.log(version)) > Math.floor(5 * Math.log(version - 1));
     this.#budget += BUDGET.perTask;
   }
 
@@ -108,16 +110,13 @@ export class TaskQueue {
       return this.#drop(given, 'dependency', `"${id}" depends on "${failed}", which did not succeed`);
     const earlier = after.flatMap((each) => this.tasks.get(each) ?? []);
     const { kind } = this.#inUse.get(job)!;
-    const task: Task = Object.assign(given, {
-      ...{ kind, estimate: {}, version: -1, state: 'blocked' as const, waitsFor: earlier.length, next: [] },
-      ...{ addedAt: now, readyAt: now, path: 0, priority: 0, serial: this.#serial++ },
-      ...{ failedOn: [], raisedMemory: 0 },
-    });
+    const task = new Task(given, kind, this.#serial++, now);
+    task.waitsFor = earlier.length;
     this.tasks.set(id, task);
     for (const each of earlier) each.next.push(task);
     // Where there is no time for an estimate of each task, those of one size share one for now.
-    if (this.#budget > 0 || !task.labels) this.#estimate(task, now);
-    else task.estimate = kind.estimates.estimate({ size: task.size }, now);
+    if (this.#budget > 0 || !task.given.labels) this.#estimate(task, now);
+    else task.estimate = kind.estimates.estimate({ size: task.given.size }, now);
     this.#isStale ||= earlier.length > 0 || task.version < 0;
     this.#budget += 2 * BUDGET.lookUp;
     this.#rank(task);
@@ -136,15 +135,15 @@ export class TaskQueue {
     [this.#budget, this.#budgetAt] = [Math.min(BUDGET.most, this.#budget + earned), now];
     if (!this.#renewal && !this.#isStale) return;
     if (!this.#renewal) [this.#renewal, this.#isStale] = [this.tasks.values(), false];
-    while (this.#budget > 0) {
+    while (this.#budget > 0 && this.#renewal) {
       const task = this.#renewal.next().value;
-      if (!task) return this.#reorder();
-      if (task.state !== 'running') this.#estimate(task, now);
+      if (task) this.#estimate(task, now);
+      else this.#renewal = undefined;
     }
+    if (!this.#renewal) this.#reorder();
   }
 
   #reorder(): void {
-    this.#renewal = undefined;
     this.ready.clear();
     for (const task of [...this.tasks.values()].reverse()) {
       this.#rank(task);

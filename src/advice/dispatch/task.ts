@@ -44,26 +44,35 @@ export interface Kind {
 }
 
 /** A task that is waiting or running. */
-export interface Task extends DispatchTask {
-  kind: Kind;
-  estimate: Estimate;
+export class Task {
+  readonly id: string;
+  readonly job: string;
+  estimate: Estimate = {};
   /** The version of the job's estimates that `estimate` is from, or −1 if it leaves out the labels. */
-  version: number;
-  state: 'blocked' | 'ready' | 'running' | 'gone';
-  waitsFor: number;
-  next: Task[];
-  addedAt: number;
+  version = -1;
+  state: 'blocked' | 'ready' | 'running' | 'gone' = 'blocked';
+  waitsFor = 0;
+  readonly next: Task[] = [];
   readyAt: number;
   /** The seconds of the longest path from its start to the end of all that waits for it. */
-  path: number;
+  path = 0;
   /** Tasks are offered a slot in rising order of this, and then of `serial`. */
-  priority: number;
-  serial: number;
-  failedOn: string[];
+  priority = 0;
+  /** A host for each attempt that failed, or '' where memory ran out. */
+  readonly failedOn: string[] = [];
   /** The least memory for its next attempt, after one that ran out. */
-  raisedMemory: number;
+  raisedMemory = 0;
   /** The host that is being kept free for it. */
   reservedOn?: string;
+
+  constructor(
+    readonly given: DispatchTask,
+    readonly kind: Kind,
+    readonly serial: number,
+    readonly addedAt: number,
+  ) {
+    [this.id, this.job, this.readyAt] = [given.id, given.job, addedAt];
+  }
 }
 
 function strict<T>(owner: string, checks: FieldChecks<T>): (given: T) => T {
