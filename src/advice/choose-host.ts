@@ -1,5 +1,6 @@
 import { checkFinite, checkList, checkName, checkNonNegative, checkObject, ifGiven } from '../core/checks.js';
 import { formatDuration, formatPercent } from '../core/format.js';
+import { checkOptions } from '../core/options.js';
 import { checkPrediction, type Prediction } from '../model/prediction.js';
 
 /** A host that a job could run on. */
@@ -30,13 +31,16 @@ export interface HostChoice extends RankedHost {
 /**
  * The host on which a job is expected to end first or, with a deadline in seconds from now, the one most likely
  * to meet it. Chances that round to the same percent count as equal. Undefined when no host has a prediction.
+ *
+ * It is for one job: it remembers nothing of earlier choices. For a stream of jobs, use `Forerun.dispatcher`.
  */
 export function chooseHost(
   candidates: readonly HostCandidate[],
   options: { deadlineSeconds?: number } = {},
 ): HostChoice | undefined {
-  const deadlineSeconds = ifGiven(checkObject('options', options).deadlineSeconds, (value) =>
-    checkFinite('deadlineSeconds', value),
+  const deadlineSeconds = ifGiven(
+    checkOptions('chooseHost', options, ['deadlineSeconds']).deadlineSeconds,
+    (value) => checkFinite('deadlineSeconds', value),
   );
   const percent = ({ probability = 0 }: RankedHost): number => Math.round(100 * probability);
   const ranking = checkList('candidates', candidates)

@@ -7,6 +7,7 @@ import {
   checkProbability,
   ifGiven,
 } from '../core/checks.js';
+import { checkOptions } from '../core/options.js';
 import { checkPrediction, type Prediction } from '../model/prediction.js';
 import { standIn } from './backlog.js';
 import { Heap } from './heap.js';
@@ -46,7 +47,8 @@ interface Entry {
  * It knows nothing of jobs that wait for one another. For those, use the `order` of `Forerun.predictPipeline`.
  */
 export function orderQueue<Job extends WaitingJob>(jobs: readonly Job[], options: QueueOptions = {}): Job[] {
-  const workers = checkInteger('workers', checkObject('options', options).workers ?? 1, 1);
+  checkOptions('orderQueue', options, ['workers', 'confidence']);
+  const workers = checkInteger('workers', options.workers ?? 1, 1);
   const confidence = checkProbability('confidence', options.confidence ?? 0.9);
   const known = checkList('jobs', jobs).map((job) => ({
     prediction: ifGiven(checkObject('a job', job).prediction, (value) =>

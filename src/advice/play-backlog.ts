@@ -1,9 +1,9 @@
 import { Random } from '../core/random.js';
 import { clamp, mean } from '../core/statistics.js';
 import { isLong, type Work, type WorkerOptions } from './backlog.js';
-import { batchesOf } from './batches.js';
-import { meanAround, scoreOf, secondsAt } from '../model/duration-curve.js';
-import { Heap } from './heap.js';
+import { driftOf } from './drift.js';
+import { type DurationCurve, meanAround, scoreOf, secondsAt } from '../model/duration-curve.js';
+import { Simulator } from './simulator.js';
 
 export interface Fleet extends Required<WorkerOptions> {
   replicas: number;
@@ -53,11 +53,18 @@ export function playBacklog(work: Work, fleet: Fleet, onPlay: PlayListener): voi
   const hostOf = (slot: number): number =>
     Math.floor(long ? (slot + 0.5) * hostsPerSlot : slot / slotsPerHost);
   const slotHosts = readyAt.map((_, slot) => hostOf(slot));
-  const freeAt = new Float64Array(slots);
   const runningEnds = new Float64Array(running.length);
   const entryEnds = new Float64Array(work.queued.length);
   const entryStarts = new Float64Array(work.queued.length);
-  const heap = new Heap(freeAt);
+  // Each slot is played as a host of its own, which a task after the batches holds until it is first free.
+  const simulator = new Simulator(
+    {
+      count: batches.length + slots,
+      waiting: batches.map((_, index) => index),
+      running: readyAt.map((_, slot) => [batches.length + slot, slot]),
+    },
+    readyAt.map(() => ({ slots: 1 })),
+  );
   for (let play = 0; play < plays; play++) {
     // Separate streams give a job the same luck whatever the number of replicas, so that fleets compare fairly.
     const hostLuck = new Random(2 * play);
@@ -77,17 +84,14 @@ export function playBacklog(work: Work, fleet: Fleet, onPlay: PlayListener): voi
       const score = hostShare * hostScore + ownShare * scores[jobLuck.below(NORMAL_COUNT)]!;
       end = Math.max(end, (runningEnds[job] = curve.toMean * secondsAt(curve, score)));
     }
-    // Running jobs beyond the slots finish where they are, and nothing follows them.
-    heap.clear();
-    for (let slot = 0; slot < slots; slot++) {
-      const job = Math.floor((slot + 0.5) * group);
-      freeAt[slot] = job < running.length ? runningEnds[job]! : readyAt[slot]!;
-      heap.push(slot);
-    }
-
     entryEnds.fill(0);
-    for (const { curve, count, entry, scale, doubt, copies, holds, notBefore } of batches) {
-      const slot = heap.top!;
+    simulator.play((task, slot, now) => {
+      if (task >= batches.length) {
+        // Running jobs beyond the slots finish where they are, and nothing follows them.
+        const job = Math.floor((slot + 0.5) * group);
+        return job < running.length ? runningEnds[job]! : readyAt[slot]!;
+      }
+      const { curve, count, entry, scale, doubt, copies, holds, notBefore } = batches[task]!;
       const hostScore = hostScores[slotHosts[slot]!]!;
       const centre = hostShare * hostScore;
       const pace = doubt > 0 ? scale * Math.exp(doubt * hostScore) : scale;
@@ -95,10 +99,9 @@ export function playBacklog(work: Work, fleet: Fleet, onPlay: PlayListener): voi
       const one = secondsAt(curve, centre + ownShare * scores[Math.floor(luck * NORMAL_COUNT)]!);
       const typical = count > 1 ? meanAround(curve, centre, ownShare) : one;
       const seconds = count * typical + Math.sqrt(count) * (one - typical);
-      const start = Math.max(freeAt[slot]!, notBefore - (count - 1) * pace * Math.max(0, seconds / count));
+      const { dueSeconds = 0 } = work.queued[entry]!;
+      const start = Math.max(now, dueSeconds, notBefore - (count - 1) * pace * Math.max(0, seconds / count));
       let done = start + pace * seconds;
-      freeAt[slot] = start + holds * pace * seconds;
-      heap.sinkTop();
       // The slowest of several jobs is at the highest of as many uniform draws.
       if (copies > 1 && count === 1) {
         const slowest = scores[Math.min(NORMAL_COUNT - 1, Math.floor(luck ** (1 / copies) * NORMAL_COUNT))]!;
@@ -106,9 +109,13 @@ export function playBacklog(work: Work, fleet: Fleet, onPlay: PlayListener): voi
       }
       entryStarts[entry] = start;
       if (done > entryEnds[entry]!) entryEnds[entry] = done;
-      if (done > end) end = done;
-    }
-    onPlay(end, entryEnds, entryStarts);
+      return start - now + holds * pace * seconds;
+    });
+    onPlay(
+      entryEnds.reduce((last, each) => Math.max(last, each), end),
+      entryEnds,
+      entryStarts,
+    );
   }
 }
 
@@ -126,4 +133,63 @@ function readyTimes(fleet: Fleet, slots: number, group: number, running: number)
     }
     return total / samples;
   });
+}
+
+/** Jobs that one slot takes in one go, so that the cost of playing grows with the logarithm of a count. */
+interface Batch {
+  curve: DurationCurve;
+  count: number;
+  /** The index of its entry in the queue. */
+  entry: number;
+  /** Jobs that others wait for add up, so they are held to their means. The last ones keep their quantiles. */
+  scale: number;
+  /** See `Drift`. */
+  doubt: number;
+  /** How many jobs that run side by side each of its jobs stands for. */
+  copies: number;
+  /** The share of its time for which it holds its slot: 1, unless only a sample of the slots is played. */
+  holds: number;
+  /** The earliest that a rate limit lets its last job start. */
+  notBefore: number;
+}
+
+/**
+ * Batches shrink towards the end of each entry (guided self-scheduling), so that slots finish level. Each of the
+ * `slots` stands for `group` real ones, and so takes one job in `group`, with the mean work of those that it skips.
+ */
+function batchesOf(work: Work, slots: number, group: number, correlation: number): Batch[] {
+  const { queued, rateLimit } = work;
+  const batches: Batch[] = [];
+  const waiting = work.jobs - work.running.length;
+  let place = 0;
+  let [skipped, skippedSeconds] = [0, 0];
+  queued.forEach(({ prediction, curve, count: total }, entry) => {
+    for (let left = total; left > 0;) {
+      const count = Math.max(1, Math.floor(left / (2 * slots * group)));
+      const jobs = Math.min(left, count * group);
+      const { ratio, doubt } = driftOf(prediction, place, jobs, correlation);
+      const scale =
+        ratio * Math.exp(-(doubt ** 2) / 2) * (waiting - place > slots * group ? curve.toMean : 1);
+      let holds = 1;
+      if (jobs < group) {
+        skipped += jobs;
+        skippedSeconds += jobs * curve.mean;
+        holds = skipped < group ? 0 : skippedSeconds / (group * curve.mean);
+        if (holds > 0) [skipped, skippedSeconds] = [0, 0];
+      }
+      left -= jobs;
+      place += jobs;
+      const notBefore = rateLimit ? allowedAt(rateLimit, Math.ceil(place) - 1) : 0;
+      batches.push({ curve, count, entry, scale, doubt, copies: Math.min(jobs, group), holds, notBefore });
+    }
+  });
+  return batches;
+}
+
+/** When the job that has `ahead` others before it may start. */
+function allowedAt(
+  { jobs, seconds, blockedSeconds = 0 }: NonNullable<Work['rateLimit']>,
+  ahead: number,
+): number {
+  return blockedSeconds + Math.floor(ahead / jobs) * seconds;
 }

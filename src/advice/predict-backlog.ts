@@ -1,7 +1,9 @@
 import { checkFinite, checkInteger, checkProbability } from '../core/checks.js';
+import { checkOptions } from '../core/options.js';
 import { mean, quantileOfSorted } from '../core/statistics.js';
 import { type Backlog, checkWorkerOptions, type WorkerOptions, workOf } from './backlog.js';
 import { playBacklog } from './play-backlog.js';
+import { ADVISOR_OPTIONS } from './replicas/replica-advisor.js';
 
 /** The workers that {@link predictBacklog} assumes. */
 export interface BacklogOptions extends WorkerOptions {
@@ -34,6 +36,8 @@ export interface BacklogForecast {
  * Undefined when there are jobs and none has a prediction.
  */
 export function predictBacklog(backlog: Backlog, options: BacklogOptions = {}): BacklogForecast | undefined {
+  // One object of settings may serve both this and a `ReplicaAdvisor`.
+  checkOptions('predictBacklog', options, ['replicas', 'now', ...ADVISOR_OPTIONS]);
   const workers = checkWorkerOptions(options);
   const replicas = checkInteger('replicas', options.replicas ?? 1, 1);
   const work = workOf(backlog);

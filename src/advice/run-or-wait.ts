@@ -1,12 +1,6 @@
-import {
-  checkFinite,
-  checkFraction,
-  checkNonNegative,
-  checkObject,
-  checkProbability,
-  ifGiven,
-} from '../core/checks.js';
+import { checkFinite, checkFraction, checkNonNegative, checkProbability, ifGiven } from '../core/checks.js';
 import { formatDuration, formatPercent } from '../core/format.js';
+import { checkOptions } from '../core/options.js';
 import { checkPrediction, type Prediction } from '../model/prediction.js';
 
 /** A job that could start now or after a wait. */
@@ -40,7 +34,15 @@ export interface StartAdvice {
  * now would not and waiting gives the better chance. Without both predictions it runs.
  */
 export function runOrWait(question: StartQuestion): StartAdvice {
-  const now = ifGiven(checkObject('the question', question).now, (value) => checkPrediction('now', value));
+  checkOptions('runOrWait', question, [
+    'now',
+    'later',
+    'waitSeconds',
+    'deadlineSeconds',
+    'confidence',
+    'minSaving',
+  ]);
+  const now = ifGiven(question.now, (value) => checkPrediction('now', value));
   const later = ifGiven(question.later, (value) => checkPrediction('later', value));
   const waitSeconds = checkNonNegative('waitSeconds', question.waitSeconds);
   const deadlineSeconds = checkFinite('deadlineSeconds', question.deadlineSeconds);

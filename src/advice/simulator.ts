@@ -41,6 +41,8 @@ export class Simulator {
   /** The task whose end let each one start, by freeing it or its slot; −1 for none. */
   readonly #causes: Int32Array;
   readonly #busy: Heap;
+  /** What is in use on each host. A play leaves it at 0. */
+  readonly #taken: Required<Capacity>[];
   #last = -1;
 
   constructor(tasks: TaskSet, hosts: readonly Capacity[]) {
@@ -49,6 +51,7 @@ export class Simulator {
     [this.starts, this.ends] = [new Float64Array(count), new Float64Array(count)];
     [this.hostOf, this.#places] = [new Int32Array(count), new Int32Array(count)];
     this.#causes = new Int32Array(count).fill(-1);
+    this.#taken = hosts.map(() => ({ slots: 0, memory: 0, cores: 0 }));
     this.#busy = new Heap(this.ends);
     this.#waitsFor = new Int32Array(count).fill(-count);
     for (const task of waiting) this.#waitsFor[task] = 0;
@@ -57,7 +60,8 @@ export class Simulator {
     this.#readyAtFirst = new Float64Array(2 << Math.ceil(Math.log2(waiting.length || 1))).fill(Infinity);
     waiting.forEach((task, place) => {
       this.#places[task] = place;
-      if (this.#waitsFor[task] === 0) setLeaf(this.#readyAtFirst, place, memory?.[task] ?? 0);
+      if ((next ?? memory) && this.#waitsFor[task] === 0)
+        setLeaf(this.#readyAtFirst, place, memory?.[task] ?? 0);
     });
   }
 
@@ -65,52 +69,46 @@ export class Simulator {
   play(duration: Duration): number {
     const { starts, ends, hostOf } = this;
     const { waiting, running, next, memory, cores } = this.#tasks;
-    const [hosts, busy, ready] = [this.#hosts, this.#busy, this.#readyAtFirst.slice()];
+    const hosts = this.#hosts;
+    const busy = this.#busy;
+    const taken = this.#taken;
+    // Where no task can be held up by itself, they start strictly in order, and counting them is quicker than a tree.
+    const ready = (next ?? memory) && this.#readyAtFirst.slice();
     const waitsFor = next && this.#waitsFor.slice();
-    const taken = hosts.map(() => ({ slots: 0, memory: 0, cores: 0 }));
-    const take = (task: number, sign: number): void => {
-      const use = taken[hostOf[task]!]!;
-      use.slots += sign;
-      if (memory) use.memory = use.slots && use.memory + sign * memory[task]!;
-      if (cores) use.cores += sign * cores[task]!;
-    };
-    const start = (task: number, host: number, now: number, seconds: number): void => {
-      starts[task] = now;
-      ends[task] = now + seconds;
-      hostOf[task] = host;
-      take(task, 1);
+    for (const [task, host] of running) {
+      ends[task] = duration(task, host, 0, taken[host]!.slots);
+      this.#count(task, (hostOf[task] = host), 1);
       busy.push(task);
-    };
-    const fill = (host: number, now: number, cause: number): void => {
-      const limits = hosts[host]!;
-      for (const use = taken[host]!; use.slots < limits.slots;) {
-        const place = firstWithin(ready, (limits.memory ?? Number.MAX_VALUE) - use.memory);
-        if (place < 0) return;
-        const task = waiting[place]!;
-        if (cores && use.slots > 0 && use.cores + cores[task]! > (limits.cores ?? Infinity)) return;
-        const seconds = duration(task, host, now, use.slots);
-        if (seconds === Infinity) return;
-        setLeaf(ready, place, Infinity);
-        this.#causes[task] = cause;
-        start(task, host, now, seconds);
+    }
+    for (let now = 0, cause = -1, begun = 0, first = 0, last = hosts.length - 1; ;) {
+      for (let host = first; host <= last && ready?.[1] !== Infinity; host++) {
+        const limits = hosts[host]!;
+        for (const use = taken[host]!; use.slots < limits.slots && begun < waiting.length; begun++) {
+          const place = ready ? firstWithin(ready, (limits.memory ?? Number.MAX_VALUE) - use.memory) : begun;
+          if (place < 0) break;
+          const task = waiting[place]!;
+          if (cores && use.slots > 0 && use.cores + cores[task]! > (limits.cores ?? Infinity)) break;
+          const seconds = duration(task, host, now, use.slots);
+          if (seconds === Infinity) break;
+          if (ready) setLeaf(ready, place, Infinity);
+          starts[task] = now;
+          ends[task] = now + seconds;
+          this.#causes[task] = cause;
+          this.#count(task, (hostOf[task] = host), 1);
+          busy.push(task);
+        }
       }
-    };
-
-    for (const [task, host] of running) start(task, host, 0, duration(task, host, 0, taken[host]!.slots));
-    for (let now = 0, cause = -1, freed = true; ;) {
-      if (!freed) fill(hostOf[cause]!, now, cause);
-      else for (let host = 0; host < hosts.length && ready[1]! < Infinity; host++) fill(host, now, cause);
       this.#last = cause;
       if (busy.size === 0) return now;
       cause = busy.pop();
       now = ends[cause]!;
-      take(cause, -1);
-      freed = false;
+      this.#count(cause, (first = last = hostOf[cause]!), -1);
       if (waitsFor)
         for (const later of next[cause]!) {
           if (--waitsFor[later]! !== 0) continue;
-          setLeaf(ready, this.#places[later]!, memory?.[later] ?? 0);
-          freed = true;
+          setLeaf(ready!, this.#places[later]!, memory?.[later] ?? 0);
+          first = 0;
+          last = hosts.length - 1;
         }
     }
   }
@@ -118,6 +116,15 @@ export class Simulator {
   /** Adds 1 for each task on the latest play's critical path. */
   countCritical(counts: Float64Array): void {
     for (let task = this.#last; task >= 0; task = this.#causes[task]!) counts[task]!++;
+  }
+
+  #count(task: number, host: number, sign: number): void {
+    const { memory, cores } = this.#tasks;
+    const use = this.#taken[host]!;
+    use.slots += sign;
+    // Rounding must leave nothing behind on an empty host.
+    if (memory) use.memory = use.slots && use.memory + sign * memory[task]!;
+    if (cores) use.cores = use.slots && use.cores + sign * cores[task]!;
   }
 }
 

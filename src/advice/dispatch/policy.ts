@@ -103,7 +103,10 @@ export class Policy {
 
     const { speeds } = this.fleet;
     speeds.learn(job, tuple);
-    kind.estimates.learn(tuple, speeds.slowdown(job, { host: host.id, time: now, probe: run.probe, beside: tuple.beside }).log);
+    kind.estimates.learn(
+      tuple,
+      speeds.slowdown(job, { host: host.id, time: now, probe: run.probe, beside: tuple.beside }).log,
+    );
     this.queue.noteRun(kind);
     if (run.isTrial) {
       kind.trial.running--;
@@ -135,7 +138,13 @@ export class Policy {
     const { probe, signals } = host.readingAt(now) ?? {};
     const { freedAt = -Infinity } = host;
     const run: Run = {
-      task, host, time: now, probe, signals, cores, memory: Math.min(memory, host.memory),
+      task,
+      host,
+      time: now,
+      probe,
+      signals,
+      cores,
+      memory: Math.min(memory, host.memory),
       prediction: prediction && shifted(prediction, log, Math.sqrt(variance)),
       seconds: seconds * Math.exp(log),
       isTrial: this.needs.isTrial(task),
@@ -153,7 +162,10 @@ export class Policy {
 
   /** Gives the task up if it is. */
   #isTooLarge(task: Task): boolean {
-    const [needed, most] = [task.given.memory ?? task.estimate.leastMemory ?? 0, this.fleet.summary.mostMemory];
+    const [needed, most] = [
+      task.given.memory ?? task.estimate.leastMemory ?? 0,
+      this.fleet.summary.mostMemory,
+    ];
     if (needed <= most || this.#settings.runTooLarge) return false;
     const reason = `The task "${task.id}" is too large for every host: it needs ${formatBytes(needed)} of memory, and the largest has ${formatBytes(most)}`;
     this.queue.fail(task, { cause: 'too-large', reason });
@@ -182,7 +194,15 @@ function tupleOf({ task, host, time, probe, signals, beside }: Run, ending: Endi
   const most = [...counts].filter(([, count]) => count > 0).sort((one, other) => other[1] - one[1]);
   const { outcome = 'ok', seconds = Math.max((now - time) / 1000, 1e-6), usage } = ending;
   return checkTuple({
-    outcome, seconds, usage, time, host: host.id, size: task.given.size, labels: task.given.labels, probe, signals,
+    outcome,
+    seconds,
+    usage,
+    time,
+    host: host.id,
+    size: task.given.size,
+    labels: task.given.labels,
+    probe,
+    signals,
     queuedSeconds: Math.max(0, time - task.readyAt) / 1000,
     beside: most.length > 0 ? Object.fromEntries(most.slice(0, MOST_BESIDE)) : undefined,
   });
