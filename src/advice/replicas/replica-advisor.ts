@@ -11,7 +11,6 @@ import {
   ifGiven,
   invalid,
 } from '../../core/checks.js';
-import { formatDuration, formatPercent } from '../../core/format.js';
 import { checkOptions } from '../../core/options.js';
 import { clamp } from '../../core/statistics.js';
 import {
@@ -25,6 +24,7 @@ import {
 } from '../backlog.js';
 import { planFor } from './capacity-plan.js';
 import { inflowOf } from './coming-jobs.js';
+import { type HeldBy, reasonFor } from './reason.js';
 import { DeadlineOdds } from './replicas-needed.js';
 import { type Hold, holdOf, Stabilizer } from './scale-down.js';
 import { StartTimes } from './start-times.js';
@@ -62,6 +62,22 @@ export const ADVISOR_OPTIONS = [
   'tolerance',
   'stabilizationSeconds',
 ] as const;
+
+/** With the defaults filled in. */
+export function checkAdvisorOptions(options: Omit<ReplicaAdvisorOptions, 'now'>): Required<Omit<ReplicaAdvisorOptions, 'now'>> {
+  const minReplicas = checkInteger('minReplicas', options.minReplicas ?? 0, 0);
+  const { maxReplicas = Math.max(100, minReplicas), drainSeconds = 30 } = options;
+  return {
+    ...checkWorkerOptions(options),
+    confidence: checkProbability('confidence', options.confidence ?? 0.9),
+    minReplicas,
+    maxReplicas: checkInteger('maxReplicas', maxReplicas, Math.max(1, minReplicas)),
+    startupSeconds: checkNonNegative('startupSeconds', options.startupSeconds ?? 0),
+    drainSeconds: drainSeconds === Infinity ? Infinity : checkNonNegative('drainSeconds', drainSeconds),
+    tolerance: checkFraction('tolerance', options.tolerance ?? 0.1),
+    stabilizationSeconds: checkNonNegative('stabilizationSeconds', options.stabilizationSeconds ?? 300),
+  };
+}
 
 /** The state of the pool when advice is asked for. */
 export interface PoolState {
@@ -115,7 +131,7 @@ export interface Decision extends Pick<
   ReplicaAdvice,
   'replicas' | 'needed' | 'keep' | 'basis' | 'comingJobs'
 > {
-  heldBy: 'tolerance' | 'window' | 'jobs' | undefined;
+  heldBy: HeldBy;
   hold: Hold;
   checked: CheckedBacklog;
   /** Undefined if no job has a prediction. */
@@ -124,36 +140,16 @@ export interface Decision extends Pick<
 
 /** Advises how many replicas finish a backlog, and the jobs to come, in time. Keep one for each pool: it remembers its recent advice. */
 export class ReplicaAdvisor {
-  readonly #settings: Required<Omit<ReplicaAdvisorOptions, 'tolerance' | 'stabilizationSeconds'>>;
+  readonly #settings: Required<ReplicaAdvisorOptions>;
   readonly #stabilizer: Stabilizer;
   readonly #starts: StartTimes;
   readonly #slack = { seconds: 0, turns: 0 };
 
   constructor(options: ReplicaAdvisorOptions) {
     checkOptions('ReplicaAdvisor', options, ['now', ...ADVISOR_OPTIONS]);
-    const workers = checkWorkerOptions(options);
-    const minReplicas = checkInteger('minReplicas', options.minReplicas ?? 0, 0);
-    this.#settings = {
-      ...workers,
-      now: checkFunction('now', options.now),
-      confidence: checkProbability('confidence', options.confidence ?? 0.9),
-      minReplicas,
-      maxReplicas: checkInteger(
-        'maxReplicas',
-        options.maxReplicas ?? Math.max(100, minReplicas),
-        Math.max(1, minReplicas),
-      ),
-      startupSeconds: checkNonNegative('startupSeconds', options.startupSeconds ?? 0),
-      drainSeconds:
-        options.drainSeconds === Infinity
-          ? Infinity
-          : checkNonNegative('drainSeconds', options.drainSeconds ?? 30),
-    };
+    this.#settings = { ...checkAdvisorOptions(options), now: checkFunction('now', options.now) };
     this.#starts = new StartTimes(this.#settings.startupSeconds);
-    this.#stabilizer = new Stabilizer(
-      checkFraction('tolerance', options.tolerance ?? 0.1),
-      checkNonNegative('stabilizationSeconds', options.stabilizationSeconds ?? 300),
-    );
+    this.#stabilizer = new Stabilizer(this.#settings.tolerance, this.#settings.stabilizationSeconds);
   }
 
   /**
@@ -262,39 +258,3 @@ function startable(backlog: Backlog, seconds: number): Backlog {
   return { ...backlog, queued: checkList('queued', backlog.queued).filter((job) => !isLater(job)) };
 }
 
-function reasonFor(
-  {
-    replicas,
-    needed,
-    probability,
-    jobs,
-    unknownJobs,
-    workSeconds,
-    comingJobs,
-    basis,
-  }: Omit<ReplicaAdvice, 'reason'>,
-  { maxRunning, rateLimit }: CheckedBacklog,
-  hold: Hold,
-  heldBy: Decision['heldBy'],
-  outOfReach: boolean,
-): string {
-  const more = comingJobs === undefined ? '' : `, and about ${Math.round(comingJobs)} to come,`;
-  const parts = [
-    basis === 'queue-length'
-      ? `${unknownJobs} of the ${jobs} jobs have no prediction, so by queue length ${needed} replicas are needed`
-      : `${jobs} jobs with ${formatDuration(workSeconds)} of work${more} need ${needed} replicas`,
-  ];
-  if (heldBy === 'jobs')
-    parts.push(`${replicas} are kept, since ${hold.jobs} running jobs might outlast drainSeconds and be cut`);
-  else if (replicas !== needed)
-    parts.push(
-      `${replicas} are ${heldBy === 'tolerance' ? 'within the tolerance' : 'kept while the need settles'}`,
-    );
-  if (maxRunning < jobs) parts.push(`the queue runs at most ${maxRunning} jobs at a time`);
-  if (rateLimit && rateLimit.jobs < jobs)
-    parts.push(`the queue starts at most ${rateLimit.jobs} jobs in ${formatDuration(rateLimit.seconds)}`);
-  if (outOfReach) parts.push('a deadline is out of reach, so this finishes nearly as soon as can be');
-  if (jobs > 0 && basis !== 'queue-length')
-    parts.push(`the chance of being in time is ${formatPercent(probability, 0)}`);
-  return parts.join('; ');
-}

@@ -1,4 +1,4 @@
-import { Heap } from '../heap.js';
+import { Heap } from '../../advice/heap.js';
 
 /** Jobs in the order of their arrival. Times are seconds from the start of the play. */
 export interface PoolJobs {
