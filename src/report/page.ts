@@ -7,6 +7,7 @@ import { packageFile } from '../system/package-file.js';
 import { counted, Markup, markup, type Section, table } from './html.js';
 import { JOB_COLUMNS } from './job-section.js';
 import { PIPELINE_COLUMNS } from './pipeline-section.js';
+import { QUEUE_COLUMNS } from './scaling-section.js';
 import { WORKLOAD_COLUMNS } from './workload-section.js';
 
 /** In the order in which they are joined into one script. */
@@ -44,6 +45,7 @@ export async function page(
   jobs: Section[],
   pipelines: Section[],
   workloads: Section[],
+  queues: Section[],
 ): Promise<string> {
   const { script, style } = await readAssets();
   const policy = `default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-${hash('sha256', script, 'base64')}'`;
@@ -52,6 +54,7 @@ export async function page(
     { kind: 'job', sections: jobs, columns: JOB_COLUMNS },
     { kind: 'execution', sections: pipelines, columns: PIPELINE_COLUMNS },
     { kind: 'workload', sections: workloads, columns: WORKLOAD_COLUMNS },
+    { kind: 'queue', sections: queues, columns: QUEUE_COLUMNS },
   ].filter(({ sections }) => sections.length > 0);
   const overview = groups.map(({ kind, sections, columns }) =>
     table(
@@ -83,7 +86,7 @@ export async function page(
 <body>
 <header><h1>${title}</h1><p class="about">${contents}made ${formatInstant(Date.now())} · times in ${zone}</p></header>
 <main>
-${jobs.length + pipelines.length + workloads.length > 1 && markup`<nav aria-label="Overview">${overview}</nav>`}
+${groups.flatMap(({ sections }) => sections).length > 1 && markup`<nav aria-label="Overview">${overview}</nav>`}
 ${groups.length === 0 ? EMPTY : markup`<noscript><p class="note">The charts need JavaScript.</p></noscript>`}
 ${bodies}
 </main>

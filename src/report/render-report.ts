@@ -1,5 +1,6 @@
 import { checkInteger, checkName, checkObject, checkSignal, checkTime, invalid } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
+import type { ScalingReplay } from '../evaluate/scaling/replay-scaling.js';
 import { TupleStore } from '../store/tuple-store.js';
 import type { Section } from './html.js';
 
@@ -13,6 +14,8 @@ export interface ReportOptions {
   since?: number;
   /** The most runs of one job, and samples of one workload: the newest. Default 100,000. */
   limit?: number;
+  /** A back-test to draw as well, from `replayScaling`. */
+  scaling?: ScalingReplay;
   /** Default `forerun report`. */
   title?: string;
   signal?: AbortSignal;
@@ -52,7 +55,10 @@ export async function renderReport(store: TupleStore, options: ReportOptions = {
     if (samples.length + events.length > 0)
       workloadSections.push(await workloadSection(workload, samples, events, signal));
   }
-  return page(title, jobSections, executions.sections(), workloadSections);
+  const queues = options.scaling
+    ? [(await import('./scaling-section.js')).scalingSection(options.scaling)]
+    : [];
+  return page(title, jobSections, executions.sections(), workloadSections, queues);
 }
 
 function chosen<Item extends { name: string }>(kind: string, all: Item[], names?: readonly string[]): Item[] {

@@ -5,20 +5,14 @@ import type { Hold } from './scale-down.js';
 /** Why the advice is more replicas than are needed, or fewer. */
 export type HeldBy = 'tolerance' | 'window' | 'jobs' | undefined;
 
-type Facts = Record<'replicas' | 'needed' | 'probability' | 'jobs' | 'unknownJobs' | 'workSeconds', number> & { comingJobs?: number; basis: string };
+type Facts = Record<
+  'replicas' | 'needed' | 'probability' | 'jobs' | 'unknownJobs' | 'workSeconds',
+  number
+> & { comingJobs?: number; basis: string };
 
 /** The advice as a sentence. */
 export function reasonFor(
-  {
-    replicas,
-    needed,
-    probability,
-    jobs,
-    unknownJobs,
-    workSeconds,
-    comingJobs,
-    basis,
-  }: Facts,
+  { replicas, needed, probability, jobs, unknownJobs, workSeconds, comingJobs, basis }: Facts,
   { maxRunning, rateLimit }: CheckedBacklog,
   hold: Hold,
   heldBy: HeldBy,

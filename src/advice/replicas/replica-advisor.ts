@@ -64,7 +64,9 @@ export const ADVISOR_OPTIONS = [
 ] as const;
 
 /** With the defaults filled in. */
-export function checkAdvisorOptions(options: Omit<ReplicaAdvisorOptions, 'now'>): Required<Omit<ReplicaAdvisorOptions, 'now'>> {
+export function checkAdvisorOptions(
+  options: Omit<ReplicaAdvisorOptions, 'now'>,
+): Required<Omit<ReplicaAdvisorOptions, 'now'>> {
   const minReplicas = checkInteger('minReplicas', options.minReplicas ?? 0, 0);
   const { maxReplicas = Math.max(100, minReplicas), drainSeconds = 30 } = options;
   return {
@@ -257,4 +259,3 @@ function startable(backlog: Backlog, seconds: number): Backlog {
   const isLater = (job: QueuedJobs): boolean => (checkObject('a job', job).dueSeconds ?? 0) > seconds;
   return { ...backlog, queued: checkList('queued', backlog.queued).filter((job) => !isLater(job)) };
 }
-

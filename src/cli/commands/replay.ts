@@ -10,13 +10,14 @@ import type { Tuple } from '../../core/run.js';
 import { MODEL_NAMES, type ModelName } from '../../model/catalog.js';
 import type { Sample } from '../../core/sample.js';
 import { jsonOption, numberArgument, positiveInteger, storeOption } from '../options.js';
-import { EXIT, printError, printJson } from '../output.js';
+import { printError, printJson } from '../output.js';
 import { addReaderOptions } from '../reader-options.js';
 import { printReplay, printSweep } from '../replay/print-scores.js';
-import { findTrace, storedTrace, type TraceFlags } from '../replay/trace.js';
+import { addScalingOptions, backTest, type ScalingFlags } from '../replay/scaling.js';
+import { findQueue, findTrace, reportMissing, storedTrace, type TraceFlags } from '../replay/trace.js';
 import { printUsageScores } from '../usage-scores.js';
 
-interface Flags extends TraceFlags {
+interface Flags extends TraceFlags, ScalingFlags {
   model?: ModelName[];
   warmup?: number;
   sweep?: boolean;
@@ -24,7 +25,6 @@ interface Flags extends TraceFlags {
   window?: number[];
   algorithm?: Algorithm[];
   horizon?: number[];
-  json?: boolean;
 }
 
 const PENALTIES = ['lasso', 'ridge', 'elastic-net'] as const;
@@ -62,7 +62,7 @@ export function define(command: Command): void {
     ).argParser(listOf(positiveInteger)),
   ];
   command
-    .description('score models on past runs or usage, beside the trivial rules')
+    .description('score models or the autoscaler on past runs or usage, beside simple rules')
     .argument('[source]', 'a stored job or workload, a file, or - for standard input')
     .option('--limit <count>', 'only the newest this many runs or samples', positiveInteger)
     .addOption(jsonOption())
@@ -70,6 +70,7 @@ export function define(command: Command): void {
   for (const option of forRuns) command.addOption(option.helpGroup('Runs:'));
   for (const option of forUsage)
     command.addOption(option.conflicts([...RUN_FLAGS]).helpGroup('Use of resources:'));
+  addScalingOptions(command, [...RUN_FLAGS, 'algorithm', 'horizon', 'workload']);
   addReaderOptions(command)
     .addHelpText(
       'after',
@@ -94,17 +95,12 @@ function choiceOf<T extends string>(choices: readonly T[]): (text: string) => re
 }
 
 async function run(source: string | undefined, flags: Flags): Promise<void> {
+  if (flags.scaling) return backTest(flags, () => findQueue(source, flags));
   const name = source ?? flags.workload ?? flags.job;
   if (name === undefined) throw new ForerunError('INVALID_ARGUMENT', 'Name a job, a workload or a file');
   const usage = (flags.workload ?? flags.algorithm ?? flags.horizon) !== undefined;
   const trace = await (source === undefined ? storedTrace : findTrace)(name, flags, usage);
-  if (trace === undefined) {
-    printError(
-      `There is no file or stored ${usage ? 'workload' : 'job or workload'} "${name}"; \`forerun jobs${usage ? ' --workloads' : ''}\` lists them`,
-    );
-    process.exitCode = EXIT.noHistory;
-    return;
-  }
+  if (trace === undefined) return reportMissing(name, usage ? 'workload' : 'job or workload');
   if ('runs' in trace) return (flags.sweep ? sweepRuns : replayRuns)(trace.job, trace.runs, flags);
   const unfit = RUN_FLAGS.find((flag) => flags[flag] !== undefined);
   if (unfit) throw new ForerunError('INVALID_ARGUMENT', `--${unfit} is for runs, and "${name}" holds usage`);

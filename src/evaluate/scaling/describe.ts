@@ -7,13 +7,19 @@ export const SCALING_COLUMNS = ['scaled by', 'cost', 'missed', 'peak', 'starts',
 const KEYS = ['forerun', 'present', 'tuned'] as const;
 
 /** A row of {@link SCALING_COLUMNS} for each way of scaling that was replayed. */
-export function scalingRows(replay: ScalingReplay): { key: (typeof KEYS)[number]; score: ScalingScore; cells: string[] }[] {
+export function scalingRows(
+  replay: ScalingReplay,
+): { key: (typeof KEYS)[number]; score: ScalingScore; cells: string[] }[] {
   return KEYS.flatMap((key) => {
     const score = replay[key];
     if (!score) return [];
     const name = 'rule' in score ? `${key}: ${describeRule(score.rule as ScalingRule)}` : key;
     const missed = `${score.missed} (${formatPercent(score.missedShare, 2)})`;
-    return { key, score, cells: [name, score.cost.toFixed(2), missed, ...[score.peak, score.starts, score.cut].map(String)] };
+    return {
+      key,
+      score,
+      cells: [name, score.cost.toFixed(2), missed, ...[score.peak, score.starts, score.cut].map(String)],
+    };
   });
 }
 

@@ -67,7 +67,7 @@ export function advisorPolicy(
       })),
     );
     const queued: QueuedJobs[] = [];
-    for (let place = 0; place < waiting; ) {
+    for (let place = 0; place < waiting;) {
       const count = Math.min(Math.ceil(waiting / MOST_ENTRIES), waiting - place);
       const job = pool.waitingAt((place += count) - 1);
       const deadlineSeconds = history.arrivals[job]! + history.deadlines[job]! - time;
@@ -118,7 +118,11 @@ class Predictions {
     for (; this.#followed < done.length; this.#followed++) {
       const { job, seconds, outcome, size, labels } = this.#runs[done[this.#followed]!]!;
       let kind = this.#kinds.get(job);
-      if (!kind) this.#kinds.set(job, (kind = { model: new RuntimeModel(), ended: 0, learnt: 0, made: new Map(), madeAt: 0 }));
+      if (!kind)
+        this.#kinds.set(
+          job,
+          (kind = { model: new RuntimeModel(), ended: 0, learnt: 0, made: new Map(), madeAt: 0 }),
+        );
       if (++kind.ended > LEARNT.first && kind.ended % stride !== 0) continue;
       void kind.model.learn({ seconds, outcome, size, labels });
       if (++kind.learnt - kind.madeAt < Math.min(STALE.runs, STALE.share * kind.madeAt)) continue;

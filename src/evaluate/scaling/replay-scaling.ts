@@ -1,6 +1,21 @@
 import { setImmediate } from 'node:timers/promises';
-import { ADVISOR_OPTIONS, checkAdvisorOptions, type ReplicaAdvisorOptions } from '../../advice/replicas/replica-advisor.js';
-import { checkFlag, checkInteger, checkName, checkNonNegative, checkObject, checkPositive, checkSignal, checkTime, ifGiven, invalid } from '../../core/checks.js';
+import {
+  ADVISOR_OPTIONS,
+  checkAdvisorOptions,
+  type ReplicaAdvisorOptions,
+} from '../../advice/replicas/replica-advisor.js';
+import {
+  checkFlag,
+  checkInteger,
+  checkName,
+  checkNonNegative,
+  checkObject,
+  checkPositive,
+  checkSignal,
+  checkTime,
+  ifGiven,
+  invalid,
+} from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
 import { formatDuration } from '../../core/format.js';
 import { checkOptions } from '../../core/options.js';
@@ -81,9 +96,24 @@ export async function replayScaling(
   runs: Iterable<QueueRun> | AsyncIterable<QueueRun>,
   options: ScalingReplayOptions,
 ): Promise<ScalingReplay> {
-  checkOptions('replayScaling', options, [...ADVISOR_OPTIONS, 'withinSeconds', 'present', 'canSpare', 'intervalSeconds', 'signal']);
-  const { withinSeconds, present, canSpare = true, intervalSeconds: given, signal, ...advisorOptions } = options;
-  const { minReplicas, maxReplicas, concurrency, startupSeconds, drainSeconds } = checkAdvisorOptions(advisorOptions);
+  checkOptions('replayScaling', options, [
+    ...ADVISOR_OPTIONS,
+    'withinSeconds',
+    'present',
+    'canSpare',
+    'intervalSeconds',
+    'signal',
+  ]);
+  const {
+    withinSeconds,
+    present,
+    canSpare = true,
+    intervalSeconds: given,
+    signal,
+    ...advisorOptions
+  } = options;
+  const { minReplicas, maxReplicas, concurrency, startupSeconds, drainSeconds } =
+    checkAdvisorOptions(advisorOptions);
   checkSignal(signal);
   ifGiven(present, checkRule);
   ifGiven(given, (value) => checkPositive('intervalSeconds', value));
@@ -116,10 +146,17 @@ export async function replayScaling(
 
 function checkRule(rule: ScalingRule): void {
   if ('replicas' in checkObject('present', rule)) {
-    checkInteger('present.replicas', checkOptions('present', rule as { replicas: number }, ['replicas']).replicas, 1);
+    checkInteger(
+      'present.replicas',
+      checkOptions('present', rule as { replicas: number }, ['replicas']).replicas,
+      1,
+    );
     return;
   }
-  const byLength = checkOptions('present', rule as Exclude<ScalingRule, { replicas: number }>, ['jobsPerReplica', 'stabilizationSeconds']);
+  const byLength = checkOptions('present', rule as Exclude<ScalingRule, { replicas: number }>, [
+    'jobsPerReplica',
+    'stabilizationSeconds',
+  ]);
   checkPositive('present.jobsPerReplica', byLength.jobsPerReplica);
   checkNonNegative('present.stabilizationSeconds', byLength.stabilizationSeconds ?? 0);
 }
@@ -131,7 +168,8 @@ export async function historyOf(
   leadSeconds: number,
 ): Promise<{ history: QueueHistory; from: number }> {
   if (typeof within !== 'function') checkPositive('withinSeconds', within);
-  if (!(Symbol.iterator in Object(given) || Symbol.asyncIterator in Object(given))) throw invalid('runs', 'a list of runs', given);
+  if (!(Symbol.iterator in Object(given) || Symbol.asyncIterator in Object(given)))
+    throw invalid('runs', 'a list of runs', given);
   const runs: QueueRun[] = [];
   for await (const run of given) {
     checkTime("A run's time", checkTuple(run).time);
@@ -146,7 +184,9 @@ export async function historyOf(
     runs,
     arrivals: Float64Array.from(runs, (run) => (arrivalOf(run) - from) / 1000),
     seconds: Float64Array.from(runs, (run) => run.seconds),
-    deadlines: Float64Array.from(runs, (run) => typeof within === 'function' ? checkPositive('withinSeconds', within(run)) : within),
+    deadlines: Float64Array.from(runs, (run) =>
+      typeof within === 'function' ? checkPositive('withinSeconds', within(run)) : within,
+    ),
   };
   return { history, from };
 }
@@ -154,7 +194,9 @@ export async function historyOf(
 function intervalFor({ arrivals, deadlines }: QueueHistory): number {
   const longest = deadlines.reduce((least, one) => Math.min(least, one)) / TURNS_PER_DEADLINE;
   const live = INTERVALS.findLast((seconds) => seconds <= longest) ?? 1;
-  return live * Math.max(1, Math.min(Math.ceil(arrivals.at(-1)! / USUAL_TURNS / live), Math.floor(longest / live)));
+  return (
+    live * Math.max(1, Math.min(Math.ceil(arrivals.at(-1)! / USUAL_TURNS / live), Math.floor(longest / live)))
+  );
 }
 
 /** Plays until the last job is done. */
@@ -203,9 +245,11 @@ async function tuneRule(
   const range = 4 * clamp(mean(history.deadlines) / mean(history.seconds), 1, Infinity);
   const tried: ScalingReplay['tuned'][] = [];
   for (const turns of TUNED.windows) {
-    for (let [low, high] = [-1, TUNED.lengths]; high - low > 1; ) {
+    for (let [low, high] = [-1, TUNED.lengths]; high - low > 1;) {
       const step = (low + high) >> 1;
-      const jobsPerReplica = Number(((concurrency / 2) * range ** (step / (TUNED.lengths - 1))).toPrecision(2));
+      const jobsPerReplica = Number(
+        ((concurrency / 2) * range ** (step / (TUNED.lengths - 1))).toPrecision(2),
+      );
       tried.push(await play({ jobsPerReplica, stabilizationSeconds: turns * intervalSeconds }));
       if (tried.at(-1)!.missedShare <= allowedShare) low = step;
       else high = step;
