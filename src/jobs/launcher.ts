@@ -7,6 +7,7 @@ import { optional } from '../core/shapes.js';
 import { Prediction } from '../model/prediction.js';
 import type { TimeLeft } from '../model/time-left.js';
 import { newId } from '../store/ids.js';
+import type { StoredRun } from '../store/types.js';
 import { givenConditions, withReading } from './conditions.js';
 import { Histories } from './history/histories.js';
 import { Borrowing } from './history/first-runs/borrowing.js';
@@ -114,10 +115,21 @@ export class Launcher {
     const run = runOf(ticket, checkObject('options', options), this.now());
     this.leases.leave(ticket);
     const storing = this.histories.add(job, run.id, () => this.#outbox.send(job, run));
+    return { seconds: run.seconds, predicted, stored: await this.#announce(job, run, storing) };
+  }
+
+  /** Stores a finished run without loading its job's state. It is learnt when the job is next asked about. */
+  async store(job: string, run: StoredRun): Promise<boolean> {
+    const stored = await this.#announce(job, run, this.#outbox.send(job, run));
+    if (stored) this.link.recovered();
+    return stored;
+  }
+
+  async #announce(job: string, run: StoredRun, storing: Promise<boolean>): Promise<boolean> {
     this.#finishing.add(storing);
     const stored = await storing.finally(() => this.#finishing.delete(storing));
     this.notices.emit({ type: 'run', job, run });
-    return { seconds: run.seconds, predicted, stored };
+    return stored;
   }
 
   /** Starts a run, times `work` and finishes the run with the outcome, and any time and usage, that `work` gives. */

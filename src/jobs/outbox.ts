@@ -1,17 +1,18 @@
 import { codeOf, messageOf } from '../core/errors.js';
 import { formatDuration } from '../core/format.js';
 import type { Notices } from '../core/notices.js';
-import type { StoreLink } from './history/store-link.js';
-import type { FinishedEntry, Spool } from '../store/spool.js';
+import type { FinishedEntry } from '../store/spool.js';
+import { chunksOf } from '../store/sql.js';
+import type { TupleStore } from '../store/tuple-store.js';
 import type { StoredRun } from '../store/types.js';
+import type { StoreLink } from './history/store-link.js';
 
 interface Pending {
   entry: FinishedEntry;
-  spooled: boolean;
-  resolve: (stored: boolean) => void;
+  /** The spool file that holds it, and how many of that file's runs the store still lacks. */
+  copy?: { path: string; unstored: number };
 }
 
-const RUNS_AT_ONCE = 100;
 const MOST_IN_MEMORY = 10_000;
 const RETRY_MS = 2000;
 /** How long is spent on runs that were left over: little while a job waits to start. */
@@ -24,13 +25,10 @@ const DELIVERY_SECONDS = { opening: 0.25, later: 1 };
 export class Outbox {
   readonly #link: StoreLink;
   readonly #notices: Pick<Notices, 'warn'>;
-  readonly #spool?: Spool;
-  /** Runs whose callers are waiting, and the spool files that hold copies of them. */
-  readonly #pending: Pending[] = [];
-  readonly #copies: string[] = [];
-  readonly #inMemory: FinishedEntry[] = [];
-  #spoolFailure?: string;
-  #sending = false;
+  /** Runs whose callers are waiting, and which have no copy yet. */
+  readonly #unsafe = new Set<Pending>();
+  readonly #inMemory = new Set<FinishedEntry>();
+  #whyNoSpool = '';
   #delivering?: Promise<void>;
   #timer?: NodeJS.Timeout;
   #closed = false;
@@ -38,7 +36,6 @@ export class Outbox {
   constructor(link: StoreLink, notices: Pick<Notices, 'warn'>) {
     this.#link = link;
     this.#notices = notices;
-    this.#spool = link.spool;
   }
 
   /** Opens the store, and delivers what earlier processes left in the spool. Never rejects. */
@@ -53,11 +50,28 @@ export class Outbox {
   }
 
   /** Whether the store has the run now. Never rejects. */
-  send(job: string, run: StoredRun): Promise<boolean> {
-    return new Promise((resolve) => {
-      this.#pending.push({ entry: { job, run }, spooled: false, resolve });
-      if (!this.#sending) void this.#sendPending();
-    });
+  async send(job: string, run: StoredRun): Promise<boolean> {
+    const pending: Pending = { entry: { job, run } };
+    const onStall = (): void => this.#copyToSpool(pending);
+    this.#unsafe.add(pending);
+    try {
+      await this.#link.write((store, signal) => store.append(job, run, { signal }), { onStall });
+      if (pending.copy && --pending.copy.unstored === 0) this.#link.spool!.remove([pending.copy.path]);
+      return true;
+    } catch (error) {
+      onStall();
+      const kept = !pending.copy && !this.#closed && this.#inMemory.size < MOST_IN_MEMORY;
+      if (kept) this.#inMemory.add(pending.entry);
+      const otherFate = kept ? `is kept in memory only${this.#whyNoSpool}` : this.#loss(error);
+      const fate = pending.copy
+        ? `is kept in ${this.#link.spool!.folder}, and will be stored later`
+        : otherFate;
+      this.#notices.warn(error, `a run of ${job} ${fate}`);
+      this.#retryLater();
+      return false;
+    } finally {
+      this.#unsafe.delete(pending);
+    }
   }
 
   /** Tries once more, and says what goes with this process. */
@@ -66,100 +80,54 @@ export class Outbox {
     clearTimeout(this.#timer);
     await this.#delivering?.catch(() => undefined);
     await this.#deliver().catch((error: unknown) => {
-      const entries = this.#inMemory.splice(0);
-      if (entries.length > 0 && !this.#addToSpool(entries)) this.#warn(error, entries, this.#loss(error));
+      const [first, ...others] = this.#inMemory;
+      if (!first || this.#addToSpool([first, ...others])) return;
+      const more = others.length > 0 ? `, like ${others.length} more,` : '';
+      const run = `a run of ${first.job} (${formatDuration(first.run.seconds)})${more}`;
+      this.#notices.warn(error, `${run} ${this.#loss(error)}`);
     });
   }
 
-  async #sendPending(): Promise<void> {
-    this.#sending = true;
-    while (this.#pending.length > 0) {
-      const entries = this.#pending.slice(0, RUNS_AT_ONCE).map(({ entry }) => entry);
-      try {
-        await this.#link.write((store, signal) => store.appendRuns(entries, { signal }), {
-          onStall: () => this.#copyToSpool(),
-        });
-        for (const { resolve } of this.#pending.splice(0, entries.length)) resolve(true);
-        if (!this.#pending[0]?.spooled) this.#spool?.remove(this.#copies.splice(0));
-      } catch (error) {
-        this.#giveUp(error);
-      }
-    }
-    this.#sending = false;
-  }
-
-  #copyToSpool(): void {
-    const unsafe = this.#pending.filter(({ spooled }) => !spooled);
-    const path = unsafe.length > 0 && this.#addToSpool(unsafe.map(({ entry }) => entry));
-    if (!path) return;
-    this.#copies.push(path);
-    for (const pending of unsafe) pending.spooled = true;
+  /** All the runs that are waiting go into one file. */
+  #copyToSpool(pending: Pending): void {
+    if (pending.copy) return;
+    // After a failure, each run tries again by itself.
+    const all = [...this.#unsafe.add(pending)];
+    this.#unsafe.clear();
+    const path = this.#addToSpool(all.map(({ entry }) => entry));
+    const copy = path === undefined ? undefined : { path, unstored: all.length };
+    for (const each of all) each.copy = copy;
   }
 
   #addToSpool(entries: FinishedEntry[]): string | undefined {
     try {
-      return this.#spool?.add(entries);
+      return this.#link.spool?.add(entries);
     } catch (error) {
-      this.#spoolFailure = messageOf(error);
+      this.#whyNoSpool = `, as the spool cannot be written (${messageOf(error)})`;
       return undefined;
     }
   }
 
-  /** Lets every caller go on, and leaves their runs to a later delivery. */
-  #giveUp(error: unknown): void {
-    this.#copyToSpool();
-    this.#copies.length = 0;
-    for (const { entry, spooled, resolve } of this.#pending.splice(0)) {
-      const kept = !spooled && !this.#closed && this.#inMemory.length < MOST_IN_MEMORY;
-      if (kept) this.#inMemory.push(entry);
-      const fate = spooled
-        ? `is kept in ${this.#spool!.folder}, and will be stored later`
-        : kept
-          ? `is kept in memory only${this.#whyNoSpool()}`
-          : this.#loss(error);
-      this.#notices.warn(error, `a run of ${entry.job} ${fate}`);
-      resolve(false);
-    }
-    this.#retryLater();
-  }
-
   /** A server that did not answer may have taken the run all the same. */
   #loss(error: unknown): string {
-    return `${codeOf(error) === 'STORE_BUSY' ? 'may not have been' : 'was not'} stored${this.#whyNoSpool()}`;
-  }
-
-  #whyNoSpool(): string {
-    return this.#spoolFailure ? `, as the spool cannot be written (${this.#spoolFailure})` : '';
-  }
-
-  #warn(error: unknown, [first, ...others]: FinishedEntry[], fate: string): void {
-    const more = others.length > 0 ? `, like ${others.length} more,` : '';
-    this.#notices.warn(
-      error,
-      `a run of ${first!.job} (${formatDuration(first!.run.seconds)})${more} ${fate}`,
-    );
+    return `${codeOf(error) === 'STORE_BUSY' ? 'may not have been' : 'was not'} stored${this.#whyNoSpool}`;
   }
 
   #hasLeftovers(): boolean {
-    return this.#inMemory.length > 0 || Boolean(this.#spool?.files().length);
+    return this.#inMemory.size > 0 || Boolean(this.#link.spool?.files().length);
   }
 
   async #deliver(seconds = DELIVERY_SECONDS.later): Promise<void> {
     if (!this.#hasLeftovers()) return;
     const onDamage = (error: unknown): void => this.#notices.warn(error, 'its runs are left out');
-    this.#delivering ??= this.#link
-      .write(
-        async (store, signal) => {
-          await this.#spool?.deliver(store, onDamage, signal);
-          while (this.#inMemory.length > 0) {
-            const entries = this.#inMemory.slice(0, RUNS_AT_ONCE);
-            await store.appendRuns(entries, { signal });
-            this.#inMemory.splice(0, entries.length);
-          }
-        },
-        { seconds },
-      )
-      .finally(() => (this.#delivering = undefined));
+    const deliver = async (store: TupleStore, signal: AbortSignal): Promise<void> => {
+      await this.#link.spool?.deliver(store, onDamage, signal);
+      for (const entries of chunksOf([...this.#inMemory])) {
+        await store.appendRuns(entries, { signal });
+        for (const entry of entries) this.#inMemory.delete(entry);
+      }
+    };
+    this.#delivering ??= this.#link.write(deliver, { seconds }).finally(() => (this.#delivering = undefined));
     await this.#delivering;
   }
 

@@ -1,12 +1,10 @@
-import { join, resolve } from 'node:path';
+import { homedir, userInfo } from 'node:os';
+import { isAbsolute, join, resolve } from 'node:path';
 import { invalid } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
-import type { Backend } from './backend.js';
-import { MemoryBackend } from './memory.js';
 import { parseTarget } from './postgres/target.js';
-import { SqliteBackend } from './sqlite/backend.js';
-import { openFile, openFileToRead } from './sqlite/open.js';
-import { stateFolder } from './state-folder.js';
+import type { Database } from './sql.js';
+import { openFile, openFileToRead, openMemory } from './sqlite/open.js';
 import type { StoreOptions } from './types.js';
 
 /** A store that can be opened. Its `name` is safe to show: it holds no password. */
@@ -14,11 +12,32 @@ export interface Location {
   name: string;
   /** The same for all addresses of one store, and free of passwords. Absent if it ends with the process. */
   identity?: string;
-  open(options: StoreOptions & { timeoutSeconds: number }): Promise<Backend>;
+  /** Undefined for a store that is opened for reading and is not there. */
+  open(options: StoreOptions & { timeoutSeconds: number }): Promise<Database | undefined>;
 }
 
 /** Taken for a path, these would make a local file with the password in its name. */
-const MISTYPED_POSTGRES = /^[\s"']*postgres(ql)?:|(^|\s)(host|dbname|password)=/i;
+const MISTYPED_POSTGRES = /^[\s"']*(postgres(ql)?(\W?\/\/|:)|--store)|(^|[\s?&;])(host|dbname|password)=/i;
+/** `user:password@host`, with anything before it but the start of a path. */
+const HAS_LOGIN = /^(?!\.{0,2}[\\/](?!\/)|[a-z]:[\\/]).*:.*@/is;
+
+/** The folder in which this user's programs keep their state. */
+export function stateFolder(): string {
+  const { XDG_STATE_HOME, LOCALAPPDATA } = process.env;
+  if (XDG_STATE_HOME && isAbsolute(XDG_STATE_HOME)) return XDG_STATE_HOME;
+  if (process.platform === 'win32' && LOCALAPPDATA) return LOCALAPPDATA;
+  return join(home(), process.platform === 'darwin' ? 'Library/Application Support' : '.local/state');
+}
+
+function home(): string {
+  try {
+    return homedir() || userInfo().homedir;
+  } catch (cause) {
+    throw new ForerunError('STORE_UNAVAILABLE', 'This user has no home folder, so set FORERUN_STORE', {
+      cause,
+    });
+  }
+}
 
 /** `FORERUN_STORE`, or else a file in the user's state folder. */
 export function defaultAddress(): string {
@@ -31,7 +50,7 @@ export function locate(address: string): Location {
     const shown = address && typeof address === 'string' ? 'text with a NUL' : address && typeof address;
     throw invalid('The store address', "a file path, postgres://… or ':memory:'", shown);
   }
-  if (address === ':memory:') return { name: address, open: async () => new MemoryBackend() };
+  if (address === ':memory:') return { name: address, open: async () => openMemory() };
   if (/^postgres(ql)?:\/\//i.test(address)) {
     const target = parseTarget(address);
     return {
@@ -43,15 +62,15 @@ export function locate(address: string): Location {
   const scheme = /^([a-z][a-z\d+.:-]+):\/\//i.exec(address)?.[1];
   if (scheme !== undefined)
     throw new ForerunError('UNSUPPORTED', `A store address cannot start with ${scheme}://`);
-  if (MISTYPED_POSTGRES.test(address))
+  if (MISTYPED_POSTGRES.test(address) || HAS_LOGIN.test(address))
     throw new ForerunError(
       'INVALID_ARGUMENT',
-      'The address of a PostgreSQL store must start with postgres://',
+      'The address of a PostgreSQL store must start with postgres://, and a path that looks like one with ./',
     );
   const path = resolve(address);
-  const open: Location['open'] = async ({ readOnly }) => {
-    const connection = readOnly ? openFileToRead(path) : openFile(path);
-    return connection ? new SqliteBackend(connection) : new MemoryBackend();
+  return {
+    name: path,
+    identity: path,
+    open: async ({ readOnly }) => (readOnly ? openFileToRead : openFile)(path),
   };
-  return { name: path, identity: path, open };
 }

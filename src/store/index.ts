@@ -1,8 +1,10 @@
 export { TupleStore } from './tuple-store.js';
 export type {
+  ForgetOptions,
   JobSummary,
   NewRun,
   RangeOptions,
+  RetentionOptions,
   StoredRun,
   StoreEntry,
   StoreOptions,

@@ -1,11 +1,10 @@
 import { checkPositive, checkText, ifGiven, invalid } from '../core/checks.js';
-import type { RecordChange } from './backend.js';
+import { changeRecord, LAPSED_RECORD_MS, type RecordChange } from './changes.js';
+import { FOR_UPDATE, NOW } from './dialects.js';
 import { sortedBy } from './rows.js';
 import type { Session } from './session.js';
+import { counted, given, sql } from './sql.js';
 import type { RecordKind, RecordOptions, StoreRecord, WaitOptions } from './types.js';
-
-/** A record whose lease has lapsed can be read for this long, and is then removed. */
-export const LAPSED_RECORD_MS = 3_600_000;
 
 /** Two names and a separator, inside PostgreSQL's limit for an index entry. */
 const LONGEST_KEY = 810;
@@ -14,6 +13,8 @@ function checkKey(key: string): string {
   if (checkText('key', key).length <= LONGEST_KEY && !/[\0\p{Cs}]/u.test(key)) return key;
   throw invalid('key', `text of up to ${LONGEST_KEY} characters without NUL`, key);
 }
+
+const millisecondsOf = (leaseSeconds: number): number => 1000 * checkPositive('leaseSeconds', leaseSeconds);
 
 /** Small texts by kind and key, which may have a lease, and locks. */
 export class Records {
@@ -34,11 +35,11 @@ export class Records {
   }
 
   async read(kind: RecordKind, key: string, { signal }: WaitOptions = {}): Promise<StoreRecord | undefined> {
-    return (await this.#session.read((backend) => backend.readRecords(kind, checkKey(key)), signal))[0];
+    return (await this.#select(kind, checkKey(key), signal))[0];
   }
 
   async list(kind: RecordKind, { signal }: WaitOptions = {}): Promise<StoreRecord[]> {
-    return sortedBy('key', await this.#session.read((backend) => backend.readRecords(kind), signal));
+    return sortedBy('key', await this.#select(kind, undefined, signal));
   }
 
   /** Takes or renews a lock. False while another holder's lease is live. */
@@ -48,9 +49,10 @@ export class Records {
     leaseSeconds: number,
     { signal }: WaitOptions = {},
   ): Promise<boolean> {
-    const lock = { name: checkKey(name), holder: checkKey(holder) };
-    const leaseMs = 1000 * checkPositive('leaseSeconds', leaseSeconds);
-    return this.#session.write((backend) => backend.takeLock(lock, leaseMs), signal);
+    const leaseMs = millisecondsOf(leaseSeconds);
+    const put = changeRecord({ kind: 'lock', key: checkKey(name), text: checkKey(holder), leaseMs });
+    const take = sql`${put} WHERE records.text = excluded.text OR records.expires <= ${NOW}`;
+    return (await this.#session.write([counted(take)], signal)) > 0;
   }
 
   /** Does nothing unless `holder` has the lock. */
@@ -58,15 +60,26 @@ export class Records {
     await this.#change({ kind: 'lock', key: name }, { lock: { name, holder }, signal });
   }
 
-  /** Puts a record, or deletes it if there is no text. */
+  async #select(kind: RecordKind, only: string | undefined, signal?: AbortSignal): Promise<StoreRecord[]> {
+    const rows = await this.#session.select<{ key: string; text: string; remaining: number | null }>(
+      sql`
+        SELECT key, text, expires - ${NOW} AS remaining FROM records
+        WHERE kind = ${kind} ${given(only, sql`AND key = ${only}`)}
+          AND coalesce(expires > ${NOW} - ${LAPSED_RECORD_MS}, true)`,
+      signal,
+    );
+    return rows.map(({ key, text, remaining }) => ({ key, text, live: (remaining ?? Infinity) > 0 }));
+  }
+
   async #change(
     { kind, key, text }: RecordChange,
     { leaseSeconds, lock, signal }: RecordOptions,
   ): Promise<boolean> {
-    const leaseMs = ifGiven(leaseSeconds, (seconds) => 1000 * checkPositive('leaseSeconds', seconds));
-    const change = { kind, key: checkKey(key), text, leaseMs };
-    if (lock) return this.#session.write((backend) => backend.changeRecords([change], lock), signal);
-    await this.#session.changeRecord(change, signal);
-    return true;
+    const change = { kind, key: checkKey(key), text, leaseMs: ifGiven(leaseSeconds, millisecondsOf) };
+    if (!lock) return this.#session.change([change], signal).then(() => true);
+    const held = sql`
+      SELECT 1 FROM records WHERE kind = 'lock' AND key = ${lock.name} AND text = ${lock.holder} AND expires > ${NOW}`;
+    const statements = [counted(sql`${held} ${FOR_UPDATE}`), changeRecord(change, sql`EXISTS (${held})`)];
+    return (await this.#session.write(statements, signal)) > 0;
   }
 }

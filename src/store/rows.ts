@@ -3,9 +3,26 @@ import { ForerunError } from '../core/errors.js';
 import { checkTuple, succeeded, thinTrace } from '../core/run.js';
 import { Prediction } from '../model/prediction.js';
 import { checkSample, RESOURCES, type Sample, SAMPLE_FIELDS, type WorkloadEvent } from '../core/sample.js';
-import type { Range, RunRow } from './backend.js';
 import { newId } from './ids.js';
+import { given, type Sql, sql, type Value } from './sql.js';
 import type { NewRun, RangeOptions, StoredRun } from './types.js';
+
+/** A run as it is kept: its JSON, and the fields that it is looked up by. */
+export interface RunRow {
+  job: string;
+  id: string;
+  /** The run's start, or when it was stored if that is unknown. */
+  time: number;
+  ok: boolean;
+  json: string;
+}
+
+/** Of runs on their way in. `place` is their order. */
+export const RUN_COLUMNS = ['place', 'job', 'id', 'time', 'ok', 'json'];
+
+export function columnsOf({ job, id, time, ok, json }: RunRow, place: number): Value[] {
+  return [place, job, id, time, ok, json];
+}
 
 export function runRow(job: string, run: NewRun): RunRow {
   checkName('job', job);
@@ -13,15 +30,7 @@ export function runRow(job: string, run: NewRun): RunRow {
   if (others.usage?.cpuTrace) others.usage.cpuTrace = thinTrace(others.usage.cpuTrace);
   const predicted = run.predicted && Prediction.fromJSON(JSON.parse(JSON.stringify(run.predicted))).toJSON();
   const stored: StoredRun = { id, seconds, outcome, ...others, predicted };
-  const labelled = Object.keys(stored.labels ?? {}).length > 0;
-  return {
-    job,
-    id,
-    time: stored.time ?? Date.now(),
-    ok: succeeded(run),
-    json: JSON.stringify(stored),
-    labelled,
-  };
+  return { job, id, time: stored.time ?? Date.now(), ok: succeeded(run), json: JSON.stringify(stored) };
 }
 
 /** The key of the `running` record that goes when the run is appended. */
@@ -39,17 +48,6 @@ export function parseRow<T>(json: string, storeName: string, check?: (value: T) 
       cause,
     });
   }
-}
-
-/** Rows with each one's `json` read as a `run`. */
-export function withRuns<Row extends { json: string }>(
-  rows: Row[],
-  storeName: string,
-): (Omit<Row, 'json'> & { run: StoredRun })[] {
-  return rows.map(({ json, ...place }) => ({
-    ...place,
-    run: parseRow<StoredRun>(json, storeName, checkTuple),
-  }));
 }
 
 /** A copy with just the fields that are known; databases give null for the others. */
@@ -84,11 +82,12 @@ export function eventJson(event: WorkloadEvent): string {
   return JSON.stringify({ type: event.type, time, from, to, reason: String(event.reason ?? '') });
 }
 
-export function checkRange({ since, limit }: RangeOptions): Range {
-  return {
-    since: since === undefined ? undefined : checkTime('since', since),
-    limit: limit === undefined ? undefined : checkInteger('limit', limit, 0),
-  };
+/** Narrows `select` to a range, and gives its rows newest first. */
+export function newestOf(select: Sql, { since, limit }: RangeOptions, ties = sql`, position DESC`): Sql {
+  if (since !== undefined) checkTime('since', since);
+  if (limit !== undefined) checkInteger('limit', limit, 0);
+  return sql`
+    ${select} ${given(since, sql`AND time >= ${since}`)} ORDER BY time DESC ${ties} ${given(limit, sql`LIMIT ${limit}`)}`;
 }
 
 export function sortedBy<Key extends string, T extends Record<Key, string>>(key: Key, items: T[]): T[] {

@@ -1,67 +1,95 @@
+import { setImmediate } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import { checkSignal } from '../core/checks.js';
-import { codeOf, ForerunError } from '../core/errors.js';
+import { ForerunError } from '../core/errors.js';
 import { untilAborted } from '../core/time.js';
-import type { Backend, RecordChange, RunRow } from './backend.js';
-import { runningKey } from './rows.js';
-import { Silence } from './silence.js';
-import { whileBusy } from './retry.js';
-import { type Commit, WriteQueue } from './write-queue.js';
+import { type Change, commitChanges } from './changes.js';
+import { countOf, type Database, ROWS_PER_STATEMENT, type Sql } from './sql.js';
+import { whileBusy } from './wait.js';
 
-/** What may be seen of a session from outside the store. */
-export type Traffic = Pick<Session, 'obstacle' | 'silence' | 'written' | 'abandon'>;
+type Work<T> = (database: Database) => Promise<T>;
 
-type Work<T> = (backend: Backend) => Promise<T>;
+/** Changes that share a transaction, and its deadline. */
+interface Group {
+  members: { change: Change; signal?: AbortSignal }[];
+  deadline: number;
+  added: Promise<Set<Change>>;
+}
 
-/** An open back end with the rules for waiting on it: bounded, abortable, and writes in the order asked. */
+const LONGEST_GATHERING_MS = 10;
+/** A change that joins a group loses at most this much of its time to wait. */
+const LATEST_JOINING_MS = 250;
+
+/** An open database with the rules for waiting on it: bounded, abortable, and writes in the order asked. */
 export class Session {
   /** Why calls are having to wait. Undefined once a write has gone through. */
   obstacle?: ForerunError;
-  readonly silence = { reads: new Silence(), writes: new Silence() };
-  readonly #backend: Backend;
+  readonly #database: Database;
   readonly #timeoutMs: number;
-  readonly #writes = new WriteQueue();
+  readonly #inOrder = pLimit(1);
+  readonly #calls = { reads: { waiting: 0, since: 0 }, writes: { waiting: 0, since: 0 } };
+  /** The last write in the queue, if changes may still join it. */
+  #group?: Group;
   #closing?: Promise<void>;
   #closed = false;
 
   constructor(
     readonly name: string,
-    backend: Backend,
+    database: Database,
     timeoutSeconds: number,
     readonly readOnly: boolean,
   ) {
-    this.#backend = backend;
+    this.#database = database;
     this.#timeoutMs = timeoutSeconds * 1000;
   }
 
-  async read<T>(work: Work<T>, signal?: AbortSignal): Promise<T> {
+  /** The rows of each statement, from one consistent view. */
+  async read<Rows extends unknown[][]>(statements: Sql[], signal?: AbortSignal): Promise<Rows> {
+    return (await this.call((database) => database.read(statements), signal)).map(({ rows }) => rows) as Rows;
+  }
+
+  async select<Row>(statement: Sql, signal?: AbortSignal): Promise<Row[]> {
+    return (await this.read<[Row[]]>([statement], signal))[0];
+  }
+
+  /** Gives the rows of the counted statements. Once aborted, a write that a server already has may still take effect. */
+  async write(statements: Sql[], signal?: AbortSignal): Promise<number> {
+    return countOf(statements, await this.callInOrder((database) => database.write(statements), signal));
+  }
+
+  /** As `write`, in one transaction with the other changes that are waiting. True for each run that was new. */
+  async change(changes: Change[], signal?: AbortSignal): Promise<boolean[]> {
     const deadline = this.#deadline(signal);
-    return this.silence.reads.during(
-      untilAborted(
-        whileBusy(() => this.#attempt(work), deadline, signal),
-        signal,
-      ),
-    );
+    this.checkWritable();
+    const results = changes.map(async (change) => {
+      const { members, added } = this.#openGroup(deadline);
+      members.push({ change, signal });
+      return (await added).has(change);
+    });
+    return this.#watched('writes', Promise.all(results), signal);
   }
 
-  /** Once aborted, a write that had already been sent to a server may still take effect. */
-  async write<T>(work: Work<T>, signal?: AbortSignal): Promise<T> {
-    const [result] = await this.#enqueue(async () => [await this.#change(work)], [work], signal);
-    return result!;
+  async call<T>(work: Work<T>, signal?: AbortSignal): Promise<T> {
+    return this.#watched('reads', this.#persist(work, this.#deadline(signal), signal), signal);
   }
 
-  /** As `write`, in one transaction with the other runs that are waiting. False for each id that was known. */
-  async appendRuns(rows: RunRow[], signal?: AbortSignal): Promise<boolean[]> {
-    return this.#enqueue(this.#commitGroup, rows, signal);
+  /** As `call`, after the writes that were asked for earlier. */
+  async callInOrder<T>(work: Work<T>, signal?: AbortSignal): Promise<T> {
+    const deadline = this.#deadline(signal);
+    this.checkWritable();
+    this.#group = undefined;
+    return this.#watched('writes', this.#enqueue(work, deadline, { signal }), signal);
   }
 
-  /** As `write`, in one transaction with the other changes of records that are waiting. */
-  async changeRecord(change: RecordChange, signal?: AbortSignal): Promise<void> {
-    await this.#enqueue(this.#commitGroup, [change], signal);
+  /** How long calls of a kind have been waiting without any of them succeeding. */
+  silentSeconds(kind: 'reads' | 'writes'): number {
+    const { waiting, since } = this.#calls[kind];
+    return waiting === 0 ? 0 : (performance.now() - since) / 1000;
   }
 
   /** Resolves when the writes so far have ended, one way or the other. */
   written(): Promise<void> {
-    return this.#writes.idle();
+    return this.#inOrder(() => undefined);
   }
 
   checkWritable(): void {
@@ -69,53 +97,56 @@ export class Session {
       throw new ForerunError('UNSUPPORTED', `The store ${this.name} is open for reading only`);
   }
 
-  /** Lets the writes already asked for finish first. */
-  close(): Promise<void> {
-    return (this.#closing ??= this.#writes.idle().then(() => this.#closeBackend()));
+  /** Lets the writes already asked for finish first, unless `now`. */
+  close({ now = false } = {}): Promise<void> {
+    const end = (): Promise<void> => ((this.#closed = true), this.#database.close());
+    return (this.#closing ??= now ? end() : this.written().then(end));
   }
 
-  /** Closes at once. Writes that are still waiting are rejected. */
-  abandon(): Promise<void> {
-    this.#writes.clear(this.#closedError());
-    return (this.#closing ??= this.#closeBackend());
+  #openGroup(deadline: number): Group {
+    const last = this.#group;
+    if (last && last.members.length < ROWS_PER_STATEMENT && deadline < last.deadline + LATEST_JOINING_MS)
+      return last;
+    const members: Group['members'] = [];
+    const wanted = (): Change[] => members.flatMap(({ change, signal }) => (signal?.aborted ? [] : change));
+    const added = this.#enqueue((database) => commitChanges(database, wanted()), deadline, { members });
+    return (this.#group = { members, deadline, added });
   }
 
-  #closeBackend(): Promise<void> {
-    this.#closed = true;
-    return this.#backend.close();
+  #enqueue<T>(
+    work: Work<T>,
+    deadline: number,
+    { signal, members = [] }: { signal?: AbortSignal; members?: Group['members'] },
+  ): Promise<T> {
+    return this.#inOrder(async () => {
+      // Timers and I/O get their turn, and go on getting it while the changes that they ask for fill the group.
+      const end = performance.now() + LONGEST_GATHERING_MS;
+      for (let before = -1; before < members.length && performance.now() < end; await setImmediate())
+        before = members.length;
+      if (this.#group?.members === members) this.#group = undefined;
+      // Its time has gone on the writes before it, so a queue for a silent server ends in one wait.
+      if (this.obstacle && performance.now() >= deadline) throw this.obstacle;
+      const result = await this.#persist(work, deadline, signal);
+      this.obstacle = undefined;
+      return result;
+    });
   }
 
-  readonly #commitGroup: Commit<RunRow | RecordChange, boolean> = async (items) => {
-    const rows = items.filter((item) => 'json' in item);
-    const changes = new Map<string, RecordChange>();
-    for (const item of items) if ('kind' in item) changes.set(`${item.kind}\0${item.key}`, item);
-    // Storing a run deletes this record, so a job that has already ended need not be entered.
-    for (const row of rows) changes.delete(`running\0${runningKey(row)}`);
-    if (changes.size > 0) await this.#change((backend) => backend.changeRecords([...changes.values()]));
-    const added = rows.length > 0 ? await this.#change((backend) => backend.appendRuns(rows)) : [];
-    return items.map((item) => 'kind' in item || added.shift()!);
-  };
-
-  #enqueue<Item, T>(commit: Commit<Item, T>, items: Item[], signal?: AbortSignal): Promise<T[]> {
-    const terms = { deadline: this.#deadline(signal), signal };
-    this.checkWritable();
-    const results = Promise.all(items.map((item) => this.#writes.add(commit, item, terms)));
-    return this.silence.writes.during(untilAborted(results, signal));
+  #persist<T>(work: Work<T>, deadline: number, signal?: AbortSignal): Promise<T> {
+    const attempt = (): Promise<T> =>
+      this.#closed ? Promise.reject(this.#closedError()) : work(this.#database);
+    return whileBusy(attempt, deadline, signal, (error) => (this.obstacle = error));
   }
 
-  async #change<T>(work: Work<T>): Promise<T> {
-    const result = await this.#attempt(work);
-    this.obstacle = undefined;
-    return result;
-  }
-
-  async #attempt<T>(work: Work<T>): Promise<T> {
-    if (this.#closed) throw this.#closedError();
+  async #watched<T>(kind: 'reads' | 'writes', call: Promise<T>, signal?: AbortSignal): Promise<T> {
+    const calls = this.#calls[kind];
+    if (calls.waiting++ === 0) calls.since = performance.now();
     try {
-      return await work(this.#backend);
-    } catch (error) {
-      if (codeOf(error) === 'STORE_BUSY') this.obstacle = error as ForerunError;
-      throw error;
+      const result = await untilAborted(call, signal);
+      calls.since = performance.now();
+      return result;
+    } finally {
+      calls.waiting--;
     }
   }
 

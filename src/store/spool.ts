@@ -11,10 +11,9 @@ import {
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { codeOf, ForerunError, messageOf } from '../core/errors.js';
-import type { RunRow } from './backend.js';
+import { stateFolder } from './address.js';
 import { newId } from './ids.js';
-import { runRow } from './rows.js';
-import { stateFolder } from './state-folder.js';
+import { type RunRow, runRow } from './rows.js';
 import type { TupleStore } from './tuple-store.js';
 import type { StoredRun } from './types.js';
 
@@ -100,7 +99,7 @@ export class Spool {
         if (read) paths.push(path);
         rows = rows.concat(read ?? []);
       }
-      await store.session.appendRuns(rows, signal);
+      await store.session.change(rows, signal);
       this.remove(paths);
     }
   }

@@ -1,34 +1,54 @@
 import {
   checkFlag,
   checkName,
-  checkObject,
   checkPositive,
   checkSignal,
   checkTime,
+  ifGiven,
   invalid,
 } from '../core/checks.js';
+import { ForerunError } from '../core/errors.js';
+import { checkOptions } from '../core/options.js';
 import { checkTuple } from '../core/run.js';
 import type { Sample, WorkloadEvent } from '../core/sample.js';
 import { defaultAddress, locate, type Location } from './address.js';
 import { appendAll } from './bulk.js';
-import { copyStore } from './copy.js';
+import { forgetRuns, LIST_JOBS, renameJob, runsOf, twinsOf } from './jobs.js';
 import { Learning } from './learning.js';
 import { Records } from './records.js';
-import { whileBusy } from './retry.js';
-import { checkedSample, checkRange, eventJson, parseRow, runRow, sortedBy } from './rows.js';
-import { Session, type Traffic } from './session.js';
+import {
+  checkedSample,
+  eventJson,
+  knownFields,
+  newestOf,
+  parseRow,
+  runRow,
+  sortedBy,
+  withoutNulls,
+} from './rows.js';
+import { Session } from './session.js';
+import { counted, type Database, NO_DATABASE, NOTHING, sql } from './sql.js';
 import type {
+  ForgetOptions,
   JobSummary,
   NewRun,
   RangeOptions,
+  RetentionOptions,
   StoredRun,
   StoreEntry,
   StoreOptions,
   WaitOptions,
   WorkloadSummary,
 } from './types.js';
+import { whileBusy } from './wait.js';
+import { addSamples, expiryOf, LIST_WORKLOADS, removeExpired, SAMPLE_COLUMNS } from './workloads.js';
 
 const PAGE_ROWS = 1000;
+const RANGE_OPTIONS = ['since', 'limit', 'signal'] as const;
+
+function signalOf(method: string, options: WaitOptions): AbortSignal | undefined {
+  return checkOptions(method, options, ['signal']).signal;
+}
 
 /**
  * The history of jobs and workloads. Any number of processes may share one store. Once a write has resolved it
@@ -37,34 +57,26 @@ const PAGE_ROWS = 1000;
 export class TupleStore {
   /** @internal */
   readonly session: Session;
-
   /** @internal */
   readonly location: Location;
-
+  /** @internal False for a store that was opened for reading and is not there. */
+  readonly exists: boolean;
   /** @internal */
   readonly learning: Learning;
-
   /** @internal */
   readonly records: Records;
 
-  private constructor(session: Session, location: Location) {
+  private constructor(session: Session, location: Location, exists: boolean) {
     this.session = session;
     this.location = location;
+    this.exists = exists;
     this.learning = new Learning(session);
     this.records = new Records(session);
   }
 
-  /**
-   * Its address for messages, without any password.
-   * @internal
-   */
+  /** @internal Its address for messages, without any password. */
   get name(): string {
     return this.session.name;
-  }
-
-  /** @internal How calls are faring, for those who bound their waits. */
-  get traffic(): Traffic {
-    return this.session;
   }
 
   /** @internal */
@@ -79,60 +91,82 @@ export class TupleStore {
    * else a file in the user's state folder.
    */
   static async open(address: string = defaultAddress(), options: StoreOptions = {}): Promise<TupleStore> {
-    const { timeoutSeconds = 30, readOnly = false, signal, onBusy } = checkObject('options', options);
+    checkOptions('TupleStore.open', options, ['timeoutSeconds', 'readOnly', 'signal', 'onBusy']);
+    const { timeoutSeconds = 30, readOnly = false, signal, onBusy } = options;
     const deadline = performance.now() + 1000 * checkPositive('timeoutSeconds', timeoutSeconds);
     checkFlag('readOnly', readOnly);
     const location = locate(address);
-    const backend = await whileBusy(
-      () => location.open({ timeoutSeconds, readOnly, signal }),
-      deadline,
-      checkSignal(signal),
-      onBusy,
-    );
-    return new TupleStore(new Session(location.name, backend, timeoutSeconds, readOnly), location);
+    const open = (): Promise<Database | undefined> => location.open({ timeoutSeconds, readOnly, signal });
+    const database = await whileBusy(open, deadline, checkSignal(signal), onBusy);
+    const session = new Session(location.name, database ?? NO_DATABASE, timeoutSeconds, readOnly);
+    return new TupleStore(session, location, database !== undefined);
   }
 
   /** Stores a run. Resolves to false, adding nothing, when the job already has a run with its `id`. */
-  async append(job: string, run: NewRun, { signal }: WaitOptions = {}): Promise<boolean> {
-    const [added] = await this.appendRuns([{ job, run }], { signal });
-    return added!;
+  async append(job: string, run: NewRun, options: WaitOptions = {}): Promise<boolean> {
+    return (await this.session.change([runRow(job, run)], signalOf('append', options)))[0]!;
+  }
+
+  /** @internal As `append`, for several runs. */
+  async appendRuns(
+    entries: { job: string; run: NewRun }[],
+    { signal }: WaitOptions = {},
+  ): Promise<boolean[]> {
+    return this.session.change(
+      entries.map(({ job, run }) => runRow(job, run)),
+      signal,
+    );
   }
 
   /**
    * Stores any number of runs and samples, all or none, without holding them in memory. Runs enter in order of
-   * time. `known` counts the entries that the store already had.
+   * time, and a known sample takes the resources that it lacks. `known` counts the entries that added nothing.
    */
   async appendAll(
     entries: Iterable<StoreEntry> | AsyncIterable<StoreEntry>,
-    { signal }: WaitOptions = {},
+    options: WaitOptions = {},
   ): Promise<{ added: number; known: number }> {
-    return appendAll(this.session, entries, signal);
+    return appendAll(this.session, entries, signalOf('appendAll', options));
   }
 
   /**
    * Adds what another store has and this one lacks: runs, model choices, arrivals, samples and events. A job that already
    * has a model here keeps it. Repeating a copy adds only what is new; the counts are of runs and samples.
    */
-  async copyFrom(other: TupleStore, { signal }: WaitOptions = {}): Promise<{ added: number; known: number }> {
-    if (other instanceof TupleStore) return copyStore(other, this, signal);
+  async copyFrom(other: TupleStore, options: WaitOptions = {}): Promise<{ added: number; known: number }> {
     // Not shown, since an address given by mistake may hold a password.
-    throw invalid('The store to copy', 'an open TupleStore', typeof other);
+    if (!(other instanceof TupleStore))
+      throw invalid('The store to copy', 'an open TupleStore', typeof other);
+    const wait = { signal: signalOf('copyFrom', options) };
+    const [jobs, workloads] = [await other.jobs(wait), await other.workloads(wait)];
+    async function* entries(): AsyncIterable<StoreEntry> {
+      for (const { name: job } of jobs) for await (const run of other.scan(job, wait)) yield { job, run };
+      for (const { name: workload } of workloads)
+        for (const sample of await other.readSamples(workload, wait)) yield { workload, sample };
+    }
+    const counts = await this.appendAll(entries(), wait);
+    for (const { name, model } of jobs)
+      if (model !== undefined) await this.learning.setModel(name, model, { ...wait, unlessChosen: true });
+    for (const { key, text } of await other.records.list('arrivals', wait))
+      if (!(await this.records.read('arrivals', key, wait)))
+        await this.records.put('arrivals', key, text, wait);
+    for (const { name } of workloads)
+      for (const event of await other.readEvents(name, wait)) await this.appendEvent(name, event, wait);
+    return counts;
   }
 
   /** A job's runs, oldest first: the successful ones, or with `all` those of every outcome. */
   async read(job: string, options: RangeOptions & { all?: boolean } = {}): Promise<StoredRun[]> {
-    checkName('job', job);
-    const range = checkRange(options);
-    const rows = await this.session.read(
-      (backend) => backend.readRuns(job, range, !options.all),
-      options.signal,
-    );
-    return rows.map((json) => parseRow<StoredRun>(json, this.session.name, checkTuple));
+    const { all, signal } = checkOptions('read', options, [...RANGE_OPTIONS, 'all']);
+    const select = sql`SELECT json FROM ${runsOf(checkName('job', job))} ${all ? NOTHING : sql`AND ok`}`;
+    const rows = await this.session.select<{ json: string }>(newestOf(select, options), signal);
+    return rows.reverse().map(({ json }) => parseRow<StoredRun>(json, this.name, checkTuple));
   }
 
   /** Streams all of a job's runs, of every outcome, in the order they were stored. */
-  async *scan(job: string, { signal }: WaitOptions = {}): AsyncIterable<StoredRun> {
+  async *scan(job: string, options: WaitOptions = {}): AsyncIterable<StoredRun> {
     checkName('job', job);
+    const signal = signalOf('scan', options);
     for (let position = 0; ;) {
       const { rows } = await this.learning.readLog(job, position, PAGE_ROWS, { signal });
       for (const { run } of rows) yield run;
@@ -141,83 +175,119 @@ export class TupleStore {
     }
   }
 
-  /** Every job, by name. */
-  async jobs({ signal }: WaitOptions = {}): Promise<JobSummary[]> {
-    return sortedBy('name', await this.session.read((backend) => backend.listJobs(), signal));
+  /** Every job that has runs or a chosen model, by name. */
+  async jobs(options: WaitOptions = {}): Promise<JobSummary[]> {
+    const rows = await this.session.select<JobSummary>(LIST_JOBS, signalOf('jobs', options));
+    return sortedBy('name', rows.map(withoutNulls));
   }
 
-  /** Removes a job, or only its runs that started `before` an instant or have an `id`. Counts the runs removed. */
-  async forget(job: string, options: WaitOptions & { before?: number; id?: string } = {}): Promise<number> {
-    checkName('job', job);
-    const { before, id, signal } = checkObject('options', options);
+  /** Removes a job, or only some of its runs. Counts the runs removed. */
+  async forget(job: string, options: ForgetOptions = {}): Promise<number> {
+    const { before, since, id, signal } = checkOptions('forget', options, [
+      'before',
+      'since',
+      'id',
+      'signal',
+    ]);
     if (before !== undefined) checkTime('before', before);
+    if (since !== undefined) checkTime('since', since);
     if (id !== undefined) checkName('id', id);
-    return this.session.write((backend) => backend.removeRuns(job, { before, id }), signal);
+    return this.session.write(forgetRuns(checkName('job', job), options), signal);
   }
 
   /**
-   * Stores a workload's samples and counts those whose time was new. With `retentionSeconds`, its samples and
-   * events that are older than the newest of these by more than that are removed.
+   * Gives a job's runs and chosen model to another name, and counts the runs. If that job exists, the two histories
+   * become one. It is refused if two different runs would then share an id.
+   */
+  async rename(job: string, to: string, options: WaitOptions = {}): Promise<number> {
+    const signal = signalOf('rename', options);
+    if (checkName('job', job) === checkName('to', to))
+      throw invalid('The new name', 'another than the old', to);
+    const clashes = sql`SELECT id FROM ${twinsOf(job, to, sql`twin.json <> runs.json`)} LIMIT 1`;
+    const [clash] = await this.session.select<{ id: string }>(clashes, signal);
+    if (!clash) return this.session.write(renameJob(job, to), signal);
+    const message = `${job} and ${to} have different runs with the id ${clash.id}. Forget one of the two first`;
+    throw new ForerunError('INVALID_ARGUMENT', message);
+  }
+
+  /**
+   * Stores a workload's samples and counts those whose time was new. With `retentionSeconds`, it also removes the
+   * workload's samples and events that had expired by the time of the newest of these.
    */
   async appendSamples(
     workload: string,
     samples: readonly Sample[],
-    { retentionSeconds, signal }: WaitOptions & { retentionSeconds?: number } = {},
+    options: RetentionOptions & {
+      /** @internal Takes the place of the newest sample's time. */
+      expireAt?: number;
+    } = {},
   ): Promise<number> {
     checkName('workload', workload);
     if (!Array.isArray(samples)) throw invalid('samples', 'an array', samples);
     const rows = samples.map(checkedSample);
-    if (retentionSeconds !== undefined) checkPositive('retentionSeconds', retentionSeconds);
+    const { expireAt, signal } = checkOptions('appendSamples', options, [
+      'retentionSeconds',
+      'expireAt',
+      'signal',
+    ]);
+    const retention = ifGiven(options.retentionSeconds, (seconds) =>
+      checkPositive('retentionSeconds', seconds),
+    );
     if (rows.length === 0) return 0;
-    const newest = rows.reduce((latest, { time }) => Math.max(latest, time), -Infinity);
-    const keepFrom = retentionSeconds === undefined ? undefined : newest - 1000 * retentionSeconds;
-    return this.session.write((backend) => backend.appendSamples(workload, rows, keepFrom), signal);
+    const now = expireAt ?? rows.reduce((newest, { time }) => Math.max(newest, time), -Infinity);
+    const expiring = retention === undefined ? [] : removeExpired(now, workload);
+    return this.session.write([...addSamples(workload, rows, retention), ...expiring], signal);
   }
 
   /** A workload's samples, oldest first. */
   async readSamples(workload: string, options: RangeOptions = {}): Promise<Sample[]> {
-    checkName('workload', workload);
-    const range = checkRange(options);
-    return this.session.read((backend) => backend.readSamples(workload, range), options.signal);
+    const { signal } = checkOptions('readSamples', options, RANGE_OPTIONS);
+    const select = sql`SELECT ${SAMPLE_COLUMNS} FROM samples WHERE workload = ${checkName('workload', workload)}`;
+    return (await this.session.select<Sample>(newestOf(select, options, NOTHING), signal))
+      .reverse()
+      .map(knownFields);
   }
 
-  /** Stores a profile change or a move, for reports. */
-  async appendEvent(workload: string, event: WorkloadEvent, { signal }: WaitOptions = {}): Promise<void> {
-    checkName('workload', workload);
+  /** Stores a profile change or a move, for reports. One that the workload already has adds nothing. */
+  async appendEvent(workload: string, event: WorkloadEvent, options: RetentionOptions = {}): Promise<void> {
+    const { retentionSeconds, signal } = checkOptions('appendEvent', options, ['retentionSeconds', 'signal']);
+    if (retentionSeconds !== undefined) checkPositive('retentionSeconds', retentionSeconds);
     const json = eventJson(event);
-    const { time } = event;
-    await this.session.write((backend) => backend.appendEvent(workload, time, json), signal);
+    const insert = sql`
+      INSERT INTO events (workload, time, json, expires)
+      VALUES (${checkName('workload', workload)}, ${event.time}, ${json}, ${expiryOf(event.time, retentionSeconds)})
+      ON CONFLICT DO NOTHING`;
+    await this.session.write([insert], signal);
   }
 
   /** A workload's profile changes and moves, oldest first. */
   async readEvents(workload: string, options: RangeOptions = {}): Promise<WorkloadEvent[]> {
-    checkName('workload', workload);
-    const range = checkRange(options);
-    const rows = await this.session.read((backend) => backend.readEvents(workload, range), options.signal);
-    return rows.map((json) => parseRow<WorkloadEvent>(json, this.session.name));
+    const { signal } = checkOptions('readEvents', options, RANGE_OPTIONS);
+    const select = sql`SELECT json FROM events WHERE workload = ${checkName('workload', workload)}`;
+    const rows = await this.session.select<{ json: string }>(newestOf(select, options), signal);
+    return rows.reverse().map(({ json }) => parseRow<WorkloadEvent>(json, this.name));
   }
 
-  /** Every workload, by name. */
-  async workloads({ signal }: WaitOptions = {}): Promise<WorkloadSummary[]> {
-    return sortedBy('name', await this.session.read((backend) => backend.listWorkloads(), signal));
+  /** Every workload that has samples or events, by name. */
+  async workloads(options: WaitOptions = {}): Promise<WorkloadSummary[]> {
+    const rows = await this.session.select<WorkloadSummary>(LIST_WORKLOADS, signalOf('workloads', options));
+    return sortedBy('name', rows.map(withoutNulls));
   }
 
   /** Removes a workload's samples and events. Counts the samples removed. */
-  async forgetWorkload(workload: string, { signal }: WaitOptions = {}): Promise<number> {
-    checkName('workload', workload);
-    return this.session.write((backend) => backend.removeWorkload(workload), signal);
+  async forgetWorkload(workload: string, options: WaitOptions = {}): Promise<number> {
+    const own = sql`WHERE workload = ${checkName('workload', workload)}`;
+    const statements = [sql`DELETE FROM events ${own}`, counted(sql`DELETE FROM samples ${own}`)];
+    return this.session.write(statements, signalOf('forgetWorkload', options));
+  }
+
+  /** @internal Removes every workload's samples and events that expired before an instant. */
+  async removeExpired(instant: number, { signal }: WaitOptions = {}): Promise<void> {
+    await this.session.write(removeExpired(checkTime('instant', instant)), signal);
   }
 
   /** Finishes the writes under way and closes the store. Closing again does nothing. */
   async close(): Promise<void> {
     await this.session.close();
-  }
-
-  /** @internal As `append`, for several runs. */
-  appendRuns(entries: { job: string; run: NewRun }[], { signal }: WaitOptions = {}): Promise<boolean[]> {
-    return this.session.appendRuns(
-      entries.map(({ job, run }) => runRow(job, run)),
-      signal,
-    );
   }
 }

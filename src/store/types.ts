@@ -61,6 +61,21 @@ export interface RangeOptions extends WaitOptions {
   limit?: number;
 }
 
+/** For samples and events that are recorded without end. */
+export interface RetentionOptions extends WaitOptions {
+  /** They expire this long after their own time. Whatever is stored without it, imports included, never does. */
+  retentionSeconds?: number;
+}
+
+/** Which of a job's runs {@link TupleStore.forget} removes: those that meet every condition given. */
+export interface ForgetOptions extends WaitOptions {
+  /** Runs that started before this instant. */
+  before?: number;
+  /** Runs that started at this instant or later. */
+  since?: number;
+  id?: string;
+}
+
 /** Settings of {@link TupleStore.open}. */
 export interface StoreOptions extends WaitOptions {
   /** How long any one call waits for a locked or unreachable store. Default 30. */
@@ -76,7 +91,7 @@ export interface StoreOptions extends WaitOptions {
  * @internal
  */
 export type RecordKind =
-  'running' | 'arrivals' | 'outlook' | 'usage-model' | 'cooldown' | 'move' | 'first-runs';
+  'running' | 'arrivals' | 'outlook' | 'usage-model' | 'cooldown' | 'move' | 'first-runs' | 'recording';
 
 /** @internal */
 export interface StoreRecord {

@@ -1,5 +1,6 @@
 import { inspect } from 'node:util';
 import { execa } from 'execa';
+import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Forerun } from '../../src/jobs/index.js';
 import { TupleStore } from '../../src/store/index.js';
@@ -7,7 +8,7 @@ import { storeContract } from '../store/contract.js';
 import { failureOf } from '../support/http.js';
 import { nodeScript } from '../support/scripts.js';
 import { example } from './examples.js';
-import { PASSWORD, startPostgres } from './servers/postgres.js';
+import { PASSWORD, startPgBouncer, startPostgres } from './servers/postgres.js';
 import { freePort } from './servers/process.js';
 import { startRelay } from './servers/relay.js';
 
@@ -23,7 +24,7 @@ async function open(address, options) {
 
 const inSchema = (name) => `${server.address}?schema=${encodeURIComponent(name)}`;
 const atPort = (port) => server.newAddress().replace(`:${server.port}/`, `:${port}/`);
-const readLog = (store, after) => store.session.read((backend) => backend.readLog('etl', after, 1000));
+const readLog = (store, after) => store.learning.readLog('etl', after, 1000);
 
 /** Makes the transaction that inserts the run with this id take its time. */
 const dawdleOver = (schema, id) =>
@@ -35,6 +36,39 @@ const sleepers = () => server.sql("SELECT FROM pg_stat_activity WHERE wait_event
 const someoneDawdles = () => vi.waitUntil(async () => (await sleepers()).rowCount, { timeout: 10_000 });
 
 storeContract('PostgreSQL', () => server.newAddress());
+
+describe('behind PgBouncer in transaction mode', () => {
+  let pooler;
+  beforeAll(async () => void (pooler = await startPgBouncer(server.port)));
+  afterAll(() => pooler?.stop());
+
+  storeContract('PgBouncer', () => atPort(pooler.port));
+
+  test('eight hosts share two sessions, and no statement fails', async () => {
+    const address = atPort(pooler.port);
+    const stores = await Promise.all(Array.from({ length: 8 }, () => open(address)));
+    const query = vi.spyOn(pg.Client.prototype, 'query');
+    onTestFinished(() => query.mockRestore());
+    await Promise.all(
+      stores.map(async (store) => {
+        const forerun = await Forerun.open({ store, probe: false });
+        for (let run = 0; run < 10; run++) await forerun.run('etl', () => undefined);
+        await store.appendAll([{ job: 'etl', run: { seconds: 1 } }]);
+        await forerun.close();
+      }),
+    );
+    expect(await stores[0].jobs()).toMatchObject([{ runs: 88 }]);
+    expect(new Set(query.mock.settledResults.map(({ type }) => type))).toEqual(new Set(['fulfilled']));
+  });
+
+  test('calls outlast a crash of the server', async () => {
+    const store = await open(atPort(pooler.port));
+    await server.crash();
+    const during = store.append('etl', { seconds: 1 });
+    await server.start();
+    expect(await during).toBe(true);
+  });
+});
 
 describe('many hosts', () => {
   test('can create the store together', async () => {
@@ -54,18 +88,18 @@ describe('many hosts', () => {
     const early = await readLog(reader, 0);
     await slowWrite;
     const late = await readLog(reader, early.rows.at(-1).position);
-    const ids = [...early.rows, ...late.rows].map(({ json }) => JSON.parse(json).id);
+    const ids = [...early.rows, ...late.rows].map(({ run }) => run.id);
     expect(ids.sort()).toEqual(['fast', 'first', 'slow']);
   });
 
-  test('a reader of the labelled log misses no run of another job that is slow to commit', async () => {
+  test('a reader of the log of all jobs misses no run that is slow to commit', async () => {
     const [slow, fast] = await Promise.all([1, 2].map(() => open(inSchema('labelled'))));
     await dawdleOver('labelled', 'slow');
-    const run = (id) => ({ id, seconds: 1, labels: { branch: 'main' } });
+    const run = (id) => ({ id, seconds: 1 });
     const slowWrite = slow.append('a', run('slow'));
     await someoneDawdles();
     await fast.append('b', run('fast'));
-    expect((await fast.learning.readLabelled(0, 9)).rows.map(({ run }) => run.id)).toEqual(['slow', 'fast']);
+    expect((await fast.learning.readAll(0, 9)).rows.map(({ run }) => run.id)).toEqual(['slow', 'fast']);
     await slowWrite;
   });
 
@@ -73,14 +107,15 @@ describe('many hosts', () => {
     const [importer, other] = await Promise.all([1, 2].map(() => open(inSchema('import'))));
     await dawdleOver('import', 'imported');
     const run = (id) => ({ id, seconds: 1, labels: { branch: 'main' } });
-    const importing = importer.appendAll([{ job: 'etl', run: run('imported') }]);
+    const importing = importer.appendAll(
+['imported', ...Array(1500).keys()].map((id) => ({ job: 'etl', run: run(String(id)) })));
     await someoneDawdles();
     await other.append('etl', run('meanwhile'));
     const logs = () => Promise.all([other.learning.readLog('etl', 0, 9), other.learning.readLabelled(0, 9)]);
     const before = await logs();
     await importing;
     for (const [index, after] of (await logs()).entries()) {
-      expect([before[index].rows.length, after.rows.length]).toEqual([1, 2]);
+      expect([before[index].rows.length, after.rows.length]).toEqual([1, 9]);
       expect(after.revision).not.toBe(before[index].revision);
     }
   });
@@ -100,7 +135,7 @@ describe('many hosts', () => {
     ];
     await patient.append('etl', { id: 'a', seconds: 1 });
     const other = await server.connect();
-    await other.query('BEGIN; SELECT FROM locks.jobs FOR UPDATE');
+    await other.query('BEGIN; SELECT FROM locks.records FOR UPDATE');
     const waiting = patient.appendAll([{ job: 'etl', run: { id: 'b', seconds: 1 } }]);
     const error = await failureOf(hasty.append('etl', { id: 'c', seconds: 1 }));
     expect(error).toMatchObject({ code: 'STORE_BUSY', message: expect.stringContaining('locked') });
@@ -144,6 +179,13 @@ describe('opening', () => {
     }
   });
 
+  test('explains why sslmode=require refuses a certificate of its own making', async () => {
+    await server.useTls();
+    const address = server.newAddress();
+    await vi.waitFor(() => open(`${address}&sslmode=no-verify`), { timeout: 10_000 });
+    await expect(open(`${address}&sslmode=require`)).rejects.toThrow(/Unlike psql.*sslmode=no-verify/);
+  });
+
   test('a silent server ends in the timeout or the abort', async () => {
     const relay = await startRelay(server.port);
     relay.silent = true;
@@ -162,6 +204,18 @@ describe('when the connection fails', () => {
     await server.start();
     expect(await during).toBe(true);
     expect((await store.read('etl')).map(({ id }) => id)).toEqual(['before', 'during']);
+  });
+
+  test('a write that a former primary refuses goes through on a new connection', async () => {
+    await server.sql('CREATE DATABASE failover');
+    const address = server.address.replace(/postgres$/, 'failover');
+    await open(address);
+    await server.sql('ALTER DATABASE failover SET default_transaction_read_only = on');
+    const [hasty, patient] = [await open(address, { timeoutSeconds: 1 }), await open(address)];
+    const waiting = patient.append('etl', { seconds: 1 });
+    await expect(hasty.append('etl', { seconds: 2 })).rejects.toThrow(/takes no writes just now/);
+    await server.sql('ALTER DATABASE failover RESET default_transaction_read_only');
+    expect(await waiting).toBe(true);
   });
 
   test('a run whose answer was lost is stored once, and reported as new', async () => {

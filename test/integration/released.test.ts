@@ -50,7 +50,7 @@ test('a migration that is killed halfway leaves format 1 readable, and the next 
   expect(await format()).toBe(1);
 
   await (await TupleStore.open(postgres.address)).close();
-  expect(await format()).toBe(2);
+  expect(await format()).toBe(3);
   const store = await TupleStore.open(asWorker);
   expect(await contentsOf(store)).toEqual(release.read('contents.json'));
   await takesEverythingNew(store);

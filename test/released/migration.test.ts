@@ -38,7 +38,7 @@ test.each([
   expect(formatOf(path)).toBe(1);
   const store = await TupleStore.open(path);
   onTestFinished(() => store.close());
-  expect(formatOf(path)).toBe(2);
+  expect(formatOf(path)).toBe(3);
   expect(await contentsOf(store)).toEqual(read('contents.json'));
   await takesEverythingNew(store);
 });

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { inspect } from 'node:util';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
@@ -28,6 +29,14 @@ test.each([
   'postgres:/ann:hunter2@db/work',
   ' postgres://ann:hunter2@db/work',
   'jdbc:postgresql://db/work?password=hunter2',
+  'postgres//ann:hunter2@db/work',
+  'postgres;//ann:hunter2@db/work',
+  'postgres//db/work?password=hunter2',
+  'psql:/ann:hunter2@db/work',
+  'ann:hunter2@db/work',
+  '//ann:hunter2@db/work',
+  '--store=postgres://ann:hunter2@db/work',
+  'postgres://ann:hunter2@a:5432,b:5432/work',
   'host=db password=hunter2',
   new URL('postgres://ann:hunter2@db/work'),
 ])('%j is refused without being shown', (address) => {
@@ -44,3 +53,12 @@ test('a password with unescaped delimiters is never shown', () => {
     { numRuns: 1000 },
   );
 });
+
+test.each(['/ci/12:30/job@2/runs.db', './postgres:a@b.db', 'postgres/runs.db', 'job@2/runs.db'])('%s is a path', (path) => {
+  expect(locate(path).name).toBe(resolve(path));
+});
+
+test.each(['postgres://ann@a,b/work', 'postgres://a:5432,b:5433', 'postgres:///work?host=a,b'])(
+  '%s names several hosts',
+  (address) => expect(shown(address)).toMatch(/several hosts/),
+);

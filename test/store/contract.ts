@@ -79,7 +79,7 @@ export function storeContract(name, newAddress) {
     test('keep any text as a name', async () => {
       const store = await open();
       const text = fc.string({ unit: 'grapheme', minLength: 1 }).filter((value) => !value.includes('\0'));
-      const examples = [["'; DROP TABLE runs; --"], ['__proto__'], ['%'], ['123'], ['界'.repeat(400)]];
+      const examples = [["'; DROP TABLE runs; --"], ['__proto__'], ['%'], ['123'], ["\\'; $1 ? --\\"], ['界'.repeat(400)]];
       await fc.assert(
         fc.asyncProperty(text, async (job) => {
           await store.append(job, { id: job, host: job, seconds: 1 });
@@ -101,14 +101,45 @@ export function storeContract(name, newAddress) {
 
     test('are forgotten by id, by age or as a job, and no others', async () => {
       const store = await open();
-      for (const time of [1, 2, 3, 4]) await store.append('etl', { id: `r${time}`, time, seconds: time });
+      for (const time of [1, 2, 3, 4, 5, 6]) await store.append('etl', { id: `r${time}`, time, seconds: time });
       await store.append('other', { id: 'r3', time: 1, seconds: 9 });
       expect(await store.forget('etl', { id: 'r3' })).toBe(1);
       expect(await store.forget('etl', { before: 2 })).toBe(1);
+      expect(await store.forget('etl', { since: 5, before: 6 })).toBe(1);
+      expect(await store.forget('etl', { since: 5 })).toBe(1);
+      await expect(store.forget('etl', { sinse: 5 })).rejects.toThrow(/Did you mean since/);
       expect(secondsOf(await store.read('etl'))).toEqual([2, 4]);
       expect(await store.forget('etl')).toBe(2);
       expect(await store.forget('etl')).toBe(0);
       expect(await store.jobs()).toMatchObject([{ name: 'other', runs: 1 }]);
+    });
+
+    test('move to a new name with their model, or join its runs in stored order', async () => {
+      const store = await open();
+      await store.append('old', { id: 'a', seconds: 1 });
+      await store.learning.setModel('old', 'ridge');
+      expect(await store.rename('old', 'etl')).toBe(1);
+      await store.append('new', { id: 'b', seconds: 2 });
+      for (const job of ['etl', 'new']) await store.append(job, { id: 'c', seconds: 3 });
+      const revisions = async () => [
+        (await store.learning.readLog('new', 0, 0)).revision,
+        (await store.learning.readAll(0, 0)).revision,
+      ];
+      const before = await revisions();
+      expect(await store.rename('etl', 'new')).toBe(2);
+      expect(secondsOf(await collect(store.scan('new')))).toEqual([1, 2, 3]);
+      expect(await store.jobs()).toMatchObject([{ name: 'new', runs: 3, model: 'ridge' }]);
+      for (const revision of await revisions()) expect(before).not.toContain(revision);
+      expect(await store.rename('unknown', 'other')).toBe(0);
+    });
+
+    test('that differ and share an id keep their jobs apart', async () => {
+      const store = await open();
+      await store.append('a', { id: '17', seconds: 1 });
+      await store.append('b', { id: '17', seconds: 2 });
+      await expect(store.rename('a', 'b')).rejects.toThrow(/different runs with the id 17/);
+      await rejectsWith(store.rename('a', 'a'), 'INVALID_ARGUMENT');
+      expect(await store.jobs()).toMatchObject([{ runs: 1 }, { runs: 1 }]);
     });
   });
 
@@ -127,6 +158,15 @@ export function storeContract(name, newAddress) {
       expect(await store.readSamples('w')).toStrictEqual([{ time: 1, cpu: 2 }]);
     });
 
+    test('gives a known sample the resources that it lacks, and changes none that it has', async () => {
+      const store = await open();
+      const entry = (sample) => ({ workload: 'w', sample: { time: 1, ...sample } });
+      await store.appendAll([entry({ cpu: 0.1 + 0.2 }), entry({ cpu: 9, memory: 3 })]);
+      expect(await store.appendAll([entry({ cpu: 9, io: 2 })])).toEqual({ added: 1, known: 0 });
+      expect(await store.appendAll([entry({ io: 9 })])).toEqual({ added: 0, known: 1 });
+      expect(await store.readSamples('w')).toStrictEqual([{ time: 1, cpu: 0.1 + 0.2, io: 2, memory: 3 }]);
+    });
+
     test('stores nothing when one entry is bad, and keeps what was appended meanwhile', async () => {
       const store = await open();
       async function* entries() {
@@ -140,32 +180,29 @@ export function storeContract(name, newAddress) {
   });
 
   describe(`${name}: what models rest on`, () => {
-    const call = (store, method, ...args) => store.session.write((backend) => backend[method](...args));
-
     test('removing runs changes the revision and drops snapshots', async () => {
       const store = await open();
       for (const id of ['a', 'b']) await store.append('etl', { id, seconds: 1 });
-      await call(store, 'setModel', 'etl', 'ridge');
-      await call(store, 'writeSnapshot', 'etl', 'key', 'old');
-      await call(store, 'writeSnapshot', 'etl', 'key', 'state');
+      await store.learning.setModel('etl', 'ridge');
+      await store.learning.writeSnapshot('etl', 'key', 'old');
+      await store.learning.writeSnapshot('etl', 'key', 'state');
       await store.forget('etl', { id: 'none' });
-      expect(await call(store, 'readSnapshot', 'etl', 'key')).toBe('state');
-      const before = await call(store, 'readLog', 'etl', 0, 10);
+      expect(await store.learning.readSnapshot('etl', 'key')).toBe('state');
+      const before = await store.learning.readLog('etl', 0, 10);
       await store.forget('etl', { id: 'b' });
       await store.append('etl', { id: 'c', seconds: 1 });
-      const after = await call(store, 'readLog', 'etl', before.rows[1].position, 10);
-      expect(after).toMatchObject({ model: 'ridge', rows: [{ json: expect.stringContaining('"c"') }] });
+      const after = await store.learning.readLog('etl', before.rows[1].position, 10);
+      expect(after).toMatchObject({ model: 'ridge', rows: [{ run: { id: 'c' } }] });
       expect(after.revision).not.toBe(before.revision);
-      expect(await call(store, 'readSnapshot', 'etl', 'key')).toBeUndefined();
+      expect(await store.learning.readSnapshot('etl', 'key')).toBeUndefined();
     });
 
     test('each host keeps the reading that it published last', async () => {
       const store = await open();
-      await call(store, 'writeReading', 'a', 20, 'old');
-      await call(store, 'writeReading', 'a', 10, 'new');
-      await call(store, 'writeReading', 'b', 5, 'stale');
-      expect(await call(store, 'readReadings', 6)).toEqual(['new']);
-      expect(await call(store, 'readReadings', 0, 'b')).toEqual(['stale']);
+      const readings = [['a', 20], ['a', 10], ['b', 5]].map(([host, time]) => ({ host, time, seconds: 1 }));
+      for (const reading of readings) await store.learning.writeReading(reading);
+      expect(await store.learning.readReadings(6)).toEqual([readings[1]]);
+      expect(await store.learning.readReadings(0, 'b')).toEqual([readings[2]]);
     });
   });
 
@@ -185,19 +222,36 @@ export function storeContract(name, newAddress) {
       expect(await store.workloads()).toEqual([{ name: 'w', samples: 2, lastTime: 2000 }]);
     });
 
+    const retention = { retentionSeconds: 2 };
+    const timesOf = async (store, workload) => (await store.readSamples(workload)).map(({ time }) => time);
+
     test('drop samples and events past their retention', async () => {
       const store = await open();
       const move = { type: 'move', time: 9000, from: 'a', to: 'b', reason: 'crowded' };
       for (const event of [move, move, { type: 'profile', time: 1000, profile: 'io' }])
-        await store.appendEvent('w', event);
+        await store.appendEvent('w', event, retention);
       expect(await store.workloads()).toEqual([{ name: 'w', samples: 0 }]);
-      await store.appendSamples('other', [{ time: 1000 }]);
-      await store.appendSamples('w', [{ time: 1000 }, { time: 8000 }]);
-      await store.appendSamples('w', [{ time: 10_000 }], { retentionSeconds: 2 });
-      expect(await store.readSamples('w')).toEqual([{ time: 8000 }, { time: 10_000 }]);
+      await store.appendSamples('other', [{ time: 1000 }], retention);
+      for (const time of [1000, 8000, 10_000]) await store.appendSamples('w', [{ time }], retention);
+      expect(await timesOf(store, 'w')).toEqual([8000, 10_000]);
       expect(await store.readEvents('w')).toEqual([move]);
       expect(await store.forgetWorkload('w')).toBe(2);
       expect(await store.workloads()).toMatchObject([{ name: 'other', samples: 1 }]);
+    });
+
+    test('keep for good what was imported, before or after it was recorded', async () => {
+      const store = await open();
+      const imported = (time) => ({ workload: 'w', sample: { time } });
+      await store.appendAll([imported(1)]);
+      await store.appendSamples('w', [{ time: 2 }]);
+      for (const workload of ['w', 'ended'])
+        await store.appendSamples(workload, [1, 3, 4].map((time) => ({ time })), retention);
+      expect(await store.appendAll([imported(3)])).toEqual({ added: 0, known: 1 });
+      await store.appendSamples('w', [{ time: 1e9 }], { ...retention, expireAt: 5 });
+      expect(await timesOf(store, 'w')).toEqual([1, 2, 3, 4, 1e9]);
+      await store.removeExpired(1e9);
+      expect(await timesOf(store, 'w')).toEqual([1, 2, 3, 1e9]);
+      expect(await store.workloads()).toMatchObject([{ name: 'w' }]);
     });
   });
 

@@ -9,13 +9,11 @@ async function open(address = ':memory:') {
   return store;
 }
 
-const setModel = (store, job, model) => store.session.write((backend) => backend.setModel(job, model));
-
 test('a copy brings runs, model choices, samples and events, and only once', async () => {
   const [source, target] = [await open(), await open(join(scratchFolder(), 'copy.db'))];
   await source.append('etl', { time: 1, seconds: 1, host: 'a' });
   await source.append('etl', { time: 2, seconds: 2, outcome: 'failed' });
-  await setModel(source, 'etl', 'ridge');
+  await source.learning.setModel('etl', 'ridge');
   await source.appendSamples('web', [{ time: 1, cpu: 0 }]);
   await source.appendEvent('web', { type: 'profile', time: 1, profile: 'io' });
 
@@ -31,8 +29,8 @@ test('a copy brings runs, model choices, samples and events, and only once', asy
 
 test('a job keeps the model that was chosen for it here', async () => {
   const [source, target] = [await open(), await open()];
-  await setModel(source, 'etl', 'ridge');
-  await setModel(target, 'etl', 'lasso');
+  await source.learning.setModel('etl', 'ridge');
+  await target.learning.setModel('etl', 'lasso');
   await target.copyFrom(source);
   expect(await target.jobs()).toMatchObject([{ model: 'lasso' }]);
 });

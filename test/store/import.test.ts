@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { TupleStore } from '../../src/store/index.js';
-import { PendingImport } from '../../src/store/sqlite/pending-import.js';
+import { SqliteStaging } from '../../src/store/sqlite/staging.js';
 import { scratchFolder } from '../support/folders.js';
 import { withSqlite } from '../support/sqlite.js';
 
@@ -22,13 +22,14 @@ async function importing(meanwhile) {
   ];
   onTestFinished(() => Promise.all([importer.close(), other.close()]));
   await other.append('etl', { id: 'r2', seconds: 5 });
-  const { step } = PendingImport.prototype;
-  const spy = vi.spyOn(PendingImport.prototype, 'step').mockImplementation(async function () {
-    if (!(await step.call(this))) return false;
+  const { hide } = SqliteStaging.prototype;
+  const spy = vi.spyOn(SqliteStaging.prototype, 'hide').mockImplementation(async function (...args) {
+    const added = await hide.apply(this, args);
+    if (added === undefined) return undefined;
     spy.mockRestore();
     expect(withSqlite(path, 'SELECT count(*) AS runs FROM runs')).toEqual([{ runs: COUNT }]);
     await meanwhile(other, path);
-    return true;
+    return added;
   });
   return { result: importer.appendAll(entries), other, path };
 }

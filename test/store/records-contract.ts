@@ -1,6 +1,6 @@
 import { describe, expect, test, vi } from 'vitest';
 
-/** Records, locks and the labelled log, which every back end must keep alike. */
+/** Records, locks and the logs across jobs, which every back end must keep alike. */
 export function recordsContract(name, open) {
   describe(`${name}: records`, () => {
     test('are kept by kind and key, and the last change asked for wins', async () => {
@@ -47,7 +47,7 @@ export function recordsContract(name, open) {
     });
   });
 
-  test(`${name}: the labelled log has each labelled run once, and is revised when one is forgotten`, async () => {
+  test(`${name}: the logs of all runs and of labelled ones have each run once, and are revised when one is forgotten`, async () => {
     const store = await open();
     const labels = { branch: 'main' };
     const added = await Promise.all([
@@ -64,7 +64,7 @@ export function recordsContract(name, open) {
       { job: 'c', run: { id: '6', time: 1, seconds: 1 } },
       { job: 'a', run: { id: '2', seconds: 1, labels } },
     ]);
-    await store.forget('a', { id: '2' });
+    await store.forget('a', { id: 'none' });
     const rest = await store.learning.readLabelled(first.rows[0].position, 10);
     expect([...first.rows, ...rest.rows].map(({ job, run }) => job + run.id)).toEqual([
       'b1',
@@ -73,6 +73,12 @@ export function recordsContract(name, open) {
       'c5',
     ]);
     expect(rest.revision).toBe(first.revision);
+    const names = ({ rows }) => rows.map(({ job, run }) => job + run.id);
+    const newest = await store.learning.readNewest(4);
+    expect(names(newest)).toEqual(['a3', 'c4', 'c6', 'c5']);
+    expect(names(await store.learning.readAll(0, 3))).toEqual(['b1', 'a2', 'a3']);
+    expect(names(await store.learning.readAll(newest.rows[1].position, 9))).toEqual(['c6', 'c5']);
+    expect(await store.learning.jobsWithRuns(['a', 'x', 'c'])).toEqual(new Set(['a', 'c']));
     await store.records.put('first-runs', 'model', 'learnt');
     await store.forget('c');
     expect(await store.records.list('first-runs')).toEqual([]);

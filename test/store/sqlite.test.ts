@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { execa } from 'execa';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { TupleStore } from '../../src/store/index.js';
+import { Connection } from '../../src/store/sqlite/connection.js';
 import { fileSystemOf } from '../../src/system/file-system.js';
 import { scratchFolder } from '../support/folders.js';
 import { nodeScript } from '../support/scripts.js';
@@ -99,6 +100,37 @@ test('a write waits for a lock, up to its timeout or signal', async () => {
   expect(await hasty.read('etl')).toMatchObject([{ seconds: 3 }]);
   await Promise.all([hasty.close(), patient.close()]);
 });
+
+test('checkpoints are made only under the write lock, and keep the log small', async () => {
+  const path = await storeWithRuns(0);
+  const store = await TupleStore.open(path);
+  const { execute } = Connection.prototype;
+  const othersCouldWrite = [];
+  const spy = vi.spyOn(Connection.prototype, 'execute').mockImplementation(function (sql) {
+    if (sql.includes('wal_checkpoint')) othersCouldWrite.push(canLock(path));
+    execute.call(this, sql);
+  });
+  const text = 'x'.repeat(2 ** 20);
+  for (let key = 0; key < 14; key++) {
+    const [bytes, checkpoints] = [statSync(path).size, othersCouldWrite.length];
+    await store.records.put('arrivals', `${key}`, text);
+    // The file grows only by a checkpoint, so SQLite has made none of its own.
+    expect(statSync(path).size > bytes).toBe(othersCouldWrite.length > checkpoints);
+  }
+  spy.mockRestore();
+  expect(othersCouldWrite).toEqual([false, false, false]);
+  expect(statSync(`${path}-wal`).size).toBeLessThan(6 * 2 ** 20);
+  await store.close();
+});
+
+function canLock(path) {
+  try {
+    lockStore(path)();
+    return true;
+  } catch {
+    return false;
+  }
+}
 
 const writer = (path, name, count) =>
   nodeScript(`

@@ -10,7 +10,7 @@ function connect(path) {
 export function withSqlite(path, sql) {
   const connection = connect(path);
   try {
-    return connection.all(sql);
+    return connection.query(sql).rows;
   } finally {
     connection.close();
   }

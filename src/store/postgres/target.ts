@@ -14,10 +14,19 @@ export interface Target {
 
 /** The server cuts longer identifiers short, and two stores would then be one. */
 const LONGEST_SCHEMA_BYTES = 63;
+/** A comma among the hosts, which come after the last `@`, or in the `host` parameter. */
+const SEVERAL_HOSTS = /^[^/]+\/\/([^/?#]*@)?[^/?#@]*,[^/?#@]*([/?][^@]*)?$|[?&]host=[^&]*,/;
 
 export function parseTarget(address: string): Target {
   // An address of a Unix socket may have a user and no host, which `URL` refuses.
   const hostless = /^[^/]+\/\/[^/?#]*@\//.test(address);
+  if (SEVERAL_HOSTS.test(address)) {
+    const advice = 'Give one name that leads to the primary, as a DNS record or a proxy does';
+    throw new ForerunError(
+      'UNSUPPORTED',
+      `The store address names several hosts, and pg takes one. ${advice}`,
+    );
+  }
   const url = parseUrl(hostless ? address.replace('@/', '@host/') : address);
   const chosen = url.searchParams.get('schema');
   const schema = chosen ?? 'forerun';

@@ -1,12 +1,13 @@
+import { realpathSync, statSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import type Libsql from 'libsql';
 import { codeOf, type ErrorCode, ForerunError, messageOf } from '../../core/errors.js';
-import { loadDriver } from './driver.js';
+import { libc } from '../../system/libc.js';
+import { loadNativePackage } from '../../system/peer.js';
+import { render, type Result, type Sql, type Value } from '../sql.js';
 
-export type Parameter = string | number | null | undefined;
-
-/** A call into the driver costs more than the row that it carries. */
-const ROWS_AT_ONCE = 25;
+/** About SQLite's own default of 1,000 pages. */
+const LARGEST_WAL_BYTES = 4 * 2 ** 20;
 
 const FAILURES: [pattern: RegExp, code: ErrorCode, what: string][] = [
   [/^SQLITE_(BUSY|LOCKED|PROTOCOL)/, 'STORE_BUSY', 'is locked by another process'],
@@ -24,6 +25,27 @@ export function storeError(path: string, cause: unknown): ForerunError {
   return new ForerunError(code, `The store ${path} ${what} (${messageOf(cause)})`, { cause });
 }
 
+/** Loaded on first use, so that importing the library loads no native code. */
+let driver: typeof Libsql | undefined;
+
+/**
+ * The driver's loader tells glibc from musl by a full process report. That takes several milliseconds, and blocks
+ * on a name lookup for every socket that is open, so while it loads it is handed just the answer.
+ */
+function loadDriver(): typeof Libsql {
+  const original = Object.getOwnPropertyDescriptor(process.report, 'getReport');
+  const quick = libc() === 'glibc' && original?.writable;
+  if (quick) process.report.getReport = () => ({ header: { glibcVersionRuntime: '2' }, sharedObjects: [] });
+  try {
+    return loadNativePackage<typeof Libsql>('libsql', 'A SQLite store');
+  } catch (cause) {
+    const instead = `If it has no build for ${process.platform} on ${process.arch}, use a postgres:// store`;
+    throw new ForerunError('MISSING_PEER', `${messageOf(cause)}. ${instead}`, { cause });
+  } finally {
+    if (quick) Object.defineProperty(process.report, 'getReport', original);
+  }
+}
+
 /**
  * One SQLite file, attached as `store` to an empty database. The driver's own `close` leaves a file open until
  * every statement has been garbage-collected, whereas detaching closes it at once. Nothing here waits for a
@@ -31,10 +53,12 @@ export function storeError(path: string, cause: unknown): ForerunError {
  */
 export class Connection {
   readonly #database: Libsql.Database;
-  readonly #statements = new Map<string, Libsql.Statement>();
+  readonly #statements = new Map<string, { statement: Libsql.Statement; reads: boolean }>();
+  /** The file that its path leads to, once its checkpoints are ours to make. */
+  #file?: string;
 
   constructor(readonly path: string) {
-    this.#database = new (loadDriver())(':memory:');
+    this.#database = new (driver ??= loadDriver())(':memory:');
   }
 
   /** An immutable file is read without locks, journal recovery or any other change. */
@@ -50,7 +74,7 @@ export class Connection {
 
   close(): void {
     try {
-      if (this.all<{ name: string }>('PRAGMA database_list').some(({ name }) => name === 'store'))
+      if (this.query<{ name: string }>('PRAGMA database_list').rows.some(({ name }) => name === 'store'))
         this.detach();
     } finally {
       this.#database.close();
@@ -61,29 +85,31 @@ export class Connection {
     this.#database.exec(sql);
   }
 
-  all<Row>(sql: string, ...parameters: Parameter[]): Row[] {
-    return this.#prepared(sql).all(parameters.map((value) => value ?? null)) as Row[];
-  }
-
-  /** The only column of each row. */
-  column<Value>(sql: string, ...parameters: Parameter[]): Value[] {
-    return this.all<Record<string, Value>>(sql, ...parameters).map((row) => Object.values(row)[0]!);
-  }
-
-  /** Runs a statement and counts the rows it changed. */
-  change(sql: string, ...parameters: Parameter[]): number {
-    return this.#prepared(sql).run(parameters.map((value) => value ?? null)).changes;
-  }
-
-  /** Completes `statement` with the rows as its values. */
-  insert(statement: string, rows: Parameter[][]): void {
-    for (let from = 0; from < rows.length;) {
-      const count = rows.length - from >= ROWS_AT_ONCE ? ROWS_AT_ONCE : 1;
-      const values = Array(count)
-        .fill(`(${rows[0]!.map(() => '?').join()})`)
-        .join();
-      this.change(`${statement} VALUES ${values}`, ...rows.slice(from, (from += count)).flat());
+  query<Row>(text: string, parameters: Value[] = []): Result<Row> {
+    let prepared = this.#statements.get(text);
+    if (!prepared) {
+      const statement = this.#database.prepare(text);
+      this.#statements.set(text, (prepared = { statement, reads: statement.reader }));
     }
+    if (!prepared.reads) return { rows: [], count: prepared.statement.run(parameters).changes };
+    const rows = prepared.statement.all(parameters) as Row[];
+    return { rows, count: rows.length };
+  }
+
+  /** The first column of the first row. */
+  value<T>(text: string): T | undefined {
+    return Object.values(this.query<Record<string, T>>(text).rows[0] ?? {})[0];
+  }
+
+  run(statements: Sql[]): Result[] {
+    return statements.map((statement) => {
+      const parameters: Value[] = [];
+      const text = render(statement, 'sqlite', (value) => {
+        parameters.push(typeof value === 'boolean' ? Number(value) : (value ?? null));
+        return '?';
+      });
+      return text === '' ? { rows: [], count: 0 } : this.query(text, parameters);
+    });
   }
 
   /** Does `work` on one consistent view. */
@@ -94,12 +120,43 @@ export class Connection {
 
   /** Does all of `work` or none of it. */
   write<T>(work: () => T): T {
-    return this.#transaction('BEGIN EXCLUSIVE', work);
+    const result = this.#transaction('BEGIN EXCLUSIVE', work);
+    if (this.#file) this.#checkpointIfDue(this.#file);
+    return result;
   }
 
   /** For work on temporary tables alone, which leaves the file unlocked. */
   scratch<T>(work: () => T): T {
     return this.#transaction('BEGIN', work);
+  }
+
+  /**
+   * This SQLite has the WAL-reset bug (sqlite.org/wal.html#walresetbug): a commit that restarts the log just as
+   * another connection starts a checkpoint can be lost. Its automatic checkpoints hold no write lock, so they are
+   * turned off. The one on closing is safe, since it is made only with the whole file locked.
+   */
+  takeOverCheckpoints(): void {
+    // The limit cuts the file back when the log restarts, so its size tells when a checkpoint is due.
+    this.execute(`PRAGMA wal_autocheckpoint = 0; PRAGMA store.journal_size_limit = ${LARGEST_WAL_BYTES}`);
+    this.#file = realpathSync(this.path);
+  }
+
+  /** Holds the write lock, so that nobody can commit, while a second connection makes the checkpoint. */
+  #checkpointIfDue(file: string): void {
+    try {
+      if ((statSync(`${file}-wal`, { throwIfNoEntry: false })?.size ?? 0) <= LARGEST_WAL_BYTES) return;
+      this.#transaction('BEGIN EXCLUSIVE', () => {
+        const second = new Connection(file);
+        try {
+          second.attach();
+          second.execute('PRAGMA store.wal_checkpoint(PASSIVE)');
+        } finally {
+          second.close();
+        }
+      });
+    } catch {
+      // The write itself is safe in the log, and the next one tries again.
+    }
   }
 
   #transaction<T>(begin: string, work: () => T): T {
@@ -112,10 +169,5 @@ export class Connection {
       if (this.#database.inTransaction) this.execute('ROLLBACK');
       throw storeError(this.path, error);
     }
-  }
-
-  #prepared(sql: string): Libsql.Statement {
-    if (!this.#statements.has(sql)) this.#statements.set(sql, this.#database.prepare(sql));
-    return this.#statements.get(sql)!;
   }
 }

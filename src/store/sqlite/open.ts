@@ -2,27 +2,45 @@ import { accessSync, closeSync, constants, existsSync, mkdirSync, openSync, stat
 import { dirname } from 'node:path';
 import { codeOf, ForerunError } from '../../core/errors.js';
 import { fileSystemOf } from '../../system/file-system.js';
+import type { Database } from '../sql.js';
 import { Connection, storeError } from './connection.js';
 import { APPLICATION_ID, FORMAT_1_STAND_INS, MIGRATIONS } from './schema.js';
+import { SqliteStaging } from './staging.js';
 
 const SMALLEST_DATABASE_BYTES = 512;
 /** Checking every page takes a few milliseconds up to this size. In larger files damage shows when it is read. */
 const LARGEST_CHECKED_BYTES = 4 * 2 ** 20;
 
+function databaseOn(connection: Connection): Database {
+  return {
+    read: async (statements) => connection.read(() => connection.run(statements)),
+    write: async (statements) => connection.write(() => connection.run(statements)),
+    stage: async () => new SqliteStaging(connection),
+    close: async () => connection.close(),
+  };
+}
+
+export function openMemory(): Database {
+  const connection = new Connection(':memory:');
+  connection.execute(`ATTACH ':memory:' AS store; ${MIGRATIONS.join('')}`);
+  return databaseOn(connection);
+}
+
 /** Opens, creates or upgrades a store. A file that is refused is not written to. */
-export function openFile(path: string): Connection {
+export function openFile(path: string): Database {
   return connect(path, (connection) => {
     createPrivately(path);
     const bytes = sizeOf(path);
     if (bytes > 0) refuseEarly(connection, bytes);
     connection.attach();
+    connection.takeOverCheckpoints();
     prepare(connection, checkedFormat(connection, bytes));
-    return connection;
+    return databaseOn(connection);
   });
 }
 
 /** Opens a store as it is, in any format up to ours. Undefined if there is none yet. */
-export function openFileToRead(path: string): Connection | undefined {
+export function openFileToRead(path: string): Database | undefined {
   return connect(path, (connection) => {
     const bytes = sizeOf(path);
     if (bytes === 0) return void connection.close();
@@ -33,7 +51,7 @@ export function openFileToRead(path: string): Connection | undefined {
     const format = checkedFormat(connection, bytes);
     if (format === 0) return void connection.close();
     if (format === 1) connection.execute(FORMAT_1_STAND_INS);
-    return connection;
+    return databaseOn(connection);
   });
 }
 
@@ -122,10 +140,10 @@ function prepare(connection: Connection, format: number): void {
 
 /** The format version, 0 for an empty database. */
 function formatOf(connection: Connection): number {
-  const [applicationId] = connection.column<number>('PRAGMA store.application_id');
-  const [format = 0] = connection.column<number>('PRAGMA store.user_version');
+  const applicationId = connection.value<number>('PRAGMA store.application_id');
+  const format = connection.value<number>('PRAGMA store.user_version')!;
   if (applicationId !== APPLICATION_ID) {
-    const [tables] = connection.column<number>('SELECT count(*) FROM store.sqlite_schema');
+    const tables = connection.value<number>('SELECT count(*) FROM store.sqlite_schema');
     if (applicationId !== 0 || format !== 0 || tables !== 0) throw foreign(connection);
   } else if (format > MIGRATIONS.length) {
     throw new ForerunError(
@@ -138,7 +156,7 @@ function formatOf(connection: Connection): number {
 }
 
 function checkPages(connection: Connection): void {
-  const [verdict] = connection.column<string>('PRAGMA store.quick_check(1)');
+  const verdict = connection.value<string>('PRAGMA store.quick_check(1)');
   if (verdict !== 'ok') {
     const detail = verdict?.split('\n').at(-1);
     throw new ForerunError('STORE_DAMAGED', `The store ${connection.path} is damaged (${detail})`);

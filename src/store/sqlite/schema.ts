@@ -53,10 +53,16 @@ export const MIGRATIONS = [
   CREATE TABLE store.pending_import (owner TEXT NOT NULL, expires REAL NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL);
   CREATE TABLE store.pending_jobs (key INTEGER PRIMARY KEY);
   `,
+  `
+  DROP TABLE store.labelled;
+  DROP TABLE store.pending_jobs;
+  CREATE INDEX store.labelled_runs ON runs (position) WHERE json LIKE '%"labels":{"%';
+  ALTER TABLE store.samples ADD COLUMN expires REAL;
+  ALTER TABLE store.events ADD COLUMN expires REAL;
+  CREATE INDEX store.samples_by_expiry ON samples (workload, expires) WHERE expires IS NOT NULL;
+  CREATE INDEX store.events_by_expiry ON events (workload, expires) WHERE expires IS NOT NULL;
+  `,
 ];
 
 /** Empty stand-ins for the tables that a file of format 1 lacks, so that it can be read as it is. */
 export const FORMAT_1_STAND_INS = MIGRATIONS[1]!.replaceAll('store.', 'main.');
-
-/** Picks the record that holds the labelled log's revision. */
-export const LABELLED_LOG = "kind = 'revision' AND key = 'labelled'";

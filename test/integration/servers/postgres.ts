@@ -43,6 +43,14 @@ export async function startPostgres() {
     connect,
     sql,
     newAddress: () => `${address}?schema=store_${++stores}`,
+    /** Offers TLS from now on, with a self-signed certificate. */
+    async useTls() {
+      const files = ['-keyout', join(data, 'server.key'), '-out', join(data, 'server.crt')];
+      const key = ['-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:prime256v1', '-nodes'];
+      await execa(findProgram('openssl'), ['req', '-x509', '-subj', '/CN=db', ...key, ...files], user);
+      await sql('ALTER SYSTEM SET ssl = on');
+      await sql('SELECT pg_reload_conf()');
+    },
     /** An immediate shutdown: no checkpoint, so the next start recovers from the log. */
     crash: () => stop('SIGQUIT'),
     /** A fast shutdown, as for an upgrade. */
@@ -50,4 +58,28 @@ export async function startPostgres() {
     start: async () => void (stop = await start()),
     stop: () => stop('SIGQUIT').then(folder.remove),
   };
+}
+
+/** PgBouncer in transaction mode, with two sessions on the server at `serverPort`. */
+export async function startPgBouncer(serverPort) {
+  const [folder, port, user] = [serverFolder('pgbouncer'), await freePort(), await unprivileged()];
+  if (user.uid) chownSync(folder.path, user.uid, user.gid);
+  const settings = `
+[databases]
+postgres = host=127.0.0.1 port=${serverPort}
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = ${port}
+unix_socket_dir =
+auth_type = scram-sha-256
+auth_file = users
+pool_mode = transaction
+default_pool_size = 2
+server_login_retry = 0.2
+`;
+  writeFileSync(join(folder.path, 'pgbouncer.ini'), settings, { mode: 0o644 });
+  writeFileSync(join(folder.path, 'users'), `"forerun" "${PASSWORD}"\n`, { mode: 0o644 });
+  const isReady = async (log) => log.includes('process up');
+  const stop = await startServer('pgbouncer', ['pgbouncer.ini'], isReady, { ...user, cwd: folder.path });
+  return { port, stop: () => stop().then(folder.remove) };
 }
