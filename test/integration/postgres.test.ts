@@ -108,7 +108,8 @@ describe('many hosts', () => {
     await dawdleOver('import', 'imported');
     const run = (id) => ({ id, seconds: 1, labels: { branch: 'main' } });
     const importing = importer.appendAll(
-['imported', ...Array(1500).keys()].map((id) => ({ job: 'etl', run: run(String(id)) })));
+      ['imported', ...Array(1500).keys()].map((id) => ({ job: 'etl', run: run(String(id)) })),
+    );
     await someoneDawdles();
     await other.append('etl', run('meanwhile'));
     const logs = () => Promise.all([other.learning.readLog('etl', 0, 9), other.learning.readLabelled(0, 9)]);

@@ -149,7 +149,7 @@ describe('predict', () => {
   test('probes only when asked, and writes nothing', async () => {
     const { store, probe } = await trained();
     const reader = await Forerun.open({ store, probe });
-    const write = vi.spyOn(store.session, 'write');
+    const write = vi.spyOn(store.session, 'checkWritable');
     probe.cpu = 0.3;
     await reader.predict('etl');
     expect(probe.calls).toBe(0);

@@ -54,9 +54,12 @@ test('a password with unescaped delimiters is never shown', () => {
   );
 });
 
-test.each(['/ci/12:30/job@2/runs.db', './postgres:a@b.db', 'postgres/runs.db', 'job@2/runs.db'])('%s is a path', (path) => {
-  expect(locate(path).name).toBe(resolve(path));
-});
+test.each(['/ci/12:30/job@2/runs.db', './postgres:a@b.db', 'postgres/runs.db', 'job@2/runs.db'])(
+  '%s is a path',
+  (path) => {
+    expect(locate(path).name).toBe(resolve(path));
+  },
+);
 
 test.each(['postgres://ann@a,b/work', 'postgres://a:5432,b:5433', 'postgres:///work?host=a,b'])(
   '%s names several hosts',

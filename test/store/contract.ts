@@ -79,7 +79,14 @@ export function storeContract(name, newAddress) {
     test('keep any text as a name', async () => {
       const store = await open();
       const text = fc.string({ unit: 'grapheme', minLength: 1 }).filter((value) => !value.includes('\0'));
-      const examples = [["'; DROP TABLE runs; --"], ['__proto__'], ['%'], ['123'], ["\\'; $1 ? --\\"], ['界'.repeat(400)]];
+      const examples = [
+        ["'; DROP TABLE runs; --"],
+        ['__proto__'],
+        ['%'],
+        ['123'],
+        ["\\'; $1 ? --\\"],
+        ['界'.repeat(400)],
+      ];
       await fc.assert(
         fc.asyncProperty(text, async (job) => {
           await store.append(job, { id: job, host: job, seconds: 1 });
@@ -101,7 +108,8 @@ export function storeContract(name, newAddress) {
 
     test('are forgotten by id, by age or as a job, and no others', async () => {
       const store = await open();
-      for (const time of [1, 2, 3, 4, 5, 6]) await store.append('etl', { id: `r${time}`, time, seconds: time });
+      for (const time of [1, 2, 3, 4, 5, 6])
+        await store.append('etl', { id: `r${time}`, time, seconds: time });
       await store.append('other', { id: 'r3', time: 1, seconds: 9 });
       expect(await store.forget('etl', { id: 'r3' })).toBe(1);
       expect(await store.forget('etl', { before: 2 })).toBe(1);
@@ -199,7 +207,11 @@ export function storeContract(name, newAddress) {
 
     test('each host keeps the reading that it published last', async () => {
       const store = await open();
-      const readings = [['a', 20], ['a', 10], ['b', 5]].map(([host, time]) => ({ host, time, seconds: 1 }));
+      const readings = [
+        ['a', 20],
+        ['a', 10],
+        ['b', 5],
+      ].map(([host, time]) => ({ host, time, seconds: 1 }));
       for (const reading of readings) await store.learning.writeReading(reading);
       expect(await store.learning.readReadings(6)).toEqual([readings[1]]);
       expect(await store.learning.readReadings(0, 'b')).toEqual([readings[2]]);
@@ -245,7 +257,11 @@ export function storeContract(name, newAddress) {
       await store.appendAll([imported(1)]);
       await store.appendSamples('w', [{ time: 2 }]);
       for (const workload of ['w', 'ended'])
-        await store.appendSamples(workload, [1, 3, 4].map((time) => ({ time })), retention);
+        await store.appendSamples(
+          workload,
+          [1, 3, 4].map((time) => ({ time })),
+          retention,
+        );
       expect(await store.appendAll([imported(3)])).toEqual({ added: 0, known: 1 });
       await store.appendSamples('w', [{ time: 1e9 }], { ...retention, expireAt: 5 });
       expect(await timesOf(store, 'w')).toEqual([1, 2, 3, 4, 1e9]);
