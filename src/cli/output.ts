@@ -1,4 +1,6 @@
-import { codeOf } from '../core/errors.js';
+import { fstatSync, writeFileSync } from 'node:fs';
+import { codeOf, messageOf, withoutPasswords } from '../core/errors.js';
+import { printableJson } from '../core/format.js';
 
 /** Exit codes of every command but `run`, which passes on its job's. */
 export const EXIT = { failure: 1, usage: 2, noHistory: 3 } as const;
@@ -11,23 +13,42 @@ export function printable(text: string): string {
   );
 }
 
-/** Writes to standard output, and ends quietly when the reader has gone, as with `| head`. */
-export function print(text: string): void {
-  if (process.stdout.listenerCount('error') === 0) {
-    process.stdout.on('error', (error) => {
-      if (codeOf(error) !== 'EPIPE') throw error;
-      process.exit(0);
-    });
+/** Ends the command: quietly when the reader has gone, as with `| head`, and otherwise with the cause. */
+function outputFailed(error: unknown): never {
+  if (codeOf(error) === 'EPIPE') process.exit(0);
+  printError(`The output is incomplete, since it could not be written (${messageOf(error)})`);
+  process.exit(EXIT.failure);
+}
+
+/** Writes to standard output. False when the caller should wait for its `drain` before writing much more. */
+export function write(text: string): boolean {
+  const { stdout } = process;
+  if (stdout.listenerCount('error') === 0) stdout.on('error', outputFailed);
+  if (!fstatSync(stdout.fd).isFile()) return stdout.write(text);
+  try {
+    // The stream takes no notice when a disk that is nearly full takes only a part.
+    writeFileSync(stdout.fd, text);
+    return true;
+  } catch (error) {
+    return outputFailed(error);
   }
-  process.stdout.write(`${text}\n`);
+}
+
+export function print(text: string): void {
+  write(`${text}\n`);
 }
 
 export function printJson(value: unknown): void {
-  print(JSON.stringify(value, undefined, 2));
+  print(printableJson(value, 2));
 }
 
 export function printError(message: string): void {
-  process.stderr.write(`forerun: ${message.split('\n').map(printable).join('\n')}\n`);
+  process.stderr.write(`forerun: ${safeLines(message)}\n`);
+}
+
+/** For a message that may repeat what the user typed. */
+export function safeLines(message: string): string {
+  return withoutPasswords(message).split('\n').map(printable).join('\n');
 }
 
 export function printTable(header: string[], rows: (string | undefined)[][], textColumns = 1): void {

@@ -1,6 +1,6 @@
 import { Command, CommanderError } from 'commander';
 import { ForerunError } from '../core/errors.js';
-import { EXIT, print, printError } from './output.js';
+import { EXIT, print, printError, safeLines } from './output.js';
 import { version } from './version.js';
 
 export type Commands = [name: string, load: () => Promise<{ define(command: Command): void }>][];
@@ -18,7 +18,10 @@ async function parse(commands: Commands, args: string[]): Promise<void> {
     .version(version())
     .enablePositionalOptions()
     .showHelpAfterError('(add --help for usage)')
-    .configureOutput({ writeOut: (text) => print(text.trimEnd()) })
+    .configureOutput({
+      writeOut: (text) => print(text.trimEnd()),
+      outputError: (text, write) => write(safeLines(text)),
+    })
     .exitOverride();
   // Only the command that was asked for is loaded.
   const asked = commands.filter(([name]) => name === args[0]);
@@ -32,7 +35,11 @@ function fail(error: unknown): void {
     process.exitCode = error.exitCode === 0 ? 0 : EXIT.usage;
   } else if (error instanceof ForerunError) {
     printError(error.message);
-    process.exitCode = error.code === 'INVALID_ARGUMENT' ? EXIT.usage : EXIT.failure;
+    process.exitCode ??= error.code === 'INVALID_ARGUMENT' ? EXIT.usage : EXIT.failure;
+  } else if (error instanceof Error && 'syscall' in error) {
+    // The system's refusal is no fault of ours, so a stack trace would not help.
+    printError(error.message);
+    process.exitCode = EXIT.failure;
   } else {
     throw error;
   }

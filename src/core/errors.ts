@@ -30,9 +30,17 @@ export class ForerunError extends Error {
   readonly code: ErrorCode;
 
   constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
-    super(message, options);
+    super(withoutPasswords(message), options);
     this.code = code;
   }
+}
+
+/** From an address's `user:` to its last `@`, or to where `inspect` has cut it short. */
+const LOGIN = /((?:\/\/|postgres(?:ql)?:?\/)[^\s:/@]{0,200}:)(?!\/\/)\S{1,500}(?=@|'\.\.\. \d+ more)/gi;
+
+/** An address can be given in place of any other argument, and messages repeat what was given. */
+export function withoutPasswords(text: string): string {
+  return text.replace(LOGIN, '$1***').replace(/(password=)('[^']*'|[^\s&]+)/gi, '$1***');
 }
 
 export function messageOf(error: unknown): string {

@@ -2,6 +2,8 @@ import { resolve } from 'node:path';
 import { inspect } from 'node:util';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { invalid } from '../../src/core/checks.js';
+import { ForerunError } from '../../src/core/errors.js';
 import { locate } from '../../src/store/address.js';
 
 function shown(address) {
@@ -65,3 +67,13 @@ test.each(['postgres://ann@a,b/work', 'postgres://a:5432,b:5433', 'postgres:///w
   '%s names several hosts',
   (address) => expect(shown(address)).toMatch(/several hosts/),
 );
+
+test.each([
+  'postgres://ann:hunter2@db/work',
+  '/home/postgres:/ann:a@b/hunter2@db/work',
+  `postgresql://ann:hunter2${'-'.repeat(60)}@db/work`,
+  'host=db password=hunter2 user=ann',
+])('no error repeats the password of %s, wherever it was given', (address) => {
+  expect(inspect(new ForerunError('NOT_FOUND', `There is no file ${address}`))).not.toContain('hunter2');
+  expect(invalid('limit', 'a number', address).message).not.toContain('hunter2');
+});
