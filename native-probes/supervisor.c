@@ -13,9 +13,11 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -31,6 +33,8 @@ extern char **environ;
 static const double SHORTEST_PAUSE = 0.02, PAUSE_PER_SAMPLING_SECOND = 100;
 /* Samples are reported ten times a second at first, and once a second from 20 s on. */
 static const double SHORTEST_REPORT_PAUSE = 0.1, LONGEST_REPORT_PAUSE = 1, REPORT_PAUSE_PER_SECOND = 0.05;
+/* Growing memory is reported at once, since a kill for lack of it may take this process and its parent too. */
+static const double REPORTED_GROWTH = 1.1;
 /* A process stuck in the kernel outlasts even SIGKILL. */
 static const double GIVE_UP_SECONDS = 3;
 
@@ -167,6 +171,8 @@ typedef struct {
   /* The time that it has run, without stops and pauses. */
   double seconds;
   double cpu_seconds, bytes, peak_bytes, io_bytes;
+  /* How much of `seconds`, up to `measured_at`, the tree held a daemon's client. */
+  double client_seconds, measured_at;
   /* When the tree was asked to end, or 0. */
   double ending_since;
 } job;
@@ -192,6 +198,20 @@ static void ask_to_end(job *job) {
   signal_job(job, SIGCONT);
 }
 
+/* Whether this process has been sent the signal since it last looked. */
+static bool take_signal(int number) {
+  sigset_t one;
+  sigemptyset(&one);
+  sigaddset(&one, number);
+  return is_pending(number) && sigwait(&one, &number) == 0;
+}
+
+/* A signal from the terminal, or one sent to the whole group, came here too and has reached the job already. */
+static void relay(const job *job, int number) {
+  bool to_group = take_signal(number);
+  if (!job->ended && !(to_group && getpgid(job->pid) == getpgrp())) kill(job->pid, number);
+}
+
 static void take_request(job *job, const order *order) {
   char request;
   if (read(job->channel, &request, 1) != 1) {
@@ -199,7 +219,8 @@ static void take_request(job *job, const order *order) {
     request = order->leave_nothing ? 'e' : 'r';
   }
   if (request == 'e') ask_to_end(job);
-  else set_paused(job, request == 'p');
+  else if (request == 'p' || request == 'r') set_paused(job, request == 'p');
+  else relay(job, request);
 }
 
 static void reap(job *job) {
@@ -222,7 +243,13 @@ static void measure(job *job) {
   struct rusage reaped;
   getrusage(RUSAGE_CHILDREN, &reaped);
   double cpu_seconds = seconds_of(reaped.ru_utime) + seconds_of(reaped.ru_stime);
-  for (size_t index = 0; index < tree.count; index++) cpu_seconds += tree.members[index].cpu_seconds;
+  bool has_client = false;
+  for (size_t index = 0; index < tree.count; index++) {
+    cpu_seconds += tree.members[index].cpu_seconds;
+    has_client |= tree.members[index].is_client;
+  }
+  if (has_client) job->client_seconds += job->seconds - job->measured_at;
+  job->measured_at = job->seconds;
   /* A child that is reaped during the listing is missed. */
   if (cpu_seconds > job->cpu_seconds) job->cpu_seconds = cpu_seconds;
 #ifdef __APPLE__
@@ -246,8 +273,8 @@ static void measure(job *job) {
 static void report_sample(const job *job) {
   char line[128];
   /* Where the tree cannot be seen, only the time is known. */
-  int length = sees_tree() ? snprintf(line, sizeof line, "sample %.3f %.3f %.0f %.0f %.0f\n", job->seconds,
-                                      job->cpu_seconds, job->peak_bytes, job->bytes, job->io_bytes)
+  int length = sees_tree() ? snprintf(line, sizeof line, "sample %.3f %.3f %.0f %.3f %.0f %.0f\n", job->seconds,
+                                      job->cpu_seconds, job->peak_bytes, job->client_seconds, job->bytes, job->io_bytes)
                            : snprintf(line, sizeof line, "sample %.3f\n", job->seconds);
   if (job->channel >= 0) send(job->channel, line, (size_t)length, MSG_DONTWAIT);
 }
@@ -263,7 +290,7 @@ static bool was_interrupted(const job *job) {
 
 /* Returns when the job has ended and, if its tree was asked to end, when all of that has. */
 static void follow(job *job, const order *order, double start) {
-  double next_sample = start + SHORTEST_PAUSE, next_report = 0;
+  double next_sample = start + SHORTEST_PAUSE, next_report = 0, reported_bytes = 0;
   for (double awake = start;;) {
     bool held = job->stopped || job->paused;
     double pause = clamp(next_sample - awake, 0, job->ending_since ? SHORTEST_PAUSE : LONGEST_REPORT_PAUSE);
@@ -297,8 +324,10 @@ static void follow(job *job, const order *order, double start) {
     measure(job);
     double cost = clock_seconds(CLOCK_PROCESS_CPUTIME_ID) - walk_seconds() - cpu_before;
     next_sample = awake + clamp(cost * PAUSE_PER_SAMPLING_SECOND, SHORTEST_PAUSE, 60);
-    if (job->seconds < next_report || job->ended) continue;
+    bool has_grown = job->bytes > REPORTED_GROWTH * reported_bytes;
+    if ((job->seconds < next_report && !has_grown) || job->ended) continue;
     report_sample(job);
+    reported_bytes = job->bytes;
     next_report =
         job->seconds + clamp(REPORT_PAUSE_PER_SECOND * job->seconds, SHORTEST_REPORT_PAUSE, LONGEST_REPORT_PAUSE);
   }
@@ -308,9 +337,13 @@ static void report_end(const job *job, const order *order) {
   char line[160];
   int code = job->ended && WIFEXITED(job->status) ? WEXITSTATUS(job->status) : 0;
   int signal = !job->ended ? SIGKILL : WIFSIGNALED(job->status) ? WTERMSIG(job->status) : 0;
-  size_t length = (size_t)snprintf(line, sizeof line, "end %.6f %.6f %.0f %d %d %d\n", job->seconds, job->cpu_seconds,
-                                   job->peak_bytes, code, signal, job->timed_out);
+  size_t length = (size_t)snprintf(line, sizeof line, "end %.6f %.6f %.0f %.3f %d %d %d\n", job->seconds,
+                                   job->cpu_seconds, job->peak_bytes, job->client_seconds, code, signal, job->timed_out);
   if (job->channel >= 0 && write(job->channel, line, length) > 0) return;
+  for (char *slash = order->report_path; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
+    *slash = '\0';
+    mkdir(order->report_path, 0700);
+  }
   int file = open(order->report_path, O_WRONLY | O_CREAT | O_EXCL, 0600);
   if (file >= 0 && write(file, line, length) < 0) unlink(order->report_path);
 }
@@ -335,6 +368,8 @@ int main(int count, char **arguments) {
   order order = read_order(orders);
   if (write(channel, "ready\n", 6) < 0) return EXIT_FAILURE;
 
+  /* The job was not there to get these, so they are still to be passed on. */
+  for (int number = 1; number < 32; number++) take_signal(number);
   double start = now();
   job job = {.pid = start_job(&order), .channel = channel, .counts_io = order.timeout_seconds > 0};
   dprintf(channel, "started %d %d\n", (int)job.pid, sees_tree());

@@ -34,16 +34,28 @@ double field_of(const char *text, const char *key) {
   return field ? (double)strtoull(field + strlen(key), NULL, 10) : 0;
 }
 
+/* As /proc/PID/stat shows them. */
+static const char *const CLIENTS[] = {"(docker)", "(docker-compose)", "(podman-remote)", "(nerdctl)", "(ctr)", "(crictl)",
+                                      "(buildctl)", "(kubectl)", "(oc)", "(lxc)", "(incus)", "(systemd-run)", "(srun)",
+                                      "(sbatch)", "(bazel)", "(bazelisk)", "(buck2)", "(mvnd)"};
+
+static bool is_client(const char *name) {
+  for (size_t index = 0; name && index < sizeof CLIENTS / sizeof *CLIENTS; index++)
+    if (!strncmp(name, CLIENTS[index], strlen(CLIENTS[index]))) return true;
+  return false;
+}
+
 bool read_member(int pid, member *member) {
   char line[1024];
   unsigned flags;
   unsigned long long user, system, reaped_user, reaped_system;
   /* The name, in brackets, may itself hold spaces and brackets. */
   const char *fields = read_file(pid, "stat", line, sizeof line) ? strrchr(line, ')') : NULL;
-  if (!fields || sscanf(fields, ") %c %d %*s %*s %*s %*s %u %*s %*s %*s %*s %llu %llu %llu %llu", &member->state,
-                        &member->parent, &flags, &user, &system, &reaped_user, &reaped_system) != 7)
+  if (!fields || sscanf(fields, ") %*s %d %*s %*s %*s %*s %u %*s %*s %*s %*s %llu %llu %llu %llu", &member->parent,
+                        &flags, &user, &system, &reaped_user, &reaped_system) != 6)
     return false;
   member->pid = pid;
+  member->is_client = is_client(strchr(line, '('));
   member->forked = flags & FORKED_WITHOUT_EXEC;
   member->cpu_seconds = (double)(user + system + reaped_user + reaped_system) / (double)sysconf(_SC_CLK_TCK);
   return true;

@@ -8,9 +8,10 @@
 typedef struct {
   int pid;
   int parent;
-  char state;
   /* It was forked and has not called exec, so it may share its parent's pages. */
   bool forked;
+  /* It asks a daemon, or another machine, to do its work. */
+  bool is_client;
   /* Its own, and those of the children that it has reaped. */
   double cpu_seconds;
 } member;

@@ -33,16 +33,16 @@ export function cgroupMounts(fileRoot = '/'): CgroupMount[] {
 }
 
 /**
- * The folder of this process's group for a version 1 controller such as `cpu` or `memory`, or else its
+ * The folder of this process's group, or that of `pid`, for a version 1 controller such as `cpu` or `memory`, or else its
  * version 2 folder: a hybrid host has both and keeps the controllers in version 1.
  */
-export function ownCgroup(controller: string, fileRoot = '/'): CgroupFolder | undefined {
-  const memberships = (readText(posix.join(fileRoot, 'proc/self/cgroup'))?.split('\n') ?? []).flatMap(
-    (line) => {
-      const match = /^\d+:([^:]*):(.+)$/.exec(line);
-      return match ? [{ controllers: match[1]!.split(','), group: match[2]! }] : [];
-    },
-  );
+export function ownCgroup(controller: string, fileRoot = '/', pid?: number): CgroupFolder | undefined {
+  const memberships = (
+    readText(posix.join(fileRoot, `proc/${pid ?? 'self'}/cgroup`))?.split('\n') ?? []
+  ).flatMap((line) => {
+    const match = /^\d+:([^:]*):(.+)$/.exec(line);
+    return match ? [{ controllers: match[1]!.split(','), group: match[2]! }] : [];
+  });
   const legacy = memberships.find(({ controllers }) => controllers.includes(controller));
   const membership = legacy ?? memberships.find(({ controllers }) => controllers[0] === '');
   const mount = cgroupMounts(fileRoot).findLast(({ version, controllers }) =>

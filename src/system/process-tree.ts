@@ -1,5 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { posix } from 'node:path';
+import { isatty } from 'node:tty';
 import { readText } from './kernel-files.js';
 
 /** The fields of `/proc/PID/stat` that forerun uses. Times are in clock ticks. */
@@ -46,6 +47,12 @@ export function parseProcessStat(text: string | undefined): ProcessStat | undefi
 
 export function readProcessStat(pid: number, fileRoot = '/'): ProcessStat | undefined {
   return parseProcessStat(readText(posix.join(fileRoot, `proc/${pid}/stat`)));
+}
+
+/** Whether this process gets its terminal's keys. Without procfs, whether it has a terminal. */
+export function inForeground(): boolean {
+  const stat = readProcessStat(process.pid);
+  return stat ? stat.group === stat.foregroundGroup : isatty(2);
 }
 
 /** Every process in procfs, or undefined on a system without it. */

@@ -22,8 +22,9 @@ import {
   sizeOption,
 } from '../job-options.js';
 import { durationArgument, storeOption } from '../options.js';
+import { ceilingOf, endWhenStuck } from '../run/auto-timeout.js';
 import { inheritedDescriptors } from '../run/descriptors.js';
-import { exitLike, outliveSignals, startFailureCode, TIMED_OUT } from '../run/exit.js';
+import { exitLike, exitOnSignalsAsInit, outliveSignals, startFailureCode, TIMED_OUT } from '../run/exit.js';
 import { inheritedSettings } from '../run/inherited.js';
 import { jobNameOf } from '../../jobs/command/job-name.js';
 import { say, showProgress } from '../run/terminal.js';
@@ -36,6 +37,7 @@ interface Flags extends ProbeFlags {
   limit?: number;
   execution?: string;
   timeout?: number | 'auto';
+  killAfter?: number;
   quiet?: boolean;
   probe: boolean;
   alwaysProbe?: boolean;
@@ -49,8 +51,9 @@ The command keeps its arguments, input, output, terminal, exit code and signal.
 forerun writes only to stderr, and shows progress in the terminal's title. If the
 store or the probe fails, it warns and the command still runs.
 
---timeout auto takes the time that "forerun recommend" gives, and sets no limit
-until ${RUNS_FOR_AUTO_TIMEOUT} runs have finished.
+--timeout auto warns once the run is past the time that "forerun recommend" gives.
+It then ends the run if that has used no CPU or disk for a minute, or at ten times
+the limit and no sooner than an hour. It needs --job and ${RUNS_FOR_AUTO_TIMEOUT} finished runs.
 
 Exit codes: the command's own; 124 after --timeout; 126 or 127 if the command
 cannot be started or found; 2 for bad options.
@@ -76,6 +79,11 @@ export function define(command: Command): void {
       'end the command and all it started after this long, such as 90 or 2h, or auto',
       (text) => (text === 'auto' ? text : durationArgument(text)),
     )
+    .option(
+      '--kill-after <duration>',
+      'how long a timeout waits between SIGTERM and SIGKILL (default: 3)',
+      durationArgument,
+    )
     .option('-q, --quiet', 'print only warnings')
     .option('--no-probe', 'predict from history alone')
     .addOption(
@@ -94,6 +102,7 @@ async function run(command: string[], flags: Flags): Promise<void> {
   const stdio = inheritedDescriptors();
   const inherited = inheritedSettings();
   if (inherited.ignoreHangup) outliveSignals(['SIGHUP']);
+  const keepRunning = exitOnSignalsAsInit();
   const job = flags.job ?? jobNameOf(command);
   const tell = flags.quiet ? (): void => undefined : say;
   const causes = new Set<string>();
@@ -121,14 +130,20 @@ async function run(command: string[], flags: Flags): Promise<void> {
       notes.push(`${job} has changed: it now takes ${event.shift.ratio.toPrecision(2)}× as long`);
   });
   let timeoutNote: string | undefined;
+  let checkProgress: ReturnType<typeof endWhenStuck> | undefined;
   const chooseTimeout = (situation: Situation | undefined): number | undefined => {
-    // A limit from the older part of a history could end a healthy run.
+    // Unrelated commands can share a program's name, and the older part of a history can be out of date.
+    if (!flags.job) return void say('warning: --timeout auto sets no limit without --job');
     const seconds = historyIsWhole && situation ? autoTimeout(situation) : undefined;
-    if (seconds !== undefined) timeoutNote = `will be ended after ${formatDuration(seconds)}`;
-    else if (historyIsWhole)
-      timeoutNote = `has no time limit until ${RUNS_FOR_AUTO_TIMEOUT} runs have finished`;
-    else timeoutNote = 'has no time limit, as its history could not be read';
-    return seconds;
+    if (seconds === undefined) {
+      timeoutNote = historyIsWhole
+        ? `has no time limit until ${RUNS_FOR_AUTO_TIMEOUT} runs have finished`
+        : 'has no time limit, as its history could not be read';
+      return undefined;
+    }
+    timeoutNote = `will be ended if it is stuck after ${formatDuration(seconds)}`;
+    checkProgress = endWhenStuck(seconds, (message) => say(`warning: ${job} ${message}`));
+    return ceilingOf(seconds);
   };
   let hideProgress = (): void => undefined;
   try {
@@ -139,11 +154,14 @@ async function run(command: string[], flags: Flags): Promise<void> {
       limitSeconds: flags.limit,
       execution: flags.execution,
       ...(flags.timeout === 'auto' ? { chooseTimeout } : { timeoutSeconds: flags.timeout }),
+      onSample: (running) => checkProgress?.(running),
+      graceSeconds: flags.killAfter,
       stdio,
       inherited,
       forwardSignals: true,
       onStart: ({ predicted, timeLeft }) => {
         outliveSignals(RELAYED);
+        keepRunning();
         if (predicted) tell(`${job} should take ${describePrediction(predicted)}`);
         else if (causes.size === 0) tell(`${job} has no history yet`);
         if (timeoutNote) tell(`${job} ${timeoutNote}`);
@@ -152,11 +170,12 @@ async function run(command: string[], flags: Flags): Promise<void> {
     });
     hideProgress();
     if (result.fallback) notes.push(`note: ${result.fallback}`);
-    for (const line of [`${job} ${describeEnd(result)}`, ...notes]) tell(line);
+    (result.endedHere ? say : tell)(`${job} ${describeEnd(result)}`);
+    for (const line of notes) tell(line);
     if (flags.model && result.stored)
       await forerun.setModel(job, flags.model, { signal: AbortSignal.timeout(500) }).catch(warn);
     await forerun.close();
-    if (!result.stored && lastConsequence) tell(lastConsequence);
+    if (!result.stored && lastConsequence) say(lastConsequence);
     if (result.endedHere) process.exitCode = TIMED_OUT;
     else exitLike(result);
   } catch (error) {

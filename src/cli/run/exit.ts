@@ -23,6 +23,14 @@ export function outliveSignals(signals: readonly NodeJS.Signals[]): void {
   if (process.platform !== 'win32') for (const signal of signals) process.on(signal, () => undefined);
 }
 
+/** The kernel spares a container's PID 1 the signals that it does not handle. Call the result once the job runs. */
+export function exitOnSignalsAsInit(): () => void {
+  const signals: NodeJS.Signals[] = process.pid === 1 ? ['SIGTERM', 'SIGINT', 'SIGQUIT'] : [];
+  const exit = (signal: NodeJS.Signals): void => process.exit(128 + constants.signals[signal]);
+  for (const signal of signals) process.on(signal, exit);
+  return () => signals.forEach((signal) => process.off(signal, exit));
+}
+
 /** The exit code for a command that could not be started, or undefined for any other error. */
 export function startFailureCode(error: unknown): number | undefined {
   if (!(error instanceof ForerunError) || error.code !== 'COMMAND_NOT_STARTED') return undefined;

@@ -2,7 +2,7 @@ import { writeSync } from 'node:fs';
 import { isatty } from 'node:tty';
 import { formatDuration, formatPercent } from '../../core/format.js';
 import type { TimeLeft } from '../../model/time-left.js';
-import { readProcessStat } from '../../system/process-tree.js';
+import { inForeground } from '../../system/process-tree.js';
 import { printable } from '../output.js';
 
 const SAVE_TITLE = '\x1b[22;2t';
@@ -41,9 +41,4 @@ export function showProgress(job: string, timeLeft: () => TimeLeft | undefined):
     if (shown) write(RESTORE_TITLE);
     shown = false;
   };
-}
-
-function inForeground(): boolean {
-  const stat = readProcessStat(process.pid);
-  return stat?.group === stat?.foregroundGroup;
 }

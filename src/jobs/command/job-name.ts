@@ -1,37 +1,96 @@
 import { statSync } from 'node:fs';
 import { basename } from 'node:path';
 
+const SHELL = /^(ba|da|z|k|a)?sh$/;
 const INTERPRETER =
-  /^(node|nodejs|deno|bun|tsx|python[\d.]*|pypy[\d.]*|ruby|perl|php|Rscript|julia|lua|java|(ba|da|z|k)?sh)$/;
-const WRAPPER = /^(env|nice|nohup|time|sudo|exec)$/;
+  /^(node|nodejs|deno|bun|tsx|python[\d.]*|pypy[\d.]*|ruby|perl|php|Rscript|julia|lua|java)$/;
 /** Flags known to take no value, so that what follows is still the script. */
 const PLAIN_FLAG = /^(-[uxOBIw]+|-jar|run|--enable-source-maps|--no-warnings|--vanilla|-Xm[sx]\d+[a-zA-Z]?)$/;
 
+/** Programs that run another: the letters of their options that take a value, and their operands before the command. */
+const WRAPPERS = new Map<string, [valued: string, operands?: number]>([
+  ...['nohup', 'setsid', 'chronic', 'command', 'busybox', 'if', 'while', 'until', 'do', 'then', '!', '{'].map(
+    (name): [string, [string]] => [name, ['']],
+  ),
+  ['env', ['uCS']],
+  ['exec', ['a']],
+  ['time', ['fo']],
+  ['nice', ['n']],
+  ['ionice', ['cn']],
+  ['stdbuf', ['ioe']],
+  ['sudo', ['CDghpRrTtUu']],
+  ['doas', ['Cu']],
+  ['runuser', ['gGu']],
+  ['xargs', ['adEILnPs']],
+  ['flock', ['Ew', 1]],
+  ['timeout', ['ks', 1]],
+  ['taskset', ['', 1]],
+  ['chrt', ['DPT', 1]],
+]);
+const VALUED_LONG_OPTION =
+  /^--(unset|chdir|format|output|adjustment|class|classdata|user|group|prompt|timeout|wait|conflict-exit-code|signal|kill-after)$/;
+/** What a shell line does before its work. */
+const PREPARATION =
+  /^(cd|set|export|unset|source|\.|umask|ulimit|trap|echo|for|case|done|fi|exit|test|\[\[?|:)$/;
+/** A word with its quotes, or what ends a command. */
+const SHELL_TOKEN = /(?:'[^']*'|"(?:\\.|[^"\\])*"|\$\([^)]*\)|`[^`]*`|\\.|[<>]&|[^\s;&|()])+|[;&|()\n]/gs;
+
 /**
- * A job's name from its command: the script that an interpreter runs, or else the program. Any other argument may
- * be a secret, so one is used only where a script stands and only if it is a file.
+ * A job's name from its command: the script that an interpreter runs, or else the program, seen through wrappers and
+ * shells. Any other argument may be a secret, so a word is used only where a program stands, or a script that exists.
  */
-export function jobNameOf([program = '', ...args]: readonly string[]): string {
-  const name = basename(program).replace(/\.exe$/i, '');
-  if (WRAPPER.test(name)) {
-    const start = args.findIndex((argument) => !/^\w+=/.test(argument));
-    if (start >= 0 && !args[start]!.startsWith('-')) return jobNameOf(args.slice(start));
-  }
-  if (!INTERPRETER.test(name)) return name || 'job';
-  const [first = '', second = ''] = args.slice(
-    Math.max(
-      0,
-      args.findIndex((argument) => !PLAIN_FLAG.test(argument)),
-    ),
-  );
-  if (name.startsWith('py') && first === '-m' && /^[\w.]+$/.test(second)) return second;
-  return isFile(first) ? basename(first) : name;
+export function jobNameOf(command: readonly string[]): string {
+  return nameIn(command) ?? 'job';
 }
 
-function isFile(path: string): boolean {
+function nameIn([program = '', ...args]: readonly string[]): string | undefined {
+  const name = basename(program).replace(/\.exe$/i, '');
+  const wrapper = WRAPPERS.get(name);
+  if (wrapper) {
+    const [first = '', ...rest] = wrapped(args, ...wrapper);
+    return first === '-c' ? nameInLine(rest[0]) : isPlain(first) ? nameIn([first, ...rest]) : undefined;
+  }
+  if (SHELL.test(name)) {
+    const [script = '', ...rest] = wrapped(args, 'oO');
+    const isLine = args.slice(0, -rest.length - 1).some((flag) => /^-\w*c/.test(flag));
+    return isLine ? nameInLine(script) : scriptName(script);
+  }
+  if (!INTERPRETER.test(name)) return name || undefined;
+  const [first = '', second = ''] = args.slice(args.findIndex((argument) => !PLAIN_FLAG.test(argument)));
+  if (name.startsWith('py') && first === '-m' && /^[\w.]+$/.test(second)) return second;
+  return scriptName(first) ?? name;
+}
+
+/** What is left after options, variables and `operands` more words. */
+function wrapped(args: readonly string[], valued: string, operands = 0): string[] {
+  let place = 0;
+  for (let word; (word = args[place]) && /^(-|\w+=|\d*[<>])/.test(word); place++) {
+    const letter = /^-\w+$/.test(word) ? [...word].findIndex((each) => valued.includes(each)) : -1;
+    if (letter === word.length - 1 || VALUED_LONG_OPTION.test(word) || /^\d*[<>]+$/.test(word)) place++;
+  }
+  return args.slice(place + operands);
+}
+
+/** The first command of a shell line that does some work. */
+function nameInLine(line = ''): string | undefined {
+  const commands: string[][] = [[]];
+  for (const token of line.match(SHELL_TOKEN) ?? []) {
+    if (/^[;&|()\n]$/.test(token)) commands.push([]);
+    else commands.at(-1)!.push(token.replace(/^(['"])(.*)\1$/s, '$2'));
+  }
+  for (const words of commands.map((each) => wrapped(each, ''))) {
+    const name = isPlain(words[0] ?? '') ? nameIn(words) : undefined;
+    if (name && !PREPARATION.test(name)) return name;
+  }
+  return undefined;
+}
+
+const isPlain = (word: string): boolean => /^([\p{L}\d_.+][\p{L}\d_.+-]*|[!{])$/u.test(basename(word));
+
+function scriptName(path: string): string | undefined {
   try {
-    return !path.startsWith('-') && statSync(path).isFile();
+    return !path.startsWith('-') && statSync(path).isFile() ? basename(path) : undefined;
   } catch {
-    return false;
+    return undefined;
   }
 }

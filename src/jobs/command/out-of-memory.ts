@@ -1,42 +1,61 @@
-// The kernel counts its out-of-memory kills for each cgroup, and does not say whom it killed.
+// The kernel counts its out-of-memory kills for the machine and for each cgroup, and does not say whom it killed.
 import { totalmem } from 'node:os';
-import { ownCgroup } from '../../system/cgroup.js';
+import { readLimits } from '../../probe/limits.js';
+import { type CgroupFolder, ownCgroup } from '../../system/cgroup.js';
 import { fieldOf, readText } from '../../system/kernel-files.js';
 
-/** Commands that start within this time share one reading of the count. */
+/** Commands that start within this time share one reading of the counts. */
 const FRESH_MS = 1000;
 /** The kernel kills the largest process, so a job with less than this share of the memory was hardly its victim. */
 const VICTIM_SHARE = 0.25;
 
-let counter: { path: string; ownGroup: boolean } | undefined;
-let latest = { at: -Infinity, kills: undefined as number | undefined };
+let own: { membership?: string; group?: CgroupFolder; limit?: number } | undefined;
+let latest: { at: number; machine?: number; group?: number } = { at: -Infinity };
 
-function readKills(): number | undefined {
-  if (!counter) {
-    const group = ownCgroup('memory');
-    const path = `${group?.path}/${group?.version === 1 ? 'memory.oom_control' : 'memory.events'}`;
-    const ownGroup = group !== undefined && fieldOf(readText(path), 'oom_kill') !== undefined;
-    counter = { path: ownGroup ? path : '/proc/vmstat', ownGroup };
+const machineKills = (): number | undefined => fieldOf(readText('/proc/vmstat'), 'oom_kill');
+const groupKills = (group?: CgroupFolder): number | undefined =>
+  group &&
+  fieldOf(readText(`${group.path}/memory.${group.version === 1 ? 'oom_control' : 'events'}`), 'oom_kill');
+
+function readKills(): typeof latest {
+  own ??= { membership: readText('/proc/self/cgroup'), group: ownCgroup('memory') };
+  return (latest = { at: performance.now(), machine: machineKills(), group: groupKills(own.group) });
+}
+
+const usableBytes = (): number => (own!.limit ??= readLimits().memoryBytes);
+
+/** What the container's limit leaves for a job beside this process. Undefined without a limit. */
+export function containerMemory(): number | undefined {
+  if (!own) readKills();
+  return usableBytes() < totalmem() ? Math.max(0, usableBytes() - process.memoryUsage.rss()) : undefined;
+}
+
+/** Tells whether a job lost a process for lack of memory. Make it as the job starts. */
+export class MemoryKills {
+  readonly #before = performance.now() - latest.at < FRESH_MS ? latest : readKills();
+  /** The cgroup that the job has moved itself to, as under `systemd-run --scope`, and its kills until then. */
+  #moved?: { group: CgroupFolder; before: number };
+
+  /** Call it now and then while the job runs. */
+  follow(pid: number): void {
+    if (this.#moved || (readText(`/proc/${pid}/cgroup`) ?? own!.membership) === own!.membership) return;
+    const group = ownCgroup('memory', '/', pid);
+    // A process that is ending shows in the root group.
+    if (!group || group.lineage.length === 1 || group.path === own!.group?.path) return;
+    this.#moved = { group, before: machineKills() === this.#before.machine ? (groupKills(group) ?? 0) : 0 };
   }
-  latest = { at: performance.now(), kills: fieldOf(readText(counter.path), 'oom_kill') };
-  return latest.kills;
-}
 
-/** The bytes that this process's cgroup, or else the machine, may use. */
-export function memoryLimit(): number {
-  return Math.min(process.constrainedMemory() || Infinity, totalmem());
-}
-
-/**
- * Call it as a job starts. The function that it returns tells whether that job, having failed, lost a process for
- * lack of memory: undefined where the system does not say.
- */
-export function watchMemoryKills(): (diedOfSigkill: boolean, peakMemory?: number) => boolean | undefined {
-  const before = performance.now() - latest.at < FRESH_MS ? latest.kills : readKills();
-  return (diedOfSigkill, peakMemory) => {
-    if (before === undefined) return undefined;
-    if ((readKills() ?? before) <= before) return false;
-    if (diedOfSigkill && (counter!.ownGroup || peakMemory === undefined)) return true;
-    return (peakMemory ?? 0) >= VICTIM_SHARE * memoryLimit();
-  };
+  /** For a job that has failed. Undefined where the system does not say. */
+  hit(diedOfSigkill: boolean, peakMemory = diedOfSigkill ? Infinity : 0): boolean | undefined {
+    const { machine, group } = readKills();
+    if (machine === undefined) return undefined;
+    if (machine === this.#before.machine) return false;
+    if (this.#moved) {
+      const kills = groupKills(this.#moved.group);
+      return kills === undefined ? diedOfSigkill : kills > this.#moved.before;
+    }
+    if (group !== undefined && group === this.#before.group) return false;
+    // Strangers may share the cgroup.
+    return (diedOfSigkill && group !== undefined) || peakMemory >= VICTIM_SHARE * usableBytes();
+  }
 }

@@ -1,5 +1,6 @@
 import { constants } from 'node:os';
 import type { CpuTrace, Outcome, RunUsage } from '../../core/run.js';
+import { containerMemory, type MemoryKills } from './out-of-memory.js';
 import type { Exit } from './started.js';
 
 /** How a program ended. */
@@ -12,7 +13,7 @@ export interface CommandResult {
   signalNumber?: number;
   /** What its whole process tree used. */
   usage?: RunUsage;
-  /** What could not be seen, where the native supervisor is missing. */
+  /** What could not be seen, and why: the native supervisor is missing, or a daemon did the work. */
   fallback?: string;
   /**
    * It was ended by `timeoutSeconds`, and not by a batch system at `limitSeconds`.
@@ -27,28 +28,35 @@ interface Circumstances {
   limitSeconds?: number;
   /** It was told to stop. It may then tidy up and exit with 0, which says nothing about its full time. */
   stopped?: boolean;
-  memoryKills?: (diedOfSigkill: boolean, peakMemory?: number) => boolean | undefined;
+  memoryKills?: MemoryKills;
 }
 
 /** A job killed this near to `limitSeconds` has timed out: the batch system's clock starts before ours. */
 const NEAR_LIMIT = 0.9;
 const RESULT_TRACE_POINTS = 32;
+/** A script that only ends with `docker push` is still measured. */
+const CLIENT_SHARE = 0.25;
+const BY_DAEMON = 'A daemon did the work, so peak memory and CPU time were not seen';
 
 const SIGNAL_NAMES = Object.keys(constants.signals) as NodeJS.Signals[];
 
 export function resultOf(exit: Exit, known: Circumstances): CommandResult & { seconds?: number } {
-  const { exitCode, signalNumber, seconds, cpuSeconds, peakMemory, timedOut } = exit;
+  const { exitCode, signalNumber, seconds, clientSeconds = 0, timedOut } = exit;
+  const isClient = clientSeconds > CLIENT_SHARE * seconds;
+  const { cpuSeconds, peakMemory }: Partial<Exit> = isClient ? {} : exit;
   const { cpuTrace = [], limitSeconds = Infinity, stopped, memoryKills } = known;
   const { SIGKILL } = constants.signals;
   // A shell whose child is killed exits with 128 plus the signal.
   const diedOfSigkill = signalNumber === SIGKILL || exitCode === 128 + SIGKILL;
-  const outOfMemory = exitCode === 0 ? undefined : memoryKills?.(diedOfSigkill, peakMemory);
+  const outOfMemory = exitCode === 0 ? undefined : memoryKills?.hit(diedOfSigkill, peakMemory);
   const during = cpuTrace.filter(([elapsed]) => elapsed < seconds);
   const usage: RunUsage = {
     ...(peakMemory && { peakMemory }),
     ...(cpuSeconds !== undefined && { cpuSeconds }),
     ...((outOfMemory ?? false) || (diedOfSigkill && outOfMemory === false) ? { outOfMemory } : {}),
   };
+  const memoryLimit = exitCode === 0 || !peakMemory ? undefined : containerMemory();
+  if (memoryLimit) usage.memoryLimit = memoryLimit;
   if (cpuSeconds !== undefined && during.length > 0)
     usage.cpuTrace = thinnedByTime([...during, [seconds, cpuSeconds]], RESULT_TRACE_POINTS);
   const own = stopped || signalNumber || outOfMemory ? 'killed' : exitCode === 0 ? 'ok' : 'failed';
@@ -60,6 +68,7 @@ export function resultOf(exit: Exit, known: Circumstances): CommandResult & { se
     seconds: seconds || undefined,
     ...(Object.keys(usage).length > 0 && { usage }),
     ...(timedOut && { endedHere: true }),
+    ...(isClient && { fallback: BY_DAEMON }),
   };
 }
 

@@ -7,7 +7,7 @@ import type { Situation } from '../situation.js';
 import type { RunContext, RunOptions } from '../types.js';
 import { startDirectly } from './direct.js';
 import { endTree, markTree, signalTree } from './end-tree.js';
-import { watchMemoryKills } from './out-of-memory.js';
+import { MemoryKills } from './out-of-memory.js';
 import { relaySignals } from './relay.js';
 import { type CommandResult, resultOf, thinnedByTime } from './result.js';
 import type { Order, RunningCommand, Started } from './started.js';
@@ -61,7 +61,7 @@ const MOST_TRACE_POINTS = 512;
 const REASONS: Record<string, string> = { ENOENT: 'not found', EACCES: 'permission denied' };
 
 const UNSEEN =
-  'The native supervisor is not built for this system or could not be loaded, so peak memory, CPU time and real-time signals were not seen';
+  'The native supervisor is not built for this system or could not be loaded, so peak memory and CPU time were not seen';
 
 /** The arguments are never shown, since they may hold secrets. */
 export function checkCommand(command: readonly string[], options: CommandOptions = {}): void {
@@ -121,13 +121,16 @@ export async function spawnCommand(
       if (live.cpuTrace.length >= MOST_TRACE_POINTS)
         live.cpuTrace = thinnedByTime(live.cpuTrace, MOST_TRACE_POINTS / 2);
       if (sample.cpuSeconds !== undefined) live.cpuTrace.push([sample.seconds, sample.cpuSeconds]);
-      if (live.pid) options.onSample?.(live);
+      if (!live.pid) return;
+      memoryKills.follow(live.pid);
+      options.onSample?.(live);
     },
   };
-  const pid = (): Promise<number | undefined> => starting.then(({ pid }) => pid).catch(() => undefined);
-  const stopRelay = options.forwardSignals ? relaySignals(pid, () => (interrupted = true)) : undefined;
+  const relay = (signal: NodeJS.Signals): void =>
+    void starting.then((it) => it.relay(signal)).catch(() => undefined);
+  const stopRelay = options.forwardSignals ? relaySignals(relay, () => (interrupted = true)) : undefined;
   signal?.addEventListener('abort', onAbort);
-  const memoryKills = watchMemoryKills();
+  const memoryKills = new MemoryKills();
   const starting: Promise<Started> = startSupervised(order).then((started) => {
     if (!started) fallback = UNSEEN;
     return started ?? startDirectly(order);

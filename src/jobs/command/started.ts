@@ -32,6 +32,8 @@ export interface Sample {
   memory?: number;
   /** What its living processes have read and written. Counted only where there is a timeout. */
   ioBytes?: number;
+  /** For how long it has included a daemon's client, such as `docker`, whose work is done outside the tree. */
+  clientSeconds?: number;
 }
 
 /** How a program ended. */
@@ -46,6 +48,8 @@ export interface Started {
   pid: number;
   /** Without an exit code or a signal if the supervisor was killed, in which case the program may still run. */
   exit: Promise<Exit>;
+  /** Passes on a signal that this process got, unless the program got it too. */
+  relay: (signal: NodeJS.Signals) => void;
   /** Has the supervisor act on the whole tree. Absent where it cannot see the tree. */
   request?: (action: 'pause' | 'resume' | 'end') => void;
 }

@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { constants } from 'node:os';
 import type { Duplex } from 'node:stream';
 import { getSystemErrorName } from 'node:util';
 import { prebuildPath } from '../../system/prebuild.js';
@@ -12,13 +13,14 @@ let supervisor: string | undefined;
 
 /**
  * Starts a program under `native-probes/supervisor.c`. Undefined if that is missing or cannot be loaded, and so has
- * started nothing. It takes an order, and then requests of one letter each. It answers in these lines:
+ * started nothing. It takes an order, and then requests of one byte each: the first letter of an action, or the
+ * number of a signal to pass on. It answers in these lines:
  *
  *     ready
  *     started PID SEES_TREE                  in place of the PID, minus an errno value
- *     sample SECONDS CPU PEAK MEMORY IO      again and again
+ *     sample SECONDS CPU PEAK CLIENT MEMORY IO
  *     timeout
- *     end SECONDS CPU PEAK CODE SIGNAL TIMED_OUT
+ *     end SECONDS CPU PEAK CLIENT CODE SIGNAL TIMED_OUT
  */
 export async function startSupervised(order: Order): Promise<Started | undefined> {
   const stdio: (Order['stdio'][number] | 'pipe')[] = [...order.stdio];
@@ -37,6 +39,7 @@ export async function startSupervised(order: Order): Promise<Started | undefined
   const channel = (child.stdio[descriptor] as Duplex).on('error', () => undefined).setEncoding('latin1');
   channel.write(encoded);
   const request: Started['request'] = (action) => void channel.write(action[0]!);
+  const relay: Started['relay'] = (signal) => void channel.write(Buffer.of(constants.signals[signal]));
 
   return new Promise((resolve, reject) => {
     let ready = false;
@@ -48,13 +51,15 @@ export async function startSupervised(order: Order): Promise<Started | undefined
         unfinished = lines.pop()!;
         for (const line of lines) {
           const [kind, ...fields] = line.split(' ');
-          const [first = 0, second, peakMemory, memory, ioBytes] = fields.map(Number);
+          const [first = 0, second, peakMemory, clientSeconds, memory, ioBytes] = fields.map(Number);
           if (kind === 'ready') ready = true;
           else if (kind === 'timeout') order.onTimeout();
           else if (kind === 'end') ended(exitOf(line));
           else if (kind === 'sample')
-            order.onSample((latest = { seconds: first, cpuSeconds: second, peakMemory, memory, ioBytes }));
-          else if (first > 0) resolve({ pid: first, exit, request: second ? request : undefined });
+            order.onSample(
+              (latest = { seconds: first, cpuSeconds: second, peakMemory, clientSeconds, memory, ioBytes }),
+            );
+          else if (first > 0) resolve({ pid: first, exit, relay, request: second ? request : undefined });
           else reject(systemError(first));
         }
       });
@@ -88,9 +93,9 @@ function systemError(negativeErrno: number): Error {
 
 /** Reads the supervisor's last line. */
 export function exitOf(line: string): Exit {
-  const [, seconds = 0, cpuSeconds, peakMemory, exitCode, signalNumber, timedOut] = line
+  const [, seconds = 0, cpuSeconds, peakMemory, clientSeconds, exitCode, signalNumber, timedOut] = line
     .split(' ')
     .map(Number);
   const status = signalNumber ? { signalNumber } : { exitCode };
-  return { seconds, cpuSeconds, peakMemory, ...status, timedOut: timedOut === 1 };
+  return { seconds, cpuSeconds, peakMemory, clientSeconds, ...status, timedOut: timedOut === 1 };
 }
