@@ -42,7 +42,7 @@ export default defineConfig([
     format: 'cjs',
     shims: true,
     external: [/tensorflow-names/],
-    noExternal: ['commander'],
+    noExternal: ['commander', 'p-limit', 'yocto-queue'],
     minifyWhitespace: true,
     minifySyntax: true,
     // `import()` does not work in code from V8's cache, so it is built as `require`.

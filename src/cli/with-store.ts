@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { messageOf } from '../core/errors.js';
 import type { Forerun } from '../jobs/forerun.js';
+import { findLost, storeLost } from '../jobs/lost-runs.js';
 import type { ForerunOptions } from '../jobs/types.js';
 import { defaultAddress, locate } from '../store/address.js';
 import { Spool } from '../store/spool.js';
@@ -21,7 +22,14 @@ export async function withStore<T>(address: string | undefined, work: Work<T>): 
 /** As `withStore`, for a command that only reads: no store is created or upgraded, and a missing one is empty. */
 export async function readingStore<T>(address: string | undefined, work: Work<T>): Promise<T> {
   await deliverSpool(address);
-  return closeAfter(await TupleStore.open(address || undefined, { readOnly: true }), work);
+  return closeAfter(await TupleStore.open(address || undefined, { readOnly: true }), async (store) => {
+    // Commands whose wrapper was killed belong to the history too. A user who may not write does without them.
+    if ((await findLost(store).catch(() => [])).length > 0)
+      await TupleStore.open(address || undefined, { timeoutSeconds: DELIVERY_WAIT_SECONDS })
+        .then((writable) => closeAfter(writable, storeLost))
+        .catch(() => undefined);
+    return work(store);
+  });
 }
 
 /** As `withForerun`, on a store that is opened as by `readingStore`. */

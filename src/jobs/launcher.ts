@@ -75,9 +75,10 @@ export class Launcher {
     this.#outbox = new Outbox(this.link, this.notices);
   }
 
-  /** Opens the store and delivers the spool, or warns that it cannot. */
-  open(): Promise<void> {
-    return this.#outbox.open();
+  /** Opens the store and delivers the spool and lost commands, or warns that it cannot. */
+  async open(): Promise<void> {
+    await this.#outbox.open();
+    await this.leases.recover();
   }
 
   /** For a run that is timed elsewhere. */

@@ -1,14 +1,17 @@
 import { setMaxListeners } from 'node:events';
 import type { Notices } from '../core/notices.js';
+import { checkTuple } from '../core/run.js';
 import { clamp } from '../core/statistics.js';
 import type { TimeLeft } from '../model/time-left.js';
+import { resultIfLost } from './command/result.js';
 import type { RunningCommand } from './command/started.js';
 import { after, LONGEST_TIMER_MS } from '../core/time.js';
 import type { StoreLink } from './history/store-link.js';
 import { newId } from '../store/ids.js';
 import { runningKey } from '../store/rows.js';
 import type { TupleStore } from '../store/tuple-store.js';
-import { type OwnerEntry, ownEntry, type RunEntry } from './running.js';
+import { reportPath, storeLost } from './lost-runs.js';
+import { type OwnerEntry, processEntry, type RunEntry } from './running.js';
 import type { Ticket } from './ticket.js';
 import type { ForerunEvent } from './types.js';
 
@@ -18,6 +21,9 @@ const OWNER_LEASE_SECONDS = 35;
 /** A ticket that is never finished is given up after a day, or after so many times the top of its range. */
 const SHORTEST_RUN_LEASE_SECONDS = 86_400;
 const LEASE_PER_HIGH = 5;
+/** A lost command is stored by the next process that opens the store, which for a monthly job is a month later. */
+const COMMAND_LEASE_SECONDS = 40 * 86_400;
+const RECOVERY_WAIT_SECONDS = 0.2;
 /** A command's time left is published whenever it has run this much longer, between once a second and once a renewal. */
 const PROGRESS_SHARE = 0.05;
 const LEAST_PROGRESS_MS = 1000;
@@ -70,7 +76,7 @@ export class Leases {
       this.#heartbeat = setInterval(() => this.#renew(), RENEW_MS).unref();
       if (handOvers.size === 0) process.on('beforeExit', handOverAll);
       handOvers.add(this.#handOver);
-      this.#putOwner(ownEntry(), OWNER_LEASE_SECONDS);
+      this.#putOwner(processEntry(), OWNER_LEASE_SECONDS);
     }
     this.#putRun(held);
   }
@@ -80,8 +86,12 @@ export class Leases {
     const held = this.#timed.get(runningKey(ticket));
     if (!held) return;
     const { entry } = held;
-    const publish = (): void => {
+    const write = (): void => {
+      entry.ifLost = checkTuple({ ...ticket, ...resultIfLost(command) });
       this.#putRun(held);
+    };
+    const publish = (): void => {
+      write();
       const waitMs = clamp(1000 * PROGRESS_SHARE * command.seconds, LEAST_PROGRESS_MS, RENEW_MS);
       held.progressTimer = setTimeout(update, waitMs).unref();
     };
@@ -92,7 +102,20 @@ export class Leases {
       if (left) this.#notices.emit({ type: 'progress', job: entry.job, id: entry.id, timeLeft: left });
     };
     entry.pid = command.pid;
+    entry.processes = [command.pid, command.supervisorPid ?? []].flat().map((pid) => processEntry(pid));
+    held.leaseSeconds = Math.max(held.leaseSeconds, COMMAND_LEASE_SECONDS);
+    command.onNearLimit = write;
     publish();
+  }
+
+  reportPath(ticket: Ticket): string {
+    return reportPath({ ...ticket, owner: this.#owner });
+  }
+
+  /** Stores the commands that other processes have lost. A slow store is left to it. */
+  async recover(): Promise<void> {
+    this.#write(storeLost);
+    await this.written(RECOVERY_WAIT_SECONDS);
   }
 
   /** For a run that has ended. Its record goes when the run is stored. */
@@ -140,7 +163,7 @@ export class Leases {
   #renew(): void {
     if (this.#timed.size + this.#tickets.size === 0) return this.#handOver();
     const now = performance.now();
-    this.#putOwner(ownEntry(), OWNER_LEASE_SECONDS);
+    this.#putOwner(processEntry(), OWNER_LEASE_SECONDS);
     for (const held of this.#timed.values()) if (held.renewAt <= now + 2 * RENEW_MS) this.#putRun(held);
     if (this.#tickets.size > 0) this.#forgetFinishedTickets();
   }

@@ -1,6 +1,7 @@
 // How running jobs are kept in the store. Each has a record, which storing the finished run removes. Each process
 // that starts jobs has one too, under a short lease, so that one write renews all of its jobs.
 import { readlinkSync } from 'node:fs';
+import type { Tuple } from '../core/run.js';
 import { Prediction } from '../model/prediction.js';
 import { type TimeLeft, timeLeft } from '../model/time-left.js';
 import type { TupleStore } from '../store/tuple-store.js';
@@ -17,7 +18,7 @@ export interface RunningRun {
   startedAt: number;
   /** Absent without a prediction, and for a lost run. */
   timeLeft?: TimeLeft;
-  /** The process that ran it has died or fallen silent. It is listed for an hour more, and never learnt. */
+  /** The process that ran it has died or fallen silent. It is listed for an hour more. */
   lost?: boolean;
   /** Of a command, on its host. */
   pid?: number;
@@ -30,6 +31,11 @@ export type RunEntry = Omit<RunningRun, 'timeLeft' | 'lost'> &
     owner: string;
     /** What a command's CPU time said of the time left, and when. */
     left?: TimeLeft & { at: number };
+    /** A command and its supervisor, which outlive an owner that is killed. */
+    processes?: OwnerEntry[];
+    /** What to store of a command that is lost. */
+    ifLost?: Tuple;
+    storedAsLost?: boolean;
   };
 
 /** Lets a reader on the same machine see at once whether the process lives. Empty once it has handed its tickets on. */
@@ -48,12 +54,16 @@ function machine(): string | undefined {
   }
 }
 
-export function ownEntry(): OwnerEntry {
-  return { machine: machine(), pid: process.pid, startTicks: readProcessStat(process.pid)?.startTicks };
+export function processEntry(pid = process.pid): OwnerEntry {
+  return { machine: machine(), pid, startTicks: readProcessStat(pid)?.startTicks };
 }
 
-function isAlive({ text, live }: StoreRecord, here: string | undefined): boolean {
-  const { machine, pid = 0, startTicks } = JSON.parse(text) as OwnerEntry;
+/** `live` is what its lease says. */
+function isAlive(
+  { machine, pid = 0, startTicks }: OwnerEntry,
+  live: boolean,
+  here: string | undefined,
+): boolean {
   if (here === undefined || machine !== here) return live;
   const stat = readProcessStat(pid);
   // procfs can be mounted so as to hide the processes of other users.
@@ -80,22 +90,34 @@ function aged({ at, ...left }: NonNullable<RunEntry['left']>, now: number): Time
   };
 }
 
+/** The runs in the list, and whether each is going on. One is `listed` until an hour after its owner fell silent. */
+export async function readEntries(
+  store: TupleStore,
+  signal?: AbortSignal,
+): Promise<{ entry: RunEntry; alive: boolean; listed: boolean }[]> {
+  const records = await store.records.list('running', { signal });
+  const here = machine();
+  const isRun = ({ key }: StoreRecord): boolean => key.includes('\n');
+  const owners = new Map<string, boolean>();
+  for (const { key, text, live } of records.filter((each) => !isRun(each)))
+    owners.set(key, isAlive(JSON.parse(text) as OwnerEntry, live, here));
+  return records.filter(isRun).map(({ text, live }) => {
+    const entry = JSON.parse(text) as RunEntry;
+    const { owner, processes = [] } = entry;
+    const alive = (live && owners.get(owner)) || processes.some((each) => isAlive(each, false, here));
+    return { entry, alive, listed: alive || owners.has(owner) };
+  });
+}
+
 /** Every running job in a store, the oldest first. */
 export async function readRunning(
   store: TupleStore,
   signal?: AbortSignal,
   now = Date.now(),
 ): Promise<RunningRun[]> {
-  const records = await store.records.list('running', { signal });
-  const here = machine();
-  const isRun = ({ key }: StoreRecord): boolean => key.includes('\n');
-  const owners = new Map(
-    records.filter((each) => !isRun(each)).map((each) => [each.key, isAlive(each, here)]),
-  );
-  const runs = records.filter(isRun).flatMap(({ text, live }): RunningRun[] => {
-    const { owner, predicted, left, ...run } = JSON.parse(text) as RunEntry;
-    if (!owners.has(owner)) return [];
-    if (!live || !owners.get(owner)) return [{ ...run, lost: true }];
+  const runs = (await readEntries(store, signal)).flatMap(({ entry, alive, listed }): RunningRun[] => {
+    const { owner, predicted, left, processes, ifLost, storedAsLost, ...run } = entry;
+    if (!alive) return listed ? [{ ...run, lost: true }] : [];
     if (left) return [{ ...run, timeLeft: aged(left, now) }];
     const elapsedSeconds = Math.max(0, now - run.startedAt) / 1000;
     return [predicted ? { ...run, timeLeft: timeLeft(Prediction.fromJSON(predicted), elapsedSeconds) } : run];

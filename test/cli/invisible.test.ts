@@ -56,9 +56,8 @@ describe.runIf(process.platform === 'linux')('a wrapped job', () => {
     expect([wrapped, bare]).toEqual(Array(2).fill('777\noutlived\noutlived'));
   });
 
-  // Node 24 reserves more memory, and under the lower limits does not start at all.
-  const MEMORY_LIMITS =
-    parseInt(process.versions.node) < 24 ? ['-v 1000000', '-d 200000'] : ['-v 1600000', '-d 800000'];
+  // Each of Node's threads reserves address space as it needs it, so that under lower limits it aborts now and then.
+  const MEMORY_LIMITS = ['-v 1600000', parseInt(process.versions.node) < 24 ? '-d 200000' : '-d 800000'];
 
   test.each([...MEMORY_LIMITS, '-t 2', '-f 0 -n 64'])(
     'runs under ulimit %s with probes on',
@@ -70,7 +69,18 @@ describe.runIf(process.platform === 'linux')('a wrapped job', () => {
 
   test.each(['SIGSTOP', 'SIGSTOP to the job alone'])('is not timed during %s', async (how) => {
     const store = join(scratchFolder(), 'runs.db');
-    const args = ['run', '-q', '--no-probe', '--store', store, 'sh', '-c', 'echo $$; read line'];
+    const args = [
+      'run',
+      '-q',
+      '--no-probe',
+      '--job',
+      'sh',
+      '--store',
+      store,
+      'sh',
+      '-c',
+      'echo $$; read line',
+    ];
     const child = cli(args, { detached: true });
     const pid = Number(await once(child.stdout, 'data'));
     const before = performance.now();

@@ -10,7 +10,7 @@ import { scratchFolder } from '../support/folders.js';
 
 const linux = process.platform === 'linux';
 const run = (flags, script, options) =>
-  cli(['run', '--no-probe', ...flags, '--', 'sh', '-c', script], options);
+  cli(['run', '--no-probe', '--job', 'sh', ...flags, '--', 'sh', '-c', script], options);
 
 async function runsIn(path, job) {
   const store = await TupleStore.open(path);
@@ -114,10 +114,13 @@ test.runIf(linux)('a timeout ends the whole tree, orphans and the stubborn too',
   const store = join(scratchFolder(), 'runs.db');
   const script = `
     sleep 100 & echo $!
-    (setsid sleep 100 & echo $!)
+    (env -i setsid sleep 100 & echo $!)
     env -i sh -c 'trap "" TERM; echo $$; exec sleep 100' &
     wait`;
-  const { stdout, exitCode, stderr } = await run(['--timeout', '1.5', '--store', store], script);
+  const { stdout, exitCode, stderr } = await run(
+    ['--timeout', '1', '--kill-after', '0.2', '--store', store],
+    script,
+  );
   expect(exitCode).toBe(124);
   expect(stderr).toContain('timed out');
   const states = stdout.split('\n').map((pid) => readProcessStat(Number(pid))?.state ?? 'Z');
@@ -132,7 +135,7 @@ test('warns once of a bad store, leaves it alone and runs the job', async () => 
   expect(result).toMatchObject({
     stdout: 'ran',
     exitCode: 3,
-    stderr: expect.stringMatching(/^forerun: warning: .*notes[^\n]*$/),
+    stderr: expect.stringMatching(/^forerun: warning: .*notes[^\n]*\nforerun: a run of sh [^\n]*$/),
   });
   expect(readFileSync(store, 'utf8')).toBe('my notes');
 });

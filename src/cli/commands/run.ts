@@ -82,7 +82,7 @@ export function define(command: Command): void {
     .option(
       '--kill-after <duration>',
       'how long a timeout waits between SIGTERM and SIGKILL (default: 3)',
-      durationArgument,
+      (text) => (text === '0' ? 0 : durationArgument(text)),
     )
     .option('-q, --quiet', 'print only warnings')
     .option('--no-probe', 'predict from history alone')

@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { basename } from 'node:path';
+import { basename, delimiter, join } from 'node:path';
 
 const SHELL = /^(ba|da|z|k|a)?sh$/;
 const INTERPRETER =
@@ -30,8 +30,7 @@ const WRAPPERS = new Map<string, [valued: string, operands?: number]>([
 const VALUED_LONG_OPTION =
   /^--(unset|chdir|format|output|adjustment|class|classdata|user|group|prompt|timeout|wait|conflict-exit-code|signal|kill-after)$/;
 /** What a shell line does before its work. */
-const PREPARATION =
-  /^(cd|set|export|unset|source|\.|umask|ulimit|trap|echo|for|case|done|fi|exit|test|\[\[?|:)$/;
+const PREPARATION = /^(cd|umask|ulimit|echo|printf|test|mkdir|true)$/;
 /** A word with its quotes, or what ends a command. */
 const SHELL_TOKEN = /(?:'[^']*'|"(?:\\.|[^"\\])*"|\$\([^)]*\)|`[^`]*`|\\.|[<>]&|[^\s;&|()])+|[;&|()\n]/gs;
 
@@ -46,14 +45,16 @@ export function jobNameOf(command: readonly string[]): string {
 function nameIn([program = '', ...args]: readonly string[]): string | undefined {
   const name = basename(program).replace(/\.exe$/i, '');
   const wrapper = WRAPPERS.get(name);
-  if (wrapper) {
+  if (wrapper && args.length > 0) {
     const [first = '', ...rest] = wrapped(args, ...wrapper);
     return first === '-c' ? nameInLine(rest[0]) : isPlain(first) ? nameIn([first, ...rest]) : undefined;
   }
   if (SHELL.test(name)) {
-    const [script = '', ...rest] = wrapped(args, 'oO');
-    const isLine = args.slice(0, -rest.length - 1).some((flag) => /^-\w*c/.test(flag));
-    return isLine ? nameInLine(script) : scriptName(script);
+    const place = args.findIndex(
+      (word, index) => !/^[-+]/.test(word) && !/^[-+]\w*o$/i.test(args[index - 1] ?? ''),
+    );
+    const isLine = args.slice(0, place).some((flag) => /^-\w*c/.test(flag));
+    return isLine ? nameInLine(args[place]) : scriptName(args[place]);
   }
   if (!INTERPRETER.test(name)) return name || undefined;
   const [first = '', second = ''] = args.slice(args.findIndex((argument) => !PLAIN_FLAG.test(argument)));
@@ -79,7 +80,7 @@ function nameInLine(line = ''): string | undefined {
     else commands.at(-1)!.push(token.replace(/^(['"])(.*)\1$/s, '$2'));
   }
   for (const words of commands.map((each) => wrapped(each, ''))) {
-    const name = isPlain(words[0] ?? '') ? nameIn(words) : undefined;
+    const name = isProgram(words[0]) ? nameIn(words) : undefined;
     if (name && !PREPARATION.test(name)) return name;
   }
   return undefined;
@@ -87,9 +88,18 @@ function nameInLine(line = ''): string | undefined {
 
 const isPlain = (word: string): boolean => /^([\p{L}\d_.+][\p{L}\d_.+-]*|[!{])$/u.test(basename(word));
 
-function scriptName(path: string): string | undefined {
+/** This is no full parser of the shell, so a bare word has to prove that it is a program. */
+function isProgram(word = ''): boolean {
+  const isOnPath = (): boolean =>
+    (process.env.PATH ?? '').split(delimiter).some((folder) => scriptName(join(folder, word)));
+  return isPlain(word) && (WRAPPERS.has(word) || word.includes('/') || isOnPath());
+}
+
+function scriptName(path = ''): string | undefined {
   try {
-    return !path.startsWith('-') && statSync(path).isFile() ? basename(path) : undefined;
+    return !path.startsWith('-') && statSync(path, { throwIfNoEntry: false })?.isFile()
+      ? basename(path)
+      : undefined;
   } catch {
     return undefined;
   }

@@ -8,6 +8,9 @@ import { fieldOf, readText } from '../../system/kernel-files.js';
 const FRESH_MS = 1000;
 /** The kernel kills the largest process, so a job with less than this share of the memory was hardly its victim. */
 const VICTIM_SHARE = 0.25;
+const NEAR_LIMIT = 0.9;
+/** A job can go on growing for about this many samples before word of it is in the store. */
+const SAMPLES_AHEAD = 4;
 
 let own: { membership?: string; group?: CgroupFolder; limit?: number } | undefined;
 let latest: { at: number; machine?: number; group?: number } = { at: -Infinity };
@@ -28,6 +31,12 @@ const usableBytes = (): number => (own!.limit ??= readLimits().memoryBytes);
 export function containerMemory(): number | undefined {
   if (!own) readKills();
   return usableBytes() < totalmem() ? Math.max(0, usableBytes() - process.memoryUsage.rss()) : undefined;
+}
+
+/** Whether a job that now has `memory`, and had `before` at the last sample, is about to fill its container. */
+export function isNearLimit(memory = 0, before = memory): boolean {
+  const expected = memory + SAMPLES_AHEAD * Math.max(0, memory - before);
+  return memory > 0 && expected >= NEAR_LIMIT * (containerMemory() ?? Infinity);
 }
 
 /** Tells whether a job lost a process for lack of memory. Make it as the job starts. */

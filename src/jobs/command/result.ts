@@ -1,7 +1,7 @@
 import { constants } from 'node:os';
-import type { CpuTrace, Outcome, RunUsage } from '../../core/run.js';
+import type { CpuTrace, Outcome, RunUsage, Tuple } from '../../core/run.js';
 import { containerMemory, type MemoryKills } from './out-of-memory.js';
-import type { Exit } from './started.js';
+import type { Exit, RunningCommand } from './started.js';
 
 /** How a program ended. */
 export interface CommandResult {
@@ -69,6 +69,16 @@ export function resultOf(exit: Exit, known: Circumstances): CommandResult & { se
     ...(Object.keys(usage).length > 0 && { usage }),
     ...(timedOut && { endedHere: true }),
     ...(isClient && { fallback: BY_DAEMON }),
+  };
+}
+
+/** What to store of a command if it is killed now with this process, as a container is at its memory limit. */
+export function resultIfLost(command: RunningCommand): Pick<Tuple, 'outcome' | 'seconds' | 'usage'> {
+  const { usage } = resultOf({ ...command, signalNumber: constants.signals.SIGKILL }, {});
+  return {
+    outcome: 'killed',
+    seconds: command.seconds,
+    usage: command.nearLimit ? { ...usage, outOfMemory: true } : usage,
   };
 }
 

@@ -7,7 +7,7 @@ import type { Situation } from '../situation.js';
 import type { RunContext, RunOptions } from '../types.js';
 import { startDirectly } from './direct.js';
 import { endTree, markTree, signalTree } from './end-tree.js';
-import { MemoryKills } from './out-of-memory.js';
+import { isNearLimit, MemoryKills } from './out-of-memory.js';
 import { relaySignals } from './relay.js';
 import { type CommandResult, resultOf, thinnedByTime } from './result.js';
 import type { Order, RunningCommand, Started } from './started.js';
@@ -103,6 +103,7 @@ export async function spawnCommand(
     pid: 0,
     seconds: 0,
     cpuTrace: [],
+    nearLimit: false,
     pause: () => void act('pause'),
     resume: () => void act('resume'),
     timeOut: () => timeOut(live.seconds),
@@ -117,7 +118,9 @@ export async function spawnCommand(
     graceSeconds,
     onTimeout: () => timeOut(timeoutSeconds!),
     onSample(sample) {
-      Object.assign(live, sample);
+      const wasNear = live.nearLimit;
+      Object.assign(live, sample, { nearLimit: isNearLimit(sample.memory, live.memory) });
+      if (live.nearLimit !== wasNear) live.onNearLimit?.();
       if (live.cpuTrace.length >= MOST_TRACE_POINTS)
         live.cpuTrace = thinnedByTime(live.cpuTrace, MOST_TRACE_POINTS / 2);
       if (sample.cpuSeconds !== undefined) live.cpuTrace.push([sample.seconds, sample.cpuSeconds]);
@@ -140,6 +143,7 @@ export async function spawnCommand(
       throw notStarted(command, error);
     });
     live.pid = started.pid;
+    live.supervisorPid = started.supervisorPid;
     options.onSpawn?.(live);
     let exit = await started.exit;
     if (exit.exitCode === undefined && exit.signalNumber === undefined) {

@@ -46,6 +46,7 @@ export interface Exit extends Sample {
 /** A program that is running. */
 export interface Started {
   pid: number;
+  supervisorPid?: number;
   /** Without an exit code or a signal if the supervisor was killed, in which case the program may still run. */
   exit: Promise<Exit>;
   /** Passes on a signal that this process got, unless the program got it too. */
@@ -55,9 +56,12 @@ export interface Started {
 }
 
 /** The live view of a command, as of its latest sample. */
-export interface RunningCommand extends Sample {
-  pid: number;
+export interface RunningCommand extends Sample, Pick<Started, 'pid' | 'supervisorPid'> {
   cpuTrace: CpuTrace;
+  /** It is at its container's memory limit, or about to reach it. */
+  nearLimit: boolean;
+  /** Set it to hear when `nearLimit` changes. */
+  onNearLimit?: () => void;
   /** Stops the whole tree. Until `resume`, time counts neither towards the run's seconds nor towards its timeout. */
   pause(): void;
   resume(): void;

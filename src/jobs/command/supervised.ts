@@ -36,6 +36,7 @@ export async function startSupervised(order: Order): Promise<Started | undefined
   } catch {
     return undefined;
   }
+  const supervisorPid = child.pid;
   const channel = (child.stdio[descriptor] as Duplex).on('error', () => undefined).setEncoding('latin1');
   channel.write(encoded);
   const request: Started['request'] = (action) => void channel.write(action[0]!);
@@ -59,7 +60,8 @@ export async function startSupervised(order: Order): Promise<Started | undefined
             order.onSample(
               (latest = { seconds: first, cpuSeconds: second, peakMemory, clientSeconds, memory, ioBytes }),
             );
-          else if (first > 0) resolve({ pid: first, exit, relay, request: second ? request : undefined });
+          else if (first > 0)
+            resolve({ pid: first, supervisorPid, exit, relay, request: second ? request : undefined });
           else reject(systemError(first));
         }
       });

@@ -52,15 +52,22 @@ describe('run --timeout auto', () => {
 
   test('sets no limit before five runs have finished', async () => {
     const forerun = await cliKnowing(4, { seconds: 0.02 });
-    const { exitCode, stderr } = await forerun(...sleeping('1.2'));
+    const { exitCode, stderr } = await forerun(...sleeping('0'));
     expect([exitCode, stderr]).toEqual([0, expect.stringContaining('no time limit until 5 runs')]);
   });
 
-  test('ends a run that hangs, and gives the next one longer', async () => {
+  test('warns of a run past its limit, even when quiet, and lets it finish', async () => {
     const forerun = await cliKnowing(20, { seconds: 0.1 });
-    const hung = await forerun(...sleeping('60'));
-    expect([hung.exitCode, hung.stderr]).toEqual([124, expect.stringMatching(/ended after 1(\.0+)? ?s/)]);
-    expect((await forerun(...sleeping('0'))).stderr).toMatch(/ended after 2(\.0+)? ?s/);
+    const { exitCode, stderr } = await forerun(...sleeping('2').toSpliced(1, 0, '-q'));
+    expect([exitCode, stderr]).toEqual([
+      0,
+      expect.stringMatching(/^forerun: warning: etl is past its limit[^\n]*$/),
+    ]);
+  });
+
+  test('sets no limit without --job', async () => {
+    const { stderr } = await cli(sleeping('0').toSpliced(2, 2, '-q'));
+    expect(stderr).toContain('no limit without --job');
   });
 
   test('runs without a limit when the store is unreadable', async () => {
