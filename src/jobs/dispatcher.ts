@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { type PlannedTask, Rehearsal } from '../advice/dispatch/forecast.js';
 import type { Run } from '../advice/dispatch/host.js';
-import { Policy } from '../advice/dispatch/policy.js';
+import { type Past, Policy } from '../advice/dispatch/policy.js';
 import {
   checkHost,
   checkTask,
@@ -61,6 +61,7 @@ export interface TaskProgress {
 /** `done` waits for the store only when it is this many runs behind. */
 const MOST_UNSTORED = 2000;
 const JOBS_READ_AT_ONCE = 16;
+const RECALLED_RUNS = 150;
 const checkProgress = fields<TaskProgress>({
   memory: optional(checkNonNegative),
   secondsLeft: optional(checkNonNegative),
@@ -201,22 +202,30 @@ export class Dispatcher {
   /** Calls `act` once the history of every job that was added has been read. */
   #whenRead<T>(act: (now: number) => T): Promise<T> {
     return this.#inTurn(async () => {
-      while (this.#unread.length > 0)
-        await Promise.all(this.#unread.splice(-JOBS_READ_AT_ONCE).map((each) => this.#read(...each)));
+      const pasts = [];
+      while (this.#unread.length > 0) {
+        const some = this.#unread.splice(-JOBS_READ_AT_ONCE);
+        pasts.push(...(await Promise.all(some.map((each) => this.#read(...each)))));
+      }
+      this.#policy.recall(pasts);
       return act(this.#launcher.now());
     });
   }
 
-  async #read({ job, size, labels }: DispatchTask, { estimates }: Kind): Promise<void> {
-    const { histories, borrowing } = this.#launcher;
+  async #read({ job, size, labels }: DispatchTask, kind: Kind): Promise<Past> {
+    const { histories, borrowing, link } = this.#launcher;
     const state = await histories.forJob(job);
-    if (!state) return;
+    if (!state) return { job, kind, runs: [] };
     const predictor = await borrowing.forJob(job, state, { size, labels });
-    estimates.adopt({
+    kind.estimates.adopt({
       model: state.get(DEFAULT_MODEL),
       usage: state.get(USAGE),
       predict: (conditions) => predictor.predict(conditions),
       predictByChosen: (conditions) => state.predictByChosen(conditions),
     });
+    if (state.get(DEFAULT_MODEL).learntRuns === 0) return { job, kind, runs: [] };
+    const reading = link.forJob((store, signal) => store.read(job, { limit: RECALLED_RUNS, signal }));
+    // They only make a better start, so it goes on without them.
+    return { job, kind, runs: await reading.catch(() => []) };
   }
 }

@@ -61,21 +61,30 @@ export class JobEstimates {
   }
 
   learn(run: Tuple, slowdown = 0): void {
-    const { size, labels, time, outcome, seconds } = run;
     if (succeeded(run)) this.successes++;
     addUsage(this.#usage, run);
-    if (succeeded(run) || outcome === 'timeout') {
+    if (succeeded(run) || run.outcome === 'timeout') {
       if (this.#stored?.model.learntRuns) this.#model ??= RuntimeModel.fromJSON(this.#stored.model.toJSON());
-      const work = { size, labels, time, outcome, seconds: seconds / Math.exp(slowdown) };
-      if (this.#unlearnt.push(work) > MOST_UNLEARNT) this.#unlearnt.shift();
+      this.#addWork(run, slowdown);
     }
     this.#known.clear();
     this.version++;
   }
 
+  /** Starts the model of work from these runs, in place of the stored model of wall time. */
+  relearn(runs: Tuple[], slowdownOf: (run: Tuple) => number): void {
+    this.#model = new RuntimeModel();
+    for (const run of runs) this.#addWork(run, slowdownOf(run));
+  }
+
   estimate({ size, labels }: Question, time: number): Estimate {
     const key = `${size && Math.round(SIZES_PER_LOG * Math.log(size))} ${labels && JSON.stringify(labels)}`;
     return this.#known.get(key) ?? this.#known.touch(key, () => this.#estimate({ size, labels, time }));
+  }
+
+  #addWork({ size, labels, time, outcome, seconds }: Tuple, slowdown: number): void {
+    const work = { size, labels, time, outcome, seconds: seconds / Math.exp(slowdown) };
+    if (this.#unlearnt.push(work) > MOST_UNLEARNT) this.#unlearnt.shift();
   }
 
   #estimate(conditions: Conditions): Estimate {

@@ -8,10 +8,17 @@ import { Needs } from './needs.js';
 import { Placement, type Request } from './placement.js';
 import type { Verdict } from './ready-tasks.js';
 import { TaskQueue } from './task-queue.js';
-import type { GivenUpTask, Task } from './task.js';
+import type { GivenUpTask, Kind, Task } from './task.js';
 
 /** How a run ended. */
 export type Ending = Partial<Pick<Tuple, 'outcome' | 'seconds' | 'usage'>>;
+
+/** A job's latest stored runs, oldest first. */
+export interface Past {
+  job: string;
+  kind: Kind;
+  runs: Tuple[];
+}
 
 export interface PolicySettings {
   retries: number;
@@ -40,6 +47,17 @@ export class Policy {
   constructor(settings: PolicySettings) {
     this.#settings = settings;
     this.queue = new TaskQueue(this.needs, settings.onGiveUp);
+  }
+
+  /** Learns the latest stored runs of jobs that it has just met, for what they say of hosts and of neighbours. */
+  recall(pasts: Past[]): void {
+    const all = pasts.flatMap(({ job, runs }) => runs.map((run) => ({ job, run })));
+    const endOf = ({ time = 0, seconds }: Tuple): number => time + 1000 * seconds;
+    for (const { job, run } of all.sort((one, other) => endOf(one.run) - endOf(other.run)))
+      this.fleet.speeds.learn(job, run, this.#ended > 0);
+    for (const { job, kind, runs } of pasts)
+      if (runs.some(({ host }) => host !== runs[0]!.host))
+        kind.estimates.relearn(runs, (run) => this.#slowdownOf(job, run));
   }
 
   /** The runs to start now. A task that is too large is given up, and this call throws, or else the next. */
@@ -101,12 +119,8 @@ export class Policy {
     const launch = run.lagSeconds + Math.max(0, (now - run.time) / 1000 - tuple.seconds);
     this.launchSeconds += (launch - this.launchSeconds) / Math.min(++this.#ended, 100);
 
-    const { speeds } = this.fleet;
-    speeds.learn(job, tuple);
-    kind.estimates.learn(
-      tuple,
-      speeds.slowdown(job, { host: host.id, time: now, probe: run.probe, beside: tuple.beside }).log,
-    );
+    this.fleet.speeds.learn(job, tuple);
+    kind.estimates.learn(tuple, this.#slowdownOf(job, tuple));
     this.queue.noteRun(kind);
     if (run.isTrial) {
       kind.trial.running--;
@@ -158,6 +172,10 @@ export class Policy {
     host.enter(run);
     this.fleet.noteChange(host);
     return run;
+  }
+
+  #slowdownOf(job: string, { host = '', time = 0, seconds, probe, beside }: Tuple): number {
+    return this.fleet.speeds.slowdown(job, { host, time: time + 1000 * seconds, probe, beside }).log;
   }
 
   /** Gives the task up if it is. */

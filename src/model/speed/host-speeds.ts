@@ -88,13 +88,17 @@ export class HostSpeeds {
     return speeds;
   }
 
-  /** Only a successful run with a host and a time teaches anything. Give runs in about the order of their ends. */
-  learn(name: string, run: Tuple): void {
+  /**
+   * Only a successful run with a host and a time teaches anything. Give runs in about the order of their ends. One
+   * that `isLate`, long after newer runs of its host, teaches only about its job.
+   */
+  learn(name: string, run: Tuple, isLate = false): void {
     const { host: hostName, time, seconds, size, beside = {} } = run;
     if (!succeeded(run) || hostName === undefined || time === undefined || !(seconds > 0)) return;
     const end = time + 1000 * seconds;
     const job = this.#jobs.touch(name, () => newJob(seconds));
-    const host = this.#hosts.touch(hostName, () => this.#newHost(end));
+    const known = this.#hosts.touch(hostName, () => this.#newHost(end));
+    const host = isLate ? { ...known, probe: [...known.probe] } : known;
     if (size) job.firstSize ??= size;
     this.#noteProbe(host, run.probe);
     [host.swings, host.time] = [this.#swingsAt(host, end), end];
