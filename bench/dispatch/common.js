@@ -26,7 +26,13 @@ export function simulated(act) {
 }
 
 export function readCsv(file) {
-  const [head, ...rows] = fs.readFileSync(file, 'utf8').trim().split('\n').map((line) => line.split(','));
+  const [head, ...rows] = fs
+    .readFileSync(file, 'utf8')
+    .trim()
+    .split('\n')
+    .map((line) => line.split(','));
   const value = (text) => (Number.isNaN(+text) ? text : +text);
-  return rows.map((row) => Object.fromEntries(head.flatMap((name, i) => (row[i] === '' ? [] : [[name, value(row[i])]]))));
+  return rows.map((row) =>
+    Object.fromEntries(head.flatMap((name, i) => (row[i] === '' ? [] : [[name, value(row[i])]]))),
+  );
 }

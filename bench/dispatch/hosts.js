@@ -24,13 +24,23 @@ export function greedy({ hosts, clock }, cost, { waits = true } = {}) {
     add: (task) => queue.push(task),
     report: (id, { probe }) => (state.find((host) => host.id === id).probe = probe),
     async next() {
-      const usable = state.filter((host) => host.failures < 3 || (clock.seconds - host.lastEnd > 120 && host.tasks.size === 0));
-      const free = new Map(usable.map((host) => [host, Array.from({ length: SLOTS }, (_, i) => Math.max(0, ([...host.tasks.values()][i]?.end ?? 0) - clock.seconds))]));
+      const usable = state.filter(
+        (host) => host.failures < 3 || (clock.seconds - host.lastEnd > 120 && host.tasks.size === 0),
+      );
+      const free = new Map(
+        usable.map((host) => [
+          host,
+          Array.from({ length: SLOTS }, (_, i) =>
+            Math.max(0, ([...host.tasks.values()][i]?.end ?? 0) - clock.seconds),
+          ),
+        ]),
+      );
       const started = [];
       queue = queue.filter((task) => {
         const open = usable.filter((host) => waits || host.tasks.size < SLOTS);
         if (!usable.some((host) => host.tasks.size < SLOTS)) return true;
-        const wait = (host) => (host.tasks.size < SLOTS ? 0 : Math.max(Math.min(...free.get(host)), 0.3 * cost(task, host)));
+        const wait = (host) =>
+          host.tasks.size < SLOTS ? 0 : Math.max(Math.min(...free.get(host)), 0.3 * cost(task, host));
         const host = least(open, (host) => wait(host) + cost(task, host));
         const slots = free.get(host);
         slots[slots.indexOf(Math.min(...slots))] += cost(task, host);
@@ -53,8 +63,14 @@ export function greedy({ hosts, clock }, cost, { waits = true } = {}) {
 /** Keeps a moving average for each kind and a slowdown for each host; an idle host's is forgotten after ten minutes. */
 function averages(world, pace, options) {
   const usual = {};
-  const slowdown = (host) => (host.tasks.size === 0 && world.clock.seconds - host.lastEnd > 600 ? 0.5 : (host.slowdown ?? 0.5));
-  const policy = greedy(world, (task, host) => (usual[task.job] ?? 60) * slowdown(host) * pace(host.probe) * (1 + 0.15 * host.tasks.size), options);
+  const slowdown = (host) =>
+    host.tasks.size === 0 && world.clock.seconds - host.lastEnd > 600 ? 0.5 : (host.slowdown ?? 0.5);
+  const policy = greedy(
+    world,
+    (task, host) =>
+      (usual[task.job] ?? 60) * slowdown(host) * pace(host.probe) * (1 + 0.15 * host.tasks.size),
+    options,
+  );
   return {
     ...policy,
     async done(id, result) {
@@ -76,27 +92,59 @@ export const RULES = {
 };
 
 /** It knows what each task would take on each host now, but for the noise, and counts the disk that it takes from others. */
-export const informed = (world) => greedy(world, (task, host) => world.truth(task, host.id, [...host.tasks.values()]));
+export const informed = (world) =>
+  greedy(world, (task, host) => world.truth(task, host.id, [...host.tasks.values()]));
 
 export async function dispatcher({ hosts, clock }) {
   const forerun = await Forerun.open({ store: ':memory:', probe: false, now: clock.now });
   const policy = forerun.dispatcher({ hosts, retries: 0 });
-  return { add: (task) => policy.add(task), report: (...a) => policy.report(...a), next: () => policy.next(), done: (...a) => policy.done(...a), close: () => forerun.close() };
+  return {
+    add: (task) => policy.add(task),
+    report: (...a) => policy.report(...a),
+    next: () => policy.next(),
+    done: (...a) => policy.done(...a),
+    close: () => forerun.close(),
+  };
 }
 
 export function play({ load, probes, sick = 0, broken = 0 }, open, seed) {
   return simulated(async (clock) => {
     const [r, runs] = [random(seed), random(seed + 500)];
-    const kinds = [0, 0, 0.1, 0.3, 0.7, 0.9].map((disk, i) => ({ job: `kind${i}`, disk, seconds: r.between(15, 150) }));
-    const hosts = Array.from({ length: HOSTS }, (_, i) => ({ id: `h${i}`, cpu: r.between(0.5, 3), disk: r.between(0.5, 3), noisy: { cpu: 1, disk: 1 }, running: [] }));
+    const kinds = [0, 0, 0.1, 0.3, 0.7, 0.9].map((disk, i) => ({
+      job: `kind${i}`,
+      disk,
+      seconds: r.between(15, 150),
+    }));
+    const hosts = Array.from({ length: HOSTS }, (_, i) => ({
+      id: `h${i}`,
+      cpu: r.between(0.5, 3),
+      disk: r.between(0.5, 3),
+      noisy: { cpu: 1, disk: 1 },
+      running: [],
+    }));
     const best = hosts.toSorted((a, b) => a.cpu + a.disk - b.cpu - b.disk);
-    const isAmong = (host, count) => best.indexOf(host) < count && clock.seconds > 0.3 * SECONDS && clock.seconds < 0.5 * SECONDS;
+    const isAmong = (host, count) =>
+      best.indexOf(host) < count && clock.seconds > 0.3 * SECONDS && clock.seconds < 0.5 * SECONDS;
     const kindOf = (task) => kinds.find(({ job }) => job === task.job);
     const diskUsers = (tasks) => sum(tasks.map((task) => kindOf(task).disk));
     const expected = (kind, host, beside) =>
-      kind.seconds * (isAmong(host, sick) ? 10 : 1) * ((1 - kind.disk) * host.cpu * host.noisy.cpu + kind.disk * host.disk * host.noisy.disk * (1 + diskUsers(beside)));
-    const perTick = TICK * load * sum(hosts.map((host) => SLOTS / mean(kinds.map((kind) => 1.3 * expected(kind, host, kinds.slice(2, 5))))));
-    const truth = (task, id, beside) => expected(kindOf(task), hosts.find((host) => host.id === id), beside) + 30 * kindOf(task).disk * diskUsers(beside);
+      kind.seconds *
+      (isAmong(host, sick) ? 10 : 1) *
+      ((1 - kind.disk) * host.cpu * host.noisy.cpu +
+        kind.disk * host.disk * host.noisy.disk * (1 + diskUsers(beside)));
+    const perTick =
+      TICK *
+      load *
+      sum(
+        hosts.map((host) => SLOTS / mean(kinds.map((kind) => 1.3 * expected(kind, host, kinds.slice(2, 5))))),
+      );
+    const truth = (task, id, beside) =>
+      expected(
+        kindOf(task),
+        hosts.find((host) => host.id === id),
+        beside,
+      ) +
+      30 * kindOf(task).disk * diskUsers(beside);
     const policy = await open({ hosts: hosts.map(({ id }) => ({ id, slots: SLOTS })), clock, truth });
     const [waiting, times] = [new Map(), []];
     let [count, failures] = [0, 0];
@@ -105,9 +153,16 @@ export function play({ load, probes, sick = 0, broken = 0 }, open, seed) {
       waiting.set(id, { id, job, arrived });
       await policy.add({ id, job });
     };
-    for (; clock.seconds < SECONDS || (clock.seconds < 3 * SECONDS && (waiting.size || hosts.some((host) => host.running.length))); clock.seconds += TICK) {
+    for (
+      ;
+      clock.seconds < SECONDS ||
+      (clock.seconds < 3 * SECONDS && (waiting.size || hosts.some((host) => host.running.length)));
+      clock.seconds += TICK
+    ) {
       for (const host of hosts) {
-        for (const part of ['cpu', 'disk']) if (r.next() < TICK / (host.noisy[part] > 1 ? 400 : 1200)) host.noisy[part] = host.noisy[part] > 1 ? 1 : r.between(1.5, 4);
+        for (const part of ['cpu', 'disk'])
+          if (r.next() < TICK / (host.noisy[part] > 1 ? 400 : 1200))
+            host.noisy[part] = host.noisy[part] > 1 ? 1 : r.between(1.5, 4);
         for (const task of host.running.filter(({ end }) => end <= clock.seconds)) {
           host.running.splice(host.running.indexOf(task), 1);
           await policy.done(task.id, { outcome: task.fails ? 'failed' : 'ok', seconds: task.seconds });
@@ -115,13 +170,20 @@ export function play({ load, probes, sick = 0, broken = 0 }, open, seed) {
           else if (task.arrived > 0.15 * SECONDS) times.push(task.end - task.arrived);
         }
         const noise = [r.noise(0.15), r.noise(0.15), r.noise(0.15)];
-        const probe = { cpu: 0.05 * host.cpu * host.noisy.cpu * noise[0], memory: 0.05 * noise[1], disk: 0.02 * host.disk * host.noisy.disk * (1 + diskUsers(host.running)) * noise[2] };
+        const probe = {
+          cpu: 0.05 * host.cpu * host.noisy.cpu * noise[0],
+          memory: 0.05 * noise[1],
+          disk: 0.02 * host.disk * host.noisy.disk * (1 + diskUsers(host.running)) * noise[2],
+        };
         if (probes && clock.seconds % PROBE_EVERY === 0) await policy.report(host.id, { probe });
       }
-      for (let i = 0; i < 8; i++) if (r.next() < perTick / 8 && clock.seconds < SECONDS) await add(kinds[r.below(kinds.length)].job, clock.seconds);
+      for (let i = 0; i < 8; i++)
+        if (r.next() < perTick / 8 && clock.seconds < SECONDS)
+          await add(kinds[r.below(kinds.length)].job, clock.seconds);
       for (const { id, host: name } of await policy.next()) {
         const [task, host] = [waiting.get(id), hosts.find((host) => host.id === name)];
-        if (!waiting.delete(id) || host.running.length === SLOTS) throw new Error(`${id} cannot start on ${name}`);
+        if (!waiting.delete(id) || host.running.length === SLOTS)
+          throw new Error(`${id} cannot start on ${name}`);
         const fails = isAmong(host, broken);
         const seconds = fails ? 1 : expected(kindOf(task), host, host.running) * runs.noise(0.15);
         failures += fails;
@@ -136,7 +198,10 @@ export function play({ load, probes, sick = 0, broken = 0 }, open, seed) {
 export async function score(scenario, open, seed) {
   const plays = [];
   for (let i = 0; i < 3; i++) plays.push(await play(scenario, open, 10 * seed + i));
-  return { seconds: geometricMean(plays.map((p) => p.seconds)), failures: mean(plays.map((p) => p.failures)) };
+  return {
+    seconds: geometricMean(plays.map((p) => p.seconds)),
+    failures: mean(plays.map((p) => p.failures)),
+  };
 }
 
 export async function compare(seed) {
@@ -145,7 +210,8 @@ export async function compare(seed) {
   for (const [name, scenario] of Object.entries(SCENARIOS))
     for (const [policy, open] of Object.entries(policies)) {
       const { seconds, failures } = await score(scenario, open, seed);
-      (table[name] ??= {})[policy] = `${seconds.toFixed(0)} s${failures ? `, ${failures.toFixed(0)} failed` : ''}`;
+      (table[name] ??= {})[policy] =
+        `${seconds.toFixed(0)} s${failures ? `, ${failures.toFixed(0)} failed` : ''}`;
     }
   console.table(table);
 }

@@ -9,7 +9,10 @@ const SHAPES = {
   'sizes and memory': { memory: 6e9, task: (r) => ({ size: r.noise(1) }) },
   'a label each, and edges': {
     memory: 6e9,
-    task: (r, index) => ({ labels: { command: `c${index}` }, after: index < 20_000 ? [] : [`${r.below(index)}`] }),
+    task: (r, index) => ({
+      labels: { command: `c${index}` },
+      after: index < 20_000 ? [] : [`${r.below(index)}`],
+    }),
   },
 };
 
@@ -41,7 +44,10 @@ async function measure({ memory, task }, clock) {
   await dispatcher.forecast();
   const forecastMs = cpuMs() - played;
   await forerun.close();
-  return { 'ms a start': ((cpuMs() - forecastMs - began) / starts).toFixed(2), 'ms a forecast': forecastMs.toFixed(0) };
+  return {
+    'ms a start': ((cpuMs() - forecastMs - began) / starts).toFixed(2),
+    'ms a forecast': forecastMs.toFixed(0),
+  };
 }
 
 export async function compare(only) {

@@ -44,10 +44,14 @@ const rule = (longestFirst) => (hosts, all) => {
     waiting
       .filter((task) => task.after.every((id) => done.has(id)))
       .flatMap((task) => {
-        const host = hosts.toSorted((a, b) => a.pace - b.pace).find((host) => {
-          const there = [...running.values()].filter((run) => run.host === host);
-          return there.length < host.slots && sum(there.map((run) => run.peak)) + peaks[task.job] <= host.memory;
-        });
+        const host = hosts
+          .toSorted((a, b) => a.pace - b.pace)
+          .find((host) => {
+            const there = [...running.values()].filter((run) => run.host === host);
+            return (
+              there.length < host.slots && sum(there.map((run) => run.peak)) + peaks[task.job] <= host.memory
+            );
+          });
         if (!host) return [];
         running.set(task.id, { host, peak: peaks[task.job] });
         waiting.splice(waiting.indexOf(task), 1);
@@ -60,7 +64,9 @@ async function play({ hosts, launch }, tasks, policy, clock) {
   const [began, running, forecasts] = [clock.seconds, [], []];
   let [left, kills] = [tasks.length, 0];
   const paceOf = (run) => {
-    const others = sum(running.filter((other) => other !== run && other.host === run.host).map((other) => other.task.disk));
+    const others = sum(
+      running.filter((other) => other !== run && other.host === run.host).map((other) => other.task.disk),
+    );
     return run.host.pace * (1 + run.task.disk * others);
   };
   while (left > 0) {
@@ -68,7 +74,14 @@ async function play({ hosts, launch }, tasks, policy, clock) {
       const [task, host] = [tasks.find((each) => each.id === id), hosts.find((each) => each.id === name)];
       const room = host.memory - sum(running.filter((run) => run.host === host).map((run) => run.peak));
       const [dies, peak] = [task.peak > room, Math.min(task.peak, room)];
-      running.push({ task, host, dies, peak, from: clock.seconds + launch, left: task.work / (dies ? 2 : 1) });
+      running.push({
+        task,
+        host,
+        dies,
+        peak,
+        from: clock.seconds + launch,
+        left: task.work / (dies ? 2 : 1),
+      });
     }
     if (policy.forecast && left <= tasks.length * (0.9 - 0.2 * forecasts.length))
       forecasts.push({ at: clock.seconds, forecast: await policy.forecast() });
@@ -107,7 +120,8 @@ export async function compare(seed, count = 20) {
         for (const { id, job, size, after } of tasks) dispatcher.add({ id, job, size, after });
         const ours = await play(world, tasks, dispatcher, clock);
         const [inOrder, longest] = [rule(false)(world.hosts, tasks), rule(true)(world.hosts, tasks)];
-        const ratio = async (policy) => ours.seconds / (await play(world, tasks, policy, { seconds: 0 })).seconds;
+        const ratio = async (policy) =>
+          ours.seconds / (await play(world, tasks, policy, { seconds: 0 })).seconds;
         plays.push({ ...ours, inOrder: await ratio(inOrder), longest: await ratio(longest) });
         // Lets the store catch up, as it would before a later batch.
         await new Promise((resolve) => setTimeout(resolve, 100));

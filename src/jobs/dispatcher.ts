@@ -21,7 +21,7 @@ import {
 } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
 import { checkOptions } from '../core/options.js';
-import { checkConditions, type Conditions } from '../core/run.js';
+import { checkConditions, type Conditions, type Tuple } from '../core/run.js';
 import { fields, optional } from '../core/shapes.js';
 import type { Prediction } from '../model/prediction.js';
 import { newId } from '../store/ids.js';
@@ -60,6 +60,8 @@ export interface TaskProgress {
 
 /** `done` waits for the store only when it is this many runs behind. */
 const MOST_UNSTORED = 2000;
+/** Runs that end within this time of each other are only stored, and the job's shared history learns them later. */
+const LEARNING_PAUSE_MS = 200;
 const JOBS_READ_AT_ONCE = 16;
 const RECALLED_RUNS = 150;
 const checkProgress = fields<TaskProgress>({
@@ -78,6 +80,7 @@ export class Dispatcher {
   readonly #unread: [DispatchTask, Kind][] = [];
   readonly #inTurn = pLimit(1);
   #unstored = 0;
+  #learntAt = -Infinity;
 
   /** @internal */
   constructor(launcher: Launcher, options: DispatcherOptions) {
@@ -132,7 +135,7 @@ export class Dispatcher {
       reading,
       ['probe', 'signals'],
     );
-    host.reading = { ...checkConditions({ probe, signals }), time: this.#launcher.now() };
+    host.report(checkConditions({ probe, signals }), this.#launcher.now());
   }
 
   /**
@@ -164,12 +167,7 @@ export class Dispatcher {
     const run = this.#run(id);
     checkOptions('done', result, [...RUN_FIELDS, 'outcome', 'seconds', 'usage']);
     const { tuple, retried } = this.#policy.done(run, result, this.#launcher.now());
-    const { job } = run.task;
-    const started = { job, id: newId(), time: run.time, predicted: run.prediction?.toJSON() };
-    const storing = this.#launcher
-      .finish({ format: 'forerun-ticket', version: 1, ...tuple, ...started }, tuple)
-      .catch((error: unknown) => this.#launcher.notices.warn(error, `a run of ${job} was not stored`))
-      .finally(() => this.#unstored--);
+    const storing = this.#store(run, tuple).finally(() => this.#unstored--);
     if (++this.#unstored > MOST_UNSTORED) await storing;
     return { retried };
   }
@@ -185,6 +183,17 @@ export class Dispatcher {
   /** Where and when each task is expected to run, the first first. A job with no history is guessed. It starts nothing. */
   plan(): Promise<PlannedTask[]> {
     return this.#whenRead((now) => this.#rehearse(now)?.plan() ?? []);
+  }
+
+  async #store({ task: { job }, time, prediction }: Run, tuple: Tuple): Promise<void> {
+    const run = { ...tuple, id: newId(), time, outcome: tuple.outcome!, predicted: prediction?.toJSON() };
+    const isBusy = performance.now() - this.#learntAt < LEARNING_PAUSE_MS;
+    if (!isBusy) this.#learntAt = performance.now();
+    await (
+      isBusy
+        ? this.#launcher.store(job, run)
+        : this.#launcher.finish({ format: 'forerun-ticket', version: 1, job, ...run }, run)
+    ).catch((error: unknown) => this.#launcher.notices.warn(error, `a run of ${job} was not stored`));
   }
 
   #rehearse(now: number): Rehearsal | undefined {

@@ -9,6 +9,16 @@ import type { DispatchHost } from './task.js';
 const SAMPLED_HOSTS = 24;
 const FAVOURITE_HOSTS = 8;
 
+interface Summary {
+  /** Those that have slots. */
+  hosts: Host[];
+  slots: number;
+  mostMemory: number;
+  /** These two are of the hosts whose memory is limited, and 0 if there are none. */
+  largestLimit: number;
+  memoryPerSlot: number;
+}
+
 /** The hosts that tasks can be sent to. */
 export class Fleet {
   readonly speeds = new HostSpeeds();
@@ -19,10 +29,9 @@ export class Fleet {
   readonly #draining = new Map<string, Host>();
   readonly #favourites = new RecentMap<string, RecentMap<Host, true>>(1000);
   readonly #random = new Random(1);
-  #summary?: { hosts: Host[]; slots: number; mostMemory: number; memoryPerSlot: number };
+  #summary?: Summary;
 
-  /** `memoryPerSlot` is of the hosts whose memory is limited, and 0 if there are none. */
-  get summary(): { hosts: Host[]; slots: number; mostMemory: number; memoryPerSlot: number } {
+  get summary(): Summary {
     if (this.#summary) return this.#summary;
     const hosts = [...this.byId.values()].filter(({ slots }) => slots > 0);
     const limited = hosts.filter(({ memory }) => memory < Infinity);
@@ -33,6 +42,7 @@ export class Fleet {
       slots: total(hosts, 'slots'),
       // A host with no slots is paused, and its tasks can wait for it.
       mostMemory: [...this.byId.values()].reduce((most, host) => Math.max(most, host.memory), 0) || Infinity,
+      largestLimit: limited.reduce((most, host) => Math.max(most, host.memory), 0),
       memoryPerSlot: total(limited, 'memory') / (total(limited, 'slots') || 1),
     });
   }

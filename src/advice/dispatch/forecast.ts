@@ -55,6 +55,9 @@ export class Rehearsal {
         task.estimate = task.kind.estimates.estimate({ size: task.given.size }, now);
     this.isInformed =
       tasks.length === 0 || needs.knowsAnyTime || tasks.some((task) => task.estimate.prediction);
+    // A job that has yet to finish once takes at least as long as its runs have taken so far.
+    const elapsed = new Map<string, number>();
+    for (const { task, time } of runs.values()) if (!elapsed.has(task.job)) elapsed.set(task.job, now - time);
     this.#times = tasks.map((task) => {
       const { prediction } = task.estimate;
       if (!jobs.has(task.job)) {
@@ -62,10 +65,15 @@ export class Rehearsal {
         jobs.set(task.job, this.#jobs.push({ name: task.job, shared, onHost: [], crowded: [] }) - 1);
       }
       const run = runs.get(task.id);
-      const time = (run && restOf(run, now)) ?? {
-        seconds: Math.max(needs.secondsOf(task), run ? (now - run.time) / 1000 : 0),
-        deviation: prediction ? deviationOf(prediction) : UNKNOWN_DEVIATION,
-      };
+      const guess = needs.secondsOf(task) + ((run ? 1 : E('EL', 2)) * (elapsed.get(task.job) ?? 0)) / 1000;
+      const time =
+        (run && restOf(run, now)) ??
+        (prediction
+          ? { seconds: prediction.mean, deviation: deviationOf(prediction) }
+          : {
+              seconds: guess * Math.exp((E('UM', 1) * UNKNOWN_DEVIATION ** 2) / 2),
+              deviation: UNKNOWN_DEVIATION,
+            });
       this.#mix[task.job] = (this.#mix[task.job] ?? 0) + time.seconds;
       return { ...time, job: jobs.get(task.job)!, isRunning: run !== undefined };
     });
@@ -81,7 +89,7 @@ export class Rehearsal {
     const hosts = (this.#hosts = [...all].sort((one, other) => paces.get(one)! - paces.get(other)!));
     const places = new Map(hosts.map((host, index) => [host, index]));
     const most = fleet.summary.hosts.reduce((largest, { memory }) => Math.max(largest, memory), 0);
-    const wants = tasks.map((task) => runs.get(task.id) ?? needs.requestOf(task));
+    const wants = tasks.map((task) => runs.get(task.id) ?? needs.requestOf(task, true));
     const waiting = tasks.filter(({ state }) => state !== 'running').sort(byUrgency);
     this.#simulator = new Simulator(
       {

@@ -1,5 +1,5 @@
 import { RecentMap } from '../../core/recent-map.js';
-import type { Conditions } from '../../core/run.js';
+import { type Conditions, PROBE_KINDS } from '../../core/run.js';
 import type { Prediction } from '../../model/prediction.js';
 import type { DispatchHost, Task } from './task.js';
 
@@ -20,8 +20,6 @@ export interface Run extends Need, Pick<Conditions, 'probe' | 'signals'> {
   seconds: number;
   /** When the caller last expected it to end. */
   endsAt?: number;
-  /** It is one of the first of its kind, whose needs are not known. */
-  isTrial: boolean;
   /** For how long its slot stood empty, though it was ready. */
   lagSeconds: number;
   /** The runs of each job that were on the host at its start. */
@@ -43,6 +41,7 @@ const [MOST_EVIDENCE_EACH, ENOUGH_EVIDENCE] = [2, 5.5];
 const [FIRST_DELAY_SECONDS, LONGEST_DELAY_SECONDS] = [20, 320];
 const MOST_TROUBLES = 100;
 const FRESH_READING_MS = 300_000;
+const [SMOOTHING, PROBE_NOISE] = [0.8, 0.4];
 /** Helper threads take a program a little over its cores, and a little too much work only slows a host. */
 const CORE_SLACK = 1.15;
 
@@ -67,6 +66,16 @@ export class Host implements Need {
 
   resize({ slots, memory = Infinity, cores = Infinity }: DispatchHost): void {
     [this.slots, this.memory, this.cores] = [slots, memory, CORE_SLACK * cores];
+  }
+
+  /** A reading that is within noise of the last is averaged with it, and one that is far from it replaces it. */
+  report({ probe, signals }: Pick<Conditions, 'probe' | 'signals'>, time: number): void {
+    const last = this.readingAt(time)?.probe;
+    for (const kind of probe && probe.method === last?.method ? PROBE_KINDS : []) {
+      const change = Math.log(probe![kind]! / last?.[kind]!);
+      if (change) probe![kind]! *= Math.exp(-SMOOTHING * change * Math.exp(-((change / PROBE_NOISE) ** 2)));
+    }
+    this.reading = { probe, signals, time };
   }
 
   readingAt(time: number): Host['reading'] {
@@ -136,5 +145,6 @@ export class Host implements Need {
 /** A quick guess at what is left of a run. The longer one has been overdue, the longer it tends to go on. */
 export function secondsLeft({ time, seconds, endsAt }: Run, now: number): number {
   const left = ((endsAt ?? time + 1000 * seconds) - now) / 1000;
+  if (endsAt !== undefined && left > 0) return left;
   return Math.max(left, 0.15 * ((now - time) / 1000) - 0.5 * Math.min(0, left));
 }

@@ -17,7 +17,8 @@ export class Needs {
   readonly #fleet: Fleet;
   /** The first runs of all jobs, as if they were one job's. */
   readonly #trials = new JobEstimates();
-  #meanSeconds?: number;
+  /** The recent mean over the tasks whose time is known. */
+  #logSeconds?: number;
   #longestSeconds = 0;
 
   constructor(fleet: Fleet) {
@@ -25,7 +26,7 @@ export class Needs {
   }
 
   get knowsAnyTime(): boolean {
-    return this.#meanSeconds !== undefined;
+    return this.#logSeconds !== undefined;
   }
 
   /** Brings a task's estimate up to date. */
@@ -35,7 +36,7 @@ export class Needs {
     [task.estimate, task.version] = [estimates.estimate(task.given, now), estimates.version];
     const mean = task.estimate.prediction?.mean;
     if (mean === undefined) return;
-    this.#meanSeconds = mean + 0.98 * ((this.#meanSeconds ?? mean) - mean);
+    this.#logSeconds = 0.02 * Math.log(mean) + 0.98 * (this.#logSeconds ?? Math.log(mean));
     this.#longestSeconds = Math.max(mean, 0.999 * this.#longestSeconds);
   }
 
@@ -51,17 +52,21 @@ export class Needs {
   }
 
   secondsOf({ estimate }: Task): number {
-    return estimate.prediction?.mean ?? this.#meanSeconds ?? UNKNOWN_SECONDS;
+    return estimate.prediction?.mean ?? Math.exp(this.#logSeconds ?? Math.log(UNKNOWN_SECONDS));
   }
 
-  requestOf(task: Task): Request {
+  /** `later` asks what it will be given once its job's first run has ended. */
+  requestOf(task: Task, later = false): Request {
     const { estimate, raisedMemory } = task;
-    const { mostMemory } = this.#fleet.summary;
+    const { mostMemory, memoryPerSlot } = this.#fleet.summary;
     const known = task.given.memory ?? estimate.memory;
     return {
       task,
       seconds: this.secondsOf(task),
-      memory: Math.min(Math.max(known ?? this.#guessMemory(task), raisedMemory), mostMemory),
+      memory: Math.min(
+        Math.max(known ?? (later ? memoryPerSlot : this.#guessMemory(task)), raisedMemory),
+        mostMemory,
+      ),
       hostMemory: Math.min(Math.max(known ?? 0, raisedMemory), mostMemory),
       cores: task.given.cores ?? estimate.cores ?? 1,
     };
@@ -89,11 +94,11 @@ export class Needs {
   }
 
   #guessMemory(task: Task): number {
-    const { hosts, mostMemory, memoryPerSlot } = this.#fleet.summary;
+    const { largestLimit, memoryPerSlot } = this.#fleet.summary;
     if (!this.isTrial(task)) return memoryPerSlot;
     const { peakMemory } = task.kind.trial;
     if (peakMemory > 0) return Math.max(2 * peakMemory, memoryPerSlot / 2);
     if (this.#trials.successes >= ENOUGH_TRIALS) return E('TM', 1) * this.#trials.estimate({}, 0).memory!;
-    return TRIAL_SHARE * (mostMemory < Infinity ? mostMemory : memoryPerSlot * hosts[0]!.slots);
+    return TRIAL_SHARE * largestLimit;
   }
 }

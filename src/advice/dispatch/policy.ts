@@ -28,8 +28,11 @@ export interface PolicySettings {
 
 /** A round ends when so many tasks have chosen to wait for a better host. */
 const MOST_PASSED = 32;
-/** While the first run of a kind reports its memory, the number of its kind that may run doubles this often. */
-const TRIAL_DOUBLING_MS = 1000;
+/**
+ * The longer a job's first run goes on, the more of its tasks may join it: twice as many each second if its memory is
+ * reported, and otherwise one more each time that its minutes double.
+ */
+const [WATCHED_TRIAL_SECONDS, BLIND_TRIAL_SECONDS] = [1, Number(process.env.BT ?? 60)];
 const MOST_BESIDE = 16;
 
 /** Says what to start where, and learns from how it went. It does no I/O, and is told the time. */
@@ -41,6 +44,7 @@ export class Policy {
   /** The mean time for which a task holds its slot beyond its own run. */
   launchSeconds = 0;
   readonly #settings: PolicySettings;
+  readonly #trials = new Set<Run>();
   #ended = 0;
   #fault?: ForerunError;
 
@@ -64,6 +68,7 @@ export class Policy {
   next(now: number): Run[] {
     this.queue.settle(now);
     this.#throwFault();
+    for (const run of this.#trials) this.#widenTrial(run, now);
     const placement = new Placement(this.fleet, now, this.queue.ready.size);
     const started: Run[] = [];
     let passed = 0;
@@ -82,6 +87,7 @@ export class Policy {
         request = this.needs.requestOf(task);
       }
       if (this.#isTooLarge(task)) return 'taken';
+      if (this.#fault && started.length === 0) return 'stop';
       const host = placement.choose(request);
       if (host === 'no-room') return host;
       if (host === 'wait') return (passed++, 'passed');
@@ -98,13 +104,10 @@ export class Policy {
     if (secondsLeft !== undefined) run.endsAt = now + 1000 * secondsLeft;
     if (!memory) return;
     run.host.setAside(run, Math.max(run.memory, memory));
-    const { kind } = run.task;
-    const doublings = Math.floor((now - run.time) / TRIAL_DOUBLING_MS);
-    if (!run.isTrial || doublings < 1) return;
-    kind.trial.peakMemory = Math.max(kind.trial.peakMemory, memory);
-    kind.trial.allowed = Math.max(kind.trial.allowed, Math.min(2 ** doublings, this.fleet.summary.slots));
+    if (!this.#trials.has(run) || now - run.time < 1000 * WATCHED_TRIAL_SECONDS) return;
+    const { trial } = run.task.kind;
+    trial.peakMemory = Math.max(trial.peakMemory, memory);
     run.host.setAside(run, Math.max(memory, this.needs.requestOf(run.task).memory));
-    this.queue.release(kind, kind.trial.allowed - kind.trial.running);
   }
 
   /** Learns a run that has ended, and gives it as it should be stored. */
@@ -122,11 +125,13 @@ export class Policy {
     this.fleet.speeds.learn(job, tuple);
     kind.estimates.learn(tuple, this.#slowdownOf(job, tuple));
     this.queue.noteRun(kind);
-    if (run.isTrial) {
+    if (this.#trials.delete(run)) {
+      // A job whose every task fails must not stay at one at a time.
       kind.trial.running--;
+      kind.trial.allowed++;
       this.needs.noteTrial(tuple);
     }
-    this.queue.release(kind, succeeded(tuple) || tuple.usage?.peakMemory ? Infinity : 1);
+    this.queue.release(kind, succeeded(tuple) ? Infinity : kind.trial.allowed - kind.trial.running);
 
     if (succeeded(tuple)) {
       host.noteSuccess(job);
@@ -159,19 +164,31 @@ export class Policy {
       signals,
       cores,
       memory: Math.min(memory, host.memory),
-      prediction: prediction && shifted(prediction, log, Math.sqrt(variance)),
+      prediction: prediction && shifted(prediction, log, Math.sqrt(variance / 2)),
       seconds: seconds * Math.exp(log),
-      isTrial: this.needs.isTrial(task),
       lagSeconds: task.readyAt <= freedAt ? Math.min((now - freedAt) / 1000, seconds) : 0,
       beside: { ...host.jobs },
     };
     task.state = 'running';
-    task.kind.trial.running += Number(run.isTrial);
+    if (this.needs.isTrial(task)) {
+      this.#trials.add(run);
+      task.kind.trial.running++;
+    }
     this.runs.set(task.id, run);
     placement.take(host, request);
     host.enter(run);
     this.fleet.noteChange(host);
     return run;
+  }
+
+  #widenTrial({ task: { kind }, time }: Run, now: number): void {
+    const [{ trial }, seconds] = [kind, (now - time) / 1000];
+    const allowed =
+      trial.peakMemory > 0
+        ? 2 ** Math.floor(seconds / WATCHED_TRIAL_SECONDS)
+        : 1 + Math.floor(Math.log2(1 + seconds / BLIND_TRIAL_SECONDS));
+    trial.allowed = Math.max(trial.allowed, Math.min(allowed, this.fleet.summary.slots));
+    this.queue.release(kind, trial.allowed - trial.running);
   }
 
   #slowdownOf(job: string, { host = '', time = 0, seconds, probe, beside }: Tuple): number {
@@ -200,15 +217,9 @@ export class Policy {
 
 function tupleOf({ task, host, time, probe, signals, beside }: Run, ending: Ending, now: number): Tuple {
   // Its neighbours are taken to be halfway between those at its start and those at its end.
-  const counts = new Map(
-    Object.entries(beside).map(([job, count]) => [job, count * Number(process.env.BS ?? 0.5)]),
-  );
-  for (const job in host.jobs)
-    counts.set(
-      job,
-      (counts.get(job) ?? 0) +
-        (host.jobs[job]! - Number(job === task.job)) * (1 - Number(process.env.BS ?? 0.5)),
-    );
+  const counts = new Map(Object.entries(beside).map(([job, count]) => [job, count / 2]));
+  for (const [job, count] of Object.entries(host.jobs))
+    counts.set(job, (counts.get(job) ?? 0) + (count - Number(job === task.job)) / 2);
   const most = [...counts].filter(([, count]) => count > 0).sort((one, other) => other[1] - one[1]);
   const { outcome = 'ok', seconds = Math.max((now - time) / 1000, 1e-6), usage } = ending;
   return checkTuple({

@@ -45,7 +45,7 @@ interface Job {
 
 /** A host's speed swings with bursts of its neighbours, with their jobs, and with its hardware. */
 const SWING_SECONDS = [60, 900, 10 * 86_400];
-const SWING_DEVIATIONS = [0.1, 0.3, 0.4];
+const SWING_DEVIATIONS = [0.1, 0.25, 0.6];
 const LASTING = 2;
 /** Until its runs tell otherwise, a job's time is in proportion to its size and to the probes, mostly the CPU's. */
 const PRIOR_COEFFICIENTS = [0, 1, 0.7, 0.1, 0.2, 0.1];
