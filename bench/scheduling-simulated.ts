@@ -2,7 +2,7 @@
 //   npm run bench -- scheduling-simulated --data DIR [--journal FILE [--minutes N]] [--tune]
 import { parseArgs } from 'node:util';
 import { oraclePolicy } from '../src/evaluate/simulation/oracle.js';
-import { schedulerPolicy } from '../src/evaluate/simulation/scheduler-policy.js';
+import { schedulerPolicy } from '../src/evaluate/simulation/simulate-cluster.js';
 import { play, type Policy } from '../src/evaluate/simulation/world.js';
 import { HorizonClassifier, Monitor, type SimulationResult, VoteAnalyzer } from '../src/index.js';
 import { mean } from '../src/core/statistics.js';

@@ -1,10 +1,69 @@
 import { execFile } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { promisify } from 'node:util';
-import { checkInteger, checkList, invalid } from '../core/checks.js';
+import { checkInteger, checkList, checkName, checkObject, invalid } from '../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../core/errors.js';
-import { listProcesses, treeOf } from '../system/process-tree.js';
+import { checkOptions, signalOf } from '../core/options.js';
+import { type Move, moveRefusal } from '../schedule/decision.js';
+import type { HostSpec } from '../schedule/specs.js';
+import { listProcesses, readProcessStat, treeOf } from '../system/process-tree.js';
 import { cpusAt } from '../usage/cpus.js';
+import type { Mover } from './mover.js';
+
+/** Settings of a {@link CpuSetMover}. */
+export interface CpuSetMoverOptions {
+  /** The CPU numbers of each host. Default: `cpu0`, `cpu1` and so on, for each CPU that this process may use. */
+  hosts?: Record<string, readonly number[]>;
+}
+
+/**
+ * Treats sets of this machine's CPUs as hosts, and moves process trees between them. Such a move changes only
+ * who competes for a CPU: disks and memory stay shared. Needs Linux and `taskset`.
+ */
+export class CpuSetMover implements Mover {
+  readonly #sets: CpuSets;
+  readonly #roots = new Map<string, { pid: number; startTicks: number }>();
+
+  constructor(options: CpuSetMoverOptions = {}) {
+    const { hosts } = checkOptions('CpuSetMover', options, ['hosts']);
+    this.#sets = new CpuSets(
+      'hosts',
+      hosts ?? Object.fromEntries(allowedCpus().map((cpu) => [`cpu${cpu}`, [cpu]])),
+    );
+  }
+
+  /** The sets, for `Scheduler.setHost`. */
+  hosts(): HostSpec[] {
+    return this.#sets.hosts();
+  }
+
+  /** Takes charge of a process and its descendants under the name `workload`, and pins them to `host`. */
+  async attach(
+    workload: string,
+    pid: number,
+    host: string,
+    options: { signal?: AbortSignal } = {},
+  ): Promise<void> {
+    checkName('workload', workload);
+    const stat = readProcessStat(checkInteger('pid', pid, 1));
+    await pinTree([pid], this.#sets.cpusOf(host), signalOf('attach', options));
+    if (stat) this.#roots.set(workload, { pid, startTicks: stat.startTicks });
+  }
+
+  /** Forgets a workload. Its processes stay pinned where they are. */
+  detach(workload: string): void {
+    this.#roots.delete(workload);
+  }
+
+  /** A workload that has ended, or is not attached, is refused. A PID that was reused is never touched. */
+  async move(move: Move, options: { signal?: AbortSignal } = {}): Promise<void> {
+    const cpus = this.#sets.cpusOf(move.to);
+    const root = this.#roots.get(move.workload);
+    if (!root) throw moveRefusal(move, 'it is not attached to a process');
+    const isSame = readProcessStat(root.pid)?.startTicks === root.startTicks;
+    await pinWorkload(move, cpus, isSame ? [root.pid] : [], signalOf('move', options));
+  }
+}
 
 /** A child born during a round may have inherited the old set, so rounds repeat until one finds nothing to do. */
 const MOST_ROUNDS = 10;
@@ -18,12 +77,51 @@ export function allowedCpus(): number[] {
   throw new ForerunError('UNSUPPORTED', "CPU sets need Linux's procfs");
 }
 
-/** A checked copy, in rising order. */
-export function checkCpus(name: string, cpus: readonly number[]): number[] {
-  if (checkList(name, cpus).length === 0) throw invalid(name, 'at least one CPU number', cpus);
-  return [...new Set(cpus.map((cpu) => checkInteger(name, cpu, 0, LAST_CPU)))].sort(
-    (one, other) => one - other,
-  );
+/** Sets of one machine's CPUs that stand for hosts. */
+export class CpuSets {
+  /** Each set's CPU numbers, in rising order. */
+  readonly byHost = new Map<string, number[]>();
+
+  /** `name` is that of the option which gave them. */
+  constructor(name: string, given: Record<string, readonly number[]>) {
+    for (const [id, cpus] of Object.entries(checkObject(name, given))) {
+      const numbers = checkList(`${name}.${id}`, cpus).map((cpu) =>
+        checkInteger(`${name}.${id}`, cpu, 0, LAST_CPU),
+      );
+      if (numbers.length === 0) throw invalid(`${name}.${id}`, 'at least one CPU number', cpus);
+      this.byHost.set(
+        checkName("a CPU set's name", id),
+        [...new Set(numbers)].sort((one, other) => one - other),
+      );
+    }
+  }
+
+  hosts(): HostSpec[] {
+    return [...this.byHost].map(([id, cpus]) => ({ id, capacity: { cpu: cpus.length } }));
+  }
+
+  cpusOf(host: string): number[] {
+    const cpus = this.byHost.get(host);
+    if (cpus) return cpus;
+    throw new ForerunError('NOT_FOUND', `No CPU set is named ${JSON.stringify(host)}`);
+  }
+
+  /** The set that has all of these CPUs, if there are any. */
+  holding(cpus: readonly number[] = []): string | undefined {
+    return [...this.byHost].find(([, set]) => cpus.length > 0 && cpus.every((cpu) => set.includes(cpu)))?.[0];
+  }
+}
+
+/** Moves a workload by pinning the process trees with these roots. */
+export async function pinWorkload(
+  move: Move,
+  cpus: readonly number[],
+  pids: readonly number[],
+  signal?: AbortSignal,
+): Promise<void> {
+  await pinTree(pids, cpus, signal).catch((error: unknown) => {
+    throw codeOf(error) === 'NOT_FOUND' ? moveRefusal(move, 'its processes have ended') : error;
+  });
 }
 
 function threadsOf(pid: number): string[] {
@@ -35,11 +133,11 @@ function threadsOf(pid: number): string[] {
 }
 
 /**
- * Pins every thread of a process, or several, and their descendants to `cpus`, which must be in rising order. If that fails
+ * Pins every thread of some processes and their descendants to `cpus`, which must be in rising order. If that fails
  * halfway, the processes that were pinned get their earlier sets back.
  */
 export async function pinTree(
-  pid: number | readonly number[],
+  pids: readonly number[],
   cpus: readonly number[],
   signal?: AbortSignal,
 ): Promise<void> {
@@ -50,8 +148,8 @@ export async function pinTree(
     for (let round = 0; round < MOST_ROUNDS; round++) {
       const processes = listProcesses();
       if (!processes) throw new ForerunError('UNSUPPORTED', "CPU sets need Linux's procfs");
-      const tree = treeOf(processes, [pid].flat()).filter(({ state }) => state !== 'Z');
-      if (tree.length === 0) throw new ForerunError('NOT_FOUND', `No running process has PID ${String(pid)}`);
+      const tree = treeOf(processes, [...pids]).filter(({ state }) => state !== 'Z');
+      if (tree.length === 0) throw new ForerunError('NOT_FOUND', `No running process has PID ${pids.join()}`);
       const astray = tree.filter((member) =>
         threadsOf(member.pid).some((thread) => (cpusAt(thread)?.join() ?? wanted) !== wanted),
       );
@@ -67,13 +165,8 @@ export async function pinTree(
     const why = failure
       ? messageOf(failure).trim()
       : 'its cpuset lacks some of them, or it sets its own affinity';
-    throw new ForerunError(
-      'MOVE_FAILED',
-      `Process ${String(pid)} could not be pinned to CPUs ${wanted}: ${why}`,
-      {
-        cause: failure,
-      },
-    );
+    const message = `Process ${pids.join()} could not be pinned to CPUs ${wanted}: ${why}`;
+    throw new ForerunError('MOVE_FAILED', message, { cause: failure });
   } catch (error) {
     for (const [member, before] of earlier) await taskset(member, before);
     throw error;

@@ -1,7 +1,8 @@
 export { Agent } from './agent/agent.js';
-export type { AgentOptions, FoundHost, HostSource } from './agent/options.js';
+export type { FoundHost, HostSource } from './agent/machine.js';
+export type { AgentOptions } from './agent/options.js';
 export type { AgentStep, MoveNotice, WatchedHost, WatchedWorkload } from './agent/step.js';
-export { CpuSetMover, type CpuSetMoverOptions } from './cpu-set-mover.js';
+export { CpuSetMover, type CpuSetMoverOptions } from './cpu-sets.js';
 export { measurePairs, type MeasurePairsOptions, type PairJob } from './measure-pairs.js';
-export type { Mover } from './mover.js';
-export { type MoveOutcome, Rebalancer, type RebalancerOptions } from './rebalancer.js';
+export type { MoveOutcome, Mover } from './mover.js';
+export { Rebalancer, type RebalancerOptions } from './rebalancer.js';

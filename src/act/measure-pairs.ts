@@ -1,7 +1,8 @@
 import { checkFunction, checkInteger, checkName, checkObject, invalid } from '../core/checks.js';
-import type { AffinityTable } from '../schedule/affinity.js';
+import { checkOptions } from '../core/options.js';
 import { median } from '../core/statistics.js';
 import { sleep, untilAborted } from '../core/time.js';
+import type { AffinityTable } from '../schedule/affinity.js';
 
 /** Does a fixed amount of work where the pairs are to be measured. It should stop early when `signal` aborts. */
 export type PairJob = (options: { signal: AbortSignal }) => Promise<unknown>;
@@ -22,7 +23,7 @@ export async function measurePairs(
   jobs: Record<string, PairJob>,
   options: MeasurePairsOptions = {},
 ): Promise<AffinityTable> {
-  const { signal, repeats = 3 } = checkObject('options', options);
+  const { signal, repeats = 3 } = checkOptions('measurePairs', options, ['repeats', 'signal']);
   checkInteger('repeats', repeats, 1);
   const entries = Object.entries(checkObject('jobs', jobs));
   if (entries.length === 0) throw invalid('jobs', 'at least one job', jobs);

@@ -1,6 +1,6 @@
 // What the movers that live-migrate virtual machines have in common.
-import { ForerunError } from '../core/errors.js';
-import type { Move } from '../schedule/decision.js';
+import pLimit, { type LimitFunction } from 'p-limit';
+import { untilAborted } from '../core/time.js';
 
 /** The defaults by which OpenStack Nova gives up on a migration. */
 const ALLOWANCE = { secondsPerGibibyte: 800, leastGibibytes: 2 };
@@ -10,10 +10,17 @@ export function migrationSecondsFor(gibibytes: number): number {
   return Math.ceil(ALLOWANCE.secondsPerGibibyte * Math.max(ALLOWANCE.leastGibibytes, gibibytes));
 }
 
-export function migrationRefusal({ workload, to }: Move, why: string): ForerunError {
-  return new ForerunError('MOVE_REFUSED', `${workload} cannot migrate to ${to}: ${why}`);
-}
+/** Lets only so many moves leave each host at once. The others wait, first come, first served. */
+export class HostTurns {
+  readonly #limits = new Map<string, LimitFunction>();
 
-export function migrationFailure({ workload, to }: Move, why: string): ForerunError {
-  return new ForerunError('MOVE_FAILED', `${workload} did not migrate to ${to}: ${why}`);
+  constructor(private readonly most: number) {}
+
+  /** `signal` ends the wait. Once `move` has started, the turn is kept until it settles. */
+  async take<T>(host: string, signal: AbortSignal | undefined, move: () => Promise<T>): Promise<T> {
+    const limit = this.#limits.get(host) ?? this.#limits.set(host, pLimit(this.most)).get(host)!;
+    let moving: Promise<T> | undefined;
+    const turn = limit(() => (signal?.throwIfAborted(), (moving = move())));
+    return untilAborted(turn, signal).catch((error: Error) => moving ?? Promise.reject(error));
+  }
 }

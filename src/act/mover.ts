@@ -1,7 +1,10 @@
-import { checkPositive } from '../core/checks.js';
-import { ForerunError } from '../core/errors.js';
+// The one path of a move: a scheduler reserves it, `makeMove` has a mover make it, and `settleMove` tells the scheduler.
+import { checkName, checkPositive } from '../core/checks.js';
+import { codeOf, ForerunError } from '../core/errors.js';
+import { fields, optional } from '../core/shapes.js';
 import { withTimeout } from '../core/time.js';
 import type { Move, MoveResult } from '../schedule/decision.js';
+import type { Scheduler } from '../schedule/scheduler.js';
 
 /** Carries out moves on a real system. */
 export interface Mover {
@@ -18,7 +21,21 @@ export interface Mover {
   move(move: Move, options: { signal: AbortSignal }): Promise<MoveResult | void>;
 }
 
+/** How one move ended. One that lands on the host that it left has failed. */
+export type MoveOutcome =
+  | { status: 'dry-run'; move: Move }
+  | { status: 'moved'; move: Move; host: string; workload: string }
+  | { status: 'refused' | 'failed'; move: Move; error: unknown };
+
+/** What is known of a move once its mover is done with it. `unknown` means that it may or may not have happened. */
+export interface Ending extends MoveResult {
+  status: 'moved' | 'refused' | 'failed' | 'unknown';
+  error?: unknown;
+}
+
 export const MOVE_TIMEOUT_SECONDS = 900;
+
+const checkResult = fields<MoveResult>({ host: optional(checkName), workload: optional(checkName) });
 
 /** The limit on a move: the one given, else the mover's own, else the usual one. */
 export function moveTimeout(mover: Mover | undefined, given?: number): number {
@@ -26,21 +43,42 @@ export function moveTimeout(mover: Mover | undefined, given?: number): number {
   return seconds === Infinity ? seconds : checkPositive('timeoutSeconds', seconds);
 }
 
-/** Has the mover make a move, and aborts it after `seconds`. */
-export async function attemptMove(
+/** Has the mover make a move, and aborts it after `seconds`. It never rejects. */
+export async function makeMove(
   mover: Mover,
   move: Move,
   seconds: number,
   outer?: AbortSignal,
-): Promise<MoveResult> {
+): Promise<Ending> {
   const late = (): Error => new ForerunError('TIMEOUT', `Moving ${move.workload} took over ${seconds} s`);
+  const isAwaited = mover.timeoutSeconds !== undefined;
   let moving: ReturnType<Mover['move']> | undefined;
   try {
-    return (
-      (await withTimeout(seconds, late, (signal) => (moving = mover.move(move, { signal })), outer)) ?? {}
-    );
+    const limited = withTimeout(seconds, late, (signal) => (moving = mover.move(move, { signal })), outer);
+    const result = await limited.catch((error: Error) => (isAwaited && moving) || Promise.reject(error));
+    return { status: 'moved', workload: move.workload, ...checkResult('the result', result ?? {}) };
   } catch (error) {
-    if (!moving || mover.timeoutSeconds === undefined) throw error;
-    return (await moving) ?? {};
+    if (outer?.aborted) return { status: isAwaited ? 'refused' : 'unknown', error };
+    return { status: codeOf(error) === 'MOVE_REFUSED' ? 'refused' : 'failed', error };
   }
+}
+
+/** Ends a move that the scheduler has begun. Only a known failure counts against the destination. */
+export function settleMove(
+  scheduler: Scheduler,
+  move: Move,
+  ending: Ending,
+): Exclude<MoveOutcome, { status: 'dry-run' }> {
+  const { status, error, host = move.to, workload = move.workload } = ending;
+  if (status !== 'moved') {
+    scheduler.failMove(move.workload, { refused: status !== 'failed' });
+    return { status: status === 'refused' ? status : 'failed', move, error };
+  }
+  scheduler.completeMove(move.workload, { host, workload });
+  if (host !== move.from) return { status, move, host, workload };
+  return { status: 'failed', move, error: moveFailure(move, `it landed on ${host} again`) };
+}
+
+export function moveFailure({ workload, to }: Move, why: string): ForerunError {
+  return new ForerunError('MOVE_FAILED', `${workload} did not move to ${to}: ${why}`);
 }

@@ -1,9 +1,9 @@
-import { checkFlag, checkFunction, checkObject, checkSignal, invalid } from '../core/checks.js';
-import { codeOf } from '../core/errors.js';
+import { checkFlag, checkFunction, checkObject, invalid } from '../core/checks.js';
+import { checkOptions, signalOf } from '../core/options.js';
 import type { WorkloadEvent } from '../core/sample.js';
-import type { Move, MoveResult } from '../schedule/decision.js';
+import type { Move } from '../schedule/decision.js';
 import { Scheduler } from '../schedule/scheduler.js';
-import { attemptMove, type Mover, moveTimeout } from './mover.js';
+import { makeMove, type MoveOutcome, type Mover, moveTimeout, settleMove } from './mover.js';
 
 /** Settings of a {@link Rebalancer}. */
 export interface RebalancerOptions {
@@ -18,12 +18,6 @@ export interface RebalancerOptions {
   onEvent?: (workload: string, event: WorkloadEvent) => unknown;
 }
 
-/** How one move ended. */
-export type MoveOutcome =
-  | { status: 'dry-run'; move: Move }
-  | { status: 'moved'; move: Move; host: string; workload: string }
-  | { status: 'refused' | 'failed'; move: Move; error: unknown };
-
 /** Carries out a scheduler's moves, and tells it how each one ended. By default it only says what it would do. */
 export class Rebalancer {
   readonly #scheduler: Scheduler;
@@ -32,7 +26,13 @@ export class Rebalancer {
   readonly #onEvent: RebalancerOptions['onEvent'];
 
   constructor(options: RebalancerOptions) {
-    const { scheduler, mover, dryRun = true, timeoutSeconds, onEvent } = checkObject('options', options);
+    const {
+      scheduler,
+      mover,
+      dryRun = true,
+      timeoutSeconds,
+      onEvent,
+    } = checkOptions('Rebalancer', options, ['scheduler', 'mover', 'dryRun', 'timeoutSeconds', 'onEvent']);
     if (!(scheduler instanceof Scheduler)) throw invalid('scheduler', 'a Scheduler', scheduler);
     if (!checkFlag('dryRun', dryRun) && typeof mover?.move !== 'function') {
       throw invalid('mover', 'an object with a move method, unless dryRun is true', mover);
@@ -45,7 +45,7 @@ export class Rebalancer {
 
   /** Makes the moves of the scheduler's plan, side by side. Another step may start while they are under way. */
   async step(options: { signal?: AbortSignal } = {}): Promise<MoveOutcome[]> {
-    checkSignal(options.signal)?.throwIfAborted();
+    signalOf('step', options)?.throwIfAborted();
     const endings = await Promise.allSettled(
       this.#scheduler.plan().map((move) => this.carryOut(move, options)),
     );
@@ -60,7 +60,7 @@ export class Rebalancer {
    * only when `signal` aborts or `onEvent` throws. Either way the reservation is released.
    */
   async carryOut(move: Move, options: { signal?: AbortSignal } = {}): Promise<MoveOutcome> {
-    const signal = checkSignal(options.signal);
+    const signal = signalOf('carryOut', options);
     const [scheduler, mover, seconds] = [this.#scheduler, this.#mover, this.#timeoutSeconds];
     checkObject('the move', move);
     signal?.throwIfAborted();
@@ -71,19 +71,17 @@ export class Rebalancer {
       return { status: 'refused', move, error };
     }
 
-    let result: MoveResult;
-    try {
-      result = await attemptMove(mover, move, seconds, signal);
-      scheduler.completeMove(move.workload, result);
-    } catch (error) {
-      const refused = codeOf(error) === 'MOVE_REFUSED';
-      scheduler.failMove(move.workload, { refused: refused || signal?.aborted });
-      signal?.throwIfAborted();
-      return { status: refused ? 'refused' : 'failed', move, error };
-    }
-    const { host = move.to, workload = move.workload } = result;
-    const { from, reason } = move;
-    await this.#onEvent?.(workload, { type: 'move', time: scheduler.now(), from, to: host, reason });
-    return { status: 'moved', move, host, workload };
+    const outcome = settleMove(scheduler, move, await makeMove(mover, move, seconds, signal));
+    if (outcome.status === 'moved') {
+      const { from, reason } = move;
+      await this.#onEvent?.(outcome.workload, {
+        type: 'move',
+        time: scheduler.now(),
+        from,
+        to: outcome.host,
+        reason,
+      });
+    } else signal?.throwIfAborted();
+    return outcome;
   }
 }

@@ -1,4 +1,4 @@
-import { checkObject } from './checks.js';
+import { checkObject, checkSignal } from './checks.js';
 import { ForerunError } from './errors.js';
 
 /** Fails to compile, naming the key, unless `Known` has every key of `Options`. */
@@ -27,6 +27,11 @@ export function checkOptions<Options, const Known extends string>(
     throw new ForerunError('INVALID_ARGUMENT', message);
   }
   return options;
+}
+
+/** The checked signal of a call that takes no other option. */
+export function signalOf(owner: string, options: { signal?: AbortSignal }): AbortSignal | undefined {
+  return checkSignal(checkOptions(owner, options, ['signal']).signal);
 }
 
 /** The name that `typed` was most likely meant to be, if any is near. */

@@ -8,6 +8,7 @@ import {
   checkPositive,
   checkText,
 } from '../core/checks.js';
+import { checkOptions } from '../core/options.js';
 import { fields, list, restore } from '../core/shapes.js';
 import { Crowd } from './crowd.js';
 import { type Amounts, checkAmounts, isEmpty, type Profile, PROFILES } from './demand.js';
@@ -66,7 +67,7 @@ export class Affinity {
   readonly pairs: Pairs = new Pairs();
 
   constructor(options: AffinityOptions = {}) {
-    const { table = {} } = checkObject('options', options);
+    const { table = {} } = checkOptions('Affinity', options, ['table']);
     for (const [job, row] of Object.entries(checkObject('table', table))) {
       for (const [neighbour, affinity] of Object.entries(checkObject(`table.${job}`, row))) {
         rowOf(this.pairs.table, job).set(neighbour, checkPositive(`table.${job}.${neighbour}`, affinity));

@@ -2,13 +2,21 @@ import { checkName, checkNonNegative, checkPositive, checkTime } from '../core/c
 import { RESOURCES } from '../core/sample.js';
 import { fields, list, optional } from '../core/shapes.js';
 import { sum } from '../core/statistics.js';
-import type { Amounts, Use } from './demand.js';
-import { ageOf, expectedLevels, lastingLevels } from './episodes.js';
-import type { HostReport } from './host-report.js';
+import type { Amounts, Outlook, Use } from './demand.js';
+import {
+  ageOf,
+  checkTrends,
+  expectedLevels,
+  lastingLevels,
+  scaleOf,
+  type Timing,
+  TRENDED,
+  type Trends,
+  withAmounts,
+} from './episodes.js';
+import { type HostReport, inferUnregistered, probedLoad } from './host-report.js';
 import { type Load, loadOf, RESOURCE_COUNT } from './load.js';
-import { checkTrends, type Timing, type Trends, TRENDED, withAmounts, scaleOf } from './trends.js';
-import { inferUnregistered, probedLoad } from './unregistered.js';
-import type { Workload } from './workload.js';
+import type { WorkloadSpec } from './specs.js';
 
 /** What is remembered of a host's unregistered load. Never changed in place. */
 export interface BackgroundMemory {
@@ -43,8 +51,13 @@ export const checkBackground = fields<BackgroundMemory>({
 /** The part of a host that its background load is worked out from. */
 interface Site {
   spec: { capacity: Amounts };
-  residents: ReadonlySet<Workload>;
-  arrivals: ReadonlySet<Workload>;
+  residents: ReadonlySet<{
+    spec: WorkloadSpec;
+    outlook?: Outlook;
+    destination?: unknown;
+    measuredSince: number;
+  }>;
+  arrivals: ReadonlySet<unknown>;
 }
 
 const MOST_PROBES = 200;

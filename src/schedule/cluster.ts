@@ -1,11 +1,10 @@
 import { ForerunError } from '../core/errors.js';
 import { demandOf, isEmpty, type Outlook } from './demand.js';
-import { Host } from './host.js';
+import { type Timing, withAmounts } from './episodes.js';
+import { Host, Workload } from './host.js';
 import { type Load, loadOf, PRESENT, slicesOf, typicalLoad } from './load.js';
 import type { Settings } from './scheduler-options.js';
 import type { HostSpec, WorkloadSpec } from './specs.js';
-import { type Timing, withAmounts } from './trends.js';
-import { Workload } from './workload.js';
 
 /** Enough workloads of a kind to tell what is typical of it. */
 const KIND_SAMPLE = 32;

@@ -1,9 +1,8 @@
 import type { Cluster } from './cluster.js';
 import { NO_CEILING } from './crowd.js';
 import type { Decision, MoveFigures, ScoredHost, StayCause, StayDecision } from './decision.js';
-import type { Host } from './host.js';
+import type { Host, Workload } from './host.js';
 import { assessHost, assessWithin, ceilingOf, isBetter, NEGLIGIBLE } from './placement.js';
-import type { Workload } from './workload.js';
 
 /** A workload that would still suffer after a move must at least run this much faster. */
 const CLEAR_SPEEDUP = 1.25;

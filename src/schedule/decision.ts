@@ -1,3 +1,5 @@
+import { ForerunError } from '../core/errors.js';
+
 /** A workload's way from one host to another. */
 export interface Move {
   workload: string;
@@ -5,6 +7,11 @@ export interface Move {
   to: string;
   /** A sentence for people. */
   reason: string;
+}
+
+/** The error that says that a move was declined, and nothing was disturbed. */
+export function moveRefusal({ workload, to }: Move, why: string): ForerunError {
+  return new ForerunError('MOVE_REFUSED', `${workload} cannot move to ${to}: ${why}`);
 }
 
 /** Where a move ended, if not as asked. */

@@ -1,6 +1,8 @@
 import { checkNonNegative, checkTime } from '../core/checks.js';
-import { fields, list, where } from '../core/shapes.js';
+import { fields, list, optional, where } from '../core/shapes.js';
 import { median } from '../core/statistics.js';
+import type { Amounts } from './demand.js';
+import type { Slice } from './load.js';
 
 /** A stretch of time in which demand has stayed near one level. */
 interface Episode {
@@ -43,7 +45,7 @@ const LEVEL_LOOKAHEADS = 0.25;
 const REMAINDER_PER_AGE = 1.5;
 const MOST_LENGTHS = 24;
 
-export const checkEpisodes = fields<Episodes>({
+const checkEpisodes = fields<Episodes>({
   time: checkTime,
   open: where(
     list(fields<Episode>({ since: checkTime, level: checkNonNegative })),
@@ -58,7 +60,7 @@ export const checkEpisodes = fields<Episodes>({
 });
 
 /** The episodes with one more value. A value that is not later than the last is ignored. */
-export function withValue(past: Episodes | undefined, time: number, value: number, scale: Scale): Episodes {
+function withValue(past: Episodes | undefined, time: number, value: number, scale: Scale): Episodes {
   if (past && time <= past.time) return past;
   const isAbove = (high: number, low: number): boolean => high > RISE * low + scale.leastChange;
   if (!past) {
@@ -145,4 +147,51 @@ function levelAt({ open }: Episodes, ends: readonly number[], ahead: number): nu
 function usualLevel({ mean, meanSeconds, largestPart }: Episodes, scale: Scale): number {
   const level = (mean * meanSeconds - 2 * largestPart) / Math.max(meanSeconds, scale.lookaheadSeconds);
   return level > scale.leastChange ? level : 0;
+}
+
+/** The resources whose demand comes and goes. Memory is held, not used in bursts. */
+export const TRENDED = ['cpu', 'io'] as const;
+
+/** The episodes of each resource. */
+export type Trends = Partial<Record<(typeof TRENDED)[number], Episodes>>;
+
+/** The scheduler's sense of time. */
+export interface Timing {
+  now: () => number;
+  slices: readonly Slice[];
+  lookaheadSeconds: number;
+  staleSeconds: number;
+}
+
+/** The least change that starts an episode: a share of one core, or of a host's disk traffic. */
+const LEAST_CHANGE = { cpu: 0.05, io: 0.01 };
+
+export const checkTrends = fields<Trends>({ cpu: optional(checkEpisodes), io: optional(checkEpisodes) });
+
+/** Undefined for a resource that the host gives no capacity for, which plays no part in decisions. */
+export function scaleOf(resource: keyof Trends, capacities: Amounts, timing: Timing): Scale | undefined {
+  const capacity = capacities[resource];
+  if (capacity === undefined) return undefined;
+  const leastChange = LEAST_CHANGE[resource] * (resource === 'cpu' ? Math.min(1, capacity) : capacity);
+  return {
+    capacity,
+    leastChange,
+    lookaheadSeconds: timing.lookaheadSeconds,
+    staleSeconds: timing.staleSeconds,
+  };
+}
+
+export function withAmounts(
+  trends: Trends,
+  time: number,
+  amounts: Amounts,
+  capacity: Amounts,
+  timing: Timing,
+): Trends {
+  const next = { ...trends };
+  for (const resource of TRENDED) {
+    const [value, scale] = [amounts[resource], scaleOf(resource, capacity, timing)];
+    if (value !== undefined && scale) next[resource] = withValue(trends[resource], time, value, scale);
+  }
+  return next;
 }

@@ -1,8 +1,7 @@
 import { ForerunError } from '../core/errors.js';
 import type { Cluster } from './cluster.js';
-import type { Move, MoveResult } from './decision.js';
-import type { Host } from './host.js';
-import type { Workload } from './workload.js';
+import { type Move, moveRefusal, type MoveResult } from './decision.js';
+import type { Host, Workload } from './host.js';
 
 interface Flight {
   move: Move;
@@ -42,17 +41,15 @@ export class Flights {
   begin(move: Move, now: number): void {
     const workload = this.#cluster.workloads.get(move.workload);
     const destination = this.#cluster.hosts.get(move.to);
-    const refuse = (why: string): ForerunError =>
-      new ForerunError('MOVE_REFUSED', `${move.workload} cannot move to ${move.to}: ${why}`);
     if (!workload || !destination)
-      throw refuse(`the scheduler knows no such ${workload ? 'host' : 'workload'}`);
-    if (workload.destination) throw refuse('it is already moving');
-    if (workload.spec.pinned) throw refuse('it is pinned');
-    if (workload.host!.spec.id !== move.from) throw refuse(`it is no longer on ${move.from}`);
-    if (workload.host === destination) throw refuse('it is there already');
-    if (this.allowance(now) <= 0) throw refuse('the cap on moves is reached');
+      throw moveRefusal(move, `the scheduler knows no such ${workload ? 'host' : 'workload'}`);
+    if (workload.destination) throw moveRefusal(move, 'it is already moving');
+    if (workload.spec.pinned) throw moveRefusal(move, 'it is pinned');
+    if (workload.host!.spec.id !== move.from) throw moveRefusal(move, `it is no longer on ${move.from}`);
+    if (workload.host === destination) throw moveRefusal(move, 'it is there already');
+    if (this.allowance(now) <= 0) throw moveRefusal(move, 'the cap on moves is reached');
     const refusal = destination.refusal(workload);
-    if (refusal) throw refuse(refusal);
+    if (refusal) throw moveRefusal(move, refusal);
 
     for (const host of [workload.host!, destination]) host.background.endRound();
     this.enter(move, workload, destination);
@@ -89,8 +86,9 @@ export class Flights {
     );
     cluster.put(landed, replacement?.spec ?? { ...workload.spec, id: newId }, host);
     if (host === destination) destination.backoff.reset();
-    // Landing where it started is a disruption for nothing, and likely to happen again.
-    if (host.spec.id === move.from) landed.backoff.fail(now, cluster.settings.backoffSeconds);
+    // Landing where it started is a disruption for nothing, and likely to happen again, so the wait is a long one.
+    const { backoffSeconds, noReturnSeconds } = cluster.settings;
+    if (host.spec.id === move.from) landed.backoff.fail(now, Math.max(backoffSeconds, noReturnSeconds));
     else landed.backoff.reset();
   }
 

@@ -25,8 +25,12 @@ export type { SchedulerSnapshot } from './snapshot.js';
 export { Scheduler } from './scheduler.js';
 export type { SchedulerOptions } from './scheduler-options.js';
 export type { HostSpec, PlacedWorkload, WorkloadSpec } from './specs.js';
-export type { Analyzer } from './analyzers/analyzer.js';
 export { LevelAnalyzer, type LevelOptions } from './analyzers/level.js';
-export { MovingAverageAnalyzer, type MovingAverageOptions } from './analyzers/moving-average.js';
-export { VoteAnalyzer, type VoteOptions } from './analyzers/vote.js';
+export {
+  MovingAverageAnalyzer,
+  type MovingAverageOptions,
+  type Analyzer,
+  VoteAnalyzer,
+  type VoteOptions,
+} from './analyzers/analyzer.js';
 export { Monitor, type MonitorListeners, type MonitorOptions, type MonitorUpdate } from './monitor.js';

@@ -1,8 +1,9 @@
-import { checkFunction, checkObject, checkSignal, ifGiven, invalid } from '../core/checks.js';
-import { ApplicationTracker } from '../forecast/usage/applications/application-tracker.js';
-import type { Forecast, Tracker } from '../forecast/usage/forecast.js';
+import { checkFunction, checkSignal, ifGiven, invalid } from '../core/checks.js';
+import { checkOptions } from '../core/options.js';
 import type { Sample, WorkloadEvent } from '../core/sample.js';
 import { untilAborted } from '../core/time.js';
+import { ApplicationTracker } from '../forecast/usage/applications/application-tracker.js';
+import type { Forecast, Tracker } from '../forecast/usage/forecast.js';
 import type { Analyzer } from './analyzers/analyzer.js';
 import { LevelAnalyzer } from './analyzers/level.js';
 import { checkUse, demandOf, type Outlook, type Profile } from './demand.js';
@@ -40,7 +41,10 @@ export class Monitor {
   #latest: MonitorUpdate | undefined;
 
   constructor(options: MonitorOptions = {}) {
-    const { predictor, analyzer = new LevelAnalyzer() } = checkObject('options', options);
+    const { predictor, analyzer = new LevelAnalyzer() } = checkOptions('Monitor', options, [
+      'predictor',
+      'analyzer',
+    ]);
     if (predictor !== undefined && typeof predictor?.push !== 'function') {
       throw invalid('predictor', 'a tracker, such as classifier.track()', predictor);
     }
@@ -77,7 +81,7 @@ export class Monitor {
 
   /** Pushes every sample of a collector until it ends. An abort rejects at once, and asks the collector to stop. */
   async watch(samples: AsyncIterable<Sample>, listeners: MonitorListeners = {}): Promise<void> {
-    const signal = checkSignal(checkObject('listeners', listeners).signal);
+    const signal = checkSignal(checkOptions('watch', listeners, ['onOutlook', 'onEvent', 'signal']).signal);
     const onOutlook = ifGiven(listeners.onOutlook, (value) => checkFunction('onOutlook', value));
     const onEvent = ifGiven(listeners.onEvent, (value) => checkFunction('onEvent', value));
     if (typeof samples?.[Symbol.asyncIterator] !== 'function')

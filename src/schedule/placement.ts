@@ -1,8 +1,7 @@
 import type { Cluster } from './cluster.js';
 import { type Ceiling, NO_CEILING } from './crowd.js';
 import type { Assessment, Placement, ScoredHost } from './decision.js';
-import type { Host } from './host.js';
-import type { Workload } from './workload.js';
+import type { Host, Workload } from './host.js';
 
 export function assessHost(cluster: Cluster, workload: Workload, host: Host, now: number): Assessment {
   return assessWithin(cluster, workload, host, now, NO_CEILING)!;

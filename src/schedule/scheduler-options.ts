@@ -3,10 +3,10 @@ import {
   checkFunction,
   checkInteger,
   checkNonNegative,
-  checkObject,
   checkOneOf,
   checkPositive,
 } from '../core/checks.js';
+import { checkOptions } from '../core/options.js';
 import { Affinity } from './affinity.js';
 import { checkAffinity } from './specs.js';
 
@@ -45,7 +45,21 @@ export interface SchedulerOptions {
 export type Settings = Required<SchedulerOptions>;
 
 export function settingsOf(options: SchedulerOptions): Settings {
-  checkObject('options', options);
+  checkOptions('Scheduler', options, [
+    'now',
+    'policy',
+    'affinity',
+    'threshold',
+    'lookaheadSeconds',
+    'moveSeconds',
+    'moveCostSeconds',
+    'cooldownSeconds',
+    'noReturnSeconds',
+    'staleSeconds',
+    'backoffSeconds',
+    'maxMovesInFlight',
+    'maxMovesPerHour',
+  ]);
   const cooldownSeconds = checkNonNegative('cooldownSeconds', options.cooldownSeconds ?? 300);
   const moveCostSeconds = checkNonNegative('moveCostSeconds', options.moveCostSeconds ?? 7);
   return {

@@ -1,4 +1,5 @@
 import { checkList, checkName, checkObject, checkTime, ifGiven, invalid } from '../core/checks.js';
+import { checkOptions } from '../core/options.js';
 import type { Occupant } from './affinity.js';
 import { Cluster } from './cluster.js';
 import { decide } from './decide.js';
@@ -6,6 +7,7 @@ import type { Assessment, Decision, Move, MoveDecision, MoveResult, Placement } 
 import { type Amounts, checkOutlook, isEmpty, type Outlook } from './demand.js';
 import { Flights } from './flights.js';
 import { checkHostReport, type HostReport } from './host-report.js';
+import { Workload } from './host.js';
 import { assessHost, choosePlacement } from './placement.js';
 import { planMoves } from './plan.js';
 import { type SchedulerOptions, settingsOf } from './scheduler-options.js';
@@ -17,7 +19,6 @@ import {
   type PlacedWorkload,
   type WorkloadSpec,
 } from './specs.js';
-import { Workload } from './workload.js';
 
 /**
  * Decides where workloads should run, and explains why. It does no I/O: tell it about hosts, workloads and
@@ -213,7 +214,7 @@ export class Scheduler {
 
   /** Releases the reservation and backs off: from the workload and, unless the move was only refused, the destination. */
   failMove(workload: string, options: { refused?: boolean } = {}): void {
-    this.#flights.fail(workload, checkObject('options', options).refused === true, this.now());
+    this.#flights.fail(workload, checkOptions('failMove', options, ['refused']).refused === true, this.now());
   }
 
   #known(id: string): Workload | undefined {

@@ -3,10 +3,10 @@ import { checkedBy, fields, list, optional, restore } from '../core/shapes.js';
 import { checkBackground } from './background.js';
 import type { Cluster } from './cluster.js';
 import type { Move } from './decision.js';
+import { checkTrends } from './episodes.js';
 import type { Flights } from './flights.js';
+import { Workload } from './host.js';
 import { checkHostSpec, checkWorkloadSpec } from './specs.js';
-import { checkTrends } from './trends.js';
-import { Workload } from './workload.js';
 
 /** The JSON form of a {@link Scheduler}. Its `state` is not for reading. */
 export interface SchedulerSnapshot {

@@ -1,7 +1,8 @@
 import { hostname } from 'node:os';
 import { posix } from 'node:path';
-import { checkInteger, checkList, checkObject, ifGiven } from '../core/checks.js';
+import { checkInteger, checkList, ifGiven } from '../core/checks.js';
 import { codeOf, ForerunError } from '../core/errors.js';
+import { checkOptions } from '../core/options.js';
 import { readText } from '../system/kernel-files.js';
 import { listProcesses, type ProcessStat, readProcessStat, treeOf } from '../system/process-tree.js';
 import { cpusAt } from './cpus.js';
@@ -34,7 +35,9 @@ const BUSY_CORES = 0.1;
  * @throws `NOT_FOUND` if a process that is named does not exist.
  */
 export function processTrees(options: ProcessTreesOptions = {}): WorkloadSource {
-  const fileRoot = checkFileRoot(checkObject('options', options).fileRoot ?? '/');
+  const fileRoot = checkFileRoot(
+    checkOptions('processTrees', options, ['pids', 'childrenOf', 'fileRoot']).fileRoot ?? '/',
+  );
   const [pids, parents] = (['pids', 'childrenOf'] as const).map((name) =>
     ifGiven(options[name], (list) =>
       checkList(name, list).map((pid) => statOf(checkInteger(name, pid, 1), fileRoot)),

@@ -1,13 +1,13 @@
-import { existsSync, readFileSync } from 'node:fs';
-import { endianness } from 'node:os';
+import { existsSync } from 'node:fs';
 import { posix } from 'node:path';
 import { checkInteger } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
 import type { Sample } from '../core/sample.js';
-import { waitedSeconds } from './run-queue.js';
+import { increase } from '../system/kernel-files.js';
+import { waitedSeconds } from './cpus.js';
 import { collect, type CollectOptions, type Meter, scaled, TICK_SECONDS } from './sampling.js';
-import { accountTree } from './tree-account.js';
-import { TreeReader, type TreeReading } from './tree-reader.js';
+import { memoryMeter } from './tree-memory.js';
+import { type Member, TreeReader, type TreeReading } from './tree-reader.js';
 
 /** The least share of a step's CPU that living processes must have used for their waiting to speak for the tree. */
 const LEAST_SEEN_SHARE = 0.1;
@@ -18,7 +18,7 @@ const LEAST_SEEN_SHARE = 0.1;
  */
 export function collectProcessTree(pid: number, options: CollectOptions = {}): AsyncGenerator<Sample, void> {
   checkInteger('pid', pid, 1);
-  return collect((fileRoot) => treeMeter(pid, fileRoot), options);
+  return collect('collectProcessTree', (fileRoot) => treeMeter(pid, fileRoot), options);
 }
 
 export function treeMeter(pid: number, fileRoot: string): Meter {
@@ -29,15 +29,13 @@ export function treeMeter(pid: number, fileRoot: string): Meter {
   let last = reader.read();
   if (last.members.size === 0)
     throw new ForerunError('NOT_FOUND', `no process has PID ${pid}, or it is hidden from this user`);
-  const pageSize = pageBytes(proc);
+  const memoryOf = memoryMeter(proc);
   return () => {
     const before = last;
     last = reader.read();
     if (!isAlive(last)) return undefined;
     const { ownTicks, reapedTicks, ioBytes } = accountTree(before.members, last.members);
-    let pages = 0;
-    for (const { residentPages } of last.members.values()) pages += residentPages;
-    const used = { io: ioBytes, memory: Number.isFinite(pages) ? pages * pageSize : undefined };
+    const used = { io: ioBytes, memory: memoryOf([...last.members.values()]) };
     if (ownTicks === undefined || reapedTicks === undefined) return used;
     // The kernel forgets how long a process waited when it ends, so the reaped are taken to have waited as the living did.
     const seenShare = reapedTicks === 0 ? 1 : ownTicks / (ownTicks + reapedTicks);
@@ -55,17 +53,59 @@ function isAlive({ members }: TreeReading): boolean {
   return [...members.values()].some(({ state, threads }) => state !== 'Z' || threads > 1);
 }
 
-/** Node has no call for the page size, which is 16 or 64 KiB on some Arm kernels; the auxiliary vector has it. */
-function pageBytes(proc: string): number {
-  const AT_PAGESZ = 6n;
-  try {
-    const vector = readFileSync(`${proc}/self/auxv`);
-    const word = (at: number): bigint =>
-      endianness() === 'LE' ? vector.readBigUInt64LE(at) : vector.readBigUInt64BE(at);
-    for (let at = 0; at + 16 <= vector.length; at += 16)
-      if (word(at) === AT_PAGESZ) return Number(word(at + 8));
-  } catch {
-    // The usual size serves.
+/** What a tree used between two readings. */
+export interface TreeAccount {
+  /** CPU of the processes that are still there. */
+  ownTicks: number | undefined;
+  /** CPU of those reaped in between, less what earlier steps counted. */
+  reapedTicks: number | undefined;
+  ioBytes: number | undefined;
+}
+
+/** NaN stands for unknown here, so that it spreads through the sums. */
+type Gain = Record<keyof TreeAccount, number>;
+
+const UNBORN = { ownTicks: 0, reapedTicks: 0, ioBytes: 0 };
+
+/**
+ * Reaping moves a child's whole life to its parent's counters, so what was counted while it lived is taken off
+ * again. A child that was not waited for, or that init reaped, moves nothing, and nothing is taken off.
+ */
+export function accountTree(before: Map<number, Member>, after: Map<number, Member>): TreeAccount {
+  const survives = ({ pid, startTicks }: Member): boolean => after.get(pid)?.startTicks === startTicks;
+  const gains = new Map<number, Gain>();
+  for (const member of after.values()) {
+    const earlier = before.get(member.pid);
+    const start = earlier && survives(earlier) ? earlier : UNBORN;
+    gains.set(member.pid, {
+      ownTicks: increase(start.ownTicks, member.ownTicks) ?? NaN,
+      reapedTicks: increase(start.reapedTicks, member.reapedTicks) ?? NaN,
+      ioBytes: increase(start.ioBytes, member.ioBytes) ?? NaN,
+    });
   }
-  return 4096;
+  const lifeTicks = (member: Member): number => member.ownTicks + member.reapedTicks;
+  const departed = [...before.values()].filter((member) => !survives(member));
+  for (const member of departed.sort((a, b) => lifeTicks(b) - lifeTicks(a))) {
+    // The nearest survivor whose counters rose by enough is the reaper: its parent, or a sub-reaper further up.
+    for (const ancestor of ancestorsOf(member, before).filter(survives)) {
+      const gain = gains.get(ancestor.pid)!;
+      if (gain.reapedTicks < lifeTicks(member) || gain.ioBytes < (member.ioBytes ?? 0)) continue;
+      gain.reapedTicks -= lifeTicks(member);
+      gain.ioBytes -= member.ioBytes ?? NaN;
+      break;
+    }
+  }
+  const total = (field: keyof Gain): number | undefined => {
+    let sum = 0;
+    for (const gain of gains.values()) sum += gain[field];
+    return Number.isNaN(sum) ? undefined : sum;
+  };
+  return { ownTicks: total('ownTicks'), reapedTicks: total('reapedTicks'), ioBytes: total('ioBytes') };
+}
+
+function ancestorsOf(member: Member, members: Map<number, Member>): Member[] {
+  const ancestors = new Set<Member>();
+  for (let next = members.get(member.parent); next && !ancestors.has(next); next = members.get(next.parent))
+    ancestors.add(next);
+  return [...ancestors];
 }

@@ -1,4 +1,5 @@
-import { checkObject, checkSignal, invalid } from '../core/checks.js';
+import { checkSignal, invalid } from '../core/checks.js';
+import { checkOptions } from '../core/options.js';
 import { type Sample, SAMPLE_FIELDS } from '../core/sample.js';
 import { sleep } from '../core/time.js';
 
@@ -18,15 +19,22 @@ export type Used = Omit<Sample, 'time'>;
 /** Gives what was used since it was opened or last called, or undefined once the workload has ended. */
 export type Meter = () => Used | undefined;
 
+/** As a {@link Meter}, but it gives rates, and may have to wait. */
+type Rates = () => Used | undefined | Promise<Used | undefined>;
+
 /** Checks the options at once, and opens the meter when the first sample is asked for. */
 export function collect(
+  owner: string,
   open: (fileRoot: string) => Meter,
   options: CollectOptions,
 ): AsyncGenerator<Sample, void> {
-  const { stepSeconds = 3, signal, fileRoot = '/' } = checkObject('options', options);
-  checkStep(stepSeconds);
+  const {
+    stepSeconds = 3,
+    signal,
+    fileRoot = '/',
+  } = checkOptions(owner, options, ['stepSeconds', 'signal', 'fileRoot']);
   checkFileRoot(fileRoot);
-  return samples(() => open(fileRoot), stepSeconds, checkSignal(signal));
+  return samples(() => perSecond(open(fileRoot)), checkStep(stepSeconds), checkSignal(signal));
 }
 
 export function checkStep(stepSeconds: unknown): number {
@@ -39,17 +47,19 @@ export function checkFileRoot(fileRoot: unknown): string {
   throw invalid('fileRoot', 'a folder', fileRoot);
 }
 
-async function* samples(
-  open: () => Meter,
+/** Reads rates at every step, until there are none. */
+export async function* samples(
+  open: () => Rates | Promise<Rates>,
   stepSeconds: number,
   signal: AbortSignal | undefined,
 ): AsyncGenerator<Sample, void> {
   signal?.throwIfAborted();
   const [now, nextStep] = [risingClock(), pacer(stepSeconds)];
-  const meter = perSecond(open());
+  const opened = open();
+  const meter = opened instanceof Promise ? await opened : opened;
   for (;;) {
     await nextStep(signal);
-    const use = meter();
+    const use = await meter();
     if (!use) return;
     yield { time: now(), ...use };
   }
@@ -86,7 +96,7 @@ export function pacer(stepSeconds: number): (signal?: AbortSignal) => Promise<vo
 }
 
 /** Epoch milliseconds that keep rising when the wall clock is set back. */
-export function risingClock(): () => number {
+function risingClock(): () => number {
   let offset = -Infinity;
   return () => {
     const elapsed = performance.now();

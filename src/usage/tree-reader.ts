@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { posix } from 'node:path';
 import { readText, toNumber } from '../system/kernel-files.js';
 import { parseProcessStat, type ProcessStat, treeOf } from '../system/process-tree.js';
-import { addWait, type Waits } from './run-queue.js';
+import { addWait, type Waits } from './cpus.js';
 
 export interface Member extends ProcessStat {
   /** Storage traffic of the process and of the children it has reaped. */

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { HostTurns } from '../../src/act/host-turns.js';
+import { HostTurns } from '../../src/act/migration.js';
 
 test('no more than so many moves leave a host at once, and none waits for ever, whichever fail or are aborted', async () => {
   const move = fc.record({ host: fc.constantFrom('a', 'b'), fails: fc.boolean(), aborted: fc.boolean() });

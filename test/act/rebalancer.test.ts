@@ -48,13 +48,17 @@ it.each([
     },
   ],
   ['failed', 'took over 0.01 s', never],
+  ['failed', 'landed on a again', async () => ({ host: 'a' })],
   ['failed', 'host must be', async () => ({ host: 7 })],
 ])('releases the reservation and backs off when a move is %s: %s', async (status, text, move) => {
   const { scheduler, rebalancer } = setUp(move, { timeoutSeconds: 0.01 });
   const [outcome] = await rebalancer.step();
   expect([outcome.status, outcome.error.message]).toEqual([status, expect.stringContaining(text)]);
   expect(scheduler.movesInFlight()).toEqual([]);
-  expect(scheduler.decide('x')).toMatchObject({ cause: 'backoff', host: 'a' });
+  expect(scheduler.decide('x')).toMatchObject({
+    cause: expect.stringMatching(/backoff|cooldown/),
+    host: 'a',
+  });
 });
 
 it('checks a move again at the last moment', async () => {

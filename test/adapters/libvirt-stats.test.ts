@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseDomainStats, useBetween } from '../../src/adapters/libvirt/stats.js';
+import { parseDomainStats, useBetween } from '../../src/adapters/libvirt/source.js';
 
 const printed = (name, fields) =>
   `Domain: '${name}'\n${Object.entries(fields)

@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
 import { storageBytes } from '../../src/usage/devices.js';
 import { collectHost, hostMeter } from '../../src/usage/host.js';
+import { cpuMeter } from '../../src/usage/cpus.js';
 import { machine } from './machine.js';
 
 const files = (step) => ({
@@ -17,6 +18,24 @@ it('reads the host, with steal as waiting and guests counted once', () => {
   expect(meter()).toEqual({ cpu: 2, io: 6 * 512, memory: 600 * 1024, waiting: 0.75 });
   write({ ...files(1), 'proc/meminfo': '' });
   expect(meter()).toEqual({});
+});
+
+it('ignores a steal counter that jumps by more than the time that passed, either way', () => {
+  const stat = (step, stolen) => ({
+    'proc/stat': ['cpu ', 'cpu0']
+      .map((cpu) => `${cpu} ${50 * step} 0 0 ${50 * step} 0 0 0 ${stolen} 0 0\n`)
+      .join(''),
+  });
+  const { root, write } = machine({ ...files(1), ...stat(1, 7) });
+  const [meter, eachCpu] = [hostMeter(root), cpuMeter(root)];
+  eachCpu();
+  for (const [step, stolen] of [
+    [2, 1_844_674_407_370],
+    [3, 9],
+  ]) {
+    write({ ...files(step), ...stat(step, stolen) });
+    expect([meter().waiting, eachCpu().get(0)]).toEqual([0.5, { cpu: 0.5, steal: 0 }]);
+  }
 });
 
 it('prefers the run queues, which can exceed one core, to pressure', () => {

@@ -1,11 +1,10 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import fc from 'fast-check';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { readText } from '../../src/system/kernel-files.js';
-import { collectProcessTree, treeMeter } from '../../src/usage/process-tree.js';
-import { accountTree } from '../../src/usage/tree-account.js';
+import { accountTree, collectProcessTree, treeMeter } from '../../src/usage/process-tree.js';
 import { machine } from './machine.js';
+import fc from 'fast-check';
 
 vi.mock('../../src/system/kernel-files.js', { spy: true });
 
@@ -61,6 +60,21 @@ describe('on fixtures', () => {
       13: { parent: 11, own: 50, wait: 2 },
     });
     expect(used).toEqual({ cpu: 2, io: 200, memory: 30 * 4096, waiting: 3 });
+  });
+
+  it('counts the memory that forked workers share once', () => {
+    const pids = [10, 11, 12, 13];
+    const shared = pids.flatMap((pid) => [
+      [
+        `proc/${pid}/smaps_rollup`,
+        'Rss: 4400 kB\nPss: 1100 kB\nPss_Anon: 900 kB\nPss_File: 100 kB\nPss_Shmem: 100 kB\n',
+      ],
+      [`proc/${pid}/status`, 'RssFile:\t400 kB\n'],
+    ]);
+    const step = metered(
+      Object.fromEntries(pids.map((pid) => [pid, { parent: pid > 10 ? 10 : 1, pages: 1100 }])),
+    );
+    expect(step({}, Object.fromEntries(shared)).memory).toBe(4400 * 1024);
   });
 
   it('counts a reaped child once, seen or not', () => {

@@ -21,7 +21,7 @@ it('divides by the time that really passed, and keeps times rising when the cloc
   vi.spyOn(performance, 'now').mockImplementation(() => clock.monotonic);
   vi.spyOn(Date, 'now').mockImplementation(() => clock.wall);
   const readings = [{ cpu: 1, io: undefined, memory: 7 }, { waiting: 1 }];
-  const samples = collect(() => () => readings.shift(), { stepSeconds: 0.01 });
+  const samples = collect('collect', () => () => readings.shift(), { stepSeconds: 0.01 });
   const after = (changes) => {
     const next = samples.next();
     Object.assign(clock, changes);
@@ -38,7 +38,7 @@ it('divides by the time that really passed, and keeps times rising when the cloc
 
 it('stops waiting when aborted', async () => {
   const controller = new AbortController();
-  const next = collect(() => () => ({}), { stepSeconds: 3600, signal: controller.signal }).next();
+  const next = collect('collect', () => () => ({}), { stepSeconds: 3600, signal: controller.signal }).next();
   controller.abort('enough');
   await expect(next).rejects.toBe('enough');
 });

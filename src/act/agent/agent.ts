@@ -1,14 +1,16 @@
-import { checkFunction, checkObject, checkSignal, ifGiven } from '../../core/checks.js';
+import pLimit from 'p-limit';
+import { checkFunction, checkSignal, ifGiven } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
+import { checkOptions, signalOf } from '../../core/options.js';
 import { untilAborted, withTimeout } from '../../core/time.js';
+import { pinWorkload } from '../cpu-sets.js';
+import type { Mover } from '../mover.js';
 import { pacer } from '../../usage/sampling.js';
 import { Board } from './board.js';
-import { Coordinator, type RoundResult } from './coordinator.js';
-import { Executor } from './executor.js';
+import { Coordinator, Executor, type RoundResult } from './coordinator.js';
 import { Forecaster } from './forecaster.js';
-import { pinningMover } from './machine.js';
 import { AgentMetrics } from './metrics.js';
-import { type AgentOptions, type AgentSettings, agentSettings } from './options.js';
+import { type AgentOptions, agentSettings, type AgentSettings } from './options.js';
 import type { AgentStep, MoveNotice } from './step.js';
 import { Watcher } from './watcher.js';
 
@@ -29,8 +31,7 @@ export class Agent {
   readonly #board: Board | undefined;
   readonly #executor: Executor | undefined;
   readonly #coordinator: Coordinator;
-  /** Settles when the steps that have been asked for have ended. */
-  #stepping: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = pLimit(1);
   #steps = 0;
   /** Whether what an earlier agent on this host left in the store has been read. Until then nothing replaces it. */
   #resumed = false;
@@ -43,8 +44,11 @@ export class Agent {
     this.#forecaster = forecasts ? new Forecaster(settings, forecasts, signal) : undefined;
     this.#watcher = new Watcher(settings, this.#forecaster);
     this.#board = store && !watchOnly ? new Board(store, settings) : undefined;
-    if (!dryRun)
-      this.#executor = new Executor(mover ?? pinningMover(cpuSets!, (id) => this.#watcher.find(id)), signal);
+    const pin: Mover['move'] = (move, options) => {
+      const { pid, pids = pid ? [pid] : [] } = this.#watcher.find(move.workload) ?? {};
+      return pinWorkload(move, cpuSets!.cpusOf(move.to), pids, options.signal);
+    };
+    if (!dryRun) this.#executor = new Executor(mover ?? { move: pin }, signal);
     this.#coordinator = new Coordinator(settings, this.#board, this.#executor);
   }
 
@@ -53,16 +57,17 @@ export class Agent {
    * how they ended. Trouble with a source or the store is a warning, and no move starts without the store.
    */
   async step(options: { signal?: AbortSignal } = {}): Promise<AgentStep> {
-    const signal = checkSignal(checkObject('options', options).signal);
+    const signal = signalOf('step', options);
     signal?.throwIfAborted();
-    const step = this.#stepping.then(() => this.#step());
-    this.#stepping = step.catch(() => undefined);
-    return untilAborted(step, signal);
+    return untilAborted(
+      this.#inTurn(() => this.#step()),
+      signal,
+    );
   }
 
   /** Takes a step every `stepSeconds`, and then closes. It rejects when `signal` aborts, and resolves after {@link close}. */
   async run(options: { signal?: AbortSignal; onStep?: (step: AgentStep) => unknown } = {}): Promise<void> {
-    const signal = checkSignal(checkObject('options', options).signal);
+    const signal = checkSignal(checkOptions('run', options, ['signal', 'onStep']).signal);
     const onStep = ifGiven(options.onStep, (listener) => checkFunction('onStep', listener));
     const stop = this.#stop.signal;
     stop.throwIfAborted();
@@ -143,7 +148,7 @@ export class Agent {
 
   async #close(): Promise<void> {
     this.#stop.abort(new ForerunError('INVALID_ARGUMENT', 'This agent has been closed'));
-    await this.#stepping;
+    await this.#inTurn(() => undefined);
     await this.settled();
     await Promise.all([
       this.#withStore('the lock is left to run out', (signal) => this.#coordinator.close(signal)),

@@ -1,6 +1,7 @@
 // What the agents of a group tell each other through the store.
 import { checkFlag, checkName, checkText, checkTime } from '../../core/checks.js';
 import { checkedBy, fields, list, oneOf, optional } from '../../core/shapes.js';
+import type { Ending } from '../mover.js';
 import type { Move, MoveResult } from '../../schedule/decision.js';
 import { checkOutlook, type Outlook } from '../../schedule/demand.js';
 import { checkHostReport, type HostReport } from '../../schedule/host-report.js';
@@ -21,7 +22,7 @@ export interface WorkloadEntry {
 /** How far an agent has got with an order. `unknown` means that it was restarted during the move. */
 export interface Progress extends MoveResult {
   order: string;
-  status: 'moving' | 'moved' | 'refused' | 'failed' | 'unknown';
+  status: 'moving' | Ending['status'];
   error?: string;
 }
 
@@ -49,8 +50,6 @@ export interface Orders {
   decider: string;
   orders: Order[];
 }
-
-export const checkResult = fields<MoveResult>({ host: optional(checkName), workload: optional(checkName) });
 
 export const checkBulletin = fields<Bulletin>({
   agent: checkName,

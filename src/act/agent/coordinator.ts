@@ -1,7 +1,8 @@
+import { messageOf } from '../../core/errors.js';
+import { makeMove, type Mover, moveTimeout } from '../mover.js';
 import type { Board } from './board.js';
 import type { Bulletin, Order, Progress } from './bulletin.js';
 import { Decider } from './decider.js';
-import type { Executor } from './executor.js';
 import type { AgentSettings } from './options.js';
 import type { AgentStep } from './step.js';
 
@@ -103,5 +104,56 @@ export class Coordinator {
     return bulletin.time - time > 1000 * this.#settings.scheduler.staleSeconds
       ? 'the order is too old'
       : undefined;
+  }
+}
+
+/** Carries out the orders that are given to one agent, each at most once, in the background. */
+export class Executor {
+  readonly #mover: Mover;
+  readonly #stop: AbortSignal;
+  readonly #progress = new Map<string, Progress>();
+  readonly #moving = new Set<Promise<void>>();
+
+  /** `stop` aborts the moves under way. */
+  constructor(mover: Mover, stop: AbortSignal) {
+    this.#mover = mover;
+    this.#stop = stop;
+  }
+
+  get progress(): Progress[] {
+    return [...this.#progress.values()];
+  }
+
+  /** Takes over from an earlier agent on this host. A move that it had begun may or may not have happened. */
+  restore(earlier: readonly Progress[]): void {
+    for (const entry of earlier)
+      this.#progress.set(entry.order, entry.status === 'moving' ? { ...entry, status: 'unknown' } : entry);
+  }
+
+  /** Forgets the orders that have been closed, and gives those that are new. */
+  newAmong(orders: readonly Order[]): Order[] {
+    for (const [id, { status }] of this.#progress)
+      if (status !== 'moving' && !orders.some((order) => order.id === id)) this.#progress.delete(id);
+    return orders.filter(({ id }) => !this.#progress.has(id));
+  }
+
+  refuse({ id }: Order, error: string): void {
+    this.#progress.set(id, { order: id, status: 'refused', error });
+  }
+
+  start({ id, move }: Order): void {
+    this.#progress.set(id, { order: id, status: 'moving' });
+    const moving = makeMove(this.#mover, move, moveTimeout(this.#mover), this.#stop)
+      .then(({ error, ...ending }) => {
+        const why =
+          ending.status === 'moved' ? undefined : this.#stop.aborted ? 'its agent stopped' : messageOf(error);
+        this.#progress.set(id, { order: id, ...ending, error: why });
+      })
+      .finally(() => this.#moving.delete(moving));
+    this.#moving.add(moving);
+  }
+
+  async settled(): Promise<void> {
+    await Promise.all(this.#moving);
   }
 }

@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import type { Check } from '../../core/checks.js';
-import { fields } from '../../core/shapes.js';
+import { type Check, checkTime } from '../../core/checks.js';
+import { messageOf } from '../../core/errors.js';
+import { fields, optional } from '../../core/shapes.js';
+import { type Ending, MOVE_TIMEOUT_SECONDS, settleMove } from '../mover.js';
 import type { Decision } from '../../schedule/decision.js';
 import { Scheduler } from '../../schedule/scheduler.js';
-import { MOVE_TIMEOUT_SECONDS } from '../mover.js';
-import { type Bulletin, checkOrderList, type Order, type Progress, type WorkloadEntry } from './bulletin.js';
+import { type Bulletin, checkOrderList, type Order, type WorkloadEntry } from './bulletin.js';
 import type { AgentSettings } from './options.js';
 import type { MoveNotice } from './step.js';
 
@@ -15,7 +16,9 @@ type Listings = Map<string, WorkloadEntry & { bulletin: Bulletin }>;
 export class Decider {
   orders: Order[];
   readonly #settings: AgentSettings;
-  readonly #scheduler: Scheduler;
+  #scheduler: Scheduler;
+  /** The latest time that it has planned for. */
+  #time: number | undefined;
   /** By agent, the time of the last bulletin that was reported to the scheduler. */
   #heard = new Map<string, number>();
 
@@ -30,19 +33,27 @@ export class Decider {
     const read = fields({
       scheduler: (_name, json) => Scheduler.fromJSON(json, settings.scheduler),
       orders: checkOrderList,
+      time: optional(checkTime),
     });
     return (name, json) => {
-      const { scheduler, orders } = read(name, json);
-      return new Decider(settings, scheduler, orders);
+      const { scheduler, orders, time } = read(name, json);
+      const decider = new Decider(settings, scheduler, orders);
+      decider.#time = time;
+      return decider;
     };
   }
 
   toJSON(): object {
-    return { scheduler: this.#scheduler, orders: this.orders };
+    return { scheduler: this.#scheduler, orders: this.orders, time: this.#time };
   }
 
   /** Closes the orders that have ended, takes in the news, and gives new orders. `own` is this agent's bulletin. */
   round(own: Bulletin, others: readonly Bulletin[]): { moves: MoveNotice[]; decisions: Decision[] } {
+    const settings = this.#settings.scheduler;
+    // Once a clock that ran ahead has been put right, cooldowns and reports from the future would hold up every move.
+    if ((this.#time ?? 0) - own.time > 1000 * settings.staleSeconds && this.orders.length === 0)
+      [this.#scheduler, this.#time] = [new Scheduler(settings), undefined];
+    this.#time = Math.max(this.#time ?? own.time, own.time);
     const scheduler = this.#scheduler;
     const bulletins = [...others, own].sort((one, other) => one.time - other.time);
     const listings: Listings = new Map(
@@ -111,21 +122,14 @@ export class Decider {
     const ending = this.#endingOf(order, bulletins, listings);
     if (!ending) return undefined;
     const { move } = order;
-    const { status, error, host = move.to, workload = move.workload } = ending;
     this.orders = this.orders.filter((other) => other !== order);
-    if (status === 'moved') {
-      this.#scheduler.completeMove(move.workload, { host, workload });
-      return { ...move, status, workload, to: host };
-    }
-    this.#scheduler.failMove(move.workload, { refused: status !== 'failed' });
-    return { ...move, status: status === 'refused' ? status : 'failed', error };
+    const outcome = settleMove(this.#scheduler, move, ending);
+    if (outcome.status === 'moved')
+      return { ...move, status: 'moved', workload: outcome.workload, to: outcome.host };
+    return { ...move, status: outcome.status, error: messageOf(outcome.error) };
   }
 
-  #endingOf(
-    order: Order,
-    bulletins: readonly Bulletin[],
-    listings: Listings,
-  ): Omit<Progress, 'order'> | undefined {
+  #endingOf(order: Order, bulletins: readonly Bulletin[], listings: Listings): Ending | undefined {
     const now = this.#scheduler.now();
     const owner = bulletins.find(({ agent }) => agent === order.agent);
     const progress = owner?.progress.find((each) => each.order === order.id);
@@ -133,7 +137,7 @@ export class Decider {
       order.time = now;
       return undefined;
     }
-    if (progress && progress.status !== 'moving' && progress.status !== 'unknown') return progress;
+    if (progress && progress.status !== 'moving' && progress.status !== 'unknown') return progress as Ending;
     // Its agent cannot say how the move went, so where the workload turns up must.
     const { host = order.move.from } = listings.get(order.move.workload) ?? {};
     if (host !== order.move.from) return { status: 'moved', host };

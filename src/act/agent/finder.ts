@@ -5,8 +5,8 @@ import { withTimeout } from '../../core/time.js';
 import { checkAmounts, checkUse } from '../../schedule/demand.js';
 import { checkHostSpec } from '../../schedule/specs.js';
 import type { FoundWorkload } from '../../usage/source.js';
-import { setHolding } from './machine.js';
-import type { AgentSettings, FoundHost } from './options.js';
+import type { FoundHost } from './machine.js';
+import type { AgentSettings } from './options.js';
 
 const READ_SECONDS = 60;
 
@@ -76,7 +76,7 @@ export class Finder {
     const known = new Set(this.hosts.map(({ id }) => id));
     this.workloads = new Map(
       this.#bySource.flat().map((found) => {
-        const at = found.host ?? (cpuSets ? setHolding(cpuSets, found.cpus) : host);
+        const at = found.host ?? (cpuSets ? cpuSets.holding(found.cpus) : host);
         return [found.id, { ...found, host: at !== undefined && known.has(at) ? at : undefined }];
       }),
     );

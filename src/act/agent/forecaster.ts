@@ -2,7 +2,10 @@ import { checkName, checkText } from '../../core/checks.js';
 import type { Sample } from '../../core/sample.js';
 import { fields, list, restore } from '../../core/shapes.js';
 import { ApplicationModels } from '../../forecast/usage/applications/application-models.js';
-import type { ApplicationModelsOptions, ForecastSource } from '../../forecast/usage/applications/options.js';
+import type {
+  ApplicationModelsOptions,
+  ForecastSource,
+} from '../../forecast/usage/applications/application.js';
 import type { Tracker } from '../../forecast/usage/forecast.js';
 import { unbrokenRuns } from '../../forecast/usage/history.js';
 import { demandOf } from '../../schedule/demand.js';

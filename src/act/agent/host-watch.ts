@@ -1,13 +1,13 @@
-import { sum } from '../../core/statistics.js';
-import type { Tracker } from '../../forecast/usage/forecast.js';
+import { median, sum } from '../../core/statistics.js';
+import { Smoother } from '../../forecast/usage/applications/moving-average.js';
+import type { Forecast, Tracker } from '../../forecast/usage/forecast.js';
 import type { Amounts, DemandAhead } from '../../schedule/demand.js';
+import { inferUnregistered } from '../../schedule/host-report.js';
 import type { HostSpec } from '../../schedule/specs.js';
-import { inferUnregistered } from '../../schedule/unregistered.js';
 import type { FoundWorkload } from '../../usage/source.js';
 import type { HostEntry } from './bulletin.js';
 import type { Forecaster } from './forecaster.js';
-import type { FoundHost } from './options.js';
-import { Skill } from './skill.js';
+import type { FoundHost } from './machine.js';
 
 /** As much of a host's id as leaves room for a prefix in a name. */
 const START_OF_ID = /^.{1,190}/su;
@@ -72,4 +72,47 @@ function withFreeMemory(spec: HostSpec, used: number | undefined, here: readonly
   if (used === undefined || total === undefined) return spec;
   const others = Math.max(0, used - sum(here.map(({ use }) => use?.memory ?? 0)));
   return { ...spec, allocatable: { ...spec.allocatable, memory: Math.max(0, total - others) } };
+}
+
+/** Errors are averaged, and the usual value is taken, over about this many steps. */
+const MEMORY_STEPS = 100;
+/** Forecasts must have at most this share of the error of the better simple rule. */
+const MOST_ERROR_SHARE = 0.7;
+
+/**
+ * Scores CPU forecasts as they fall due, against two simple rules: "it stays as it is" and "it returns to its median".
+ * Load that comes and goes at random cannot be foreseen, and acting on a model's attempts only adds moves.
+ */
+export class Skill {
+  /** Newest first. */
+  readonly #recent: { value: number; usual: number; forecasts: readonly Forecast[] }[] = [];
+  readonly #values: number[] = [];
+  readonly #error = new Smoother(1 / MEMORY_STEPS);
+  readonly #persistenceError = new Smoother(1 / MEMORY_STEPS);
+  readonly #medianError = new Smoother(1 / MEMORY_STEPS);
+
+  get beatsSimpleRules(): boolean {
+    return [this.#persistenceError, this.#medianError].every(
+      (rule) => this.#error.of('cpu').mean < MOST_ERROR_SHARE * rule.of('cpu').mean,
+    );
+  }
+
+  /** Takes a step's value, and the forecasts that were made from it. */
+  add(value: number, forecasts: readonly Forecast[]): void {
+    let [error, persistenceError, medianError] = [0, 0, 0];
+    for (const { horizon } of forecasts) {
+      const then = this.#recent[horizon - 1];
+      const level = then?.forecasts.find((each) => each.horizon === horizon)?.level;
+      if (!then || !level) continue;
+      error += Math.abs(value - level.median);
+      persistenceError += Math.abs(value - then.value);
+      medianError += Math.abs(value - then.usual);
+    }
+    this.#error.add({ cpu: error });
+    this.#persistenceError.add({ cpu: persistenceError });
+    this.#medianError.add({ cpu: medianError });
+    if (this.#values.push(value) > MEMORY_STEPS) this.#values.shift();
+    this.#recent.unshift({ value, usual: median(this.#values), forecasts });
+    this.#recent.splice(forecasts.at(-1)?.horizon ?? 0);
+  }
 }

@@ -1,21 +1,27 @@
 // The agent's own machine as one host, or as a host for each CPU set.
 import { cpus as listCpus, freemem, totalmem } from 'node:os';
-import { checkName, checkObject, invalid } from '../../core/checks.js';
-import { codeOf, ForerunError } from '../../core/errors.js';
+import { invalid } from '../../core/checks.js';
+import { ForerunError } from '../../core/errors.js';
 import { sum } from '../../core/statistics.js';
+import { CpuSets } from '../cpu-sets.js';
+import type { HostReport } from '../../schedule/host-report.js';
+import type { HostSpec } from '../../schedule/specs.js';
 import { cpuMeter, type CpuUse } from '../../usage/cpus.js';
-import type { FoundWorkload } from '../../usage/source.js';
-import { checkCpus, pinTree } from '../cpu-sets.js';
-import type { Mover } from '../mover.js';
-import type { FoundHost, HostSource } from './options.js';
 
-export type CpuSets = ReadonlyMap<string, readonly number[]>;
+/** A host that a {@link HostSource} found. */
+export interface FoundHost extends Omit<HostSpec, 'affinity'> {
+  /** What everything on it used since the last reading, in the units of a sample. */
+  use?: Pick<HostReport, 'cpu' | 'io' | 'waiting' | 'steal'> & { memory?: number };
+}
+
+/** Describes and measures an {@link Agent}'s hosts, once a step. */
+export interface HostSource {
+  read(options: { signal: AbortSignal }): Promise<FoundHost[]>;
+}
 
 export function checkCpuSets(given: Record<string, readonly number[]>): CpuSets {
-  const sets = new Map<string, number[]>();
-  for (const [id, cpus] of Object.entries(checkObject('cpuSets', given)))
-    sets.set(checkName("a CPU set's name", id), checkCpus(`cpuSets.${id}`, cpus));
-  const all = [...sets.values()].flat();
+  const sets = new CpuSets('cpuSets', given);
+  const all = [...sets.byHost.values()].flat();
   if (all.length === 0) throw invalid('cpuSets', 'at least one set', given);
   const shared = all.find((cpu, index) => all.indexOf(cpu) < index);
   if (shared !== undefined)
@@ -36,7 +42,7 @@ export function machineHosts(name: string, sets: CpuSets | undefined): HostSourc
   const read = (): FoundHost[] => {
     const uses = meter();
     if (sets)
-      return [...sets].map(([id, cpus]) =>
+      return [...sets.byHost].map(([id, cpus]) =>
         hostOf(
           id,
           cpus.length,
@@ -50,26 +56,4 @@ export function machineHosts(name: string, sets: CpuSets | undefined): HostSourc
     ];
   };
   return { read: async () => read() };
-}
-
-export function setHolding(sets: CpuSets, cpus: readonly number[] = []): string | undefined {
-  return cpus.length > 0
-    ? [...sets].find(([, set]) => cpus.every((cpu) => set.includes(cpu)))?.[0]
-    : undefined;
-}
-
-/** Pins a workload's processes, as they were at its latest reading, to the destination's CPUs. */
-export function pinningMover(sets: CpuSets, find: (id: string) => FoundWorkload | undefined): Mover {
-  return {
-    async move({ workload, to }, { signal }) {
-      const { pid, pids = pid } = find(workload) ?? {};
-      const cpus = sets.get(to);
-      if (!cpus) throw new ForerunError('MOVE_FAILED', `${to} is not a CPU set of this machine`);
-      if (pids === undefined) throw new ForerunError('MOVE_REFUSED', `${workload} has no process to pin`);
-      await pinTree(pids, cpus, signal).catch((error: unknown) => {
-        if (codeOf(error) !== 'NOT_FOUND') throw error;
-        throw new ForerunError('MOVE_REFUSED', `The processes of ${workload} have ended`);
-      });
-    },
-  };
 }

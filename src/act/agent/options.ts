@@ -11,28 +11,17 @@ import {
 } from '../../core/checks.js';
 import type { ForerunError } from '../../core/errors.js';
 import { Notices } from '../../core/notices.js';
-import type { ApplicationModelsOptions } from '../../forecast/usage/applications/options.js';
-import type { HostReport } from '../../schedule/host-report.js';
+import { checkOptions } from '../../core/options.js';
+import type { CpuSets } from '../cpu-sets.js';
+import type { ApplicationModelsOptions } from '../../forecast/usage/applications/application.js';
+import { type Mover, moveTimeout } from '../mover.js';
 import { type SchedulerOptions, settingsOf } from '../../schedule/scheduler-options.js';
-import type { HostSpec } from '../../schedule/specs.js';
 import { TupleStore } from '../../store/tuple-store.js';
 import { processTrees } from '../../usage/process-source.js';
-import { RETENTION_SECONDS } from '../../usage/sample-writer.js';
-import { checkStep, risingClock } from '../../usage/sampling.js';
+import { RETENTION_SECONDS } from '../../usage/recorder.js';
+import { checkStep } from '../../usage/sampling.js';
 import type { WorkloadSource } from '../../usage/source.js';
-import { type Mover, moveTimeout } from '../mover.js';
-import { checkCpuSets, type CpuSets, machineHosts } from './machine.js';
-
-/** A host that a {@link HostSource} found. */
-export interface FoundHost extends Omit<HostSpec, 'affinity'> {
-  /** What everything on it used since the last reading, in the units of a sample. */
-  use?: Pick<HostReport, 'cpu' | 'io' | 'waiting' | 'steal'> & { memory?: number };
-}
-
-/** Describes and measures an {@link Agent}'s hosts, once a step. */
-export interface HostSource {
-  read(options: { signal: AbortSignal }): Promise<FoundHost[]>;
-}
+import { checkCpuSets, type HostSource, machineHosts } from './machine.js';
 
 /** Settings of an {@link Agent}. */
 export interface AgentOptions {
@@ -88,7 +77,29 @@ const CPU_SET_MOVES = { moveSeconds: 3, moveCostSeconds: 1, cooldownSeconds: 30 
 export const SILENT_STEPS = 5;
 
 export function agentSettings(options: AgentOptions): AgentSettings {
-  const { store, mover, watchOnly, forecasts = {}, now = risingClock() } = checkObject('options', options);
+  const {
+    store,
+    mover,
+    watchOnly,
+    forecasts = {},
+    now = () => Date.now(),
+  } = checkOptions('Agent', options, [
+    'sources',
+    'store',
+    'host',
+    'group',
+    'cpuSets',
+    'hosts',
+    'dryRun',
+    'mover',
+    'scheduler',
+    'forecasts',
+    'stepSeconds',
+    'retentionSeconds',
+    'now',
+    'onWarning',
+    'watchOnly',
+  ]);
   const host = checkName('host', options.host ?? hostname());
   const stepSeconds = checkStep(options.stepSeconds ?? 3);
   const dryRun = checkFlag('dryRun', options.dryRun ?? true);

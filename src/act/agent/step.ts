@@ -1,5 +1,5 @@
 import type { Sample } from '../../core/sample.js';
-import type { ForecastSource } from '../../forecast/usage/applications/options.js';
+import type { ForecastSource } from '../../forecast/usage/applications/application.js';
 import type { Forecast } from '../../forecast/usage/forecast.js';
 import type { Decision, Move } from '../../schedule/decision.js';
 import type { Amounts } from '../../schedule/demand.js';

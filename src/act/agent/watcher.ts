@@ -1,13 +1,15 @@
-import { readRunning } from '../../jobs/running.js';
+import { readRunning, type RunningRun } from '../../jobs/running.js';
+import type { Outlook } from '../../schedule/demand.js';
+import { Monitor } from '../../schedule/monitor.js';
+import { readProcessStat } from '../../system/process-tree.js';
+import { Recorder } from '../../usage/recorder.js';
 import type { FoundWorkload } from '../../usage/source.js';
 import type { Bulletin } from './bulletin.js';
 import { Finder } from './finder.js';
 import type { Forecaster } from './forecaster.js';
 import { HostWatch } from './host-watch.js';
-import { endOf } from './job-ends.js';
-import type { AgentSettings } from './options.js';
-import type { AgentStep } from './step.js';
-import { WorkloadWatch } from './workload-watch.js';
+import { type AgentSettings, SILENT_STEPS } from './options.js';
+import type { AgentStep, WatchedWorkload } from './step.js';
 
 /** One step's measurements: as the step shows them, and as the group is told them. */
 export interface Survey {
@@ -20,8 +22,8 @@ export class Watcher {
   readonly #settings: AgentSettings;
   readonly #forecaster: Forecaster | undefined;
   readonly #finder: Finder;
-  readonly #workloads = new Map<string, WorkloadWatch>();
-  readonly #closing = new Set<Promise<void>>();
+  readonly #workloads = new Map<string, { kind: string; monitor: Monitor; outlook?: Outlook }>();
+  readonly #recorder: Recorder | undefined;
   #hosts = new Map<string, HostWatch>();
   #time = -Infinity;
 
@@ -29,6 +31,8 @@ export class Watcher {
     this.#settings = settings;
     this.#forecaster = forecaster;
     this.#finder = new Finder(settings);
+    const { store, watchOnly, retentionSeconds, notices } = settings;
+    if (store && watchOnly?.save !== false) this.#recorder = new Recorder(store, retentionSeconds, notices);
   }
 
   /** As it was at the latest reading. */
@@ -38,26 +42,22 @@ export class Watcher {
 
   async survey(signal: AbortSignal): Promise<Survey> {
     await this.#finder.read(signal);
-    const time = (this.#time = Math.max(this.#time, this.#settings.now()));
+    const time = this.#readClock();
     const found = [...this.#finder.workloads.values()];
     const { seen, news }: Survey = {
       seen: { time, hosts: [], workloads: [] },
       news: { time, hosts: [], workloads: [] },
     };
 
-    for (const id of this.#workloads.keys()) if (!this.find(id)) this.#drop(id);
+    for (const id of this.#workloads.keys()) if (!this.find(id)) this.#workloads.delete(id);
     for (const workload of found) {
       const { id, host, requests, pinned, endsAt } = workload;
-      const watch = this.#workloads.get(id) ?? new WorkloadWatch(workload, this.#settings, this.#forecaster);
-      this.#workloads.set(id, watch);
-      seen.workloads.push(watch.take(workload, time));
+      seen.workloads.push(this.#take(workload, time));
+      const { kind, outlook } = this.#workloads.get(id)!;
       if (host !== undefined)
-        news.workloads.push({
-          spec: { id, kind: watch.kind, requests, pinned, endsAt },
-          host,
-          outlook: watch.outlook,
-        });
+        news.workloads.push({ spec: { id, kind, requests, pinned, endsAt }, host, outlook });
     }
+    this.#recorder?.add(seen.workloads.flatMap(({ id, sample }) => (sample ? [[id, sample] as const] : [])));
     const before = this.#hosts;
     this.#hosts = new Map();
     for (const host of this.#finder.hosts) {
@@ -92,16 +92,57 @@ export class Watcher {
 
   /** Waits for the samples that are still being stored. */
   async close(): Promise<void> {
-    for (const id of this.#workloads.keys()) this.#drop(id);
-    await Promise.all(this.#closing);
+    await this.#recorder?.close();
   }
 
-  #drop(id: string): void {
-    const closing = this.#workloads
-      .get(id)!
-      .close()
-      .finally(() => this.#closing.delete(closing));
-    this.#closing.add(closing);
-    this.#workloads.delete(id);
+  /** Time stands still over a small step back. After a large one, as when a wrong clock is put right, watching starts afresh. */
+  #readClock(): number {
+    const now = this.#settings.now();
+    if (this.#time - now <= 1000 * SILENT_STEPS * this.#settings.stepSeconds)
+      return (this.#time = Math.max(this.#time, now));
+    this.#workloads.clear();
+    this.#hosts.clear();
+    return (this.#time = now);
   }
+
+  /** Forecasts a workload, and stores a change of its profile. */
+  #take({ id, kind: given = id, host, use }: FoundWorkload, time: number): WatchedWorkload {
+    const { store, watchOnly, notices } = this.#settings;
+    const watch = this.#workloads.get(id) ?? {
+      kind: given,
+      monitor: new Monitor({ predictor: this.#forecaster?.track(given, id) }),
+    };
+    this.#workloads.set(id, watch);
+    const { kind, monitor } = watch;
+    const source = this.#forecaster?.sourceOf(kind) ?? 'moving-average';
+    if (!use) return { id, kind, host, forecasts: [], source };
+    const sample = { time, ...use };
+    const { outlook, forecasts, event } = monitor.push(
+      watchOnly ? { ...sample, waiting: undefined } : sample,
+    );
+    watch.outlook = outlook;
+    if (event && !watchOnly)
+      store
+        ?.appendEvent(id, event)
+        .catch((error: unknown) => notices.warn(error, 'a change of profile was not stored'));
+    return { id, kind, host, sample, forecasts, source };
+  }
+}
+
+/**
+ * When the run-time model expects the workload whose first process is `pid` to end. That process may be a job's
+ * command, a descendant of it, or the `forerun run` that started it. A job that is overdue may go on for any time.
+ */
+function endOf(pid: number | undefined, running: readonly RunningRun[], now: number): number | undefined {
+  const commands = running.filter((run) => run.pid !== undefined && !run.lost);
+  if (pid === undefined || commands.length === 0) return undefined;
+  const lineage = new Set<number>();
+  for (let each = pid; each > 0 && !lineage.has(each); each = parentOf(each)) lineage.add(each);
+  const runs = commands.filter((run) => lineage.has(run.pid!) || parentOf(run.pid!) === pid);
+  const timeLeft = runs.length === 1 ? runs[0]!.timeLeft : undefined;
+  return timeLeft && !timeLeft.overdue ? now + 1000 * timeLeft.mean : undefined;
+}
+
+function parentOf(pid: number): number {
+  return readProcessStat(pid)?.parent ?? 0;
 }

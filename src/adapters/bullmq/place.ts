@@ -1,10 +1,11 @@
 import { type Backlog, checkWorkerOptions, type WorkerOptions, workOf } from '../../advice/backlog.js';
 import { playBacklog } from '../../advice/play-backlog.js';
 import { checkCount, checkText, ifGiven } from '../../core/checks.js';
-import { quantile } from '../../core/statistics.js';
-import type { Forerun } from '../../jobs/forerun.js';
+import { durationRange, type DurationRange } from '../../core/distribution.js';
 import { checkOptions } from '../../core/options.js';
+import { quantile } from '../../core/statistics.js';
 import { READ_OPTIONS } from '../../jobs/autoscale/queue-reader.js';
+import type { Forerun } from '../../jobs/forerun.js';
 import { checkQueue, type StoredJob } from './jobs.js';
 import {
   type BacklogQueue,
@@ -35,15 +36,8 @@ export interface PlaceOptions<Data = unknown>
   replicas?: number;
 }
 
-/** Seconds from now. */
-export interface TimeRange {
-  /** The median. */
-  seconds: number;
-  /** The 5 % quantile. */
-  low: number;
-  /** The 95 % quantile. */
-  high: number;
-}
+/** Seconds from now: the median, and the 5 % and 95 % quantiles. */
+export type TimeRange = DurationRange;
 
 /** Where a job stands. Its times are absent while the queue is paused or has no worker, or they cannot be predicted. */
 export interface QueuePlace {
@@ -131,9 +125,5 @@ function timesOfLast(
     starts.push(entryStarts.at(-1)!);
     ends.push(entryEnds.at(-1)!);
   });
-  return { start: rangeOf(starts), end: rangeOf(ends) };
-}
-
-function rangeOf(times: number[]): TimeRange {
-  return { seconds: quantile(times, 0.5), low: quantile(times, 0.05), high: quantile(times, 0.95) };
+  return { start: durationRange((q) => quantile(starts, q)), end: durationRange((q) => quantile(ends, q)) };
 }

@@ -1,6 +1,6 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { checkInteger, checkObject, checkPositive } from '../../core/checks.js';
+import { checkInteger, checkPositive } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
 import { Notices } from '../../core/notices.js';
 import { withTimeout } from '../../core/time.js';
@@ -25,6 +25,8 @@ export interface HandlerOptions {
   onWarning?: (warning: ForerunError) => void;
 }
 
+export const HANDLER_OPTIONS = ['token', 'maxBodyBytes', 'timeoutSeconds', 'onWarning'] as const;
+
 /** Ends a request with a status and a message for the caller. */
 export class Rejection extends Error {
   constructor(
@@ -44,7 +46,7 @@ interface Route {
 }
 
 export function jsonHandler(options: HandlerOptions, route: Route): Handler {
-  const { token, maxBodyBytes = route.maxBodyBytes, timeoutSeconds = 2.5 } = checkObject('options', options);
+  const { token, maxBodyBytes = route.maxBodyBytes, timeoutSeconds = 2.5 } = options;
   const expected = token === undefined ? undefined : digest(checkSecret('token', token));
   checkInteger('maxBodyBytes', maxBodyBytes, 0);
   checkPositive('timeoutSeconds', timeoutSeconds);

@@ -1,14 +1,8 @@
 import { setMaxListeners } from 'node:events';
-import {
-  checkFunction,
-  checkName,
-  checkObject,
-  checkPositive,
-  checkSignal,
-  invalid,
-} from '../../core/checks.js';
+import { checkFunction, checkName, checkPositive, checkSignal, invalid } from '../../core/checks.js';
 import type { ForerunError } from '../../core/errors.js';
 import { Notices } from '../../core/notices.js';
+import { checkOptions } from '../../core/options.js';
 import { Scheduler } from '../../schedule/scheduler.js';
 import type { HostSpec, WorkloadSpec } from '../../schedule/specs.js';
 import { type Api, connectApi, type KubeConfigLike } from './api.js';
@@ -73,7 +67,20 @@ export class KubernetesCluster {
 
   /** Resolves once the scheduler knows every node and pod. */
   static async connect(options: KubernetesOptions): Promise<KubernetesCluster> {
-    const { scheduler, schedulerName, describeNode, describePod, signal } = checkObject('options', options);
+    const { scheduler, schedulerName, describeNode, describePod, signal } = checkOptions(
+      'KubernetesCluster.connect',
+      options,
+      [
+        'scheduler',
+        'kubeconfig',
+        'schedulerName',
+        'describeNode',
+        'describePod',
+        'timeoutSeconds',
+        'onWarning',
+        'signal',
+      ],
+    );
     if (!(scheduler instanceof Scheduler)) throw invalid('scheduler', 'a Scheduler', scheduler);
     if (schedulerName !== undefined) checkName('schedulerName', schedulerName);
     if (describeNode !== undefined) checkFunction('describeNode', describeNode);

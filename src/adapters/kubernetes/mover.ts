@@ -1,12 +1,12 @@
 import type { Mover } from '../../act/mover.js';
-import { checkName, checkObject, checkPositive, checkSignal, invalid } from '../../core/checks.js';
+import { checkName, checkObject, checkPositive, invalid } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
-import type { Move, MoveResult } from '../../schedule/decision.js';
+import { checkOptions, signalOf } from '../../core/options.js';
 import { sleep, withTimeout } from '../../core/time.js';
 import { describe, send, succeeded } from '../http/client.js';
+import { type Move, moveRefusal, type MoveResult } from '../../schedule/decision.js';
 import { KubernetesCluster } from './cluster.js';
-import { selects } from './node-affinity.js';
-import { controllerOf, idOf, type Pod } from './objects.js';
+import { controllerOf, idOf, type Pod, selects } from './objects.js';
 
 /** Settings of an {@link EvictionMover}. */
 export interface EvictionMoverOptions {
@@ -31,20 +31,21 @@ export class EvictionMover implements Mover {
     this.#cluster = cluster;
     this.#timeoutSeconds = checkPositive(
       'timeoutSeconds',
-      checkObject('options', options).timeoutSeconds ?? 600,
+      checkOptions('EvictionMover', options, ['timeoutSeconds']).timeoutSeconds ?? 600,
     );
   }
 
   /** Resolves once the replacement is ready, with its id and the node that it landed on. */
-  async move(move: Move, { signal }: { signal?: AbortSignal } = {}): Promise<MoveResult> {
+  async move(move: Move, options: { signal?: AbortSignal } = {}): Promise<MoveResult> {
+    const signal = signalOf('move', options);
     checkObject('the move', move);
     for (const field of ['workload', 'from', 'to'] as const) checkName(field, move[field]);
-    checkSignal(signal)?.throwIfAborted();
+    signal?.throwIfAborted();
     const { steering, pods, closing } = this.#cluster;
     const pod = this.#movablePod(move);
     // Before the eviction, since the replacement can reach the extender sooner than the answer reaches us.
     if (!steering.begin(move, pod, pods.items.values()))
-      throw refusal(move, 'another pod of its controller is moving');
+      throw moveRefusal(move, 'another pod of its controller is moving');
     const stop = new AbortController();
     const onAbort = (): void => stop.abort(signal?.reason);
     const onClose = (): void => {
@@ -71,18 +72,18 @@ export class EvictionMover implements Mover {
   #movablePod(move: Move): Pod {
     const { nodes, pods, closing } = this.#cluster;
     if (closing.aborted || nodes.behind || pods.behind)
-      throw refusal(move, 'the cluster is not being watched just now');
+      throw moveRefusal(move, 'the cluster is not being watched just now');
     const pod = pods.items.get(move.workload);
     const node = nodes.items.get(move.to);
-    if (!pod || !node) throw refusal(move, `there is no such ${pod ? 'node' : 'pod'}`);
-    if (pod.spec?.nodeName !== move.from) throw refusal(move, `it is not on ${move.from}`);
-    if (move.to === move.from) throw refusal(move, 'it is there already');
-    if (!controllerOf(pod)) throw refusal(move, 'it has no controller to replace it');
-    if (this.#cluster.describe(pod).pinned) throw refusal(move, 'it is pinned');
+    if (!pod || !node) throw moveRefusal(move, `there is no such ${pod ? 'node' : 'pod'}`);
+    if (pod.spec?.nodeName !== move.from) throw moveRefusal(move, `it is not on ${move.from}`);
+    if (move.to === move.from) throw moveRefusal(move, 'it is there already');
+    if (!controllerOf(pod)) throw moveRefusal(move, 'it has no controller to replace it');
+    if (this.#cluster.describe(pod).pinned) throw moveRefusal(move, 'it is pinned');
     // Budgets do not protect a pod that is not running.
-    if (pod.status?.phase !== 'Running') throw refusal(move, 'it is not running');
-    if (node.spec?.unschedulable) throw refusal(move, 'the node is cordoned');
-    if (!selects(pod, node)) throw refusal(move, 'its node selector or affinity rules the node out');
+    if (pod.status?.phase !== 'Running') throw moveRefusal(move, 'it is not running');
+    if (node.spec?.unschedulable) throw moveRefusal(move, 'the node is cordoned');
+    if (!selects(pod, node)) throw moveRefusal(move, 'its node selector or affinity rules the node out');
     return pod;
   }
 
@@ -99,7 +100,7 @@ export class EvictionMover implements Mover {
     if (succeeded(reply)) return;
     const answer = `the API answered ${describe(reply)}`;
     // A pod under two budgets gets a 500, and is as undisturbed as after a 429.
-    if (reply.status < 500 || reply.text.includes('PodDisruptionBudget')) throw refusal(move, answer);
+    if (reply.status < 500 || reply.text.includes('PodDisruptionBudget')) throw moveRefusal(move, answer);
     throw new ForerunError('MOVE_FAILED', `Evicting ${move.workload} failed: ${answer}`);
   }
 
@@ -131,8 +132,4 @@ export class EvictionMover implements Mover {
       `${idOf(evicted)} was evicted, and after ${this.#timeoutSeconds} s ${state}`,
     );
   }
-}
-
-function refusal({ workload, to }: Move, why: string): ForerunError {
-  return new ForerunError('MOVE_REFUSED', `${workload} cannot move to ${to}: ${why}`);
 }

@@ -1,13 +1,13 @@
-import { checkName, checkObject, checkPositive, checkSignal, checkText, ifGiven } from '../../core/checks.js';
+import { HostTurns, migrationSecondsFor } from '../../act/migration.js';
+import { moveFailure, type Mover } from '../../act/mover.js';
+import { checkName, checkObject, checkPositive, checkText, ifGiven } from '../../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
+import { checkOptions, signalOf } from '../../core/options.js';
 import { list, where } from '../../core/shapes.js';
 import { sleep, withTimeout } from '../../core/time.js';
-import type { Move, MoveResult } from '../../schedule/decision.js';
-import { checkLibvirtUri, Virsh } from './virsh.js';
+import { type Move, moveRefusal, type MoveResult } from '../../schedule/decision.js';
 import { fieldOf } from '../../system/kernel-files.js';
-import { HostTurns } from '../../act/host-turns.js';
-import { migrationFailure, migrationRefusal, migrationSecondsFor } from '../../act/migration.js';
-import type { Mover } from '../../act/mover.js';
+import { checkLibvirtUri, Virsh } from './virsh.js';
 
 /** Settings of a {@link LiveMigrationMover}. */
 export interface LiveMigrationMoverOptions {
@@ -45,7 +45,12 @@ export class LiveMigrationMover implements Mover {
   readonly #turns = new HostTurns(1);
 
   constructor(options: LiveMigrationMoverOptions) {
-    const { hosts, flags = [], migrationSeconds, timeoutSeconds } = checkObject('options', options);
+    const {
+      hosts,
+      flags = [],
+      migrationSeconds,
+      timeoutSeconds,
+    } = checkOptions('LiveMigrationMover', options, ['hosts', 'flags', 'migrationSeconds', 'timeoutSeconds']);
     for (const [id, uri] of Object.entries(checkObject('hosts', hosts)))
       this.#hosts.set(
         checkName('a host', id),
@@ -61,12 +66,13 @@ export class LiveMigrationMover implements Mover {
    * Resolves once the domain runs on the destination, to which its definition moves too. An abort or timeout
    * cancels the migration and waits for that; if the domain has arrived all the same, this resolves.
    */
-  async move(move: Move, { signal }: { signal?: AbortSignal } = {}): Promise<MoveResult> {
+  async move(move: Move, options: { signal?: AbortSignal } = {}): Promise<MoveResult> {
+    const signal = signalOf('move', options);
     checkName('workload', checkObject('the move', move).workload);
     const [source, destination] = [this.#hostOf(move.from), this.#hostOf(move.to)];
     // A migration to the same daemon can hang it.
-    if (source.uri === destination.uri) throw migrationRefusal(move, 'it is there already');
-    return this.#turns.take(move.from, checkSignal(signal), async () => {
+    if (source.uri === destination.uri) throw moveRefusal(move, 'it is there already');
+    return this.#turns.take(move.from, signal, async () => {
       const domain = await candidateOf(move, source, signal);
       try {
         await this.#migrate(move, domain, signal);
@@ -76,7 +82,7 @@ export class LiveMigrationMover implements Mover {
         signal?.throwIfAborted();
         if (codeOf(error) !== 'REMOTE_FAILED') throw error;
         const why = messageOf(error);
-        throw UNMIGRATABLE.test(why) ? migrationRefusal(move, why) : migrationFailure(move, why);
+        throw UNMIGRATABLE.test(why) ? moveRefusal(move, why) : moveFailure(move, why);
       }
       return { host: move.to };
     });
@@ -114,18 +120,18 @@ export class LiveMigrationMover implements Mover {
 async function candidateOf(move: Move, source: Virsh, signal?: AbortSignal): Promise<Candidate> {
   const refuse = (error: unknown): never => {
     signal?.throwIfAborted();
-    throw migrationRefusal(move, messageOf(error));
+    throw moveRefusal(move, messageOf(error));
   };
   const uuid = (await source.domains(signal).catch(refuse)).find(({ name }) => name === move.workload)?.uuid;
-  if (!uuid) throw migrationRefusal(move, `it is not active on ${move.from}`);
+  if (!uuid) throw moveRefusal(move, `it is not active on ${move.from}`);
   const { stdout, errors } = await source
     .runAll([`dominfo ${uuid}`, `domjobinfo ${uuid}`], signal)
     .catch(refuse);
   const field = (name: string): string | undefined => new RegExp(`^${name}: +(.*\\S)`, 'm').exec(stdout)?.[1];
   const state = field('State');
-  if (state !== 'running') throw migrationRefusal(move, state ? `it is ${state}` : errors);
+  if (state !== 'running') throw moveRefusal(move, state ? `it is ${state}` : errors);
   // Otherwise an abort could cancel somebody else's backup or migration.
-  if (field('Job type') !== 'None') throw migrationRefusal(move, 'it is busy with another job');
+  if (field('Job type') !== 'None') throw moveRefusal(move, 'it is busy with another job');
   const gibibytes = (fieldOf(stdout, 'Max memory') ?? 0) / KIB_PER_GIB;
   return { uuid, persistent: field('Persistent') === 'yes', gibibytes };
 }

@@ -1,10 +1,12 @@
-import { checkName, checkObject, checkSignal } from '../../core/checks.js';
-import { ForerunError } from '../../core/errors.js';
-import type { Move } from '../../schedule/decision.js';
-import type { HostSpec } from '../../schedule/specs.js';
-import { type LibvirtOptions, parseCpuList, Virsh } from './virsh.js';
-import { checkCpus } from '../../act/cpu-sets.js';
+import { CpuSets } from '../../act/cpu-sets.js';
 import type { Mover } from '../../act/mover.js';
+import { checkName, checkObject } from '../../core/checks.js';
+import { ForerunError } from '../../core/errors.js';
+import { checkOptions, signalOf } from '../../core/options.js';
+import { type Move, moveRefusal } from '../../schedule/decision.js';
+import type { HostSpec } from '../../schedule/specs.js';
+import { parseCpuList } from '../../usage/cpus.js';
+import { type LibvirtOptions, Virsh } from './virsh.js';
 
 /** Settings of a {@link VcpuPinMover}. */
 export interface VcpuPinMoverOptions extends LibvirtOptions {
@@ -24,30 +26,25 @@ interface Pinning {
  */
 export class VcpuPinMover implements Mover {
   readonly #virsh: Virsh;
-  readonly #hosts = new Map<string, number[]>();
+  readonly #sets: CpuSets;
 
   constructor(options: VcpuPinMoverOptions) {
-    this.#virsh = new Virsh(checkObject('options', options));
-    for (const [id, cpus] of Object.entries(checkObject('hosts', options.hosts)))
-      this.#hosts.set(checkName('a host', id), checkCpus(`hosts.${id}`, cpus));
+    this.#virsh = new Virsh(checkOptions('VcpuPinMover', options, ['uri', 'timeoutSeconds', 'hosts']));
+    this.#sets = new CpuSets('hosts', options.hosts);
   }
 
   /** The sets, for `Scheduler.setHost`. */
   hosts(): HostSpec[] {
-    return [...this.#hosts].map(([id, cpus]) => ({ id, capacity: { cpu: cpus.length } }));
+    return this.#sets.hosts();
   }
 
   /** A domain that is not active is refused. If only some threads can be pinned, all get their earlier CPUs back. */
-  async move(move: Move, { signal }: { signal?: AbortSignal } = {}): Promise<void> {
+  async move(move: Move, options: { signal?: AbortSignal } = {}): Promise<void> {
     const { workload, to } = checkObject('the move', move);
     checkName('workload', workload);
-    const cpus = this.#hosts.get(to);
-    if (!cpus) throw new ForerunError('NOT_FOUND', `No CPU set is named ${JSON.stringify(to)}`);
-    const notActive = new ForerunError(
-      'MOVE_REFUSED',
-      `No active domain is named ${JSON.stringify(workload)}`,
-    );
-    const uuid = (await this.#virsh.domains(checkSignal(signal))).find(({ name }) => name === workload)?.uuid;
+    const [cpus, signal] = [this.#sets.cpusOf(to), signalOf('move', options)];
+    const notActive = moveRefusal(move, 'no active domain has that name');
+    const uuid = (await this.#virsh.domains(signal)).find(({ name }) => name === workload)?.uuid;
     const before = uuid && (await this.#pinningOf(uuid, signal));
     if (!before) throw notActive;
 

@@ -1,10 +1,11 @@
-import { checkName, checkObject, checkSignal } from '../../core/checks.js';
+import { checkName, checkSignal } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
+import { checkOptions } from '../../core/options.js';
 import type { Sample } from '../../core/sample.js';
-import { type ActiveDomain, type LibvirtOptions, Virsh } from './virsh.js';
-import { BYTES_PER_KIB, type DomainStats, DOMSTATS, parseDomainStats, useBetween } from './stats.js';
-import { collect, type CollectOptions, scaled } from '../../usage/sampling.js';
+import { increase } from '../../system/kernel-files.js';
+import { checkStep, type CollectOptions, samples, scaled } from '../../usage/sampling.js';
 import type { FoundWorkload, WorkloadSource } from '../../usage/source.js';
+import { type ActiveDomain, type LibvirtOptions, Virsh } from './virsh.js';
 
 /** Options of {@link collectDomain}. */
 export interface CollectDomainOptions extends LibvirtOptions, Omit<CollectOptions, 'fileRoot'> {}
@@ -22,7 +23,7 @@ const ARRIVING = [2, 11];
 
 /** Finds a daemon's active domains for an `Agent`. A workload's id is the domain's name. */
 export function libvirtDomains(options: LibvirtOptions): WorkloadSource {
-  const virsh = new Virsh(checkObject('options', options));
+  const virsh = new Virsh(checkOptions('libvirtDomains', options, ['uri', 'timeoutSeconds']));
   let last = new Map<string, Reading>();
   return {
     async read({ signal }: { signal?: AbortSignal } = {}) {
@@ -48,19 +49,10 @@ export function libvirtDomains(options: LibvirtOptions): WorkloadSource {
  */
 export function collectDomain(name: string, options: CollectDomainOptions): AsyncGenerator<Sample, void> {
   checkName('name', name);
-  const virsh = new Virsh(checkObject('options', options));
-  const { stepSeconds, signal } = options;
-  // An empty meter gives only the times of the steps: a real one cannot wait for libvirt.
-  const steps = collect(() => () => ({}), { stepSeconds, signal: checkSignal(signal) });
-  return samplesOf(virsh, name, steps, signal);
-}
-
-async function* samplesOf(
-  virsh: Virsh,
-  name: string,
-  steps: AsyncIterable<Sample>,
-  signal: AbortSignal | undefined,
-): AsyncGenerator<Sample, void> {
+  const virsh = new Virsh(
+    checkOptions('collectDomain', options, ['uri', 'timeoutSeconds', 'stepSeconds', 'signal']),
+  );
+  const signal = checkSignal(options.signal);
   const find = async (): Promise<ActiveDomain | undefined> =>
     (await virsh.domains(signal)).find((domain) => domain.name === name);
   const read = async (): Promise<Reading | undefined> => {
@@ -73,15 +65,16 @@ async function* samplesOf(
       return undefined;
     }
   };
-  let before = await read();
-  if (!before) throw new ForerunError('NOT_FOUND', `No active domain is named ${JSON.stringify(name)}`);
-  for await (const { time } of steps) {
-    const now = await read();
-    if (!now) return;
-    const use = useSince(before, now);
-    before = now;
-    if (use) yield { time, ...use };
-  }
+  const open = async (): Promise<() => Promise<FoundWorkload['use']>> => {
+    let last = await read();
+    if (!last) throw new ForerunError('NOT_FOUND', `No active domain is named ${JSON.stringify(name)}`);
+    return async () => {
+      const before = last;
+      last = await read();
+      return last && (useSince(before, last) ?? {});
+    };
+  };
+  return samples(open, checkStep(options.stepSeconds ?? 3), signal);
 }
 
 /** With no `uuids`, libvirt is asked about every active domain at once. */
@@ -120,4 +113,54 @@ function workloadOf(now: Reading, before: Reading | undefined, pins: number[][] 
     requests: { memory: scaled(now.stats.get('balloon.current'), BYTES_PER_KIB) },
     pinned: now.stats.get('state.state') !== STATE.running,
   };
+}
+
+/** A domain's numbers from `virsh domstats`, under libvirt's names. */
+export type DomainStats = Map<string, number>;
+
+/** `--nowait` leaves out the disks of a domain that is busy with another job, where waiting would hold up every domain. */
+const DOMSTATS = ['domstats', '--nowait', '--state', '--cpu-total', '--balloon', '--vcpu', '--block'];
+
+const SECONDS_PER_NANOSECOND = 1e-9;
+const BYTES_PER_KIB = 1024;
+
+/** Each domain's numbers, by its name. A disk's go under its own name, since its position changes when another is detached. */
+export function parseDomainStats(text: string): Map<string, DomainStats> {
+  const domains = new Map<string, DomainStats>();
+  let stats: DomainStats | undefined;
+  let disk = '';
+  for (const line of text.split('\n')) {
+    const [, key = '', value = ''] = /^ {2}([\w.-]+)=(.*)$/.exec(line) ?? [];
+    const name = /^Domain: '(.+)'$/s.exec(line)?.[1];
+    if (name !== undefined) domains.set(name, (stats = new Map<string, number>()));
+    else if (/^block\.\d+\.name$/.test(key)) disk = value;
+    else if (/^\d+$/.test(value))
+      stats?.set(
+        key.replace(/^block\.\d+/, () => `block.${disk}`),
+        Number(value),
+      );
+  }
+  return domains;
+}
+
+/** The rates of use between two readings of a domain that was not restarted in between. */
+export function useBetween(before: DomainStats, after: DomainStats, seconds: number): Omit<Sample, 'time'> {
+  const rate = (pattern: RegExp): number | undefined => {
+    const rises = keysOf(after, pattern).flatMap((key) => increase(before.get(key), after.get(key)) ?? []);
+    return rises.length > 0 ? rises.reduce((sum, rise) => sum + rise) / seconds : undefined;
+  };
+  const delay = /^vcpu\.\d+\.delay$/;
+  // Where the kernel keeps no count of run-queue delay, libvirt reports zeros.
+  const delayIsKept = keysOf(after, delay).some((key) => after.get(key)! > 0);
+  const use = {
+    cpu: scaled(rate(/^cpu\.time$/), SECONDS_PER_NANOSECOND),
+    io: after.get('block.count') === 0 ? 0 : rate(/^block\..+\.(rd|wr)\.bytes$/),
+    memory: scaled(after.get('balloon.rss'), BYTES_PER_KIB),
+    waiting: delayIsKept ? scaled(rate(delay), SECONDS_PER_NANOSECOND) : undefined,
+  };
+  return Object.fromEntries(Object.entries(use).filter(([, amount]) => amount !== undefined));
+}
+
+function keysOf(stats: DomainStats, pattern: RegExp): string[] {
+  return [...stats.keys()].filter((key) => pattern.test(key));
 }

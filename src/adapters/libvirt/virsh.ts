@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process';
 import { checkPositive } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
 import { withTimeout } from '../../core/time.js';
+import { parseCpuList } from '../../usage/cpus.js';
 
 /** How to reach a libvirt daemon. */
 export interface LibvirtOptions {
@@ -118,12 +119,4 @@ export class Virsh {
       new ForerunError('TIMEOUT', `libvirt did not answer within ${this.timeoutSeconds} s`);
     return withTimeout(this.timeoutSeconds, tooSlow, (kill) => this.runUntil(command, kill), signal);
   }
-}
-
-/** The CPUs in a list such as `0-2,8`. */
-export function parseCpuList(list: string): number[] {
-  return list.split(',').flatMap((range) => {
-    const [first = 0, last = first] = range.split('-').map(Number);
-    return Array.from({ length: last - first + 1 }, (_, index) => first + index);
-  });
 }

@@ -1,10 +1,12 @@
-import { migrationFailure, migrationRefusal } from '../../act/migration.js';
+import { moveFailure } from '../../act/mover.js';
+import { checkCount, checkFlag, checkNonNegative, checkText } from '../../core/checks.js';
 import { ForerunError, messageOf } from '../../core/errors.js';
+import { fields, optional } from '../../core/shapes.js';
 import { sleep, withTimeout } from '../../core/time.js';
-import type { Move, MoveResult } from '../../schedule/decision.js';
-import { describe, type Reply, succeeded } from '../http/client.js';
+import { describe, jsonOf, type Reply, succeeded } from '../http/client.js';
+import { items, nullish } from '../http/foreign-json.js';
+import { type Move, moveRefusal, type MoveResult } from '../../schedule/decision.js';
 import type { NovaSession } from './keystone.js';
-import { migrationsOf, type Server, serverOf } from './server.js';
 
 /** After a failed pre-check or a rollback the server rests where it was, as it does until a delayed request arrives. */
 const POLLS_AT_REST = 5;
@@ -59,8 +61,8 @@ export class NovaMigration {
     const answer = `Nova answered ${describe(reply)}`;
     // Any other 400 says that this server can migrate nowhere, as with a vTPM, SEV or an accelerator.
     if (reply.status === 400 && answer.includes(`host ${to} could not be found`))
-      throw migrationFailure(this.#move, answer);
-    if (reply.status >= 400 && reply.status < 500) throw migrationRefusal(this.#move, answer);
+      throw moveFailure(this.#move, answer);
+    if (reply.status >= 400 && reply.status < 500) throw moveRefusal(this.#move, answer);
     if (reply.status !== 202) return answer;
     return `see openstack server event show ${workload} ${String(reply.headers['x-openstack-request-id'] ?? '')}`.trim();
   }
@@ -72,20 +74,20 @@ export class NovaMigration {
       const server = await this.#look(signal);
       if (!server) continue;
       const { status, host, fault } = server;
-      if (status === 'ERROR') throw migrationFailure(move, `it is in ERROR (${fault ?? request})`);
+      if (status === 'ERROR') throw moveFailure(move, `it is in ERROR (${fault ?? request})`);
       if (isBusy(server)) atRest = 0;
-      else if (status !== 'ACTIVE') throw migrationFailure(move, `it is ${status} on ${host}`);
+      else if (status !== 'ACTIVE') throw moveFailure(move, `it is ${status} on ${host}`);
       else if (host && host !== move.from) return { host };
       else atRest++;
     }
-    throw migrationFailure(move, `it still runs on ${move.from} (${request})`);
+    throw moveFailure(move, `it still runs on ${move.from} (${request})`);
   }
 
   /** Undefined while the API is down. The migration goes on meanwhile, so its destination has to stay reserved. */
   async #look(signal?: AbortSignal): Promise<Server | undefined> {
     const reply = await this.#nova.call('GET', this.#path, signal).catch(() => undefined);
     if (!reply || reply.status >= 500 || reply.status === 429) return undefined;
-    if (reply.status === 404) throw migrationFailure(this.#move, 'it was deleted');
+    if (reply.status === 404) throw moveFailure(this.#move, 'it was deleted');
     return serverOf(reply);
   }
 
@@ -118,4 +120,52 @@ export class NovaMigration {
 
 function isBusy({ status, task }: Server): boolean {
   return status === 'MIGRATING' || Boolean(task);
+}
+
+export const HOST = 'OS-EXT-SRV-ATTR:host';
+const TASK = 'OS-EXT-STS:task_state';
+const MIB_PER_GIB = 1024;
+
+/** What a migration needs to know of a server. */
+export interface Server {
+  status: string;
+  /** Undefined if the credential may not see it. */
+  host: string | null | undefined;
+  /** What Nova is doing to it, if anything. */
+  task: string | undefined;
+  locked: boolean;
+  fault: string | undefined;
+  /** The most that a migration could have to copy: its memory and local disks. */
+  gibibytes: number;
+}
+
+const SIZE = optional(checkNonNegative);
+const SERVER = fields({
+  server: fields({
+    status: checkText,
+    [HOST]: nullish(checkText),
+    [TASK]: nullish(checkText),
+    locked: optional(checkFlag),
+    fault: optional(fields({ message: checkText })),
+    flavor: optional(fields({ ram: SIZE, disk: SIZE, ephemeral: SIZE })),
+  }),
+});
+const MIGRATIONS = fields({ migrations: items(fields({ id: checkCount, status: optional(checkText) })) });
+
+export function serverOf(reply: Reply): Server {
+  const {
+    status,
+    [HOST]: host,
+    [TASK]: task,
+    locked = false,
+    fault,
+    flavor,
+  } = jsonOf('Nova', reply, SERVER).server;
+  const { ram = 0, disk = 0, ephemeral = 0 } = flavor ?? {};
+  const gibibytes = ram / MIB_PER_GIB + disk + ephemeral;
+  return { status, host, task: task ?? undefined, locked, fault: fault?.message, gibibytes };
+}
+
+export function migrationsOf(reply: Reply): ReturnType<typeof MIGRATIONS>['migrations'] {
+  return jsonOf('Nova', reply, MIGRATIONS).migrations;
 }

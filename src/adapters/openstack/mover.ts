@@ -1,19 +1,10 @@
-import { HostTurns } from '../../act/host-turns.js';
-import { migrationRefusal, migrationSecondsFor } from '../../act/migration.js';
+import { HostTurns, migrationSecondsFor } from '../../act/migration.js';
 import type { Mover } from '../../act/mover.js';
-import {
-  checkInteger,
-  checkName,
-  checkObject,
-  checkPositive,
-  checkSignal,
-  ifGiven,
-  invalid,
-} from '../../core/checks.js';
-import type { Move, MoveResult } from '../../schedule/decision.js';
+import { checkInteger, checkName, checkObject, checkPositive, ifGiven, invalid } from '../../core/checks.js';
+import { checkOptions, signalOf } from '../../core/options.js';
+import { type Move, moveRefusal, type MoveResult } from '../../schedule/decision.js';
 import { type KeystoneOptions, NovaSession } from './keystone.js';
-import { NovaMigration } from './migration.js';
-import { HOST, type Server, serverOf } from './server.js';
+import { HOST, NovaMigration, type Server, serverOf } from './migration.js';
 
 /** Settings of a {@link NovaMover}. */
 export interface NovaMoverOptions extends KeystoneOptions {
@@ -41,7 +32,18 @@ export class NovaMover implements Mover {
   readonly #turns: HostTurns;
 
   constructor(options: NovaMoverOptions) {
-    const { pollSeconds, migrationSeconds, migrationsPerHost } = checkObject('options', options);
+    const { pollSeconds, migrationSeconds, migrationsPerHost } = checkOptions('NovaMover', options, [
+      'authUrl',
+      'credential',
+      'region',
+      'interface',
+      'computeUrl',
+      'agent',
+      'timeoutSeconds',
+      'pollSeconds',
+      'migrationSeconds',
+      'migrationsPerHost',
+    ]);
     this.#nova = new NovaSession(options);
     this.#pollSeconds = checkPositive('pollSeconds', pollSeconds ?? 2);
     this.#migrationSeconds = ifGiven(migrationSeconds ?? undefined, (seconds) =>
@@ -54,15 +56,16 @@ export class NovaMover implements Mover {
    * Resolves once the server is active on another host. An abort or timeout cancels the migration and waits for
    * that; if the server has arrived all the same, this resolves.
    */
-  async move(move: Move, { signal }: { signal?: AbortSignal } = {}): Promise<MoveResult> {
+  async move(move: Move, options: { signal?: AbortSignal } = {}): Promise<MoveResult> {
+    const signal = signalOf('move', options);
     const { workload } = checkObject('the move', move);
     // Anything else could name another path.
     if (!/^[\w-]+$/.test(checkName('workload', workload)))
       throw invalid('workload', "a server's id", workload);
     checkName('from', move.from);
-    if (checkName('to', move.to) === move.from) throw migrationRefusal(move, 'it is there already');
+    if (checkName('to', move.to) === move.from) throw moveRefusal(move, 'it is there already');
     // Waiting here, rather than in Nova's queue, does not count towards the time limit.
-    return this.#turns.take(move.from, checkSignal(signal), async () => {
+    return this.#turns.take(move.from, signal, async () => {
       const { gibibytes } = await this.#readyServer(move, signal);
       const seconds = this.#migrationSeconds ?? PREPARING_SECONDS + migrationSecondsFor(gibibytes);
       return new NovaMigration(this.#nova, move, this.#pollSeconds).run(seconds, signal);
@@ -71,15 +74,15 @@ export class NovaMover implements Mover {
 
   async #readyServer(move: Move, signal?: AbortSignal): Promise<Server> {
     const reply = await this.#nova.call('GET', `servers/${move.workload}`, signal);
-    if (reply.status === 404) throw migrationRefusal(move, 'Nova does not know it');
+    if (reply.status === 404) throw moveRefusal(move, 'Nova does not know it');
     const server = serverOf(reply);
     const { status, host, task, locked } = server;
     if (host === undefined)
-      throw migrationRefusal(move, `the credential may not see ${HOST}, as an administrator can`);
-    if (host !== move.from) throw migrationRefusal(move, `it is on ${host}, not ${move.from}`);
-    if (status !== 'ACTIVE' || task) throw migrationRefusal(move, `it is ${task ?? status}`);
+      throw moveRefusal(move, `the credential may not see ${HOST}, as an administrator can`);
+    if (host !== move.from) throw moveRefusal(move, `it is on ${host}, not ${move.from}`);
+    if (status !== 'ACTIVE' || task) throw moveRefusal(move, `it is ${task ?? status}`);
     // Nova would let an administrator's request through.
-    if (locked) throw migrationRefusal(move, 'it is locked');
+    if (locked) throw moveRefusal(move, 'it is locked');
     return server;
   }
 }

@@ -1,14 +1,15 @@
 import { hostname } from 'node:os';
 import { InvalidArgumentError } from 'commander';
 import type { AgentOptions } from '../../act/agent/options.js';
+import type { Mover } from '../../act/mover.js';
 import { LiveMigrationMover } from '../../adapters/libvirt/migration-mover.js';
 import { VcpuPinMover } from '../../adapters/libvirt/pin-mover.js';
-import type { Mover } from '../../act/mover.js';
+import { libvirtDomains } from '../../adapters/libvirt/source.js';
+import { checkLibvirtUri } from '../../adapters/libvirt/virsh.js';
 import { ForerunError } from '../../core/errors.js';
 import { readText } from '../../system/kernel-files.js';
-import { checkLibvirtUri, parseCpuList } from '../../adapters/libvirt/virsh.js';
-import { cgroupsUnder } from '../../usage/cgroup-source.js';
-import { libvirtDomains } from '../../adapters/libvirt/source.js';
+import { cgroupsUnder } from '../../usage/cgroup.js';
+import { parseCpuList } from '../../usage/cpus.js';
 import { processTrees } from '../../usage/process-source.js';
 
 export interface AgentFlags {

@@ -1,7 +1,6 @@
 import type { AddressInfo } from 'node:net';
 import { type Command, Option } from 'commander';
 import { Agent } from '../../act/agent/agent.js';
-import { messageOf } from '../../core/errors.js';
 import {
   type AgentFlags,
   agentOptionsOf,
@@ -9,12 +8,12 @@ import {
   destinationArgument,
   repeatable,
 } from '../agent/flags.js';
-import { changeLog } from '../agent/log.js';
-import { type ListenAddress, listenArgument, serveMetrics } from '../agent/serve-metrics.js';
+import { changeLog, type ListenAddress, listenArgument, serveMetrics } from '../agent/output.js';
+import { messageOf } from '../../core/errors.js';
 import { durationArgument, positiveInteger, storeOption } from '../options.js';
 import { print } from '../output.js';
 import { say } from '../run/terminal.js';
-import { stepOption } from '../watch/step-option.js';
+import { stepOption } from '../watch/follow.js';
 import { withStore } from '../with-store.js';
 
 interface Flags extends AgentFlags {

@@ -2,20 +2,19 @@ import { hostname } from 'node:os';
 import { type Command, Option } from 'commander';
 import { checkName, invalid } from '../../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
-import { spawnCommand } from '../../jobs/command/spawn.js';
 import type { Resource } from '../../core/sample.js';
-import { cgroupMeter } from '../../usage/cgroup.js';
-import { hostMeter } from '../../usage/host.js';
-import { treeMeter } from '../../usage/process-tree.js';
-import type { Meter } from '../../usage/sampling.js';
+import { jobNameOf } from '../../jobs/command/job-name.js';
+import { spawnCommand } from '../../jobs/command/spawn.js';
 import { durationArgument, positiveInteger, storeOption } from '../options.js';
 import { print } from '../output.js';
 import { inheritedDescriptors } from '../run/descriptors.js';
 import { exitLike, startFailureCode } from '../run/exit.js';
-import { jobNameOf } from '../../jobs/command/job-name.js';
 import { say, write } from '../run/terminal.js';
-import { Watch, type WatchSettings } from '../watch/follow.js';
-import { stepOption } from '../watch/step-option.js';
+import { cgroupMeter } from '../../usage/cgroup.js';
+import { hostMeter } from '../../usage/host.js';
+import { treeMeter } from '../../usage/process-tree.js';
+import type { Meter } from '../../usage/sampling.js';
+import { stepOption, Watch, type WatchSettings } from '../watch/follow.js';
 import { stepLine, stepPanel, type WatchStep } from '../watch/view.js';
 
 interface Flags extends Omit<WatchSettings, 'workload'> {

@@ -1,11 +1,13 @@
+import { Option } from 'commander';
 import { Agent } from '../../act/agent/agent.js';
 import type { AgentOptions } from '../../act/agent/options.js';
 import { messageOf } from '../../core/errors.js';
 import type { Resource } from '../../core/sample.js';
+import { durationArgument, numberArgument } from '../options.js';
+import { say } from '../run/terminal.js';
 import { TupleStore } from '../../store/tuple-store.js';
 import { type Meter, perSecond } from '../../usage/sampling.js';
 import type { WorkloadSource } from '../../usage/source.js';
-import { say } from '../run/terminal.js';
 import type { WatchStep } from './view.js';
 
 export interface WatchSettings {
@@ -81,4 +83,12 @@ function sourceOf(id: string, meter: Meter): WorkloadSource {
       return use ? [{ id, use }] : [];
     },
   };
+}
+
+const checkStep = numberArgument('a step from 10ms to 1d', (seconds) => seconds >= 0.01 && seconds <= 86_400);
+
+export function stepOption(): Option {
+  return new Option('--step <duration>', 'time between samples, such as 500ms or 10')
+    .argParser((text) => checkStep(String(durationArgument(text))))
+    .default(3);
 }

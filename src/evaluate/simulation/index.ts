@@ -1,3 +1,2 @@
-export type { SimulatedScheduler } from './scheduler-policy.js';
-export { simulateCluster, type SimulatedCluster } from './simulate-cluster.js';
+export { simulateCluster, type SimulatedCluster, type SimulatedScheduler } from './simulate-cluster.js';
 export type { SimulationResult } from './world.js';

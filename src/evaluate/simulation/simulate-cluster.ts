@@ -7,10 +7,14 @@ import {
   checkPositive,
   invalid,
 } from '../../core/checks.js';
+import { checkOptions } from '../../core/options.js';
+import type { Move } from '../../schedule/decision.js';
 import { type Amounts, checkAmounts } from '../../schedule/demand.js';
+import { Monitor } from '../../schedule/monitor.js';
+import type { SchedulerOptions } from '../../schedule/scheduler-options.js';
+import { Scheduler } from '../../schedule/scheduler.js';
 import { ORACLE, oraclePolicy } from './oracle.js';
-import { schedulerPolicy, type SimulatedScheduler } from './scheduler-policy.js';
-import { play, type Scenario, type SimulationResult } from './world.js';
+import { play, type Policy, type Scenario, type SimulationResult } from './world.js';
 
 /** A cluster to simulate. */
 export interface SimulatedCluster {
@@ -32,13 +36,19 @@ export function simulateCluster(
   cluster: SimulatedCluster,
   policy: SimulatedScheduler | 'static' | 'oracle' = {},
 ): SimulationResult {
-  const scenario = scenarioOf(checkObject('the cluster', cluster));
+  const scenario = scenarioOf(
+    checkOptions('simulateCluster', cluster, ['hosts', 'workloads', 'stepSeconds', 'moveSteps']),
+  );
   const stepSeconds = checkPositive('stepSeconds', cluster.stepSeconds ?? 3);
   if (typeof policy === 'string') {
     if (checkOneOf('policy', policy, ['static', 'oracle']) === 'static') return play(scenario, () => []);
     return play(scenario, oraclePolicy(scenario, ORACLE));
   }
-  const { monitor, when = 'every-step' } = checkObject('policy', policy);
+  const { monitor, when = 'every-step' } = checkOptions('A simulated scheduler', policy, [
+    'options',
+    'monitor',
+    'when',
+  ]);
   if (monitor !== undefined) checkFunction('monitor', monitor);
   checkOneOf('when', when, ['every-step', 'profile-change']);
   return play(scenario, schedulerPolicy(scenario, stepSeconds, policy));
@@ -57,4 +67,50 @@ function scenarioOf({ hosts, workloads, moveSteps = 2 }: SimulatedCluster): Scen
     throw invalid('workloads', 'at least one, each with some demand', workloads);
   const placement = workloads.map(({ host }) => checkInteger('host', host, 0, capacities.length - 1));
   return { capacities, demands, placement, steps, moveSteps: checkInteger('moveSteps', moveSteps, 0) };
+}
+
+/** A {@link Scheduler} and its monitors, as a simulation runs them. Its clock is 0 at the first step. */
+export interface SimulatedScheduler {
+  /** `moveSeconds` defaults to the simulated delay. */
+  options?: Omit<SchedulerOptions, 'now'>;
+  /** Makes the monitor of the workload at this index. Default: one without a predictor. */
+  monitor?: (workload: number) => Monitor;
+  /** Plan at every step (the default), or as published, decide on a workload when its profile changes. */
+  when?: 'every-step' | 'profile-change';
+}
+
+export function schedulerPolicy(scenario: Scenario, stepSeconds: number, setup: SimulatedScheduler): Policy {
+  const { options, monitor = (): Monitor => new Monitor(), when } = setup;
+  let time = 0;
+  const scheduler = new Scheduler({
+    moveSeconds: scenario.moveSteps * stepSeconds,
+    ...options,
+    now: () => time,
+  });
+  scenario.capacities.forEach((capacity, host) => scheduler.setHost({ id: String(host), capacity }));
+  const monitored = scenario.placement.map((host, workload) => {
+    scheduler.setWorkload({ id: String(workload), host: String(host) });
+    return { id: String(workload), monitor: monitor(workload) };
+  });
+
+  return ({ step, granted, hostOf }) => {
+    time = 1000 * step * stepSeconds;
+    for (const { workload, to } of scheduler.movesInFlight()) {
+      if (hostOf[Number(workload)] === Number(to)) scheduler.completeMove(workload);
+    }
+    const changed = monitored.filter(({ id, monitor }, workload) => {
+      const { outlook, event } = monitor.push({ time, ...granted[workload] });
+      scheduler.report(id, outlook);
+      return event;
+    });
+    const begin = (move: Move): [number, number] => {
+      scheduler.beginMove(move);
+      return [Number(move.workload), Number(move.to)];
+    };
+    if (when !== 'profile-change') return scheduler.plan().map(begin);
+    return changed.flatMap(({ id }) => {
+      const decision = scheduler.decide(id);
+      return decision.action === 'move' ? [begin(decision)] : [];
+    });
+  };
 }

@@ -1,6 +1,9 @@
-import { checkObject, invalid } from '../../core/checks.js';
+import { invalid } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
+import { checkOptions } from '../../core/options.js';
+import type { Resource, Sample } from '../../core/sample.js';
 import { HorizonClassifier } from '../../forecast/usage/classifier.js';
+import { Recent, SortedWindow } from '../../forecast/usage/features/windows.js';
 import {
   countSamples,
   firstSamples,
@@ -9,15 +12,15 @@ import {
   type UsageHistory,
 } from '../../forecast/usage/history.js';
 import type { Algorithm, FitOptions, HorizonOptions } from '../../forecast/usage/options.js';
-import { checkAlgorithms, LEAST_ROWS, settingsOf } from '../../forecast/usage/settings.js';
 import {
+  type Answer,
   type Method,
   scoreMethod,
   summarise,
   type UsageCaseScore,
   type UsageScore,
 } from '../../forecast/usage/scores.js';
-import { trivialMethods } from './trivial-rules.js';
+import { checkAlgorithms, HORIZON_OPTIONS, LEAST_ROWS, settingsOf } from '../../forecast/usage/settings.js';
 
 /** Options of {@link replayUsage}. Progress is that of each algorithm's training in turn. */
 export interface UsageReplayOptions extends Omit<HorizonOptions, 'algorithm'>, FitOptions {
@@ -44,7 +47,18 @@ export async function replayUsage(
   samples: UsageHistory,
   options: UsageReplayOptions = {},
 ): Promise<UsageReplay> {
-  const { algorithms = ['boosted'], trainShare = 0.7, signal, onProgress } = checkObject('options', options);
+  const {
+    algorithms = ['boosted'],
+    trainShare = 0.7,
+    signal,
+    onProgress,
+  } = checkOptions('replayUsage', options, [
+    ...HORIZON_OPTIONS,
+    'algorithms',
+    'trainShare',
+    'signal',
+    'onProgress',
+  ]);
   if (!(typeof trainShare === 'number' && trainShare > 0 && trainShare < 1))
     throw invalid('trainShare', 'a number between 0 and 1', trainShare);
   checkAlgorithms('algorithms', algorithms);
@@ -69,7 +83,12 @@ export async function replayUsage(
   const { resources } = trainingData(starts, settings);
   const methods = new Map<string, Method>();
   for (const algorithm of algorithms.filter((each) => each !== 'trend')) {
-    const classifier = new HorizonClassifier({ ...options, algorithm });
+    const classifier = new HorizonClassifier({
+      ...settings,
+      algorithm,
+      pool: options.pool,
+      onWarning: options.onWarning,
+    });
     await classifier.fit(starts, { signal, onProgress });
     methods.set(algorithm, (start) => classifier.track(start));
   }
@@ -87,4 +106,48 @@ export async function replayUsage(
     }),
   );
   return { trainingSamples, scoredSamples: total - trainingSamples, summary: summarise(cases), cases };
+}
+
+const MEDIAN_SAMPLES = 100;
+
+/** Follows one resource, and gives one answer for every horizon. */
+type Rule = (value: number) => Pick<Answer, 'probability' | 'level'>;
+
+const RULES: Record<string, () => Rule> = {
+  'always rises': () => () => ({ probability: 1 }),
+  trend() {
+    let last = Infinity;
+    return (value) => {
+      const rose = value > last;
+      last = value;
+      return { probability: +rose };
+    };
+  },
+  'running median'() {
+    const recent = new Recent(MEDIAN_SAMPLES + 1);
+    const window = new SortedWindow(MEDIAN_SAMPLES);
+    return (value) => {
+      recent.add(value);
+      window.slide(value, recent.ago(MEDIAN_SAMPLES));
+      const median = window.median();
+      return { probability: +(value <= median), level: { median } };
+    };
+  },
+};
+
+/** What can be said with no training. */
+function trivialMethods(resources: Resource[], horizons: number[]): [name: string, method: Method][] {
+  return Object.entries(RULES).map(([name, newRule]) => [
+    name,
+    (start) => {
+      const rules = resources.map(newRule);
+      const push = (sample: Sample): Answer[] =>
+        resources.flatMap((resource, index) => {
+          const answer = sample[resource] === undefined ? undefined : rules[index]!(sample[resource]);
+          return answer ? horizons.map((horizon) => ({ resource, horizon, ...answer })) : [];
+        });
+      start.slice(-MEDIAN_SAMPLES).forEach(push);
+      return { push };
+    },
+  ]);
 }

@@ -1,14 +1,15 @@
-import { checkFunction, checkObject, checkSignal } from '../../core/checks.js';
+import { checkFunction, checkSignal } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
+import { checkOptions } from '../../core/options.js';
 import type { Sample } from '../../core/sample.js';
-import { fitOnPool } from './fit.js';
 import type { Forecast, Tracker } from './forecast.js';
 import { trainingData, unbrokenRuns, type UsageHistory } from './history.js';
-import { type Fitted, layoutOf } from './model.js';
 import { type Forecaster, ModelTracker } from './model-tracker.js';
+import { type Fitted, layoutOf } from './model.js';
 import type { FitOptions, HorizonModelSummary, HorizonOptions } from './options.js';
-import { type Settings, settingsOf } from './settings.js';
+import { HORIZON_OPTIONS, type Settings, settingsOf } from './settings.js';
 import { type HorizonSnapshot, readSnapshot, writeSnapshot } from './snapshot.js';
+import { fitOnPool } from './threads.js';
 
 /** Forecasts whether a workload's use of each resource will rise, and to what level, at several horizons. */
 export class HorizonClassifier {
@@ -19,7 +20,7 @@ export class HorizonClassifier {
   #fitInUse = 0;
 
   constructor(options: HorizonOptions = {}) {
-    this.#settings = settingsOf(options);
+    this.#settings = settingsOf(checkOptions('HorizonClassifier', options, HORIZON_OPTIONS));
     const { pool, onWarning } = options;
     if (pool !== undefined) checkFunction('pool', pool);
     if (onWarning !== undefined) checkFunction('onWarning', onWarning);
@@ -29,8 +30,9 @@ export class HorizonClassifier {
   /** Restores what {@link HorizonClassifier.toJSON} gave. Functions are not saved, so they are given again. */
   static fromJSON(
     json: unknown,
-    { pool, onWarning }: Pick<HorizonOptions, 'pool' | 'onWarning'> = {},
+    options: Pick<HorizonOptions, 'pool' | 'onWarning'> = {},
   ): HorizonClassifier {
+    const { pool, onWarning } = checkOptions('HorizonClassifier.fromJSON', options, HORIZON_OPTIONS);
     const { settings, fitted } = readSnapshot(json);
     const classifier = new HorizonClassifier({ ...settings, pool, onWarning });
     if (fitted) classifier.#use(fitted);
@@ -61,7 +63,7 @@ export class HorizonClassifier {
    * until it is done, and stay if it fails or is aborted.
    */
   async fit(samples: UsageHistory, options: FitOptions = {}): Promise<void> {
-    const { onProgress } = checkObject('options', options);
+    const { onProgress } = checkOptions('fit', options, ['signal', 'onProgress']);
     if (onProgress !== undefined) checkFunction('onProgress', onProgress);
     const signal = checkSignal(options.signal);
     const job = { settings: this.#settings, data: trainingData(samples, this.#settings) };

@@ -1,5 +1,9 @@
 export { ApplicationModels } from './applications/application-models.js';
-export type { ApplicationModelsOptions, ApplicationOptions, ForecastSource } from './applications/options.js';
+export type {
+  ApplicationModelsOptions,
+  ApplicationOptions,
+  ForecastSource,
+} from './applications/application.js';
 export { HorizonClassifier } from './classifier.js';
 export type { Forecast, Level, Tracker } from './forecast.js';
 export type { UsageHistory } from './history.js';

@@ -1,6 +1,6 @@
 import { checkSample, type Sample } from '../../core/sample.js';
-import { FeatureStream } from './features/feature-stream.js';
 import type { Layout } from './features/layout.js';
+import { FeatureStream } from './features/rich-features.js';
 import type { Forecast, Tracker } from './forecast.js';
 import { succession, useOf } from './history.js';
 import { type Fitted, levelOf, probabilityOf } from './model.js';

@@ -1,8 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
-import { Confusion } from './confusion.js';
-import type { Forecast, Level } from './forecast.js';
-import { RESOURCES, type Resource, type Sample } from '../../core/sample.js';
+import { type Resource, RESOURCES, type Sample } from '../../core/sample.js';
 import { mean, sum } from '../../core/statistics.js';
+import type { Forecast, Level } from './forecast.js';
 
 /** How well one method forecast. What does not apply, or cannot be computed, is absent. */
 export interface UsageScore {
@@ -127,4 +126,33 @@ export function summarise(cases: readonly UsageScore[]): UsageScore[] {
       ...(coverage.length > 0 && { coverage: mean(coverage) }),
     };
   });
+}
+
+/** Counts of forecast directions against what happened. */
+export class Confusion {
+  trueRises = 0;
+  falseRises = 0;
+  trueFalls = 0;
+  falseFalls = 0;
+
+  add(forecastRise: boolean, rose: boolean): void {
+    if (forecastRise) this[rose ? 'trueRises' : 'falseRises']++;
+    else this[rose ? 'falseFalls' : 'trueFalls']++;
+  }
+
+  /** F1 of "rises", the published score; undefined when a rise neither happened nor was forecast. */
+  get f1(): number | undefined {
+    return this.f1Of(this.trueRises);
+  }
+
+  /** The mean F1 of the classes that happened or were forecast, as in scikit-learn. Needs one count. */
+  get macroF1(): number {
+    const [rises, falls] = [this.f1, this.f1Of(this.trueFalls)];
+    return ((rises ?? falls!) + (falls ?? rises!)) / 2;
+  }
+
+  private f1Of(hits: number): number | undefined {
+    const total = 2 * hits + this.falseRises + this.falseFalls;
+    return total === 0 ? undefined : (2 * hits) / total;
+  }
 }

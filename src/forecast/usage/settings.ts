@@ -7,11 +7,27 @@ import {
   checkPositive,
   invalid,
 } from '../../core/checks.js';
-import { RESOURCES, type Resource } from '../../core/sample.js';
+import { checkOptions } from '../../core/options.js';
+import { type Resource, RESOURCES } from '../../core/sample.js';
 import { ALGORITHMS, type Parameters, SPECS } from './algorithms/specs.js';
 import type { Algorithm, HorizonOptions, SearchOptions } from './options.js';
 
 export const DEFAULT_HORIZONS: readonly number[] = [1, 20, 100, 200];
+
+export const HORIZON_OPTIONS = [
+  'horizons',
+  'resources',
+  'algorithm',
+  'parameters',
+  'search',
+  'levels',
+  'lags',
+  'maxRows',
+  'maxGapSeconds',
+  'seed',
+  'pool',
+  'onWarning',
+] as const;
 
 /** Checked options, as plain data that can be sent to a thread, saved, and given to a constructor again. */
 export interface Settings {
@@ -124,7 +140,7 @@ function checkSearch(search: boolean | SearchOptions): Settings['search'] {
     folds = DEFAULT_FOLDS,
     split = 'time',
     grid = {},
-  } = search === true ? {} : checkObject('search', search);
+  } = search === true ? {} : checkOptions('search', search, ['folds', 'split', 'grid']);
   return {
     folds: checkInteger('search.folds', folds, 2, MOST_FOLDS),
     split: checkOneOf('search.split', split, ['time', 'stratified']),

@@ -1,6 +1,6 @@
 import type { Random } from '../../core/random.js';
-import { FeatureStream } from './features/feature-stream.js';
 import type { Layout } from './features/layout.js';
+import { FeatureStream } from './features/rich-features.js';
 import { countRows, type TrainingData } from './history.js';
 
 /** Awaited between pieces of work, with their rough count of operations, so that training can yield and abort. */

@@ -1,17 +1,25 @@
+import { ForerunError, messageOf } from '../../core/errors.js';
 import { Random } from '../../core/random.js';
-import { mean } from '../../core/statistics.js';
+import { mean, sum } from '../../core/statistics.js';
 import { trainLevels } from './algorithms/boosted.js';
 import { type Parameters, SPECS } from './algorithms/specs.js';
-import { trainDirection } from './algorithms/train-direction.js';
-import { Confusion } from './confusion.js';
 import { Layout } from './features/layout.js';
 import { shapeOf } from './features/shape.js';
 import { type Fold, foldsOf } from './folds.js';
-import { type Fitted, type HorizonModel, probabilityOf } from './model.js';
+import { type Direction, type Fitted, type HorizonModel, probabilityOf } from './model.js';
 import type { Algorithm, FitProgress } from './options.js';
 import { sizeOf, type TrainingJob, validationFor } from './plan.js';
+import { Confusion } from './scores.js';
 import { candidatesFor, combinationsFor, rowCap } from './settings.js';
-import { buildTable, capRows, type TrainingContext, type Pause, type Dataset, datasetOf } from './table.js';
+import {
+  buildTable,
+  capRows,
+  type Dataset,
+  datasetOf,
+  labelsOf,
+  type Pause,
+  type TrainingContext,
+} from './table.js';
 
 interface Choice {
   algorithm: Algorithm;
@@ -146,4 +154,35 @@ class HorizonTraining {
 /** The first of those with the highest score. */
 function best<T>(items: T[], score: (item: T) => number): T {
   return items.reduce((leader, item) => (score(item) > score(leader) ? item : leader));
+}
+
+interface AlgorithmModule {
+  train(dataset: Dataset, parameters: Parameters, context: TrainingContext): Promise<Direction>;
+}
+
+const TRAINERS: Record<Exclude<Algorithm, 'trend'>, () => Promise<AlgorithmModule>> = {
+  boosted: () => import('./algorithms/boosted.js'),
+  gnb: () => import('./algorithms/gnb.js'),
+  abc: () => import('./algorithms/abc.js'),
+  rfc: () => import('./algorithms/rfc.js'),
+  mlpc: () => import('./algorithms/mlpc.js'),
+  svc: () => import('./algorithms/svc.js'),
+};
+
+async function trainDirection(
+  algorithm: Algorithm,
+  dataset: Dataset,
+  parameters: Parameters,
+  context: TrainingContext,
+): Promise<Direction> {
+  if (algorithm === 'trend')
+    return { kind: 'trend', column: dataset.table.layout.value(dataset.resource) + 1 };
+  const count = dataset.rows.length;
+  const rises = sum(labelsOf(dataset));
+  // No package can describe a class from fewer than two rows; Laplace's rule gives the answer then.
+  if (Math.min(rises, count - rises) < 2) return { kind: 'constant', probability: (rises + 1) / (count + 2) };
+  const trainer = await TRAINERS[algorithm]().catch((cause: unknown) => {
+    throw new ForerunError('TRAINING_FAILED', `could not load ${algorithm}: ${messageOf(cause)}`, { cause });
+  });
+  return trainer.train(dataset, parameters, context);
 }

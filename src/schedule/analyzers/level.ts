@@ -1,8 +1,9 @@
-import { checkFraction, checkObject } from '../../core/checks.js';
-import { type Moments, RECENT_ALPHA, Smoother } from '../../forecast/usage/applications/smoother.js';
-import type { Forecast } from '../../forecast/usage/forecast.js';
+import { checkFraction } from '../../core/checks.js';
+import { checkOptions } from '../../core/options.js';
 import { type Resource, RESOURCES, type Sample } from '../../core/sample.js';
 import type { Amounts, DemandAhead, Outlook, Profile } from '../demand.js';
+import { type Moments, RECENT_ALPHA, Smoother } from '../../forecast/usage/applications/moving-average.js';
+import type { Forecast } from '../../forecast/usage/forecast.js';
 import { type Analyzer, busiest, checkBusy, presentOf } from './analyzer.js';
 
 /** Settings of a {@link LevelAnalyzer}. */
@@ -42,7 +43,7 @@ export class LevelAnalyzer implements Analyzer {
   #profile: Profile | undefined;
 
   constructor(options: LevelOptions = {}) {
-    const { busy, hysteresis = 0.25 } = checkObject('options', options);
+    const { busy, hysteresis = 0.25 } = checkOptions('LevelAnalyzer', options, ['busy', 'hysteresis']);
     this.#busy = checkBusy(busy);
     this.#keep = 1 - checkFraction('hysteresis', hysteresis);
   }

@@ -40,6 +40,25 @@ describe('one agent', () => {
     expect(agent.metrics()).toContain('forerun_agent_moves_total{status="moved"} 1\n');
   });
 
+  it('calls a move that lands on the host it left a failure, and tries again only a few times a day', async () => {
+    const { world, agent } = crowded({}, { stepSeconds: 30 });
+    world.onMove = async ({ from }) => ({ host: from });
+    const steps = [];
+    for (const end = world.time + 86_400_000; world.time < end; world.time += 57_000)
+      steps.push(...(await world.run(3, agent)));
+    expect(new Set(statusesOf(steps))).toEqual(new Set(['started', 'failed']));
+    expect(world.moves.length).toBeLessThanOrEqual(7);
+  });
+
+  it('carries on once a clock that jumped forward is put right', async () => {
+    const { world, agent } = crowded();
+    world.time += 3e10;
+    await world.run(6, agent);
+    world.time -= 3e10;
+    const steps = await world.run(60, agent);
+    expect([steps.at(-1).time, statusesOf(steps)]).toEqual([world.time, ['started', 'moved']]);
+  });
+
   it('keeps the cooldown of a workload that drops out of sight', async () => {
     let hidden = false;
     const { world, read, agent } = crowded({}, { sources: [{ read: async () => (hidden ? [] : read()) }] });

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { Skill } from '../../../src/act/agent/skill.js';
+import { Skill } from '../../../src/act/agent/host-watch.js';
 import { Random } from '../../../src/core/random.js';
 
 const HORIZON = 2;

@@ -1,6 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { changeLog } from '../../../src/cli/agent/log.js';
-import { listenArgument } from '../../../src/cli/agent/serve-metrics.js';
+import { changeLog, listenArgument } from '../../../src/cli/agent/output.js';
 import { cli } from '../../support/cli.js';
 
 describe.runIf(process.platform === 'linux')('agent', () => {

@@ -1,10 +1,9 @@
 import { DecisionTreeClassifier } from 'ml-cart';
 import type { Random } from '../../../core/random.js';
 import { clamp, sum } from '../../../core/statistics.js';
-import { type TrainingContext, labelsOf, type Dataset } from '../table.js';
-import { plainTree } from './cart.js';
+import { type Dataset, labelsOf, type TrainingContext } from '../table.js';
+import { plainTree, publishedRow } from './package-data.js';
 import { type PublishedDirection, type Tree, treeOutput } from './published-models.js';
-import { publishedRow } from './published-rows.js';
 import type { Parameters } from './specs.js';
 
 /** Keeps the vote of a stump that makes no error finite. */

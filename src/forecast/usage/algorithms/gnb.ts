@@ -1,7 +1,7 @@
 import { GaussianNB } from 'ml-naivebayes';
-import { type TrainingContext, labelsOf, type Dataset } from '../table.js';
+import { type Dataset, labelsOf, type TrainingContext } from '../table.js';
+import { standardised } from './package-data.js';
 import type { Gaussians, PublishedDirection } from './published-models.js';
-import { standardised } from './published-rows.js';
 import type { Parameters } from './specs.js';
 
 /** Gaussian naive Bayes. The variance floor is a share of each column's own variance, so units do not matter. */

@@ -1,9 +1,9 @@
 import type { Scalar, Variable } from '@tensorflow/tfjs';
 import { ForerunError } from '../../../core/errors.js';
 import { loadTensorFlow } from '../../../system/tensorflow.js';
-import { type TrainingContext, labelsOf, type Dataset } from '../table.js';
+import { type Dataset, labelsOf, type TrainingContext } from '../table.js';
+import { standardised } from './package-data.js';
 import type { PublishedDirection } from './published-models.js';
-import { standardised } from './published-rows.js';
 import type { Parameters } from './specs.js';
 
 const BATCH_ROWS = 128;

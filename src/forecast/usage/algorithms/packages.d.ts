@@ -3,7 +3,7 @@
 declare module 'ml-cart' {
   export class DecisionTreeClassifier {
     constructor(options: { maxDepth: number; minNumSamples: number; gainThreshold: number });
-    root: import('./cart.js').CartNode;
+    root: import('./package-data.js').CartNode;
     train(rows: number[][], labels: number[]): void;
   }
 }

@@ -1,8 +1,7 @@
 import { RandomForestClassifier } from 'ml-random-forest';
-import { type TrainingContext, labelsOf, type Dataset, stratifiedSample } from '../table.js';
-import { type CartNode, plainTree } from './cart.js';
+import { type Dataset, labelsOf, stratifiedSample, type TrainingContext } from '../table.js';
+import { type CartNode, plainTree, publishedRow } from './package-data.js';
 import type { PublishedDirection, Tree } from './published-models.js';
-import { publishedRow } from './published-rows.js';
 import type { Parameters } from './specs.js';
 
 /** Nodes this small are not split; it stands in for a least leaf size, which the package lacks. */

@@ -1,8 +1,8 @@
 import SVM from 'ml-svm';
 import { messageOf } from '../../../core/errors.js';
-import { type TrainingContext, labelsOf, type Dataset } from '../table.js';
+import { type Dataset, labelsOf, type TrainingContext } from '../table.js';
+import { standardised } from './package-data.js';
 import type { PublishedDirection } from './published-models.js';
-import { standardised } from './published-rows.js';
 import type { Parameters } from './specs.js';
 
 /** Training stops after this many passes in which no multiplier was off by more than the tolerance. */

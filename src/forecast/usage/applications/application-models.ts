@@ -1,27 +1,32 @@
+import { HorizonClassifier } from '../classifier.js';
 import {
   type Check,
   checkCount,
   checkInteger,
   checkName,
-  checkObject,
   checkPositive,
   checkText,
 } from '../../../core/checks.js';
+import { checkOptions } from '../../../core/options.js';
 import { checkedBy, fields, list, nullable, restore } from '../../../core/shapes.js';
-import { HorizonClassifier } from '../classifier.js';
 import type { Tracker } from '../forecast.js';
 import { unbrokenRuns, type UsageHistory } from '../history.js';
-import { type Settings, settingsOf } from '../settings.js';
+import { HORIZON_OPTIONS, type Settings, settingsOf } from '../settings.js';
 import type { HorizonSnapshot } from '../snapshot.js';
-import { Application, type Trainee } from './application.js';
 import { ApplicationTracker } from './application-tracker.js';
+import {
+  Application,
+  type ApplicationModelsOptions,
+  type ApplicationOptions,
+  type ForecastSource,
+  type Trainee,
+} from './application.js';
 import { MovingAverage } from './moving-average.js';
-import type { ApplicationModelsOptions, ApplicationOptions, ForecastSource } from './options.js';
-import { Trainer } from './trainer.js';
-import { samplesForTrial } from './trial.js';
+import { samplesForTrial, Trainer } from './trainer.js';
 
 const FORMAT = 'forerun-application-models';
 const VERSION = 1;
+const OPTIONS = [...HORIZON_OPTIONS, 'maxSamples', 'stepSeconds', 'signal'] as const;
 
 /**
  * Forecasts applications from their first sample. Each is served by its class's model, or else by a moving
@@ -33,32 +38,41 @@ export class ApplicationModels {
   readonly #trainer: Trainer;
 
   constructor(options: ApplicationModelsOptions = {}) {
-    // The classifiers are built much later, and bad options should be refused now.
-    new HorizonClassifier(options);
-    const settings = settingsOf(options);
-    this.#leastSamples = samplesForTrial(settings.horizons.at(-1)!);
     const {
-      maxSamples = Math.max(20_000, 2 * this.#leastSamples),
+      maxSamples: given,
       stepSeconds = 3,
+      signal,
       pool,
       onWarning,
-      signal,
-    } = options;
+    } = checkOptions('ApplicationModels', options, OPTIONS);
+    const settings = settingsOf(options);
+    const newClassifier = (): HorizonClassifier => new HorizonClassifier({ ...settings, pool, onWarning });
+    // The classifiers are built much later, and bad options should be refused now.
+    newClassifier();
+    this.#leastSamples = samplesForTrial(settings.horizons.at(-1)!);
+    const maxSamples = given ?? Math.max(20_000, 2 * this.#leastSamples);
     this.#settings = {
       ...settings,
       maxSamples: checkInteger('maxSamples', maxSamples, this.#leastSamples),
       stepSeconds: checkPositive('stepSeconds', stepSeconds),
     };
-    this.#trainer = new Trainer({ ...this.#settings, pool, onWarning, signal }, this.#leastSamples, () =>
-      this.#newAverage(),
-    );
+    const newAverage = (): Tracker => this.#newAverage();
+    this.#trainer = new Trainer({
+      maxSamples,
+      leastSamples: this.#leastSamples,
+      signal,
+      onWarning,
+      newClassifier,
+      newAverage,
+    });
   }
 
   /** Restores what {@link ApplicationModels.toJSON} gave. Functions and the signal are not saved, so they are given again. */
   static fromJSON(
     json: unknown,
-    { pool, onWarning, signal }: Pick<ApplicationModelsOptions, 'pool' | 'onWarning' | 'signal'> = {},
+    options: Pick<ApplicationModelsOptions, 'pool' | 'onWarning' | 'signal'> = {},
   ): ApplicationModels {
+    const { pool, onWarning, signal } = checkOptions('ApplicationModels.fromJSON', options, OPTIONS);
     const model: Check<HorizonClassifier | undefined> = (_name, value) =>
       value === null ? undefined : HorizonClassifier.fromJSON(value);
     const trainee = { name: checkText, fresh: checkCount, due: checkCount, model };
@@ -161,6 +175,6 @@ export class ApplicationModels {
 
 function classOf(application: string, options: ApplicationOptions): string | undefined {
   checkName('application', application);
-  const className = checkObject('options', options).class;
+  const className = checkOptions('An application', options, ['class']).class;
   return className === undefined ? undefined : checkName('class', className);
 }

@@ -1,12 +1,19 @@
+import type { HorizonClassifier } from '../classifier.js';
 import { Notices } from '../../../core/notices.js';
 import type { Sample } from '../../../core/sample.js';
-import { HorizonClassifier } from '../classifier.js';
+import { sum } from '../../../core/statistics.js';
 import type { Tracker } from '../forecast.js';
 import { countSamples, firstSamples } from '../history.js';
-import type { Method } from '../scores.js';
-import type { Application, Trainee } from './application.js';
-import type { ApplicationModelsOptions } from './options.js';
-import { provesBetter } from './trial.js';
+import { type Method, scoreMethod, type UsageCaseScore } from '../scores.js';
+import type { Application, ApplicationModelsOptions, Trainee } from './application.js';
+
+interface TrainerOptions extends Pick<ApplicationModelsOptions, 'signal' | 'onWarning'> {
+  maxSamples: number;
+  /** The least growth that is worth a training. */
+  leastSamples: number;
+  newClassifier(): HorizonClassifier;
+  newAverage(): Tracker;
+}
 
 /** Trains applications and their classes in the background, one at a time. */
 export class Trainer {
@@ -17,12 +24,7 @@ export class Trainer {
   private readonly queue = new Set<string>();
   private readonly notices: Notices;
 
-  /** `leastSamples` is the least growth that is worth a training. */
-  constructor(
-    private readonly options: ApplicationModelsOptions & { maxSamples: number },
-    private readonly leastSamples: number,
-    private readonly newAverage: () => Tracker,
-  ) {
+  constructor(private readonly options: TrainerOptions) {
     this.notices = new Notices(options.onWarning);
   }
 
@@ -68,7 +70,7 @@ export class Trainer {
   private async trainOwn(application: Application): Promise<void> {
     const runs = application.runs.map((run) => [...run]);
     this.begin(application, runs);
-    const model = new HorizonClassifier(this.options);
+    const model = this.options.newClassifier();
     if (
       !application.model &&
       !(await provesBetter(model, this.incumbent(application), runs, this.options.signal))
@@ -90,7 +92,7 @@ export class Trainer {
         : [],
     );
     this.begin(trainee, runs);
-    const model = new HorizonClassifier(this.options);
+    const model = this.options.newClassifier();
     await model.fit(runs, { signal: this.options.signal });
     trainee.model = model;
   }
@@ -99,7 +101,7 @@ export class Trainer {
   private begin(trainee: Trainee, runs: Sample[][]): void {
     trainee.fresh = 0;
     trainee.due = Math.ceil(
-      Math.max(this.leastSamples, Math.min(countSamples(runs), this.options.maxSamples)) / 2,
+      Math.max(this.options.leastSamples, Math.min(countSamples(runs), this.options.maxSamples)) / 2,
     );
   }
 
@@ -107,9 +109,52 @@ export class Trainer {
     const model = this.classModel(application);
     return (start) => {
       if (model) return model.track(start);
-      const average = this.newAverage();
+      const average = this.options.newAverage();
       for (const sample of start.slice(-200)) average.push(sample);
       return average;
     };
   }
+}
+
+/** Scored forecasts at the longest horizon that the first trial can count on. */
+const LEAST_SCORED = 50;
+/** A challenger's loss must be below this share of the incumbent's, so that chance alone seldom promotes it. */
+const MARGIN = 0.97;
+
+/** How many samples the first trial needs. */
+export function samplesForTrial(longestHorizon: number): number {
+  return 3 * (longestHorizon + LEAST_SCORED);
+}
+
+/**
+ * Trains `challenger` on the first two thirds of the runs, and says whether it then forecasts the last third
+ * better than the incumbent: by level error where both give levels, and by macro-F1 where not.
+ */
+async function provesBetter(
+  challenger: HorizonClassifier,
+  incumbent: Method,
+  runs: Sample[][],
+  signal: AbortSignal | undefined,
+): Promise<boolean> {
+  const starts = firstSamples(runs, Math.floor((2 * countSamples(runs)) / 3));
+  await challenger.fit(starts, { signal });
+  const ours = await scoreMethod('challenger', (start) => challenger.track(start), runs, starts, signal);
+  const theirs = await scoreMethod('incumbent', incumbent, runs, starts, signal);
+  const shares = ours.map((score) =>
+    lossShare(
+      score,
+      theirs.find(({ resource, horizon }) => resource === score.resource && horizon === score.horizon),
+    ),
+  );
+  // The shares of two losses in their sum are bounded, so that no one case decides.
+  return sum(shares) < MARGIN * (shares.length - sum(shares));
+}
+
+function lossShare(ours: UsageCaseScore, theirs: UsageCaseScore | undefined): number {
+  if (!theirs) return 0.5;
+  const [our, their] =
+    ours.levelError !== undefined && theirs.levelError !== undefined
+      ? [ours.levelError, theirs.levelError]
+      : [1 - ours.macroF1, 1 - theirs.macroF1];
+  return our === their ? 0.5 : our / (our + their);
 }

@@ -8,8 +8,7 @@ import {
   WINDOW,
   WINDOWS,
 } from './layout.js';
-import type { Recent } from './recent.js';
-import { SortedWindow } from './sorted-window.js';
+import { Recent, SortedWindow } from './windows.js';
 
 /** A week of five-minute samples, and the most that is remembered of a workload. */
 export const LONGEST_MEMORY = 2048;
@@ -24,12 +23,12 @@ const earlierLevels = new Float64Array(MOST_CYCLES);
 const earlierChanges = new Float64Array(MOST_CYCLES);
 
 /** How many samples the rich features of a series reach back over. */
-export function richMemory({ periods }: Shape): number {
+function richMemory({ periods }: Shape): number {
   return Math.max(WINDOWS.at(-1)! + 1, Math.min(LONGEST_MEMORY, Math.max(0, ...periods) * MOST_CYCLES + 1));
 }
 
 /** Rolling ranks and quantiles, phases and cycles of one resource. */
-export class RichFeatures {
+class RichFeatures {
   private readonly windows = WINDOWS.map((size) => new SortedWindow(size));
   private busy = false;
   private phaseAge = 0;
@@ -150,4 +149,40 @@ function insert(sorted: Float64Array, count: number, value: number): void {
 
 function middle(sorted: Float64Array, count: number): number {
   return (sorted[(count - 1) >> 1]! + sorted[count >> 1]!) / 2;
+}
+
+/** Features of one unbroken run, a sample at a time. Training and forecasting share it, so they cannot differ. */
+export class FeatureStream {
+  private readonly recent: Recent[];
+  private readonly rich: RichFeatures[];
+
+  constructor(private readonly layout: Layout) {
+    this.recent = layout.shapes.map(
+      (shape) => new Recent(Math.max(layout.lags + 1, layout.rich ? richMemory(shape) : 0)),
+    );
+    this.rich = layout.rich
+      ? this.recent.map((recent, resource) => new RichFeatures(layout, resource, recent))
+      : [];
+  }
+
+  /** Adds a resource's next value. NaN, for unmeasured, repeats the last one. */
+  add(resource: number, value: number): void {
+    const recent = this.recent[resource]!;
+    if (!Number.isNaN(value)) recent.add(value);
+    else recent.add(recent.count > 0 ? recent.ago(0) : this.layout.shapes[resource]!.typical);
+    this.rich[resource]?.advance();
+  }
+
+  write(row: Float64Array, offset: number): void {
+    const { layout } = this;
+    for (let resource = 0; resource < this.recent.length; resource++) {
+      const recent = this.recent[resource]!;
+      const at = offset + layout.value(resource);
+      const value = recent.ago(0);
+      row[at] = value;
+      for (let lag = 1; lag <= layout.lags; lag++)
+        row[at + lag] = lag < recent.count ? value - recent.ago(lag) : 0;
+      this.rich[resource]?.write(row, offset);
+    }
+  }
 }

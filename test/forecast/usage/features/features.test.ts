@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { FeatureStream } from '../../../../src/forecast/usage/features/feature-stream.js';
+import { FeatureStream } from '../../../../src/forecast/usage/features/rich-features.js';
 import { Layout, STATE } from '../../../../src/forecast/usage/features/layout.js';
 import { shapeOf } from '../../../../src/forecast/usage/features/shape.js';
-import { SortedWindow } from '../../../../src/forecast/usage/features/sorted-window.js';
+import { SortedWindow } from '../../../../src/forecast/usage/features/windows.js';
 import { Random } from '../../../../src/core/random.js';
 import { median } from '../../../../src/core/statistics.js';
 

@@ -1,5 +1,5 @@
-import type { Pause, Dataset } from '../table.js';
-import { type Scaler, standardScores } from './published-models.js';
+import type { Dataset, Pause } from '../table.js';
+import { type Scaler, standardScores, type Tree } from './published-models.js';
 
 /** A smaller deviation is the rounding error of a constant column. */
 const ROUNDING = { relative: 1e-10, absolute: 1e-30 };
@@ -30,4 +30,26 @@ export async function standardised(
     await pause(OPERATIONS_PER_ROW * rows.length);
   }
   return { scaler, points: Array.from(rows, (row) => standardScores(scaler, values, row * layout.width)) };
+}
+
+/** A node of ml-cart's trees. */
+export interface CartNode {
+  splitColumn: number;
+  splitValue: number;
+  left?: CartNode;
+  right?: CartNode;
+  /** One row of class shares, which stops at the highest class in the leaf. */
+  distribution: { columns: number; get(row: number, column: number): number };
+}
+
+/** A tree whose leaves give the share of rises. `columns` maps the tree's own columns to the table's. */
+export function plainTree(node: CartNode, columns?: number[]): Tree {
+  const { left, right, splitColumn, splitValue, distribution } = node;
+  if (!left || !right) return distribution.columns > 1 ? Math.min(1, distribution.get(0, 1)) : 0;
+  return [
+    columns?.[splitColumn] ?? splitColumn,
+    splitValue,
+    plainTree(left, columns),
+    plainTree(right, columns),
+  ];
 }

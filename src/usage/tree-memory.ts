@@ -1,0 +1,56 @@
+import { readFileSync } from 'node:fs';
+import { endianness } from 'node:os';
+import { fieldOf, readText } from '../system/kernel-files.js';
+import type { ProcessStat } from '../system/process-tree.js';
+
+/** The kernel takes about 10 ms a gigabyte to share out pages. After a slow reading, the figure stands for 100 times as long. */
+const PACE = { slowMs: 20, restPerMs: 100 };
+
+/**
+ * A function that gives the bytes that a process tree holds. Forked processes share most of their pages, so each counts
+ * its proportional share (PSS) of those that are not files. Of mapped files, which are mostly the same program, the
+ * largest set counts.
+ */
+export function memoryMeter(proc: string): (members: readonly ProcessStat[]) => number | undefined {
+  const pageSize = pageBytes(proc);
+  let last = { bytes: 0, until: -Infinity };
+  return (members) => {
+    const living = members.filter(({ residentPages }) => residentPages !== 0);
+    if (living.some(({ residentPages }) => Number.isNaN(residentPages))) return undefined;
+    if (living.length <= 1) return (living[0]?.residentPages ?? 0) * pageSize;
+    const start = performance.now();
+    if (start < last.until) return last.bytes;
+    let [ownKib, fileKib] = [0, 0];
+    for (const { pid, residentPages } of living) {
+      const rollup = readText(`${proc}/${pid}/smaps_rollup`);
+      const anonymous = fieldOf(rollup, 'Pss_Anon');
+      // Older kernels do not split the share by kind, and another user's process shows only its resident set.
+      if (anonymous === undefined) ownKib += fieldOf(rollup, 'Pss') ?? (residentPages * pageSize) / 1024;
+      else {
+        ownKib += anonymous + (fieldOf(rollup, 'Pss_Shmem') ?? 0);
+        fileKib = Math.max(fileKib, fieldOf(readText(`${proc}/${pid}/status`), 'RssFile') ?? 0);
+      }
+    }
+    const ms = performance.now() - start;
+    last = {
+      bytes: 1024 * (ownKib + fileKib),
+      until: ms > PACE.slowMs ? start + PACE.restPerMs * ms : -Infinity,
+    };
+    return last.bytes;
+  };
+}
+
+/** Node has no call for the page size, which is 16 or 64 KiB on some Arm kernels; the auxiliary vector has it. */
+function pageBytes(proc: string): number {
+  const AT_PAGESZ = 6n;
+  try {
+    const vector = readFileSync(`${proc}/self/auxv`);
+    const word = (at: number): bigint =>
+      endianness() === 'LE' ? vector.readBigUInt64LE(at) : vector.readBigUInt64BE(at);
+    for (let at = 0; at + 16 <= vector.length; at += 16)
+      if (word(at) === AT_PAGESZ) return Number(word(at + 8));
+  } catch {
+    // The usual size serves.
+  }
+  return 4096;
+}
