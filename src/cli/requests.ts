@@ -1,14 +1,18 @@
-import { MEBIBYTE } from '../advice/limits/reasons.js';
-import type { Recommendation } from '../advice/limits/recommend-limits.js';
+import { MEBIBYTE, type Recommendation } from '../advice/limits/recommend-limits.js';
 import { formatSlurmTime } from './slurm-time.js';
 
 type Request = Omit<Recommendation, 'reason'>;
 
+/** `forerun run` takes about 60 MiB of its container's limit, and is not part of the peak that it records. */
+const WRAPPER_BYTES = 96 * MEBIBYTE;
+/** A pod's deadline runs from before its image is pulled and its volumes are attached. */
+const POD_START_SECONDS = 600;
+
 /** Options of `sbatch` and `srun`. Slurm counts time limits in whole minutes, and reads `M` as MiB. */
-export function sbatchOptions({ seconds, memory, cores }: Request): string {
+export function sbatchOptions({ seconds, memory, memoryPerCore, cores }: Request): string {
   return [
     seconds && `--time=${formatSlurmTime(60 * Math.ceil(seconds / 60))}`,
-    memory && `--mem=${Math.ceil(memory / MEBIBYTE)}M`,
+    memoryPerCore ? `--mem-per-cpu=${mebibytes(memoryPerCore)}M` : memory && `--mem=${mebibytes(memory)}M`,
     cores && `--cpus-per-task=${cores}`,
   ]
     .filter(Boolean)
@@ -20,10 +24,13 @@ export function sbatchOptions({ seconds, memory, cores }: Request): string {
  * a node. CPU is requested and not limited, so the job may use idle cores.
  */
 export function kubernetesPatch({ seconds, memory, cores }: Request, container: string): object {
-  const limits = memory === undefined ? undefined : { memory: `${Math.ceil(memory / MEBIBYTE)}Mi` };
+  const limits = memory === undefined ? undefined : { memory: `${mebibytes(memory + WRAPPER_BYTES)}Mi` };
   const requests = { cpu: cores?.toString(), ...limits };
   const containers = (memory ?? cores) ? [{ name: container, resources: { requests, limits } }] : undefined;
-  return {
-    spec: { template: { spec: { activeDeadlineSeconds: seconds && Math.ceil(seconds), containers } } },
-  };
+  const activeDeadlineSeconds = seconds && Math.ceil(seconds) + POD_START_SECONDS;
+  return { spec: { template: { spec: { activeDeadlineSeconds, containers } } } };
+}
+
+function mebibytes(bytes: number): number {
+  return Math.ceil(bytes / MEBIBYTE);
 }

@@ -167,7 +167,7 @@ export class Forerun {
 
   /** What to ask a batch system for: limits that stay safe when they are enforced. It writes nothing. */
   async recommend(job: string, options: RecommendOptions = {}): Promise<Recommendation> {
-    return recommend(checkQuestion('recommend', options, ['confidence', 'after']), (given) =>
+    return recommend(checkQuestion('recommend', options, ['confidence', 'after', 'memoryPerCore']), (given) =>
       this.#situation(job, given),
     );
   }

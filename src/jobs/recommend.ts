@@ -1,16 +1,21 @@
-import { type JobRecord, type Recommendation, recommendLimits } from '../advice/limits/recommend-limits.js';
-import { checkNonNegative, checkObject, checkProbability } from '../core/checks.js';
+import { Needs } from '../advice/limits/needs.js';
+import { type Recommendation, recommendLimits, timeLimit } from '../advice/limits/recommend-limits.js';
+import { checkFlag, checkNonNegative, checkProbability, ifGiven } from '../core/checks.js';
 import { type Tuple, TUPLE_FIELDS } from '../core/run.js';
 import { fields, optional } from '../core/shapes.js';
-import { TIMEOUTS } from './history/parts/timeouts.js';
 import { USAGE } from './history/parts/usage.js';
 import type { Situation } from './situation.js';
 import type { PredictOptions } from './types.js';
 
 /** Options of {@link Forerun.recommend}. With `limitSeconds`, no longer time is recommended. */
 export interface RecommendOptions extends PredictOptions {
-  /** The share of runs for which the time, and likewise the memory, should be enough. Default 0.99. */
+  /**
+   * The share of runs for which the time, and likewise the memory, should be enough. Without it they cover the largest
+   * like run of the last 100 days, with a margin.
+   */
   confidence?: number;
+  /** Whether to give `memoryPerCore` too. By default it is given if the job's last run asked for its memory so. */
+  memoryPerCore?: boolean;
   /**
    * The attempt that just failed, as given to `record` or returned by `runCommand`. Time is raised if its `outcome`
    * is `timeout`, and memory if its `usage` says `outOfMemory`. It is not stored.
@@ -19,7 +24,6 @@ export interface RecommendOptions extends PredictOptions {
 }
 
 export const RUNS_FOR_AUTO_TIMEOUT = 5;
-const DEFAULT_CONFIDENCE = 0.99;
 const checkAttempt = optional(
   fields<Partial<Tuple>>({ ...TUPLE_FIELDS, seconds: optional(checkNonNegative) }),
 );
@@ -28,30 +32,22 @@ export async function recommend(
   options: RecommendOptions,
   situationOf: (options: PredictOptions) => Promise<Situation>,
 ): Promise<Recommendation> {
-  const confidence = checkProbability(
-    'confidence',
-    checkObject('options', options).confidence ?? DEFAULT_CONFIDENCE,
-  );
+  const confidence = ifGiven(options.confidence, (given) => checkProbability('confidence', given));
+  const memoryPerCore = optional(checkFlag)('memoryPerCore', options.memoryPerCore);
   const after = checkAttempt('after', options.after);
   const { size = after?.size, labels = after?.labels } = options;
-  return recommendFor(await situationOf({ ...options, size, labels }), confidence, after);
+  const { state, predictor, conditions } = await situationOf({ ...options, size, labels });
+  const prediction = predictor.predict({ ...conditions, limitSeconds: undefined });
+  return recommendLimits({ log: state.get(USAGE), prediction, others: predictor.othersRuns }, conditions, {
+    confidence,
+    after,
+    memoryPerCore,
+  });
 }
 
 /** The time limit of `run --timeout auto`. Undefined until enough runs have finished to show how they vary. */
-export function autoTimeout(situation: Situation): number | undefined {
-  const runs = situation.predictor.predict(situation.conditions)?.runs ?? 0;
-  return runs < RUNS_FOR_AUTO_TIMEOUT ? undefined : recommendFor(situation, DEFAULT_CONFIDENCE).seconds;
-}
-
-function recommendFor(
-  { state, predictor, conditions }: Situation,
-  confidence: number,
-  after?: Partial<Tuple>,
-): Recommendation {
-  const record: JobRecord = {
-    predict: (given) => predictor.predict(given),
-    timeouts: state.get(TIMEOUTS),
-    usage: state.get(USAGE),
-  };
-  return recommendLimits(record, conditions, confidence, after);
+export function autoTimeout({ state, predictor, conditions }: Situation): number | undefined {
+  const prediction = predictor.predict({ ...conditions, limitSeconds: undefined });
+  if ((prediction?.runs ?? 0) < RUNS_FOR_AUTO_TIMEOUT) return undefined;
+  return Math.ceil(timeLimit(new Needs(state.get(USAGE)), prediction, conditions)!.amount);
 }

@@ -1,7 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { adviserOf, enforce, quantileAdviserOf, SCENARIOS } from '../../bench/limits/time-loop.js';
-import { upperBound } from '../../src/advice/limits/upper-bound.js';
 import { Random } from '../../src/core/random.js';
 import { mean } from '../../src/core/statistics.js';
 import { open } from '../jobs/support.js';
@@ -97,19 +96,6 @@ describe('an enforced memory limit', () => {
     }));
     const { memory } = await (await knowing(runs)).recommend('job');
     expect(memory).toSatisfy((bytes) => bytes > 20 * GiB && bytes < 60 * GiB);
-  });
-
-  test('its bound is finite and never falls as confidence rises', () => {
-    const values = fc.array(fc.double({ min: 10, max: 30, noNaN: true }), { minLength: 1, maxLength: 60 });
-    const confidence = fc.double({ min: 0.01, max: 0.9999, noNaN: true });
-    fc.assert(
-      fc.property(values, confidence, confidence, (logs, one, other) => {
-        const peaks = logs.map((value) => ({ value }));
-        const higher = upperBound(peaks, Math.max(one, other));
-        return Number.isFinite(higher) && upperBound(peaks, Math.min(one, other)) <= higher + 1e-9;
-      }),
-      { seed: 1 },
-    );
   });
 });
 

@@ -2,14 +2,13 @@ import { RecentMap } from '../../core/recent-map.js';
 import { type Conditions, succeeded, type Tuple } from '../../core/run.js';
 import { RuntimeModel } from '../../model/default/runtime-model.js';
 import type { Prediction } from '../../model/prediction.js';
-import { coresNeeded } from '../limits/cores.js';
-import { memoryLimit } from '../limits/memory-limit.js';
-import { addUsage, type UsageLog } from '../limits/usage-log.js';
+import { Needs } from '../limits/needs.js';
+import { addToLog, newRunLog, type RunLog } from '../limits/run-log.js';
 
 /** What was known of a job before the dispatcher met it. Nothing in it is changed. */
 export interface StoredJob {
   model: RuntimeModel;
-  usage: UsageLog;
+  usage: RunLog;
   /** With what other jobs lend. */
   predict(conditions: Conditions): Prediction | undefined;
   /** By the learner that the user chose, if any. */
@@ -50,7 +49,8 @@ export class JobEstimates {
   effort = 0;
   #stored?: StoredJob;
   #model?: RuntimeModel;
-  #usage: UsageLog = { memory: [], cores: [] };
+  #usage = newRunLog();
+  #needs?: Needs;
   /** Runs are learnt only when an estimate is asked for. */
   #unlearnt: Tuple[] = [];
   readonly #known = new RecentMap<string, Estimate>(MOST_ESTIMATES);
@@ -62,7 +62,8 @@ export class JobEstimates {
 
   learn(run: Tuple, slowdown = 0): void {
     if (succeeded(run)) this.successes++;
-    addUsage(this.#usage, run);
+    addToLog(this.#usage, run);
+    this.#needs = undefined;
     if (succeeded(run) || run.outcome === 'timeout') {
       if (this.#stored?.model.learntRuns) this.#model ??= RuntimeModel.fromJSON(this.#stored.model.toJSON());
       this.#addWork(run, slowdown);
@@ -90,15 +91,15 @@ export class JobEstimates {
   #estimate(conditions: Conditions): Estimate {
     this.effort++;
     for (const run of this.#unlearnt.splice(0)) void (this.#model ??= new RuntimeModel()).learn(run);
-    const [stored, usage] = [this.#stored, this.#usage];
+    const [stored, needs] = [this.#stored, (this.#needs ??= new Needs(this.#usage))];
     return {
       prediction:
         stored?.predictByChosen(conditions) ??
         this.#model?.predict(conditions) ??
         stored?.predict(conditions),
-      memory: memoryLimit(usage.memory, conditions, MEMORY_CONFIDENCE)?.amount,
+      memory: needs.memory(conditions, MEMORY_CONFIDENCE)?.amount,
       leastMemory: 0,
-      cores: coresNeeded(usage.cores, conditions)?.amount,
+      cores: needs.busyCores(conditions),
     };
   }
 }

@@ -1,53 +1,57 @@
-import type { Conditions } from '../../core/run.js';
+// How many cores a run keeps busy, and how long it would take on fewer.
+import { type RunUsage, type Tuple } from '../../core/run.js';
 import { quantile } from '../../core/statistics.js';
-import { groupBy, groupKey, labelNames, type Observation, roundedLog, similarRuns } from './observations.js';
-import { describeRuns, type Limit } from './reasons.js';
 
+type Run = Pick<Tuple, 'seconds' | 'labels'> & RunUsage & { couldUse?: number };
+
+const LATEST_RUNS = 32;
 /** Too few cores slow a run and do not kill it, so they cover most runs whatever the confidence. */
-const QUANTILE = 0.9;
+const COVERED_SHARE = 0.9;
 /** Helper threads take a single-threaded program a little over one core. */
 const SPARE_CORE = 0.1;
-/** By Amdahl's law, a job that is held to the mean number of cores it used keeps more than half of them busy. */
-const BUSY_WHEN_HELD = 0.45;
+/** A job is left its cores while it keeps this share of them busy. */
+const BUSY_ENOUGH = 0.65;
 /** A run of a few milliseconds can show any ratio of CPU time to elapsed time. */
-const [LEAST_BUSY, MOST_BUSY] = [0.01, 1e6];
+const MOST_BUSY = 1e6;
 
-const levelOf = (runs: Observation[]): number =>
-  Math.exp(
-    quantile(
-      runs.map((run) => run.value),
-      QUANTILE,
-    ),
-  );
-
-/**
- * The log of the cores that a run could keep busy. Given fewer cores, a job with a serial part uses fewer still, and
- * advice that followed it would spiral down. So a parallel run that may have been held counts as the runs before it.
- */
-export function coresObserved(
-  earlier: Observation[],
-  busy: number,
-  labels: Conditions['labels'],
-): Observation {
-  const isIdentifier = (name: string): boolean =>
-    groupBy(earlier, (run) => groupKey(run, [name])).size > Math.max(2, earlier.length / 2);
-  let cores = Math.min(Math.max(busy, LEAST_BUSY), MOST_BUSY);
-  if (cores > 1 + SPARE_CORE) {
-    const names = labelNames(earlier).filter((name) => !isIdentifier(name));
-    const key = groupKey({ labels }, names);
-    const alike = earlier.filter((run) => groupKey(run, names) === key);
-    const level = alike.length > 0 ? levelOf(alike) : 0;
-    if (cores >= BUSY_WHEN_HELD * level) cores = Math.max(cores, level);
-  }
-  return { value: roundedLog(cores), labels };
+/** The mean number of cores that one task kept busy. */
+export function busyCores({ cpuSeconds, seconds, tasks = 1 }: Run): number | undefined {
+  if (cpuSeconds === undefined || seconds === 0) return undefined;
+  return Math.min(cpuSeconds / seconds / tasks, MOST_BUSY);
 }
 
-export function coresNeeded(observed: Observation[], conditions: Conditions): Limit | undefined {
-  if (observed.length === 0) return undefined;
-  const similar = similarRuns(observed, conditions);
-  const busy = levelOf(similar.runs);
-  return {
-    amount: Math.max(1, Math.ceil(busy - SPARE_CORE)),
-    reason: `it can keep ${busy.toFixed(1)} busy, going by ${describeRuns(similar)}`,
-  };
+/**
+ * Given fewer cores, a job with a serial part keeps fewer still busy, and advice that followed it would spiral down. So
+ * a parallel run that keeps enough of them busy counts as the runs before it.
+ */
+export function coresItCouldUse(run: Run, earlier: readonly Run[]): number | undefined {
+  const busy = busyCores(run);
+  if (busy === undefined || busy <= 1 + SPARE_CORE) return busy;
+  const latest = earlier.slice(-4 * LATEST_RUNS);
+  const labels = JSON.stringify(run.labels);
+  const alike = latest.filter((other) => JSON.stringify(other.labels) === labels);
+  const level = usableCores(alike.length > 0 ? alike : latest) ?? 0;
+  return busy >= BUSY_ENOUGH * level ? Math.max(busy, level) : busy;
+}
+
+/** The cores that a task could keep busy in most of the latest runs. */
+export function usableCores(runs: readonly Run[]): number | undefined {
+  const known = runs.flatMap((run) => run.couldUse ?? []).slice(-LATEST_RUNS);
+  return known.length > 0 ? quantile(known, COVERED_SHARE) : undefined;
+}
+
+export function wholeCores(busy: number): number {
+  return Math.max(1, Math.ceil(busy - SPARE_CORE));
+}
+
+/**
+ * How long a run would have taken with `cores` a task, by Amdahl's law. One that does not say what it was given is taken
+ * to have kept half its cores busy.
+ */
+export function secondsOn(cores: number, run: Run): number {
+  const busy = busyCores(run) ?? 0;
+  const given = run.cores ? Math.max(busy, run.cores / (run.tasks ?? 1)) : 2 * busy;
+  if (busy <= 1 + SPARE_CORE || given <= cores) return run.seconds;
+  const parallelWork = (busy - 1) / (1 - 1 / given);
+  return run.seconds * (1 + parallelWork * (1 / cores - 1 / given));
 }

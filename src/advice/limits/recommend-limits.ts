@@ -1,20 +1,22 @@
+// Turns what a job needs into a request for a batch system, and says what each figure rests on.
 import { formatBytes, formatDuration } from '../../core/format.js';
 import type { Conditions, Tuple } from '../../core/run.js';
 import type { Prediction } from '../../model/prediction.js';
-import { coresNeeded } from './cores.js';
-import { memoryLimit } from './memory-limit.js';
-import { countOf, type Limit, MEBIBYTE, RAISE } from './reasons.js';
-import { timeLimit } from './time-limit.js';
-import type { Timeouts } from './timeouts.js';
-import type { UsageLog } from './usage-log.js';
+import { wholeCores } from './cores.js';
+import type { Estimate, Kind } from './like-runs.js';
+import { Needs } from './needs.js';
+import { hashedLabels, loggedRun, type RunLog } from './run-log.js';
+import { RAISE, SMALL_RAISE } from './upper-bound.js';
 
 /** What to ask a batch system for. A field is absent while nothing is known of it. */
 export interface Recommendation {
-  /** The time limit, in whole seconds. */
+  /** The time limit with these `cores`, in whole seconds. */
   seconds?: number;
-  /** Bytes, a whole number of MiB. */
+  /** Bytes on each node, a whole number of MiB. */
   memory?: number;
-  /** A whole number of cores. */
+  /** The same memory divided among a node's cores. It is there for a job that asks for its memory per core. */
+  memoryPerCore?: number;
+  /** A whole number of cores for each task. */
   cores?: number;
   /** What each figure rests on, one sentence each, for people to read. */
   reason: string;
@@ -22,75 +24,210 @@ export interface Recommendation {
 
 /** What has been learnt of a job. */
 export interface JobRecord {
-  predict: (conditions: Conditions) => Prediction | undefined;
-  timeouts: Timeouts;
-  usage: UsageLog;
+  log: RunLog;
+  /** For the run that is asked about. It knows of the host's speed, and of other jobs' times. */
+  prediction?: Prediction | undefined;
+  /** The runs of all jobs that have labels. */
+  others?: RunLog | undefined;
 }
 
+export interface Question {
+  confidence?: number | undefined;
+  /** The attempt that just failed. */
+  after?: Partial<Tuple> | undefined;
+  memoryPerCore?: boolean | undefined;
+}
+
+interface Limit {
+  amount: number;
+  reason: string;
+}
+
+export const MEBIBYTE = 2 ** 20;
+/** Added to every request, as the peak of a small process varies by whole shared libraries. */
+const HEADROOM_BYTES = 16 * MEBIBYTE;
 /** Doubling stops at ten years and a pebibyte, so that a job that can never succeed still gets numbers. */
 const MOST_SECONDS = 10 * 365 * 86_400;
 const MOST_BYTES = 2 ** 50;
-/** An attempt that used more than was expected, and failed for another cause, is given this much more again. */
-const UNFINISHED_MARGIN = 1.25;
+/** Other jobs are a rougher guide than a job's own runs. */
+const BORROWED_MARGIN = 1.25;
+const BORROWED_CONFIDENCE = 0.99;
 
 /** The limits for a run, or for the retry of the attempt `after`. */
 export function recommendLimits(
-  { predict, timeouts, usage }: JobRecord,
+  { log, prediction, others }: JobRecord,
   { limitSeconds = MOST_SECONDS, ...conditions }: Conditions,
-  confidence: number,
-  after?: Partial<Tuple>,
+  { confidence, after, memoryPerCore = log.runs.at(-1)?.memoryPerCore }: Question,
 ): Recommendation {
-  const timedOut = after?.outcome === 'timeout';
-  let time = forRetry(timeLimit(predict, timeouts, conditions, confidence), {
-    used: timedOut ? after.seconds || after.limitSeconds : after?.seconds,
-    failure: timedOut ? 'timed out' : undefined,
-    format: formatDuration,
-  });
+  const needs = new Needs(log);
+  const lent = others && new Needs({ runs: sharingALabel(others, conditions) });
+  const cores = coresLimit(needs, conditions) ?? (lent && coresLimit(lent, conditions, true));
+
+  const attempt = after && loggedRun({ ...after, seconds: after.seconds || after.limitSeconds || 0 });
+  let time = timeLimit(needs, prediction, conditions, confidence, cores?.amount);
+  if (attempt && !needs.hasHung(attempt)) {
+    const timedOut = attempt.outcome === 'timeout';
+    time = forRetry(
+      time,
+      timedOut ? attempt.seconds : after.seconds,
+      timedOut && 'timed out',
+      formatDuration,
+    );
+  }
   if (time && time.amount > limitSeconds)
     time = {
       amount: limitSeconds,
       reason: `the most allowed, though ${formatDuration(time.amount)} may be needed`,
     };
-  const memory = forRetry(memoryLimit(usage.memory, conditions, confidence), {
-    used: after?.usage?.peakMemory,
-    failure: after?.usage?.outOfMemory ? 'ran out of memory' : undefined,
-    format: formatBytes,
-  });
-  const cores = coresNeeded(usage.cores, conditions);
+
+  const { peakMemory = 0, memoryLimit: allowed = 0, outOfMemory = false } = after?.usage ?? {};
+  const memory = forRetry(
+    memoryLimit(needs, conditions, confidence) ?? (lent && memoryLimit(lent, conditions, confidence, true)),
+    Math.max(peakMemory, outOfMemory ? allowed : 0),
+    outOfMemory && 'ran out of memory',
+    formatBytes,
+  );
 
   const seconds = time && Math.min(Math.ceil(time.amount), limitSeconds);
-  const bytes = memory && Math.ceil(Math.min(memory.amount, MOST_BYTES) / MEBIBYTE) * MEBIBYTE;
+  const bytes = memory && wholeMebibytes(Math.min(memory.amount, MOST_BYTES));
+  const { tasks = 1, nodes = 1 } = log.runs.findLast((run) => run.couldUse !== undefined) ?? {};
+  const coresOnNode = cores && cores.amount * Math.ceil(tasks / nodes);
   const reason = [
     time ? `Time ${formatDuration(seconds!)}: ${time.reason}.` : 'Time unknown: no run has finished.',
-    memory ? `Memory ${formatBytes(bytes!)}: ${memory.reason}.` : 'Memory unknown: no peak was measured.',
-    cores ? `${countOf(cores.amount, 'core')}: ${cores.reason}.` : 'Cores unknown: no CPU time was measured.',
+    memory
+      ? `Memory ${formatBytes(bytes!)}${tasks > 1 ? ' a node' : ''}: ${memory.reason}.`
+      : 'Memory unknown: no run has a peak that can be relied on.',
+    cores
+      ? `${countOf(cores.amount, 'core')}${tasks > 1 ? ` for each of ${tasks} tasks` : ''}: ${cores.reason}.`
+      : 'Cores unknown: no run has a CPU time that can be relied on.',
   ].join('\n');
   return {
     ...(time && { seconds }),
     ...(memory && { memory: bytes }),
+    ...(memory && memoryPerCore && { memoryPerCore: wholeMebibytes(bytes! / (coresOnNode ?? 1)) }),
     ...(cores && { cores: cores.amount }),
     reason,
   };
 }
 
-/** `used` is what the failed attempt took of the resource, and `failure` is given if that is what ran out. */
-function forRetry(
-  usual: (Limit & { proportional?: number }) | undefined,
-  { used = 0, failure, format }: { used?: number; failure?: string; format: (amount: number) => string },
+/** The job's own runs set the limit, unless the prediction knows of a slower host or of other jobs that take longer. */
+export function timeLimit(
+  needs: Needs,
+  prediction: Prediction | undefined,
+  conditions: Conditions,
+  confidence?: number,
+  cores?: number,
 ): Limit | undefined {
-  if (failure === undefined) {
-    if (!usual || used <= usual.amount) return usual;
+  const estimate = needs.seconds(conditions, confidence, cores);
+  const own = estimate && { amount: estimate.amount, reason: describe(estimate, confidence, 'seconds') };
+  if (!prediction) return own;
+  const { borrowed } = prediction;
+  const predicted = borrowed
+    ? {
+        amount: prediction.quantile(confidence ?? BORROWED_CONFIDENCE),
+        reason: `a guess from ${countOf(borrowed.jobs, 'other job')} with these labels or this host`,
+      }
+    : {
+        amount: confidence ? prediction.quantile(Math.min(confidence, 0.5)) : 1.5 * prediction.seconds,
+        reason: `a run is expected to take ${formatDuration(prediction.seconds)} here and now`,
+      };
+  return own && own.amount >= predicted.amount ? own : predicted;
+}
+
+function memoryLimit(
+  needs: Needs,
+  conditions: Conditions,
+  confidence?: number,
+  isLent = false,
+): Limit | undefined {
+  const estimate = needs.memory(conditions, confidence);
+  if (!estimate || (estimate.cut && estimate.amount < MEBIBYTE)) return undefined;
+  if (isLent) {
+    // Other jobs may count size in another unit, so a smaller one earns no smaller request.
+    const amount = Math.max(
+      estimate.amount,
+      needs.memory({ ...conditions, size: undefined }, confidence)!.amount,
+    );
     return {
-      amount: UNFINISHED_MARGIN * used,
-      reason: `the failed attempt had already taken ${format(used)}`,
+      amount: BORROWED_MARGIN * amount + HEADROOM_BYTES,
+      reason: `a guess from ${lentRuns(estimate)}`,
     };
   }
+  if (estimate.full)
+    return {
+      amount: estimate.amount,
+      reason: 'not raised, as a run that filled it (as file cache does) succeeded',
+    };
+  return { amount: estimate.amount + HEADROOM_BYTES, reason: describe(estimate, confidence, 'peakMemory') };
+}
+
+function coresLimit(needs: Needs, conditions: Conditions, isLent = false): Limit | undefined {
+  const usable = needs.cores(conditions);
+  if (!usable) return undefined;
+  const basis = isLent ? lentRuns(usable) : describeRuns(usable);
+  return {
+    amount: wholeCores(usable.amount),
+    reason: `it can keep ${usable.amount.toFixed(1)} busy, going by ${basis}`,
+  };
+}
+
+/** The runs of other jobs that have the most labels in common with `conditions`, and at least one. */
+function sharingALabel({ runs }: RunLog, conditions: Conditions): RunLog['runs'] {
+  const labels = Object.entries(hashedLabels(conditions) ?? {});
+  return runs.filter((run) => labels.some(([name, value]) => run.labels?.[name] === value));
+}
+
+/** `used` is what the failed attempt took of the resource, and `failure` is given if that is what ran out. */
+function forRetry(
+  usual: Limit | undefined,
+  used = 0,
+  failure: string | false,
+  format: (amount: number) => string,
+): Limit | undefined {
+  const [raise, smallRaise] = [Math.exp(RAISE), Math.exp(SMALL_RAISE)];
+  if (!failure) {
+    if (!usual || used <= usual.amount) return usual;
+    return { amount: smallRaise * used, reason: `the failed attempt had already taken ${format(used)}` };
+  }
   // What was measured can fall short of the limit that was hit, so the retry gets more than the usual in any case.
-  const amount = Math.max(
-    RAISE * used,
-    (used > 0 ? UNFINISHED_MARGIN : RAISE) * (usual?.amount ?? 0),
-    usual?.proportional ?? 0,
-  );
+  const amount = Math.max(raise * used, (used > 0 ? smallRaise : raise) * (usual?.amount ?? 0));
   if (amount === 0) return undefined;
   return { amount, reason: `raised, as the attempt ${failure}${used > 0 ? ` at ${format(used)}` : ''}` };
+}
+
+/** A share of runs is named only where there are enough of them to show it. */
+function describe(
+  estimate: Estimate,
+  confidence: number | undefined,
+  field: 'seconds' | 'peakMemory',
+): string {
+  const { cut, runs, larger } = estimate;
+  const format = field === 'seconds' ? formatDuration : formatBytes;
+  if (cut) {
+    const at = (cut[field] ?? 0) > (field === 'seconds' ? 0 : MEBIBYTE) ? ` at ${format(cut[field]!)}` : '';
+    const what = field === 'seconds' ? 'time' : 'memory';
+    return `raised, as a run ran out of ${what}${at} and none as large has finished since`;
+  }
+  const basis = `${describeRuns(estimate)}${larger ? ', all on smaller inputs' : ''}`;
+  if (confidence !== undefined && runs.length * (1 - confidence) >= 1)
+    return `enough for ${Number((100 * confidence).toPrecision(10))} % of runs, going by ${basis}`;
+  const largest = field === 'seconds' ? 'longest' : 'largest';
+  return `a margin above ${runs.length > 1 ? `the ${largest} of ` : ''}${basis}`;
+}
+
+function describeRuns({ runs, shared, unseen }: Kind): string {
+  const same = shared.length === 0 ? '' : ` with the same ${shared.join(' and ')}`;
+  return `${countOf(runs.length, 'run')}${same}${unseen === undefined ? '' : `, none with this ${unseen}`}`;
+}
+
+function lentRuns({ runs }: Kind): string {
+  return `${countOf(runs.length, 'run')} of other jobs that share a label`;
+}
+
+function countOf(amount: number, noun: string): string {
+  return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
+}
+
+function wholeMebibytes(bytes: number): number {
+  return Math.ceil(bytes / MEBIBYTE) * MEBIBYTE;
 }

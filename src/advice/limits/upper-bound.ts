@@ -1,39 +1,206 @@
-import { mean, quantile, quantileOfSorted } from '../../core/statistics.js';
-import type { MemoryPeak } from './usage-log.js';
+// The one estimator of time and memory limits. Where a prediction sets outliers aside and follows steps down, a limit
+// covers the largest run in a long memory: it rises at once and falls slowly.
+import { scoreOf } from '../../core/distribution.js';
+import { clamp, mean, median, quantile } from '../../core/statistics.js';
+import { DAY_MS } from './calendar.js';
 
-/** The mean excess of a high peak over a lower one, in log, before any run tells. It counts as one run. */
-const PRIOR_EXCESS = 0.06;
-/** The tail is fitted to this share of the runs, and to at least three. */
-const TAIL_SHARE = 0.25;
-/** Far out, a normal tail falls off this much faster than over its highest quarter. */
-const THINNING = 1.5;
-/** A wider gap among the highest peaks is more likely a second kind of run than a tail that goes on. */
-const WIDEST_TAIL = 0.35;
-/** The latest runs, which show growth before it shows in the whole log. */
-const LATEST_RUNS = 5;
+/** What one run needed of a resource. */
+export interface Need {
+  /** The natural logarithm of the amount, less what the run's size accounts for. */
+  value: number;
+  time?: number | undefined;
+  /**
+   * Absent for a run that finished. Any other needed at least this much: `cut` was ended for lack of the resource,
+   * `failed` by something else, and `unclear` does not say what limit it had.
+   */
+  ending?: 'cut' | 'failed' | 'unclear' | undefined;
+  /** A `cut` run whose amount is a sample, which may be far below the limit that it hit. */
+  isSampled?: boolean | undefined;
+}
 
-/**
- * The conformal quantile of `peaks`, which are oldest first: the next one exceeds the k-th largest of n with
- * probability k / (n + 1). Past the largest the tail is exponential. A kill is a lower bound, so it counts with the
- * tail's mean excess added.
- */
-export function upperBound(peaks: MemoryPeak[], confidence: number): number {
-  const finished = peaks.filter((peak) => !peak.killed).map((peak) => peak.value);
-  const high = finished
-    .toSorted((a, b) => a - b)
-    .slice(-Math.max(3, Math.ceil(TAIL_SHARE * finished.length) + 1));
-  const excess = ((mean(high) - high[0]!) * high.length + PRIOR_EXCESS) / high.length;
-  const tail = Math.min(excess / THINNING, WIDEST_TAIL);
-  // A kill far below the rest had a limit of someone else's, or a sampled peak, and says nothing of the tail.
-  const values = peaks.flatMap(({ value, killed }) =>
-    !killed ? value : value < high[0]! ? [] : value + tail,
+/** How the logarithm of a resource varies from run to run, as standard deviations. */
+export interface Variation {
+  /** What is assumed until the runs tell. */
+  noise: number;
+  /** What even the steadiest history is taken to hide. */
+  jitter: number;
+  /** How far runs of other kinds lay above their own kind's median, in rising order. */
+  excesses?: readonly number[];
+}
+
+export interface Bound {
+  value: number;
+  /** The run that was cut short, if the bound rests on one. */
+  cut?: Need | undefined;
+}
+
+/** What ran out is doubled, which reaches any need in a few attempts and wastes at most as much again. */
+export const RAISE = Math.LN2;
+/** One run that was cut short is within what a lower confidence allows, so the next gets only this much more. */
+export const SMALL_RAISE = Math.log(1.25);
+/** A run that failed within a tenth of its limit was probably ended by it. */
+export const NEAR_LIMIT = Math.log(0.9);
+/** A lone run that was cut short at this many times the largest that finished has run away, and more would not help. */
+const RUNAWAY = Math.log(50);
+
+/** A run is covered in full for a quarter of a year and for this many like runs. It then halves every ten days. */
+const MEMORY = { days: 100, runs: 30, undatedRuns: 100, halfLife: 0.1 };
+/** A quantile is taken of this many runs. A confidence that they cannot show covers all that are remembered. */
+const RANKED_RUNS = 100;
+const NOISE_RUNS = 64;
+/** The assumed noise counts as this many runs. */
+const PRIOR_RUNS = 2;
+/** Runs that differ by more than this are of different kinds, which the largest covers without a wider margin. */
+const MOST_NOISE = 0.35;
+/** The mean distance of a normal value from the nearer of two others, in standard deviations. */
+const NEARER_OF_TWO = 0.68;
+/** Values within this many standard deviations are of one level. */
+const SAME_LEVEL = 3.5;
+const LEVEL_RUNS = 20;
+const GROWTH_RUNS = 48;
+/** A kind with fewer runs than this is assumed to have peaks like those of the other kinds. */
+const FEW_RUNS = 20;
+
+/** The value that the next of `needs`, oldest first, stays within. Undefined if none finished or was cut short. */
+export function upperBound(needs: Need[], variation: Variation, confidence: number): Bound | undefined {
+  // Runs that were cut short are the high ones, so the level and its growth would seem lower without them.
+  const seriesOf = (values: number[], unseen = 0): number[] =>
+    values.flatMap((value, index) => {
+      const { ending, isSampled } = needs[index]!;
+      return !ending ? value : ending === 'cut' && !isSampled ? value + unseen : [];
+    });
+  const asRun = needs.map((need) => need.value);
+  const noise = noiseOf([seriesOf(asRun)], variation.noise);
+  const values = asOfNow(needs, growthOf(seriesOf(asRun, noise / 2), noise));
+  const finished = values.filter((_, index) => !needs[index]!.ending);
+  const score = scoreOf(confidence);
+  const withMargin = (value: number, spread: number): number =>
+    value + Math.sign(score) * Math.hypot(score * variation.jitter, spread);
+  // The largest of m values already lies about scoreOf(m / (m + 1)) standard deviations above their level.
+  const beyondLargest = (largest: number): number => {
+    const peers = finished.filter((value) => value > largest - SAME_LEVEL * noise).length || 1;
+    const left = score * Math.sqrt(1 + 1 / (peers + 1)) - scoreOf(peers / (peers + 1));
+    return score > 0 ? withMargin(largest, noise * Math.max(0, left)) : largest;
+  };
+  const beyondRank = (ranked: number[], all = ranked): number => {
+    const above = (ranked.length + 1) * (1 - confidence);
+    if (above <= 1) return beyondLargest(Math.max(...all));
+    return quantile(ranked, clamp((ranked.length - above) / (ranked.length - 1), 0, 1));
+  };
+
+  let usual = -Infinity;
+  if (finished.length > 0) {
+    const answered = needs.findLastIndex((need) => !need.ending) + 1;
+    const level = presentLevel(seriesOf(values.slice(0, answered), noise / 2), noise);
+    usual = withMargin(mean(level), score * noise * Math.sqrt(1 + 1 / (level.length + 1)));
+    const excesses = finished.length < FEW_RUNS ? variation.excesses : undefined;
+    if (excesses?.length) usual = Math.max(usual, median(finished) + quantile(excesses, confidence));
+  }
+  const largest = Math.max(...finished);
+  const { counted, cuts } = sortOut(
+    needs,
+    values,
+    largest,
+    finished.length ? beyondLargest(largest) : Infinity,
   );
-  const sorted = Float64Array.from(values).sort();
-  const count = sorted.length;
-  const expectedAbove = (count + 1) * (1 - confidence);
-  const bound =
-    expectedAbove <= 1 || count === 1
-      ? sorted[count - 1]! - tail * Math.log(expectedAbove)
-      : quantileOfSorted(sorted, Math.max(0, (count - expectedAbove) / (count - 1)));
-  return Math.max(bound, quantile(finished.slice(-LATEST_RUNS), confidence / 1.25) + tail * confidence);
+  if (finished.length === 0 && cuts.length === 0) return undefined;
+
+  let bound: Bound = { value: Math.max(usual, beyondRank(counted.slice(-RANKED_RUNS), counted)) };
+  // Chance explains as many cuts as the confidence allows, give or take two standard deviations.
+  const allowed = (Math.min(needs.length, RANKED_RUNS) + 1) * (1 - confidence);
+  const ranked = cuts.filter(({ index }) => index >= needs.length - RANKED_RUNS);
+  const tooMany = allowed <= 1 || ranked.length > allowed + 2 * Math.sqrt(allowed);
+  for (const { index, value, inARow } of allowed <= 1 ? cuts : ranked) {
+    if (!tooMany && index < needs.length - 1) continue;
+    const raise = tooMany || inARow > 1 ? RAISE : SMALL_RAISE;
+    const blind =
+      needs[index]!.isSampled && value < largest ? usual + Math.min(inARow, 8) * (RAISE / 1.7) : value;
+    const raised = Math.max(
+      blind,
+      value + raise + (allowed <= 1 ? Math.max(0, score) * variation.jitter : 0),
+    );
+    if (raised > bound.value) bound = { value: raised, cut: needs[index] };
+  }
+  return bound;
+}
+
+interface OpenCut {
+  index: number;
+  value: number;
+  /** How many runs in a row had been cut short, this one included. */
+  inARow: number;
+}
+
+/** The values that count, and the runs that were cut short at more than any later run has finished with. */
+function sortOut(
+  needs: Need[],
+  values: number[],
+  largest: number,
+  limit: number,
+): { counted: number[]; cuts: OpenCut[] } {
+  const counted: number[] = [];
+  let cuts: OpenCut[] = [];
+  let inARow = 0;
+  needs.forEach(({ ending }, index) => {
+    const value = values[index]!;
+    const isCut = ending === 'cut' || (ending === 'unclear' && value > Math.max(largest, limit + NEAR_LIMIT));
+    inARow = isCut ? inARow + 1 : ending ? inARow : 0;
+    if (!ending) cuts = cuts.filter((cut) => cut.value > value);
+    else if (value > largest + RUNAWAY && largest > -Infinity && inARow < 2) return;
+    if (isCut) cuts.push({ index, value, inARow });
+    // A run that failed early says nothing of the rest, and must not pull a quantile down.
+    if (!ending || isCut || value > largest) counted.push(value);
+  });
+  return { counted, cuts };
+}
+
+/** The standard deviation of runs round their level, in series of like runs. Peaks, steps and drift hardly move it. */
+export function noiseOf(series: Iterable<number[]>, assumed: number): number {
+  const distances: number[] = [];
+  for (const values of series)
+    for (let index = Math.max(1, values.length - NOISE_RUNS); index < values.length; index++) {
+      const [value, last] = [values[index]!, values[index - 1]!];
+      distances.push(Math.min(Math.abs(value - last), Math.abs(value - (values[index - 2] ?? last))));
+    }
+  if (distances.length === 0) return assumed;
+  const most = 4 * median(distances);
+  const seen = Math.min(mean(distances.map((each) => Math.min(each, most))) / NEARER_OF_TWO, MOST_NOISE);
+  return Math.sqrt(
+    (distances.length * seen ** 2 + PRIOR_RUNS * assumed ** 2) / (distances.length + PRIOR_RUNS),
+  );
+}
+
+/** Growth per run. Unlike a step, it shows between each third of the latest runs and the next. */
+function growthOf(values: number[], noise: number): number {
+  const third = Math.floor(Math.min(values.length, GROWTH_RUNS) / 3);
+  if (third < 3) return 0;
+  const [last, middle, first] = [1, 2, 3].map((back) => median(values.slice(-back * third).slice(0, third)));
+  const [least, both] = [Math.min(middle! - first!, last! - middle!), (last! - first!) / 2];
+  return least > noise / Math.sqrt(third) ? Math.min(both, 1.5 * least) / third : 0;
+}
+
+/** Each value with the growth since its run added, and faded if that run is old. Time without runs ages none. */
+function asOfNow(needs: Need[], growth: number): number[] {
+  const now = needs.at(-1)?.time;
+  let since = 0;
+  const values = needs.toReversed().map(({ value, time, ending }) => {
+    const later = ending && ending !== 'cut' ? since : since++;
+    const age =
+      time === undefined || now === undefined
+        ? later / MEMORY.undatedRuns
+        : Math.min(later / MEMORY.runs, (now - time) / DAY_MS / MEMORY.days);
+    const faded = (Math.LN2 * Math.max(0, age - 1)) / MEMORY.halfLife;
+    return value + growth * Math.min(later + 1, GROWTH_RUNS) - faded;
+  });
+  return values.reverse();
+}
+
+/** The latest values, back to the first that lies apart from them. */
+function presentLevel(values: number[], noise: number): number[] {
+  const level = values.slice(-1);
+  for (const value of values.slice(-LEVEL_RUNS, -1).reverse()) {
+    if (Math.abs(value - mean(level)) > SAME_LEVEL * noise) break;
+    level.push(value);
+  }
+  return level;
 }

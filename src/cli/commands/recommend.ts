@@ -17,6 +17,7 @@ interface Flags {
   afterOutOfMemory?: number;
   format?: 'sbatch' | 'kubernetes';
   container?: string;
+  memPerCpu?: boolean;
   host?: string;
   json?: boolean;
   store?: string;
@@ -48,7 +49,7 @@ export function define(command: Command): void {
     .option('--limit <duration>', 'the longest time that may be asked for', durationArgument)
     .option(
       '--confidence <p>',
-      'the share of runs that each limit should be enough for (default: 0.99)',
+      'the share of runs that each limit should be enough for (default: all like runs of the last 100 days)',
       probability,
     )
     .option(
@@ -67,6 +68,7 @@ export function define(command: Command): void {
         'kubernetes',
       ]),
     )
+    .option('--mem-per-cpu', 'for a Slurm script that has --mem-per-cpu, beside which sbatch refuses --mem')
     .option('--container <name>', "the container that the patch is for (default: the job's name)")
     .option('--host <name>', 'where it will run (default: here)')
     .addOption(jsonOption().conflicts('format'))
@@ -77,7 +79,16 @@ export function define(command: Command): void {
 
 async function recommend(job: string, flags: Flags): Promise<void> {
   const { size, feature: signals, label: labels, limit: limitSeconds, confidence, host, format } = flags;
-  const options = { size, signals, labels, limitSeconds, confidence, host, after: attemptOf(flags) };
+  const options = {
+    size,
+    signals,
+    labels,
+    limitSeconds,
+    confidence,
+    host,
+    after: attemptOf(flags),
+    memoryPerCore: flags.memPerCpu,
+  };
   const settings = { store: flags.store, host: process.env.FORERUN_HOST || hostname(), probe: false };
   await readingForerun(settings, async (forerun, store) => {
     const advice = await forerun.recommend(job, options);
@@ -86,6 +97,10 @@ async function recommend(job: string, flags: Flags): Promise<void> {
     else if (format === 'sbatch') print(sbatchOptions(advice));
     else if (format === 'kubernetes') printJson(kubernetesPatch(advice, flags.container ?? job));
     else if (known) print(advice.reason.split('\n').map(printable).join('\n'));
+    // Standard output goes to the batch system, so what was left out of it is said beside it.
+    const leftOut =
+      format && known ? advice.reason.split('\n').filter((line) => /^\w+ unknown:/.test(line)) : [];
+    for (const line of leftOut) printError(line);
     if (known) return;
     printError(`${job} has no run in ${store.name} to recommend from`);
     if (!format) process.exitCode = EXIT.noHistory;

@@ -32,7 +32,12 @@ export class Borrowing {
     signal?: AbortSignal,
   ): Promise<Predictor> {
     if (!couldBorrow(state, conditions)) return new Predictor(job, state);
-    return new Predictor(job, state, await this.#history.update(await this.#link.open(), signal));
+    return new Predictor(
+      job,
+      state,
+      await this.#history.update(await this.#link.open(), signal),
+      this.#history.usage,
+    );
   }
 
   /** The same for a job about to start: after a bounded wait, it makes do with what is known of other jobs. */

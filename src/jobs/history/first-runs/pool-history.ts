@@ -1,3 +1,4 @@
+import { addToLog, newRunLog, type RunLog } from '../../../advice/limits/run-log.js';
 import { checkCount, checkText } from '../../../core/checks.js';
 import { fields } from '../../../core/shapes.js';
 import type { TupleStore } from '../../../store/tuple-store.js';
@@ -5,7 +6,7 @@ import { opened, sealed } from '../checksum.js';
 import { addToPool, newPool, POOL, type Pool } from '../../../model/first-runs/pool.js';
 
 /** Change it when what the pool derives from the runs changes: older snapshots are then passed over. */
-const SNAPSHOT_KEY = 'pool-1';
+const SNAPSHOT_KEY = 'pool-2';
 const PAGE_ROWS = 100;
 /** Fewer runs than this are quicker to learn again than to save. */
 export const WORTH_SAVING = 128;
@@ -14,9 +15,16 @@ interface Progress {
   revision: string;
   position: number;
   pool: Pool;
+  /** The runs whose memory or CPU time is known, for new jobs' requests. */
+  usage: RunLog;
 }
 
-const PROGRESS = fields<Progress>({ revision: checkText, position: checkCount, pool: POOL });
+const PROGRESS = fields<Progress>({
+  revision: checkText,
+  position: checkCount,
+  pool: POOL,
+  usage: (_, log) => log as RunLog,
+});
 
 /** Keeps the pool level with the store's labelled runs. They are learnt only from there, so all processes agree. */
 export class PoolHistory {
@@ -27,6 +35,10 @@ export class PoolHistory {
   /** As far as it has been brought. */
   get pool(): Pool | undefined {
     return this.#progress?.pool;
+  }
+
+  get usage(): RunLog | undefined {
+    return this.#progress?.usage;
   }
 
   /** Learns what was stored since the last call. Aborted, it keeps what it has learnt. */
@@ -56,12 +68,18 @@ export class PoolHistory {
       );
       if (progress?.revision !== revision) {
         const record = await store.records.read('first-runs', SNAPSHOT_KEY, { signal });
-        this.#progress = restored(record?.text, revision) ?? { revision, position: 0, pool: newPool() };
+        this.#progress = restored(record?.text, revision) ?? {
+          revision,
+          position: 0,
+          pool: newPool(),
+          usage: newRunLog(),
+        };
         this.#unsaved = 0;
         continue;
       }
       for (const { position, job, run } of rows) {
         addToPool(progress.pool, job, run);
+        if (run.usage) addToLog(progress.usage, run);
         progress.position = position;
         this.#unsaved++;
       }

@@ -1,3 +1,4 @@
+import type { RunLog } from '../../../advice/limits/run-log.js';
 import type { Conditions } from '../../../core/run.js';
 import type { Explanation } from '../../../model/default/explain.js';
 import { shifted } from '../../../model/default/labels/distribution.js';
@@ -27,7 +28,12 @@ export class Predictor {
   readonly #state: JobState;
   readonly #pool: Pool | undefined;
 
-  constructor(job: string, state: JobState, pool?: Pool) {
+  constructor(
+    job: string,
+    state: JobState,
+    pool?: Pool,
+    readonly othersRuns?: RunLog,
+  ) {
     this.#job = hashOf(job);
     this.#state = state;
     this.#pool = pool;

@@ -3,17 +3,8 @@ import { EXECUTIONS } from './executions.js';
 import type { Part } from './part.js';
 import { SCORECARD } from './scorecard.js';
 import { TALLY } from './tally.js';
-import { TIMEOUTS } from './timeouts.js';
 import { USAGE } from './usage.js';
 import { WORK } from './work.js';
 
 /** Everything that is learnt of a job. */
-export const PARTS: readonly Part<unknown>[] = [
-  TALLY,
-  SCORECARD,
-  DEFAULT_MODEL,
-  EXECUTIONS,
-  TIMEOUTS,
-  USAGE,
-  WORK,
-];
+export const PARTS: readonly Part<unknown>[] = [TALLY, SCORECARD, DEFAULT_MODEL, EXECUTIONS, USAGE, WORK];

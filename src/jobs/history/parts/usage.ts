@@ -1,10 +1,10 @@
-import { addUsage, type UsageLog } from '../../../advice/limits/usage-log.js';
+import { addToLog, newRunLog, type RunLog } from '../../../advice/limits/run-log.js';
 import type { Part } from './part.js';
 
-export const USAGE: Part<UsageLog> = {
+export const USAGE: Part<RunLog> = {
   name: 'usage',
-  version: 2,
-  create: () => ({ memory: [], cores: [] }),
-  restore: (json) => json as UsageLog,
-  learn: addUsage,
+  version: 3,
+  create: newRunLog,
+  restore: (json) => json as RunLog,
+  learn: addToLog,
 };
