@@ -4,10 +4,11 @@ import { Notices } from '../core/notices.js';
 import { checkOptions } from '../core/options.js';
 import { checkSample, type Sample } from '../core/sample.js';
 import type { TupleStore } from '../store/tuple-store.js';
+import { RetentionClock } from './retention.js';
 
 /** Options of {@link recordUsage}. */
 export interface RecordUsageOptions {
-  /** Samples older than the newest by more than this are removed. Default a week. */
+  /** How long the samples that this records are kept. Others, such as imported ones, stay. Default a week. */
   retentionSeconds?: number;
   /** Told when the store fails, and of any samples that never reached it. Default `process.emitWarning`. */
   onWarning?: (warning: ForerunError) => void;
@@ -39,7 +40,7 @@ export function recordUsage(
     try {
       for await (const sample of samples) {
         checkSample(sample);
-        recorder.add([[workload, sample]]);
+        recorder.add(sample.time, [[workload, sample]]);
         yield sample;
       }
     } finally {
@@ -57,6 +58,9 @@ export class Recorder {
   readonly #unsaved = new Map<string, Sample[]>();
   /** By workload, how many were dropped. */
   readonly #lost = new Map<string, number>();
+  /** Of the steps that the clock has yet to hear of. */
+  readonly #times: number[] = [];
+  readonly #clock: RetentionClock;
   #failure: { cause: unknown } | undefined;
   #writing: Promise<void> | undefined;
 
@@ -64,10 +68,13 @@ export class Recorder {
     private readonly store: Pick<TupleStore, 'appendSamples'>,
     private readonly retentionSeconds: number,
     private readonly notices: Notices,
-  ) {}
+  ) {
+    this.#clock = new RetentionClock(store, retentionSeconds);
+  }
 
   /** Takes one step's samples, by workload. */
-  add(samples: Iterable<readonly [workload: string, sample: Sample]>): void {
+  add(time: number, samples: Iterable<readonly [workload: string, sample: Sample]>): void {
+    this.#times.push(time);
     for (const [workload, sample] of samples) {
       const unsaved = this.#unsaved.get(workload) ?? this.#unsaved.set(workload, []).get(workload)!;
       if (unsaved.push({ ...sample }) <= MOST_UNSAVED) continue;
@@ -80,7 +87,7 @@ export class Recorder {
   /** Writes what is left, and warns of any samples that never reached the store. */
   async close(): Promise<void> {
     await this.#writing;
-    await this.#write();
+    await this.#write(true);
     for (const workload of new Set([...this.#lost.keys(), ...this.#unsaved.keys()])) {
       const lost = (this.#lost.get(workload) ?? 0) + (this.#unsaved.get(workload)?.length ?? 0);
       this.notices.warn(
@@ -90,19 +97,26 @@ export class Recorder {
     }
   }
 
-  async #write(): Promise<void> {
-    const { retentionSeconds } = this;
-    const writes = [...this.#unsaved].map(async ([workload, batch]) => {
-      this.#unsaved.delete(workload);
-      try {
-        await this.store.appendSamples(workload, batch, { retentionSeconds });
-      } catch (cause) {
-        this.#unsaved.set(workload, [...batch, ...(this.#unsaved.get(workload) ?? [])]);
-        throw cause;
-      }
-    });
-    const failed = (await Promise.allSettled(writes)).find((write) => write.status === 'rejected');
-    if (failed && !this.#failure) this.notices.warn(failed.reason, 'the samples will be stored later');
-    this.#failure = failed && { cause: failed.reason };
+  async #write(isLast = false): Promise<void> {
+    try {
+      const options = {
+        retentionSeconds: this.retentionSeconds,
+        expireAt: await this.#clock.advance(this.#times),
+      };
+      const writes = [...this.#unsaved].map(async ([workload, batch]) => {
+        this.#unsaved.delete(workload);
+        await this.store.appendSamples(workload, batch, options).catch((error: unknown) => {
+          this.#unsaved.set(workload, [...batch, ...(this.#unsaved.get(workload) ?? [])]);
+          throw error;
+        });
+      });
+      await Promise.allSettled(writes);
+      await Promise.all(writes);
+      await this.#clock.sweep(isLast);
+      this.#failure = undefined;
+    } catch (cause) {
+      if (!this.#failure) this.notices.warn(cause, 'the samples will be stored later');
+      this.#failure = { cause };
+    }
   }
 }

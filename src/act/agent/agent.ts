@@ -133,8 +133,9 @@ export class Agent {
 
   async #record({ status, workload, from, to, reason }: MoveNotice, time: number): Promise<void> {
     if (status !== 'moved') return;
+    const { store, retentionSeconds } = this.#settings;
     await this.#withStore(`the move of ${workload} was not recorded`, async (signal) =>
-      this.#settings.store?.appendEvent(workload, { type: 'move', time, from, to, reason }, { signal }),
+      store?.appendEvent(workload, { type: 'move', time, from, to, reason }, { retentionSeconds, signal }),
     );
   }
 

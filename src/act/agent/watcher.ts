@@ -57,7 +57,10 @@ export class Watcher {
       if (host !== undefined)
         news.workloads.push({ spec: { id, kind, requests, pinned, endsAt }, host, outlook });
     }
-    this.#recorder?.add(seen.workloads.flatMap(({ id, sample }) => (sample ? [[id, sample] as const] : [])));
+    this.#recorder?.add(
+      time,
+      seen.workloads.flatMap(({ id, sample }) => (sample ? [[id, sample] as const] : [])),
+    );
     const before = this.#hosts;
     this.#hosts = new Map();
     for (const host of this.#finder.hosts) {
@@ -107,7 +110,7 @@ export class Watcher {
 
   /** Forecasts a workload, and stores a change of its profile. */
   #take({ id, kind: given = id, host, use }: FoundWorkload, time: number): WatchedWorkload {
-    const { store, watchOnly, notices } = this.#settings;
+    const { store, watchOnly, retentionSeconds, notices } = this.#settings;
     const watch = this.#workloads.get(id) ?? {
       kind: given,
       monitor: new Monitor({ predictor: this.#forecaster?.track(given, id) }),
@@ -123,7 +126,7 @@ export class Watcher {
     watch.outlook = outlook;
     if (event && !watchOnly)
       store
-        ?.appendEvent(id, event)
+        ?.appendEvent(id, event, { retentionSeconds })
         .catch((error: unknown) => notices.warn(error, 'a change of profile was not stored'));
     return { id, kind, host, sample, forecasts, source };
   }
