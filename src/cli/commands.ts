@@ -3,6 +3,7 @@ import type { Commands } from './program.js';
 /** Every command, in the order of `--help`. */
 export const COMMANDS: Commands = [
   ['run', () => import('./commands/run.js')],
+  ['batch', () => import('./commands/batch.js')],
   ['predict', () => import('./commands/predict.js')],
   ['recommend', () => import('./commands/recommend.js')],
   ['status', () => import('./commands/status.js')],

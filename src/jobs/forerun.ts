@@ -20,6 +20,7 @@ import type { TimeLeft } from '../model/time-left.js';
 import { runRow } from '../store/rows.js';
 import type { TupleStore } from '../store/tuple-store.js';
 import type { StoredRun, WaitOptions } from '../store/types.js';
+import type { BatchFunction, BatchOptions, BatchResult, BatchTask } from './batch/types.js';
 import { callJob } from './call.js';
 import { checkCommand, type CommandOptions, type CommandResult, spawnCommand } from './command/spawn.js';
 import {
@@ -120,6 +121,19 @@ export class Forerun {
       return spawnCommand(command, { ...options, timeoutSeconds, onSpawn: started });
     });
     return { ...result, ...finished };
+  }
+
+  /**
+   * Runs many commands or functions on this machine, within its cores and memory, the critical path first. A string
+   * is a line for `sh`. It resolves however they end, so check `ok`.
+   */
+  async batch(
+    tasks: Iterable<BatchTask | string | BatchFunction>,
+    options: BatchOptions = {},
+  ): Promise<BatchResult> {
+    // Loaded on first use, to keep the start of every wrapped job quick.
+    const { Batch } = await import('./batch/batch.js');
+    return new Batch(this.#launcher, tasks, options).run();
   }
 
   /** Probes and predicts, for a launcher that starts the job itself. Pass the ticket to {@link Forerun.finish}. */

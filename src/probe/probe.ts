@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { checkOneOf, checkSignal, invalid } from '../core/checks.js';
+import { checkFlag, checkOneOf, checkSignal, invalid } from '../core/checks.js';
 import { ForerunError, messageOf } from '../core/errors.js';
 import { checkOptions } from '../core/options.js';
 import { PROBE_KINDS } from '../core/run.js';
@@ -26,6 +26,8 @@ export interface ProbeOptions {
   directory?: string;
   /** `HOST:PORT` of a `forerun probe --serve`, to which latency and throughput are measured too. By default none. */
   network?: string;
+  /** Leaves the memory kernel out, and with it an array of 64 MiB or more. Default false. */
+  skipMemory?: boolean;
 }
 
 const inFlight = new SharedWork<Reading>();
@@ -36,6 +38,7 @@ export class Probe {
   readonly #preset: keyof typeof PRESETS;
   readonly #directory?: string;
   readonly #network?: string;
+  readonly #skipMemory: boolean;
   /** As at the latest reading. */
   #cores?: number;
 
@@ -45,7 +48,7 @@ export class Probe {
       preset = 'quick',
       directory,
       network,
-    } = checkOptions('Probe', options, ['backend', 'preset', 'directory', 'network']);
+    } = checkOptions('Probe', options, ['backend', 'preset', 'directory', 'network', 'skipMemory']);
     this.#backend = checkOneOf('backend', backend, ['auto', 'native', 'js']);
     this.#preset = checkOneOf('preset', preset, ['quick', 'paper']);
     if (directory !== undefined && (typeof directory !== 'string' || directory === ''))
@@ -53,6 +56,7 @@ export class Probe {
     this.#directory = directory && resolve(directory);
     if (network !== undefined) checkAddress('network', network);
     this.#network = network;
+    this.#skipMemory = checkFlag('skipMemory', options.skipMemory ?? false);
   }
 
   /** The `method` of this probe's readings, such as `native/quick/1`. */
@@ -69,9 +73,15 @@ export class Probe {
     const unavailable = native instanceof ForerunError;
     if (unavailable && this.#backend === 'native') throw native;
     const directory = this.#directory ?? defaultDirectory();
-    const key = JSON.stringify([this.method, directory, readLimits().identity]);
+    const key = JSON.stringify([this.method, this.#skipMemory, directory, readLimits().identity]);
     const turn = { address: meetingPlace(), key, patienceSeconds: longestSeconds(PRESETS[this.#preset]) };
-    const options = { backend: this.#backend, preset: this.#preset, directory, network: this.#network };
+    const options = {
+      backend: this.#backend,
+      preset: this.#preset,
+      directory,
+      network: this.#network,
+      skipMemory: this.#skipMemory,
+    };
     const measure = (stop: AbortSignal): Promise<Reading> =>
       isTightlyLimited() ? measureApart(options, stop) : this.measureHere(stop);
     const shared = await inFlight.join(key, (stop) => takeTurn(turn, () => measure(stop), stop), signal);
@@ -94,6 +104,7 @@ export class Probe {
     const limits = readLimits();
     const kernels = native ?? new JsKernels();
     const tasks = planTasks(PRESETS[this.#preset], limits, native ? 0 : WORKER_BYTES);
+    if (this.#skipMemory) tasks.memory = 'it was skipped';
     const times = await runTasks(kernels, tasks, directory, signal).finally(() => kernels.close());
     if (PROBE_KINDS.every((kind) => times[kind] === undefined))
       throw new ForerunError('PROBE_FAILED', `The probe could measure nothing: ${times.absent?.cpu}`);

@@ -1,0 +1,170 @@
+import { StringDecoder } from 'node:string_decoder';
+import type { Command } from 'commander';
+import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
+import { formatDuration, printableJson } from '../../core/format.js';
+import { writeOutput } from '../../jobs/batch/output.js';
+import type { BatchOptions, BatchResult, TaskResult } from '../../jobs/batch/types.js';
+import { Forerun } from '../../jobs/forerun.js';
+import { Probe } from '../../probe/probe.js';
+import { readBatch } from '../batch/input.js';
+import { describeRange, ProgressBar } from '../batch/view.js';
+import { count } from '../describe.js';
+import { hostOption } from '../job-options.js';
+import { bytesArgument, numberArgument, positiveInteger, storeOption } from '../options.js';
+import { EXIT, print, printError, printJson, printTable } from '../output.js';
+import { exitLike } from '../run/exit.js';
+
+interface Flags extends Pick<BatchOptions, 'workers' | 'memory' | 'retries' | 'halt' | 'resume' | 'dryRun'> {
+  probe: boolean;
+  quiet?: boolean;
+  json?: boolean;
+  host?: string;
+  store?: string;
+}
+
+type NameOf = (id: string) => string;
+
+const HELP = `
+Each line is a command for sh, or a JSON object with "command" and any of "id",
+"job", "size", "labels", "after", "memory", "cores" and "timeoutSeconds".
+Command lines are never stored.
+
+Exit codes: 0 if every task succeeded; 1 if one did not; 2 for bad options or tasks.
+
+Examples:
+  for file in *.log; do echo "xz -k '$file'"; done | forerun batch
+  forerun batch --memory 8G --retries 1 --resume tasks.jsonl`;
+
+export function define(command: Command): void {
+  const whole = numberArgument('a whole number', (value) => Number.isInteger(value) && value >= 0);
+  command
+    .description('run many commands side by side, within the cores and memory that there are')
+    .argument('[file]', 'the commands, one on each line', '-')
+    .option('-j, --workers <count>', 'the most tasks at a time (default: one for each core)', positiveInteger)
+    .option(
+      '--memory <bytes>',
+      'what they may use together, such as 8G (default: 90 % of what is free)',
+      bytesArgument,
+    )
+    .option(
+      '--retries <count>',
+      'run a failed task again, and allow killing one for memory (default: 0)',
+      whole,
+    )
+    .option('--halt', 'start nothing more after the first failure')
+    .option('--resume', 'skip the commands that succeeded last time in this folder')
+    .option('--dry-run', 'print the plan and the expected end, and run nothing')
+    .option('--json', "print events as JSON Lines, the tasks' output among them")
+    .option('-q, --quiet', 'show no progress and no summary, only failures')
+    .option('--no-probe', 'predict from history alone')
+    .addOption(hostOption())
+    .addOption(storeOption())
+    .addHelpText('after', HELP)
+    .action(batch);
+}
+
+async function batch(file: string, { probe, quiet, json, host, store, ...settings }: Flags): Promise<void> {
+  if (file === '-' && process.stdin.isTTY)
+    throw new ForerunError('INVALID_ARGUMENT', 'Name a file of commands, or pipe them in, one on each line');
+  const tasks = await readBatch(file);
+  const commands = new Map(tasks.map(({ id, command }) => [id, command]));
+  const nameOf: NameOf = (id) => [commands.get(id)].flat().join(' ').slice(0, 200);
+  const showsBar = process.stderr.isTTY && process.env.TERM !== 'dumb' && !quiet && !json;
+  const bar = showsBar ? new ProgressBar(nameOf) : undefined;
+  const warned = new Set<string>();
+  const forerun = await Forerun.open({
+    store: store || undefined,
+    host: host || undefined,
+    // The memory kernel's array would be several times the rest of this process.
+    probe: probe && new Probe({ directory: process.env.FORERUN_PROBE_DIR || undefined, skipMemory: true }),
+    onWarning({ cause, message }) {
+      if (warned.size === warned.add(messageOf(cause ?? message)).size) return;
+      bar?.hide();
+      printError(`warning: ${message}`);
+    },
+  });
+  const stop = new AbortController();
+  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => stop.abort(name));
+  // The failed write ends the batch, which has its commands to stop first.
+  process.stdout.on('error', () => undefined);
+  try {
+    const listeners = json ? jsonEvents() : bar && besideBar(bar);
+    const result = await forerun
+      .batch(tasks, { ...settings, ...listeners, signal: stop.signal })
+      .finally(() => (bar?.hide(), forerun.close()));
+    if (settings.dryRun)
+      return json ? printJson({ plan: result.plan, forecast: result.forecast }) : printPlan(result, nameOf);
+    if (json) print(printableJson({ type: 'done', ok: result.ok, seconds: result.seconds }));
+    printEnd(result, nameOf, quiet || json);
+  } catch (error) {
+    if (stop.signal.aborted)
+      return exitLike({ outcome: 'killed', signal: stop.signal.reason as NodeJS.Signals });
+    if (codeOf(error) === 'EPIPE') return exitLike({ outcome: 'killed', signal: 'SIGPIPE' });
+    if (error instanceof ForerunError) throw error;
+    throw new ForerunError('INVALID_FILE', `The output could not be written (${messageOf(error)})`, {
+      cause: error,
+    });
+  }
+}
+
+function besideBar(bar: ProgressBar): BatchOptions {
+  return {
+    onProgress: (progress) => bar.show(progress),
+    onOutput: (output) => (process[output.stream].isTTY && bar.hide(output.bytes), writeOutput(output)),
+  };
+}
+
+function jsonEvents(): BatchOptions {
+  // A piece can end in the middle of a character.
+  const decoder = new StringDecoder();
+  return {
+    onProgress: ({ result, ...progress }) => {
+      const error = result?.error === undefined ? undefined : messageOf(result.error);
+      const usage = result?.usage && { ...result.usage, cpuTrace: undefined };
+      print(printableJson({ ...progress, ...result, usage, error }));
+    },
+    onOutput: ({ id, stream, bytes }) => {
+      const line = printableJson({ type: 'output', id, stream, text: decoder.write(bytes) });
+      return writeOutput({ id, stream: 'stdout', bytes: Buffer.from(`${line}\n`) });
+    },
+  };
+}
+
+function printPlan({ plan = [], forecast }: BatchResult, nameOf: NameOf): void {
+  const time = (seconds: number): string | undefined => forecast && formatDuration(seconds);
+  const rows = plan.map(({ id, startSeconds, endSeconds }) => [
+    id,
+    nameOf(id),
+    time(startSeconds),
+    time(endSeconds),
+  ]);
+  printTable(['task', 'command', 'start', 'end'], rows, 2);
+  const end = forecast
+    ? `should take ${describeRange(forecast)}`
+    : 'have no history, so their end is unknown';
+  print(`${count(plan.length, 'task')} ${end}`);
+}
+
+function printEnd({ ok, seconds, results }: BatchResult, nameOf: NameOf, quiet?: boolean): void {
+  const among = (outcome: TaskResult['outcome']): number =>
+    results.filter((each) => each.outcome === outcome).length;
+  const failures = results.filter(({ outcome, attempts }) => outcome !== 'ok' && attempts > 0);
+  const counts = {
+    succeeded: among('ok'),
+    'done before': among('skipped'),
+    failed: failures.length,
+    'not started': among('cancelled'),
+  };
+  const parts = Object.entries(counts).flatMap(([what, amount]) => (amount > 0 ? `${amount} ${what}` : []));
+  if (!ok || !quiet) printError(`${parts.join(', ') || 'no tasks'}, in ${formatDuration(seconds)}`);
+  for (const failure of failures)
+    printError(`task ${failure.id} ${describeFailure(failure)}: ${nameOf(failure.id)}`);
+  if (!ok) process.exitCode = EXIT.failure;
+}
+
+function describeFailure({ outcome, exitCode, signal, usage, error }: TaskResult): string {
+  if (error !== undefined) return `could not start (${messageOf(error)})`;
+  if (usage?.outOfMemory) return 'ran out of memory';
+  if (outcome === 'timeout') return 'timed out';
+  return outcome === 'killed' ? `was ended by ${signal ?? 'a signal'}` : `failed with exit code ${exitCode}`;
+}

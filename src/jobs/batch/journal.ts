@@ -1,0 +1,71 @@
+import { randomBytes } from 'node:crypto';
+import { appendFileSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { codeOf } from '../../core/errors.js';
+import type { Notices } from '../../core/notices.js';
+import { stateFolder } from '../../store/address.js';
+
+/** Older successes in one folder are forgotten, and those commands run again. */
+const MOST_ENTRIES = 1_000_000;
+
+function folder(): string {
+  const path = join(stateFolder(), 'forerun', 'batch');
+  mkdirSync(path, { recursive: true, mode: 0o700 });
+  return path;
+}
+
+/** This user's key for hashing commands. It stays out of the store, so that a reader of that cannot test guesses at them. */
+export function hashKey(notices: Pick<Notices, 'warn'>): Uint8Array {
+  const key = randomBytes(32);
+  try {
+    writeFileSync(join(folder(), 'key'), key, { flag: 'wx', mode: 0o600 });
+  } catch (error) {
+    if (codeOf(error) === 'EEXIST') return readFileSync(join(folder(), 'key'));
+    notices.warn(error, 'these commands will not be recognised again, nor can they be resumed');
+  }
+  return key;
+}
+
+/** The hashes of the commands that succeeded when they last ran from one folder. Each is on disk at once, to outlast a crash. */
+export class Journal {
+  readonly succeeded: ReadonlySet<string> = new Set();
+  readonly #notices: Pick<Notices, 'warn'>;
+  #path?: string;
+
+  constructor(name: string, notices: Pick<Notices, 'warn'>) {
+    this.#notices = notices;
+    try {
+      this.#path = join(folder(), `${name}.done`);
+      this.succeeded = new Set(readFileSync(this.#path, 'latin1').match(/.+/g));
+    } catch (error) {
+      if (codeOf(error) !== 'ENOENT') this.#giveUp(error);
+    }
+  }
+
+  /** For commands that are about to run again. */
+  forget(hashes: ReadonlySet<string>): void {
+    const kept = [...this.succeeded].filter((hash) => !hashes.has(hash)).slice(-MOST_ENTRIES);
+    if (kept.length === this.succeeded.size) return;
+    this.#write((path) => {
+      writeFileSync(`${path}.${process.pid}`, kept.map((hash) => `${hash}\n`).join(''));
+      renameSync(`${path}.${process.pid}`, path);
+    });
+  }
+
+  add(hash: string): void {
+    this.#write((path) => appendFileSync(path, `${hash}\n`));
+  }
+
+  #write(write: (path: string) => void): void {
+    try {
+      if (this.#path) write(this.#path);
+    } catch (error) {
+      this.#giveUp(error);
+    }
+  }
+
+  #giveUp(error: unknown): void {
+    this.#path = undefined;
+    this.#notices.warn(error, 'this batch cannot be resumed');
+  }
+}
