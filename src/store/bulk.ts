@@ -1,7 +1,8 @@
 import { checkName, checkObject } from '../core/checks.js';
 import type { Sample } from '../core/sample.js';
 import { addRuns } from './changes.js';
-import { checkedSample, columnsOf, runRow } from './rows.js';
+import { JOB_KEY } from './dialects.js';
+import { checkedSample, runRow } from './rows.js';
 import type { Session } from './session.js';
 import { chunksOf, counted, countOf, onlyOn, raw, type Sql, sql, type Value, values } from './sql.js';
 import type { StoreEntry } from './types.js';
@@ -42,7 +43,8 @@ export async function appendAll(
     for await (const entry of entries) {
       checkObject('entry', entry);
       if ('run' in entry) {
-        runRows.push(columnsOf(runRow(entry.job, entry.run), runCount++));
+        const { job, id, time, ok, json } = runRow(entry.job, entry.run);
+        runRows.push([runCount++, job, id, time, ok, json]);
       } else {
         const [workload, sample] = [checkName('workload', entry.workload), checkedSample(entry.sample)];
         const key = `${sample.time} ${workload}`;
@@ -54,7 +56,12 @@ export async function appendAll(
     const statements = importSamples(samples);
     let hidden = runCount > SMALL_IMPORT_RUNS ? undefined : 0;
     if (hidden === 0) {
-      const adding = addRuns(runs, runs, sql`time, place`);
+      const withJobs = sql`FROM ${runs} CROSS JOIN jobs WHERE name = job`;
+      const adding = addRuns({
+        names: sql`SELECT DISTINCT job FROM ${runs} WHERE true`,
+        ids: sql`SELECT ${JOB_KEY}, id ${withJobs}`,
+        rows: sql`SELECT ${JOB_KEY}, id, time, ok, json ${withJobs} ORDER BY time, place`,
+      });
       statements.push(...adding.slice(0, -1), counted(adding.at(-1)!));
     }
     while (hidden === undefined)

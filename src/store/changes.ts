@@ -1,8 +1,8 @@
 // The writes that every job makes: its run, and its record while it runs. Those that wait together share a commit.
 import { ForerunError } from '../core/errors.js';
-import { JOB_KEY, JOB_NAME, keyOf, LOCK_LOG, NOW, SHOWN } from './dialects.js';
-import { columnsOf, RUN_COLUMNS, runningKey, type RunRow } from './rows.js';
-import { type Database, list, onlyOn, type Sql, sql, tableOf } from './sql.js';
+import { JOB_NAME, keyOf, LOCK_LOG, NOW, SHOWN } from './dialects.js';
+import { runningKey, type RunRow } from './rows.js';
+import { type Database, list, onlyOn, type Sql, sql, values } from './sql.js';
 import type { RecordKind } from './types.js';
 
 /** A record whose lease has lapsed can be read for this long, and is then removed. */
@@ -35,19 +35,19 @@ export function changeRecord({ kind, key, text, leaseMs }: RecordChange, conditi
 /**
  * Adds the runs whose ids are new to their jobs. The last statement gives them.
  *
- * @param keys - A table with each run's `job` and `id`.
- * @param runs - A table of the same runs, with every column.
+ * @param given - Queries for the jobs' names, for each run's job and id, and for the runs' rows in order.
  */
-export function addRuns(keys: Sql, runs: Sql, order: Sql): Sql[] {
-  const sameIds = sql`SELECT ${JOB_KEY}, id FROM ${keys} CROSS JOIN jobs WHERE name = job`;
+export function addRuns(given: { names: Sql; ids: Sql; rows: Sql }): Sql[] {
   return [
     LOCK_LOG,
-    sql`INSERT INTO jobs (name) SELECT DISTINCT job FROM ${keys} WHERE true ON CONFLICT DO NOTHING`,
+    sql`INSERT INTO jobs (name) ${given.names} ON CONFLICT DO NOTHING`,
     // A hidden run with the same id may never be shown, so it makes way.
-    onlyOn('sqlite', sql`DELETE FROM runs WHERE (job, id) IN (${sameIds}) AND NOT ${SHOWN}`),
+    onlyOn(
+      'sqlite',
+      sql`DELETE FROM runs WHERE EXISTS (SELECT 1 FROM pending_import) AND (job, id) IN (${given.ids}) AND NOT ${SHOWN}`,
+    ),
     sql`
-      INSERT INTO runs (job, id, time, ok, json) SELECT ${JOB_KEY}, id, time, ok, json
-      FROM ${runs} CROSS JOIN jobs WHERE name = job ORDER BY ${order}
+      INSERT INTO runs (job, id, time, ok, json) ${given.rows}
       ON CONFLICT DO NOTHING RETURNING ${JOB_NAME} AS job, id`,
   ];
 }
@@ -85,15 +85,15 @@ function identityOf({ job, id }: RunRow): string {
 
 /** Between them, the statements give each run that is new, or that an unanswered attempt has stored. */
 function appendRuns(rows: RunRow[]): Sql[] {
-  const keys = tableOf(
-    ['job', 'id'],
-    rows.map(({ job, id }) => [job, id]),
-  );
-  const runs = tableOf(RUN_COLUMNS, rows.map(columnsOf));
   const stored = ({ job, id, json }: RunRow): Sql =>
     sql`SELECT ${JOB_NAME} AS job, id FROM runs WHERE job = ${keyOf(job)} AND id = ${id} AND json = ${json}`;
   return [
-    ...addRuns(keys, runs, sql`place`),
+    ...addRuns({
+      names: values(rows.map(({ job }) => [job])),
+      // SQLite would scan the whole table for a bare list of pairs.
+      ids: sql`SELECT * FROM (${values(rows.map(({ job, id }) => [keyOf(job), id]))})`,
+      rows: values(rows.map(({ job, id, time, ok, json }) => [keyOf(job), id, time, ok, json])),
+    }),
     ...rows.filter((row) => inDoubt.has(row)).map(stored),
     sql`DELETE FROM records WHERE kind = 'running' AND key IN (${list(rows.map(runningKey))})`,
   ];

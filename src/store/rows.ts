@@ -4,7 +4,7 @@ import { checkTuple, succeeded, thinTrace } from '../core/run.js';
 import { Prediction } from '../model/prediction.js';
 import { checkSample, RESOURCES, type Sample, SAMPLE_FIELDS, type WorkloadEvent } from '../core/sample.js';
 import { newId } from './ids.js';
-import { given, type Sql, sql, type Value } from './sql.js';
+import { given, type Sql, sql } from './sql.js';
 import type { NewRun, RangeOptions, StoredRun } from './types.js';
 
 /** A run as it is kept: its JSON, and the fields that it is looked up by. */
@@ -15,13 +15,6 @@ export interface RunRow {
   time: number;
   ok: boolean;
   json: string;
-}
-
-/** Of runs on their way in. `place` is their order. */
-export const RUN_COLUMNS = ['place', 'job', 'id', 'time', 'ok', 'json'];
-
-export function columnsOf({ job, id, time, ok, json }: RunRow, place: number): Value[] {
-  return [place, job, id, time, ok, json];
 }
 
 export function runRow(job: string, run: NewRun): RunRow {

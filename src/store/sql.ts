@@ -74,14 +74,8 @@ export function list(parts: Part[]): Sql {
   return sql([...parts.map((_, index) => (index === 0 ? '' : ', ')), ''], ...parts);
 }
 
-export function values(rows: Value[][]): Sql {
+export function values(rows: Part[][]): Sql {
   return sql`VALUES ${list(rows.map((row) => sql`(${list(row)})`))}`;
-}
-
-/** Rows to select from. */
-export function tableOf(columns: string[], rows: Value[][]): Sql {
-  const names = columns.map((name, index) => `column${index + 1} AS ${name}`).join(', ');
-  return sql`(SELECT ${raw(names)} FROM (${values(rows)}) AS listed) AS given`;
 }
 
 /** SQLite limits the values of a statement, and keeps a prepared one for each number of rows. */

@@ -23,7 +23,8 @@ function databaseOn(connection: Connection): Database {
 export function openMemory(): Database {
   const connection = new Connection(':memory:');
   connection.execute(`ATTACH ':memory:' AS store; ${MIGRATIONS.join('')}`);
-  return databaseOn(connection);
+  // Nobody else can write to it, so its reads need no transaction.
+  return { ...databaseOn(connection), read: async (statements) => connection.run(statements) };
 }
 
 /** Opens, creates or upgrades a store. A file that is refused is not written to. */
