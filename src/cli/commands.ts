@@ -14,6 +14,7 @@ export const COMMANDS: Commands = [
   ['replay', () => import('./commands/replay.js')],
   ['jobs', () => import('./commands/jobs.js')],
   ['forget', () => import('./commands/forget.js')],
+  ['rename', () => import('./commands/rename.js')],
   ['probe', () => import('./commands/probe.js')],
   ['watch', () => import('./commands/watch.js')],
   ['agent', () => import('./commands/agent.js')],

@@ -12,8 +12,7 @@ export interface Location {
   name: string;
   /** The same for all addresses of one store, and free of passwords. Absent if it ends with the process. */
   identity?: string;
-  /** Undefined for a store that is opened for reading and is not there. */
-  open(options: StoreOptions & { timeoutSeconds: number }): Promise<Database | undefined>;
+  open(options: StoreOptions & { timeoutSeconds: number }): Promise<Database>;
 }
 
 /** Taken for a path, these would make a local file with the password in its name. */

@@ -2,7 +2,7 @@ import { checkConditions, checkTuple } from '../core/run.js';
 import { JOB_KEY, JOB_NAME, keyOf, LOG_REVISION, pageOf, SHOWN } from './dialects.js';
 import { parseRow } from './rows.js';
 import type { Session } from './session.js';
-import { chunksOf, given, list, type Sql, sql } from './sql.js';
+import { given, type Sql, sql } from './sql.js';
 import type { HostReading, RunLog, StoredRun, WaitOptions } from './types.js';
 
 type LogRow = { position: number; json: string };
@@ -53,15 +53,6 @@ export class Learning {
   readNewest(count: number, { signal }: WaitOptions = {}): Promise<SharedLog> {
     const newest = sql`${ALL_RUNS} WHERE ${SHOWN} ORDER BY position DESC LIMIT ${count}`;
     return this.#readShared(sql`SELECT * FROM (${newest}) AS newest ORDER BY position`, signal);
-  }
-
-  async jobsWithRuns(names: readonly string[], { signal }: WaitOptions = {}): Promise<Set<string>> {
-    const hasRuns = sql`EXISTS (SELECT 1 FROM runs WHERE job = ${JOB_KEY} AND ${SHOWN})`;
-    const found = await this.#session.read<{ name: string }[][]>(
-      chunksOf(names).map((some) => sql`SELECT name FROM jobs WHERE name IN (${list(some)}) AND ${hasRuns}`),
-      signal,
-    );
-    return new Set(found.flat().map(({ name }) => name));
   }
 
   /** With `unlessChosen`, a job that has a model keeps it. */

@@ -22,6 +22,7 @@ export interface Result<Row = unknown> {
  * holds no lock. `STORE_BUSY` means that the call may be tried again.
  */
 export interface Database {
+  found: 'none' | 'older' | 'current';
   read(statements: Sql[]): Promise<Result[]>;
   write(statements: Sql[]): Promise<Result[]>;
   stage(): Promise<Staging>;
@@ -32,6 +33,7 @@ const refuse = (): Promise<never> => Promise.reject(new Error('There is no datab
 
 /** Stands for a store that does not exist, which is only ever opened for reading. */
 export const NO_DATABASE: Database = {
+  found: 'none',
   read: async (statements) => statements.map(() => ({ rows: [], count: 0 })),
   write: refuse,
   stage: refuse,

@@ -27,7 +27,7 @@ import {
   withoutNulls,
 } from './rows.js';
 import { Session } from './session.js';
-import { counted, type Database, NO_DATABASE, NOTHING, sql } from './sql.js';
+import { counted, type Database, NOTHING, sql } from './sql.js';
 import type {
   ForgetOptions,
   JobSummary,
@@ -59,17 +59,17 @@ export class TupleStore {
   readonly session: Session;
   /** @internal */
   readonly location: Location;
-  /** @internal False for a store that was opened for reading and is not there. */
-  readonly exists: boolean;
+  /** @internal Opened for reading, a store may be missing or of an older format. */
+  readonly found: Database['found'];
   /** @internal */
   readonly learning: Learning;
   /** @internal */
   readonly records: Records;
 
-  private constructor(session: Session, location: Location, exists: boolean) {
+  private constructor(session: Session, location: Location, found: Database['found']) {
     this.session = session;
     this.location = location;
-    this.exists = exists;
+    this.found = found;
     this.learning = new Learning(session);
     this.records = new Records(session);
   }
@@ -96,10 +96,10 @@ export class TupleStore {
     const deadline = performance.now() + 1000 * checkPositive('timeoutSeconds', timeoutSeconds);
     checkFlag('readOnly', readOnly);
     const location = locate(address);
-    const open = (): Promise<Database | undefined> => location.open({ timeoutSeconds, readOnly, signal });
+    const open = (): Promise<Database> => location.open({ timeoutSeconds, readOnly, signal });
     const database = await whileBusy(open, deadline, checkSignal(signal), onBusy);
-    const session = new Session(location.name, database ?? NO_DATABASE, timeoutSeconds, readOnly);
-    return new TupleStore(session, location, database !== undefined);
+    const session = new Session(location.name, database, timeoutSeconds, readOnly);
+    return new TupleStore(session, location, database.found);
   }
 
   /** Stores a run. Resolves to false, adding nothing, when the job already has a run with its `id`. */

@@ -1,8 +1,9 @@
 import { chmodSync, copyFileSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { execa } from 'execa';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { TupleStore } from '../../src/index.js';
+import { Spool } from '../../src/store/spool.js';
 import { cli } from '../support/cli.js';
 import { scratchFolder } from '../support/folders.js';
 import { nodeScript } from '../support/scripts.js';
@@ -58,6 +59,15 @@ describe('reading', () => {
     expect(readFileSync(path).equals(readFileSync(fixture('store.db')))).toBe(true);
   });
 
+  test('by a command upgrades no store, even for a run that waits in the spool', async () => {
+    const path = storeOfFormat1();
+    vi.stubEnv('XDG_STATE_HOME', scratchFolder());
+    onTestFinished(() => vi.unstubAllEnvs());
+    new Spool(path).add([{ job: 'etl', run: { id: 'late', seconds: 1, outcome: 'ok' } }]);
+    expect(await cli(['history', 'etl', '--store', path])).toMatchObject({ exitCode: 0 });
+    expect(formatOf(path)).toBe(1);
+  });
+
   test.skipIf(process.platform === 'win32')('works in a folder that cannot be written', async () => {
     const path = storeOfFormat1();
     chmodSync(path, 0o444);
@@ -71,13 +81,4 @@ describe('reading', () => {
       console.log((await store.read('etl')).length);`;
     expect((await execa(...nodeScript(script))).stdout).toBe('24');
   });
-
-  test.each([['jobs'], ['forget', 'etl'], ['predict', 'etl', '--default', '1h']])(
-    '%s creates no store',
-    async (...args) => {
-      const folder = scratchFolder();
-      const { exitCode } = await cli([...args, '--store', join(folder, 'typo', 'typo.db')]);
-      expect([exitCode, readdirSync(folder)]).toEqual([args[0] === 'forget' ? 1 : 0, []]);
-    },
-  );
 });

@@ -78,7 +78,6 @@ export function recordsContract(name, open) {
     expect(names(newest)).toEqual(['a3', 'c4', 'c6', 'c5']);
     expect(names(await store.learning.readAll(0, 3))).toEqual(['b1', 'a2', 'a3']);
     expect(names(await store.learning.readAll(newest.rows[1].position, 9))).toEqual(['c6', 'c5']);
-    expect(await store.learning.jobsWithRuns(['a', 'x', 'c'])).toEqual(new Set(['a', 'c']));
     await store.records.put('first-runs', 'model', 'learnt');
     await store.forget('c');
     expect(await store.records.list('first-runs')).toEqual([]);

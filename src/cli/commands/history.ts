@@ -1,14 +1,14 @@
-import { Readable } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
+import { once } from 'node:events';
 import { type Command, Option } from 'commander';
 import { ifGiven } from '../../core/checks.js';
-import { codeOf, ForerunError } from '../../core/errors.js';
+import { ForerunError } from '../../core/errors.js';
 import { formatBytes, formatDuration, formatInstant } from '../../core/format.js';
 import { csvLines, jsonLines, type RunSource } from '../../files/export.js';
 import type { TupleStore } from '../../store/tuple-store.js';
 import type { JobSummary, StoredRun } from '../../store/types.js';
+import { shortId } from './forget.js';
 import { instantArgument, jsonOption, positiveInteger, storeOption } from '../options.js';
-import { EXIT, printError, printJson, printTable } from '../output.js';
+import { EXIT, printError, printJson, printTable, write } from '../output.js';
 import { readingStore } from '../with-store.js';
 
 interface Flags {
@@ -42,15 +42,16 @@ export function define(command: Command): void {
 async function history(name: string | undefined, flags: Flags): Promise<void> {
   if (name === undefined && flags.format === 'table')
     throw new ForerunError('INVALID_ARGUMENT', 'Name a job; `forerun jobs` lists them');
-  await readingStore(flags.store, async (store) => {
+  const show = async (store: TupleStore): Promise<void> => {
     const jobs = (await store.jobs()).filter((job) => name === undefined || job.name === name);
     if (name !== undefined && jobs.length === 0) {
       printError(`There is no job "${name}" in ${store.name}; \`forerun jobs\` lists them`);
       if (flags.json) printJson([]);
       process.exitCode = EXIT.noHistory;
     } else if (flags.format === 'table') await list(store, jobs[0]!, flags);
-    else await write(store, jobs, flags);
-  });
+    else await exportRuns(store, jobs, flags);
+  };
+  await readingStore(flags.store, show, { onMissing: name === undefined ? undefined : printError });
 }
 
 async function list(store: TupleStore, job: JobSummary, { since, limit, all, json }: Flags): Promise<void> {
@@ -75,6 +76,7 @@ const duration = (seconds?: number): string | undefined => ifGiven(seconds, form
 const TEXT_COLUMNS: RunColumn[] = [
   ['started', ({ time }) => ifGiven(time, formatInstant)],
   ['host', ({ host }) => host],
+  ['id', ({ id }) => shortId(id)],
   ['outcome', ({ outcome, usage }) => (usage?.outOfMemory ? 'out of memory' : outcome)],
 ];
 const TIME_COLUMNS: RunColumn[] = [
@@ -107,32 +109,27 @@ function printRuns(runs: StoredRun[]): void {
   );
 }
 
-async function write(store: TupleStore, jobs: JobSummary[], { format, since, limit }: Flags): Promise<void> {
+async function exportRuns(
+  store: TupleStore,
+  jobs: JobSummary[],
+  { format, since, limit }: Flags,
+): Promise<void> {
   const sources = new Map<string, RunSource>();
   for (const { name } of jobs) {
     const newest = limit === undefined ? undefined : await store.read(name, { since, limit, all: true });
     sources.set(name, () => newest ?? runsSince(store, name, since));
   }
-  try {
-    const lines = format === 'csv' ? csvLines(sources) : jsonLines(sources);
-    await pipeline(Readable.from(inChunks(lines)), process.stdout, { end: false });
-  } catch (error) {
-    if (codeOf(error) !== 'EPIPE') throw error;
+  // A write to a file or pipe is a system call, so lines are gathered first.
+  let chunk = '';
+  for await (const line of format === 'csv' ? csvLines(sources) : jsonLines(sources)) {
+    chunk += line;
+    if (chunk.length < CHUNK_CHARACTERS) continue;
+    if (!write(chunk)) await once(process.stdout, 'drain');
+    chunk = '';
   }
+  write(chunk);
 }
 
 async function* runsSince(store: TupleStore, job: string, since = -Infinity): AsyncIterable<StoredRun> {
   for await (const run of store.scan(job)) if ((run.time ?? Infinity) >= since) yield run;
-}
-
-/** A write to a file or pipe is a system call, so lines are gathered first. */
-async function* inChunks(lines: AsyncIterable<string>): AsyncIterable<string> {
-  let chunk = '';
-  for await (const line of lines) {
-    chunk += line;
-    if (chunk.length < CHUNK_CHARACTERS) continue;
-    yield chunk;
-    chunk = '';
-  }
-  yield chunk;
 }

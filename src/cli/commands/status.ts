@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
+import { printableJson } from '../../core/format.js';
 import { sleep } from '../../core/time.js';
 import { readRunning } from '../../jobs/running.js';
 import { jsonOption, storeOption } from '../options.js';
-import { print, printJson } from '../output.js';
+import { EXIT, print, printable, printError, printJson } from '../output.js';
 import { statusLines } from '../status-view.js';
 import { readingStore } from '../with-store.js';
 
@@ -34,12 +35,20 @@ async function status({ watch, json, store }: Flags): Promise<void> {
   if (redraws) stdout.write(TO_TOP + CLEAR_BELOW);
   for (;;) {
     // Opened each time, since the first job may yet create the store.
-    const runs = await readingStore(store, readRunning);
-    const lines = statusLines(runs, Date.now(), {
-      columns: (stdout.isTTY && stdout.columns) || Infinity,
-      rows: (redraws && stdout.rows - 1) || Infinity,
-    });
-    if (json && watch) print(JSON.stringify(runs));
+    let missing: string | undefined;
+    const runs = await readingStore(store, readRunning, { onMissing: (message) => (missing = message) });
+    if (missing && !watch) {
+      printError(missing);
+      process.exitCode = EXIT.noHistory;
+      return json ? printJson([]) : undefined;
+    }
+    const lines = missing
+      ? [printable(missing)]
+      : statusLines(runs, Date.now(), {
+          columns: (stdout.isTTY && stdout.columns) || Infinity,
+          rows: (redraws && stdout.rows - 1) || Infinity,
+        });
+    if (json && watch) print(printableJson(runs));
     else if (json) printJson(runs);
     else if (redraws) print(TO_TOP + lines.join(`${CLEAR_LINE_END}\n`) + CLEAR_BELOW);
     else print(lines.join('\n') + (watch ? '\n' : ''));

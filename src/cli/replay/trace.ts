@@ -38,13 +38,17 @@ export function storedTrace(
   { store: address, limit }: TraceFlags,
   usage: boolean,
 ): Promise<Trace | undefined> {
-  return readingStore(address, async (store) => {
-    if (!usage && (await store.jobs()).some((job) => job.name === name))
-      return { job: name, runs: await store.read(name, { limit }) };
-    if ((await store.workloads()).some((workload) => workload.name === name))
-      return { workload: name, samples: await store.readSamples(name, { limit }) };
-    return undefined;
-  });
+  return readingStore(
+    address,
+    async (store) => {
+      if (!usage && (await store.jobs()).some((job) => job.name === name))
+        return { job: name, runs: await store.read(name, { limit }) };
+      if ((await store.workloads()).some((workload) => workload.name === name))
+        return { workload: name, samples: await store.readSamples(name, { limit }) };
+      return undefined;
+    },
+    { onMissing: () => undefined },
+  );
 }
 
 /** The runs of every outcome and job in a file, or those of the stored jobs that are listed with commas, or of all. */
@@ -71,19 +75,23 @@ function storedQueue(
   list: string | undefined,
   { store: address, limit }: TraceFlags,
 ): Promise<QueueRun[] | undefined> {
-  return readingStore(address, async (store) => {
-    const all = (await store.jobs()).map(({ name }) => name);
-    const names = list === undefined ? all : all.includes(list) ? [list] : [...new Set(list.split(','))];
-    if (names.length === 0 || names.some((name) => !all.includes(name))) return undefined;
-    const runs: QueueRun[] = [];
-    for (const job of names)
-      for (const { time, seconds, queuedSeconds, outcome, size, labels } of await store.read(job, {
-        limit,
-        all: true,
-      }))
-        runs.push({ job, time, seconds, queuedSeconds, outcome, size, labels });
-    return runs;
-  });
+  return readingStore(
+    address,
+    async (store) => {
+      const all = (await store.jobs()).map(({ name }) => name);
+      const names = list === undefined ? all : all.includes(list) ? [list] : [...new Set(list.split(','))];
+      if (names.length === 0 || names.some((name) => !all.includes(name))) return undefined;
+      const runs: QueueRun[] = [];
+      for (const job of names)
+        for (const { time, seconds, queuedSeconds, outcome, size, labels } of await store.read(job, {
+          limit,
+          all: true,
+        }))
+          runs.push({ job, time, seconds, queuedSeconds, outcome, size, labels });
+      return runs;
+    },
+    { onMissing: () => undefined },
+  );
 }
 
 export function reportMissing(name: string | undefined, kind: 'job' | 'workload' | 'job or workload'): void {

@@ -16,17 +16,16 @@ const NO_SUCH_TABLE = '42P01';
 /** A migration may index every run. */
 const LONGEST_MIGRATION_SECONDS = 3600;
 
-/** Undefined for a store that is opened for reading and is not there. */
 export async function openPostgres(
   target: Target,
   { timeoutSeconds, readOnly, signal }: StoreOptions & { timeoutSeconds: number },
-): Promise<Database | undefined> {
+): Promise<Database> {
   const { default: driver } = await loadPeer<typeof import('pg')>('pg', 'A PostgreSQL store');
   const server = new Server(driver, target, timeoutSeconds);
   let format: number | undefined;
   try {
     format = await untilAborted(prepare(server, readOnly), signal);
-    return format ? databaseOn(server, format) : undefined;
+    return format ? databaseOn(server, format) : NO_DATABASE;
   } catch (error) {
     signal?.throwIfAborted();
     // Not retried: a server that has never answered is more often a wrong address than a restart.
@@ -41,6 +40,7 @@ function databaseOn(server: Server, format: number): Database {
     throw storeError(server.target.name, error, 'STORE_BUSY');
   };
   return {
+    found: format < MIGRATIONS.length ? 'older' : 'current',
     read: (statements) =>
       server.transact(sql`REPEATABLE READ`, statements).catch((error: unknown) =>
         // A store of format 1 that is read as it is has no records.

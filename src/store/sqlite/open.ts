@@ -2,7 +2,7 @@ import { accessSync, closeSync, constants, existsSync, mkdirSync, openSync, stat
 import { dirname } from 'node:path';
 import { codeOf, ForerunError } from '../../core/errors.js';
 import { fileSystemOf } from '../../system/file-system.js';
-import type { Database } from '../sql.js';
+import { type Database, NO_DATABASE } from '../sql.js';
 import { Connection, storeError } from './connection.js';
 import { APPLICATION_ID, FORMAT_1_STAND_INS, MIGRATIONS } from './schema.js';
 import { SqliteStaging } from './staging.js';
@@ -11,8 +11,9 @@ const SMALLEST_DATABASE_BYTES = 512;
 /** Checking every page takes a few milliseconds up to this size. In larger files damage shows when it is read. */
 const LARGEST_CHECKED_BYTES = 4 * 2 ** 20;
 
-function databaseOn(connection: Connection): Database {
+function databaseOn(connection: Connection, format = MIGRATIONS.length): Database {
   return {
+    found: format < MIGRATIONS.length ? 'older' : 'current',
     read: async (statements) => connection.read(() => connection.run(statements)),
     write: async (statements) => connection.write(() => connection.run(statements)),
     stage: async () => new SqliteStaging(connection),
@@ -40,19 +41,19 @@ export function openFile(path: string): Database {
   });
 }
 
-/** Opens a store as it is, in any format up to ours. Undefined if there is none yet. */
-export function openFileToRead(path: string): Database | undefined {
+/** Opens a store as it is, in any format up to ours. */
+export function openFileToRead(path: string): Database {
   return connect(path, (connection) => {
     const bytes = sizeOf(path);
-    if (bytes === 0) return void connection.close();
+    if (bytes === 0) return (connection.close(), NO_DATABASE);
     refuseEarly(connection, bytes);
     // Locking needs files beside the store. Where they are absent, no writer is at work.
     const inUse = existsSync(`${path}-wal`) || existsSync(`${path}-journal`);
     connection.attach({ immutable: !inUse && !(isWritable(path) && isWritable(dirname(path))) });
     const format = checkedFormat(connection, bytes);
-    if (format === 0) return void connection.close();
+    if (format === 0) return (connection.close(), NO_DATABASE);
     if (format === 1) connection.execute(FORMAT_1_STAND_INS);
-    return databaseOn(connection);
+    return databaseOn(connection, format);
   });
 }
 
