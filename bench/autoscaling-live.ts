@@ -1,176 +1,143 @@
-// Scales real BullMQ workers through bursts of jobs that sleep, every policy at once on a queue of its own.
-//   npm run bench -- autoscaling-live --redis redis://… [--bursts 10]
+// Scales real BullMQ workers, which really start and stop, through traffic of jobs that sleep. Every trial runs at once,
+// on a queue of its own, and it takes as many minutes as there are bursts.
+//   npm run bench -- autoscaling-live --redis redis://… [--bursts 12] [--seeds 5]
 import { randomUUID } from 'node:crypto';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { type Job, Queue, Worker } from 'bullmq';
-import { autoscale, queueBacklog, withForerun } from '../src/adapters/bullmq/index.js';
+import { autoscale } from '../src/adapters/bullmq/index.js';
+import { Stabilizer } from '../src/advice/replicas/scale-down.js';
 import { Random } from '../src/core/random.js';
-import { Forerun, ReplicaAdvisor } from '../src/index.js';
+import { mean, sum } from '../src/core/statistics.js';
+import { Forerun, replayScaling } from '../src/index.js';
 import { percent, printTable } from './scheduling/tables.js';
 
 const { values } = parseArgs({
-  options: { redis: { type: 'string' }, bursts: { type: 'string', default: '10' } },
+  options: { redis: { type: 'string' }, bursts: { type: 'string', default: '12' }, seeds: { type: 'string', default: '5' } },
 });
 if (!values.redis) throw new Error('Give --redis');
 const connection = { url: values.redis };
-const BURSTS = Number(values.bursts);
-const [PERIOD, STARTUP, JOBS, MEAN_RUN, MOST_WORKERS] = [30, 6, 40, 1, 40];
-/** A period shows only with the second burst, so figures are also given from the third on. */
-const WARM_UP_BURSTS = 2;
-const opening = Date.now() + 3000;
-const burstAt = (burst: number): number => opening + 1000 * PERIOD * burst;
+const [BURSTS, SEEDS] = [Number(values.bursts), Number(values.seeds)];
+const [PERIOD, STARTUP, CONCURRENCY, MEAN_RUN, BURST_JOBS, OTHERS_PER_SECOND] = [60, 10, 2, 3, 40, 0.2];
+const DEADLINES = { tight: STARTUP, loose: 4 * STARTUP };
+/** A period shows only once it has come round, so scores count from half a period before the fourth burst. */
+const [SCORED_FROM, END] = [3 * PERIOD, BURSTS * PERIOD];
 
-interface Trial {
-  forerun: Forerun;
-  queue: Queue<{ seconds: number; burst: number }>;
-  withinSeconds: number;
-  replicas(): number;
-  scaleTo(replicas: number): void;
-  signal: AbortSignal;
+interface Planned {
+  at: number;
+  seconds: number;
 }
 
-async function everySecond({ scaleTo, signal }: Trial, rule: () => Promise<number>): Promise<void> {
-  for (; !signal.aborted; await sleep(1000)) scaleTo(Math.min(MOST_WORKERS, Math.ceil(await rule())));
+/** A burst in the middle of each period, of a size that varies, and other jobs at random. */
+function trafficOf(seed: number): Planned[] {
+  const random = new Random(seed);
+  const around = (usual: number): number => usual * (0.7 + 0.6 * random.next());
+  const jobs: Planned[] = [];
+  for (let at = 0; at < END - PERIOD / 2 + 1; at++) {
+    const count = at % PERIOD === PERIOD / 2 ? around(BURST_JOBS) : Number(random.next() < OTHERS_PER_SECOND);
+    for (let job = 0; job < count; job++) jobs.push({ at, seconds: around(MEAN_RUN) });
+  }
+  return jobs;
 }
 
-const jobsIn = ({ queue }: Trial): Promise<number> => queue.getJobCountByTypes('waiting', 'active');
+type Policy = (queue: Queue, scaleTo: (replicas: number) => void, signal: AbortSignal) => Promise<void>;
 
-const byLength = (jobsPerWorker: number) => (trial: Trial) => {
-  // Workers that are stopped while they start would be wasted, so the pool shrinks only with the jobs.
-  return everySecond(trial, async () => {
-    const jobs = await jobsIn(trial);
-    return Math.max(jobs / jobsPerWorker, Math.min(jobs, trial.replicas()));
-  });
-};
-
-/** It is told the period, the size of a burst and the mean run time. */
-const aPeriodAgo = (margin: number) => (trial: Trial) =>
-  everySecond(trial, async () => {
-    const perBurst = (margin * JOBS * MEAN_RUN) / (trial.withinSeconds - MEAN_RUN);
-    // A burst counts as coming for a second more, so that the pool outlasts the adding of its jobs.
-    const burst = Math.ceil((Date.now() - 1000 - opening) / (1000 * PERIOD));
-    const isNear = burst > 0 && burstAt(burst) - Date.now() <= 1000 * (STARTUP + 1);
-    return isNear ? perBurst : Math.min(perBurst, await jobsIn(trial));
-  });
-
-const POLICIES: Record<string, (trial: Trial) => Promise<unknown>> = {
-  async autoscale({ forerun, queue, withinSeconds, scaleTo, signal }) {
-    const options = { withinSeconds, scaleTo, startupSeconds: STARTUP, maxReplicas: MOST_WORKERS };
+/** As in the README: the workers are not wrapped, nothing has been learnt, and `concurrency` is left out. */
+function forerunPolicy(withinSeconds: number): Policy {
+  return async (queue, scaleTo, signal) => {
+    const forerun = await Forerun.open({ store: ':memory:', probe: false });
+    const options = { withinSeconds, startupSeconds: STARTUP, scaleTo, onWarning: () => undefined };
     const scaler = await autoscale(forerun, queue, options);
-    while (!signal.aborted) await sleep(100);
+    await new Promise((resolve) => signal.addEventListener('abort', resolve));
     await scaler.close();
-  },
-  'advice without a forecast'(trial) {
-    const advisor = new ReplicaAdvisor({ now: Date.now, startupSeconds: STARTUP, maxReplicas: MOST_WORKERS });
-    return everySecond(trial, async () => {
-      const backlog = await queueBacklog(trial.forerun, trial.queue, { withinSeconds: trial.withinSeconds });
-      return advisor.advise(backlog, { replicas: trial.replicas() })!.replicas;
-    });
-  },
-  'a period ago, × 1': aPeriodAgo(1),
-  'a period ago, × 1.2': aPeriodAgo(1.2),
-  'queue length, 3 jobs a worker': byLength(3),
-  'queue length, 8 jobs a worker': byLength(8),
-};
-
-async function runTrial(name: string, withinSeconds: number): Promise<string[]> {
-  const forerun = await Forerun.open({ store: ':memory:', probe: false });
-  const queue: Trial['queue'] = new Queue(`forerun-bench-${randomUUID()}`, { connection });
-  const random = new Random(1);
-  const runSeconds = (): number => MEAN_RUN * (0.7 + 0.6 * random.next());
-  for (let run = 0; run < 20; run++) await forerun.record(`${queue.name}/nap`, { seconds: runSeconds() });
-
-  const inTime = Array.from({ length: BURSTS }, () => 0);
-  const paid = { all: 0, later: 0 };
-  const nap = async ({ data, timestamp }: Job<{ seconds: number; burst: number }>): Promise<void> => {
-    await sleep(1000 * data.seconds);
-    if (Date.now() - timestamp <= 1000 * withinSeconds) inTime[data.burst]!++;
+    await forerun.close();
   };
-  const processor = withForerun(forerun, nap, { progressSeconds: false });
-  // Costs are counted from halfway between two bursts to halfway between two others.
-  const [laterFrom, closing] = [burstAt(WARM_UP_BURSTS - 0.5), burstAt(BURSTS - 0.5)];
-  const pool: { stop(): Promise<void>; isBusy(): boolean }[] = [];
-  const stopped: Promise<void>[] = [];
-  function startWorker(): (typeof pool)[number] {
-    const bornAt = Date.now();
-    let [worker, busy] = [undefined as Worker | undefined, false];
-    const timer = setTimeout(() => {
-      const work: typeof processor = (...job) => (
-        (busy = true),
-        processor(...job).finally(() => (busy = false))
-      );
-      worker = new Worker(queue.name, work, { connection });
-    }, 1000 * STARTUP);
-    return {
-      isBusy: () => busy,
-      async stop() {
-        clearTimeout(timer);
-        await worker?.close();
-        paid.all += (Date.now() - bornAt) / 1000;
-        paid.later += Math.max(0, Date.now() - Math.max(bornAt, laterFrom)) / 1000;
-      },
+}
+
+/** The queue-length rule that a back-test of this very traffic finds cheapest, at no more misses than forerun has there. */
+async function tunedPolicy(jobs: Planned[], withinSeconds: number): Promise<Policy> {
+  const runs = jobs.map(({ at, seconds }) => ({ time: 1000 * at, seconds, queuedSeconds: 0 }));
+  const options = { withinSeconds, startupSeconds: STARTUP, concurrency: CONCURRENCY, canSpare: false };
+  const { tuned, intervalSeconds } = await replayScaling(runs, options);
+  const { jobsPerReplica, stabilizationSeconds } = tuned.rule as { jobsPerReplica: number; stabilizationSeconds: number };
+  return async (queue, scaleTo, signal) => {
+    const stabilizer = new Stabilizer(0, stabilizationSeconds);
+    for (let replicas = 0; !signal.aborted; await sleep(1000 * intervalSeconds)) {
+      const needed = Math.ceil((await queue.getJobCountByTypes('waiting', 'active')) / jobsPerReplica);
+      scaleTo((replicas = stabilizer.next(Date.now(), replicas, needed).replicas));
+    }
+  };
+}
+
+async function runTrial(jobs: Planned[], withinSeconds: number, policy: Policy, opening: number): Promise<number[]> {
+  const queue = new Queue(`forerun-bench-${randomUUID()}`, { connection });
+  const clock = (): number => (Date.now() - opening) / 1000;
+  const totals = { inTime: 0, paid: 0, starts: 0 };
+  const nap = async ({ data, timestamp }: Job<Planned>): Promise<void> => {
+    await sleep(1000 * data.seconds);
+    if (data.at >= SCORED_FROM && Date.now() - timestamp <= 1000 * withinSeconds) totals.inTime++;
+  };
+  const [pool, stopped]: [(() => Promise<void>)[], Promise<void>[]] = [[], []];
+  /** Gives a function that stops it. It is paid for from now until it has finished its jobs. */
+  function startWorker(): () => Promise<void> {
+    const paidFrom = Math.max(clock(), SCORED_FROM);
+    if (clock() >= SCORED_FROM) totals.starts++;
+    let worker: Worker | undefined;
+    const connect = (): Worker => (worker = new Worker(queue.name, nap, { connection, concurrency: CONCURRENCY }));
+    const timer = setTimeout(connect, 1000 * STARTUP);
+    return async () => {
+      clearTimeout(timer);
+      await worker?.waitUntilReady().then(() => worker!.close());
+      totals.paid += Math.max(0, clock() - paidFrom);
     };
   }
   function scaleTo(replicas: number): void {
     while (pool.length < replicas) pool.push(startWorker());
-    while (pool.length > replicas) {
-      const newestIdle = pool.findLastIndex((worker) => !worker.isBusy());
-      stopped.push(pool.splice(newestIdle, 1)[0]!.stop());
-    }
+    while (pool.length > replicas) stopped.push(pool.pop()!());
   }
 
   const ending = new AbortController();
-  const trial = {
-    forerun,
-    queue,
-    withinSeconds,
-    scaleTo,
-    replicas: () => pool.length,
-    signal: ending.signal,
-  };
-  const policy = POLICIES[name]!(trial);
-  for (let burst = 0; burst < BURSTS; burst++) {
-    await sleep(burstAt(burst) - Date.now());
-    await queue.addBulk(
-      Array.from({ length: JOBS }, () => ({ name: 'nap', data: { seconds: runSeconds(), burst } })),
-    );
+  const scaling = policy(queue, scaleTo, ending.signal);
+  for (const at of new Set(jobs.map((job) => job.at))) {
+    await sleep(1000 * Math.max(0, at - clock()));
+    await queue.addBulk(jobs.filter((job) => job.at === at).map((data) => ({ name: 'nap', data })));
   }
-  await sleep(closing - Date.now());
+  await sleep(1000 * (jobs.at(-1)!.at + DEADLINES.loose - clock()));
   ending.abort();
-  await policy;
+  await scaling;
   scaleTo(0);
   await Promise.all(stopped);
   await queue.obliterate({ force: true });
-  await Promise.all([queue.close(), forerun.close()]);
-  const missed = (counts: number[]): string =>
-    percent(1 - counts.reduce((a, b) => a + b) / (JOBS * counts.length));
-  const later = inTime.slice(WARM_UP_BURSTS);
-  return [
-    `${withinSeconds} s`,
-    name,
-    missed(inTime),
-    paid.all.toFixed(0),
-    missed(later),
-    paid.later.toFixed(0),
-  ];
+  await queue.close();
+  const scored = jobs.filter(({ at }) => at >= SCORED_FROM);
+  const cost = (totals.paid * CONCURRENCY) / sum(scored.map(({ seconds }) => seconds));
+  return [1 - totals.inTime / scored.length, cost, totals.starts];
+}
+
+const rows: { name: string; withinSeconds: number; trials: [Planned[], Policy][] }[] = [];
+const traffic = Array.from({ length: SEEDS }, (_, seed) => trafficOf(seed + 1));
+for (const withinSeconds of Object.values(DEADLINES)) {
+  const tuned = await Promise.all(traffic.map((jobs) => tunedPolicy(jobs, withinSeconds)));
+  rows.push(
+    { name: '`autoscale`', withinSeconds, trials: traffic.map((jobs) => [jobs, forerunPolicy(withinSeconds)]) },
+    { name: 'tuned queue length', withinSeconds, trials: traffic.map((jobs, seed) => [jobs, tuned[seed]!]) },
+  );
 }
 
 const delays = monitorEventLoopDelay();
 delays.enable();
-printTable(
-  [
-    'deadline',
-    'policy',
-    'missed',
-    'worker-seconds',
-    'missed from the third burst',
-    'worker-seconds from then',
-  ],
-  await Promise.all(
-    [5, 10].flatMap((seconds) => Object.keys(POLICIES).map((name) => runTrial(name, seconds))),
-  ),
-);
+const opening = Date.now() + 3000;
+const cells = rows.map(async ({ name, withinSeconds, trials }, row) => {
+  // Staggered, so that the trials do not all start their workers in the same second.
+  const offset = (seed: number): number => (1000 * PERIOD * (seed * rows.length + row)) / (2 * SEEDS * rows.length);
+  const scores = await Promise.all(trials.map(([jobs, policy], seed) => runTrial(jobs, withinSeconds, policy, opening + offset(seed))));
+  const cell = (column: number, format: (value: number) => string): string => {
+    const all = scores.map((score) => score[column]!);
+    return `${format(mean(all))} (${format(Math.min(...all))} to ${format(Math.max(...all))})`;
+  };
+  return [`${withinSeconds} s`, name, cell(0, percent), cell(1, (cost) => cost.toFixed(2)), cell(2, (starts) => starts.toFixed(0))];
+});
+printTable(['deadline', 'policy', 'missed', 'cost', 'starts'], await Promise.all(cells));
 // A stall makes every policy late, so a run with a long one is best repeated on a quieter machine.
 console.log(`The longest stall of this process was ${(delays.max / 1e6).toFixed(0)} ms.`);

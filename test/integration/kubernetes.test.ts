@@ -1,8 +1,9 @@
+import * as client from '@kubernetes/client-node';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { EvictionMover, KubernetesCluster, schedulerExtender } from '../../src/adapters/kubernetes/index.js';
 import { Rebalancer, Scheduler } from '../../src/index.js';
 import { failureOf, serve } from '../support/http.js';
-import { eventually, manifest, startExample } from './examples.js';
+import { eventually, manifest, runGuide, startExample } from './examples.js';
 import { startKubernetes } from './servers/kubernetes.js';
 import { freePort } from './servers/process.js';
 import { startPrometheus } from './servers/prometheus.js';
@@ -117,6 +118,26 @@ async function connect() {
     mover: new EvictionMover(cluster, { timeoutSeconds: 60 }),
   };
 }
+
+test("the guide's scaleTo spares the pods that it is told to keep", async () => {
+  await newNamespace();
+  await deploy('workers');
+  const config = new client.KubeConfig();
+  config.loadFromFile(kubernetes.adminKubeconfig);
+  let options;
+  const autoscale = async (_forerun, _queue, given) => (options = given);
+  const { AppsV1Api, CoreV1Api, setHeaderOptions } = client;
+  const given = { AppsV1Api, CoreV1Api, setHeaderOptions, autoscale, forerun: {}, queue: {} };
+  await runGuide('kubernetes.md', 'Sparing busy workers', { ...given, kubeconfig: config, namespace, name: 'workers' });
+  const names = async () => (await podsOf('workers')).map(({ id }) => id.split('/')[1]).sort();
+  const [oldest] = await names();
+  await options.scaleTo(5, { keep: [] });
+  await eventually(async () => expect(await names()).toHaveLength(5));
+  // Left to itself, Kubernetes keeps the oldest.
+  const keep = (await names()).filter((name) => name !== oldest).slice(2);
+  await options.scaleTo(2, { keep });
+  await eventually(async () => expect([await names(), await options.replicas()]).toEqual([keep, 2]));
+});
 
 test('a pod lands away from the workload that it would clash with, and only then', async () => {
   const { scheduler, answers, running } = await connect();

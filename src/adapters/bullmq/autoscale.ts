@@ -5,7 +5,7 @@ import { type QueueSource, type QueueState, runId } from '../../jobs/autoscale/s
 import type { Forerun } from '../../jobs/forerun.js';
 import { loadPeer } from '../../system/peer.js';
 import { checkQueue, defaultName, type QueueJob, type StoredJob } from './jobs.js';
-import { type BacklogQueue, type BullJob, readQueue, sourceJob } from './source.js';
+import { type BacklogQueue, type BullJob, countWorkers, readQueue, sourceJob } from './source.js';
 
 /** What {@link autoscale} uses of a BullMQ `Queue`. */
 export interface ScaledQueue<Data = unknown> extends BacklogQueue<Data> {
@@ -100,10 +100,7 @@ class BullSource<Data> implements QueueSource<BullJob<Data>> {
   }
 
   async read(asked: { limit: number; dueBy: Date }): Promise<QueueState<BullJob<Data>>> {
-    const state = await readQueue(this.queue, asked);
-    // Where CLIENT LIST is forbidden it fails, and where it is unknown it gives one worker without a raw name.
-    const workers = await this.queue.getWorkers().catch(() => undefined);
-    return { ...state, workers: workers?.every(({ rawname }) => rawname) ? workers.length : undefined };
+    return { ...(await readQueue(this.queue, asked)), workers: await countWorkers(this.queue) };
   }
 
   async finished({ since, limit }: { since: Date; limit: number }): Promise<BullJob<Data>[]> {

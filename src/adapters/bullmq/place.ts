@@ -10,6 +10,7 @@ import { checkQueue, type StoredJob } from './jobs.js';
 import {
   type BacklogQueue,
   countIn,
+  countWorkers,
   type QueueBacklogOptions,
   QUEUED_STATES,
   type QueuedState,
@@ -26,13 +27,13 @@ export interface PlacedQueue<Data = unknown> extends BacklogQueue<Data> {
     end: number,
     oldestFirst: boolean,
   ): Promise<string[]>;
-  getWorkersCount(): Promise<number>;
+  getWorkers(): Promise<Record<string, string>[]>;
 }
 
 /** Settings of {@link placeInQueue}. */
 export interface PlaceOptions<Data = unknown>
   extends Omit<QueueBacklogOptions<Data>, 'withinSeconds' | 'canSpare'>, WorkerOptions {
-  /** By default the workers that are connected, which is always 1 where Redis lacks `CLIENT LIST`. */
+  /** By default the workers that are connected. */
   replicas?: number;
 }
 
@@ -96,14 +97,16 @@ export async function placeInQueue<Data>(
       const job = await queue.getJob(jobId);
       if (!job || !(await findAhead(signal))) return undefined;
       const place = Object.values(ahead).reduce((total, count) => total + count, 1);
-      const replicas = givenReplicas ?? (await queue.getWorkersCount());
-      if (replicas === 0 || (await queue.isPaused())) return { place };
+      const replicas = givenReplicas ?? (await countWorkers(queue));
+      if (!replicas || (await queue.isPaused())) return { place };
       const predict = reader.predictor(signal);
       const prediction = await predict(reader.describe(sourceJob(job)));
       const backlog = await reader.backlog(await reader.read(0, signal), predict);
+      // While a job waits, every slot is taken.
+      const concurrency = options.concurrency ?? Math.max(1, Math.round(backlog.running!.length / replicas));
       const times = timesOfLast(
         { ...backlog, queued: [...backlog.queued, { prediction }] },
-        workers,
+        { ...workers, concurrency },
         replicas,
       );
       if (!times) return { place };

@@ -85,6 +85,12 @@ export function sourceJob<Data>(job: StoredJob<Data>, more?: Partial<SourceJob>)
   return Object.assign(job, { id, ...times, attempt, replica }, more as object);
 }
 
+/** Where CLIENT LIST is forbidden it fails, and where it is unknown it gives one worker without a raw name. */
+export async function countWorkers(queue: { getWorkers(): Promise<Record<string, string>[]> }): Promise<number | undefined> {
+  const workers = await queue.getWorkers().catch(() => undefined);
+  return workers?.every(({ rawname }) => rawname) ? workers.length : undefined;
+}
+
 export async function countIn(queue: BacklogQueue, state: QueuedState, dueBy = Date.now()): Promise<number> {
   if (state !== 'delayed') return state === 'waiting' ? queue.getWaitingCount() : queue.getPrioritizedCount();
   if (queue.getDelayedCount.length > 0) return queue.getDelayedCount(dueBy);

@@ -69,5 +69,10 @@ function isMovable(pod: Pod, schedulerName?: string): boolean {
   const choice = metadata.annotations?.[MOVABLE];
   if (choice !== undefined) return choice === 'true';
   const hasLocalData = spec.volumes?.some(({ emptyDir, hostPath }) => emptyDir ?? hostPath);
-  return REPLACING.includes(owner.kind) && !hasLocalData && (spec.priority ?? 0) < CRITICAL_PRIORITY;
+  // Whether another node meets these is not worked out here, and an eviction might leave the pod with none.
+  const dependsOnOthers =
+    spec.affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.length ||
+    spec.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.length ||
+    spec.topologySpreadConstraints?.some(({ whenUnsatisfiable }) => whenUnsatisfiable === 'DoNotSchedule');
+  return REPLACING.includes(owner.kind) && !hasLocalData && !dependsOnOthers && (spec.priority ?? 0) < CRITICAL_PRIORITY;
 }

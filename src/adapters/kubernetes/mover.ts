@@ -16,6 +16,7 @@ export interface EvictionMoverOptions {
 
 /** Looking costs no request, since the cluster's watch does the asking. */
 const LOOK_SECONDS = 0.05;
+const ZONE = 'topology.kubernetes.io/zone';
 
 /**
  * Moves a pod by evicting it, which disruption budgets can refuse, and having the extender steer its replacement.
@@ -84,6 +85,9 @@ export class EvictionMover implements Mover {
     if (pod.status?.phase !== 'Running') throw moveRefusal(move, 'it is not running');
     if (node.spec?.unschedulable) throw moveRefusal(move, 'the node is cordoned');
     if (!selects(pod, node)) throw moveRefusal(move, 'its node selector or affinity rules the node out');
+    const hasClaims = pod.spec.volumes?.some(({ persistentVolumeClaim }) => persistentVolumeClaim);
+    if (hasClaims && node.metadata.labels?.[ZONE] !== nodes.items.get(move.from)?.metadata.labels?.[ZONE])
+      throw moveRefusal(move, 'its volumes may not reach that zone');
     return pod;
   }
 

@@ -34,9 +34,12 @@ export interface Pod {
     initContainers?: Container[];
     resources?: Container['resources'];
     overhead?: Record<string, string>;
-    volumes?: { emptyDir?: object; hostPath?: object }[];
+    volumes?: { emptyDir?: object; hostPath?: object; persistentVolumeClaim?: object }[];
+    topologySpreadConstraints?: { whenUnsatisfiable?: string }[];
     nodeSelector?: Record<string, string>;
     affinity?: {
+      podAffinity?: { requiredDuringSchedulingIgnoredDuringExecution?: object[] };
+      podAntiAffinity?: { requiredDuringSchedulingIgnoredDuringExecution?: object[] };
       nodeAffinity?: {
         requiredDuringSchedulingIgnoredDuringExecution?: {
           nodeSelectorTerms: { matchExpressions?: NodeRequirement[]; matchFields?: NodeRequirement[] }[];

@@ -24,6 +24,8 @@ export interface PoolCapacity {
 
 /** Once a replica has been seen to run so many jobs at once, it is believed able to for this long. */
 const PROOF_MS = 3_600_000;
+/** A pool of at least so many replicas is tried at twice its concurrency once no job has waited for so many patiences. */
+const TRIAL = { replicas: 3, patiences: 3 };
 
 /**
  * Works out a pool's capacity from its queue. The jobs that run at once give a lower bound on a replica's concurrency.
@@ -34,6 +36,8 @@ export class PoolWatch {
   readonly #recent: (Omit<PoolSighting, 'jobs'> & { running: number })[] = [];
   /** Jobs that started before this may be on replicas that have since been stopped or have died. */
   #shrankAt = -Infinity;
+  /** Since when no job has waited. Infinity once the slots have been seen full. */
+  #calmSince: number | undefined;
   #proved = { concurrency: 1, time: -Infinity };
   /** How many replicas have gone unasked since the pool was last whole, and how many of them have stayed away. */
   #gone = 0;
@@ -41,10 +45,14 @@ export class PoolWatch {
   /** Behind some proxies a queue lists no workers. Undefined until a worker is listed, or a job starts without one. */
   #listsWorkers: boolean | undefined;
 
-  /** @param patienceMs - How long a replica may take to start before it counts as missing. */
+  /**
+   * @param patienceMs - How long a replica may take to start before it counts as missing.
+   * @param isGuess - The concurrency was not given.
+   */
   constructor(
     public concurrency: number,
     private readonly patienceMs: number,
+    private readonly isGuess: boolean,
   ) {}
 
   see({ jobs, ...sighting }: PoolSighting): PoolCapacity {
@@ -65,19 +73,23 @@ export class PoolWatch {
     recent.push({ ...sighting, workers, running: jobs.length });
     while (recent.length > 1 && time - recent[1]!.time >= this.patienceMs) recent.shift();
 
-    const onLivingReplicas = jobs.filter(({ startedAt }) => startedAt > this.#shrankAt).length;
-    // Rounded down, since a worker that is closing may not be listed any more.
-    const atLeast = Math.floor(onLivingReplicas / ((workers ?? replicas) || Infinity));
+    const perReplica = (since: number): number =>
+      jobs.filter(({ startedAt }) => startedAt > since).length / ((workers ?? replicas) || Infinity);
+    // Rounded down, since a few of the jobs may belong to workers that are closing or have died.
+    const atLeast = Math.floor(perReplica(this.#shrankAt));
     if (atLeast >= this.#proved.concurrency || time - this.#proved.time > PROOF_MS)
       this.#proved = { concurrency: Math.max(1, atLeast), time };
-    this.concurrency = Math.max(this.concurrency, atLeast);
+    // A pool that is too large never fills up, so one recent job too many counts as a hint, until jobs that wait refute it.
+    const isSettled = time - this.#shrankAt >= this.patienceMs && !sighting.saturated;
+    const hinted = isSettled ? Math.ceil(perReplica(time - this.patienceMs)) : 0;
+    this.concurrency = Math.max(this.concurrency, atLeast, hinted);
 
     const waited = time - recent[0]!.time >= this.patienceMs;
     const overdue = waited ? Math.min(...recent.map((turn) => turn.replicas)) : 0;
     let atWork = workers === undefined ? undefined : Math.max(...recent.map((turn) => turn.workers ?? 0));
     if (overdue > 0 && recent.every(({ saturated }) => saturated)) {
       const slots = Math.max(...recent.map(({ running }) => running));
-      const atMost = Math.ceil(
+      const atMost = Math.round(
         Math.max(...recent.map((turn) => turn.running / ((turn.workers ?? overdue) || 1))),
       );
       // Without a count of workers, too few slots are blamed on missing replicas as far as the concurrency was proved.
@@ -90,8 +102,11 @@ export class PoolWatch {
       Math.max(this.#dead, Math.min(missing, this.#gone)),
       replicas - (workers ?? replicas),
     );
+    // Replicas that are sized by too low a guess never fill up, so nothing would ever show it to be wrong.
+    this.#calmSince = sighting.saturated && jobs.length > 0 ? Infinity : (this.#calmSince ?? time);
+    const isTried = this.isGuess && replicas >= TRIAL.replicas && time - this.#calmSince >= TRIAL.patiences * this.patienceMs;
     return {
-      concurrency: this.concurrency,
+      concurrency: isTried ? 2 * this.concurrency : this.concurrency,
       readyReplicas: workers ?? (missing > 0 ? atWork : undefined),
       missing,
       dead: this.#dead,

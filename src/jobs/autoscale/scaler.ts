@@ -1,9 +1,5 @@
 import type { Backlog } from '../../advice/backlog.js';
-import {
-  ADVISOR_OPTIONS,
-  type ReplicaAdvice,
-  ReplicaAdvisor,
-} from '../../advice/replicas/replica-advisor.js';
+import { ADVISOR_OPTIONS, checkAdvisorOptions, type ReplicaAdvice, ReplicaAdvisor } from '../../advice/replicas/replica-advisor.js';
 import { type ErrorCode, ForerunError } from '../../core/errors.js';
 import type { AutoscaleOptions } from './options.js';
 import { PoolWatch } from './pool-watch.js';
@@ -26,6 +22,7 @@ export class Scaler<Job extends SourceJob> {
   readonly leadSeconds: number;
   readonly #advisor: ReplicaAdvisor;
   readonly #pool: PoolWatch;
+  readonly #maxReplicas: number;
   /** The number that `scaleTo` last accepted, or without one the last advice. */
   #scaledTo: number | undefined;
   #scaledAt = -Infinity;
@@ -41,11 +38,11 @@ export class Scaler<Job extends SourceJob> {
   ) {
     const settings = Object.fromEntries(ADVISOR_OPTIONS.map((name) => [name, options[name]]));
     this.#advisor = new ReplicaAdvisor({ ...settings, now: () => Date.now() });
-    this.leadSeconds = (options.startupSeconds ?? 0) + 2 * intervalSeconds;
-    this.#pool = new PoolWatch(
-      options.concurrency ?? 1,
-      1000 * (2 * this.leadSeconds + (reader.source.pollSeconds ?? 0)),
-    );
+    const { startupSeconds, concurrency, maxReplicas } = checkAdvisorOptions(options);
+    this.#maxReplicas = maxReplicas;
+    this.leadSeconds = startupSeconds + 2 * intervalSeconds;
+    const patienceMs = 1000 * (2 * this.leadSeconds + (reader.source.pollSeconds ?? 0));
+    this.#pool = new PoolWatch(concurrency, patienceMs, options.concurrency === undefined);
   }
 
   async steer(reading: Reading<Job>, signal: AbortSignal): Promise<ReplicaAdvice> {
@@ -61,10 +58,14 @@ export class Scaler<Job extends SourceJob> {
       jobs,
       saturated,
     });
+    // If a queue holds jobs back while half of the slots are idle, more replicas would not help.
+    const slots = (capacity.readyReplicas ?? 0) * capacity.concurrency;
+    if (state.throttled && !state.rateLimit && 2 * jobs.length < slots && this.#hasWaited(state))
+      backlog.maxRunning ??= slots;
     const advice = this.#advisor.advise(backlog, { replicas, ...capacity })!;
     // Asking for more makes up for a replica that has died, but would not help those that never arrive.
-    const madeUp = Math.min(Math.max(1, advice.needed) + dead, options.maxReplicas ?? 100);
-    if (advice.replicas > 0 && madeUp > advice.replicas) {
+    const madeUp = Math.min(Math.max(1, advice.needed) + dead, this.#maxReplicas);
+    if (dead > 0 && advice.replicas > 0 && madeUp > advice.replicas) {
       advice.replicas = madeUp;
       advice.reason += `; ${madeUp} are asked for, since ${dead} died`;
     }
@@ -78,7 +79,7 @@ export class Scaler<Job extends SourceJob> {
     this.#warnWhile(
       advice.basis === 'queue-length' && advice.jobs > 0,
       'NOT_ENOUGH_DATA',
-      'No job has a prediction yet',
+      'Most jobs have no prediction yet',
       'the replicas follow the length of the queue',
     );
     this.#warnWhile(
@@ -114,8 +115,13 @@ export class Scaler<Job extends SourceJob> {
     return advice;
   }
 
-  #isSaturated({ waiting, running, paused, throttled, rateLimit, maxRunning }: QueueState<Job>): boolean {
-    if (paused || throttled || rateLimit || running.length >= (maxRunning ?? Infinity)) return false;
+  #isSaturated(state: QueueState<Job>): boolean {
+    const { running, paused, throttled, rateLimit, maxRunning = Infinity } = state;
+    return !paused && !throttled && !rateLimit && running.length < maxRunning && this.#hasWaited(state);
+  }
+
+  /** Whether a job has waited for longer than a free worker would take to fetch it. */
+  #hasWaited({ waiting }: QueueState<Job>): boolean {
     const since = Date.now() - 1000 * (this.intervalSeconds + (this.reader.source.pollSeconds ?? 0));
     return waiting.some(({ readyAt }) => +readyAt < since);
   }

@@ -94,7 +94,7 @@ export async function startKubernetes(schedulerConfig) {
     throw error;
   }
   stops.push(actAsKubelets(api));
-  return { api, kubeconfigOf, stop };
+  return { api, kubeconfigOf, adminKubeconfig: kubeconfigOf('admin', ADMIN_TOKEN), stop };
 }
 
 /** Reports bound pods as ready, and lets deleted ones go. Gives a function that stops it. */
