@@ -14,7 +14,11 @@ import { Forerun, replayScaling } from '../src/index.js';
 import { percent, printTable } from './scheduling/tables.js';
 
 const { values } = parseArgs({
-  options: { redis: { type: 'string' }, bursts: { type: 'string', default: '12' }, seeds: { type: 'string', default: '5' } },
+  options: {
+    redis: { type: 'string' },
+    bursts: { type: 'string', default: '12' },
+    seeds: { type: 'string', default: '5' },
+  },
 });
 if (!values.redis) throw new Error('Give --redis');
 const connection = { url: values.redis };
@@ -60,7 +64,10 @@ async function tunedPolicy(jobs: Planned[], withinSeconds: number): Promise<Poli
   const runs = jobs.map(({ at, seconds }) => ({ time: 1000 * at, seconds, queuedSeconds: 0 }));
   const options = { withinSeconds, startupSeconds: STARTUP, concurrency: CONCURRENCY, canSpare: false };
   const { tuned, intervalSeconds } = await replayScaling(runs, options);
-  const { jobsPerReplica, stabilizationSeconds } = tuned.rule as { jobsPerReplica: number; stabilizationSeconds: number };
+  const { jobsPerReplica, stabilizationSeconds } = tuned.rule as {
+    jobsPerReplica: number;
+    stabilizationSeconds: number;
+  };
   return async (queue, scaleTo, signal) => {
     const stabilizer = new Stabilizer(0, stabilizationSeconds);
     for (let replicas = 0; !signal.aborted; await sleep(1000 * intervalSeconds)) {
@@ -70,7 +77,12 @@ async function tunedPolicy(jobs: Planned[], withinSeconds: number): Promise<Poli
   };
 }
 
-async function runTrial(jobs: Planned[], withinSeconds: number, policy: Policy, opening: number): Promise<number[]> {
+async function runTrial(
+  jobs: Planned[],
+  withinSeconds: number,
+  policy: Policy,
+  opening: number,
+): Promise<number[]> {
   const queue = new Queue(`forerun-bench-${randomUUID()}`, { connection });
   const clock = (): number => (Date.now() - opening) / 1000;
   const totals = { inTime: 0, paid: 0, starts: 0 };
@@ -84,7 +96,8 @@ async function runTrial(jobs: Planned[], withinSeconds: number, policy: Policy, 
     const paidFrom = Math.max(clock(), SCORED_FROM);
     if (clock() >= SCORED_FROM) totals.starts++;
     let worker: Worker | undefined;
-    const connect = (): Worker => (worker = new Worker(queue.name, nap, { connection, concurrency: CONCURRENCY }));
+    const connect = (): Worker =>
+      (worker = new Worker(queue.name, nap, { connection, concurrency: CONCURRENCY }));
     const timer = setTimeout(connect, 1000 * STARTUP);
     return async () => {
       clearTimeout(timer);
@@ -120,7 +133,11 @@ const traffic = Array.from({ length: SEEDS }, (_, seed) => trafficOf(seed + 1));
 for (const withinSeconds of Object.values(DEADLINES)) {
   const tuned = await Promise.all(traffic.map((jobs) => tunedPolicy(jobs, withinSeconds)));
   rows.push(
-    { name: '`autoscale`', withinSeconds, trials: traffic.map((jobs) => [jobs, forerunPolicy(withinSeconds)]) },
+    {
+      name: '`autoscale`',
+      withinSeconds,
+      trials: traffic.map((jobs) => [jobs, forerunPolicy(withinSeconds)]),
+    },
     { name: 'tuned queue length', withinSeconds, trials: traffic.map((jobs, seed) => [jobs, tuned[seed]!]) },
   );
 }
@@ -130,13 +147,22 @@ delays.enable();
 const opening = Date.now() + 3000;
 const cells = rows.map(async ({ name, withinSeconds, trials }, row) => {
   // Staggered, so that the trials do not all start their workers in the same second.
-  const offset = (seed: number): number => (1000 * PERIOD * (seed * rows.length + row)) / (2 * SEEDS * rows.length);
-  const scores = await Promise.all(trials.map(([jobs, policy], seed) => runTrial(jobs, withinSeconds, policy, opening + offset(seed))));
+  const offset = (seed: number): number =>
+    (1000 * PERIOD * (seed * rows.length + row)) / (2 * SEEDS * rows.length);
+  const scores = await Promise.all(
+    trials.map(([jobs, policy], seed) => runTrial(jobs, withinSeconds, policy, opening + offset(seed))),
+  );
   const cell = (column: number, format: (value: number) => string): string => {
     const all = scores.map((score) => score[column]!);
     return `${format(mean(all))} (${format(Math.min(...all))} to ${format(Math.max(...all))})`;
   };
-  return [`${withinSeconds} s`, name, cell(0, percent), cell(1, (cost) => cost.toFixed(2)), cell(2, (starts) => starts.toFixed(0))];
+  return [
+    `${withinSeconds} s`,
+    name,
+    cell(0, percent),
+    cell(1, (cost) => cost.toFixed(2)),
+    cell(2, (starts) => starts.toFixed(0)),
+  ];
 });
 printTable(['deadline', 'policy', 'missed', 'cost', 'starts'], await Promise.all(cells));
 // A stall makes every policy late, so a run with a long one is best repeated on a quieter machine.

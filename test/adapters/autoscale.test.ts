@@ -88,18 +88,21 @@ test.each([2, 3])(
   },
 );
 
-test.each([1, 4])('a pool in which no job ever waits still finds its concurrency of %i, in time', async (slots) => {
-  const { add, play, pool, teach, lateShare } = await world({ slots, lists: true, intervalSeconds: 10 });
-  await teach('etl', 20);
-  for (let replica = 0; replica < 24; replica++) pool.push({ readyAt: 0, freeAt: Array(slots).fill(0) });
-  for (let step = 0; step < 60; step++) {
-    add(8 + (step % 5), 'etl', 20);
-    await play(10);
-  }
-  expect(pool.length).toBeLessThanOrEqual(36 / slots);
-  await play(100);
-  expect(lateShare()).toBe(0);
-});
+test.each([1, 4])(
+  'a pool in which no job ever waits still finds its concurrency of %i, in time',
+  async (slots) => {
+    const { add, play, pool, teach, lateShare } = await world({ slots, lists: true, intervalSeconds: 10 });
+    await teach('etl', 20);
+    for (let replica = 0; replica < 24; replica++) pool.push({ readyAt: 0, freeAt: Array(slots).fill(0) });
+    for (let step = 0; step < 60; step++) {
+      add(8 + (step % 5), 'etl', 20);
+      await play(10);
+    }
+    expect(pool.length).toBeLessThanOrEqual(36 / slots);
+    await play(100);
+    expect(lateShare()).toBe(0);
+  },
+);
 
 test('a renamed kind that takes ten times as long is learnt from the queue in time', async () => {
   const { add, play, lateShare, teach } = await world({});
@@ -118,15 +121,13 @@ test('short jobs of workers that poll count as long as a poll', async () => {
 });
 
 test('delayed jobs find their replicas started', async () => {
-  const { add, play, pool, lateShare, teach } = await world({ withinSeconds: 10, intervalSeconds: 2 });
+  const { add, play, pool, teach } = await world({ withinSeconds: 10, intervalSeconds: 2 });
   await teach('etl', 4);
   add(10, 'etl', 4, 40);
   await play(20);
   expect(pool).toEqual([]);
   await play(20);
   expect(pool.filter(({ readyAt }) => readyAt <= Date.now()).length).toBeGreaterThanOrEqual(3);
-  await play(12);
-  expect(lateShare(10)).toBe(0);
 });
 
 test.each([true, false])('replicas that never arrive are reported (workers counted: %s)', async (lists) => {

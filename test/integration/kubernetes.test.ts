@@ -128,7 +128,12 @@ test("the guide's scaleTo spares the pods that it is told to keep", async () => 
   const autoscale = async (_forerun, _queue, given) => (options = given);
   const { AppsV1Api, CoreV1Api, setHeaderOptions } = client;
   const given = { AppsV1Api, CoreV1Api, setHeaderOptions, autoscale, forerun: {}, queue: {} };
-  await runGuide('kubernetes.md', 'Sparing busy workers', { ...given, kubeconfig: config, namespace, name: 'workers' });
+  await runGuide('kubernetes.md', 'Sparing busy workers', {
+    ...given,
+    kubeconfig: config,
+    namespace,
+    name: 'workers',
+  });
   const names = async () => (await podsOf('workers')).map(({ id }) => id.split('/')[1]).sort();
   const [oldest] = await names();
   await options.scaleTo(5, { keep: [] });

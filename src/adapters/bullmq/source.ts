@@ -86,7 +86,9 @@ export function sourceJob<Data>(job: StoredJob<Data>, more?: Partial<SourceJob>)
 }
 
 /** Where CLIENT LIST is forbidden it fails, and where it is unknown it gives one worker without a raw name. */
-export async function countWorkers(queue: { getWorkers(): Promise<Record<string, string>[]> }): Promise<number | undefined> {
+export async function countWorkers(queue: {
+  getWorkers(): Promise<Record<string, string>[]>;
+}): Promise<number | undefined> {
   const workers = await queue.getWorkers().catch(() => undefined);
   return workers?.every(({ rawname }) => rawname) ? workers.length : undefined;
 }

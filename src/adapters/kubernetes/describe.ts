@@ -74,5 +74,10 @@ function isMovable(pod: Pod, schedulerName?: string): boolean {
     spec.affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.length ||
     spec.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.length ||
     spec.topologySpreadConstraints?.some(({ whenUnsatisfiable }) => whenUnsatisfiable === 'DoNotSchedule');
-  return REPLACING.includes(owner.kind) && !hasLocalData && !dependsOnOthers && (spec.priority ?? 0) < CRITICAL_PRIORITY;
+  return (
+    REPLACING.includes(owner.kind) &&
+    !hasLocalData &&
+    !dependsOnOthers &&
+    (spec.priority ?? 0) < CRITICAL_PRIORITY
+  );
 }

@@ -119,7 +119,14 @@ const POD = fields({
     annotations: optional(record(checkText)),
     ownerReferences: optional(items(fields({ kind: checkText, name: NAME, uid: checkText }))),
   }),
-  spec: optional(fields({ containers: OBJECTS, initContainers: OBJECTS, volumes: OBJECTS, topologySpreadConstraints: OBJECTS })),
+  spec: optional(
+    fields({
+      containers: OBJECTS,
+      initContainers: OBJECTS,
+      volumes: OBJECTS,
+      topologySpreadConstraints: OBJECTS,
+    }),
+  ),
 });
 
 const REQUEST = fields({

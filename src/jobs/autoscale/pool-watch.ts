@@ -104,7 +104,10 @@ export class PoolWatch {
     );
     // Replicas that are sized by too low a guess never fill up, so nothing would ever show it to be wrong.
     this.#calmSince = sighting.saturated && jobs.length > 0 ? Infinity : (this.#calmSince ?? time);
-    const isTried = this.isGuess && replicas >= TRIAL.replicas && time - this.#calmSince >= TRIAL.patiences * this.patienceMs;
+    const isTried =
+      this.isGuess &&
+      replicas >= TRIAL.replicas &&
+      time - this.#calmSince >= TRIAL.patiences * this.patienceMs;
     return {
       concurrency: isTried ? 2 * this.concurrency : this.concurrency,
       readyReplicas: workers ?? (missing > 0 ? atWork : undefined),

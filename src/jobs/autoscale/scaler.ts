@@ -1,5 +1,10 @@
 import type { Backlog } from '../../advice/backlog.js';
-import { ADVISOR_OPTIONS, checkAdvisorOptions, type ReplicaAdvice, ReplicaAdvisor } from '../../advice/replicas/replica-advisor.js';
+import {
+  ADVISOR_OPTIONS,
+  checkAdvisorOptions,
+  type ReplicaAdvice,
+  ReplicaAdvisor,
+} from '../../advice/replicas/replica-advisor.js';
 import { type ErrorCode, ForerunError } from '../../core/errors.js';
 import type { AutoscaleOptions } from './options.js';
 import { PoolWatch } from './pool-watch.js';

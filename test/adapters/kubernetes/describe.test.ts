@@ -62,8 +62,18 @@ test.each([
   [true, podOf('DaemonSet', 'a', { annotations: { 'forerun/movable': 'true' } })],
   [true, podOf('ReplicaSet', 'a', { ownerReferences: [] })],
   [true, podOf('ReplicaSet', 'a', { spec: { volumes: [{ emptyDir: {} }] } })],
-  [true, podOf('ReplicaSet', 'a', { spec: { topologySpreadConstraints: [{ whenUnsatisfiable: 'DoNotSchedule' }] } })],
-  [true, podOf('ReplicaSet', 'a', { spec: { affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [{}] } } } })],
+  [
+    true,
+    podOf('ReplicaSet', 'a', {
+      spec: { topologySpreadConstraints: [{ whenUnsatisfiable: 'DoNotSchedule' }] },
+    }),
+  ],
+  [
+    true,
+    podOf('ReplicaSet', 'a', {
+      spec: { affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [{}] } } },
+    }),
+  ],
   [true, podOf('ReplicaSet', 'a', { spec: { priority: 2e9 } })],
 ])('pinned is %s for case %#', (pinned, pod) => {
   expect(workloadOf(pod).pinned).toBe(pinned);
