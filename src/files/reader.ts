@@ -8,7 +8,7 @@ import type { Source } from './sources/source.js';
 import { openTable } from './tables/open.js';
 import { TextFile } from './text-file.js';
 import { Convention } from './values/convention.js';
-import { DecimalMark } from './values/decimal-mark.js';
+import { DecimalMark } from './values/number.js';
 import type { InstantStyle } from './values/instant.js';
 import { zoneNamed } from './values/zone.js';
 

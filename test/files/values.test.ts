@@ -3,10 +3,9 @@ import { describe, expect, test } from 'vitest';
 import { Fingerprints, digest } from '../../src/files/entries/fingerprints.js';
 import { FileProblem } from '../../src/files/problems.js';
 import { Convention } from '../../src/files/values/convention.js';
-import { DecimalMark } from '../../src/files/values/decimal-mark.js';
 import { readDuration } from '../../src/files/values/amount.js';
 import { instantReader } from '../../src/files/values/instant.js';
-import { parseNumber } from '../../src/files/values/number.js';
+import { DecimalMark, parseNumber } from '../../src/files/values/number.js';
 import { zoneNamed } from '../../src/files/values/zone.js';
 
 function style({ decimal, order, zone = 'UTC' } = {}) {

@@ -22,6 +22,7 @@ export interface Row {
   /** Its job or workload. */
   name?: string;
   text(key: string): string | undefined;
+  number(key: string): number | undefined;
   /** In seconds or bytes, from the field's own column unless `key` names another. */
   amount(field: AmountField, key?: string): number | undefined;
   parts: Row[];
@@ -122,13 +123,17 @@ function rowViewer(picker: Picker): (cells: Cell[], parts?: Cell[][], name?: str
       const cell = String(cells[indexes.get(key)!] ?? '').trim();
       return MISSING.test(cell) ? undefined : cell;
     };
+    const number = (key: string): number | undefined => {
+      const value = parseFloat(text(key)?.replace(',', '.').replace('−', '-') ?? '');
+      return Number.isFinite(value) ? value : undefined;
+    };
     const amount: Row['amount'] = (field, key) =>
       (amounts[`${field} ${key}`] ??= amountGetter(
         picker,
         field,
         key ? picker.labelled(key) : picker.all(field)[0],
       ))(cells);
-    return { name, text, amount, parts: parts.map((part) => view(part)) };
+    return { name, text, number, amount, parts: parts.map((part) => view(part)) };
   };
 }
 

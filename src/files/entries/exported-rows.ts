@@ -1,3 +1,4 @@
+import { ifGiven } from '../../core/checks.js';
 import { messageOf } from '../../core/errors.js';
 import { checkTuple, TUPLE_FIELDS } from '../../core/run.js';
 import { Prediction, type PredictionJSON } from '../../model/prediction.js';
@@ -16,9 +17,9 @@ import type { Cell } from '../tables/table.js';
 import { readNumber } from '../values/amount.js';
 import type { RowReader } from './drafts.js';
 import { outcomeGetters } from './outcomes.js';
-import { type Getter, nameOf, Picker } from './picker.js';
+import { type Getter, nameOf, type Picker } from './picker.js';
 import { addDetails, type Detail, detailsOf } from './run-details.js';
-import { type RunDraft, runRowReader } from './run-rows.js';
+import type { RunDraft } from './run-rows.js';
 
 /** Whether the rows are the output of `forerun history`, whose text and times are to be taken to the letter. */
 export function isExport(picker: Picker): boolean {
@@ -45,32 +46,30 @@ function typeOf([field, key]: FieldPath): string | undefined {
 /** Reads every field of a run exactly. Times, outcomes and numbers may have been through a spreadsheet. */
 export function exportedRowReader(picker: Picker): RowReader<RunDraft> {
   const { table, options, style } = picker.context;
-  const text = (cell: string | number): string =>
-    table.delimiter ? unguardText(String(cell)) : String(cell);
+  // In JSON empty text is a value, and in CSV an empty cell is none.
+  const text = (cell: string | number): string | undefined =>
+    !table.delimiter ? String(cell) : String(cell).trim() === '' ? undefined : unguardText(String(cell));
   const parsers: Record<string, (cell: string | number) => unknown> = {
     string: text,
     number: (cell) => readNumber(cell, style),
-    boolean: (cell) => /^(true|1)$/i.test(String(cell).trim()),
+    boolean: (cell) => /^(true|1)$/i.test(String(cell)),
     object: (cell) => restored(quoted(cell), () => JSON.parse(String(cell) || '[]') as unknown),
   };
-  const exact = picker.columns.flatMap(({ index, label }, _, columns): Detail[] => {
-    const path = pathOf(label);
+  const exact = picker.columns.flatMap((column): Detail[] => {
+    const path = pathOf(column.label);
     const type = path && path[0] !== 'time' && !picker.mapped(path.join('.') as ColumnField) && typeOf(path);
-    if (!type) return [];
-    const get = picker.getter(columns[index], parsers[type]!, type !== 'number');
-    // In JSON an empty value is a value, and in CSV an empty cell is none.
-    const empty = table.delimiter || type === 'number' ? undefined : parsers[type]!('');
-    return [
-      [
-        path,
-        (cells) =>
-          cells[index] !== undefined &&
-          String(cells[index]).trim() === '' &&
-          (table.delimiter || cells[index] === '')
-            ? empty
-            : get(cells),
-      ],
-    ];
+    return type
+      ? [
+          [
+            path,
+            picker.getter(
+              column,
+              parsers[type]!,
+              type === 'string' || (type === 'object' && !table.delimiter),
+            ),
+          ],
+        ]
+      : [];
   });
   const timeColumn = picker.pick('time');
   const date = picker.instant('time', timeColumn, { mayBeUnset: false });
@@ -79,39 +78,22 @@ export function exportedRowReader(picker: Picker): RowReader<RunDraft> {
     const exactMs = typeof cell === 'number' ? cell : Number(/^'?(\S+) ms$/.exec(cell ?? '')?.[1]);
     return Number.isFinite(exactMs) ? exactMs : date(cells);
   };
-  const foreign = runRowReader(
-    new Picker(
-      picker.columns.map(({ label }) => label),
-      picker.context,
-    ),
-  );
-  const asked = detailsOf(picker).filter(([path]) => !exact.some(([own]) => own.join() === path.join()));
-  const details: Detail[] = [
-    ...asked,
-    ...exact,
-    [['time'], time],
-    [['outcome'], outcomeGetters(picker).status],
-  ];
+  const details = detailsOf(picker).filter(([path]) => !exact.some(([own]) => own.join() === path.join()));
+  details.push(...exact, [['time'], time], [['outcome'], outcomeGetters(picker).status]);
   const [format, version] = ['format', 'version'].map((label) => picker.text(picker.labelled(label)));
-  const [predicted, isTotal] = [predictionGetter(picker), picker.totalsTest(timeColumn)];
-  const isForeign = (cells: Cell[]): boolean =>
-    !table.delimiter && (format!(cells) ?? RUN_FORMAT) !== RUN_FORMAT;
+  const [idIndex, isTotal] = [picker.labelled('id')!.index, picker.totalsTest(timeColumn)];
+  const predicted = predictionGetter(picker);
 
-  function read(cells: Cell[]): RunDraft | string {
-    if (isForeign(cells)) return foreign.skip(cells) || foreign.read(cells);
-    if (Number(version!(cells)) > RUN_VERSION)
+  function read(cells: Cell[]): RunDraft {
+    if (format!(cells) === RUN_FORMAT && Number(version!(cells)) > RUN_VERSION)
       throw new FileProblem(`a newer forerun wrote this (version ${version!(cells)}); upgrade to read it`);
     const fields = { host: options.host } as RunDraft['run'];
     addDetails(fields, details, cells);
-    if (fields.id === undefined && isTotal(cells)) return isTotal(cells) as string;
     const run = restored('the run', () => checkTuple(fields));
     return { run: { ...run, predicted: predicted(cells) }, plain: run };
   }
-  return {
-    name: picker.getter(picker.pick('job'), (cell) => nameOf(text(cell)), true),
-    read,
-    skip: () => false,
-  };
+  const name = picker.getter(picker.pick('job'), (cell) => ifGiven(text(cell), nameOf), true);
+  return { name, read, skip: (cells) => !cells[idIndex] && isTotal(cells) };
 }
 
 function restored<T>(what: string, check: () => T): T {

@@ -6,19 +6,18 @@ import type { Context, Getter, Picker } from './picker.js';
 export type RowOutcome = Outcome | 'unfinished';
 
 const OUT_OF_MEMORY = /^(outofme(m|mory)?|oom(killed)?)$/;
-const WORDS: [RowOutcome, RegExp][] = [
-  ['ok', /^(ok|success(ful)?|succeeded|completed?|done|finished|pass(ed)?|cached|cd|true|yes)$/],
-  ['failed', /^(fail(ed|ure)?|error(ed)?|unstable|(node|boot)fail|startupfailure|upforretry|f|nf|false|no)$/],
-  ['killed', /^(killed|cancell?ed(by\d*)?|aborted|terminated|preempted|requeued|shutdown|restarting|ca)$/],
-  ['killed', OUT_OF_MEMORY],
-  ['timeout', /^(timeout|timedout|deadline(exceeded)?|to)$/],
-  ['unfinished', /^(pending|running|queued|waiting|requested|inprogress|new|submitted|scheduled|pd|r)$/],
-  ['unfinished', /^(suspended|completing|configuring|resizing|deferred|upforreschedule|pausedpendinginput)$/],
-  [
-    'unfinished',
-    /^(revoked|skipped|neutral|stale|actionrequired|notbuilt|notexecuted|upstreamfailed|removed|nostatus)$/,
-  ],
-];
+/** Patterns of keys. */
+const WORDS: Record<string, RowOutcome> = {
+  'ok|success(ful)?|succeeded|completed?|done|finished|pass(ed)?|cached|cd|true|yes': 'ok',
+  'fail(ed|ure)?|error(ed)?|unstable|(node|boot)fail|startupfailure|upforretry|f|nf|false|no': 'failed',
+  'killed|cancell?ed(by\\d*)?|aborted|terminated|preempted|requeued|shutdown|restarting|ca': 'killed',
+  [OUT_OF_MEMORY.source]: 'killed',
+  'timeout|timedout|deadline(exceeded)?|to': 'timeout',
+  'pending|running|queued|waiting|requested|inprogress|new|created|submitted|scheduled|pd|r': 'unfinished',
+  'suspended|completing|configuring|resizing|deferred|upforreschedule|pausedpendinginput': 'unfinished',
+  'revoked|skipped|neutral|stale|actionrequired|manual|blocked': 'unfinished',
+  'notrun|notbuilt|notexecuted|upstreamfailed|removed|nostatus': 'unfinished',
+};
 /** What `timeout` from coreutils exits with. */
 const TIMEOUT_EXIT = '124';
 const YES = /^(1([.,]0+)?|true|t|yes|y)$/i;
@@ -38,45 +37,23 @@ function fromExitCode(cell: string | number): Outcome | undefined {
   return Number(signal) !== 0 ? 'killed' : Number(code) === 0 ? 'ok' : 'failed';
 }
 
-function notAnOutcome(cell: string | number, expected: string): FileProblem {
-  return new FileProblem(
-    `${quoted(cell)} is not ${expected}; name another column with --column outcome=NAME, or none with --column outcome=`,
-  );
-}
-
-function fromWord(cell: string | number, words = WORDS): RowOutcome | undefined {
-  const key = keyOf(String(cell));
-  return words.find(([, pattern]) => pattern.test(key))?.[0];
-}
-
-/** A column that answers yes or no. A data frame with gaps writes `1.0`; any other number is a count. */
-function fromFlag(cell: string | number, yes: 'ok' | 'failed'): RowOutcome {
-  if (isFlag(cell)) return YES.test(String(cell)) === (yes === 'ok') ? 'ok' : 'failed';
-  const ending = fromWord(cell);
-  if (ending) return ending;
-  throw notAnOutcome(cell, 'yes or no');
-}
-
-function endingReader(
-  { stem, label }: TableColumn,
-  { style, source }: Context,
-): (cell: string | number) => RowOutcome {
-  if (NAMES.success.includes(stem)) return (cell) => fromFlag(cell, 'ok');
-  if (NAMES.failure.includes(stem)) return (cell) => fromFlag(cell, 'failed');
-  const note = NAMES.exit.includes(stem)
-    ? undefined
-    : `Numbers in ${quoted(label.trim())} were read as exit codes, where 0 is success (--column outcome=).`;
-  const own = Object.entries(source?.outcomes ?? {}).filter(([pattern]) => pattern !== '');
-  const words = [
-    ...own.map(([pattern, ending]): (typeof WORDS)[0] => [ending, new RegExp(`^(${pattern})$`)]),
-    ...WORDS,
-  ];
+function endingReader({ stem, label }: TableColumn, context: Context): (cell: string | number) => RowOutcome {
+  const words = Object.entries({ ...context.source?.outcomes, ...WORDS })
+    .filter(([pattern]) => pattern !== '')
+    .map(([pattern, ending]) => ({ pattern: new RegExp(`^(${pattern})$`), ending }));
+  // In a column that answers yes or no, a data frame with gaps writes `1.0`, and any other number is a count.
+  const yes = NAMES.success.includes(stem) ? 'ok' : NAMES.failure.includes(stem) ? 'failed' : undefined;
+  const note = `Numbers in ${quoted(label.trim())} were read as exit codes, where 0 is success (--column outcome=).`;
   return (cell) => {
-    const word = fromWord(cell, words);
-    if (word) return word;
-    const ending = fromExitCode(cell);
-    if (!ending) throw notAnOutcome(cell, 'an outcome such as ok, failed, killed or timeout');
-    if (note) style.note(note);
+    if (yes && isFlag(cell)) return YES.test(String(cell)) === (yes === 'ok') ? 'ok' : 'failed';
+    const key = keyOf(String(cell));
+    const word = words.find(({ pattern }) => pattern.test(key))?.ending;
+    const ending = word ?? (yes ? undefined : fromExitCode(cell));
+    if (!ending)
+      throw new FileProblem(
+        `${quoted(cell)} is not ${yes ? 'yes or no' : 'an outcome such as ok, failed, killed or timeout'}; name another column with --column outcome=NAME, or none with --column outcome=`,
+      );
+    if (!word && !NAMES.exit.includes(stem)) context.style.note(note);
     return ending;
   };
 }

@@ -1,5 +1,5 @@
-import type { Outcome } from '../../core/run.js';
 import { checkName } from '../../core/checks.js';
+import type { Outcome } from '../../core/run.js';
 import { type ColumnField, columnOf, keyOf, NAMES, type TableColumn } from '../columns.js';
 import type { FileFormat, ReadOptions } from '../options.js';
 import { ambiguous, listed, FileProblem, quoted } from '../problems.js';
@@ -73,7 +73,7 @@ export class Picker {
   /** The columns that the user named for a field. Undefined if they left it to us. */
   mapped(field: ColumnField): TableColumn[] | undefined {
     const name = this.#mapping[field];
-    if (name === undefined || name === '') return name === '' ? [] : undefined;
+    if (!name) return name === '' ? [] : undefined;
     const whole = this.labelled(name);
     return (whole ? [whole] : name.split('+').map((part) => this.labelled(part))).filter(
       (column) => column !== undefined,
@@ -163,7 +163,7 @@ export class Picker {
     };
   }
 
-  /** A getter that names the column in whatever goes wrong. Only `exact` text keeps its spaces and its `N/A`. */
+  /** A getter that names the column in whatever goes wrong. Only `exact` text keeps its spaces and its `N/A`, and may be empty. */
   getter<T>(
     column: TableColumn | undefined,
     parse: (cell: string | number) => T | undefined,
@@ -177,8 +177,7 @@ export class Picker {
       let cell = cells[index];
       if (typeof cell === 'string' && !exact) cell = cell.trim().replace(/^="(.*)"$|^'(?=[\d+-])/, '$1');
       if (typeof cell === 'string' && remove) cell = cell.replace(remove, '');
-      if (cell === undefined || cell === '' || (!exact && typeof cell === 'string' && MISSING.test(cell)))
-        return undefined;
+      if (cell === undefined || (!exact && typeof cell === 'string' && MISSING.test(cell))) return undefined;
       try {
         decimal.column = label;
         return parse(cell);

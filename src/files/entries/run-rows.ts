@@ -58,22 +58,17 @@ export function runRowReader(picker: Picker): RowReader<RunDraft> {
       );
     return readDuration(cell, factor, style);
   });
-  const [timeColumn, endColumn, submittedColumn] = [
-    picker.pick('time'),
-    picker.pick('end'),
-    picker.pick('submitted'),
-  ];
+  const [timeColumn, endColumn] = [picker.pick('time'), picker.pick('end')];
   const start = picker.instant('time', timeColumn);
   // Beside a start and a run time, the end serves only to check the run time's unit, which one row does.
   const needsEnd = !timeColumn || !column;
   let checksUnit = !needsEnd && factor === undefined;
   const anyEnd = picker.instant('end', needsEnd || checksUnit ? endColumn : undefined);
   const end = needsEnd ? anyEnd : picker.lenient(anyEnd);
-  const submitted = picker.lenient(
-    picker.instant('submitted', submittedColumn === timeColumn ? undefined : submittedColumn, {
-      mayBeUnset: false,
-    }),
-  );
+  // A wait ends at a start, which a column such as `timestamp` need not be.
+  const isStart = /start|begin/.test(timeColumn?.key ?? '') || picker.mapped('submitted');
+  const submittedColumn = isStart ? picker.pick('submitted') : undefined;
+  const submitted = picker.lenient(picker.instant('submitted', submittedColumn, { mayBeUnset: false }));
   const [jobColumn, idColumn] = [picker.pick('job'), picker.pick('id')];
   const [job, id] = [picker.name('job'), picker.text(idColumn)];
   const keepsId = idColumn?.key === 'id' || picker.mapped('id') !== undefined;
@@ -82,31 +77,27 @@ export function runRowReader(picker: Picker): RowReader<RunDraft> {
   const isTotal = picker.totalsTest(timeColumn ?? endColumn, jobColumn);
   const longest = DAY_SECONDS * (source?.longestDays ?? LONGEST_DAYS);
 
-  function secondsOf(cells: Cell[], stated?: number): { time?: number; seconds?: number } {
-    const started = start(cells);
-    let ended = needsEnd || checksUnit ? end(cells) : undefined;
+  function timesOf(cells: Cell[], stated = NaN): { time?: number; seconds: number } {
+    const started = start(cells) ?? NaN;
+    let ended = (needsEnd || checksUnit ? end(cells) : undefined) ?? NaN;
     // A run that seems to end before it began, in the hour that repeats, ended when the clock showed that time again.
-    if (ended! < started!) ended = style.repeated.get(ended!) ?? ended;
-    const span = started === undefined || ended === undefined ? undefined : (ended - started) / 1000;
-    if (checksUnit && span! >= 1 && stated! > WRONG_UNIT_RATIO * span!) {
+    if (ended < started) ended = style.repeated.get(ended) ?? ended;
+    const span = (ended - started) / 1000;
+    if (checksUnit && span >= 1 && stated > WRONG_UNIT_RATIO * span) {
       const problem = `${stated} cannot be seconds, since the run ended after ${span} s; give the unit, as in --unit seconds=ms`;
       throw Object.assign(ambiguous(problem), { column: column!.label.trim() });
     }
-    checksUnit &&= !(span! >= 1);
-    const seconds = stated ?? span;
-    return {
-      time: started ?? (needsEnd ? ended && ended - Math.round(1000 * seconds!) : undefined),
-      seconds,
-    };
+    if (span >= 1) checksUnit = false;
+    const time = timeColumn ? started : ended - Math.round(1000 * stated);
+    return { time: Number.isNaN(time) ? undefined : time, seconds: column ? stated : span };
   }
 
   function read(cells: Cell[]): RunDraft | string {
     const [ending, stated] = [status(cells) as NewRun['outcome'], duration(cells)];
-    const { time, seconds } =
-      column && !stated && (stated === undefined || ending === 'ok')
-        ? { seconds: stated }
-        : secondsOf(cells, stated);
-    if (seconds === undefined) return 'no run time';
+    // A row that has no run time of its own is left out, whatever its other cells hold.
+    const isEmpty = column && (stated === undefined || (stated === 0 && ending === 'ok'));
+    const { time, seconds } = isEmpty ? { seconds: stated ?? NaN } : timesOf(cells, stated);
+    if (Number.isNaN(seconds)) return 'no run time';
     if (seconds < 0) return 'a negative run time';
     if (seconds > longest)
       return `a run time of more than ${longest / DAY_SECONDS} days${factor === undefined && column ? ', if it is in seconds (--unit)' : ''}`;
@@ -121,7 +112,7 @@ export function runRowReader(picker: Picker): RowReader<RunDraft> {
       outcome: ending,
     };
     addDetails(run, details, cells);
-    const queued = run.queuedSeconds ?? (time! - submitted(cells)!) / 1000;
+    const queued = run.queuedSeconds ?? ((time ?? NaN) - (submitted(cells) ?? NaN)) / 1000;
     run.queuedSeconds = queued >= 0 && queued <= longest ? queued : undefined;
     const died = ending === 'timeout' ? undefined : cause(cells);
     if (died === 'outOfMemory') endForMemory(run);

@@ -17,7 +17,7 @@ export const buildkite: Source = {
   columns: { submitted: 'runnableat scheduledat *', execution: 'buildurl', host: 'agenthostname' },
   labels: { branch: 'branch' },
   outcomes: {
-    'blocked.*|unblocked.*|waitingfailed|notrun|broken|expired|limit(ed|ing)|assigned|accepted': 'unfinished',
+    'blocked.*|unblocked.*|waitingfailed|broken|expired|limit(ed|ing)|assigned|accepted': 'unfinished',
     'failing|canceling|timingout|creating|reserved': 'unfinished',
   },
 };

@@ -20,6 +20,6 @@ export const circleci: Source = {
     fixed: 'ok',
     'notests|infrastructurefail|terminatedunknown': 'failed',
     retried: 'killed',
-    'notrun(ning)?|blocked|onhold|failing|unauthorized': 'unfinished',
+    'notrunning|onhold|failing|unauthorized': 'unfinished',
   },
 };

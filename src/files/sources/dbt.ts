@@ -1,4 +1,4 @@
-import { listAt, textAt } from '../tables/json.js';
+import { listAt, property, textAt } from '../tables/json.js';
 import type { Source } from './source.js';
 
 /** These commands write results too, for nodes that they did not run. */
@@ -9,12 +9,13 @@ export const dbt: Source = {
   format: 'dbt',
   records(file) {
     const results = listAt(file, 'results');
-    if (!textAt(results[0], 'unique_id') || !textAt(results[0], 'execution_time')) return undefined;
+    if (!results.some((result) => textAt(result, 'unique_id') && textAt(result, 'execution_time')))
+      return undefined;
     return results.map((result) => ({
       job: textAt(result, 'unique_id'),
       // A node that fails may have no timing.
       start: textAt(listAt(result, 'timing')[0], 'started_at') ?? textAt(file, 'metadata.generated_at'),
-      seconds: Number(textAt(result, 'execution_time') ?? 0),
+      seconds: property(result, 'execution_time'),
       outcome: ONLY_COMPILES.test(textAt(file, 'args.which') ?? '') ? 'skipped' : textAt(result, 'status'),
       execution: textAt(file, 'metadata.invocation_id'),
       'label:full_refresh': textAt(file, 'args.full_refresh'),

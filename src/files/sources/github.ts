@@ -1,20 +1,14 @@
+import type { Tuple } from '../../core/run.js';
 import type { Source } from './source.js';
 
-/** GitHub cancels a job on its own runners after six hours, and takes a few minutes to do so. */
-const HOSTED_LIMIT = { seconds: 6 * 3600, graceSeconds: 600 };
+/** GitHub cancels a job on its own runners after six hours, and may take some minutes to do so. */
+const CANCELLED_AFTER_SECONDS = { least: 6 * 3600 - 5, most: 6 * 3600 + 600 };
+/** A run has no conclusion until it has ended. */
+const shared = { format: 'github', outcomes: { '': 'unfinished' } } satisfies Source;
 
-const shared = {
-  format: 'github',
-  // A run has no conclusion until it has ended.
-  outcomes: { '': 'unfinished' },
-} satisfies Source;
-
-function isCancelledAtLimit({ outcome, seconds }: { outcome?: string; seconds: number }): boolean {
-  return (
-    outcome === 'killed' &&
-    Math.abs(seconds - HOSTED_LIMIT.seconds - HOSTED_LIMIT.graceSeconds / 2) <=
-      HOSTED_LIMIT.graceSeconds / 2 + 5
-  );
+function markTimeout(run: Tuple): void {
+  const { least, most } = CANCELLED_AFTER_SECONDS;
+  if (run.outcome === 'killed' && run.seconds >= least && run.seconds <= most) run.outcome = 'timeout';
 }
 
 /** The jobs of workflow runs, from the API or from `gh run view --json`. */
@@ -31,7 +25,7 @@ export const githubJobs: Source = {
   amendRuns() {
     const attempts = new Map<string, string | undefined>();
     return ({ run }, row) => {
-      if (isCancelledAtLimit(run)) run.outcome = 'timeout';
+      markTimeout(run);
       // "Re-run failed jobs" lists the jobs that it did not repeat again, with new ids and their old times.
       const key = [row.text('runid'), row.name, run.time, run.seconds].join();
       if (!attempts.has(key)) attempts.set(key, row.text('runattempt'));
@@ -52,11 +46,11 @@ export const githubRuns: Source = {
     ({ options, style }) =>
     ({ run }, row) => {
       if (!options.columns?.end) style.note("A run's last update was taken as its end.");
-      if (isCancelledAtLimit(run)) run.outcome = 'timeout';
+      markTimeout(run);
       // A later attempt may repeat only some of the jobs, and did not wait since the run was created.
-      const attempt = row.text('runattempt') ?? row.text('attempt');
-      if (attempt) run.labels = { ...run.labels, attempt: Number(attempt) > 1 ? 'rerun' : 'first' };
-      if (Number(attempt) > 1) run.queuedSeconds = undefined;
+      const attempt = row.number('runattempt') ?? row.number('attempt') ?? 0;
+      if (attempt) run.labels = { ...run.labels, attempt: attempt > 1 ? 'rerun' : 'first' };
+      if (attempt > 1) run.queuedSeconds = undefined;
     },
   hint: 'export with gh run list --json workflowName,status,conclusion,startedAt,updatedAt',
 };

@@ -13,7 +13,7 @@ export const jenkins: Source = {
   lists: { allBuilds: job, builds: job, lastBuild: job },
   columns: { job: 'job jobname fulldisplayname *' },
   units: { duration: 'ms' },
-  remove: { fulldisplayname: / #\d+.*$/s },
+  remove: { fulldisplayname: /\s#\d+.*$/s },
   outcomes: { '': 'unfinished' },
   amendRuns:
     ({ options }) =>

@@ -10,20 +10,25 @@ export const kubernetes: Source = {
   format: 'kubernetes',
   records(list) {
     const items = Array.isArray(list.items) ? listAt(list, 'items') : [list];
-    // The API's own lists name the kind once, as JobList or PodList.
-    const ofKind = (kind: string): unknown[] =>
-      items.filter(
-        (item) =>
-          (textAt(item, 'kind') ?? textAt(list, 'kind')?.slice(0, -4)) === kind &&
-          textAt(item, 'metadata.name'),
-      );
-    const jobs = new Set(ofKind('Job').map((job) => textAt(job, 'metadata.name')));
-    // A pod beside its Job is the same run.
-    const pods = ofKind('Pod').filter((pod) => !jobs.has(ownerOf(pod, 'Job')));
-    const records = [...ofKind('Job').map(jobRecord), ...pods.map(podRecord)];
-    return records.length > 0 ? records : undefined;
+    const jobs = new Set(
+      items.filter((item) => kindOf(item) === 'Job').map((job) => textAt(job, 'metadata.name')),
+    );
+    const records = items.map((item) => {
+      if (kindOf(item) === 'Job') return jobRecord(item);
+      // A pod beside its Job is the same run.
+      return kindOf(item) === 'Pod' && !jobs.has(ownerOf(item, 'Job')) ? podRecord(item) : undefined;
+    });
+    return records.some(Boolean) ? records.map((record) => record ?? {}) : undefined;
   },
 };
+
+/** The items of the API's own lists do not name their kind. */
+function kindOf(item: unknown): string | undefined {
+  if (!textAt(item, 'metadata.name')) return undefined;
+  return (
+    textAt(item, 'kind') ?? (textAt(item, 'spec.containers') ? 'Pod' : textAt(item, 'spec.template') && 'Job')
+  );
+}
 
 function ownerOf(item: unknown, kind: string): string | undefined {
   return textAt(

@@ -2,8 +2,8 @@ import { endForMemory } from '../entries/run-rows.js';
 import type { Source } from './source.js';
 
 /** A scheduler sends SIGUSR2 shortly before a task's time is up, and the kernel SIGKILL for lack of memory. */
-const EXITS = { timeout: '140', outOfMemory: '137' };
-const TAG = /(?<=.) \(.*\)$/s;
+const EXITS = { timeout: 140, outOfMemory: 137 };
+const TAG = /(?<=.)\s\(.*\)$/s;
 
 /** The file of `-with-trace`, pretty or raw. */
 export const nextflow: Source = {
@@ -22,9 +22,9 @@ export const nextflow: Source = {
   amendRuns:
     ({ options, style }) =>
     ({ run }, row) => {
-      const cores = parseFloat(row.text('cpu')?.replace(',', '.') ?? '') / 100;
+      const cores = (row.number('cpu') ?? 0) / 100;
       if (cores > 0 && run.seconds > 0) run.usage = { cpuSeconds: cores * run.seconds, ...run.usage };
-      const exit = options.columns?.outcome === undefined && run.outcome !== 'timeout' && row.text('exit');
+      const exit = options.columns?.outcome === undefined && run.outcome !== 'timeout' && row.number('exit');
       if (exit === EXITS.timeout) run.outcome = 'timeout';
       if (exit !== EXITS.outOfMemory) return;
       style.note(`Exit code ${exit} was taken as a lack of memory.`);

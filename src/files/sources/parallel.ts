@@ -11,6 +11,6 @@ export const parallel: Source = {
       // A colon is the local machine.
       if (run.host === ':') run.host = options.host;
       // Only `--timeout` logs this exit value.
-      if (row.text('exitval') === '-1' && run.outcome !== 'ok') run.outcome = 'timeout';
+      if (row.number('exitval') === -1 && run.outcome !== 'ok') run.outcome = 'timeout';
     },
 };

@@ -1,3 +1,4 @@
+import type { RunUsage } from '../../core/run.js';
 import { keyOf } from '../columns.js';
 import type { Row } from '../entries/drafts.js';
 import { endForMemory, type RunDraft, UNFINISHED } from '../entries/run-rows.js';
@@ -12,17 +13,14 @@ const JOB_ONLY = ['user', 'partition', 'timelimit', 'timelimitraw', 'qos', 'uid'
 
 /** In its table, sacct cuts a heading to the width of its column, and ends a cell that is too wide with a plus sign. */
 const HEADINGS =
-  'JobName State Start Elapsed ExitCode NodeList Timelimit Partition Account MaxRSS TotalCPU ReqMem'.split(
-    ' ',
-  );
+  'JobName State Start Elapsed ElapsedRaw ExitCode NodeList Timelimit TimelimitRaw Partition Account MaxRSS TotalCPU ReqMem';
 const STATES =
-  'COMPLETED CANCELLED FAILED TIMEOUT OUT_OF_MEMORY NODE_FAIL BOOT_FAIL DEADLINE PREEMPTED PENDING RUNNING REQUEUED SUSPENDED'.split(
-    ' ',
-  );
+  'COMPLETED CANCELLED FAILED TIMEOUT OUT_OF_MEMORY NODE_FAIL BOOT_FAIL DEADLINE PREEMPTED PENDING RUNNING REQUEUED SUSPENDED';
 /** A time that has lost only its seconds is still of use. */
 const CUT_SECONDS = /(?<=[-T]\d\d:\d\d)(:\d?)?\+$/;
 /** By default memory is sampled at a step's start and every 30 s. So small a peak of so short a job is that first sample. */
 const UNSAMPLED = { seconds: 60, bytes: 64 * 2 ** 20 };
+const SEVERAL_CORES = 1.5;
 
 /** Slurm's accounting. */
 export const sacct: Source = {
@@ -68,72 +66,68 @@ export const sacct: Source = {
 
 /** `NodeList` names the nodes as in `n[1-4,7],gpu2`. */
 function nodesOf(row: Row): number | undefined {
-  const inRanges = (ranges = '0'): number =>
-    ranges
-      .split(',')
-      .reduce((sum, range) => sum + 1 + Math.abs(Number(range.split('-').at(-1)) - parseInt(range)), 0);
   const groups = [...(row.text('nodelist') ?? '').matchAll(/[^,[]+(?:\[([\d,-]+)\][^,]*)?/g)];
-  return (
-    Number(row.text('nnodes')) || groups.reduce((sum, [, ranges]) => sum + inRanges(ranges), 0) || undefined
+  const ranges = groups.flatMap(([, inBrackets = '0']) => inBrackets.split(','));
+  const listed = ranges.reduce(
+    (sum, range) => sum + 1 + Number(range.split('-').at(-1)) - parseInt(range),
+    0,
   );
+  return row.number('nnodes') ?? (listed > 0 ? listed : undefined);
+}
+
+/** What a job was given, with its memory for each node. */
+function allocationOf(job: Row): RunUsage {
+  const nodes = nodesOf(job) || 1;
+  const cores = job.number('alloccpus') ?? job.number('ncpus') ?? job.number('reqcpus');
+  const tasks = job.parts.reduce((most, step) => Math.max(most, step.number('ntasks') ?? 1), 1);
+  // Before Slurm 21.08 a request ends in `c` (for each CPU) or `n` (for each node). Since then it is the job's total.
+  const suffix = job.text('reqmem')?.at(-1);
+  const share = suffix === 'n' ? 1 : (suffix === 'c' ? (cores ?? 0) : 1) / nodes;
+  const memoryLimit = Math.round(share * (job.amount('usage.peakMemory', 'reqmem') ?? 0));
+  return {
+    memoryLimit,
+    memoryPerCore: suffix === 'c',
+    cores,
+    ...(tasks > 1 && { tasks }),
+    ...(nodes > 1 && { nodes }),
+  };
 }
 
 /** Memory is that of one node. Slurm tells it on the rows of steps, and there for the largest task alone. */
 function addUsage({ run, plain }: RunDraft, job: Row, note: (text: string) => void): void {
-  const rows = [job, ...job.parts];
-  const nodes = nodesOf(job) ?? 1;
-  const tasksOf = (row: Row): number => Number(row.text('ntasks')) || 1;
+  const usage = allocationOf(job);
+  const { nodes = 1, tasks = 1, memoryLimit } = usage;
   const peakOf = (row: Row): number =>
-    (row.amount('usage.peakMemory') ?? 0) * Math.ceil(tasksOf(row) / (nodesOf(row) ?? nodes));
-  const tasks = rows.reduce((most, row) => Math.max(most, tasksOf(row)), 1);
+    (row.amount('usage.peakMemory') ?? 0) * Math.ceil((row.number('ntasks') ?? 1) / (nodesOf(row) || nodes));
+  const peak = job.parts.reduce((most, step) => Math.max(most, peakOf(step)), peakOf(job));
   const cpuSeconds =
     run.usage?.cpuSeconds ?? job.parts.reduce((sum, step) => sum + (step.amount('usage.cpuSeconds') ?? 0), 0);
-  const cores = Number(job.text('alloccpus') ?? job.text('ncpus') ?? job.text('reqcpus'));
-  // Before Slurm 21.08, a request for each CPU ends in `c`. Since then, it is the total of all nodes unless it ends in `n`.
-  const share =
-    { c: (cores || Math.ceil(cpuSeconds / run.seconds) || 1) / nodes, n: 1 }[
-      job.text('reqmem')?.at(-1) as 'c'
-    ] ?? 1 / nodes;
-  const memoryLimit = Math.round((job.amount('usage.peakMemory', 'reqmem') ?? 0) * share);
-  let peakMemory = rows.reduce((most, row) => Math.max(most, peakOf(row)), 0);
+  // A step that kept several cores busy may have been one task or many, which call for very different requests.
+  const isUncounted = (step: Row): boolean => !step.text('ntasks') && /\.\d+$/.test(step.text('jobid') ?? '');
+  if ((nodes > 1 || cpuSeconds > SEVERAL_CORES * run.seconds) && job.parts.some(isUncounted))
+    note('The use of jobs with parallel steps was left out; export NTasks to have it read.');
+  else {
+    usage.cpuSeconds = cpuSeconds;
+    if (run.seconds >= UNSAMPLED.seconds || peak >= UNSAMPLED.bytes * tasks) usage.peakMemory = peak;
+  }
   // Where Slurm enforces memory by sampling and not by cgroups, it cancels the step and fails the job.
   const wasOver = (step: Row): boolean =>
-    job.text('state') === 'FAILED' &&
-    step.text('state')?.startsWith('CANCELLED by') === true &&
-    peakOf(step) > (memoryLimit || Infinity);
-  const isKilled =
-    run.usage?.outOfMemory ??
-    job.parts.some((step) => step.text('state') === 'OUT_OF_MEMORY' || wasOver(step));
-  if (run.seconds < UNSAMPLED.seconds && peakMemory < UNSAMPLED.bytes * tasks) peakMemory = 0;
-  // A step that kept several cores busy may have been one task or many, which call for very different requests.
-  const isUnclear = job.parts.some(
-    (step) =>
-      !step.text('ntasks') &&
-      /\.\d+$/.test(step.text('jobid') ?? '') &&
-      (nodes > 1 || cpuSeconds > 1.5 * run.seconds),
-  );
-  if (isUnclear)
-    note(
-      'The use of jobs with parallel steps was left out, since it depends on their tasks; export NTasks too.',
-    );
-  const memoryPerCore = job.text('reqmem')?.endsWith('c');
-  const given = {
-    memoryLimit: (cores > 0 || !memoryPerCore) && memoryLimit,
-    memoryPerCore,
-    cores,
-    tasks: tasks > 1 && tasks,
-    nodes: nodes > 1 && nodes,
-  };
-  const known = Object.entries({ ...(!isUnclear && { peakMemory, cpuSeconds }), ...given }).filter(
-    ([, value]) => value,
-  );
+    step.text('state') === 'OUT_OF_MEMORY' ||
+    (job.text('state') === 'FAILED' &&
+      !!step.text('state')?.startsWith('CANCELLED by') &&
+      peakOf(step) > (memoryLimit || Infinity));
+  const isKilled = plain.outcome !== 'timeout' && (run.usage?.outOfMemory ?? job.parts.some(wasOver));
+  const known = Object.entries(usage).filter(([, value]) => value);
   run.usage = known.length > 0 ? Object.fromEntries(known) : undefined;
-  if (isKilled && plain.outcome !== 'timeout') endForMemory(run, memoryLimit);
+  // Without a count of its CPUs, a job had at least those that it kept busy.
+  const leastCores = Math.max(1, Math.ceil(cpuSeconds / Math.max(run.seconds, 1) / nodes));
+  if (isKilled)
+    endForMemory(run, memoryLimit || leastCores * (job.amount('usage.peakMemory', 'reqmem') ?? 0));
 }
 
 function uncut(table: Table): Table {
-  const whole = (start: string, words: string[]): string | undefined =>
-    words.find((word) => word.startsWith(start));
+  const whole = (start: string, words: string): string | undefined =>
+    words.split(' ').find((word) => word.startsWith(start));
   const header = table.header.map(
     (label) =>
       (table.delimiter === ' ' && label.length >= 4 && label !== 'Time' && whole(label, HEADINGS)) || label,

@@ -63,9 +63,9 @@ export function listAt(object: unknown, path: string): unknown[] {
 export function cellOf(value: unknown): Cell {
   if (typeof value === 'string' || typeof value === 'number') return value;
   if (value === null || value === undefined) return undefined;
-  const flat = Array.isArray(value) && value.every((item) => typeof item !== 'object');
-  if (Array.isArray(value) && Array.isArray(value[0])) return JSON.stringify(value);
-  return flat ? value.join(' ') : typeof value === 'boolean' ? String(value) : NESTED;
+  if (!Array.isArray(value)) return typeof value === 'boolean' ? String(value) : NESTED;
+  if (value.every((item) => typeof item !== 'object')) return value.join(' ');
+  return value.every(Array.isArray) ? JSON.stringify(value) : NESTED;
 }
 
 /** Turns records into rows, in which `{ probe: { cpu } }` is the column `probe.cpu`. */
