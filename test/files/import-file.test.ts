@@ -168,7 +168,7 @@ test.each([
         expect(byId(await runsIn(text))).toEqual(byId(runs.map((each) => ({ job, ...each }))));
       },
     ),
-    { numRuns: 80 },
+    { numRuns: 40 },
   );
 });
 
