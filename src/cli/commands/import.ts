@@ -10,7 +10,7 @@ import {
 } from '../../files/import-file.js';
 import { listed } from '../../files/problems.js';
 import { refreshPool } from '../../jobs/history/first-runs/pool-history.js';
-import { refreshSnapshot } from '../../jobs/history/snapshot.js';
+import { refreshSnapshot } from '../../jobs/history/job-history.js';
 import { invalid } from '../../core/checks.js';
 import { count } from '../describe.js';
 import { jsonOption, storeOption } from '../options.js';

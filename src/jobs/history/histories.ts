@@ -1,8 +1,8 @@
 import { ForerunError } from '../../core/errors.js';
 import type { Notices } from '../../core/notices.js';
-import { JobHistory, type Moment } from './job-history.js';
+import { JobHistory } from './job-history.js';
 import type { JobState } from './job-state.js';
-import { checkModelOption, chooseLearner, type ModelOption } from './learner-choice.js';
+import { checkModelOption, type ModelOption } from './learner-choice.js';
 import type { StoreLink } from './store-link.js';
 import { nextTurn } from './turns.js';
 import type { Shift } from '../../model/shift.js';
@@ -42,7 +42,7 @@ export class Histories {
     const learnt = history.learntRuns;
     try {
       // Jobs that have waited for one read would otherwise all start at once.
-      return await this.#keepUp(history, 'start', outer).finally(nextTurn);
+      return await this.#keepUp(history, outer).finally(nextTurn);
     } catch (error) {
       outer?.throwIfAborted();
       const stillLearning =
@@ -77,18 +77,16 @@ export class Histories {
     this.#written.add(history);
     try {
       await nextTurn();
-      await this.#keepUp(history, 'end');
+      await this.#keepUp(history);
       await this.#save(history, false);
     } catch (error) {
       this.#notices.warn(error, `a run of ${job} is stored and will be learnt later`);
     }
   }
 
-  async #keepUp(history: JobHistory, moment: Moment, outer?: AbortSignal): Promise<JobState> {
-    return (
-      history.heldBack(moment) ??
-      this.#link.forJob((store, signal) => history.keepUp(store, moment, signal), outer)
-    );
+  async #keepUp(history: JobHistory, outer?: AbortSignal): Promise<JobState> {
+    if (history.allowedMs() === 0) return history.state!;
+    return this.#link.forJob((store, signal) => history.update(store, signal, { jobWaits: true }), outer);
   }
 
   /** Snapshots are a cache, so nobody waits long for one to be written. */
@@ -100,11 +98,7 @@ export class Histories {
   #history(job: string): JobHistory {
     const history =
       this.#jobs.get(job) ??
-      new JobHistory(
-        job,
-        (stored) => chooseLearner(this.#model, job, stored),
-        (shift) => this.#notices.emit({ type: 'shift', job, shift }),
-      );
+      new JobHistory(job, this.#model, (shift) => this.#notices.emit({ type: 'shift', job, shift }));
     // Set anew, so that the first key is the job unused for longest.
     this.#jobs.delete(job);
     this.#jobs.set(job, history);

@@ -1,30 +1,31 @@
 import { setImmediate } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import { ForerunError, messageOf } from '../../core/errors.js';
-import type { Learner } from '../../model/learner.js';
+import { clamp } from '../../core/statistics.js';
 import type { Shift } from '../../model/shift.js';
 import type { TupleStore } from '../../store/tuple-store.js';
 import type { StoredRun } from '../../store/types.js';
 import { JobState } from './job-state.js';
-import { LearningBudget } from './learning-budget.js';
+import { chooseLearner, type ModelOption } from './learner-choice.js';
 
 const PAGE_ROWS = 100;
 const SHORT_PAGE_ROWS = 20;
-/** This many of others' runs in one update cost nothing, so a few processes that take turns never fall behind. */
-const FREE_RUNS = 3;
 /** Learning yields to the event loop this often. */
 const SLICE_MS = 2;
 const MOST_OWN_RUNS = 10_000;
 const SNAPSHOT_EVERY_MS = 10_000;
 
-/** Of the run that is waiting. */
-export type Moment = 'start' | 'end';
-
-/** What one update has done so far. */
-interface Effort {
-  othersRuns: number;
-  othersMs: number;
-  caughtUp: boolean;
-}
+// Every process learns every run, so the work would grow with the square of the number of busy writers. A token
+// bucket bounds the time for which jobs wait while other processes' runs are learnt.
+const SHARE_OF_TIME = 0.05;
+const MOST_SAVED_MS = 500;
+const FIRST_MS = 100;
+/** With less in the bucket, reading the store is not worth it. */
+const LEAST_MS = 5;
+/** An import is one long update. With this much in the bucket a backlog of any size is learnt, at this price. */
+const BACKLOG_MS = 50;
+/** An update with no more of others' runs is free, so a few processes that take turns never fall behind. */
+const FREE_RUNS = 3;
 
 /** Keeps one job's state level with the store. Runs are learnt only from there, so all processes agree. */
 export class JobHistory {
@@ -33,43 +34,56 @@ export class JobHistory {
   /** How many runs this process has gone through, which shows whether an update got anywhere. */
   learntRuns = 0;
   readonly #job: string;
-  readonly #choose: (stored?: string) => Promise<Learner | undefined>;
-  readonly #onShift: (shift: Shift) => void;
-  #queue: Promise<unknown> = Promise.resolve();
-  readonly #budgets: Record<Moment, LearningBudget> = {
-    start: new LearningBudget({ overdraws: true }),
-    // No prediction waits for what is learnt now.
-    end: new LearningBudget({ overdraws: false }),
-  };
+  readonly #model: ModelOption;
+  readonly #onShift?: (shift: Shift) => void;
+  readonly #inTurn = pLimit(1);
+  readonly #bucket = { ms: FIRST_MS, filledAt: Date.now(), behind: false };
   readonly #ownRuns = new Set<string>();
   #calls = 0;
   #callsServed = 0;
   #savedPosition = 0;
   #savedAt = -Infinity;
 
-  constructor(
-    job: string,
-    choose: (stored?: string) => Promise<Learner | undefined>,
-    onShift: (shift: Shift) => void,
-  ) {
+  constructor(job: string, model?: ModelOption, onShift?: (shift: Shift) => void) {
     this.#job = job;
-    this.#choose = choose;
+    this.#model = model;
     this.#onShift = onShift;
   }
 
-  /** Learns what was stored before the call. Aborted, it keeps what it has learnt. */
-  update(store: TupleStore, signal?: AbortSignal): Promise<JobState> {
-    return this.#update(store, undefined, signal);
+  /**
+   * Learns what was stored before the call. Aborted, it keeps what it has learnt.
+   *
+   * @param options.jobWaits - Lets it fall behind while other processes store runs very fast.
+   */
+  update(store: TupleStore, signal?: AbortSignal, { jobWaits = false } = {}): Promise<JobState> {
+    const asked = ++this.#calls;
+    return this.#inTurn(async () => {
+      const allowedMs = jobWaits ? this.allowedMs() : Infinity;
+      // Callers that queued up together are served by one read.
+      if (this.state && (asked <= this.#callsServed || allowedMs === 0)) return this.state;
+      const calls = this.#calls;
+      const others = { runs: 0, ms: 0 };
+      let caughtUp = false;
+      try {
+        caughtUp = await this.#catchUp(store, allowedMs, others, signal);
+        if (caughtUp) this.#callsServed = calls;
+        return this.state!;
+      } finally {
+        if (jobWaits && (others.runs > FREE_RUNS || !caughtUp))
+          this.#bucket.ms -= caughtUp ? Math.min(others.ms, BACKLOG_MS) : others.ms;
+        // A store that gave nothing to learn has not put this process behind.
+        if (caughtUp || others.runs > 0) this.#bucket.behind = !caughtUp;
+      }
+    });
   }
 
-  /** As `update`, for a job that is waiting: it falls behind while other processes store runs very fast. */
-  keepUp(store: TupleStore, moment: Moment, signal?: AbortSignal): Promise<JobState> {
-    return this.#update(store, this.#budgets[moment], signal);
-  }
-
-  /** The state, if `keepUp` would leave it as it is. */
-  heldBack(moment: Moment): JobState | undefined {
-    return this.#budgets[moment].allowance() === 0 ? this.state : undefined;
+  /** For how long a job may now wait while others' runs are learnt. */
+  allowedMs(): number {
+    const [bucket, now] = [this.#bucket, Date.now()];
+    bucket.ms = clamp(bucket.ms + SHARE_OF_TIME * Math.max(0, now - bucket.filledAt), 0, MOST_SAVED_MS);
+    bucket.filledAt = now;
+    if (!this.state || (!bucket.behind && bucket.ms >= BACKLOG_MS)) return Infinity;
+    return bucket.ms < LEAST_MS ? 0 : bucket.ms;
   }
 
   /** Marks a run as this process's own, until it is learnt. */
@@ -96,34 +110,17 @@ export class JobHistory {
   }
 
   /** Resolves when no learning is under way. */
-  async idle(): Promise<void> {
-    await this.#queue;
+  idle(): Promise<void> {
+    return this.#inTurn(() => undefined);
   }
 
-  #update(store: TupleStore, budget: LearningBudget | undefined, signal?: AbortSignal): Promise<JobState> {
-    const asked = ++this.#calls;
-    return this.#inTurn(async () => {
-      const allowed = this.state && budget ? budget.allowance() : Infinity;
-      // Callers that queued up together are served by one read.
-      if (this.state && (asked <= this.#callsServed || allowed === 0)) return this.state;
-      const calls = this.#calls;
-      const effort: Effort = { othersRuns: 0, othersMs: 0, caughtUp: false };
-      try {
-        return await this.#catchUp(store, allowed, effort, signal);
-      } finally {
-        // A store that gave nothing to learn has not put this process behind.
-        if (effort.caughtUp || effort.othersRuns > 0) budget?.charge(effort.othersMs, effort);
-        if (effort.caughtUp) this.#callsServed = calls;
-      }
-    });
-  }
-
+  /** False if the time ran out. */
   async #catchUp(
     store: TupleStore,
     allowedMs: number,
-    effort: Effort,
+    others: { runs: number; ms: number },
     signal?: AbortSignal,
-  ): Promise<JobState> {
+  ): Promise<boolean> {
     let sliceStart = performance.now();
     for (;;) {
       const { state } = this;
@@ -132,11 +129,15 @@ export class JobHistory {
         signal,
       });
       if (!state || state.revision !== revision || state.storedModel !== model) {
-        await this.#startOver(store, new JobState(revision, model, await this.#choose(model)), signal);
+        await this.#startOver(
+          store,
+          new JobState(revision, model, await chooseLearner(this.#model, this.#job, model)),
+          signal,
+        );
         continue;
       }
       for (const { position, run } of rows) {
-        if (effort.othersMs >= allowedMs) return state;
+        if (others.ms >= allowedMs) return false;
         if (performance.now() - sliceStart > SLICE_MS) {
           await setImmediate();
           sliceStart = performance.now();
@@ -145,12 +146,11 @@ export class JobHistory {
         const [start, own] = [performance.now(), this.#ownRuns.delete(run.id)];
         const shift = await this.#learn(state, run, position);
         // Every process learns every run, but only the one that made it reports a shift.
-        if (own && shift) this.#onShift(shift);
-        if (!own && ++effort.othersRuns > FREE_RUNS) effort.othersMs += performance.now() - start;
+        if (own && shift) this.#onShift?.(shift);
+        if (!own) [others.runs, others.ms] = [others.runs + 1, others.ms + performance.now() - start];
         this.learntRuns++;
       }
-      effort.caughtUp = rows.length < limit;
-      if (effort.caughtUp) return state;
+      if (rows.length < limit) return true;
     }
   }
 
@@ -173,10 +173,11 @@ export class JobHistory {
       });
     }
   }
+}
 
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.#queue.then(work);
-    this.#queue = result.catch(() => undefined);
-    return result;
-  }
+/** Learns a job's stored runs, a page at a time, and saves the result so that no other process has to. */
+export async function refreshSnapshot(store: TupleStore, job: string): Promise<void> {
+  const history = new JobHistory(job);
+  await history.update(store);
+  await history.save(store);
 }
