@@ -1,6 +1,7 @@
 import type { Backlog } from '../../advice/backlog.js';
-import { clamp } from '../../core/statistics.js';
+import { ForerunError } from '../../core/errors.js';
 import { checkOptions } from '../../core/options.js';
+import { clamp } from '../../core/statistics.js';
 import { QueueReader, READ_OPTIONS, type ReadQueueOptions } from '../../jobs/autoscale/queue-reader.js';
 import type { QueueSource, QueueState, SourceJob } from '../../jobs/autoscale/source.js';
 import type { Forerun } from '../../jobs/forerun.js';
@@ -37,8 +38,10 @@ export type QueuedState = (typeof QUEUED_STATES)[number];
 /** A delayed job's score in Redis is its due time times this, plus its place among those of that millisecond. */
 const SCORES_PER_MS = 4096;
 
+type Client = Promise<{ zcount(key: string, min: number, max: string): Promise<number> }>;
 interface RedisQueue {
-  client: Promise<{ zcount(key: string, min: number, max: string): Promise<number> }>;
+  client?: Client;
+  getBackend(): { client?: Client };
   toKey(type: string): string;
 }
 
@@ -85,20 +88,22 @@ export function sourceJob<Data>(job: StoredJob<Data>, more?: Partial<SourceJob>)
   return Object.assign(job, { id, ...times, attempt, replica }, more as object);
 }
 
-/** Where CLIENT LIST is forbidden it fails, and where it is unknown it gives one worker without a raw name. */
+/** Where CLIENT LIST is forbidden it fails, and where it is unknown it gives one worker with nothing but a name. */
 export async function countWorkers(queue: {
   getWorkers(): Promise<Record<string, string>[]>;
 }): Promise<number | undefined> {
   const workers = await queue.getWorkers().catch(() => undefined);
-  return workers?.every(({ rawname }) => rawname) ? workers.length : undefined;
+  return workers?.every((worker) => Object.keys(worker).length > 1) ? workers.length : undefined;
 }
 
 export async function countIn(queue: BacklogQueue, state: QueuedState, dueBy = Date.now()): Promise<number> {
   if (state !== 'delayed') return state === 'waiting' ? queue.getWaitingCount() : queue.getPrioritizedCount();
   if (queue.getDelayedCount.length > 0) return queue.getDelayedCount(dueBy);
-  // BullMQ 5 counts all delayed jobs, however far off.
+  // BullMQ 5 and the first releases of 6 count all delayed jobs, however far off.
   const redis = queue as unknown as RedisQueue;
-  return (await redis.client).zcount(redis.toKey('delayed'), 0, `(${(dueBy + 1) * SCORES_PER_MS}`);
+  const client = await (redis.client ?? redis.getBackend().client);
+  if (!client) throw new ForerunError('UNSUPPORTED', 'A queue in PostgreSQL needs BullMQ 6.9 or later');
+  return client.zcount(redis.toKey('delayed'), 0, `(${(dueBy + 1) * SCORES_PER_MS}`);
 }
 
 export async function readQueue<Data>(

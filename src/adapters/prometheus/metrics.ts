@@ -1,13 +1,14 @@
-import type * as Prom from 'prom-client';
-import { checkFunction, checkInteger, checkObject, invalid } from '../../core/checks.js';
-import type { Forerun } from '../../jobs/forerun.js';
-import { loadPeer } from '../../system/peer.js';
-import type { Reading } from '../../probe/reading.js';
+import { checkFunction, checkInteger, invalid } from '../../core/checks.js';
+import { checkOptions } from '../../core/options.js';
 import { PROBE_KINDS } from '../../core/run.js';
-import { relativeError } from '../../model/scorecard.js';
 import { quantile } from '../../core/statistics.js';
+import type { Forerun } from '../../jobs/forerun.js';
+import { relativeError } from '../../model/scorecard.js';
+import type { Reading } from '../../probe/reading.js';
 import type { StoredRun } from '../../store/types.js';
+import { loadPeer } from '../../system/peer.js';
 import { type Instruments, instrumentsOf } from './instruments.js';
+import type * as Prom from 'prom-client';
 
 /** What is used of a prom-client `Registry`. */
 export interface MetricsRegistry {
@@ -37,7 +38,11 @@ const QUIET = { quantile: 0.1, readings: 1000 };
  */
 export async function registerMetrics(forerun: Forerun, options: MetricsOptions = {}): Promise<() => void> {
   const prom = await loadPeer<typeof Prom>('prom-client', 'registerMetrics');
-  const { registry = prom.register, prefix = 'forerun_', maxJobs = 100 } = checkObject('options', options);
+  const {
+    registry = prom.register,
+    prefix = 'forerun_',
+    maxJobs = 100,
+  } = checkOptions('registerMetrics', options, ['registry', 'prefix', 'maxJobs']);
   if (typeof forerun?.subscribe !== 'function') throw invalid('forerun', 'an open Forerun', forerun);
   checkFunction('registry.registerMetric', (registry as Partial<MetricsRegistry> | null)?.registerMetric);
   if (typeof prefix !== 'string' || !/^[a-z_]\w*$/i.test(prefix))

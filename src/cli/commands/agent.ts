@@ -10,6 +10,7 @@ import {
 } from '../agent/flags.js';
 import { changeLog, type ListenAddress, listenArgument, serveMetrics } from '../agent/output.js';
 import { messageOf } from '../../core/errors.js';
+import { printableJson } from '../../core/format.js';
 import { durationArgument, positiveInteger, storeOption } from '../options.js';
 import { print } from '../output.js';
 import { say } from '../run/terminal.js';
@@ -113,7 +114,7 @@ async function runAgent(flags: Flags): Promise<void> {
     try {
       await agent.run({
         async onStep(step) {
-          for (const line of flags.json ? [JSON.stringify(step)] : changes(step)) print(line);
+          for (const line of flags.json ? [printableJson(step)] : changes(step)) print(line);
           if (++steps === flags.count) await agent.close();
         },
       });

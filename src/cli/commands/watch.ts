@@ -2,6 +2,7 @@ import { hostname } from 'node:os';
 import { type Command, Option } from 'commander';
 import { checkName, invalid } from '../../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
+import { printableJson } from '../../core/format.js';
 import type { Resource } from '../../core/sample.js';
 import { jobNameOf } from '../../jobs/command/job-name.js';
 import { spawnCommand } from '../../jobs/command/spawn.js';
@@ -88,7 +89,7 @@ async function watchRunning(watch: Watch, openMeter: () => Meter, flags: Flags):
     openMeter,
     store,
     stop.signal,
-    live ? redrawing() : (step) => print(flags.json ? JSON.stringify(step) : stepLine(step)),
+    live ? redrawing() : (step) => print(flags.json ? printableJson(step) : stepLine(step)),
   );
 }
 
@@ -121,7 +122,7 @@ async function watchCommand(watch: Watch, command: string[], flags: Flags): Prom
         () => treeMeter(pid, '/'),
         store,
         stop.signal,
-        (step) => write(`${flags.json ? JSON.stringify(step) : stepLine(step)}\n`),
+        (step) => write(`${flags.json ? printableJson(step) : stepLine(step)}\n`),
       )
       .catch(warn);
   };
