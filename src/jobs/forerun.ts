@@ -112,13 +112,18 @@ export class Forerun {
     checkCommand(command, options);
     const { notices } = this.#launcher;
     const [result, finished] = await this.#launcher.around(job, options, (work) => {
-      const { onSpawn, situation, ...context } = work;
+      const { onSpawn, situation, reportPath, ...context } = work;
       const started = (command: RunningCommand): void => {
         onSpawn(command);
         notices.guard('onStart', () => options.onStart?.({ ...context, pid: command.pid }));
       };
       const { timeoutSeconds = options.chooseTimeout?.(context.predicted && situation) } = options;
-      return spawnCommand(command, { ...options, timeoutSeconds, onSpawn: started });
+      return spawnCommand(command, {
+        ...options,
+        timeoutSeconds,
+        reportPath: reportPath(),
+        onSpawn: started,
+      });
     });
     return { ...result, ...finished };
   }
@@ -181,6 +186,7 @@ export class Forerun {
 
   /** What to ask a batch system for: limits that stay safe when they are enforced. It writes nothing. */
   async recommend(job: string, options: RecommendOptions = {}): Promise<Recommendation> {
+    await this.#launcher.leases.recover();
     return recommend(checkQuestion('recommend', options, ['confidence', 'after', 'memoryPerCore']), (given) =>
       this.#situation(job, given),
     );

@@ -38,6 +38,8 @@ export const LEASE_WAIT_SECONDS = 0.05;
 export interface WorkContext extends Omit<RunContext, 'signal'> {
   /** Hands over a command that has started. */
   onSpawn: (command: RunningCommand) => void;
+  /** Where a command's supervisor is to report if this process dies. */
+  reportPath: () => string;
   /** What `predicted` rests on. */
   situation: Situation | undefined;
 }
@@ -157,7 +159,13 @@ export class Launcher {
     try {
       const onSpawn = (started: RunningCommand): void =>
         this.leases.follow(ticket, (command = started), timeLeft);
-      ending = await work({ predicted, timeLeft, onSpawn, situation });
+      ending = await work({
+        predicted,
+        timeLeft,
+        onSpawn,
+        situation,
+        reportPath: () => this.leases.reportPath(ticket),
+      });
     } catch (error) {
       this.leases.drop(ticket);
       throw error;

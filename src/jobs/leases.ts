@@ -23,6 +23,7 @@ const SHORTEST_RUN_LEASE_SECONDS = 86_400;
 const LEASE_PER_HIGH = 5;
 /** A lost command is stored by the next process that opens the store, which for a monthly job is a month later. */
 const COMMAND_LEASE_SECONDS = 40 * 86_400;
+const RECOVERY_PAUSE_MS = 100;
 const RECOVERY_WAIT_SECONDS = 0.2;
 /** A command's time left is published whenever it has run this much longer, between once a second and once a renewal. */
 const PROGRESS_SHARE = 0.05;
@@ -54,6 +55,7 @@ export class Leases {
   readonly #writes = new Set<Promise<unknown>>();
   readonly #closed = new AbortController();
   #heartbeat?: NodeJS.Timeout;
+  #recoverAt = 0;
 
   constructor(link: StoreLink, notices: Notices<ForerunEvent>, now: () => number) {
     this.#now = now;
@@ -114,6 +116,8 @@ export class Leases {
 
   /** Stores the commands that other processes have lost. A slow store is left to it. */
   async recover(): Promise<void> {
+    if (performance.now() < this.#recoverAt) return;
+    this.#recoverAt = performance.now() + RECOVERY_PAUSE_MS;
     this.#write(storeLost);
     await this.written(RECOVERY_WAIT_SECONDS);
   }
