@@ -22,6 +22,7 @@ const TESTED_SHARE = 0.3;
 /** These bound the work for one workload. */
 const MOST_TESTED = 1500;
 const MOST_TRAINED = 3000;
+const TRAINED_ROWS = 500;
 
 /** Undefined when there are too few samples to train on. */
 export async function usageOutlook(
@@ -37,6 +38,9 @@ export async function usageOutlook(
   const classifier = new HorizonClassifier({
     horizons,
     resources: [resource],
+    // On a few thousand samples the linear part alone forecasts about as well, and trains eight times as fast.
+    parameters: { boosted: { trees: 0 } },
+    maxRows: TRAINED_ROWS,
     pool: (task) => task.runHere(),
   });
   try {

@@ -17,34 +17,53 @@ const CYCLES = [
 ];
 type Cycle = (typeof CYCLES)[number];
 
+/** Peaks that are due at more than this share of the ordinary runs lined up by chance. */
+const MOST_FALSE_ALARMS = 0.3;
+
+interface Peak<T> {
+  run: T;
+  day: number;
+  ordinaryBefore: number;
+}
+
 /**
  * For each run that is a regular peak, a test of whether it is due again at an instant. A peak is regular if it is one
- * of three in a row, each a period after the last, with ordinary runs between them. No time zone is needed. O(peaks²).
+ * of three in a row, each a period after the last, with ordinary runs between them. No time zone is needed.
+ * O(peaks × runs).
  */
 export function regularPeaks<T extends Dated>(runs: readonly T[]): Map<T, (time: number) => boolean> {
-  const peaks: { run: T; day: number; ordinaryBefore: number }[] = [];
-  let ordinaryBefore = 0;
-  for (const run of runs)
-    if (!run.isPeak) ordinaryBefore++;
-    else if (run.time !== undefined) peaks.push({ run, day: run.time / DAY_MS, ordinaryBefore });
-
+  const peaks: Peak<T>[] = [];
+  const ordinary: number[] = [];
+  for (const run of runs) {
+    if (run.time === undefined) continue;
+    const day = run.time / DAY_MS;
+    if (run.isPeak) peaks.push({ run, day, ordinaryBefore: ordinary.length });
+    else ordinary.push(day);
+  }
   const regular = new Map<T, (time: number) => boolean>();
   for (const cycle of CYCLES) {
-    const open = peaks.filter(({ run }) => !regular.has(run));
-    for (const peak of open) {
-      const [before, after] = [-1, 1].map((side) =>
-        open.filter(
-          (other) =>
-            other.ordinaryBefore !== peak.ordinaryBefore &&
-            Math.abs(other.day - peak.day - side * cycle.period) <= cycle.tolerance,
-        ),
-      );
-      if (before!.length === 0 || after!.length === 0) continue;
-      for (const { run, day } of [...before!, peak, ...after!])
-        regular.set(run, (time) => isInPhase(time / DAY_MS - day, cycle));
-    }
+    const found = inChains(
+      peaks.filter(({ run }) => !regular.has(run)),
+      cycle,
+    );
+    const falseAlarms = ordinary.filter((day) => found.some((peak) => isInPhase(day - peak.day, cycle)));
+    if (falseAlarms.length > MOST_FALSE_ALARMS * ordinary.length) continue;
+    for (const { run, day } of found) regular.set(run, (time) => isInPhase(time / DAY_MS - day, cycle));
   }
   return regular;
+}
+
+function inChains<T>(peaks: Peak<T>[], { period, tolerance }: Cycle): Peak<T>[] {
+  const away = (peak: Peak<T>, days: number): Peak<T>[] =>
+    peaks.filter(
+      (other) =>
+        other.ordinaryBefore !== peak.ordinaryBefore && Math.abs(other.day - peak.day - days) <= tolerance,
+    );
+  const chains = peaks.flatMap((peak) => {
+    const [before, after] = [away(peak, -period), away(peak, period)];
+    return before.length > 0 && after.length > 0 ? [...before, peak, ...after] : [];
+  });
+  return [...new Set(chains)];
 }
 
 function isInPhase(days: number, { period, tolerance }: Cycle): boolean {

@@ -6,10 +6,19 @@ import { effectOfSize, errorOfSize, fitSizeEffect, type SizeEffect } from '../..
 import { scoreOf } from '../../core/distribution.js';
 import { regularPeaks } from './calendar.js';
 import { hashedLabels, type LoggedRun } from './run-log.js';
-import { type Bound, type Need, noiseOf, SMALL_RAISE, upperBound, type Variation } from './upper-bound.js';
+import {
+  type Bound,
+  type Need,
+  noiseOf,
+  RAISE,
+  SMALL_RAISE,
+  upperBound,
+  type Variation,
+} from './upper-bound.js';
 
 /** One run's need, and the run. */
 export interface Observation extends Need {
+  size: number | undefined;
   run: LoggedRun;
 }
 
@@ -30,14 +39,14 @@ export interface Estimate extends Kind {
   larger: boolean;
 }
 
-/** A peak is at least this far above the median, in log, and this many standard deviations. */
-const PEAK = { least: 0.3, deviations: 3 };
+/** A peak is at least this far above the median of all runs and of the latest, in log, and this many standard deviations. */
+const PEAK = { least: 0.3, deviations: 3, latestRuns: 15 };
 /** A label with this many values and hardly a repeat cannot be tested yet. It may name a command, so it is trusted. */
 const UNTESTED = { values: 10, repeats: 3 };
-/** A need has levelled off if it rose by this share of the fitted effect, between two groups of at least so many runs. */
-const LEVELLED = { share: 0.25, runs: 2 };
-/** The size's effect is uncertain by this many standard errors at most: more would buy little safety at a high price. */
-const MOST_SIZE_SCORE = 1.5;
+/** A need has levelled off if so many of the largest inputs agree this closely, where the curve rises this much. */
+const LEVELLED = { runs: 3, within: 0.04, expected: 0.05 };
+/** Beyond the sizes seen, this many standard errors are added, and this much is always allowed for them. */
+const BEYOND = { score: 1.5, least: 0.15 };
 
 /** One resource's needs in a job's runs. It is fitted once, and then answers for each kind of run from a cache. */
 export class LikeRuns {
@@ -47,6 +56,7 @@ export class LikeRuns {
   readonly #variation: Variation;
   readonly #kinds = new Map<string, Kind>();
   readonly #regular = new Map<Observation[], [Observation, (time: number) => boolean][]>();
+  readonly #largestSizes = new WeakMap<Observation[], number>();
   readonly #bounds = new WeakMap<Observation[], Map<string, Bound | undefined>>();
 
   /** The values of `observed` still hold the effect of size. */
@@ -55,10 +65,12 @@ export class LikeRuns {
       fitSizeEffect(
         observed
           .filter(({ ending }) => !ending)
-          .map(({ value, run }) => ({ value, size: run.size, group: keyOf(run.labels, names) })),
+          .map(({ value, size, run }) => ({ value, size, group: keyOf(run.labels, names) })),
       );
     const sized = (effect: SizeEffect | undefined): Observation[] =>
-      observed.map((each) => ({ ...each, value: each.value - effectOfSize(effect, each.run.size) }));
+      effect
+        ? observed.map((each) => ({ ...each, value: each.value - effectOfSize(effect, each.size) }))
+        : observed;
     const pooled = sizeWithin([]);
     this.#names = namesThatMatter(sized(pooled));
     this.#size = pooled && this.#names.length > 0 ? sizeWithin(this.#names) : pooled;
@@ -96,8 +108,9 @@ export class LikeRuns {
     // A run that was cut short off the calendar may be one of its peaks on another day.
     if (bound?.cut && notDue.size > 0) bound = this.#bound((runs = kind.runs), size, confidence);
     if (!bound) return undefined;
-    const doubt = clamp(scoreOf(confidence), 0, MOST_SIZE_SCORE);
-    const beyond = size === undefined ? 0 : doubt * errorOfSize(this.#size, size);
+    const doubt = clamp(scoreOf(confidence), 0, BEYOND.score);
+    const beyond =
+      size === undefined ? 0 : Math.min(doubt * errorOfSize(this.#size, size), this.#mostDoubt(size));
     const unseen = kind.unseen === undefined || doubt === 0 ? 0 : SMALL_RAISE;
     return {
       ...kind,
@@ -108,19 +121,37 @@ export class LikeRuns {
     };
   }
 
+  /** However unsure the curve is, a smaller input needs no more than the smallest, and a larger one about its share. */
+  #mostDoubt(size: number): number {
+    const { least = 0, most = 0 } = this.#size ?? {};
+    const rise = effectOfSize(this.#size, size) - effectOfSize(this.#size, clamp(size, least, most));
+    if (size <= most) return Math.abs(rise);
+    return Math.max(BEYOND.least, Math.log(size / most) - rise);
+  }
+
   #bound(runs: Observation[], size: number | undefined, confidence: number): Bound | undefined {
-    const bounds = this.#bounds.get(runs) ?? new Map<string, Bound | undefined>();
-    this.#bounds.set(runs, bounds);
+    const bounds = cached(this.#bounds, runs, () => new Map<string, Bound | undefined>());
     const boundOf = (name: string, among: () => Observation[]): Bound | undefined =>
       cached(bounds, `${name} ${confidence}`, () => upperBound(among(), this.#variation, confidence));
     const asRun = (): Observation[] =>
-      runs.map((each) => ({ ...each, value: each.value + effectOfSize(this.#size, each.run.size) }));
+      this.#size
+        ? runs.map((each) => ({ ...each, value: each.value + effectOfSize(this.#size, each.size) }))
+        : runs;
     // Without a size, the run may be as large as any.
     if (size === undefined || !this.#size) return boundOf('any size', asRun);
     const usual = boundOf('usual size', () => runs);
     const scaled = usual && { ...usual, value: usual.value + effectOfSize(this.#size, size) };
-    const ceiling = boundOf('levelled off', () => levelledOff(asRun(), this.#size!));
-    return scaled && ceiling && ceiling.value < scaled.value ? ceiling : scaled;
+    if (!scaled) return undefined;
+    // Where a curve fits badly, a run far above it at one size would give an absurd amount at another.
+    const largestSize = cached(this.#largestSizes, runs, () =>
+      Math.max(...runs.map((each) => each.size ?? 0)),
+    );
+    const further = Math.max(0, effectOfSize(this.#size, size) - effectOfSize(this.#size, largestSize));
+    const ceiling = Math.min(
+      boundOf('any size', asRun)!.value + further + RAISE,
+      boundOf('levelled off', () => levelledOff(asRun(), this.#size!))?.value ?? Infinity,
+    );
+    return { ...scaled, value: Math.min(scaled.value, ceiling) };
   }
 
   #regularPeaks(runs: Observation[]): [Observation, (time: number) => boolean][] {
@@ -128,11 +159,13 @@ export class LikeRuns {
       const finished = finishedValues(runs);
       if (finished.length === 0) return [];
       const noise = noiseOf([finished], this.#variation.noise);
-      const least = median(finished) + Math.max(PEAK.least, PEAK.deviations * noise);
+      const least =
+        Math.max(median(finished), median(finished.slice(-PEAK.latestRuns))) +
+        Math.max(PEAK.least, PEAK.deviations * noise);
       const dated = runs.map((each) => ({
         each,
         time: each.time,
-        isPeak: each.value > least || each.ending === 'cut',
+        isPeak: each.value + (each.ending === 'cut' ? RAISE : 0) > least,
       }));
       return [...regularPeaks(dated)].map(([{ each }, isDue]) => [each, isDue]);
     });
@@ -157,16 +190,15 @@ export class LikeRuns {
  */
 function levelledOff(runs: Observation[], effect: SizeEffect): Observation[] {
   const bySize = runs
-    .filter(({ ending, run }) => !ending && run.size !== undefined)
-    .sort((one, other) => other.run.size! - one.run.size!);
-  const half = Math.max(LEVELLED.runs, Math.floor(bySize.length / 6));
-  if (bySize.length < 2 * half) return [];
-  const [largest, next] = [bySize.slice(0, half), bySize.slice(half, 2 * half)];
-  const rise = (of: (each: Observation) => number): number => median(largest.map(of)) - median(next.map(of));
-  const expected = rise(({ run }) => effectOfSize(effect, run.size));
-  if (expected <= 0 || rise(({ value }) => value) > LEVELLED.share * expected) return [];
-  const level = median(next.map(({ value }) => value));
-  return runs.filter((each) => each.value >= level || each.run.size! >= next.at(-1)!.run.size!);
+    .filter(({ ending, size }) => !ending && size !== undefined)
+    .sort((one, other) => other.size! - one.size!);
+  const [largest] = bySize;
+  const apart = bySize.findIndex(({ value }) => Math.abs(value - largest!.value) > LEVELLED.within);
+  const level = apart < 0 ? bySize : bySize.slice(0, apart);
+  if (level.length < LEVELLED.runs) return [];
+  const from = level.at(-1)!.size!;
+  if (effectOfSize(effect, largest!.size) - effectOfSize(effect, from) < LEVELLED.expected) return [];
+  return runs.filter(({ value, size }) => value >= largest!.value || size! >= from);
 }
 
 function namesThatMatter(observed: Observation[]): string[] {
@@ -192,7 +224,11 @@ function keyOf(labels: LoggedRun['labels'], names: string[]): string {
   return names.map((name) => valueOf(labels, name)).join();
 }
 
-export function cached<K, V>(map: Map<K, V>, key: K, make: () => V): V {
+export function cached<K, V>(
+  map: { has(key: K): boolean; get(key: K): V | undefined; set(key: K, value: V): unknown },
+  key: K,
+  make: () => V,
+): V {
   if (!map.has(key)) map.set(key, make());
   return map.get(key)!;
 }

@@ -6,11 +6,11 @@ import { cached, type Estimate, type Kind, LikeRuns, type Observation } from './
 import type { LoggedRun, RunLog } from './run-log.js';
 import { type Need, NEAR_LIMIT, type Variation } from './upper-bound.js';
 
-/** Without a confidence, a limit covers the largest like run, and loses about one run in 1,500 to noise. */
-export const SAFE_CONFIDENCE = 0.9993;
+/** Without a confidence, a limit covers the largest like run, and loses about one run in 1,000 to noise. */
+export const SAFE_CONFIDENCE = 0.999;
 
 const TIME: Variation = { noise: 0.15, jitter: 0.055 };
-const MEMORY: Variation = { noise: 0.06, jitter: 0.025 };
+const MEMORY: Variation = { noise: 0.05, jitter: 0.025 };
 const CORES: Variation = { noise: 0.1, jitter: 0 };
 /** A run that succeeded with this share of its memory limit may have filled it with file cache. */
 const FULL = 0.95;
@@ -89,22 +89,27 @@ export class Needs {
     const like = this.#fit('cores', CORES, (run) =>
       run.couldUse === undefined || (run.outcome && (anyFinished || !run.outOfMemory))
         ? undefined
-        : { value: Math.log(Math.max(run.couldUse, IDLE_CORES)), size: false },
+        : { value: Math.log(Math.max(run.couldUse, IDLE_CORES)) },
     );
     return like.kindOf(conditions);
   }
 
-  #fit(
-    name: string,
-    variation: Variation,
-    needOf: (run: LoggedRun) => (Need & { size?: false }) | undefined,
-  ): LikeRuns {
+  #fit(name: string, variation: Variation, needOf: (run: LoggedRun) => Need | undefined): LikeRuns {
     return cached(this.#fitted, name, () => {
-      const observed = this.#runs.flatMap((run): Observation | [] => {
+      const observed: Observation[] = [];
+      for (const run of this.#runs) {
         const need = needOf(run);
-        if (!need) return [];
-        return { ...need, time: run.time, run: need.size === false ? { ...run, size: undefined } : run };
-      });
+        if (!need) continue;
+        const { value, ending, isSampled } = need;
+        observed.push({
+          value,
+          ending,
+          isSampled,
+          time: run.time,
+          size: name === 'cores' ? undefined : run.size,
+          run,
+        });
+      }
       return new LikeRuns(observed, variation);
     });
   }

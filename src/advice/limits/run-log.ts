@@ -24,7 +24,7 @@ export interface RunLog {
 const LATEST_RUNS = 128;
 const TRIM_EVERY = 64;
 /** Each day's largest runs are kept for this long, by when a limit has ceased to cover them. */
-const KEPT_DAYS = 160;
+const KEPT_DAYS = 130;
 /** The largest runs with each combination of labels are kept for each period of this many days, up to a total. */
 const KIND_DAYS = 30;
 const KEPT_FOR_KINDS = 1024;

@@ -43,8 +43,8 @@ export const NEAR_LIMIT = Math.log(0.9);
 /** A lone run that was cut short at this many times the largest that finished has run away, and more would not help. */
 const RUNAWAY = Math.log(50);
 
-/** A run is covered in full for a quarter of a year and for this many like runs. It then halves every ten days. */
-const MEMORY = { days: 100, runs: 30, undatedRuns: 100, halfLife: 0.1 };
+/** A run is covered in full for this many days and like runs, and then halves every twentieth of that. */
+const MEMORY = { days: 100, runs: 30, undatedRuns: 100, halfLife: 0.05 };
 /** A quantile is taken of this many runs. A confidence that they cannot show covers all that are remembered. */
 const RANKED_RUNS = 100;
 const NOISE_RUNS = 64;
@@ -57,18 +57,19 @@ const NEARER_OF_TWO = 0.68;
 /** Values within this many standard deviations are of one level. */
 const SAME_LEVEL = 3.5;
 const LEVEL_RUNS = 20;
-const GROWTH_RUNS = 48;
+/** Growth is measured over this many runs, and added to older values for at most half as many. */
+const GROWTH_RUNS = 96;
 /** A kind with fewer runs than this is assumed to have peaks like those of the other kinds. */
 const FEW_RUNS = 20;
 
 /** The value that the next of `needs`, oldest first, stays within. Undefined if none finished or was cut short. */
 export function upperBound(needs: Need[], variation: Variation, confidence: number): Bound | undefined {
   // Runs that were cut short are the high ones, so the level and its growth would seem lower without them.
+  const isSeen = needs.map(({ ending, isSampled }) => !ending || (ending === 'cut' && !isSampled));
   const seriesOf = (values: number[], unseen = 0): number[] =>
-    values.flatMap((value, index) => {
-      const { ending, isSampled } = needs[index]!;
-      return !ending ? value : ending === 'cut' && !isSampled ? value + unseen : [];
-    });
+    values
+      .map((value, index) => value + (needs[index]!.ending ? unseen : 0))
+      .filter((_, index) => isSeen[index]);
   const asRun = needs.map((need) => need.value);
   const noise = noiseOf([seriesOf(asRun)], variation.noise);
   const values = asOfNow(needs, growthOf(seriesOf(asRun, noise / 2), noise));
@@ -79,7 +80,12 @@ export function upperBound(needs: Need[], variation: Variation, confidence: numb
   // The largest of m values already lies about scoreOf(m / (m + 1)) standard deviations above their level.
   const beyondLargest = (largest: number): number => {
     const peers = finished.filter((value) => value > largest - SAME_LEVEL * noise).length || 1;
-    const left = score * Math.sqrt(1 + 1 / (peers + 1)) - scoreOf(peers / (peers + 1));
+    // Where only a few runs are that large, a larger share of those may be lost.
+    const lost = Math.min(
+      0.5,
+      (1 - confidence) * Math.max(1, Math.min(finished.length, RANKED_RUNS) / peers),
+    );
+    const left = scoreOf(1 - lost) * Math.sqrt(1 + 1 / (peers + 1)) - scoreOf(peers / (peers + 1));
     return score > 0 ? withMargin(largest, noise * Math.max(0, left)) : largest;
   };
   const beyondRank = (ranked: number[], all = ranked): number => {
@@ -190,7 +196,7 @@ function asOfNow(needs: Need[], growth: number): number[] {
         ? later / MEMORY.undatedRuns
         : Math.min(later / MEMORY.runs, (now - time) / DAY_MS / MEMORY.days);
     const faded = (Math.LN2 * Math.max(0, age - 1)) / MEMORY.halfLife;
-    return value + growth * Math.min(later + 1, GROWTH_RUNS) - faded;
+    return value + growth * Math.min(later + 1, GROWTH_RUNS / 2) - faded;
   });
   return values.reverse();
 }
