@@ -1,55 +1,54 @@
-// Starts two busy processes on one CPU, sees them clash, and moves one to another CPU. Needs Linux and taskset.
-import { spawn } from 'node:child_process';
+// A scheduler of your own, built on the dispatcher. Three hosts are imitated with timers: one is slow, one breaks down,
+// and two copies on one host slow each other. The dispatcher is told none of that.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { collectProcessTree, CpuSetMover, Monitor, Rebalancer, Scheduler, TupleStore } from 'forerun';
+import { type Assignment, Forerun } from 'forerun';
 
-const store = await TupleStore.open(':memory:');
-const mover = new CpuSetMover();
-// These jobs last seconds, so the scheduler looks seconds ahead.
-const scheduler = new Scheduler({ now: Date.now, lookaheadSeconds: 3, moveSeconds: 0, moveCostSeconds: 0.3 });
-for (const host of mover.hosts()) scheduler.setHost(host);
-const rebalancer = new Rebalancer({
-  scheduler,
-  mover,
-  dryRun: false,
-  onEvent: (workload, event) => store.appendEvent(workload, event),
+const PACES: Record<string, number> = { fast: 1, slow: 3, flaky: 1 };
+const MEGABYTE = 2 ** 20;
+
+const forerun = await Forerun.open({ store: ':memory:', probe: false });
+const dispatcher = forerun.dispatcher({
+  hosts: Object.keys(PACES).map((id) => ({ id, slots: 3, memory: 1000 * MEGABYTE })),
+  retries: 2,
+  onGiveUp: ({ reason }) => console.log(reason),
 });
-
-/** Hashes for five seconds, and says how far it got in each. */
-const HASHER = `
-  const rounds = [0, 0, 0, 0, 0];
-  for (let second; (second = Math.floor(process.uptime())) < 5; rounds[second]++)
-    require('node:crypto').pbkdf2Sync('a', 'b', 1000, 32, 'sha256');
-  console.log(process.argv[1], 'rounds in each second:', rounds.join(' '));`;
-
-async function run(id: string, host: string): Promise<void> {
-  const pid = spawn(process.execPath, ['-e', HASHER, id], { stdio: 'inherit' }).pid!;
-  await mover.attach(id, pid, host);
-  scheduler.setWorkload({ id, host });
-  // With a trained classifier, `new Monitor({ predictor: classifier.track() })` sees a clash before it starts.
-  await new Monitor().watch(collectProcessTree(pid, { stepSeconds: 0.25 }), {
-    onOutlook: (outlook) => scheduler.report(id, outlook),
-    onEvent: (event) => store.appendEvent(id, event),
-  });
-  scheduler.removeWorkload(id);
-  mover.detach(id);
+for (let part = 0; part < 60; part++) {
+  dispatcher.add({ id: `copy ${part}`, job: 'copy' });
+  dispatcher.add({ id: `encode ${part}`, job: 'encode', after: [`copy ${part}`] });
 }
 
-const names = ['left', 'right'];
-const jobs = Promise.all(names.map((id) => run(id, scheduler.hosts()[0]!)));
-await sleep(2000);
-for (const id of scheduler.workloads()) console.log(`${id}: ${scheduler.decide(id).reason}`);
-while (scheduler.workloads().length > 0) {
-  for (const { status, move } of await rebalancer.step())
-    console.log(`${move.workload} to ${move.to}: ${status}`);
-  await sleep(250);
-}
-await jobs;
+const began = performance.now();
+const seconds = (): number => (performance.now() - began) / 1000;
+const copies = new Map<string, number>();
+const counts: Record<string, { succeeded: number; failed: number }> = {};
 
-for (const id of names) {
-  const events = await store.readEvents(id);
-  console.log(
-    `${id} stored: ${events.map((event) => (event.type === 'move' ? `move to ${event.to}` : `profile ${event.profile}`)).join(', ')}`,
-  );
+/** Here you would hand the task to your own workers. */
+async function launch({ id, host }: Assignment): Promise<void> {
+  const isCopy = id.startsWith('copy');
+  const fails = host === 'flaky' && seconds() > 1.5;
+  const others = copies.get(host) ?? 0;
+  copies.set(host, others + Number(isCopy));
+  await sleep(fails ? 5 : PACES[host]! * (isCopy ? 60 * (1 + others) : 200));
+  copies.set(host, copies.get(host)! - Number(isCopy));
+  (counts[host] ??= { succeeded: 0, failed: 0 })[fails ? 'failed' : 'succeeded']++;
+  const usage = { peakMemory: (isCopy ? 50 : 400) * MEGABYTE };
+  await dispatcher.done(id, fails ? { outcome: 'failed' } : { usage });
 }
-await store.close();
+
+const running = new Set<Promise<unknown>>();
+for (let reported = 0; dispatcher.waiting + dispatcher.running > 0; ) {
+  for (const assignment of await dispatcher.next()) {
+    const task: Promise<unknown> = launch(assignment).finally(() => running.delete(task));
+    running.add(task);
+  }
+  if (seconds() >= reported + 1) {
+    reported = seconds();
+    const end = await dispatcher.forecast();
+    const at = (left: number): string => (reported + left).toFixed(1);
+    if (end) console.log(`At ${at(0)} s: the end is expected at ${at(end.seconds)} s (${at(end.low)} to ${at(end.high)})`);
+  }
+  await Promise.race([...running, sleep(250)]);
+}
+console.log(`All done at ${seconds().toFixed(1)} s`);
+console.table(counts);
+await forerun.close();

@@ -129,13 +129,12 @@ export class Dispatcher {
 
   /** Takes a host's probe reading, which speaks for it for five minutes. */
   report(hostId: string, reading: Pick<Conditions, 'probe' | 'signals'>): void {
-    const host = this.#policy.fleet.get(hostId);
     const { probe, signals = (reading.probe as Conditions | undefined)?.signals } = checkOptions(
       'report',
       reading,
       ['probe', 'signals'],
     );
-    host.report(checkConditions({ probe, signals }), this.#launcher.now());
+    this.#policy.fleet.report(hostId, checkConditions({ probe, signals }), this.#launcher.now());
   }
 
   /**

@@ -1,6 +1,7 @@
 import { ForerunError } from '../../core/errors.js';
 import { Random } from '../../core/random.js';
 import { RecentMap } from '../../core/recent-map.js';
+import type { Conditions } from '../../core/run.js';
 import { HostSpeeds } from '../../model/speed/host-speeds.js';
 import { Host } from './host.js';
 import type { DispatchHost } from './task.js';
@@ -69,6 +70,11 @@ export class Fleet {
     this.byId.delete(host.id);
     this.#summary = undefined;
     this.noteChange(host);
+  }
+
+  report(id: string, reading: Conditions, time: number): void {
+    this.get(id).report(reading, time);
+    this.speeds.noteProbe(id, reading.probe, time);
   }
 
   noteChange(host: Host): void {

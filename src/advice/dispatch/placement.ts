@@ -11,17 +11,17 @@ export interface Request extends Need {
   hostMemory: number;
 }
 
-const EE: Record<string, string | undefined> = { ...process.env };
-const E = (name: string, value: number): number => Number(EE[name] ?? value);
 /** A host is taken to be this many standard deviations faster than expected, so that one in doubt gets tried. */
-const OPTIMISM = E('OPT', 0.8);
-const HARM = E('HARM', 0.7);
-const WAIT = E('WAIT', 2);
-const PATIENCE = E('PAT', 3);
+const OPTIMISM = 0.8;
+/** A wait for a busy host is less sure than a start now, and holds others up, so it counts double. */
+const WAIT_WEIGHT = 2;
+/** A task waits for a better host for at most this many times as long as it would run on a free one. */
+const PATIENCE = 2;
 /** With more ready tasks for each slot than this, no slot is left empty for the sake of a faster one. */
-const DEEP_QUEUE = E('DEEP', 2);
-/** A retry goes back to a host where it failed only if that is this many times quicker. */
-const RETRY_PENALTY = 10;
+const DEEP_QUEUE = 2;
+/** A retry waits this long for a host where it has not failed. */
+const RETRY_PATIENCE_SECONDS = 300;
+const RES = Number(process.env.RES ?? 0);
 
 /** One round of choosing hosts. It remembers the slots and the room that tasks earlier in the round are waiting for. */
 export class Placement {
@@ -40,28 +40,24 @@ export class Placement {
   choose(request: Request): Host | 'wait' | 'no-room' {
     const [fleet, { task }] = [this.#fleet, request];
     const { hosts, slots } = fleet.summary;
-    const isSound = (host: Host): boolean =>
-      host.memory >= request.hostMemory && !host.isBackedOff(task.job, this.#now);
     const roomy: Host[] = [];
     for (const host of fleet.open) if (this.#admits(host, request)) roomy.push(host);
     if (roomy.length === 0) {
       this.#reserve(request);
       return 'no-room';
     }
-    let usable = roomy.filter(isSound);
-    // When all hosts fail, the fault is hardly theirs.
-    if (usable.length === 0 && !hosts.some(isSound)) usable = roomy;
+    const isSound = this.#soundFor(request);
+    const usable = roomy.filter(isSound);
     if (usable.length === 0) return 'wait';
     if (hosts.length === 1) return usable[0]!;
 
     const here = least(fleet.sample(usable, task.job), (host) => this.#cost(request, host).total)!;
-    // As in renting skis, a task waits no longer than its wait could save.
     const waited = (this.#now - task.readyAt) / 1000;
     if (this.#ready > DEEP_QUEUE * slots || waited > PATIENCE * here.cost) return here.item;
     const weighed = fleet.sample(hosts, task.job);
     const later = least(
       weighed.filter((host) => host.runs.size >= host.slots && isSound(host)),
-      (host) => WAIT * this.#booked(host)[0]! + this.#cost(request, host, true).total,
+      (host) => WAIT_WEIGHT * this.#booked(host)[0]! + this.#cost(request, host, true).total,
     );
     if (!later || later.cost >= here.cost) return here.item;
     const booked = this.#booked(later.item);
@@ -104,8 +100,16 @@ export class Placement {
       if (run.prediction && elapsed > run.prediction.high) overrun = Math.max(overrun, elapsed / run.seconds);
     }
     seconds *= overrun;
-    const penalty = task.failedOn.includes(host.id) ? RETRY_PENALTY : 1;
-    return { seconds, total: penalty * (seconds + (HARM * harm * others) / (host.runs.size || 1)) };
+    return { seconds, total: seconds + (harm * others) / (host.runs.size || 1) };
+  }
+
+  /** Which hosts a task may go to. It avoids a host only if another is left, so that nothing stalls. */
+  #soundFor({ task, hostMemory }: Request): (host: Host) => boolean {
+    const isLarge = (host: Host): boolean => host.slots > 0 && host.memory >= hostMemory;
+    const works = (host: Host): boolean => isLarge(host) && !host.isBackedOff(task.job, this.#now);
+    const isPatient = this.#now - task.readyAt < 1000 * RETRY_PATIENCE_SECONDS;
+    const isUntried = (host: Host): boolean => works(host) && !(isPatient && task.failedOn.includes(host.id));
+    return [isUntried, works].find((test) => this.#fleet.summary.hosts.some(test)) ?? isLarge;
   }
 
   #booked(host: Host): number[] {
@@ -131,9 +135,8 @@ export class Placement {
   #reserve(request: Request): void {
     if (this.#reservation) return;
     const [fleet, { task }] = [this.#fleet, request];
-    if ((this.#now - task.readyAt) / 1000 < E('RES', 0) * request.seconds) return;
-    const isFit = (host: Host): boolean =>
-      host.slots > 0 && host.memory >= request.hostMemory && !host.isBackedOff(task.job, this.#now);
+    if ((this.#now - task.readyAt) / 1000 < RES * request.seconds) return;
+    const isFit = this.#soundFor(request);
     const kept = fleet.byId.get(task.reservedOn ?? '');
     const hosts = kept && isFit(kept) ? [kept] : fleet.sample(fleet.summary.hosts.filter(isFit), task.job);
     const rooms = hosts.map((host) => {

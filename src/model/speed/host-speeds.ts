@@ -121,6 +121,11 @@ export class HostSpeeds {
     job.logSeconds += rate * (Math.log(seconds) - job.logSeconds);
   }
 
+  /** Takes in a reading that belongs to no run, so that hosts can be compared before any has run a job. */
+  noteProbe(host: string, probe: ProbeTimes | undefined, time: number): void {
+    this.#noteProbe(this.#hosts.touch(host, () => this.#newHost(time)), probe);
+  }
+
   /** A job with no run is compared with an average host that runs nothing else. It changes nothing. */
   slowdown(name: string, place: Place): Slowdown {
     const job = this.#jobs.get(name) ?? UNKNOWN_JOB;
