@@ -32,6 +32,9 @@ type Question = Pick<Conditions, 'size' | 'labels'>;
 const MEMORY_CONFIDENCE = Number(process.env.MC ?? 0.85);
 /** Sizes within 5 % of each other share an estimate. */
 const SIZES_PER_LOG = 20;
+const VIC = Number(process.env.VIC ?? 0.9);
+/** Estimates are fitted anew when the runs have grown by a share or a number, or one has taken far more memory. */
+const [REFIT, SURPRISE] = [{ share: 0.15, runs: 50 }, 1.2];
 const MOST_ESTIMATES = 2000;
 const MOST_UNLEARNT = 200;
 
@@ -51,6 +54,7 @@ export class JobEstimates {
   #model?: RuntimeModel;
   #usage = newRunLog();
   #needs?: Needs;
+  #unfitted = 0;
   /** Runs are learnt only when an estimate is asked for. */
   #unlearnt: Tuple[] = [];
   readonly #known = new RecentMap<string, Estimate>(MOST_ESTIMATES);
@@ -60,14 +64,19 @@ export class JobEstimates {
     this.#usage = structuredClone(stored.usage);
   }
 
-  learn(run: Tuple, slowdown = 0): void {
+  /** `setAside` is the memory that the run was given. */
+  learn(run: Tuple, slowdown = 0, setAside = 0): void {
+    const { peakMemory = 0, outOfMemory } = run.usage ?? {};
     if (succeeded(run)) this.successes++;
-    addToLog(this.#usage, run);
-    this.#needs = undefined;
+    // A run that was killed within its own share was the victim of another.
+    if (!outOfMemory || peakMemory >= VIC * setAside) addToLog(this.#usage, run);
     if (succeeded(run) || run.outcome === 'timeout') {
       if (this.#stored?.model.learntRuns) this.#model ??= RuntimeModel.fromJSON(this.#stored.model.toJSON());
       this.#addWork(run, slowdown);
     }
+    const isSurprise = outOfMemory === true || (setAside > 0 && peakMemory > SURPRISE * setAside);
+    if (++this.#unfitted < Math.min(REFIT.share * this.successes, REFIT.runs) && !isSurprise) return;
+    [this.#needs, this.#unfitted] = [undefined, 0];
     this.#known.clear();
     this.version++;
   }
@@ -92,13 +101,15 @@ export class JobEstimates {
     this.effort++;
     for (const run of this.#unlearnt.splice(0)) void (this.#model ??= new RuntimeModel()).learn(run);
     const [stored, needs] = [this.#stored, (this.#needs ??= new Needs(this.#usage))];
+    const low = needs.memory(conditions, 0.05);
+    const seen = low?.runs.reduce((most, { run }) => Math.max(most, run.peakMemory ?? 0), 0);
     return {
       prediction:
         stored?.predictByChosen(conditions) ??
         this.#model?.predict(conditions) ??
         stored?.predict(conditions),
       memory: needs.memory(conditions, MEMORY_CONFIDENCE)?.amount,
-      leastMemory: 0,
+      leastMemory: low && Math.min(low.amount, seen!) / SURPRISE,
       cores: needs.busyCores(conditions),
     };
   }

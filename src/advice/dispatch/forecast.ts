@@ -4,8 +4,8 @@ import { clamp, mean, sum } from '../../core/statistics.js';
 import { LEVELS } from '../../model/prediction.js';
 import { timeLeft } from '../../model/time-left.js';
 import { type EndForecast, endForecast } from '../end-forecast.js';
-import { Simulator } from '../simulator.js';
-import { type Host, type Run, secondsLeft } from './host.js';
+import { type Capacity, Simulator } from '../simulator.js';
+import { ALL_JOBS, type Host, type Run, secondsLeft } from './host.js';
 import { scaled } from './placement.js';
 import type { Policy } from './policy.js';
 import { byUrgency } from './ready-tasks.js';
@@ -36,6 +36,7 @@ export class Rehearsal {
   readonly #policy: Policy;
   readonly #tasks: Task[];
   readonly #hosts: Host[];
+  readonly #capacities: Capacity[];
   readonly #simulator: Simulator;
   /** For each task: its mean seconds, the deviation of their log, and its job's index. */
   readonly #times: { seconds: number; deviation: number; job: number; isRunning: boolean }[];
@@ -88,7 +89,14 @@ export class Rehearsal {
     const paces = new Map([...all].map((host) => [host, this.#paceOn(common[0]?.[0] ?? '', host)]));
     const hosts = (this.#hosts = [...all].sort((one, other) => paces.get(one)! - paces.get(other)!));
     const places = new Map(hosts.map((host, index) => [host, index]));
-    const most = fleet.summary.hosts.reduce((largest, { memory }) => Math.max(largest, memory), 0);
+    const working = fleet.summary.hosts.filter((host) => !host.isBackedOff(ALL_JOBS, now));
+    const usable = new Set(working.length > 0 ? working : fleet.summary.hosts);
+    const most = [...usable].reduce((largest, { memory }) => Math.max(largest, memory), 0);
+    const capacities = (this.#capacities = hosts.map((host) => ({
+      slots: usable.has(host) ? host.slots : 0,
+      memory: Math.min(host.memory, Number.MAX_VALUE),
+      cores: host.cores,
+    })));
     const wants = tasks.map((task) => runs.get(task.id) ?? needs.requestOf(task, true));
     const waiting = tasks.filter(({ state }) => state !== 'running').sort(byUrgency);
     this.#simulator = new Simulator(
@@ -100,7 +108,7 @@ export class Rehearsal {
         memory: wants.map(({ memory }) => Math.min(memory, most)),
         cores: wants.map(({ cores }) => cores),
       },
-      hosts.map(({ slots, memory, cores }) => ({ slots, cores, memory: Math.min(memory, Number.MAX_VALUE) })),
+      capacities,
     );
   }
 
@@ -131,7 +139,7 @@ export class Rehearsal {
   #play(normal?: () => number): number {
     const { launchSeconds, fleet } = this.#policy;
     const luck = this.#jobs.map(() => normal?.() ?? 0);
-    const fastest = this.#hosts.findIndex(({ slots }) => slots > 0);
+    const fastest = this.#capacities.findIndex(({ slots }) => slots > 0);
     let workLeft = this.#workSeconds;
     return this.#simulator.play((task, host, _, others) => {
       const { seconds, deviation, job, isRunning } = this.#times[task]!;

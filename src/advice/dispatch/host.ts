@@ -35,7 +35,7 @@ interface Trouble {
   until: number;
 }
 
-const ALL_JOBS = '';
+export const ALL_JOBS = '';
 /** It takes three failures in a row of a job that succeeds elsewhere, or eight of one that is new. */
 const [MOST_EVIDENCE_EACH, ENOUGH_EVIDENCE] = [2, 5.5];
 const [FIRST_DELAY_SECONDS, LONGEST_DELAY_SECONDS] = [20, 320];

@@ -123,8 +123,9 @@ export class Policy {
     this.launchSeconds += (launch - this.launchSeconds) / Math.min(++this.#ended, 100);
 
     this.fleet.speeds.learn(job, tuple);
-    kind.estimates.learn(tuple, this.#slowdownOf(job, tuple));
-    this.queue.noteRun(kind);
+    const { version } = kind.estimates;
+    kind.estimates.learn(tuple, this.#slowdownOf(job, tuple), run.memory);
+    this.queue.noteRun(kind.estimates.version > version);
     if (this.#trials.delete(run)) {
       // A job whose every task fails must not stay at one at a time.
       kind.trial.running--;

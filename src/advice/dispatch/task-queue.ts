@@ -75,9 +75,8 @@ export class TaskQueue {
     for (const task of trial.held.splice(0, count)) this.enqueue(task);
   }
 
-  /** Waiting tasks are estimated anew each time that a job has a fifth more runs. */
-  noteRun({ estimates: { version } }: Kind): void {
-    this.#isStale ||= Math.floor(5 * Math.log(version)) > Math.floor(5 * Math.log(version - 1));
+  noteRun(changedEstimates: boolean): void {
+    this.#isStale ||= changedEstimates;
     this.#budget += BUDGET.perTask;
   }
 
