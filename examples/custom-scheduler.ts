@@ -36,7 +36,7 @@ async function launch({ id, host }: Assignment): Promise<void> {
 }
 
 const running = new Set<Promise<unknown>>();
-for (let reported = 0; dispatcher.waiting + dispatcher.running > 0; ) {
+for (let reported = 0; dispatcher.waiting + dispatcher.running > 0;) {
   for (const assignment of await dispatcher.next()) {
     const task: Promise<unknown> = launch(assignment).finally(() => running.delete(task));
     running.add(task);
@@ -45,7 +45,10 @@ for (let reported = 0; dispatcher.waiting + dispatcher.running > 0; ) {
     reported = seconds();
     const end = await dispatcher.forecast();
     const at = (left: number): string => (reported + left).toFixed(1);
-    if (end) console.log(`At ${at(0)} s: the end is expected at ${at(end.seconds)} s (${at(end.low)} to ${at(end.high)})`);
+    if (end)
+      console.log(
+        `At ${at(0)} s: the end is expected at ${at(end.seconds)} s (${at(end.low)} to ${at(end.high)})`,
+      );
   }
   await Promise.race([...running, sleep(250)]);
 }

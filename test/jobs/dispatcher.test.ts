@@ -68,12 +68,16 @@ describe('order', () => {
   });
 
   it('does not let a stream of small tasks starve one that needs the whole host', async () => {
-    const { add, drain } = await setUp({ hosts: [{ id: 'a', slots: 4, memory: 4 * GB }] }, { s: {}, big: {} });
+    const { add, drain } = await setUp(
+      { hosts: [{ id: 'a', slots: 4, memory: 4 * GB }] },
+      { s: {}, big: {} },
+    );
     add('s', 4, { memory: GB });
     let turn = 0;
     const log = await drain(
       () => ({ seconds: 8 + (turn++ % 5) }),
-      ({ length }) => (length === 1 ? add('big', 1, { memory: 4 * GB }) : length < 80 && add('s', 1, { memory: GB })),
+      ({ length }) =>
+        length === 1 ? add('big', 1, { memory: 4 * GB }) : length < 80 && add('s', 1, { memory: GB }),
     );
     expect(log.findIndex(({ id }) => id.startsWith('big'))).toBeLessThan(30);
   });
@@ -90,7 +94,10 @@ describe('admission', () => {
   });
 
   it('goes by learnt cores', async () => {
-    const { add, next } = await setUp({ hosts: [{ id: 'a', slots: 16, cores: 8 }] }, { j: { cpuSeconds: 40 } });
+    const { add, next } = await setUp(
+      { hosts: [{ id: 'a', slots: 16, cores: 8 }] },
+      { j: { cpuSeconds: 40 } },
+    );
     add('j', 5);
     expect(await next()).toHaveLength(2);
   });
@@ -175,7 +182,9 @@ describe('placement', () => {
       first.add('disk', 1 + (round % 4));
       first.add('cpu', round % 3);
       await first.drain((id, host, running) => {
-        const clash = [id, running.find((run) => run.host === host)?.id].every((each) => each?.startsWith('disk'));
+        const clash = [id, running.find((run) => run.host === host)?.id].every((each) =>
+          each?.startsWith('disk'),
+        );
         return { seconds: clash ? 30 : 10 };
       });
     }
@@ -254,8 +263,20 @@ describe('the forecast', () => {
 
 describe('mistakes', () => {
   it.each([
-    [[['x', 'y'], ['y', 'x']], 'cycle: "x" after "y" after "x"'],
-    [[['x', 'nobody'], ['y', 'x']], '"x" comes after "nobody", which is an unknown id'],
+    [
+      [
+        ['x', 'y'],
+        ['y', 'x'],
+      ],
+      'cycle: "x" after "y" after "x"',
+    ],
+    [
+      [
+        ['x', 'nobody'],
+        ['y', 'x'],
+      ],
+      '"x" comes after "nobody", which is an unknown id',
+    ],
   ])('gives up tasks that can never start: %j', async (edges, message) => {
     const { dispatcher, add, next, givenUp } = await setUp({ hosts: two });
     for (const [id, earlier] of edges) dispatcher.add({ id, job: 'j', after: [earlier] });
@@ -293,7 +314,9 @@ it('runs or gives up every task of any graph, within the slots, the memory and t
   const property = fc.asyncProperty(fc.array(task, { maxLength: 25, size: 'max' }), async (tasks) => {
     const { forerun, dispatcher, drain, givenUp } = await setUp({ hosts, retries: 1 });
     const after = tasks.map(({ edges }, index) => (index ? edges.map((edge) => `${edge % index}`) : []));
-    tasks.forEach(({ job, memory }, index) => dispatcher.add({ id: `${index}`, job, memory, after: after[index] }));
+    tasks.forEach(({ job, memory }, index) =>
+      dispatcher.add({ id: `${index}`, job, memory, after: after[index] }),
+    );
     let stored = 0;
     forerun.subscribe(({ type }) => type === 'run' && stored++);
     const tries = tasks.map(() => 0);
@@ -306,7 +329,9 @@ it('runs or gives up every task of any graph, within the slots, the memory and t
       return { seconds: tasks[id].seconds, outcome: tries[id]++ < tasks[id].failures ? 'failed' : 'ok' };
     });
     const succeeds = (id) => tasks[id].failures < 2 && after[id].every(succeeds);
-    expect(tries).toEqual(tasks.map(({ failures }, id) => (after[id].every(succeeds) ? Math.min(failures + 1, 2) : 0)));
+    expect(tries).toEqual(
+      tasks.map(({ failures }, id) => (after[id].every(succeeds) ? Math.min(failures + 1, 2) : 0)),
+    );
     expect(givenUp.length + new Set(log.map(({ id }) => id)).size).toBe(tasks.length);
     await forerun.close();
     expect(stored).toBe(log.length);

@@ -109,6 +109,12 @@ export class Host implements Need {
     run.memory = memory;
   }
 
+  /** A run was killed when it held `peak`, so the others hold the rest, whatever was set aside for them. */
+  noteOutOfMemory(peak: number): void {
+    const factor = (this.memory - peak) / this.used.memory;
+    if (factor > 1 && factor < Infinity) for (const run of this.runs) this.setAside(run, factor * run.memory);
+  }
+
   isBackedOff(job: string, now: number): boolean {
     return this.#troubles.size > 0 && this.#troublesOf(job).some(({ until }) => until > now);
   }

@@ -90,8 +90,7 @@ export class Needs {
     const doubt = task.estimate.prediction
       ? 0
       : E('UD', 1) * this.#longestSeconds + E('US', 1) * 1e-3 * Math.log1p(task.given.size ?? 0);
-    const { high = seconds } = task.estimate.prediction ?? {};
-    return E('HI', 0) * (high - seconds) + task.path + E('AREA', 1) * seconds * Math.max(0, slots - 1) + doubt;
+    return task.path + E('AREA', 1) * seconds * Math.max(0, slots - 1) + doubt;
   }
 
   #guessMemory(task: Task): number {

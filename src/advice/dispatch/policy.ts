@@ -33,6 +33,8 @@ const MOST_PASSED = 32;
  * reported, and otherwise one more each time that its minutes double.
  */
 const [WATCHED_TRIAL_SECONDS, BLIND_TRIAL_SECONDS] = [1, Number(process.env.BT ?? 60)];
+/** After running out of memory a task gets this much more than it had, and at least twice what it had reached. */
+const RETRY_RAISE = 1.5;
 const MOST_BESIDE = 16;
 
 /** Says what to start where, and learns from how it went. It does no I/O, and is told the time. */
@@ -139,9 +141,9 @@ export class Policy {
       this.queue.succeed(task, now);
       return { tuple, retried: false };
     }
-    const { outOfMemory, peakMemory = 0 } = tuple.usage ?? {};
-    if (outOfMemory)
-      task.raisedMemory = Math.max(2 * peakMemory, Number(process.env.RAISE ?? 1.5) * run.memory);
+    const { outOfMemory, peakMemory = 0, memoryLimit = Infinity } = tuple.usage ?? {};
+    if (outOfMemory && memoryLimit >= host.memory) host.noteOutOfMemory(peakMemory);
+    if (outOfMemory) task.raisedMemory = Math.max(2 * peakMemory, RETRY_RAISE * run.memory);
     // One bad task that is tried again and again says no more of the host than it did at first.
     else if (!task.failedOn.includes(host.id)) host.noteFailure(task, now);
     const retried = task.failedOn.push(outOfMemory ? '' : host.id) <= this.#settings.retries;

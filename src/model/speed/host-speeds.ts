@@ -123,7 +123,10 @@ export class HostSpeeds {
 
   /** Takes in a reading that belongs to no run, so that hosts can be compared before any has run a job. */
   noteProbe(host: string, probe: ProbeTimes | undefined, time: number): void {
-    this.#noteProbe(this.#hosts.touch(host, () => this.#newHost(time)), probe);
+    this.#noteProbe(
+      this.#hosts.touch(host, () => this.#newHost(time)),
+      probe,
+    );
   }
 
   /** A job with no run is compared with an average host that runs nothing else. It changes nothing. */
