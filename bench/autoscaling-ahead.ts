@@ -2,13 +2,12 @@
 //   npm run bench -- autoscaling-ahead --data DIR [--deadline STEPS] [--plot FILE.svg]
 import { writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
+import { scorePolicy } from '../src/evaluate/scaling/replay-scaling.js';
 import { BASELINES, playBaselines } from './autoscaling/baselines.js';
-import { costForMissed, frontierOf, missedAtCost } from './autoscaling/frontier.js';
+import { costForMissed, frontierOf, missedAtCost, type QueueResult } from './autoscaling/frontier.js';
 import { type Panel, plot } from './autoscaling/plot.js';
-import { playQueue, type QueueResult } from './autoscaling/queue.js';
 import { readRecordings } from './autoscaling/recordings.js';
-import { byAdvice } from './autoscaling/scalers.js';
-import { queueOfSeries, readSeries } from './autoscaling/series.js';
+import { byAdvice, queueOfSeries, readSeries } from './autoscaling/series.js';
 import { percent, printTable } from './scheduling/tables.js';
 
 const { values } = parseArgs({
@@ -19,16 +18,16 @@ if (!values.data) throw new Error('Give --data DIR, a folder that holds arrivals
 const DEFAULT_CONFIDENCE = 0.9;
 const CONFIDENCES = values.plot ? [0.6, 0.75, DEFAULT_CONFIDENCE, 0.97] : [DEFAULT_CONFIDENCE];
 
-const recordings = await readRecordings(values.data, 'azure');
+const recordings = readRecordings(values.data, 'azure');
 const panels: Panel[] = [];
 const rows: string[][] = [];
 for (const [index, series] of readSeries(values.data).entries()) {
   const recording = recordings[index % recordings.length]!;
-  const queue = await queueOfSeries(series, series.counts.length, recording, Number(values.deadline));
+  const queue = queueOfSeries(series, recording, Number(values.deadline));
   const baselines = await playBaselines(queue);
   const advice: QueueResult[] = [];
   for (const confidence of CONFIDENCES)
-    advice.push(await playQueue(queue, byAdvice(queue, { confidence, forecast: true }), true));
+    advice.push(await scorePolicy(queue.history, queue.pool, byAdvice(queue, confidence)));
   const { cost, missedShare } = advice[CONFIDENCES.indexOf(DEFAULT_CONFIDENCE)]!;
   const rivals = baselines.map((results) => missedAtCost(results, cost));
   rows.push([

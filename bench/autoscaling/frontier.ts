@@ -1,4 +1,6 @@
-import type { QueueResult } from './queue.js';
+import type { ScalingScore } from '../../src/index.js';
+
+export type QueueResult = Pick<ScalingScore, 'cost' | 'missedShare'>;
 
 /** The lower convex hull, cheapest first: what a policy's settings, or a mix of two, can reach when tuned with hindsight. */
 export function frontierOf(results: QueueResult[]): QueueResult[] {

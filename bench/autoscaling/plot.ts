@@ -1,4 +1,4 @@
-import type { QueueResult } from './queue.js';
+import type { QueueResult } from './frontier.js';
 
 export interface Panel {
   title: string;

@@ -1,13 +1,14 @@
 import { join } from 'node:path';
 import { Random } from '../../src/core/random.js';
 import { mean } from '../../src/core/statistics.js';
-import { RuntimeModel } from '../../src/index.js';
+import { advisorPolicy, type QueueHistory } from '../../src/evaluate/scaling/policies.js';
+import type { Policy, PoolSettings } from '../../src/evaluate/scaling/pool.js';
+import { ArrivalModel } from '../../src/index.js';
 import { readFolder } from '../scheduling/csv.js';
-import type { Queue } from './queue.js';
-import { type Recording, WARM_UP_RUNS } from './recordings.js';
+import type { Recording } from './recordings.js';
 
 const JOBS_PER_STEP = 40;
-export const PLAYED_STEPS = 480;
+const PLAYED_STEPS = 480;
 /** In steps. */
 const MEAN_RUN = 0.25;
 const STARTUP = 1;
@@ -41,40 +42,55 @@ export function readSeries(data: string): Series[] {
   ];
 }
 
+/** A series as a queue. Time 0 is the start of step `firstStep`. */
+export interface Queue extends Series {
+  history: QueueHistory;
+  pool: PoolSettings;
+  firstStep: number;
+  meanSeconds: number;
+}
+
 /**
- * The `PLAYED_STEPS` before `end` as a queue, with the earlier steps as history. Counts are scaled to one mean, jobs
- * fall at random within their step, and the recording's runs are scaled to the step and repeated in their order.
+ * The last `PLAYED_STEPS` as a queue, with the earlier steps as history. Counts are scaled to one mean, jobs fall at
+ * random within their step, and the recording's runs are scaled to the step and repeated in their order.
  */
-export async function queueOfSeries(
-  { stepSeconds, counts: recorded }: Series,
-  end: number,
-  recording: Recording,
-  deadlineSteps: number,
-): Promise<Queue> {
-  const random = new Random(end);
-  const firstStep = end - PLAYED_STEPS;
-  const scale = JOBS_PER_STEP / mean(recorded.slice(firstStep, end));
-  const counts = recorded.slice(0, end).map((count) => Math.floor(scale * count + random.next()));
+export function queueOfSeries(series: Series, recording: Recording, deadlineSteps: number): Queue {
+  const { stepSeconds, counts: recorded } = series;
+  const random = new Random(recorded.length);
+  const firstStep = recorded.length - PLAYED_STEPS;
+  const scale = JOBS_PER_STEP / mean(recorded.slice(firstStep));
+  const counts = recorded.map((count) => Math.floor(scale * count + random.next()));
   const meanSeconds = MEAN_RUN * stepSeconds;
-  const stretch = meanSeconds / mean(recording.all.map(({ seconds }) => seconds));
-  const runs = recording.all.map(({ seconds }) => ({ seconds: stretch * seconds }));
-  const model = new RuntimeModel();
-  for (const run of runs.slice(-WARM_UP_RUNS)) await model.learn(run);
+  const stretch = meanSeconds / mean(recording.map(({ seconds }) => seconds));
   const times = counts
     .slice(firstStep)
     // No pool is ready for the first jobs, so the queue opens once one could be.
-    .flatMap((count, step) =>
-      Array.from({ length: step < 2 ? 0 : count }, () => (step + random.next()) * stepSeconds),
-    )
-    .sort((one, other) => one - other);
-  return {
-    kinds: [{ runs, warmed: model.toJSON() }],
-    arrivals: times.map((time, job) => ({ time, kind: 0, run: job % runs.length })),
-    meanSeconds,
-    tickSeconds: TICK * stepSeconds,
-    startupSeconds: STARTUP * stepSeconds,
-    deadlineSeconds: deadlineSteps * stepSeconds,
-    learnEvery: 7,
-    series: { stepSeconds, counts, firstStep },
+    .flatMap((count, step) => Array.from({ length: step < 2 ? 0 : count }, () => (step + random.next()) * stepSeconds));
+  const runs = times.map((_, job) => ({ seconds: stretch * recording[job % recording.length]!.seconds }));
+  const history = {
+    runs,
+    arrivals: Float64Array.from(times).sort(),
+    seconds: Float64Array.from(runs, ({ seconds }) => seconds),
+    deadlines: new Float64Array(runs.length).fill(deadlineSteps * stepSeconds),
   };
+  // With no time to drain, every policy stops idle replicas alone.
+  const pool = { concurrency: 1, startupSeconds: STARTUP * stepSeconds, drainSeconds: 0, intervalSeconds: TICK * stepSeconds, spares: true };
+  return { ...series, counts, history, pool, firstStep, meanSeconds };
+}
+
+/** The advisor, with the whole series so far to forecast from. */
+export function byAdvice({ history, pool, stepSeconds, counts, firstStep }: Queue, confidence: number): Policy {
+  const model = new ArrivalModel({ stepSeconds });
+  let learnt = 0;
+  const arrivals = {
+    stepSeconds,
+    observedSeconds: firstStep * stepSeconds,
+    predict: model.predict.bind(model),
+    learn({ time }: { time: number }): void {
+      for (; 1000 * stepSeconds * (learnt - firstStep) <= time; learnt++)
+        model.learn({ time: 1000 * stepSeconds * (learnt - firstStep), count: counts[learnt] ?? 0 });
+    },
+  };
+  const { startupSeconds, drainSeconds } = pool;
+  return advisorPolicy(history, { confidence, startupSeconds, drainSeconds }, { spares: true, arrivals });
 }

@@ -1,38 +1,26 @@
 import { expect, it } from 'vitest';
-import { playQueue } from '../../bench/autoscaling/queue.js';
-import { byAdvice } from '../../bench/autoscaling/scalers.js';
 import { Random } from '../../src/core/random.js';
 import {
   ArrivalModel,
   Forerun,
   predictBacklog,
   ReplicaAdvisor,
-  RuntimeModel,
+  replayScaling,
   TupleStore,
 } from '../../src/index.js';
 import { around } from './predictions.js';
 
 /** Jobs of about a second that are due in five, on replicas that take six to start. */
-async function obey(times, forecast) {
+async function obey(times) {
   const random = new Random(1);
-  const runs = times.map(() => ({ seconds: 0.7 + 0.6 * random.next() }));
-  const model = new RuntimeModel();
-  for (const run of runs.slice(0, 20)) await model.learn(run);
-  const counts = Array.from({ length: Math.ceil(times.at(-1)) + 1 }, () => 0);
-  for (const time of times) counts[Math.floor(time)]++;
-  const queue = {
-    kinds: [{ runs, warmed: model.toJSON() }],
-    arrivals: times.map((time, run) => ({ time, kind: 0, run })),
-    ...{ meanSeconds: 1, tickSeconds: 1, startupSeconds: 6, deadlineSeconds: 5, learnEvery: 10 },
-    series: { stepSeconds: 1, counts, firstStep: 0 },
-  };
-  return playQueue(queue, byAdvice(queue, { confidence: 0.9, forecast }), true);
+  const runs = times.map((time) => ({ time: 1000 * time, seconds: 0.7 + 0.6 * random.next() }));
+  return (await replayScaling(runs, { startupSeconds: 6, withinSeconds: 5 })).forerun;
 }
 const bursts = (starts) => starts.flatMap((time) => Array.from({ length: 20 }, () => time));
 
 it('meets every burst after the first, and lets the replicas go between them', async () => {
   const times = bursts(Array.from({ length: 10 }, (_, burst) => 3.4 + 30 * burst));
-  const { missedShare, cost } = await obey(times, true);
+  const { missedShare, cost } = await obey(times);
   expect(missedShare).toBeLessThan(0.12);
   // Keeping five replicas all the time would cost 7.
   expect(cost).toBeLessThan(5);
@@ -41,7 +29,7 @@ it('meets every burst after the first, and lets the replicas go between them', a
 it('keeps replicas for bursts that come at random', async () => {
   const random = new Random(2);
   const starts = Array.from({ length: 12 }, () => 300 * random.next()).sort((a, b) => a - b);
-  expect((await obey(bursts(starts), true)).missedShare).toBeLessThan(0.2);
+  expect((await obey(bursts(starts))).missedShare).toBeLessThan(0.2);
 });
 
 const steady = (perSecond, observedSeconds = 1e6) => ({

@@ -1,4 +1,5 @@
 import type { QueuedJobs } from '../../advice/backlog.js';
+import type { ComingJobs } from '../../advice/replicas/coming-jobs.js';
 import { ReplicaAdvisor, type ReplicaAdvisorOptions } from '../../advice/replicas/replica-advisor.js';
 import { Stabilizer } from '../../advice/replicas/scale-down.js';
 import type { Tuple } from '../../core/run.js';
@@ -46,7 +47,7 @@ const MOST_ENTRIES = 64;
 export function advisorPolicy(
   history: QueueHistory,
   options: Omit<ReplicaAdvisorOptions, 'now'>,
-  { spares, arrivals }: { spares: boolean; arrivals?: ArrivalModel },
+  { spares, arrivals }: { spares: boolean; arrivals: ComingJobs['arrivals'] & Pick<ArrivalModel, 'learn'> },
 ): Policy {
   let [now, counted, sample] = [0, 0, [] as number[]];
   const advisor = new ReplicaAdvisor({ ...options, now: () => now });
@@ -54,7 +55,7 @@ export function advisorPolicy(
   return (pool) => {
     const { time, waiting, arrived } = pool;
     now = 1000 * time;
-    if (time > 0) arrivals?.learn({ time: now - 1000 * arrivals.stepSeconds, count: arrived - counted });
+    if (time > 0) arrivals.learn({ time: now - 1000 * arrivals.stepSeconds, count: arrived - counted });
     predictions.follow(pool);
     for (let job = counted; job < Math.min(arrived, counted + SAMPLED.perTurn); job++) sample.push(job);
     [counted, sample] = [arrived, sample.slice(-SAMPLED.inAll)];
@@ -74,7 +75,7 @@ export function advisorPolicy(
       queued.push({ prediction: predictions.of(job), count, deadlineSeconds });
     }
     const known = sample.filter((job) => predictions.of(job));
-    const coming = arrivals && {
+    const coming = {
       arrivals,
       prediction: known.map((job) => predictions.of(job)!),
       withinSeconds: known.map((job) => history.deadlines[job]!),

@@ -8,14 +8,15 @@ import {
   checkTime,
   invalid,
 } from '../../core/checks.js';
+import { checkOptions } from '../../core/options.js';
 import { fields, list, nullable, optional, restore, where } from '../../core/shapes.js';
 import { clamp } from '../../core/statistics.js';
-import { scoreOf } from '../../model/duration-curve.js';
-import { type ClockChange, findClockChange, SEARCHED_DAYS } from './clock-change.js';
-import { CountHistory } from './count-history.js';
+import { scoreOf } from '../../core/distribution.js';
+import { type ClockChange, findClockChange, periodsOf, SEARCHED_DAYS } from './cycles.js';
+import { CountHistory, RECENT_STEPS } from './count-history.js';
 import type { Seasons } from './features.js';
-import { findPeriods } from './periods.js';
 import { stepsAfterPeaks } from './origins.js';
+import { Stops } from './stops.js';
 import { WindowFit } from './window-fit.js';
 
 /** How many jobs will arrive in a period. */
@@ -41,6 +42,8 @@ const REFIT_GROWTH = 0.2;
 const LATEST_STEPS = 6000;
 /** A change of the clocks is looked for every hour, but at most every so many steps. */
 const CLOCK_STEPS = 6;
+/** A step too early to learn is a mistake. With this many in a row it is the clock that was wrong, and all starts anew. */
+const STEPS_TO_BELIEVE = 3;
 /** Above any width that a history can hold, so that a lead and a width make one exact number. */
 const KEY_BASE = 2 ** 26;
 /** Sums of counts stay exact enough to be subtracted. */
@@ -55,8 +58,7 @@ export const checkStep = where(
 );
 const checkArrivals = where(checkNonNegative, 'at most 1e12', (count) => count <= LARGEST_COUNT);
 
-const SHAPE = fields({
-  stepSeconds: checkStep,
+const STATE = {
   start: optional(checkTime),
   fittedAt: checkCount,
   clockChange: optional(fields({ at: checkFinite, steps: checkFinite })),
@@ -65,7 +67,10 @@ const SHAPE = fields({
     blocks: list(nullable(where(checkNonNegative, 'at most 1e18', (total) => total <= 1e18))),
     steps: list(nullable(checkArrivals)),
   }),
-});
+};
+const checkState = fields(STATE);
+const SHAPE = fields({ ...STATE, stepSeconds: checkStep, beforeJump: optional(checkState) });
+type State = ReturnType<typeof checkState>;
 
 /**
  * Learns how many jobs arrive in each step, and forecasts any coming period with a range. It finds what repeats by
@@ -80,25 +85,27 @@ export class ArrivalModel {
   #clockChange: ClockChange | undefined;
   /** The weights rest on the steps before this one. */
   #fittedAt = 0;
+  /** What it knew before a jump of the clock that cost it most of its history, in case the clock comes back. */
+  #beforeJump: ArrivalModel | undefined;
+  /** How many steps in a row were too early. */
+  #refused = 0;
   /** Worked out from the fields above when first needed, so asking for a forecast changes no later one. */
   #fitted:
     { seasons: Seasons; peaks: number[]; wholeCounts: boolean; fits: Map<number, WindowFit> } | undefined;
 
   /** A step should be no longer than the time that a job may wait. */
   constructor(options: { stepSeconds: number }) {
-    this.stepSeconds = checkStep('stepSeconds', checkObject('options', options).stepSeconds);
+    this.stepSeconds = checkStep('stepSeconds', checkOptions('ArrivalModel', options, ['stepSeconds']).stepSeconds);
     this.#daySteps = DAY_SECONDS / this.stepSeconds;
     this.#history = new CountHistory(Math.ceil(BLOCK_SECONDS / this.stepSeconds));
   }
 
   /** Restores what {@link ArrivalModel.toJSON} gave. */
   static fromJSON(json: unknown): ArrivalModel {
-    const { stepSeconds, start, fittedAt, clockChange, counts } = restore(json, 'forerun-arrivals', 1, SHAPE);
+    const { stepSeconds, beforeJump, ...state } = restore(json, 'forerun-arrivals', 1, SHAPE);
     const model = new ArrivalModel({ stepSeconds });
-    model.#history = new CountHistory(model.#history.blockSteps, counts);
-    model.#start = start;
-    model.#fittedAt = Math.min(fittedAt, model.#history.end);
-    model.#clockChange = clockChange;
+    model.#load(state);
+    if (beforeJump) (model.#beforeJump = new ArrivalModel({ stepSeconds })).#load(beforeJump);
     return model;
   }
 
@@ -110,23 +117,26 @@ export class ArrivalModel {
   /**
    * Learns what arrived in the step that starts at `time`, or nearest to it. Learn quiet steps too, with a count of
    * 0: a step that is left out counts as not observed. Learning one of the last 8,192 steps again replaces its count.
+   * If the clock jumps and comes back, what was learnt in between is dropped and the rest is kept.
    */
   learn(arrivals: { time: number; count: number }): void {
     const time = checkTime('time', checkObject('the arrivals', arrivals).time);
     const count = checkArrivals('count', arrivals.count);
+    this.#followJump(time);
     const history = this.#history;
     const { end, recentFrom } = history;
-    const step = Math.round((time - (this.#start ?? time)) / (1000 * this.stepSeconds));
-    if (step < recentFrom) throw invalid('time', `no earlier than ${this.#timeOf(recentFrom)}`, time);
+    const step = this.#stepAt(time);
     this.#start ??= time;
     history.set(step, count);
+    if (this.#beforeJump && 2 * this.observedSeconds > this.#beforeJump.observedSeconds + 2 * this.stepSeconds) this.#beforeJump = undefined;
 
     const isNew = (amount: 'observed' | 'total'): boolean =>
       history[amount](this.#fittedAt, history.end) >
       REFIT_GROWTH * history[amount](history.end - LATEST_STEPS, history.end);
     const due = isNew('observed') || isNew('total');
     if (due) this.#fittedAt = history.end;
-    if (due || step < this.#fittedAt || history.recentFrom !== recentFrom) this.#fitted = undefined;
+    if (due || step < Math.max(this.#fittedAt, end - 1) || history.recentFrom !== recentFrom) this.#fitted = undefined;
+    this.#fitted?.seasons.stops.follow(count);
     const hour = this.#daySteps / 24;
     const every = Math.max(hour, CLOCK_STEPS);
     if (hour >= 1 && Math.floor(history.end / every) > Math.floor(end / every)) this.#followClock();
@@ -177,13 +187,45 @@ export class ArrivalModel {
 
   /** The counts that it remembers, at most a few hundred kilobytes. */
   toJSON(): ArrivalModelJSON {
-    const state = {
-      start: this.#start,
-      fittedAt: this.#fittedAt,
-      clockChange: this.#clockChange && { ...this.#clockChange },
-      counts: this.#history.toJSON(),
-    };
+    const state = { ...this.#state(), ...(this.#beforeJump && { beforeJump: this.#beforeJump.#state() }) };
     return { format: 'forerun-arrivals', version: 1, stepSeconds: this.stepSeconds, ...state };
+  }
+
+  #state(): State {
+    const clockChange = this.#clockChange && { ...this.#clockChange };
+    return { start: this.#start, fittedAt: this.#fittedAt, clockChange, counts: this.#history.toJSON() };
+  }
+
+  #load({ start, fittedAt, clockChange, counts }: Partial<State>): void {
+    this.#history = new CountHistory(this.#history.blockSteps, counts);
+    this.#fittedAt = Math.min(fittedAt ?? 0, this.#history.end);
+    [this.#start, this.#clockChange, this.#fitted] = [start, clockChange, undefined];
+  }
+
+  #stepAt(time: number): number {
+    return Math.round((time - (this.#start ?? time)) / (1000 * this.stepSeconds));
+  }
+
+  /** Makes the history end where `time` can follow it, if the clock has jumped or come back. */
+  #followJump(time: number): void {
+    const away = (model: ArrivalModel): number => Math.abs(model.#stepAt(time) - model.#history.end);
+    if (this.#beforeJump && away(this.#beforeJump) < away(this)) {
+      this.#load(this.#beforeJump.#state());
+      this.#beforeJump = undefined;
+    }
+    const [history, step] = [this.#history, this.#stepAt(time)];
+    const { first, recentFrom, end } = history;
+    // It falls in a gap that is longer than what came after, so what came after was dated wrongly.
+    if (step >= first && step + history.blockSteps < end && history.observed(step + history.blockSteps, step + history.blockSteps + 1) === 0 && 2 * history.observed(step, end) < end - step) {
+      history.truncate(step);
+      return this.#load(this.#state());
+    }
+    if (step < recentFrom && ++this.#refused < STEPS_TO_BELIEVE)
+      throw invalid('time', `no earlier than ${this.#timeOf(recentFrom)}`, time);
+    this.#refused = 0;
+    if (step >= recentFrom && step <= end + RECENT_STEPS) return;
+    if (!this.#beforeJump) (this.#beforeJump = new ArrivalModel({ stepSeconds: this.stepSeconds })).#load(this.#state());
+    if (step < recentFrom) this.#load({});
   }
 
   #timeOf(step: number): number {
@@ -192,8 +234,8 @@ export class ArrivalModel {
 
   #survey(): { seasons: Seasons; peaks: number[]; wholeCounts: boolean; fits: Map<number, WindowFit> } {
     const [history, daySteps, end] = [this.#history, this.#daySteps, this.#fittedAt];
-    const periods = findPeriods(history, end, daySteps);
-    const seasons = { history, periods, daySteps, clockChange: this.#clockChange };
+    const periods = periodsOf(history, end, daySteps);
+    const seasons = { history, stops: new Stops(history, periods), periods, daySteps, clockChange: this.#clockChange };
     return {
       seasons,
       peaks: stepsAfterPeaks(seasons, end),

@@ -9,7 +9,7 @@ export interface StoredCounts {
 }
 
 /** At least this many steps are kept one by one. */
-const RECENT_STEPS = 8192;
+export const RECENT_STEPS = 8192;
 /** With blocks of a minute, a little over three weeks. */
 const MOST_BLOCKS = 32_768;
 /** About this many steps are merged into blocks at a time. */
@@ -48,7 +48,7 @@ export class CountHistory {
   }
 
   /** Sets a step from `recentFrom` on. Steps that are skipped count as not observed. */
-  set(step: number, count: number): void {
+  set(step: number, count: number | null): void {
     if (step - this.#recentFrom >= RECENT_STEPS + STEPS_PER_MERGE + this.blockSteps)
       this.#mergeUpTo(step - RECENT_STEPS);
     const { blocks, steps } = this.#counts;
@@ -57,6 +57,14 @@ export class CountHistory {
     while (steps.length < index) steps.push(null);
     steps[index] = count;
     this.#sumFrom(blocks.length + changedFrom);
+  }
+
+  /** Forgets the steps from `step` on, which must not be before `first`. A block is forgotten whole. */
+  truncate(step: number): void {
+    const { first, blocks, steps } = this.#counts;
+    const kept = blocks.slice(0, Math.floor((step - first) / this.blockSteps));
+    this.#counts = { first, blocks: kept, steps: steps.slice(0, Math.max(0, step - this.#recentFrom)) };
+    this.#sumFrom(0);
   }
 
   /** How many steps from `from` up to `to` were observed. The bounds may be fractions, here and below. */

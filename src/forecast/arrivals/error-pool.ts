@@ -1,4 +1,5 @@
-import { quantileOfSorted } from '../../core/statistics.js';
+import { calibratedScore, type Calibration, newCalibration } from '../../core/calibrator.js';
+import { clamp, quantileOfSorted } from '../../core/statistics.js';
 
 /** How far a past forecast was off. */
 export interface PastError {
@@ -9,15 +10,16 @@ export interface PastError {
 }
 
 /** An error of more than this many scales is a surprise, whose size has nothing to do with the scale of the moment. */
-const SURPRISE_SCALES = 4;
+const SURPRISE_SCALES = 2;
 
 /** The distribution of some past errors: in multiples of their scale, and for surprises as they were. */
 export class ErrorPool {
   /** In scales: the mean distance from the median, with surprises cut short. */
   readonly spread: number;
-  readonly #scaled: Float64Array;
-  readonly #errors: Float64Array;
   readonly #median: number;
+  /** Of the distances from the median, in spreads. */
+  readonly #calibration: Calibration;
+  readonly #errors: Float64Array;
   readonly #widening: number;
   readonly #surpriseShare: number;
   /** The mean error, as a part in scales and a part that surprises add. */
@@ -27,10 +29,11 @@ export class ErrorPool {
   /** `widening` makes up for errors that were measured on the examples that the forecast was fitted to. */
   constructor(past: PastError[], widening: number) {
     const count = Math.max(1, past.length);
-    [this.#scaled, this.#errors] = [new Float64Array(count), new Float64Array(count)];
+    const scaled = new Float64Array(count);
+    this.#errors = new Float64Array(count);
     let [ordinary, scales, surprising, surprises] = [0, 0, 0, 0];
     past.forEach(({ error, scale }, index) => {
-      this.#scaled[index] = error / scale;
+      scaled[index] = error / scale;
       this.#errors[index] = error;
       scales += scale;
       if (error <= SURPRISE_SCALES * scale) return void (ordinary += error);
@@ -38,15 +41,16 @@ export class ErrorPool {
       surprises++;
     });
     this.#errors.sort();
-    const median = (this.#median = quantileOfSorted(this.#scaled.sort(), 0.5));
+    const median = (this.#median = quantileOfSorted(scaled.sort(), 0.5));
     this.#widening = widening;
     this.#surpriseShare = surprises / count;
     this.#ordinaryMean = ordinary / scales || 0;
     this.#surpriseMean = surprising / count;
     // One imagined error of the expected size keeps a small pool from seeming sure.
     let distances = 1;
-    for (const value of this.#scaled) distances += Math.min(Math.abs(value - median), SURPRISE_SCALES);
+    for (const value of scaled) distances += Math.min(Math.abs(value - median), SURPRISE_SCALES);
     this.spread = distances / (past.length + 1);
+    this.#calibration = newCalibration(scaled.map((value) => (value - median) / this.spread));
   }
 
   mean(scale: number): number {
@@ -55,18 +59,10 @@ export class ErrorPool {
 
   /** `dilution` is the part of a surprise's size that counts, where it is spread over more steps than it was. */
   quantile(q: number, scale: number, dilution: number): number {
-    const scaled = this.#median + this.#widening * (at(this.#scaled, q, this.spread) - this.#median);
-    const ordinary = scale * Math.min(scaled, SURPRISE_SCALES);
-    if (q <= 1 - this.#surpriseShare && scaled <= SURPRISE_SCALES) return ordinary;
-    return Math.max(ordinary, dilution * at(this.#errors, q, scale * this.spread));
+    const scaled = this.#median + this.#widening * this.spread * calibratedScore(this.#calibration, q);
+    if (q <= 1 - this.#surpriseShare && scaled <= SURPRISE_SCALES) return scale * scaled;
+    const { length } = this.#errors;
+    const surprise = dilution * quantileOfSorted(this.#errors, clamp((q * (length + 1) - 1) / (length - 1) || 0, 0, 1));
+    return Math.max(scale * (this.#surpriseShare > 0 ? Math.min(scaled, SURPRISE_SCALES) : scaled), surprise);
   }
-}
-
-/** At Weibull's plotting positions, which are calibrated for the next draw, with exponential tails beyond them. */
-function at(sorted: Float64Array, q: number, tailScale: number): number {
-  const { length } = sorted;
-  const [lowest, highest] = [1 / (length + 1), length / (length + 1)];
-  if (q <= lowest) return sorted[0]! + tailScale * Math.log(q / lowest);
-  if (q >= highest) return sorted[length - 1]! - tailScale * Math.log((1 - q) / lowest);
-  return quantileOfSorted(sorted, (q - lowest) / (highest - lowest));
 }

@@ -1,10 +1,12 @@
 import { clamp } from '../../core/statistics.js';
-import type { ClockChange } from './clock-change.js';
+import type { ClockChange } from './cycles.js';
 import type { CountHistory } from './count-history.js';
+import type { Stops } from './stops.js';
 
 /** A history and what repeats in it. */
 export interface Seasons {
   history: CountHistory;
+  stops: Stops;
   /** In steps, shortest first. */
   periods: number[];
   daySteps: number;
@@ -29,8 +31,9 @@ const NOISE_STEPS = 256;
 /** How much an anomaly may grow when it is carried from a quiet part of the cycle to a busy one. */
 const MOST_GROWTH = 3;
 
+/** With the one that {@link situationOf} adds. */
 export function featureCount({ periods }: Seasons): number {
-  return AVERAGES.length + PER_PERIOD * periods.length;
+  return AVERAGES.length + PER_PERIOD * periods.length + 1;
 }
 
 /** The means, over earlier cycles, of what lay a whole number of periods before some steps. */
@@ -58,7 +61,8 @@ export function featuresOf(
   from: number,
   to: number,
 ): { inputs: number[]; nearby: number } {
-  const { history, periods } = seasons;
+  const { periods } = seasons;
+  const history = seasons.stops.flow;
   const inputs = AVERAGES.map((steps) => history.mean(origin - steps, origin));
   for (let index = inputs.length - 1; index >= 0; index--)
     if (Number.isNaN(inputs[index])) inputs[index] = inputs[index + 1] ?? 0;
@@ -73,7 +77,8 @@ export function featuresOf(
   let [nearby, nearbyWithinDay] = [0, 0];
   for (const period of periods) {
     const long = Math.max(period, AVERAGES[BASE + 1]!);
-    const profile = profileOf(seasons, period, long, origin, from, to);
+    // A stop in the only earlier cycle may be the first of many.
+    const profile = profileOf(history, seasons, period, long, origin, from, to) ?? profileOf(seasons.history, seasons, period, long, origin, from, to);
     if (!profile) {
       // Not a whole cycle yet, so the next shorter period stands in.
       const shorter = inputs.length > AVERAGES.length ? inputs.slice(-PER_PERIOD) : [];
@@ -99,6 +104,10 @@ export function featuresOf(
   return { inputs, nearby };
 }
 
+function known(value: number, otherwise: number): number {
+  return Number.isNaN(value) ? otherwise : value;
+}
+
 /** A NaN tolerance leaves the value as it is. */
 function near(value: number, centre: number, tolerance: number): number {
   return clamp(value, centre - tolerance, centre + tolerance);
@@ -112,7 +121,8 @@ function carried(expected: number, usual: number, actual: number): number {
 
 /** Undefined when the window was observed in no earlier cycle. */
 function profileOf(
-  { history, daySteps, clockChange }: Seasons,
+  history: CountHistory,
+  { daySteps, clockChange }: Seasons,
   period: number,
   long: number,
   origin: number,
@@ -135,10 +145,13 @@ function profileOf(
     const then = origin - lag;
     window += count;
     smoothed += history.mean(from - lag - margin, Math.min(origin, to - lag + margin));
-    before1 += history.mean(then - 1, then);
-    before4 += history.mean(then - 4, then);
-    before16 += history.mean(then - 16, then);
-    beforeLong += history.mean(then - long, then);
+    const whole = known(history.mean(then - long, then), count);
+    const sixteen = known(history.mean(then - 16, then), count);
+    const four = known(history.mean(then - 4, then), sixteen);
+    before1 += known(history.mean(then - 1, then), four);
+    before4 += four;
+    before16 += sixteen;
+    beforeLong += whole;
   }
   if (cycles === 0) return undefined;
   return {

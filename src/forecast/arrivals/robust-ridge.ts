@@ -9,9 +9,9 @@ export interface Example {
   scale: number;
 }
 
-const ITERATIONS = 2;
+const ITERATIONS = 3;
 /** Errors below this share of the mean error are squared, and larger ones count by their size. */
-const HUBER_THRESHOLD = 0.7;
+const HUBER_THRESHOLD = 0.3;
 /** In scales. It keeps a perfect fit from dividing by zero. */
 const LEAST_MEAN_ERROR = 1e-3;
 /** It keeps the matrix positive definite where inputs are equal and rounding dwarfs the penalty. */

@@ -10,6 +10,8 @@ export interface Situation extends Example {
   usual: number;
   /** What the cycles so far had in and around the window. */
   nearby: number;
+  /** For how many steps the flow has been stopped. */
+  stopped: number;
 }
 
 const USUAL_STEPS = 2048;
@@ -27,7 +29,7 @@ export function situationOf(
   to: number,
   width: number,
 ): Situation {
-  const { history } = seasons;
+  const history = seasons.stops.flow;
   const { inputs, nearby } = featuresOf(seasons, origin, from, to);
   const base = inputs[BASE]!;
   const longest = inputs[LONGEST]!;
@@ -42,6 +44,8 @@ export function situationOf(
     highest = Math.max(highest, inputs[index]!);
     inputs[index]! -= base;
   }
+  // With no jobs at all as one more forecast, the fit can lean towards the calm between clumps.
+  inputs.push(-base);
 
   const usual = history.mean(origin - Math.max(USUAL_STEPS, width), origin) || 0;
   const poisson = Math.sqrt((Math.max(level, usual / 4) + LEAST_COUNT / width) / width);
@@ -52,7 +56,7 @@ export function situationOf(
     SHARES.poisson * poisson +
     SHARES.noise * noise +
     SHARES.level * level;
-  return { inputs, base, target: NaN, scale, highest, usual: Math.max(usual, longest), nearby };
+  return { inputs, base, target: NaN, scale, highest, usual: Math.max(usual, longest), nearby, stopped: seasons.stops.ageAt(origin) };
 }
 
 /** The mean change between the latest windows and one imagined change of `prior`, as it would be at `level`. */

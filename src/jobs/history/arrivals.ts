@@ -15,7 +15,7 @@ export async function readArrivals(
   name: string,
   options: { stepSeconds: number } & WaitOptions,
 ): Promise<{ model: ArrivalModel; extra?: unknown }> {
-  const model = new ArrivalModel(options);
+  const model = new ArrivalModel({ stepSeconds: options.stepSeconds });
   const record = await store.records.read('arrivals', keyOf(name, model), { signal: options.signal });
   if (!record) return { model };
   try {

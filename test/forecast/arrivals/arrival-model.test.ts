@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { laggedProducts } from '../../../src/forecast/arrivals/autocorrelation.js';
+import { laggedProducts } from '../../../src/forecast/periods.js';
 import { Random } from '../../../src/core/random.js';
 import { mean } from '../../../src/core/statistics.js';
 import { ArrivalModel } from '../../../src/index.js';
@@ -178,11 +178,47 @@ it('gives finite, ordered quantiles for any counts, gaps and period', () => {
   );
 });
 
+it.each([300, 20_000, 500_000, -500_000])('goes on with its history after the clock was %i steps off', (jump) => {
+  const { model, learn, timeOf } = series(10);
+  const countAt = (step) => (step % 30 === 0 ? 60 : 2);
+  learn(0, 600, countAt);
+  for (let step = 600; step < 605; step++)
+    try {
+      learn(step + jump, step + jump + 1, () => 9);
+    } catch (error) {
+      expect([jump < 0, error.code]).toEqual([true, 'INVALID_ARGUMENT']);
+    }
+  const copy = ArrivalModel.fromJSON(JSON.parse(JSON.stringify(model)));
+  for (let step = 605; step < 895; step++) copy.learn({ time: timeOf(step), count: countAt(step) });
+  expect(copy.observedSeconds).toBeGreaterThan(8800);
+  expect(copy.predict({ from: timeOf(900), seconds: 10 }).mean).toBeGreaterThan(40);
+});
+
+it('starts anew when all that it learnt was dated in the future', () => {
+  const { learn, at } = series(10);
+  learn(1e6, 1e6 + 50, () => 100);
+  for (const step of [0, 1]) expect(() => learn(step, step + 1, () => 5)).toThrow('no earlier');
+  learn(2, 20, () => 5);
+  expect(at(20).mean).toBeCloseTo(5);
+});
+
+it('expects a flow that has stopped dead to stay so, and to come back as it was', () => {
+  const random = new Random(7);
+  const { learn, at } = series(60);
+  const countAt = (step) => (step >= 600 && step < 700 ? 0 : poisson(random, 40));
+  learn(0, 604, countAt);
+  expect(at(604).quantile(0.5)).toBeLessThan(4);
+  expect(at(640).quantile(0.9)).toBeGreaterThan(30);
+  learn(604, 701, countAt);
+  expect(at(705).quantile(0.1)).toBeGreaterThan(25);
+});
+
 it('refuses bad input and stays as it was', () => {
   const { model, learn, at } = series(60);
   learn(0, 3, () => 5);
   const before = JSON.stringify(model);
   expect(() => new ArrivalModel({ stepSeconds: 0 })).toThrow('stepSeconds');
+  expect(() => new ArrivalModel({ stepSeconds: 1, step: 2 })).toThrow('no option');
   expect(() => model.learn({ time: START, count: -1 })).toThrow('count');
   expect(() => model.learn({ time: START - 60_000, count: 1 })).toThrow('time must be no earlier');
   expect(() => at(3).quantile(90)).toThrow('q must be');

@@ -1,11 +1,15 @@
-import { quantileOfSorted } from '../../../core/statistics.js';
+import { clamp, quantileOfSorted } from '../../../core/statistics.js';
+import { findPeriods } from '../../periods.js';
 import type { Shape } from './layout.js';
-import { findPeriods } from './periods.js';
+import { LONGEST_MEMORY } from './rich-features.js';
 
 /** Shares of the way from the quiet level to the busy one. The gap between them keeps a phase from flickering. */
 const BUSY_ABOVE = 0.55;
 const QUIET_BELOW = 0.45;
 const OUTLIER_QUANTILE = 0.98;
+/** Cycles are looked for in the latest samples only, which bounds the cost. */
+const SEARCHED = 8192;
+const LONGEST_PERIOD = LONGEST_MEMORY / 2;
 
 /** `columns` are one resource's stretches, and must hold a measured value. */
 export function shapeOf(columns: Float64Array[], withPeriods: boolean): Shape {
@@ -16,10 +20,22 @@ export function shapeOf(columns: Float64Array[], withPeriods: boolean): Shape {
   const [quiet, busy] = twoLevels(sorted);
   return {
     typical: quantileOfSorted(sorted, 0.5),
-    periods: withPeriods ? findPeriods(columns, sorted) : [],
+    periods: withPeriods ? periodsOf(columns, sorted) : [],
     busyAbove: quiet + BUSY_ABOVE * (busy - quiet),
     quietBelow: quiet + QUIET_BELOW * (busy - quiet),
   };
+}
+
+/** In whole samples. Nothing is known of the time between two stretches, so a gap keeps them from being compared. */
+function periodsOf(columns: Float64Array[], sorted: Float64Array): number[] {
+  const [least, most] = [1 - OUTLIER_QUANTILE, OUTLIER_QUANTILE].map((q) => quantileOfSorted(sorted, q));
+  const series: number[] = [];
+  for (const column of columns) {
+    for (let gap = Math.min(series.length, column.length, LONGEST_PERIOD); gap > 0; gap--) series.push(NaN);
+    for (const value of column.subarray(-SEARCHED)) series.push(clamp(value, least!, most!));
+  }
+  const periods = findPeriods(Float64Array.from(series.slice(-SEARCHED)), LONGEST_PERIOD);
+  return [...new Set(periods.map(Math.round))].reverse();
 }
 
 /** The means of the two groups that differ most (Otsu's method), with outliers clipped. O(n). */

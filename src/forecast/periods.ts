@@ -1,14 +1,12 @@
-import { mean } from '../../core/statistics.js';
-import { laggedProducts } from './autocorrelation.js';
-import type { CountHistory } from './count-history.js';
+import { mean } from '../core/statistics.js';
 
-/** How many of the latest steps, and of the latest blocks, are searched. */
-const SEARCHED = 4096;
 const FEWEST_STEPS = 8;
 /** A peak of the autocorrelation counts when it stands this many standard errors above zero. */
 const SIGNIFICANCE = 4.2;
 /** Every multiple of a period is a peak too, so the first peak that reaches this share of the highest is taken. */
 const SHARE_OF_HIGHEST = 0.8;
+/** The top of a peak lies within this share of its lag. */
+const PEAK_WIDTH = 0.25;
 /** A sum of squares below this is rounding. */
 const NEGLIGIBLE = 1e-9;
 const LEAST_T = 3;
@@ -26,40 +24,23 @@ const BLURS = [3, 6, 18];
 const BLURS_PER_PERIOD = 4;
 
 /**
- * The periods, in steps and shortest first, of the history before `end`: those that its autocorrelation shows, and
- * a day and a week once it is that long.
+ * The lengths, in steps, of up to two cycles in a series: sharp, regular bursts, and a slow wave or uneven bursts.
+ * NaN stands for a value that was not observed. Outliers should have been tamed, as by roots or ranks. O(n log n).
  */
-export function findPeriods(history: CountHistory, end: number, daySteps: number): number[] {
-  const { blockSteps, first } = history;
-  const levels = rootCounts(history, end, 1);
-  const changes = levels.map((level, index) => level - (levels[index - 1] ?? level));
+export function findPeriods(levels: Float64Array, longest = Infinity): number[] {
   // Changes show a cron job on top of a slow wave, and levels show the wave.
-  let found = [strongestPeriod(changes), strongestPeriod(levels)];
+  const sharp = strongestPeriod(levels.map((level, index) => level - (levels[index - 1] ?? level)), longest);
   for (const blur of BLURS) {
-    const period = strongestPeriod(movingSum(movingSum(centre(levels), blur), blur), blur);
-    if (period === 0) continue;
+    const period = strongestPeriod(movingSum(movingSum(centre(levels), blur), blur), longest, blur);
     // Uneven bursts line up exactly only by chance, at some lag near the period or one of its multiples.
-    found = [found[0]!, period].filter((one) => one === period || Math.abs(one - period) > blur);
-    break;
+    if (period > 0) return distinctPeriods([Math.abs(sharp - period) > blur ? sharp : 0, period]);
   }
-  if (blockSteps > 1 && end - first > SEARCHED)
-    found.push(blockSteps * strongestPeriod(rootCounts(history, end, blockSteps)));
-  const calendar = [daySteps, 7 * daySteps].filter((period) => period >= 2 && period < end - first);
-  const periods = [...calendar];
-  for (const period of found) {
-    const isKnown = periods.some((known) => Math.abs(period / known - 1) < SAME_PERIOD);
-    if (period > 0 && !isKnown) periods.push(period);
-  }
-  return periods.sort((one, other) => one - other);
+  return distinctPeriods([sharp, strongestPeriod(levels, longest)]);
 }
 
-/** Square roots, so that one large burst does not hide the rest. NaN where nothing was observed. */
-function rootCounts(history: CountHistory, end: number, width: number): Float64Array {
-  const length = Math.min(SEARCHED, Math.floor((end - history.first) / width));
-  const roots = new Float64Array(Math.max(0, length));
-  for (let index = 0, from = end - length * width; index < length; index++, from += width)
-    roots[index] = Math.sqrt(history.mean(from, from + width));
-  return roots;
+/** Without zeros, and without those that are nearly the same as an earlier one. */
+export function distinctPeriods(periods: number[]): number[] {
+  return periods.filter((period, index) => period > 0 && !periods.slice(0, index).some((known) => Math.abs(period / known - 1) < SAME_PERIOD));
 }
 
 function movingSum(series: Float64Array, width: number): Float64Array {
@@ -68,11 +49,11 @@ function movingSum(series: Float64Array, width: number): Float64Array {
 }
 
 /** Zero when there is none. About `blur` steps of the series count as one piece of evidence. */
-function strongestPeriod(series: Float64Array, blur = 1): number {
+export function strongestPeriod(series: Float64Array, longest = Infinity, blur = 1): number {
   const correlations = autocorrelation(series);
   const peaks: { lag: number; score: number }[] = [];
   let [trough, highest] = [1, 0];
-  for (let lag = 2; lag < correlations.length - 1; lag++) {
+  for (let lag = 2; lag < correlations.length - 1 && lag <= longest; lag++) {
     const value = correlations[lag]!;
     trough = Math.min(trough, correlations[lag - 1]!);
     if (value <= correlations[lag - 1]! || value < correlations[lag + 1]!) continue;
@@ -81,7 +62,10 @@ function strongestPeriod(series: Float64Array, blur = 1): number {
     if (score > SIGNIFICANCE) peaks.push({ lag, score });
     highest = Math.max(highest, score);
   }
-  const peak = peaks.find(({ score }) => score >= SHARE_OF_HIGHEST * highest);
+  let peak = peaks.find(({ score }) => score >= SHARE_OF_HIGHEST * highest);
+  // Noise leaves many small peaks on the way up a slow wave's.
+  const reach = (1 + PEAK_WIDTH) * (peak?.lag ?? 0);
+  for (const other of peaks) if (other.lag <= reach && other.score > peak!.score) peak = other;
   if (blur > 1 && peak && peak.lag < BLURS_PER_PERIOD * blur) return 0;
   return peak && isMoreThanChance(series, peak.lag, blur) ? refine(peak.lag, correlations) : 0;
 }
@@ -149,4 +133,55 @@ function autocorrelation(series: Float64Array): Float64Array {
 function centre(series: Float64Array): Float64Array {
   const average = mean(series.filter((value) => !Number.isNaN(value)));
   return series.map((value) => value - average || 0);
+}
+
+/**
+ * The sum of `values[i] × values[i + lag]` for every lag, as the transform of the power spectrum
+ * (Wiener–Khinchin). O(n log n).
+ */
+export function laggedProducts(values: Float64Array): Float64Array {
+  const size = 2 ** Math.ceil(Math.log2(2 * values.length));
+  const real = new Float64Array(size);
+  const imaginary = new Float64Array(size);
+  real.set(values);
+  transform(real, imaginary);
+  for (let index = 0; index < size; index++)
+    real[index] = (real[index]! ** 2 + imaginary[index]! ** 2) / size;
+  // The spectrum is real and even, so its forward and inverse transforms are the same.
+  transform(real, imaginary.fill(0));
+  return real.subarray(0, values.length);
+}
+
+/** The radix-2 Cooley–Tukey fast Fourier transform, in place. */
+function transform(real: Float64Array, imaginary: Float64Array): void {
+  const size = real.length;
+  for (let index = 1, mirrored = 0; index < size; index++) {
+    let bit = size >> 1;
+    for (; mirrored & bit; bit >>= 1) mirrored ^= bit;
+    mirrored ^= bit;
+    if (index >= mirrored) continue;
+    swap(real, index, mirrored);
+    swap(imaginary, index, mirrored);
+  }
+  for (let half = 1; half < size; half *= 2) {
+    for (let offset = 0; offset < half; offset++) {
+      const cos = Math.cos((Math.PI * offset) / half);
+      const sin = -Math.sin((Math.PI * offset) / half);
+      for (let even = offset; even < size; even += 2 * half) {
+        const odd = even + half;
+        const turnedReal = cos * real[odd]! - sin * imaginary[odd]!;
+        const turnedImaginary = cos * imaginary[odd]! + sin * real[odd]!;
+        real[odd] = real[even]! - turnedReal;
+        imaginary[odd] = imaginary[even]! - turnedImaginary;
+        real[even]! += turnedReal;
+        imaginary[even]! += turnedImaginary;
+      }
+    }
+  }
+}
+
+function swap(values: Float64Array, one: number, other: number): void {
+  const held = values[one]!;
+  values[one] = values[other]!;
+  values[other] = held;
 }

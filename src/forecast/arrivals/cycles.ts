@@ -1,4 +1,26 @@
+import { distinctPeriods, findPeriods, strongestPeriod } from '../periods.js';
 import type { CountHistory } from './count-history.js';
+
+/** How many of the latest steps, and of the latest blocks, are searched for periods. */
+const SEARCHED = 4096;
+
+/** The periods, in steps and shortest first, that the history before `end` shows, and a day and a week once it is that long. */
+export function periodsOf(history: CountHistory, end: number, daySteps: number): number[] {
+  const { blockSteps, first } = history;
+  const found = findPeriods(rootCounts(history, end, 1));
+  if (blockSteps > 1 && end - first > SEARCHED) found.push(blockSteps * strongestPeriod(rootCounts(history, end, blockSteps)));
+  const calendar = [daySteps, 7 * daySteps].filter((period) => period >= 2 && period < end - first);
+  return distinctPeriods([...calendar, ...found]).sort((one, other) => one - other);
+}
+
+/** Square roots, so that one large burst does not hide the rest. NaN where nothing was observed. */
+function rootCounts(history: CountHistory, end: number, width: number): Float64Array {
+  const length = Math.min(SEARCHED, Math.floor((end - history.first) / width));
+  const roots = new Float64Array(Math.max(0, length));
+  for (let index = 0, from = end - length * width; index < length; index++, from += width)
+    roots[index] = Math.sqrt(history.mean(from, from + width));
+  return roots;
+}
 
 /** From step `at` on, the daily pattern comes `steps` later, or earlier if negative. */
 export interface ClockChange {
