@@ -41,7 +41,8 @@ async function compare(): Promise<void> {
   for (const [deadline, startupSeconds] of Object.entries(STARTUPS)) {
     for (const [name, runs] of queues) {
       const { forerun, tuned } = await replayScaling(runs, { ...POOL, startupSeconds });
-      const both = (show: (score: ScalingScore) => string | number): string => `${show(forerun)} / ${show(tuned)}`;
+      const both = (show: (score: ScalingScore) => string | number): string =>
+        `${show(forerun)} / ${show(tuned)}`;
       rows.push([
         `${name}, ${deadline}`,
         both(({ cost }) => cost.toFixed(2)),
@@ -58,7 +59,10 @@ async function promises(data: string): Promise<void> {
   for (const folder of ['contended', 'azure', 'history']) {
     const kept: number[][] = [];
     for (const recording of readRecordings(data, folder)) kept.push(await promisesKept(recording));
-    rows.push([folder, ...BACKLOGS.map((_, index) => percent(mean(kept.map((shares) => shares[index]!)), 0))]);
+    rows.push([
+      folder,
+      ...BACKLOGS.map((_, index) => percent(mean(kept.map((shares) => shares[index]!)), 0)),
+    ]);
   }
   printTable(['90 % promises kept', ...BACKLOGS.map(({ jobs, replicas }) => `${jobs} on ${replicas}`)], rows);
 }

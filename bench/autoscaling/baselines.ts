@@ -22,7 +22,8 @@ const runningIn = ({ arrived, done, waiting }: Pool): number => arrived - done.l
 /** A rule, damped as the Horizontal Pod Autoscaler does. */
 function damped(rule: Rule, windowSeconds: number, tolerance = 0.1): Policy {
   const stabilizer = new Stabilizer(tolerance, windowSeconds);
-  return (pool) => stabilizer.next(1000 * pool.time, pool.replicas.length, Math.min(MOST_REPLICAS, Math.ceil(rule(pool))));
+  return (pool) =>
+    stabilizer.next(1000 * pool.time, pool.replicas.length, Math.min(MOST_REPLICAS, Math.ceil(rule(pool))));
 }
 
 /** One replica for every so many queued and running jobs: what KEDA's queue scalers do. */
@@ -66,7 +67,9 @@ export async function playBaselines(queue: Queue): Promise<QueueResult[][]> {
   // A period of one step follows the latest rate of arrivals.
   const periodRules = [1, ...periods].flatMap((period) =>
     PERIOD_MARGINS.flatMap((margin) =>
-      [byDeadline(queue, pool.startupSeconds, 1.2), byLength(4)].map((rule) => asAPeriodAgo(queue, rule, period, margin)),
+      [byDeadline(queue, pool.startupSeconds, 1.2), byLength(4)].map((rule) =>
+        asAPeriodAgo(queue, rule, period, margin),
+      ),
     ),
   );
   // Where a start-up takes the whole deadline, the rule does better to ignore it.

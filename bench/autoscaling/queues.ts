@@ -16,7 +16,12 @@ const wave = (second: number, period: number): number => 1 + 0.6 * Math.sin((2 *
 
 const SHAPES = {
   cron: (): Shape => ({
-    kinds: [[20, 0.25, 0.38], [2, 0.25, 0.57], [50, 0.25, 0.048], [600, 0.25, 0.002]],
+    kinds: [
+      [20, 0.25, 0.38],
+      [2, 0.25, 0.57],
+      [50, 0.25, 0.048],
+      [600, 0.25, 0.002],
+    ],
     rate: (second) => wave(second, 7200),
     burst: (second) => (second % 900 === 100 ? 200 : 0),
   }),
@@ -27,10 +32,20 @@ const SHAPES = {
   }),
   'on and off': (random: Random): Shape => {
     let on = false;
-    return { kinds: [[12, 0.6, 0.8], [45, 0.3, 0.2]], rate: () => ((on = on !== (random.below(400) === 0)) ? 1.5 : 0.05) };
+    return {
+      kinds: [
+        [12, 0.6, 0.8],
+        [45, 0.3, 0.2],
+      ],
+      rate: () => ((on = on !== (random.below(400) === 0)) ? 1.5 : 0.05),
+    };
   },
   'daily wave': (): Shape => ({
-    kinds: [[20, 0.3, 0.4], [3, 0.3, 0.4], [50, 0.3, 0.2]],
+    kinds: [
+      [20, 0.3, 0.4],
+      [3, 0.3, 0.4],
+      [50, 0.3, 0.2],
+    ],
     rate: (second) => 1.66 * wave(second, 86_400),
   }),
 };
@@ -43,10 +58,15 @@ export function madeQueue(name: keyof typeof SHAPES, seconds: number, seed: numb
   const { kinds, rate, burst } = SHAPES[name](random);
   const runs: QueueRun[] = [];
   const add = (at: number, [median, spread]: Kind): number =>
-    runs.push({ job: `${median} s`, time: 1000 * at, queuedSeconds: 0, seconds: median * Math.exp(spread * random.normal()) });
+    runs.push({
+      job: `${median} s`,
+      time: 1000 * at,
+      queuedSeconds: 0,
+      seconds: median * Math.exp(spread * random.normal()),
+    });
   for (let second = 0; second < seconds; second++) {
     const perSecond = rate(second);
-    for (let at = second; (at -= Math.log(1 - random.next()) / perSecond) < second + 1; ) {
+    for (let at = second; (at -= Math.log(1 - random.next()) / perSecond) < second + 1;) {
       let left = random.next();
       add(at, kinds.find(([, , share]) => (left -= share) < 0) ?? kinds[0]!);
     }

@@ -39,10 +39,7 @@ export async function promisesKept(all: Recording): Promise<number[]> {
       if (origin + jobs > to) continue;
       const runs = all.slice(origin, origin + jobs);
       const queued = runs.map(({ size }) => ({ prediction: model.predict({ size }) }));
-      const promised = predictBacklog(
-        { queued },
-        { replicas, replicasPerHost: replicas },
-      )!.quantile(0.9);
+      const promised = predictBacklog({ queued }, { replicas, replicasPerHost: replicas })!.quantile(0.9);
       const freeAt = Array.from({ length: replicas }, () => 0);
       for (const { seconds } of runs) freeAt[freeAt.indexOf(Math.min(...freeAt))]! += seconds;
       tally.made++;

@@ -65,7 +65,9 @@ export function queueOfSeries(series: Series, recording: Recording, deadlineStep
   const times = counts
     .slice(firstStep)
     // No pool is ready for the first jobs, so the queue opens once one could be.
-    .flatMap((count, step) => Array.from({ length: step < 2 ? 0 : count }, () => (step + random.next()) * stepSeconds));
+    .flatMap((count, step) =>
+      Array.from({ length: step < 2 ? 0 : count }, () => (step + random.next()) * stepSeconds),
+    );
   const runs = times.map((_, job) => ({ seconds: stretch * recording[job % recording.length]!.seconds }));
   const history = {
     runs,
@@ -74,12 +76,21 @@ export function queueOfSeries(series: Series, recording: Recording, deadlineStep
     deadlines: new Float64Array(runs.length).fill(deadlineSteps * stepSeconds),
   };
   // With no time to drain, every policy stops idle replicas alone.
-  const pool = { concurrency: 1, startupSeconds: STARTUP * stepSeconds, drainSeconds: 0, intervalSeconds: TICK * stepSeconds, spares: true };
+  const pool = {
+    concurrency: 1,
+    startupSeconds: STARTUP * stepSeconds,
+    drainSeconds: 0,
+    intervalSeconds: TICK * stepSeconds,
+    spares: true,
+  };
   return { ...series, counts, history, pool, firstStep, meanSeconds };
 }
 
 /** The advisor, with the whole series so far to forecast from. */
-export function byAdvice({ history, pool, stepSeconds, counts, firstStep }: Queue, confidence: number): Policy {
+export function byAdvice(
+  { history, pool, stepSeconds, counts, firstStep }: Queue,
+  confidence: number,
+): Policy {
   const model = new ArrivalModel({ stepSeconds });
   let learnt = 0;
   const arrivals = {

@@ -29,7 +29,10 @@ const BLURS_PER_PERIOD = 4;
  */
 export function findPeriods(levels: Float64Array, longest = Infinity): number[] {
   // Changes show a cron job on top of a slow wave, and levels show the wave.
-  const sharp = strongestPeriod(levels.map((level, index) => level - (levels[index - 1] ?? level)), longest);
+  const sharp = strongestPeriod(
+    levels.map((level, index) => level - (levels[index - 1] ?? level)),
+    longest,
+  );
   for (const blur of BLURS) {
     const period = strongestPeriod(movingSum(movingSum(centre(levels), blur), blur), longest, blur);
     // Uneven bursts line up exactly only by chance, at some lag near the period or one of its multiples.
@@ -40,7 +43,10 @@ export function findPeriods(levels: Float64Array, longest = Infinity): number[] 
 
 /** Without zeros, and without those that are nearly the same as an earlier one. */
 export function distinctPeriods(periods: number[]): number[] {
-  return periods.filter((period, index) => period > 0 && !periods.slice(0, index).some((known) => Math.abs(period / known - 1) < SAME_PERIOD));
+  return periods.filter(
+    (period, index) =>
+      period > 0 && !periods.slice(0, index).some((known) => Math.abs(period / known - 1) < SAME_PERIOD),
+  );
 }
 
 function movingSum(series: Float64Array, width: number): Float64Array {

@@ -1,3 +1,12 @@
+/** Steps that divide a minute, so that a cron job falls at the same point of a step each time. */
+const TURN_SECONDS = [1, 2, 5, 10];
+export const TURNS_PER_DEADLINE = 10;
+
+/** How often to ask for advice, where jobs have this deadline. */
+export function turnSecondsFor(withinSeconds: number): number {
+  return TURN_SECONDS.findLast((seconds) => seconds <= withinSeconds / TURNS_PER_DEADLINE) ?? 1;
+}
+
 /** Works out, from the pool's sizes so far, how long each replica that is starting has still to go. */
 export class StartTimes {
   readonly #startupSeconds: number;

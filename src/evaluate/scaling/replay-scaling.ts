@@ -16,6 +16,7 @@ import {
   ifGiven,
   invalid,
 } from '../../core/checks.js';
+import { TURNS_PER_DEADLINE, turnSecondsFor } from '../../advice/replicas/start-times.js';
 import { ForerunError } from '../../core/errors.js';
 import { formatDuration } from '../../core/format.js';
 import { checkOptions } from '../../core/options.js';
@@ -76,9 +77,6 @@ export interface ScalingReplay {
   tuned: ScalingScore & { rule: ScalingRule };
 }
 
-/** The live loop's steps. */
-const INTERVALS = [1, 2, 5, 10];
-const TURNS_PER_DEADLINE = 10;
 /** Turns are further apart where the deadlines allow and there would be more than the first, and refused past the second. */
 const [USUAL_TURNS, MOST_TURNS] = [70_000, 2_000_000];
 const TURNS_PER_SLICE = 500;
@@ -192,11 +190,10 @@ export async function historyOf(
 }
 
 function intervalFor({ arrivals, deadlines }: QueueHistory): number {
-  const longest = deadlines.reduce((least, one) => Math.min(least, one)) / TURNS_PER_DEADLINE;
-  const live = INTERVALS.findLast((seconds) => seconds <= longest) ?? 1;
-  return (
-    live * Math.max(1, Math.min(Math.ceil(arrivals.at(-1)! / USUAL_TURNS / live), Math.floor(longest / live)))
-  );
+  const shortest = deadlines.reduce((least, one) => Math.min(least, one));
+  const live = turnSecondsFor(shortest);
+  const allowed = Math.floor(shortest / TURNS_PER_DEADLINE / live);
+  return live * Math.max(1, Math.min(Math.ceil(arrivals.at(-1)! / USUAL_TURNS / live), allowed));
 }
 
 /** Plays until the last job is done. */

@@ -95,7 +95,10 @@ export class ArrivalModel {
 
   /** A step should be no longer than the time that a job may wait. */
   constructor(options: { stepSeconds: number }) {
-    this.stepSeconds = checkStep('stepSeconds', checkOptions('ArrivalModel', options, ['stepSeconds']).stepSeconds);
+    this.stepSeconds = checkStep(
+      'stepSeconds',
+      checkOptions('ArrivalModel', options, ['stepSeconds']).stepSeconds,
+    );
     this.#daySteps = DAY_SECONDS / this.stepSeconds;
     this.#history = new CountHistory(Math.ceil(BLOCK_SECONDS / this.stepSeconds));
   }
@@ -128,14 +131,19 @@ export class ArrivalModel {
     const step = this.#stepAt(time);
     this.#start ??= time;
     history.set(step, count);
-    if (this.#beforeJump && 2 * this.observedSeconds > this.#beforeJump.observedSeconds + 2 * this.stepSeconds) this.#beforeJump = undefined;
+    if (
+      this.#beforeJump &&
+      2 * this.observedSeconds > this.#beforeJump.observedSeconds + 2 * this.stepSeconds
+    )
+      this.#beforeJump = undefined;
 
     const isNew = (amount: 'observed' | 'total'): boolean =>
       history[amount](this.#fittedAt, history.end) >
       REFIT_GROWTH * history[amount](history.end - LATEST_STEPS, history.end);
     const due = isNew('observed') || isNew('total');
     if (due) this.#fittedAt = history.end;
-    if (due || step < Math.max(this.#fittedAt, end - 1) || history.recentFrom !== recentFrom) this.#fitted = undefined;
+    if (due || step < Math.max(this.#fittedAt, end - 1) || history.recentFrom !== recentFrom)
+      this.#fitted = undefined;
     this.#fitted?.seasons.stops.follow(count);
     const hour = this.#daySteps / 24;
     const every = Math.max(hour, CLOCK_STEPS);
@@ -216,7 +224,12 @@ export class ArrivalModel {
     const [history, step] = [this.#history, this.#stepAt(time)];
     const { first, recentFrom, end } = history;
     // It falls in a gap that is longer than what came after, so what came after was dated wrongly.
-    if (step >= first && step + history.blockSteps < end && history.observed(step + history.blockSteps, step + history.blockSteps + 1) === 0 && 2 * history.observed(step, end) < end - step) {
+    if (
+      step >= first &&
+      step + history.blockSteps < end &&
+      history.observed(step + history.blockSteps, step + history.blockSteps + 1) === 0 &&
+      2 * history.observed(step, end) < end - step
+    ) {
       history.truncate(step);
       return this.#load(this.#state());
     }
@@ -224,7 +237,8 @@ export class ArrivalModel {
       throw invalid('time', `no earlier than ${this.#timeOf(recentFrom)}`, time);
     this.#refused = 0;
     if (step >= recentFrom && step <= end + RECENT_STEPS) return;
-    if (!this.#beforeJump) (this.#beforeJump = new ArrivalModel({ stepSeconds: this.stepSeconds })).#load(this.#state());
+    if (!this.#beforeJump)
+      (this.#beforeJump = new ArrivalModel({ stepSeconds: this.stepSeconds })).#load(this.#state());
     if (step < recentFrom) this.#load({});
   }
 
@@ -235,7 +249,13 @@ export class ArrivalModel {
   #survey(): { seasons: Seasons; peaks: number[]; wholeCounts: boolean; fits: Map<number, WindowFit> } {
     const [history, daySteps, end] = [this.#history, this.#daySteps, this.#fittedAt];
     const periods = periodsOf(history, end, daySteps);
-    const seasons = { history, stops: new Stops(history, periods), periods, daySteps, clockChange: this.#clockChange };
+    const seasons = {
+      history,
+      stops: new Stops(history, periods),
+      periods,
+      daySteps,
+      clockChange: this.#clockChange,
+    };
     return {
       seasons,
       peaks: stepsAfterPeaks(seasons, end),

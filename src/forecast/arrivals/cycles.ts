@@ -8,7 +8,8 @@ const SEARCHED = 4096;
 export function periodsOf(history: CountHistory, end: number, daySteps: number): number[] {
   const { blockSteps, first } = history;
   const found = findPeriods(rootCounts(history, end, 1));
-  if (blockSteps > 1 && end - first > SEARCHED) found.push(blockSteps * strongestPeriod(rootCounts(history, end, blockSteps)));
+  if (blockSteps > 1 && end - first > SEARCHED)
+    found.push(blockSteps * strongestPeriod(rootCounts(history, end, blockSteps)));
   const calendar = [daySteps, 7 * daySteps].filter((period) => period >= 2 && period < end - first);
   return distinctPeriods([...calendar, ...found]).sort((one, other) => one - other);
 }

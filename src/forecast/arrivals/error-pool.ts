@@ -62,7 +62,8 @@ export class ErrorPool {
     const scaled = this.#median + this.#widening * this.spread * calibratedScore(this.#calibration, q);
     if (q <= 1 - this.#surpriseShare && scaled <= SURPRISE_SCALES) return scale * scaled;
     const { length } = this.#errors;
-    const surprise = dilution * quantileOfSorted(this.#errors, clamp((q * (length + 1) - 1) / (length - 1) || 0, 0, 1));
+    const surprise =
+      dilution * quantileOfSorted(this.#errors, clamp((q * (length + 1) - 1) / (length - 1) || 0, 0, 1));
     return Math.max(scale * (this.#surpriseShare > 0 ? Math.min(scaled, SURPRISE_SCALES) : scaled), surprise);
   }
 }

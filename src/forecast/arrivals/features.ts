@@ -43,7 +43,7 @@ interface Profile {
   latest: number;
   /** The window and its surroundings. */
   smoothed: number;
-  /** The 1, 4 and 16 steps before the origin, and a whole period or more. */
+  /** The 1, 4 and 16 steps before the origin, and a whole period or more. NaN if no origin was observed. */
   before1: number;
   before4: number;
   before16: number;
@@ -78,7 +78,9 @@ export function featuresOf(
   for (const period of periods) {
     const long = Math.max(period, AVERAGES[BASE + 1]!);
     // A stop in the only earlier cycle may be the first of many.
-    const profile = profileOf(history, seasons, period, long, origin, from, to) ?? profileOf(seasons.history, seasons, period, long, origin, from, to);
+    const profile =
+      profileOf(history, seasons, period, long, origin, from, to) ??
+      profileOf(seasons.history, seasons, period, long, origin, from, to);
     if (!profile) {
       // Not a whole cycle yet, so the next shorter period stands in.
       const shorter = inputs.length > AVERAGES.length ? inputs.slice(-PER_PERIOD) : [];
@@ -102,10 +104,6 @@ export function featuresOf(
     if (period < seasons.daySteps) nearbyWithinDay = nearby;
   }
   return { inputs, nearby };
-}
-
-function known(value: number, otherwise: number): number {
-  return Number.isNaN(value) ? otherwise : value;
 }
 
 /** A NaN tolerance leaves the value as it is. */
@@ -133,7 +131,7 @@ function profileOf(
   const change = period >= daySteps && clockChange && from >= clockChange.at ? clockChange : undefined;
   const nearest = Math.ceil((to - origin) / period);
   let latest = NaN;
-  let cycles = 0;
+  let [cycles, origins] = [0, 0];
   let [window, smoothed, before1, before4, before16, beforeLong] = [0, 0, 0, 0, 0, 0];
   for (let cycle = nearest; cycle < nearest + CYCLES; cycle++) {
     let lag = Math.round(cycle * period);
@@ -145,22 +143,22 @@ function profileOf(
     const then = origin - lag;
     window += count;
     smoothed += history.mean(from - lag - margin, Math.min(origin, to - lag + margin));
-    const whole = known(history.mean(then - long, then), count);
-    const sixteen = known(history.mean(then - 16, then), count);
-    const four = known(history.mean(then - 4, then), sixteen);
-    before1 += known(history.mean(then - 1, then), four);
-    before4 += four;
-    before16 += sixteen;
-    beforeLong += whole;
+    const last = history.mean(then - 1, then);
+    if (Number.isNaN(last)) continue;
+    origins++;
+    before1 += last;
+    before4 += history.mean(then - 4, then);
+    before16 += history.mean(then - 16, then);
+    beforeLong += history.mean(then - long, then);
   }
   if (cycles === 0) return undefined;
   return {
     latest,
     window: window / cycles,
     smoothed: smoothed / cycles,
-    before1: before1 / cycles,
-    before4: before4 / cycles,
-    before16: before16 / cycles,
-    beforeLong: beforeLong / cycles,
+    before1: before1 / origins,
+    before4: before4 / origins,
+    before16: before16 / origins,
+    beforeLong: beforeLong / origins,
   };
 }

@@ -56,7 +56,16 @@ export function situationOf(
     SHARES.poisson * poisson +
     SHARES.noise * noise +
     SHARES.level * level;
-  return { inputs, base, target: NaN, scale, highest, usual: Math.max(usual, longest), nearby, stopped: seasons.stops.ageAt(origin) };
+  return {
+    inputs,
+    base,
+    target: NaN,
+    scale,
+    highest,
+    usual: Math.max(usual, longest),
+    nearby,
+    stopped: seasons.stops.ageAt(origin),
+  };
 }
 
 /** The mean change between the latest windows and one imagined change of `prior`, as it would be at `level`. */

@@ -23,7 +23,9 @@ export class Stops {
     const { first, blocks, steps } = history.toJSON();
     this.flow = new CountHistory(blockSteps, {
       first,
-      blocks: blocks.map((total, index) => (this.#mark(first + index * blockSteps, blockSteps) ? null : total)),
+      blocks: blocks.map((total, index) =>
+        this.#mark(first + index * blockSteps, blockSteps) ? null : total,
+      ),
       steps: steps.map((count, index) => (this.#mark(recentFrom + index, 1) ? null : count)),
     });
   }
@@ -55,10 +57,22 @@ export class Stops {
 
   #breaksFlow(end: number, width: number): boolean {
     const history = this.#history;
-    for (let length = width; length <= LONGEST_PROOF * width && history.total(end - length, end) === 0; length *= 2) {
+    for (
+      let length = width;
+      length <= LONGEST_PROOF * width && history.total(end - length, end) === 0;
+      length *= 2
+    ) {
       let stretches = 0;
-      while (stretches < STRETCHES && history.total(end - (stretches + 2) * length, end - (stretches + 1) * length) > 0) stretches++;
-      if (stretches === STRETCHES && history.total(end - (STRETCHES + 1) * length, end) >= FEWEST_MISSED * STRETCHES) return true;
+      while (
+        stretches < STRETCHES &&
+        history.total(end - (stretches + 2) * length, end - (stretches + 1) * length) > 0
+      )
+        stretches++;
+      if (
+        stretches === STRETCHES &&
+        history.total(end - (STRETCHES + 1) * length, end) >= FEWEST_MISSED * STRETCHES
+      )
+        return true;
     }
     return false;
   }

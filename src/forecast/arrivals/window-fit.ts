@@ -65,7 +65,9 @@ export class WindowFit {
   }
 
   forecast(origin: number, from: number, to: number): WindowForecast {
-    const { centre, scale, busyness, stopped } = this.#judge(situationOf(this.#seasons, origin, from, to, this.#shape.width));
+    const { centre, scale, busyness, stopped } = this.#judge(
+      situationOf(this.#seasons, origin, from, to, this.#shape.width),
+    );
     const pools = stopped ? this.#pools.stopped : this.#pools.running;
     const key = stopped ? 2 ** Math.round(Math.log2(stopped)) : Math.round(2 * busyness) / 2;
     if (!pools.has(key)) pools.set(key, stopped ? this.#poolOfStops(key) : this.#poolAround(key));
@@ -108,7 +110,10 @@ export class WindowFit {
     const ahead = this.#shape.lead + this.#shape.width / 2;
     const resumed = (IMAGINED_STOPS * ahead) / (ahead + age);
     const scale = this.#seasons.stops.flow.mean(-Infinity, this.#end) || 1;
-    const imagined = Array.from({ length: IMAGINED_STOPS }, (_, index) => ({ scale, error: scale * clamp(resumed - index, 0, 1) }));
+    const imagined = Array.from({ length: IMAGINED_STOPS }, (_, index) => ({
+      scale,
+      error: scale * clamp(resumed - index, 0, 1),
+    }));
     const seen = this.#past.filter(({ stopped }) => stopped >= age / LIKE_AGES && stopped <= age * LIKE_AGES);
     return new ErrorPool([...seen, ...imagined], 1);
   }

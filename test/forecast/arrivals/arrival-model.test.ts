@@ -178,21 +178,24 @@ it('gives finite, ordered quantiles for any counts, gaps and period', () => {
   );
 });
 
-it.each([300, 20_000, 500_000, -500_000])('goes on with its history after the clock was %i steps off', (jump) => {
-  const { model, learn, timeOf } = series(10);
-  const countAt = (step) => (step % 30 === 0 ? 60 : 2);
-  learn(0, 600, countAt);
-  for (let step = 600; step < 605; step++)
-    try {
-      learn(step + jump, step + jump + 1, () => 9);
-    } catch (error) {
-      expect([jump < 0, error.code]).toEqual([true, 'INVALID_ARGUMENT']);
-    }
-  const copy = ArrivalModel.fromJSON(JSON.parse(JSON.stringify(model)));
-  for (let step = 605; step < 895; step++) copy.learn({ time: timeOf(step), count: countAt(step) });
-  expect(copy.observedSeconds).toBeGreaterThan(8800);
-  expect(copy.predict({ from: timeOf(900), seconds: 10 }).mean).toBeGreaterThan(40);
-});
+it.each([300, 20_000, 500_000, -500_000])(
+  'goes on with its history after the clock was %i steps off',
+  (jump) => {
+    const { model, learn, timeOf } = series(10);
+    const countAt = (step) => (step % 30 === 0 ? 60 : 2);
+    learn(0, 600, countAt);
+    for (let step = 600; step < 605; step++)
+      try {
+        learn(step + jump, step + jump + 1, () => 9);
+      } catch (error) {
+        expect([jump < 0, error.code]).toEqual([true, 'INVALID_ARGUMENT']);
+      }
+    const copy = ArrivalModel.fromJSON(JSON.parse(JSON.stringify(model)));
+    for (let step = 605; step < 895; step++) copy.learn({ time: timeOf(step), count: countAt(step) });
+    expect(copy.observedSeconds).toBeGreaterThan(8800);
+    expect(copy.predict({ from: timeOf(900), seconds: 10 }).mean).toBeGreaterThan(40);
+  },
+);
 
 it('starts anew when all that it learnt was dated in the future', () => {
   const { learn, at } = series(10);
