@@ -15,11 +15,13 @@ async function serverWith({ path }) {
 
 test.each(releases())('the PostgreSQL store of $version opens whole and takes new runs', async (release) => {
   const postgres = await serverWith(release);
-  const store = await TupleStore.open(postgres.address);
-  expect(await contentsOf(store)).toEqual(release.read('contents.json'));
-  if (release.has('records.json')) expect(await recordsOf(store)).toEqual(release.read('records.json'));
-  await takesEverythingNew(store);
-  await store.close();
+  for (const readOnly of [true, false]) {
+    const store = await TupleStore.open(postgres.address, { readOnly });
+    expect(await contentsOf(store)).toEqual(release.read('contents.json'));
+    if (release.has('records.json')) expect(await recordsOf(store)).toEqual(release.read('records.json'));
+    if (!readOnly) await takesEverythingNew(store);
+    await store.close();
+  }
 });
 
 test('a migration that is killed halfway leaves format 1 readable, and the next keeps the grants', async () => {

@@ -39,5 +39,10 @@ export async function takesEverythingNew(store) {
   const { arrivals, labelled } = await recordsOf(store);
   deepStrictEqual(labelled.at(-1), ['etl', 'new']);
   deepStrictEqual(arrivals.find(({ key }) => key === 'new')?.text, '{}');
+  const kept = [await store.readSamples('web'), await store.readEvents('web')];
+  await store.appendSamples('web', [{ time: 4e12 }], { retentionSeconds: 1 });
+  await store.appendEvent('web', kept[1][0], { retentionSeconds: 1 });
+  await store.removeExpired(5e12);
+  deepStrictEqual([await store.readSamples('web'), await store.readEvents('web')], kept);
   deepStrictEqual(await store.records.takeLock('decide', 'me', 60), true);
 }

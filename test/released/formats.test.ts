@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import * as forerun from '../../src/index.js';
 import { Spool } from '../../src/store/spool.js';
 import { scratchFolder } from '../support/folders.js';
-import { contentsOf, recordsOf, releases } from './contents.js';
+import { contentsOf, recordsOf, releases, takesEverythingNew } from './contents.js';
 
 describe.each(releases())('what $version stored', ({ path, read, has }) => {
   const contents = read('contents.json');
@@ -27,6 +27,14 @@ describe.each(releases())('what $version stored', ({ path, read, has }) => {
       predicted: { runs },
     });
     await launcher.close();
+    await takesEverythingNew(store);
+    await store.close();
+  });
+
+  test('its store can be read as it is', async () => {
+    const store = await forerun.TupleStore.open(copyOfStore(), { readOnly: true });
+    expect(await contentsOf(store)).toEqual(contents);
+    if (has('records.json')) expect(await recordsOf(store)).toEqual(read('records.json'));
     await store.close();
   });
 

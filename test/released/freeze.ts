@@ -34,8 +34,17 @@ const runs = Array.from({ length: 24 }, (_, index) => {
     limitSeconds: 600,
     execution: `nightly-${index}`,
   };
-  const usage = { peakMemory: size * 1e6, cpuSeconds: size * probe.cpu * 2 };
-  return { id: `run-${index}`, ...conditions, seconds: size * probe.cpu, usage };
+  const seconds = size * probe.cpu;
+  const cpuTrace = [0.25, 0.5, 1].map((share) => [share * seconds, 2 * share * seconds]);
+  const usage = { peakMemory: size * 1e6, cpuSeconds: 2 * seconds, cpuTrace };
+  return {
+    id: `run-${index}`,
+    ...conditions,
+    seconds,
+    usage,
+    queuedSeconds: index / 2,
+    beside: { zip: index % 2 },
+  };
 });
 const samples = Array.from({ length: 120 }, (_, index) => ({
   time: START + index * 3000,
@@ -68,6 +77,7 @@ await store.appendSamples('web', [
   ...samples.slice(0, 3),
   { time: START + 9000, io: 1e6, memory: 5e8, waiting: 0 },
 ]);
+await store.appendSamples('recorded', samples.slice(0, 2), { retentionSeconds: 3600 });
 await store.appendEvent('web', { type: 'profile', time: START, profile: 'cpu' });
 await store.appendEvent('web', {
   type: 'move',
@@ -84,7 +94,7 @@ const period = { from: START + 300 * 60_000, seconds: 600 };
 write('arrivals.json', { snapshot: model, period, mean: model.predict(period).mean });
 write(
   'ticket.json',
-  await launcher.start('etl', { size: 150, labels: { branch: 'main' }, limitSeconds: 600 }),
+  await launcher.start('etl', { size: 150, labels: { branch: 'main' }, limitSeconds: 600, queuedSeconds: 4 }),
 );
 await launcher.close();
 write('contents.json', await contentsOf(store));
