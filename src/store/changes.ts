@@ -38,13 +38,15 @@ export function changeRecord({ kind, key, text, leaseMs }: RecordChange, conditi
  * @param given - Queries for the jobs' names, for each run's job and id, and for the runs' rows in order.
  */
 export function addRuns(given: { names: Sql; ids: Sql; rows: Sql }): Sql[] {
+  const sameIds = sql`
+    WITH given (job, id) AS (${given.ids}) SELECT position FROM given CROSS JOIN runs USING (job, id)`;
   return [
     LOCK_LOG,
     sql`INSERT INTO jobs (name) ${given.names} ON CONFLICT DO NOTHING`,
     // A hidden run with the same id may never be shown, so it makes way.
     onlyOn(
       'sqlite',
-      sql`DELETE FROM runs WHERE EXISTS (SELECT 1 FROM pending_import) AND (job, id) IN (${given.ids}) AND NOT ${SHOWN}`,
+      sql`DELETE FROM runs WHERE EXISTS (SELECT 1 FROM pending_import) AND position IN (${sameIds}) AND NOT ${SHOWN}`,
     ),
     sql`
       INSERT INTO runs (job, id, time, ok, json) ${given.rows}
@@ -90,8 +92,7 @@ function appendRuns(rows: RunRow[]): Sql[] {
   return [
     ...addRuns({
       names: values(rows.map(({ job }) => [job])),
-      // SQLite would scan the whole table for a bare list of pairs.
-      ids: sql`SELECT * FROM (${values(rows.map(({ job, id }) => [keyOf(job), id]))})`,
+      ids: values(rows.map(({ job, id }) => [keyOf(job), id])),
       rows: values(rows.map(({ job, id, time, ok, json }) => [keyOf(job), id, time, ok, json])),
     }),
     ...rows.filter((row) => inDoubt.has(row)).map(stored),
