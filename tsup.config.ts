@@ -30,7 +30,6 @@ export default defineConfig([
       commands: 'src/cli/main.ts',
       'tensorflow-names': 'src/system/tensorflow-names.ts',
     },
-    dts: { entry: typed },
     format: 'esm',
     splitting: true,
     esbuildPlugins: [bundleTensorFlow],

@@ -1,9 +1,35 @@
-// Turns tsup's declarations into ones that work under every module setting of TypeScript.
+// Builds declarations that work under every module setting of TypeScript.
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { build } from 'tsup';
 import ts from 'typescript';
 
 /** As tsup wrote them. The API report is made from these. */
 export const ORIGINALS = '.cache/declarations';
+const UNBUNDLED = '.cache/unbundled-declarations';
+
+/** Declarations file by file, without the type check, which `npm run typecheck` does and which takes far longer. */
+function emitDeclarations(sources) {
+  const { options } = ts.parseJsonConfigFileContent(
+    ts.readConfigFile('tsconfig.json', ts.sys.readFile).config,
+    ts.sys,
+    '.',
+  );
+  const emitting = { noEmit: false, noCheck: true, declaration: true, emitDeclarationOnly: true };
+  rmSync(UNBUNDLED, { recursive: true, force: true });
+  const { diagnostics } = ts
+    .createProgram(sources, { ...options, ...emitting, rootDir: 'src', outDir: UNBUNDLED })
+    .emit();
+  if (diagnostics.length > 0)
+    throw new Error(ts.formatDiagnostics(diagnostics, ts.createCompilerHost(options)));
+}
+
+export async function buildDeclarations(entries) {
+  const stemOf = (entry) => (entry === 'index' ? 'index' : `adapters/${entry}/index`);
+  emitDeclarations(entries.map((entry) => `src/${stemOf(entry)}.ts`));
+  const entry = Object.fromEntries(entries.map((name) => [name, `${UNBUNDLED}/${stemOf(name)}.d.ts`]));
+  await build({ config: false, entry, format: 'esm', silent: true, dts: { only: true } });
+  finishDeclarations(entries);
+}
 
 function visit(node, action) {
   action(node);
@@ -58,7 +84,7 @@ function acceptingUndefined(file, properties) {
  * The types are declared once, as CommonJS, which both kinds of module can import. A second copy would make a
  * `Forerun` from one kind of file a different type in the other.
  */
-export function finishDeclarations(entries) {
+function finishDeclarations(entries) {
   const names = readdirSync('dist').filter((name) => name.endsWith('.d.ts'));
   const options = { module: ts.ModuleKind.NodeNext, noLib: true, types: [] };
   const program = ts.createProgram(
