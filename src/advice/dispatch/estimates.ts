@@ -29,10 +29,9 @@ export interface Estimate {
 type Question = Pick<Conditions, 'size' | 'labels'>;
 
 /** Tasks seldom exceed their shares all at once, so each needs less of a margin than it would alone. */
-const MEMORY_CONFIDENCE = Number(process.env.MC ?? 0.85);
+const MEMORY_CONFIDENCE = 0.8;
 /** Sizes within 5 % of each other share an estimate. */
 const SIZES_PER_LOG = 20;
-const VIC = Number(process.env.VIC ?? 0.9);
 /** Estimates are fitted anew when the runs have grown by a share or a number, or one has taken far more memory. */
 const [REFIT, SURPRISE] = [{ share: 0.15, runs: 50 }, 1.2];
 const MOST_ESTIMATES = 2000;
@@ -69,7 +68,7 @@ export class JobEstimates {
     const { peakMemory = 0, outOfMemory } = run.usage ?? {};
     if (succeeded(run)) this.successes++;
     // A run that was killed within its own share was the victim of another.
-    if (!outOfMemory || peakMemory >= VIC * setAside) addToLog(this.#usage, run);
+    if (!outOfMemory || peakMemory * SURPRISE >= setAside) addToLog(this.#usage, run);
     if (succeeded(run) || run.outcome === 'timeout') {
       if (this.#stored?.model.learntRuns) this.#model ??= RuntimeModel.fromJSON(this.#stored.model.toJSON());
       this.#addWork(run, slowdown);

@@ -4,10 +4,8 @@ import type { Fleet } from './fleet.js';
 import type { Request } from './placement.js';
 import type { Task } from './task.js';
 
-const EE: Record<string, string | undefined> = { ...process.env };
-const E = (name: string, value: number): number => Number(EE[name] ?? value);
 /** Until this many jobs have shown what a first run takes, one is given a fixed share of the largest host. */
-const [ENOUGH_TRIALS, TRIAL_SHARE] = [E('ET', 5), E('TS', 0.25)];
+const [ENOUGH_TRIALS, TRIAL_SHARE] = [5, 0.2];
 const UNKNOWN_SECONDS = 60;
 /** Tasks whose needs differ by less than a fifth share a lane. */
 const LANES_PER_LOG = 5;
@@ -80,17 +78,15 @@ export class Needs {
   }
 
   /**
-   * In seconds. The critical path goes first, and a task that takes the memory of several slots counts as that many
-   * times longer. One that is unknown could be as long as any, and its larger inputs go first.
+   * In seconds. The critical path goes first, and a task counts as longer if it takes the memory of several slots.
+   * An unknown one could be as long as any. Its largest input goes first, which bounds the memory of the others.
    */
   headStartOf(task: Task): number {
     const { memoryPerSlot } = this.#fleet.summary;
     const { seconds, memory } = this.requestOf(task);
-    const slots = memoryPerSlot && memory / memoryPerSlot;
-    const doubt = task.estimate.prediction
-      ? 0
-      : E('UD', 1) * this.#longestSeconds + E('US', 1) * 1e-3 * Math.log1p(task.given.size ?? 0);
-    return task.path + E('AREA', 1) * seconds * Math.max(0, slots - 1) + doubt;
+    const moreSlots = memoryPerSlot && Math.max(0, memory / memoryPerSlot - 1);
+    const doubt = task.estimate.prediction ? 0 : this.#longestSeconds + Math.log1p(task.given.size ?? 0) / 1000;
+    return task.path + (seconds * moreSlots) / 2 + doubt;
   }
 
   #guessMemory(task: Task): number {
@@ -98,7 +94,7 @@ export class Needs {
     if (!this.isTrial(task)) return memoryPerSlot;
     const { peakMemory } = task.kind.trial;
     if (peakMemory > 0) return Math.max(2 * peakMemory, memoryPerSlot / 2);
-    if (this.#trials.successes >= ENOUGH_TRIALS) return E('TM', 1) * this.#trials.estimate({}, 0).memory!;
+    if (this.#trials.successes >= ENOUGH_TRIALS) return this.#trials.estimate({}, 0).memory!;
     return TRIAL_SHARE * largestLimit;
   }
 }

@@ -21,7 +21,6 @@ const PATIENCE = 2;
 const DEEP_QUEUE = 2;
 /** A retry waits this long for a host where it has not failed. */
 const RETRY_PATIENCE_SECONDS = 300;
-const RES = Number(process.env.RES ?? 0);
 
 /** One round of choosing hosts. It remembers the slots and the room that tasks earlier in the round are waiting for. */
 export class Placement {
@@ -135,7 +134,6 @@ export class Placement {
   #reserve(request: Request): void {
     if (this.#reservation) return;
     const [fleet, { task }] = [this.#fleet, request];
-    if ((this.#now - task.readyAt) / 1000 < RES * request.seconds) return;
     const isFit = this.#soundFor(request);
     const kept = fleet.byId.get(task.reservedOn ?? '');
     const hosts = kept && isFit(kept) ? [kept] : fleet.sample(fleet.summary.hosts.filter(isFit), task.job);

@@ -30,9 +30,9 @@ export interface PolicySettings {
 const MOST_PASSED = 32;
 /**
  * The longer a job's first run goes on, the more of its tasks may join it: twice as many each second if its memory is
- * reported, and otherwise one more each time that its minutes double.
+ * reported, and otherwise one more after half a minute and each time that its age doubles.
  */
-const [WATCHED_TRIAL_SECONDS, BLIND_TRIAL_SECONDS] = [1, Number(process.env.BT ?? 60)];
+const [WATCHED_TRIAL_SECONDS, BLIND_TRIAL_SECONDS] = [1, 30];
 /** After running out of memory a task gets this much more than it had, and at least twice what it had reached. */
 const RETRY_RAISE = 1.5;
 const MOST_BESIDE = 16;
