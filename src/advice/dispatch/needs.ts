@@ -85,7 +85,9 @@ export class Needs {
     const { memoryPerSlot } = this.#fleet.summary;
     const { seconds, memory } = this.requestOf(task);
     const moreSlots = memoryPerSlot && Math.max(0, memory / memoryPerSlot - 1);
-    const doubt = task.estimate.prediction ? 0 : this.#longestSeconds + Math.log1p(task.given.size ?? 0) / 1000;
+    const doubt = task.estimate.prediction
+      ? 0
+      : this.#longestSeconds + Math.log1p(task.given.size ?? 0) / 1000;
     return task.path + (seconds * moreSlots) / 2 + doubt;
   }
 
