@@ -69,7 +69,8 @@ export class Launcher {
     this.freshMs = 1000 * checkPositive('freshSeconds', options.freshSeconds ?? 60);
     this.notices = new Notices(onWarning);
     this.link = new StoreLink(store, optional(checkPositive)('waitSeconds', waitSeconds));
-    this.histories = new Histories(this.link, this.notices, model);
+    // What a simulation predicts must not depend on how fast this machine is.
+    this.histories = new Histories(this.link, this.notices, model, { mayFallBehind: !this.#simulated });
     this.borrowing = new Borrowing(this.link, this.notices);
     this.notices.subscribe((event) => event.type === 'run' && this.borrowing.noteStored(event.run));
     this.readings = new Readings(this.link, this.notices, this, options);
@@ -85,13 +86,16 @@ export class Launcher {
 
   /** For a run that is timed elsewhere. */
   async start(job: string, options: StartOptions): Promise<Ticket> {
-    const { ticket } = await this.#prepare(job, options);
+    const ticket = JSON.parse(JSON.stringify((await this.#prepare(job, options)).ticket)) as Ticket;
     this.leases.enter(ticket, false);
     await this.leases.written(LEASE_WAIT_SECONDS);
     return ticket;
   }
 
-  async #prepare(job: string, options: StartOptions): Promise<{ ticket: Ticket; situation?: Situation }> {
+  async #prepare(
+    job: string,
+    options: StartOptions,
+  ): Promise<{ ticket: Ticket; predicted?: Prediction; situation?: Situation }> {
     if (this.#closing) throw new ForerunError('STORE_CLOSED', 'This Forerun is closed');
     let conditions = givenConditions(job, options, this);
     const { id = newId(), probe, signal } = options;
@@ -105,17 +109,28 @@ export class Launcher {
     }
     signal?.throwIfAborted();
     const time = options.time ?? this.now();
-    const predicted = this.#predict(job, predictor, { ...conditions, time })?.toJSON();
-    const ticket: Ticket = { format: 'forerun-ticket', version: 1, job, id, ...conditions, time, predicted };
+    const predicted = this.#predict(job, predictor, { ...conditions, time });
+    const ticket: Ticket = { format: 'forerun-ticket', version: 1, job, id, ...conditions, time };
     const situation = state && predictor && { state, predictor, conditions: { ...conditions, time } };
     const clock = this.#simulated ? undefined : readClock();
-    return { ticket: JSON.parse(JSON.stringify({ ...ticket, queuedSeconds, clock })) as Ticket, situation };
+    return {
+      ticket: Object.assign(ticket, { predicted: predicted?.toJSON(), queuedSeconds, clock }),
+      predicted,
+      situation,
+    };
   }
 
   async finish(ticket: Ticket, options: FinishOptions): Promise<FinishedRun> {
-    const predicted = readTicket(ticket);
+    return this.#end(ticket, readTicket(ticket), checkObject('options', options));
+  }
+
+  async #end(
+    ticket: Ticket,
+    predicted: Prediction | undefined,
+    options: FinishOptions,
+  ): Promise<FinishedRun> {
     const { job } = ticket;
-    const run = runOf(ticket, checkObject('options', options), this.now());
+    const run = runOf(ticket, options, this.now());
     this.leases.leave(ticket);
     const storing = this.histories.add(job, run.id, () => this.#outbox.send(job, run));
     return { seconds: run.seconds, predicted, stored: await this.#announce(job, run, storing) };
@@ -143,8 +158,7 @@ export class Launcher {
   ): Promise<[T, FinishedRun]> {
     const { timeoutSeconds } = checkObject('options', options);
     if (timeoutSeconds !== undefined) checkPositive('timeoutSeconds', timeoutSeconds);
-    const { ticket, situation } = await this.#prepare(job, { ...options, host: this.host });
-    const predicted = readTicket(ticket);
+    const { ticket, predicted, situation } = await this.#prepare(job, { ...options, host: this.host });
     this.leases.enter(ticket, true);
     const stopwatch = new Stopwatch();
     let command: RunningCommand | undefined;
@@ -173,7 +187,7 @@ export class Launcher {
       elapsed = await stopwatch.stop();
     }
     const { outcome, usage, seconds = elapsed || SHORTEST_SECONDS } = ending;
-    return [ending, await this.finish(ticket, { outcome, seconds, usage })];
+    return [ending, await this.#end(ticket, predicted, { outcome, seconds, usage })];
   }
 
   close(): Promise<void> {

@@ -21,7 +21,9 @@ export function runRow(job: string, run: NewRun): RunRow {
   checkName('job', job);
   const { id = newId(), seconds, outcome = 'ok', ...others } = checkTuple(run);
   if (others.usage?.cpuTrace) others.usage.cpuTrace = thinTrace(others.usage.cpuTrace);
-  const predicted = run.predicted && Prediction.fromJSON(JSON.parse(JSON.stringify(run.predicted))).toJSON();
+  // It may be a Prediction itself, from either build of the library.
+  const forecast = (run.predicted as Partial<Prediction> | undefined)?.toJSON?.() ?? run.predicted;
+  const predicted = forecast && Prediction.fromJSON(forecast).toJSON();
   const stored: StoredRun = { id, seconds, outcome, ...others, predicted };
   return { job, id, time: stored.time ?? Date.now(), ok: succeeded(run), json: JSON.stringify(stored) };
 }

@@ -22,7 +22,12 @@ export class Histories {
   /** Only asking about a job must write nothing, not even a snapshot. */
   readonly #written = new WeakSet<JobHistory>();
 
-  constructor(link: StoreLink, notices: Reporter, model: ModelOption) {
+  constructor(
+    link: StoreLink,
+    notices: Reporter,
+    model: ModelOption,
+    private readonly keepingUp: { mayFallBehind: boolean },
+  ) {
     checkModelOption(model);
     this.#link = link;
     this.#notices = notices;
@@ -86,7 +91,7 @@ export class Histories {
 
   async #keepUp(history: JobHistory, outer?: AbortSignal): Promise<JobState> {
     if (history.allowedMs() === 0) return history.state!;
-    return this.#link.forJob((store, signal) => history.update(store, signal, { jobWaits: true }), outer);
+    return this.#link.forJob((store, signal) => history.update(store, signal, this.keepingUp), outer);
   }
 
   /** Snapshots are a cache, so nobody waits long for one to be written. */

@@ -53,12 +53,12 @@ export class JobHistory {
   /**
    * Learns what was stored before the call. Aborted, it keeps what it has learnt.
    *
-   * @param options.jobWaits - Lets it fall behind while other processes store runs very fast.
+   * @param options.mayFallBehind - For a job that is waiting, while other processes store runs very fast.
    */
-  update(store: TupleStore, signal?: AbortSignal, { jobWaits = false } = {}): Promise<JobState> {
+  update(store: TupleStore, signal?: AbortSignal, { mayFallBehind = false } = {}): Promise<JobState> {
     const asked = ++this.#calls;
     return this.#inTurn(async () => {
-      const allowedMs = jobWaits ? this.allowedMs() : Infinity;
+      const allowedMs = mayFallBehind ? this.allowedMs() : Infinity;
       // Callers that queued up together are served by one read.
       if (this.state && (asked <= this.#callsServed || allowedMs === 0)) return this.state;
       const calls = this.#calls;
@@ -69,7 +69,7 @@ export class JobHistory {
         if (caughtUp) this.#callsServed = calls;
         return this.state!;
       } finally {
-        if (jobWaits && (others.runs > FREE_RUNS || !caughtUp))
+        if (mayFallBehind && (others.runs > FREE_RUNS || !caughtUp))
           this.#bucket.ms -= caughtUp ? Math.min(others.ms, BACKLOG_MS) : others.ms;
         // A store that gave nothing to learn has not put this process behind.
         if (caughtUp || others.runs > 0) this.#bucket.behind = !caughtUp;
