@@ -356,9 +356,10 @@ int main(int count, char **arguments) {
   struct sigaction wake = {.sa_handler = on_signal};
   sigaction(SIGCHLD, &wake, NULL);
   sigaction(SIGCONT, &wake, NULL);
+  bool adopts = false;
 #ifdef __linux__
-  /* Orphans come here and not to init, so that they are counted, and ended with the rest. */
-  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  /* Orphans come here and not to init, so that they are counted, and ended with the rest. Emulators refuse. */
+  adopts = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
 #endif
   int channel = count == 2 ? atoi(arguments[1]) : -1;
   FILE *orders = channel < FD_SETSIZE ? fdopen(channel, "r") : NULL;
@@ -372,7 +373,7 @@ int main(int count, char **arguments) {
   for (int number = 1; number < 32; number++) take_signal(number);
   double start = now();
   job job = {.pid = start_job(&order), .channel = channel, .counts_io = order.timeout_seconds > 0};
-  dprintf(channel, "started %d %d\n", (int)job.pid, sees_tree());
+  dprintf(channel, "started %d %d\n", (int)job.pid, adopts && sees_tree());
   if (job.pid < 0) return EXIT_SUCCESS;
   follow(&job, &order, start);
   measure(&job);

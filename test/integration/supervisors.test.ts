@@ -51,8 +51,10 @@ test.runIf(process.arch === 'x64').each([
     { mode: 0o755 },
   );
   expect(await run('./no-first-line', '3')).toMatchObject({ exitCode: 3 });
-  const late = await run('--timeout', '0.5', 'sh', '-c', '(env -i setsid sleep 99 & echo $!); sleep 99');
-  expect([late.exitCode, readProcessStat(Number(late.stdout))]).toEqual([124, undefined]);
+  // An emulated supervisor cannot adopt orphans, which are then found by a variable in their environment.
+  const orphan = `${emulator ? '' : 'env -i'} setsid sleep 20`;
+  const late = await run('--timeout', '0.5', 'sh', '-c', `(${orphan} >/dev/null 2>&1 & echo $!); sleep 20`);
+  expect([late.exitCode, readProcessStat(Number(late.stdout))?.state ?? 'Z']).toEqual([124, 'Z']);
   expect(await run('no-such-program')).toMatchObject({ exitCode: 127 });
 
   const history = await execa('node', [join(root, 'dist/cli.cjs'), 'history', target, '--all', '--json'], {

@@ -1,5 +1,8 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { startSupervised } from '../../src/jobs/command/supervised.js';
+import { scratchFolder } from '../support/folders.js';
 import { open } from './support.js';
 
 vi.mock('../../src/jobs/command/supervised.js', { spy: true });
@@ -35,11 +38,27 @@ describe.runIf(process.platform === 'linux')('what a command used', () => {
     expect(usage.peakMemory / MIB).toBeLessThan(mebibytes + 15);
   });
 
-  test('counts once what forked workers share', async () => {
-    const fill = 'big=$(head -c 20000000 /dev/zero | tr "\\0" x)';
-    const alone = await usageOf(fill);
-    const forked = await usageOf(`${fill}; for each in 1 2 3 4 5 6; do (sleep 0.3; true) & done; wait`);
-    expect(forked.usage.peakMemory).toBeLessThan(alone.usage.peakMemory + 20 * MIB);
+  // Each worker holds 40 MiB until its input ends.
+  test.each([
+    ['nested forks', 'sub { my $held = "x"; $held x= 40 << 20; fork; fork; <STDIN> }'],
+    [
+      'a file in memory',
+      `sub { my $name = "/dev/shm/$$"; open(my $file, '>', $name); unlink $name; print $file "x" x 4096 for 1..10240; <STDIN> }`,
+    ],
+  ])('counts once the memory of %s', async (_, worker) => {
+    const { forerun } = await open();
+    const perl = `my $work = ${worker}; fork; $work->(); 1 while wait > 0`;
+    const { usage } = await forerun.runCommand('j', ['sh', '-c', 'sleep 1 | perl -e "$0"', perl]);
+    expect(usage.peakMemory / MIB).toBeGreaterThan(80);
+    expect(usage.peakMemory / MIB).toBeLessThan(100);
+  });
+
+  test("is unknown for a daemon's client", async () => {
+    const docker = join(scratchFolder(), 'docker');
+    writeFileSync(docker, '#!/bin/sh\nsleep 0.3', { mode: 0o755 });
+    const { forerun } = await open();
+    const { usage, fallback } = await forerun.runCommand('j', ['sh', '-c', `${docker} run; true`]);
+    expect([usage, fallback]).toEqual([undefined, expect.stringContaining('daemon')]);
   });
 
   test('counts the CPU time of an orphan', async () => {

@@ -17,7 +17,7 @@ let supervisor: string | undefined;
  * number of a signal to pass on. It answers in these lines:
  *
  *     ready
- *     started PID SEES_TREE                  in place of the PID, minus an errno value
+ *     started PID SEES_WHOLE_TREE             in place of the PID, minus an errno value
  *     sample SECONDS CPU PEAK CLIENT MEMORY IO
  *     timeout
  *     end SECONDS CPU PEAK CLIENT CODE SIGNAL TIMED_OUT
