@@ -7,6 +7,7 @@ export const COMMANDS: Commands = [
   ['predict', () => import('./commands/predict.js')],
   ['recommend', () => import('./commands/recommend.js')],
   ['status', () => import('./commands/status.js')],
+  ['check', () => import('./commands/check.js')],
   ['record', () => import('./commands/record.js')],
   ['history', () => import('./commands/history.js')],
   ['import', () => import('./commands/import.js')],

@@ -3,7 +3,7 @@ import { codeOf, messageOf, withoutPasswords } from '../core/errors.js';
 import { printableJson } from '../core/format.js';
 
 /** Exit codes of every command but `run`, which passes on its job's. */
-export const EXIT = { failure: 1, usage: 2, noHistory: 3 } as const;
+export const EXIT = { failure: 1, usage: 2, noHistory: 3, unwell: 4 } as const;
 
 /** Control characters in users' text would let a job's name redraw the terminal. */
 export function printable(text: string): string {

@@ -33,6 +33,7 @@ import {
 } from './conditions.js';
 import { Dispatcher, type DispatcherOptions } from './dispatcher.js';
 import type { RunningCommand } from './command/started.js';
+import { type Health, type HealthOptions, readHealth } from './health/health.js';
 import { SCORECARD } from './history/parts/scorecard.js';
 import { Launcher, LEASE_WAIT_SECONDS } from './launcher.js';
 import { type PipelineOptions, predictPipeline } from './pipeline.js';
@@ -261,6 +262,11 @@ export class Forerun {
   /** A job's recent error and coverage, beside the error of "same as last run". */
   async accuracy(job: string, { signal }: WaitOptions = {}): Promise<Accuracy | undefined> {
     return (await this.#launcher.histories.current(checkName('job', job), signal)).get(SCORECARD).accuracy();
+  }
+
+  /** Which jobs are failing, timing out, missing, slower or near their limit, the unwell first. It writes nothing. */
+  async health(options: HealthOptions = {}): Promise<Health[]> {
+    return readHealth(this.#launcher, options);
   }
 
   /** Chooses a job's learner for every process that shares the store and names none itself. */

@@ -63,6 +63,6 @@ export function counted(amount: number, noun: string): string {
 export interface Section {
   name: string;
   /** Its line in the overview, after the name. */
-  summary: (string | undefined)[];
+  summary: Content[];
   body: Markup;
 }

@@ -1,13 +1,13 @@
-import { type ReplayScore, score, trivialAnswers } from '../evaluate/runtime/scores.js';
+import { play, predictingState } from '../evaluate/runtime/play.js';
+import { columnsOf, type ReplayScore, score, trivialAnswers } from '../evaluate/runtime/scores.js';
 import { PROBE_KINDS, type ProbeKind, succeeded } from '../core/run.js';
 import type { Explanation } from '../model/default/explain.js';
 import { OWN_SIGNALS } from '../model/default/readings.js';
-import { RuntimeModel } from '../model/default/runtime-model.js';
-import { type Accuracy, Scorecard } from '../model/scorecard.js';
+import { chooseLearner } from '../jobs/history/learner-choice.js';
+import { DEFAULT_MODEL } from '../jobs/history/parts/default-model.js';
 import type { Shift } from '../model/shift.js';
 import { mean, quantile } from '../core/statistics.js';
 import type { StoredRun } from '../store/types.js';
-import { pace } from './pace.js';
 
 /** `stored` was predicted before the run started. `replayed` was predicted now, from the runs before it alone. */
 export type Origin = 'stored' | 'replayed';
@@ -32,23 +32,17 @@ export interface Effect {
 
 export interface JobHistory {
   runs: PredictedRun[];
-  scores: Partial<Record<Origin | 'latest', Comparison>>;
+  scores: Partial<Record<Origin, Comparison>>;
   /** A cause that was not measured is absent. */
   effects: Partial<Record<Cause, Effect>>;
   /** The latest runs, each with the explanation of its estimate. */
   explained: { run: StoredRun; parts: Explanation }[];
   /** Each with the index of the first run that showed it. */
   shifts: (Shift & { index: number })[];
-  /** Over the latest runs, as `forerun jobs` has them. */
-  unfinished?: Pick<Accuracy, 'failed' | 'timedOut'>;
-  /** Over the latest runs, with those that timed out as outside their range. */
-  coverage?: number;
   probeGain?: number;
 }
 
 export const CAUSES: readonly Cause[] = [...PROBE_KINDS, 'size', 'signals'];
-/** As in `forerun jobs`: the headline figures tell whether to trust the next prediction. */
-const LATEST_RUNS = 100;
 const EXPLAINED_RUNS = 200;
 /** With fewer runs behind it, the model's weights are mostly its priors. */
 export const LEAST_LEARNT_RUNS = 10;
@@ -56,38 +50,37 @@ export const LEAST_LEARNT_RUNS = 10;
 const WARMUP_RUNS = 2000;
 
 /** `runs` are one job's, oldest first. Each is predicted before it is learnt. */
-export async function jobHistory(runs: StoredRun[], signal?: AbortSignal): Promise<JobHistory> {
+export async function jobHistory(
+  runs: StoredRun[],
+  storedModel?: string,
+  signal?: AbortSignal,
+): Promise<JobHistory> {
   const all = runs.map((run): PredictedRun => ({
     run,
     predicted: run.predicted && { origin: 'stored', ...run.predicted },
   }));
-  const good = all.filter(({ run }) => succeeded(run));
   // A timeout is no duration, but the model learns from it that the job takes longer.
-  const learnt = all.filter(({ run }) => succeeded(run) || run.outcome === 'timeout');
-  const explainFrom = Math.max(LEAST_LEARNT_RUNS, learnt.length - EXPLAINED_RUNS);
-  const firstGap = learnt.findIndex(({ predicted }, index) => index > 0 && !predicted);
-  const from = Math.max(0, Math.min(explainFrom, firstGap < 0 ? Infinity : firstGap) - WARMUP_RUNS);
-  const model = new RuntimeModel();
+  const learnt = runs.flatMap((run, index) => (succeeded(run) || run.outcome === 'timeout' ? index : []));
+  const explainFrom = learnt[Math.max(LEAST_LEARNT_RUNS, learnt.length - EXPLAINED_RUNS)] ?? runs.length;
+  const firstGap = learnt.slice(1).find((index) => !runs[index]!.predicted) ?? Infinity;
+  const from = Math.max(0, Math.min(explainFrom, firstGap) - WARMUP_RUNS);
+  const state = predictingState(await chooseLearner(undefined, '', storedModel));
+  const model = state.get(DEFAULT_MODEL);
   const explained: JobHistory['explained'] = [];
-  for (let index = from; index < learnt.length; index++) {
-    await pace(index, signal);
-    const entry = learnt[index]!;
-    const replayed = entry.predicted ? undefined : model.predict(entry.run);
-    if (replayed) {
-      const { seconds, low, high } = replayed;
-      entry.predicted = { origin: 'replayed', seconds, low, high };
-    }
-    const parts = index >= explainFrom && model.explain(entry.run);
-    if (parts) explained.push({ run: entry.run, parts });
-    await model.learn(entry.run);
-  }
-  const scorecard = new Scorecard();
   const shifts: JobHistory['shifts'] = [];
-  for (const [index, { run, predicted }] of all.entries()) {
-    await pace(index, signal);
-    const shift = scorecard.add(run, predicted);
-    if (shift) shifts.push({ ...shift, index: Math.max(0, index + 1 - shift.runs) });
-  }
+  await play(state, runs.slice(from), {
+    signal,
+    onRun(played, replayed) {
+      const entry = all[from + played]!;
+      if (replayed) {
+        const { seconds, low, high } = replayed;
+        entry.predicted = { origin: 'replayed', seconds, low, high };
+      }
+      const parts = from + played >= explainFrom && succeeded(entry.run) && model.explain(entry.run);
+      if (parts) explained.push({ run: entry.run, parts });
+    },
+    onShift: (played, shift) => shifts.push({ ...shift, index: Math.max(0, from + played + 1 - shift.runs) }),
+  });
   const effects: JobHistory['effects'] = {};
   for (const cause of CAUSES) {
     const shares = explained
@@ -95,16 +88,8 @@ export async function jobHistory(runs: StoredRun[], signal?: AbortSignal): Promi
       .map(({ parts }) => shareOf(parts, cause));
     if (shares.length > 0) effects[cause] = { usual: mean(shares), worst: quantile(shares, 0.95) };
   }
-  return {
-    runs: all,
-    scores: scoresOf(good),
-    effects,
-    explained,
-    shifts,
-    unfinished: scorecard.unfinished(),
-    coverage: scorecard.accuracy()?.coverage,
-    probeGain: model.probeGain,
-  };
+  const scores = scoresOf(all.filter(({ run }) => succeeded(run)));
+  return { runs: all, scores, effects, explained, shifts, probeGain: model.probeGain };
 }
 
 /** Contention only ever adds time, whereas a size or a signal counts in either direction. */
@@ -122,20 +107,10 @@ function measures({ probe, signals = {}, size }: StoredRun, cause: Cause): boole
 function scoresOf(good: PredictedRun[]): JobHistory['scores'] {
   const measured = Float64Array.from(good, ({ run }) => run.seconds);
   const rules = trivialAnswers(measured);
-  const column = (key: 'seconds' | 'low' | 'high'): Float64Array =>
-    Float64Array.from(good, ({ predicted }) => predicted?.[key] ?? NaN);
-  const answers = {
-    name: 'forerun',
-    seconds: column('seconds'),
-    range: { low: column('low'), high: column('high') },
-  };
+  const answers = { name: 'forerun', ...columnsOf(good.map(({ predicted }) => predicted)) };
   const scores: JobHistory['scores'] = {};
-  for (const origin of ['latest', 'stored', 'replayed'] as const) {
-    const counts = good.map(
-      ({ predicted }, index) =>
-        predicted !== undefined &&
-        (origin === 'latest' ? index >= good.length - LATEST_RUNS : predicted.origin === origin),
-    );
+  for (const origin of ['stored', 'replayed'] as const) {
+    const counts = good.map(({ predicted }) => predicted?.origin === origin);
     const [model, ...others] = [answers, ...rules].map((each) =>
       score(
         { ...each, seconds: each.seconds.map((value, index) => (counts[index] ? value : NaN)) },

@@ -1,6 +1,10 @@
 import { formatDuration, formatInstant } from '../core/format.js';
 import { PROBE_KINDS, succeeded } from '../core/run.js';
 import { median } from '../core/statistics.js';
+import { type Health, healthOf, stateName } from '../jobs/health/health.js';
+import type { JobState } from '../jobs/history/job-state.js';
+import { SCORECARD } from '../jobs/history/parts/scorecard.js';
+import type { Accuracy } from '../model/scorecard.js';
 import type { JobSummary, StoredRun } from '../store/types.js';
 import {
   chart,
@@ -24,7 +28,7 @@ import {
 } from './job-history.js';
 import { labelEffects } from './label-effects.js';
 
-export const JOB_COLUMNS = ['Job', 'Runs', 'Typical', 'Error', 'As last run', 'In range'];
+export const JOB_COLUMNS = ['Job', 'State', 'Last run', 'Runs', 'Typical', 'Error'];
 
 const RECENT_RUNS = 20;
 const MOST_SHIFTS = 8;
@@ -35,38 +39,61 @@ const CAUSE_LABELS: Record<Cause, string> = {
   size: 'Input size',
   signals: 'Your signals',
 };
+const ENDINGS = { ok: 'took', failed: 'failed after', killed: 'killed after', timeout: 'timed out after' };
 const ORIGIN_LABELS: Record<Origin, string> = { stored: 'Made live', replayed: 'Replayed' };
 
-export async function jobSection(job: JobSummary, runs: StoredRun[], signal?: AbortSignal): Promise<Section> {
-  const history = await jobHistory(runs, signal);
-  const { model, rules: [lastRun] = [] } = history.scores.latest ?? {};
+/** The state and the headline figures are what `forerun jobs` shows, whatever part of the history `runs` are. */
+export async function jobSection(
+  job: JobSummary,
+  runs: StoredRun[],
+  state: JobState,
+  signal?: AbortSignal,
+): Promise<Section & Pick<Health, 'state'>> {
+  const health = healthOf(job.name, state, Date.now());
+  const scorecard = state.get(SCORECARD);
+  const latest = scorecard.accuracy();
+  const history = await jobHistory(runs, job.model, signal);
   const good = runs.filter(succeeded);
   const recent = good.slice(-RECENT_RUNS).map(({ seconds }) => seconds);
   const typical = recent.length === 0 ? undefined : formatDuration(median(recent));
   const [error, lastRunError, coverage] = [
-    percent(model?.error),
-    percent(lastRun?.error),
-    percent(history.coverage, 0),
+    percent(latest?.error),
+    percent(latest?.lastRunError),
+    percent(latest?.coverage, 0),
   ];
   const body = markup`<p class="about">${about(job, runs, runs.length - good.length)}</p>
+${health.reason && markup`<p class="health">${stateOf(health)}</p>`}
 ${figures([
   ['Typical time', typical, typical ? `median of the last ${recent.length}` : 'no run has succeeded'],
   [
     'Prediction error',
     error,
-    model ? `over the last ${counted(model.scored, 'run')}` : 'needs two successful runs',
+    latest ? `over the last ${counted(latest.runs, 'run')}` : 'needs two successful runs',
   ],
   ['“Same as last run”', lastRunError, 'the error to beat'],
   ['Inside the range', coverage, '90\u00a0% is ideal'],
-  unfinished(history),
+  unfinished(scorecard.unfinished()),
 ])}
-${chart('job', `Predicted and measured run times of ${job.name}`, chartData(history))}
+${runs.length > 0 && chart('job', `Predicted and measured run times of ${job.name}`, chartData(history))}
 <div class="pair"><div>${sensitivity(history)}</div><div>${accuracy(history)}</div>${[labelEffects(history.explained), shiftTable(history)].map((part) => part && markup`<div>${part}</div>`)}</div>`;
-  const summary = [runs.length.toLocaleString('en-US'), typical, error, lastRunError, coverage];
-  return { name: job.name, summary, body };
+  const summary = [stateOf(health), lastRunOf(health), runs.length.toLocaleString('en-US'), typical, error];
+  return { name: job.name, summary, body, state: health.state };
 }
 
-function unfinished({ unfinished: shares }: JobHistory): [string, string | undefined, string] {
+function stateOf(health: Health): Markup {
+  return markup`<b class="state ${health.state}">${stateName(health)}</b>${health.reason && markup` <small>${health.reason}</small>`}`;
+}
+
+function lastRunOf({ lastRun }: Health): Markup | undefined {
+  if (!lastRun) return undefined;
+  const { time, seconds, outcome } = lastRun;
+  const when = time !== undefined && markup`<time>${formatInstant(time).slice(0, -3)}</time> `;
+  return markup`${when}<small>${ENDINGS[outcome]} ${formatDuration(seconds)}</small>`;
+}
+
+function unfinished(
+  shares: Pick<Accuracy, 'failed' | 'timedOut'> | undefined,
+): [string, string | undefined, string] {
   const { failed = 0, timedOut = 0 } = shares ?? {};
   const note = `${percent(failed, 0)} failed, ${percent(timedOut, 0)} timed out`;
   return ['Unsuccessful', percent(failed + timedOut, 0), failed + timedOut > 0 ? note : 'of the latest runs'];
@@ -155,13 +182,13 @@ function sensitivity({ effects, explained, probeGain }: JobHistory): Markup {
 function accuracy({ scores }: JobHistory): Markup {
   const heading = markup`<h3>Error beside the trivial rules</h3>`;
   const origins = (['stored', 'replayed'] as const).filter((origin) => scores[origin]);
-  if (!scores.latest)
+  if (origins.length === 0)
     return markup`${heading}<p class="note">Predictions start after the first successful run.</p>`;
   const compared = origins.map((origin) => scores[origin]!);
   const errors = compared.map(({ model, rules }) => [model, ...rules].map(({ error }) => error!));
   const names = [
     'forerun',
-    ...scores.latest.rules.map(({ name }) => name.replace(/^last run$/, 'same as last run')),
+    ...compared[0]!.rules.map(({ name }) => name.replace(/^last run$/, 'same as last run')),
   ];
   const rows = names.map((name, row) => [
     name,

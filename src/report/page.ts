@@ -51,18 +51,19 @@ export async function page(
   const policy = `default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-${hash('sha256', script, 'base64')}'`;
   const zone = new Intl.DateTimeFormat().resolvedOptions().timeZone ?? 'UTC';
   const groups = [
-    { kind: 'job', sections: jobs, columns: JOB_COLUMNS },
+    { kind: 'job', sections: jobs, columns: JOB_COLUMNS, textColumns: 3 },
     { kind: 'execution', sections: pipelines, columns: PIPELINE_COLUMNS },
     { kind: 'workload', sections: workloads, columns: WORKLOAD_COLUMNS },
     { kind: 'queue', sections: queues, columns: QUEUE_COLUMNS },
   ].filter(({ sections }) => sections.length > 0);
-  const overview = groups.map(({ kind, sections, columns }) =>
+  const overview = groups.map(({ kind, sections, columns, textColumns }) =>
     table(
       columns,
       sections.map(({ name, summary }, index) => [
         markup`<a href="#${kind}-${index + 1}">${name}</a>`,
         ...summary,
       ]),
+      textColumns,
     ),
   );
   const bodies = groups.map(({ kind, sections }) =>

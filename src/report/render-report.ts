@@ -1,5 +1,6 @@
-import { checkInteger, checkName, checkObject, checkSignal, checkTime, invalid } from '../core/checks.js';
+import { checkInteger, checkName, checkSignal, checkTime, invalid } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
+import { checkOptions } from '../core/options.js';
 import type { ScalingReplay } from '../evaluate/scaling/replay-scaling.js';
 import { TupleStore } from '../store/tuple-store.js';
 import type { Section } from './html.js';
@@ -27,7 +28,20 @@ const MOST_EVENTS = 5000;
 /** One HTML document, with charts, that needs no network and no other file. It changes nothing in the store. */
 export async function renderReport(store: TupleStore, options: ReportOptions = {}): Promise<string> {
   if (!(store instanceof TupleStore)) throw invalid('store', 'an open TupleStore', typeof store);
-  const { since, limit = 100_000, title = 'forerun report', signal } = checkObject('options', options);
+  const {
+    since,
+    limit = 100_000,
+    title = 'forerun report',
+    signal,
+  } = checkOptions('renderReport', options, [
+    'jobs',
+    'workloads',
+    'since',
+    'limit',
+    'scaling',
+    'title',
+    'signal',
+  ]);
   checkSignal(signal);
   if (since !== undefined) checkTime('since', since);
   const range = { since, limit: checkInteger('limit', limit, 1), signal };
@@ -35,18 +49,23 @@ export async function renderReport(store: TupleStore, options: ReportOptions = {
   const some = options.jobs !== undefined || options.workloads !== undefined ? [] : undefined;
   const jobs = chosen('job', await store.jobs({ signal }), options.jobs ?? some);
   const workloads = chosen('workload', await store.workloads({ signal }), options.workloads ?? some);
-  const [{ jobSection }, { workloadSection }, { Executions }, { page }] = await Promise.all([
-    import('./job-section.js'),
-    import('./workload-section.js'),
-    import('./pipeline-section.js'),
-    import('./page.js'),
-  ]);
-  const jobSections: Section[] = [];
+  const [{ JobHistory }, { worstFirst }, { jobSection }, { workloadSection }, { Executions }, { page }] =
+    await Promise.all([
+      import('../jobs/history/job-history.js'),
+      import('../jobs/health/health.js'),
+      import('./job-section.js'),
+      import('./workload-section.js'),
+      import('./pipeline-section.js'),
+      import('./page.js'),
+    ]);
+  const jobSections = [];
   const executions = new Executions();
   for (const job of jobs) {
     const runs = await store.read(job.name, { ...range, all: true });
     executions.add(job.name, runs);
-    if (runs.length > 0) jobSections.push(await jobSection(job, runs, signal));
+    // A job that has stopped running is shown although `since` leaves none of its runs.
+    const section = await jobSection(job, runs, await new JobHistory(job.name).update(store, signal), signal);
+    if (runs.length > 0 || section.state !== 'ok') jobSections.push(section);
   }
   const workloadSections: Section[] = [];
   for (const workload of workloads) {
@@ -58,7 +77,7 @@ export async function renderReport(store: TupleStore, options: ReportOptions = {
   const queues = options.scaling
     ? [(await import('./scaling-section.js')).scalingSection(options.scaling)]
     : [];
-  return page(title, jobSections, executions.sections(), workloadSections, queues);
+  return page(title, jobSections.sort(worstFirst), executions.sections(), workloadSections, queues);
 }
 
 function chosen<Item extends { name: string }>(kind: string, all: Item[], names?: readonly string[]): Item[] {

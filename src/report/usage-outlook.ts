@@ -1,9 +1,9 @@
+import { setImmediate } from 'node:timers/promises';
 import { HorizonClassifier } from '../forecast/usage/classifier.js';
 import type { Forecast, Level } from '../forecast/usage/forecast.js';
 import { LEAST_ROWS } from '../forecast/usage/settings.js';
 import { codeOf } from '../core/errors.js';
 import type { Resource, Sample } from '../core/sample.js';
-import { pace } from './pace.js';
 
 /** Forecasts of one resource by a model that saw only the earlier part of the history. */
 export interface TestedForecasts {
@@ -49,13 +49,13 @@ export async function usageOutlook(
     if (codeOf(error) === 'NOT_ENOUGH_DATA') return undefined;
     throw error;
   }
+  await setImmediate(undefined, { signal });
   const horizon = horizons.includes(TESTED_HORIZON) ? TESTED_HORIZON : 1;
   const tracker = classifier.track(training);
   const tested = new Array<Level | undefined>(samples.length).fill(undefined);
   let ahead: Forecast[] = [];
   let [error, trivialError] = [0, 0];
   for (let index = split; index < samples.length; index++) {
-    await pace(index, signal);
     ahead = tracker.push(samples[index]!);
     const level = ahead.find((forecast) => forecast.horizon === horizon)?.level;
     const later = samples[index + horizon]?.[resource];

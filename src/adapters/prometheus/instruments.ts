@@ -5,6 +5,7 @@ const DURATION_BUCKETS = Array.from({ length: 12 }, (_, index) => 0.01 * 4 ** in
 const ERROR_BUCKETS = [0.02, 0.05, 0.1, 0.2, 0.5, 1, 2];
 
 export interface Instruments {
+  state: Prom.Gauge;
   runs: Prom.Counter;
   duration: Prom.Histogram;
   predicted: Prom.Gauge;
@@ -22,7 +23,11 @@ export interface Instruments {
  * The metrics, in no registry yet. Each has a label, since one without would show 0 before anything is known.
  * Jobs go by `job_name`, because Prometheus puts a `job` label of its own on every series.
  */
-export function instrumentsOf({ Counter, Gauge, Histogram }: typeof Prom, prefix: string): Instruments {
+export function instrumentsOf(
+  { Counter, Gauge, Histogram }: typeof Prom,
+  prefix: string,
+  collectStates: (gauge: Prom.Gauge) => Promise<void>,
+): Instruments {
   const metric = (
     name: string,
     help: string,
@@ -34,6 +39,12 @@ export function instrumentsOf({ Counter, Gauge, Histogram }: typeof Prom, prefix
     registers: [],
   });
   return {
+    state: new Gauge({
+      ...metric('job_state', '1 for the state that a job is in, and 0 for the others', 'job_name', 'state'),
+      collect() {
+        return collectStates(this);
+      },
+    }),
     runs: new Counter(metric('runs_total', 'Runs that have ended', 'job_name', 'outcome')),
     duration: new Histogram({
       ...metric('run_duration_seconds', 'How long successful runs took', 'job_name'),

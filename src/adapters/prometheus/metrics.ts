@@ -6,8 +6,10 @@ import type { Forerun } from '../../jobs/forerun.js';
 import { relativeError } from '../../model/scorecard.js';
 import type { Reading } from '../../probe/reading.js';
 import type { StoredRun } from '../../store/types.js';
+import { HEALTH_STATES } from '../../jobs/health/health.js';
 import { loadPeer } from '../../system/peer.js';
 import { type Instruments, instrumentsOf } from './instruments.js';
+import { setTimeout } from 'node:timers/promises';
 import type * as Prom from 'prom-client';
 
 /** What is used of a prom-client `Registry`. */
@@ -28,13 +30,15 @@ export interface MetricsOptions {
 }
 
 const OTHER = '(other)';
+/** How long the jobs' states are reused, and how long a scrape waits for them. */
+const STATES = { freshMs: 30_000, waitMs: 2000 };
 const MOST_SIGNALS = 20;
 /** A quiet moment is this quantile of so many readings. The very quickest would be luck. */
 const QUIET = { quantile: 0.1, readings: 1000 };
 
 /**
  * Keeps metrics of a Forerun's runs, predictions, errors and contention in a prom-client registry. Resolves to a
- * function that removes them. A scrape costs no probe and no query.
+ * function that removes them. A scrape costs no probe, and reads the jobs' states at most twice a minute.
  */
 export async function registerMetrics(forerun: Forerun, options: MetricsOptions = {}): Promise<() => void> {
   const prom = await loadPeer<typeof Prom>('prom-client', 'registerMetrics');
@@ -48,7 +52,7 @@ export async function registerMetrics(forerun: Forerun, options: MetricsOptions 
   if (typeof prefix !== 'string' || !/^[a-z_]\w*$/i.test(prefix))
     throw invalid('prefix', 'letters, digits and underscores', prefix);
   const isLabelled = firstOf(checkInteger('maxJobs', maxJobs, 0));
-  const instruments = instrumentsOf(prom, prefix);
+  const instruments = instrumentsOf(prom, prefix, stateCollector(forerun, maxJobs));
   const metrics = Object.values(instruments) as { name: string }[];
   const names = metrics.map(({ name }) => name);
   if (names.some((name) => registry.getSingleMetric(name)))
@@ -67,6 +71,23 @@ export async function registerMetrics(forerun: Forerun, options: MetricsOptions 
     unsubscribe();
     // An OpenMetrics registry renames counters as it prints them, but files them under their first names.
     for (const name of names.splice(0)) registry.removeSingleMetric(name);
+  };
+}
+
+/** The states come from the store, since a job that has stopped running sends no event. */
+function stateCollector(forerun: Forerun, maxJobs: number): (gauge: Prom.Gauge) => Promise<void> {
+  let [readAt, reading] = [-Infinity, Promise.resolve()];
+  const read = async (gauge: Prom.Gauge): Promise<void> => {
+    // An unknown state is absent. The unwell come first, so `maxJobs` leaves out only the healthy while it can.
+    const all = await forerun.health().catch(() => []);
+    gauge.reset();
+    for (const { job, state: own } of all.slice(0, maxJobs))
+      for (const state of HEALTH_STATES) gauge.set({ job_name: job, state }, Number(state === own));
+    readAt = performance.now();
+  };
+  return async (gauge) => {
+    if (performance.now() - readAt > STATES.freshMs) [readAt, reading] = [Infinity, read(gauge)];
+    await Promise.race([reading, setTimeout(STATES.waitMs, undefined, { ref: false })]);
   };
 }
 

@@ -6,10 +6,10 @@ import { cached, type Estimate, type Kind, LikeRuns, type Observation } from './
 import type { LoggedRun, RunLog } from './run-log.js';
 import { type Need, NEAR_LIMIT, type Variation } from './upper-bound.js';
 
-/** Without a confidence, a limit covers the largest like run, and loses about one run in 1,000 to noise. */
-export const SAFE_CONFIDENCE = 0.999;
+/** Without a confidence, a limit covers the largest like run, and has the margin for noise that these would give. */
+const SAFE = { seconds: 0.998, memory: 0.999 };
 
-const TIME: Variation = { noise: 0.15, jitter: 0.055 };
+const TIME: Variation = { noise: 0.15, jitter: 0.057 };
 const MEMORY: Variation = { noise: 0.05, jitter: 0.025 };
 const CORES: Variation = { noise: 0.1, jitter: 0 };
 /** A run that succeeded with this share of its memory limit may have filled it with file cache. */
@@ -30,7 +30,7 @@ export class Needs {
   }
 
   /** Seconds. With `cores`, runs that had more of them count as long as they would have taken with so many. */
-  seconds(conditions: Conditions, confidence = SAFE_CONFIDENCE, cores?: number): Estimate | undefined {
+  seconds(conditions: Conditions, confidence = SAFE.seconds, cores?: number): Estimate | undefined {
     const like = this.#fit(`seconds ${cores}`, TIME, (run) => {
       if (run.seconds === 0 || this.hasHung(run)) return undefined;
       const ending = endingOf(run, run.outcome === 'timeout', run.seconds, run.limitSeconds);
@@ -41,7 +41,7 @@ export class Needs {
   }
 
   /** Bytes on one node, with no headroom. */
-  memory(conditions: Conditions, confidence = SAFE_CONFIDENCE): (Estimate & { full?: true }) | undefined {
+  memory(conditions: Conditions, confidence = SAFE.memory): (Estimate & { full?: true }) | undefined {
     const like = this.#fit('memory', MEMORY, (run) => {
       const { peakMemory = 0, memoryLimit, outOfMemory = false } = run;
       // A batch system samples memory, and may report little or none for a run that it killed.

@@ -52,6 +52,8 @@ const MOST_BYTES = 2 ** 50;
 /** Other jobs are a rougher guide than a job's own runs. */
 const BORROWED_MARGIN = 1.25;
 const BORROWED_CONFIDENCE = 0.99;
+/** The least time limit, from the prediction. A higher quantile would let peaks back in that are not due. */
+const PREDICTED = { quantile: 0.75, margin: 1.15 };
 
 /** The limits for a run, or for the retry of the attempt `after`. */
 export function recommendLimits(
@@ -128,7 +130,9 @@ export function timeLimit(
         reason: `a guess from ${countOf(borrowed.jobs, 'other job')} with these labels or this host`,
       }
     : {
-        amount: confidence ? prediction.quantile(Math.min(confidence, 0.5)) : 1.5 * prediction.seconds,
+        amount: confidence
+          ? prediction.quantile(Math.min(confidence, 0.5))
+          : PREDICTED.margin * prediction.quantile(PREDICTED.quantile),
         reason: `a run is expected to take ${formatDuration(prediction.seconds)} here and now`,
       };
   return own && own.amount >= predicted.amount ? own : predicted;

@@ -2,11 +2,12 @@ import type { Command } from 'commander';
 import { formatDuration, formatInstant, formatPercent } from '../../core/format.js';
 import type { Outcome } from '../../core/run.js';
 import { mean } from '../../core/statistics.js';
+import { type Health, stateName } from '../../jobs/health/health.js';
 import type { Accuracy } from '../../model/scorecard.js';
 import type { TupleStore } from '../../store/tuple-store.js';
 import type { JobSummary } from '../../store/types.js';
 import { jsonOption, storeOption } from '../options.js';
-import { print, printJson, printTable } from '../output.js';
+import { print, printable, printJson, printTable } from '../output.js';
 import { readingForerun, readingStore } from '../with-store.js';
 
 interface Flags {
@@ -16,15 +17,18 @@ interface Flags {
 }
 
 type Unfinished = Pick<Accuracy, 'failed' | 'timedOut'>;
-type Row = JobSummary & Partial<Unfinished> & { typicalSeconds?: number; accuracy?: Accuracy };
+type Row = JobSummary &
+  Omit<Health, 'job'> &
+  Partial<Unfinished> & { typicalSeconds?: number; accuracy?: Accuracy };
 
 /** As many as `Accuracy` covers. */
 const LATEST_RUNS = 100;
 
 const HEADER = [
   'job',
-  'model',
+  'state',
   'last run',
+  'model',
   'runs',
   'failed',
   'timed out',
@@ -36,7 +40,7 @@ const HEADER = [
 
 export function define(command: Command): void {
   command
-    .description('list the jobs, and how well each has been predicted')
+    .description('list the jobs, the unwell first, and how well each has been predicted')
     .option('--workloads', 'list the watched and imported workloads instead')
     .addOption(jsonOption())
     .addOption(storeOption())
@@ -65,17 +69,26 @@ async function workloads(flags: Flags): Promise<void> {
 
 async function jobs(flags: Flags): Promise<void> {
   const rows: Row[] = [];
-  await readingForerun({ store: flags.store }, async (forerun, store) => {
-    for (const job of await store.jobs()) {
-      const typicalSeconds = (await forerun.predict(job.name, { probe: false }))?.seconds;
-      const accuracy = await forerun.accuracy(job.name);
-      const { failed, timedOut } = accuracy ?? (await unfinished(store, job.name));
-      rows.push({ ...job, failed, timedOut, typicalSeconds, accuracy });
-    }
-  });
-  if (flags.json) printJson(rows);
-  else if (rows.length === 0) print('No jobs yet. Start with: forerun run --job NAME -- COMMAND');
-  else printTable(HEADER, rows.map(cellsOf), 3);
+  await readingForerun(
+    { store: flags.store },
+    async (forerun, store) => {
+      const summaries = new Map((await store.jobs()).map((job) => [job.name, job]));
+      for (const { job: name, ...health } of await forerun.health()) {
+        const job = summaries.get(name);
+        if (!job) continue;
+        const typicalSeconds = (await forerun.predict(job.name, { probe: false }))?.seconds;
+        const accuracy = await forerun.accuracy(job.name);
+        const { failed, timedOut } = accuracy ?? (await unfinished(store, job.name));
+        rows.push({ ...job, ...health, failed, timedOut, typicalSeconds, accuracy });
+      }
+    },
+    {},
+  );
+  if (flags.json) return printJson(rows);
+  if (rows.length === 0) return print('No jobs yet. Start with: forerun run --job NAME -- COMMAND');
+  printTable(HEADER, rows.map(cellsOf), 4);
+  const reasons = rows.flatMap(({ name, reason }) => (reason ? printable(`${name}: ${reason}`) : []));
+  if (reasons.length > 0) print(`\n${reasons.join('\n')}`);
 }
 
 /** For a job that has no accuracy yet, such as one that has never succeeded. */
@@ -88,6 +101,7 @@ async function unfinished(store: TupleStore, job: string): Promise<Partial<Unfin
 
 function cellsOf({
   name,
+  state,
   model,
   lastTime,
   runs,
@@ -98,8 +112,9 @@ function cellsOf({
 }: Row): (string | undefined)[] {
   return [
     name,
-    model ?? 'default',
+    stateName({ state }),
     lastTime === undefined ? undefined : formatInstant(lastTime),
+    model ?? 'default',
     String(runs),
     ...[failed, timedOut].map((share) => (share === undefined ? undefined : formatPercent(share, 0))),
     typicalSeconds === undefined ? undefined : formatDuration(typicalSeconds),

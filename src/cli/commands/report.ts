@@ -1,6 +1,6 @@
-import { writeFile } from 'node:fs/promises';
+import { chmod, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import type { Command } from 'commander';
-import { ForerunError, messageOf } from '../../core/errors.js';
+import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
 import { refuseOwnFile } from '../../files/import-file.js';
 import { renderReport } from '../../report/render-report.js';
 import { instantArgument, positiveInteger, storeOption } from '../options.js';
@@ -43,11 +43,29 @@ async function report({ out, job, workload, since, limit, title, store: address 
   });
   if (out === '-') return print(html.trimEnd());
   try {
-    await writeFile(out, html);
+    await replaceFile(out, html);
   } catch (cause) {
     throw new ForerunError('INVALID_FILE', `The report cannot be written to ${out} (${messageOf(cause)})`, {
       cause,
     });
   }
   printError(`wrote ${out}`);
+}
+
+/** A full disk leaves the earlier file as it was. A link is followed, and a device or pipe is written to. */
+async function replaceFile(path: string, text: string): Promise<void> {
+  const earlier = await stat(path).catch(() => undefined);
+  if (earlier && !earlier.isFile()) return writeFile(path, text);
+  const target = earlier ? await realpath(path) : path;
+  const draft = `${target}.${process.pid}.tmp`;
+  try {
+    await writeFile(draft, text, { flag: 'wx', flush: true, mode: earlier?.mode });
+    if (earlier) await chmod(draft, earlier.mode);
+    await rename(draft, target);
+  } catch (error) {
+    await rm(draft, { force: true });
+    // A file may be writable in a folder that is not, or be mounted by itself.
+    if (!earlier || !['EACCES', 'EBUSY', 'EROFS'].includes(codeOf(error) ?? '')) throw error;
+    await writeFile(target, text);
+  }
 }

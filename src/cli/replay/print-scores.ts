@@ -23,6 +23,7 @@ export function printReplay(job: string, result: Replay): void {
     name,
     scored,
     error,
+    latestError,
     logError,
     coverage,
     width,
@@ -31,6 +32,7 @@ export function printReplay(job: string, result: Replay): void {
     name,
     String(scored),
     percent(error),
+    percent(latestError),
     percent(logError),
     percent(coverage),
     percent(width),
@@ -38,7 +40,7 @@ export function printReplay(job: string, result: Replay): void {
   ];
   printHeading(job, result);
   printTable(
-    ['model', 'scored', 'error', 'log error', 'in range', 'range width', 'cost per run'],
+    ['model', 'scored', 'error', 'last 100', 'log error', 'in range', 'range width', 'cost per run'],
     [...result.learners, ...result.baselines].map(row),
   );
   if (result.learners.some(({ scored }) => scored === 0))

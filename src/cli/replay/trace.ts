@@ -42,7 +42,7 @@ export function storedTrace(
     address,
     async (store) => {
       if (!usage && (await store.jobs()).some((job) => job.name === name))
-        return { job: name, runs: await store.read(name, { limit }) };
+        return { job: name, runs: await store.read(name, { limit, all: true }) };
       if ((await store.workloads()).some((workload) => workload.name === name))
         return { workload: name, samples: await store.readSamples(name, { limit }) };
       return undefined;

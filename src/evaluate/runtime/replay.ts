@@ -1,11 +1,14 @@
-import { setImmediate } from 'node:timers/promises';
 import { checkFunction, checkInteger, checkObject, checkSignal, invalid } from '../../core/checks.js';
 import { ForerunError, messageOf } from '../../core/errors.js';
-import { checkConditions, checkTuple, succeeded, type Tuple } from '../../core/run.js';
+import { checkOptions } from '../../core/options.js';
+import { checkTuple, succeeded, type Tuple } from '../../core/run.js';
+import { SCORECARD } from '../../jobs/history/parts/scorecard.js';
 import { createLearner, type ModelName } from '../../model/catalog.js';
 import type { Learner } from '../../model/learner.js';
-import { Prediction } from '../../model/prediction.js';
-import { type Answers, type ReplayScore, score, trivialAnswers } from './scores.js';
+import type { Prediction } from '../../model/prediction.js';
+import type { StoredRun } from '../../store/types.js';
+import { play, type PlayOptions, predictingState } from './play.js';
+import { type Answers, columnsOf, type ReplayScore, score, trivialAnswers } from './scores.js';
 
 /** Options of {@link replay}. */
 export interface ReplayOptions {
@@ -33,19 +36,25 @@ export interface Replay {
   baselines: ReplayScore[];
 }
 
-const SLICE_MS = 20;
-
-/** Puts one job's runs, oldest first, through learners, predicting each before it is learnt. Failed runs are skipped. */
+/**
+ * Puts one job's runs, oldest first, through learners, predicting each before it is learnt. Successful runs are scored,
+ * and the default model learns from timeouts too.
+ */
 export async function replay(
   runs: Iterable<Tuple> | AsyncIterable<Tuple>,
   options: ReplayOptions = {},
 ): Promise<Replay> {
-  const { learners = ['default'], warmup, onProgress } = checkObject('options', options);
+  const {
+    learners = ['default'],
+    warmup,
+    onProgress,
+  } = checkOptions('replay', options, ['learners', 'warmup', 'signal', 'onProgress']);
   const signal = checkSignal(options.signal);
   if (warmup !== undefined) checkInteger('warmup', warmup, 0);
   if (onProgress !== undefined) checkFunction('onProgress', onProgress);
   const entrants = await entrantsOf(learners);
-  const history = await successfulRuns(runs, signal);
+  const all = await checkedRuns(runs, signal);
+  const history = all.filter(succeeded);
   const needed = Math.max(warmup ?? 1, 1) + 1;
   if (history.length < needed) {
     const message = `a replay needs at least ${needed} successful runs, and there are ${history.length}`;
@@ -55,7 +64,7 @@ export async function replay(
   const answers: Answers[] = [];
   for (const [name, learner] of entrants) {
     const report = (share: number): void => onProgress?.((answers.length + share) / entrants.length);
-    answers.push({ name, ...(await play(learner, history, report, signal)) });
+    answers.push({ name, ...(await answersOf(learner, all, { signal, onProgress: report })) });
   }
   const measured = Float64Array.from(history, (run) => run.seconds);
   const starts = answers.map(({ seconds }) => seconds.findIndex((value) => !Number.isNaN(value)));
@@ -68,11 +77,13 @@ export async function replay(
   };
 }
 
-async function entrantsOf(learners: NonNullable<ReplayOptions['learners']>): Promise<[string, Learner][]> {
+async function entrantsOf(
+  learners: NonNullable<ReplayOptions['learners']>,
+): Promise<[string, Learner | undefined][]> {
   const named: [string, ModelName | Learner][] = Array.isArray(learners)
     ? [...new Set<ModelName>(learners)].map((name) => [name, name])
     : Object.entries(checkObject('learners', learners));
-  const entrants: [string, Learner][] = [];
+  const entrants: [string, Learner | undefined][] = [];
   for (const [name, given] of named) {
     if (typeof name !== 'string')
       throw invalid('learners', 'a list of model names, or an object of learners', learners);
@@ -81,60 +92,51 @@ async function entrantsOf(learners: NonNullable<ReplayOptions['learners']>): Pro
       throw invalid(`learners.${name}`, 'a model name or a Learner', given);
     if (entrants.some(([, other]) => other === learner))
       throw invalid(`learners.${name}`, 'a learner of its own, not one that is already listed', given);
-    entrants.push([name, learner]);
+    entrants.push([name, given === 'default' ? undefined : learner]);
   }
   return entrants;
 }
 
 /** Every run is checked before any is learnt, so a bad one leaves the learners as they were. */
-async function successfulRuns(
+async function checkedRuns(
   runs: Iterable<Tuple> | AsyncIterable<Tuple>,
   signal?: AbortSignal,
-): Promise<Tuple[]> {
+): Promise<StoredRun[]> {
   if (typeof runs !== 'object' || runs === null || !(Symbol.iterator in runs || Symbol.asyncIterator in runs))
     throw invalid('runs', 'a list or an iterable of runs', runs);
-  const history: Tuple[] = [];
-  let position = 0;
+  const history: StoredRun[] = [];
   for await (const run of runs) {
     signal?.throwIfAborted();
     try {
-      checkTuple(run);
+      history.push({
+        ...checkTuple(run),
+        id: run.id ?? String(history.length),
+        outcome: run.outcome ?? 'ok',
+      });
     } catch (cause) {
-      throw new ForerunError('INVALID_ARGUMENT', `runs[${position}]: ${messageOf(cause)}`, { cause });
+      throw new ForerunError('INVALID_ARGUMENT', `runs[${history.length}]: ${messageOf(cause)}`, { cause });
     }
-    if (succeeded(run)) history.push(run);
-    position++;
   }
   return history;
 }
 
-async function play(
-  learner: Learner,
-  history: Tuple[],
-  report: (share: number) => void,
-  signal: AbortSignal | undefined,
+/** What a learner predicts for each successful run. */
+async function answersOf(
+  learner: Learner | undefined,
+  history: StoredRun[],
+  options: Pick<PlayOptions, 'signal' | 'onProgress'>,
 ): Promise<Omit<Answers, 'name'>> {
-  const unknown = (): Float64Array => new Float64Array(history.length).fill(NaN);
-  const [seconds, medians, low, high] = [unknown(), unknown(), unknown(), unknown()];
-  // A learner is shown only what was known at the start, so it cannot peek at the answer.
-  const conditions = history.map(checkConditions);
-  let busyMs = 0;
-  for (let index = 0; index < history.length;) {
-    signal?.throwIfAborted();
-    const began = performance.now();
-    do {
-      const run = history[index]!;
-      const predicted = learner.predict(conditions[index]!);
-      if (predicted) {
-        [seconds[index], low[index], high[index]] = [predicted.seconds, predicted.low, predicted.high];
-        // A user's learner may return a plain object with these three fields.
-        medians[index] = predicted instanceof Prediction ? predicted.quantile(0.5) : seconds[index]!;
-      }
-      await learner.learn(run);
-    } while (++index < history.length && performance.now() - began < SLICE_MS);
-    busyMs += performance.now() - began;
-    report(index / history.length);
-    await setImmediate();
-  }
-  return { seconds, medians, range: { low, high }, secondsPerRun: busyMs / 1000 / history.length };
+  const predictions: (Prediction | undefined)[] = [];
+  const state = predictingState(learner, { alone: true });
+  const onRun: PlayOptions['onRun'] = (index, predicted) => {
+    if (succeeded(history[index]!)) predictions.push(predicted);
+  };
+  const busySeconds = await play(state, history, { ...options, onRun });
+  return {
+    ...columnsOf(predictions),
+    // A user's learner may return a plain object with the three fields of a range.
+    medians: Float64Array.from(predictions, (each) => each?.quantile?.(0.5) ?? each?.seconds ?? NaN),
+    latestError: state.get(SCORECARD).accuracy()?.error,
+    secondsPerRun: busySeconds / history.length,
+  };
 }

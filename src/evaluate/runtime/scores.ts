@@ -1,4 +1,5 @@
 import { relativeError } from '../../model/scorecard.js';
+import type { DurationRange } from '../../core/distribution.js';
 import { mean, median } from '../../core/statistics.js';
 
 /** How one learner or rule did in a replay. A figure that could not be measured is absent. */
@@ -8,6 +9,8 @@ export interface ReplayScore {
   scored: number;
   /** Mean of |measured − predicted| / measured, which favours low guesses. */
   error?: number;
+  /** The same over the last 100 runs, timeouts included, as `forerun jobs` and the report give it. Learners have it. */
+  latestError?: number;
   /** Mean of |ln(median / measured)|, for the predicted median. Too high and too low count alike. */
   logError?: number;
   /** The share of runs between `low` and `high`; 0.9 is ideal. The trivial rules give no range. */
@@ -24,6 +27,7 @@ export interface Answers {
   seconds: Float64Array;
   /** The same as `seconds` if absent. */
   medians?: Float64Array;
+  latestError?: number | undefined;
   range?: { low: Float64Array; high: Float64Array };
   secondsPerRun?: number;
 }
@@ -35,6 +39,14 @@ const TRIVIAL_RULES = [
   { name: 'median of last 9', runs: 9, summary: median },
 ];
 
+export function columnsOf(
+  predictions: readonly (DurationRange | undefined)[],
+): Pick<Answers, 'seconds' | 'range'> {
+  const column = (key: keyof DurationRange): Float64Array =>
+    Float64Array.from(predictions, (each) => each?.[key] ?? NaN);
+  return { seconds: column('seconds'), range: { low: column('low'), high: column('high') } };
+}
+
 export function trivialAnswers(measured: Float64Array): Answers[] {
   return TRIVIAL_RULES.map(({ name, runs, summary }) => ({
     name,
@@ -45,7 +57,7 @@ export function trivialAnswers(measured: Float64Array): Answers[] {
 }
 
 export function score(
-  { name, seconds, medians = seconds, range, secondsPerRun }: Answers,
+  { name, seconds, medians = seconds, latestError, range, secondsPerRun }: Answers,
   measured: Float64Array,
   from: number,
 ): ReplayScore {
@@ -63,6 +75,7 @@ export function score(
     );
     result.width = median(runs.map((run) => (high[run]! - low[run]!) / seconds[run]!));
   }
+  if (latestError !== undefined) result.latestError = latestError;
   if (secondsPerRun !== undefined) result.secondsPerRun = secondsPerRun;
   return result;
 }

@@ -33,18 +33,27 @@ export async function sweep(
   runs: Iterable<Tuple> | AsyncIterable<Tuple>,
   options: SweepOptions = {},
 ): Promise<Sweep> {
-  const { batchSizes = [1, 10, 20, 30, 40, 50], windowSizes = [1, 5, 10, Infinity] } = checkObject(
-    'options',
-    options,
-  );
+  const {
+    batchSizes = [1, 10, 20, 30, 40, 50],
+    windowSizes = [1, 5, 10, Infinity],
+    warmup,
+    signal,
+    onProgress,
+    ...settings
+  } = checkObject('options', options);
   const grid = distinct('batchSizes', batchSizes).flatMap((batchSize) =>
     distinct('windowSizes', windowSizes).map((windowSize) => ({ batchSize, windowSize })),
   );
   const trainers = grid.map((cell): [string, SlidingWindowTrainer] => [
     `batch ${cell.batchSize}, window ${cell.windowSize === Infinity ? 'all' : cell.windowSize}`,
-    new SlidingWindowTrainer({ ...options, ...cell }),
+    new SlidingWindowTrainer({ ...settings, ...cell }),
   ]);
-  const { learners, ...rest } = await replay(runs, { ...options, learners: Object.fromEntries(trainers) });
+  const { learners, ...rest } = await replay(runs, {
+    warmup,
+    signal,
+    onProgress,
+    learners: Object.fromEntries(trainers),
+  });
   return { ...rest, cells: learners.map((score, index) => ({ ...grid[index]!, ...score })) };
 }
 

@@ -24,14 +24,16 @@ export class JobState {
   position = 0;
   /** Names the parts' versions and the chosen learner's settings. Undefined when the state cannot be saved. */
   readonly snapshotKey?: string;
-  #parts = new Map(PARTS.map((part) => [part, part.create()]));
+  #parts: Map<Part<unknown>, unknown>;
   #chosen?: Learner;
 
   constructor(
     readonly revision: string | undefined,
     readonly storedModel: string | undefined,
     chosen?: Learner,
+    parts = PARTS,
   ) {
+    this.#parts = new Map(parts.map((part) => [part, part.create()]));
     this.#chosen = chosen;
     if (!chosen || restorerOf(chosen)) this.snapshotKey = String(crc32(JSON.stringify([VERSIONS, chosen])));
   }
@@ -42,7 +44,10 @@ export class JobState {
 
   /** From the job's own runs alone. `Borrowing` adds what other jobs say. */
   predict(conditions: Conditions): Prediction | undefined {
-    return this.predictByChosen(conditions) ?? this.get(DEFAULT_MODEL).predict(conditions);
+    return (
+      this.predictByChosen(conditions) ??
+      (this.#parts.has(DEFAULT_MODEL) ? this.get(DEFAULT_MODEL).predict(conditions) : undefined)
+    );
   }
 
   /** Undefined unless another learner than the default is chosen and has a prediction. */
@@ -52,10 +57,14 @@ export class JobState {
     return checkPrediction("The learner's prediction", prediction).cappedAt(conditions.limitSeconds);
   }
 
-  async learn(run: StoredRun, position: number): Promise<Shift | undefined> {
+  async learn(
+    run: StoredRun,
+    position: number,
+    { predicted }: Pick<Lesson, 'predicted'> = { predicted: run.predicted ?? this.predict(run) },
+  ): Promise<Shift | undefined> {
     let shift: Shift | undefined;
     const lesson: Lesson = {
-      predicted: run.predicted ?? this.predict(run),
+      predicted,
       reportShift: (found) => (shift = found),
     };
     for (const [part, state] of this.#parts) await part.learn(state, run, lesson);
