@@ -72,7 +72,7 @@ it('where there is time to react, adds replicas only for a flow that is nearly s
     predict: ({ seconds }) => ({ mean: 2 * seconds, quantile: (q) => 4 * q * seconds }),
   };
   const backlog = { queued: [], coming: coming(unsure) };
-  expect([0, 12, 50].map((replicas) => advise(backlog, { replicas }).replicas)).toEqual([3, 12, 16]);
+  expect([0, 10, 50].map((replicas) => advise(backlog, { replicas }).replicas)).toEqual([3, 10, 12]);
 });
 
 it('does not keep the whole pool for a rare flood that it could not serve', () => {

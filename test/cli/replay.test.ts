@@ -32,6 +32,38 @@ describe('forerun replay', () => {
     expect(result).toMatchObject({ runs: 80, warmup: 50, learners: [{ name: 'sgd' }, { name: 'default' }] });
   });
 
+  it('back-tests scaling on a file, and on the stored jobs', async () => {
+    const runs = [0, 10, 20, 30].map((wait) => ({
+      time: 1.7e12 + 1000 * wait,
+      seconds: 10,
+      queuedSeconds: wait,
+    }));
+    const rows = runs.map((run, index) => `${index < 3 ? 'mail' : 'export'},${Object.values(run).join()}`);
+    const input = ['job,time,seconds,queuedSeconds', ...rows].join('\n');
+    const flags = ['--scaling', '--within', '15', '--within', 'export=1m', '--replicas', '2'];
+    const { stdout } = await cli(['replay', '-', ...flags], { input });
+    expect(stdout).toMatch(/a fixed pool of 2 +1\.\d\d +1 \(25\.00 %\) +2 +2 +0/);
+
+    const store = join(scratchFolder(), 'queue.db');
+    await cli(['import', '-', '--store', store], { input });
+    expect(await json([...flags, '--store', store])).toMatchObject({
+      jobs: 4,
+      withoutWait: 0,
+      present: { missed: 1 },
+    });
+  });
+
+  it('shows no password of an address that is given in place of a name', async () => {
+    const { stderr, exitCode } = await cli([
+      'replay',
+      'postgres://me:hunter2@db/runs',
+      '--scaling',
+      '--within',
+      '1m',
+    ]);
+    expect([exitCode, stderr.includes('hunter2')]).toEqual([3, false]);
+  });
+
   it('sweeps batches and windows', async () => {
     const args = [SQLITE, '--batch', '10,20', '--window', '1,all'];
     const { cells } = await json(args);

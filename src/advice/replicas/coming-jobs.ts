@@ -69,11 +69,16 @@ export function inflowOf(
 
 const BISECTIONS = 10;
 
-/** Jobs that may well be late however soon they start have no say, unless they are most of the jobs. */
+/**
+ * Jobs that are longer than their deadline have no say, and if all are, they may wait for half of it. Nor have those
+ * that may well be late however soon they start, unless they are most of the rest.
+ */
 function slackOf(sample: { prediction: Prediction; within: number }[], confidence: number): number {
   const own = sample.map(({ prediction, within }) => within - prediction.quantile(confidence));
   const jobs = sample.filter((_, index) => own[index]! > 0);
-  if (2 * jobs.length < sample.length) return 0;
+  const possible = sample.filter(({ prediction, within }) => prediction.seconds < within);
+  if (possible.length === 0) return sample[0]!.within / 2;
+  if (2 * jobs.length < possible.length) return 0;
   const slacks = Float64Array.from(own.filter((slack) => slack > 0)).sort();
   let [low, high] = [slacks[0]!, slacks.at(-1)!];
   for (let step = 0; step < BISECTIONS && low < high; step++) {

@@ -33,7 +33,7 @@ import { StartTimes } from './start-times.js';
 export interface ReplicaAdvisorOptions extends WorkerOptions {
   /** The clock, in epoch milliseconds: `Date.now`, or a simulated one. */
   now: () => number;
-  /** The chance with which each deadline is to be met. Default 0.9. */
+  /** The chance with which a deadline is to be met: each one of a backlog, or with `coming` that of a job on average. Default 0.9. */
   confidence?: number;
   /** Default 0. */
   minReplicas?: number;
@@ -85,7 +85,7 @@ export function checkAdvisorOptions(
 export interface PoolState {
   /** How many there are now, starting ones included. */
   replicas: number;
-  /** How many of them take jobs. Default: all, or with a forecast those that have had `startupSeconds`. */
+  /** How many of them take jobs. Default: those that have had `startupSeconds`. */
   readyReplicas?: number;
   /** Jobs that one replica runs at a time, where that has turned out to differ from the advisor's setting. */
   concurrency?: number;
@@ -125,7 +125,7 @@ const USUAL_INTERVAL_SECONDS = 10;
 const DUE_TURNS = 1.5;
 /** By queue length, half of the jobs run and the others wait for one run each. */
 const JOBS_PER_SLOT = 2;
-const AVERAGED_TURNS = 200;
+const AVERAGED_TURNS = 500;
 const POOL_FIELDS = ['replicas', 'readyReplicas', 'concurrency', 'deadlineSeconds'] as const;
 
 /** @internal */
@@ -134,6 +134,8 @@ export interface Decision extends Pick<
   'replicas' | 'needed' | 'keep' | 'basis' | 'comingJobs'
 > {
   heldBy: HeldBy;
+  /** A deadline that `needed` is likely to miss could not be met with more. */
+  isUtmost: boolean;
   hold: Hold;
   checked: CheckedBacklog;
   /** Undefined if no job has a prediction. */
@@ -160,7 +162,7 @@ export class ReplicaAdvisor {
    * goes by the length of the queue.
    */
   advise(backlog: Backlog, pool: PoolState): ReplicaAdvice | undefined {
-    const { odds: oddsOf, checked, hold, heldBy, ...decision } = this.decide(backlog, pool);
+    const { odds: oddsOf, checked, hold, heldBy, isUtmost, ...decision } = this.decide(backlog, pool);
     const { jobs, unknownJobs } = checked;
     const odds = oddsOf();
     if (!odds && !backlog.alwaysAdvise) return undefined;
@@ -172,7 +174,7 @@ export class ReplicaAdvisor {
       workSeconds: odds?.work.workSeconds ?? NaN,
     };
     const outOfReach =
-      decision.basis === 'backlog' && odds!.probability(decision.needed) < this.#settings.confidence;
+      isUtmost && odds !== undefined && odds.probability(decision.needed) < this.#settings.confidence;
     const reason = reasonFor(advice, checked, hold, heldBy, outOfReach);
     return { ...advice, reason: backlog.maxRunning === 0 ? `the queue is paused; ${reason}` : reason };
   }
@@ -205,10 +207,7 @@ export class ReplicaAdvisor {
     const inflow = ifGiven(backlog.coming, (coming) => inflowOf(coming, time, leadSeconds, confidence));
 
     this.#starts.see(time, current);
-    const readyIn = (replica: number): number => {
-      if (backlog.coming) return this.#starts.readyIn(replica, readyReplicas);
-      return replica < (readyReplicas ?? current) ? 0 : startupSeconds;
-    };
+    const readyIn = (replica: number): number => this.#starts.readyIn(replica, readyReplicas);
     const fleet = { ...this.#settings, concurrency, readyIn, leadSeconds };
     let played: DeadlineOdds | undefined;
     const odds = (): DeadlineOdds | undefined =>
@@ -240,6 +239,7 @@ export class ReplicaAdvisor {
       basis: byLength ? 'queue-length' : plan?.forecast ? 'forecast' : 'backlog',
       ...(plan?.forecast && { comingJobs: plan.forecast.expectedJobs }),
       heldBy: held > replicas ? 'jobs' : heldBy,
+      isUtmost: !plan || needed === useful,
       hold,
       checked,
       odds,
