@@ -3,7 +3,7 @@ import { Forerun } from 'forerun';
 import { Heap } from '../../src/advice/heap.js';
 import { random, simulated } from './common.js';
 
-const [TASKS, HOSTS, SLOTS, STARTS] = [100_000, 1000, 4, 15_000];
+const [TASKS, HOSTS, SLOTS, STARTS] = [100_000, 1000, 4, 12_000];
 const SHAPES = {
   'slots only': { task: () => ({}) },
   'sizes and memory': { memory: 6e9, task: (r) => ({ size: r.noise(1) }) },

@@ -106,9 +106,9 @@ export class Simulator {
       if (waitsFor)
         for (const later of next[cause]!) {
           if (--waitsFor[later]! !== 0) continue;
+          // Other hosts have no room for what was ready already, so only a smaller task is news to them.
+          if ((memory?.[later] ?? 0) < ready![1]!) [first, last] = [0, hosts.length - 1];
           setLeaf(ready!, this.#places[later]!, memory?.[later] ?? 0);
-          first = 0;
-          last = hosts.length - 1;
         }
     }
   }

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { type PlannedTask, Rehearsal } from '../advice/dispatch/forecast.js';
 import type { Run } from '../advice/dispatch/host.js';
@@ -58,8 +59,8 @@ export interface TaskProgress {
   secondsLeft?: number;
 }
 
-/** `done` waits for the store only when it is this many runs behind. */
-const MOST_UNSTORED = 2000;
+/** A caller that never waits for anything else would leave the store no turn, so `done` gives it one this often. */
+const TURN_EVERY_MS = 50;
 /** Runs that end within this time of each other are only stored, and the job's shared history learns them later. */
 const LEARNING_PAUSE_MS = 200;
 const JOBS_READ_AT_ONCE = 16;
@@ -79,7 +80,7 @@ export class Dispatcher {
   /** Jobs whose history has yet to be read, with one of their tasks. */
   readonly #unread: [DispatchTask, Kind][] = [];
   readonly #inTurn = pLimit(1);
-  #unstored = 0;
+  #turnAt = -Infinity;
   #learntAt = -Infinity;
 
   /** @internal */
@@ -166,8 +167,11 @@ export class Dispatcher {
     const run = this.#run(id);
     checkOptions('done', result, [...RUN_FIELDS, 'outcome', 'seconds', 'usage']);
     const { tuple, retried } = this.#policy.done(run, result, this.#launcher.now());
-    const storing = this.#store(run, tuple).finally(() => this.#unstored--);
-    if (++this.#unstored > MOST_UNSTORED) await storing;
+    void this.#store(run, tuple);
+    if (performance.now() - this.#turnAt > TURN_EVERY_MS) {
+      await setImmediate();
+      this.#turnAt = performance.now();
+    }
     return { retried };
   }
 

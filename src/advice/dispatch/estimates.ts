@@ -21,8 +21,6 @@ export interface Estimate {
   prediction?: Prediction;
   /** Bytes that are likely to be enough. */
   memory?: number;
-  /** Bytes that it is all but sure to need. */
-  leastMemory?: number;
   cores?: number;
 }
 
@@ -33,7 +31,9 @@ const MEMORY_CONFIDENCE = 0.8;
 /** Sizes within 5 % of each other share an estimate. */
 const SIZES_PER_LOG = 20;
 /** Estimates are fitted anew when the runs have grown by a share or a number, or one has taken far more memory. */
-const [REFIT, SURPRISE] = [{ share: 0.15, runs: 50 }, 1.2];
+const [REFIT, SURPRISE] = [{ share: 0.2, runs: 100 }, 1.2];
+/** A fit takes about as long as this many estimates. */
+const FIT_EFFORT = 10;
 const MOST_ESTIMATES = 2000;
 const MOST_UNLEARNT = 200;
 
@@ -91,6 +91,18 @@ export class JobEstimates {
     return this.#known.get(key) ?? this.#known.touch(key, () => this.#estimate({ size, labels, time }));
   }
 
+  /** Bytes that a task is all but sure to need. It rests on a peak that was measured, never on a size's trend alone. */
+  leastMemory({ size, labels }: Question): number {
+    const low = this.#fitted().memory({ size, labels }, 0.05);
+    const peaks = low?.runs.map(({ run }) => run.peakMemory ?? 0) ?? [];
+    return Math.min(low?.amount ?? 0, Math.max(0, ...peaks)) / SURPRISE;
+  }
+
+  #fitted(): Needs {
+    if (!this.#needs) this.effort += FIT_EFFORT;
+    return (this.#needs ??= new Needs(this.#usage));
+  }
+
   #addWork({ size, labels, time, outcome, seconds }: Tuple, slowdown: number): void {
     const work = { size, labels, time, outcome, seconds: seconds / Math.exp(slowdown) };
     if (this.#unlearnt.push(work) > MOST_UNLEARNT) this.#unlearnt.shift();
@@ -99,16 +111,13 @@ export class JobEstimates {
   #estimate(conditions: Conditions): Estimate {
     this.effort++;
     for (const run of this.#unlearnt.splice(0)) void (this.#model ??= new RuntimeModel()).learn(run);
-    const [stored, needs] = [this.#stored, (this.#needs ??= new Needs(this.#usage))];
-    const low = needs.memory(conditions, 0.05);
-    const seen = low?.runs.reduce((most, { run }) => Math.max(most, run.peakMemory ?? 0), 0);
+    const [stored, needs] = [this.#stored, this.#fitted()];
     return {
       prediction:
         stored?.predictByChosen(conditions) ??
         this.#model?.predict(conditions) ??
         stored?.predict(conditions),
       memory: needs.memory(conditions, MEMORY_CONFIDENCE)?.amount,
-      leastMemory: low && Math.min(low.amount, seen!) / SURPRISE,
       cores: needs.busyCores(conditions),
     };
   }

@@ -7,7 +7,7 @@ import { Host } from './host.js';
 import type { DispatchHost } from './task.js';
 
 /** In a large fleet a task weighs so many hosts drawn at random, and those that its job was last sent to. */
-const SAMPLED_HOSTS = 24;
+const SAMPLED_HOSTS = 16;
 const FAVOURITE_HOSTS = 8;
 
 interface Summary {

@@ -21,7 +21,7 @@ export interface PlannedTask {
 
 const EE: Record<string, string | undefined> = { ...process.env };
 const E = (name: string, value: number): number => Number(EE[name] ?? value);
-const [FEWEST_PLAYS, MOST_PLAYS, TASKS_PER_CALL] = [6, 40, 50_000];
+const [FEWEST_PLAYS, MOST_PLAYS, TASKS_PER_CALL] = [4, 40, 30_000];
 /** Standard deviations of log time: of a job that has never run, and of what the plays leave out. */
 const [UNKNOWN_DEVIATION, MODEL_DEVIATION] = [E('UDEV', 1.5), E('MDEV', 0.1)];
 /** The share of a task's variance that all of its job's tasks have in common, beyond what few runs leave open. */

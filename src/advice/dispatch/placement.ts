@@ -19,6 +19,8 @@ const WAIT_WEIGHT = 2;
 const PATIENCE = 2;
 /** With more ready tasks for each slot than this, no slot is left empty for the sake of a faster one. */
 const DEEP_QUEUE = 2;
+/** A round weighs waiting for this many tasks divided by the hosts, or two: in a large fleet it gains little. */
+const WAIT_EFFORT = 200;
 /** A retry waits this long for a host where it has not failed. */
 const RETRY_PATIENCE_SECONDS = 300;
 
@@ -29,10 +31,12 @@ export class Placement {
   readonly #ready: number;
   /** For each host that has been weighed, the seconds until each of its busy slots is free, soonest first. */
   readonly #bookings = new Map<Host, number[]>();
+  #waitsLeft: number;
   #reservation?: { host: Host; seconds: number; spare: Need };
 
   constructor(fleet: Fleet, now: number, readyTasks: number) {
     [this.#fleet, this.#now, this.#ready] = [fleet, now, readyTasks];
+    this.#waitsLeft = Math.max(2, WAIT_EFFORT / fleet.summary.hosts.length);
   }
 
   /** The host to start the task on now; or `wait`, for a better one; or `no-room`. */
@@ -48,11 +52,13 @@ export class Placement {
     const isSound = this.#soundFor(request);
     const usable = roomy.filter(isSound);
     if (usable.length === 0) return 'wait';
-    if (hosts.length === 1) return usable[0]!;
+    const mayWait = hosts.length > 1 && this.#ready <= DEEP_QUEUE * slots && this.#waitsLeft > 0;
+    if (usable.length === 1 && !mayWait) return usable[0]!;
 
     const here = least(fleet.sample(usable, task.job), (host) => this.#cost(request, host).total)!;
     const waited = (this.#now - task.readyAt) / 1000;
-    if (this.#ready > DEEP_QUEUE * slots || waited > PATIENCE * here.cost) return here.item;
+    if (!mayWait || here.cost <= request.seconds || waited > PATIENCE * here.cost) return here.item;
+    this.#waitsLeft--;
     const weighed = fleet.sample(hosts, task.job);
     const later = least(
       weighed.filter((host) => host.runs.size >= host.slots && isSound(host)),

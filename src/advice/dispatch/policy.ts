@@ -26,8 +26,8 @@ export interface PolicySettings {
   onGiveUp: (task: GivenUpTask) => void;
 }
 
-/** A round ends when so many tasks have chosen to wait for a better host. */
-const MOST_PASSED = 32;
+/** A round ends when so many tasks have been left waiting for a better host. */
+const MOST_PASSED = 100;
 /**
  * The longer a job's first run goes on, the more of its tasks may join it: twice as many each second if its memory is
  * reported, and otherwise one more after half a minute and each time that its age doubles.
@@ -200,12 +200,12 @@ export class Policy {
 
   /** Gives the task up if it is. */
   #isTooLarge(task: Task): boolean {
-    const [needed, most] = [
-      task.given.memory ?? task.estimate.leastMemory ?? 0,
-      this.fleet.summary.mostMemory,
-    ];
-    if (needed <= most || this.#settings.runTooLarge) return false;
-    const reason = `The task "${task.id}" is too large for every host: it needs ${formatBytes(needed)} of memory, and the largest has ${formatBytes(most)}`;
+    const { given, estimate, kind } = task;
+    const most = this.fleet.summary.mostMemory;
+    if ((given.memory ?? estimate.memory ?? 0) <= most || this.#settings.runTooLarge) return false;
+    const needed = given.memory ?? kind.estimates.leastMemory(given);
+    if (needed <= most) return false;
+    const reason = `The task "${task.id}" is too large for every host: it needs at least ${formatBytes(needed)} of memory, and the largest has ${formatBytes(most)}`;
     this.queue.fail(task, { cause: 'too-large', reason });
     this.#fault ??= new ForerunError('LIMIT_EXCEEDED', reason);
     return true;

@@ -10,7 +10,7 @@ const MOST_IDLE_JOBS = 1000;
 /** So many ended tasks can still be named in `after`. */
 const MOST_ENDED = 250_000;
 /** Estimates of waiting tasks are renewed on a budget, counted in estimates: about 1 % of the time that passes. */
-const BUDGET = { most: 5000, perSecond: 100, perTask: 0.5, lookUp: 0.02 };
+const BUDGET = { most: 3000, perSecond: 30, perTask: 0.2, lookUp: 0.03 };
 
 /** The tasks that are waiting or running, what each waits for, and the order in which they should start. */
 export class TaskQueue {
@@ -117,7 +117,7 @@ export class TaskQueue {
     if (this.#budget > 0 || !task.given.labels) this.#estimate(task, now);
     else task.estimate = kind.estimates.estimate({ size: task.given.size }, now);
     this.#isStale ||= earlier.length > 0 || task.version < 0;
-    this.#budget += 2 * BUDGET.lookUp;
+    this.#budget += BUDGET.lookUp;
     this.#rank(task);
     if (earlier.length === 0) this.enqueue(task);
   }

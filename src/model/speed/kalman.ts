@@ -8,9 +8,8 @@ export interface Belief {
 export type Term = readonly [belief: Belief, loadings: readonly number[]];
 
 export function independent(mean: readonly number[], deviations: readonly number[]): Belief {
-  const covariance = deviations.flatMap((deviation, row) =>
-    deviations.map((_, column) => (row === column ? deviation ** 2 : 0)),
-  );
+  const covariance = new Array<number>(deviations.length ** 2).fill(0);
+  deviations.forEach((deviation, row) => (covariance[row * (deviations.length + 1)] = deviation ** 2));
   return { mean: [...mean], covariance };
 }
 
