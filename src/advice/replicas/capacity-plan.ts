@@ -42,7 +42,7 @@ const QUEUED_QUANTILE = 0.25;
 const STARTED_QUANTILE = 0.05;
 const KEPT_QUANTILE = 0.3;
 /** The share of its slack that a coming job is planned to wait. The rest is for a flow above the forecast. */
-const PLANNED_WAIT = 0.65;
+const PLANNED_WAIT = 0.6;
 /** A queued job that is nearly late may wait for a start-up, and for this share of a run and of the slack. */
 const GRACE = 0.5;
 /** Without time to react, a replica is kept for a risk this many times smaller than would add one. */

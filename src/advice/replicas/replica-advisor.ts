@@ -23,7 +23,7 @@ import {
   workOf,
 } from '../backlog.js';
 import { planFor } from './capacity-plan.js';
-import { inflowOf } from './coming-jobs.js';
+import { type Inflow, inflowOf } from './coming-jobs.js';
 import { type HeldBy, reasonFor } from './reason.js';
 import { DeadlineOdds } from './replicas-needed.js';
 import { type Hold, holdOf, Stabilizer } from './scale-down.js';
@@ -125,7 +125,9 @@ const USUAL_INTERVAL_SECONDS = 10;
 const DUE_TURNS = 1.5;
 /** By queue length, half of the jobs run and the others wait for one run each. */
 const JOBS_PER_SLOT = 2;
-const AVERAGED_TURNS = 500;
+/** The run time of coming jobs is averaged over this many turns, and their slack, which sets the way of planning, over more. */
+const MEAN_TURNS = 20;
+const SLACK_TURNS = 500;
 const POOL_FIELDS = ['replicas', 'readyReplicas', 'concurrency', 'deadlineSeconds'] as const;
 
 /** @internal */
@@ -147,7 +149,8 @@ export class ReplicaAdvisor {
   readonly #settings: Required<ReplicaAdvisorOptions>;
   readonly #stabilizer: Stabilizer;
   readonly #starts: StartTimes;
-  readonly #slack = { seconds: 0, turns: 0 };
+  readonly #usual = { meanSeconds: 0, slackSeconds: 0 };
+  #turns = 0;
 
   constructor(options: ReplicaAdvisorOptions) {
     checkOptions('ReplicaAdvisor', options, ['now', ...ADVISOR_OPTIONS]);
@@ -215,7 +218,7 @@ export class ReplicaAdvisor {
     const replicasFor = (slots: number): number =>
       clamp(Math.ceil(slots / concurrency), minReplicas, maxReplicas);
     const useful = replicasFor(Math.max(running.length, maxRunning));
-    if (inflow) inflow.slackSeconds = this.#averageSlack(inflow.slackSeconds);
+    if (inflow) Object.assign(inflow, this.#average(inflow));
     const plan = inflow && !isBlind ? planFor(inflow, checked, fleet) : undefined;
     // Jobs beyond the pool's slots run on replicas that are draining, and are no reason to start others.
     const busySlots = plan ? Math.min(running.length, current * concurrency) : running.length;
@@ -246,10 +249,12 @@ export class ReplicaAdvisor {
     };
   }
 
-  /** How long a job may wait, as a moving average: one sample of a few dozen jobs is too erratic to plan by. */
-  #averageSlack(seconds: number): number {
-    const slack = this.#slack;
-    return (slack.seconds += (seconds - slack.seconds) / Math.min(++slack.turns, AVERAGED_TURNS));
+  /** Moving averages, since one sample of a few dozen jobs is too erratic to plan by. */
+  #average({ meanSeconds, slackSeconds }: Inflow): Pick<Inflow, 'meanSeconds' | 'slackSeconds'> {
+    const [usual, turns] = [this.#usual, ++this.#turns];
+    usual.meanSeconds += (meanSeconds - usual.meanSeconds) / Math.min(turns, MEAN_TURNS);
+    usual.slackSeconds += (slackSeconds - usual.slackSeconds) / Math.min(turns, SLACK_TURNS);
+    return usual;
   }
 }
 
