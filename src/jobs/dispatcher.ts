@@ -177,10 +177,7 @@ export class Dispatcher {
 
   /** When all tasks will be done, if no more are added. Undefined without a host, or while no job has any history. */
   forecast(): Promise<EndForecast | undefined> {
-    return this.#whenRead((now) => {
-      const rehearsal = this.#rehearse(now);
-      return rehearsal?.isInformed ? rehearsal.forecast() : undefined;
-    });
+    return this.#whenRead((now) => this.#rehearse(now)?.forecast());
   }
 
   /** Where and when each task is expected to run, the first first. A job with no history is guessed. It starts nothing. */

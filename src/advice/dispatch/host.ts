@@ -154,3 +154,10 @@ export function secondsLeft({ time, seconds, endsAt }: Run, now: number): number
   if (endsAt !== undefined && left > 0) return left;
   return Math.max(left, 0.15 * ((now - time) / 1000) - 0.5 * Math.min(0, left));
 }
+
+/** Counts of runs by job, each times `factor`. */
+export function scaled(counts: Record<string, number>, factor: number): Record<string, number> {
+  const result = Object.create(null) as Record<string, number>;
+  for (const job in counts) result[job] = factor * counts[job]!;
+  return result;
+}

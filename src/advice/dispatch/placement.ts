@@ -1,6 +1,6 @@
 import type { Slowdown } from '../../model/speed/host-speeds.js';
 import type { Fleet } from './fleet.js';
-import { type Host, type Need, secondsLeft } from './host.js';
+import { type Host, type Need, scaled, secondsLeft } from './host.js';
 import type { Task } from './task.js';
 
 /** A task, with what it is taken to need. */
@@ -157,12 +157,6 @@ export class Placement {
     this.#reservation = least(rooms, ({ seconds }) => seconds)?.item;
     task.reservedOn = this.#reservation?.host.id;
   }
-}
-
-export function scaled(counts: Record<string, number>, factor: number): Record<string, number> {
-  const result = Object.create(null) as Record<string, number>;
-  for (const job in counts) result[job] = factor * counts[job]!;
-  return result;
 }
 
 function least<T>(items: T[], costOf: (item: T) => number): { item: T; cost: number } | undefined {
