@@ -19,7 +19,9 @@ function bullQueue(driver, connect) {
     const [connection, ...backend] = await connect(servers);
     const queue = new driver.Queue(newName(), { connection }, ...backend);
     onTestFinished(() => queue.close());
-    const forWorkers = connection instanceof Redis ? { url: servers.redis.url } : connection;
+    // Not `url`, which early releases of BullMQ 5 ignore in favour of Redis's usual port.
+    const { host, port } = connection.options ?? {};
+    const forWorkers = connection instanceof Redis ? { host, port } : connection;
     return {
       queue,
       kindOf: (job) => job.name,
