@@ -8,9 +8,11 @@ import { parseArgs } from 'node:util';
 import { type Job, Queue, Worker } from 'bullmq';
 import { autoscale } from '../src/adapters/bullmq/index.js';
 import { Stabilizer } from '../src/advice/replicas/scale-down.js';
+import { turnSecondsFor } from '../src/advice/replicas/start-times.js';
 import { Random } from '../src/core/random.js';
 import { mean, sum } from '../src/core/statistics.js';
-import { Forerun, replayScaling } from '../src/index.js';
+import { Pool } from '../src/evaluate/scaling/pool.js';
+import { Forerun } from '../src/index.js';
 import { percent, printTable } from './scheduling/tables.js';
 
 const { values } = parseArgs({
@@ -27,6 +29,7 @@ const [PERIOD, STARTUP, CONCURRENCY, MEAN_RUN, BURST_JOBS, OTHERS_PER_SECOND] = 
 const DEADLINES = { tight: STARTUP, loose: 4 * STARTUP };
 /** A period shows only once it has come round, so scores count from half a period before the fourth burst. */
 const [SCORED_FROM, END] = [3 * PERIOD, BURSTS * PERIOD];
+const TUNED_MISSES = 0.02;
 
 interface Planned {
   at: number;
@@ -45,7 +48,12 @@ function trafficOf(seed: number): Planned[] {
   return jobs;
 }
 
-type Policy = (queue: Queue, scaleTo: (replicas: number) => void, signal: AbortSignal) => Promise<void>;
+type Policy = (
+  queue: Queue,
+  scaleTo: (replicas: number) => void,
+  signal: AbortSignal,
+  clock: () => number,
+) => Promise<void>;
 
 /** As in the README: the workers are not wrapped, nothing has been learnt, and `concurrency` is left out. */
 function forerunPolicy(withinSeconds: number): Policy {
@@ -59,20 +67,67 @@ function forerunPolicy(withinSeconds: number): Policy {
   };
 }
 
-/** The queue-length rule that a back-test of this very traffic finds cheapest, at no more misses than forerun has there. */
-async function tunedPolicy(jobs: Planned[], withinSeconds: number): Promise<Policy> {
-  const runs = jobs.map(({ at, seconds }) => ({ time: 1000 * at, seconds, queuedSeconds: 0 }));
-  const options = { withinSeconds, startupSeconds: STARTUP, concurrency: CONCURRENCY, canSpare: false };
-  const { tuned, intervalSeconds } = await replayScaling(runs, options);
-  const { jobsPerReplica, stabilizationSeconds } = tuned.rule as {
-    jobsPerReplica: number;
-    stabilizationSeconds: number;
+/** Makes a function that gives the size of the pool from the time, the jobs in the queue and the present size. */
+type Rule = () => (time: number, jobs: number, replicas: number) => number;
+
+const upTo = (last: number): number[] => Array.from({ length: last + 1 }, (_, index) => index);
+
+/** One replica for so many jobs, the most of a window, and at least so many: KEDA's queue scalers, or a fixed pool. */
+const BY_LENGTH = [1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 30, Infinity].flatMap((jobsPerReplica) =>
+  [0, 10, 20, 30, 45, 60, 300].flatMap((window) =>
+    upTo(9).map((least): Rule => () => {
+      const stabilizer = new Stabilizer(0, window);
+      return (time, jobs, replicas) =>
+        stabilizer.next(1000 * time, replicas, Math.max(least, Math.ceil(jobs / jobsPerReplica))).replicas;
+    }),
+  ),
+);
+
+/** A schedule that is told when the bursts come. It starts so many replicas so far ahead, and keeps them while they have jobs. */
+const ON_SCHEDULE = upTo(14).flatMap((forBurst) =>
+  [0, 4, 7, STARTUP + 1].flatMap((ahead) =>
+    upTo(2).map((least): Rule => () => (time, jobs) => {
+      const isNear = (time + PERIOD / 2 + ahead) % PERIOD <= ahead + 1 && time < END;
+      return Math.max(least, isNear ? forBurst : Math.min(forBurst, Math.ceil(jobs / CONCURRENCY)));
+    }),
+  ),
+);
+
+/** With hindsight, the rule that is cheapest in a simulation of this very traffic, of those that miss few enough. */
+function tunedPolicy(rules: Rule[], jobs: Planned[], withinSeconds: number): Policy {
+  const intervalSeconds = turnSecondsFor(withinSeconds);
+  const history = {
+    arrivals: Float64Array.from(jobs, ({ at }) => at),
+    seconds: Float64Array.from(jobs, ({ seconds }) => seconds),
   };
-  return async (queue, scaleTo, signal) => {
-    const stabilizer = new Stabilizer(0, stabilizationSeconds);
-    for (let replicas = 0; !signal.aborted; await sleep(1000 * intervalSeconds)) {
-      const needed = Math.ceil((await queue.getJobCountByTypes('waiting', 'active')) / jobsPerReplica);
-      scaleTo((replicas = stabilizer.next(Date.now(), replicas, needed).replicas));
+  const scored = jobs.filter(({ at }) => at >= SCORED_FROM).length;
+  const costs = rules.map((rule) => {
+    const pool = new Pool(history, {
+      concurrency: CONCURRENCY,
+      startupSeconds: STARTUP,
+      drainSeconds: 30,
+      intervalSeconds,
+      spares: false,
+    });
+    const sizeAt = rule();
+    while (pool.time < END + 10)
+      pool.turn(({ time, arrived, done, replicas }) => ({
+        replicas: sizeAt(time, arrived - done.length, replicas.length),
+      }));
+    const inTime = pool.done.filter(
+      (job) => jobs[job]!.at >= SCORED_FROM && pool.ends[job]! - jobs[job]!.at <= withinSeconds,
+    );
+    return 1 - inTime.length / scored <= TUNED_MISSES
+      ? sum(pool.sizes.slice(SCORED_FROM / intervalSeconds))
+      : Infinity;
+  });
+  const best = rules[costs.indexOf(Math.min(...costs))]!;
+  return async (queue, scaleTo, signal, clock) => {
+    const sizeAt = best();
+    // Its turns come as in the simulation, just after the jobs of that second.
+    for (let [time, replicas] = [0, 0]; !signal.aborted; time += intervalSeconds) {
+      await sleep(1000 * Math.max(0, time + 0.1 - clock()));
+      scaleTo((replicas = sizeAt(time, await queue.getJobCountByTypes('waiting', 'active'), replicas)));
     }
   };
 }
@@ -111,7 +166,7 @@ async function runTrial(
   }
 
   const ending = new AbortController();
-  const scaling = policy(queue, scaleTo, ending.signal);
+  const scaling = policy(queue, scaleTo, ending.signal, clock);
   for (const at of new Set(jobs.map((job) => job.at))) {
     await sleep(1000 * Math.max(0, at - clock()));
     await queue.addBulk(jobs.filter((job) => job.at === at).map((data) => ({ name: 'nap', data })));
@@ -131,15 +186,13 @@ async function runTrial(
 const rows: { name: string; withinSeconds: number; trials: [Planned[], Policy][] }[] = [];
 const traffic = Array.from({ length: SEEDS }, (_, seed) => trafficOf(seed + 1));
 for (const withinSeconds of Object.values(DEADLINES)) {
-  const tuned = await Promise.all(traffic.map((jobs) => tunedPolicy(jobs, withinSeconds)));
-  rows.push(
-    {
-      name: '`autoscale`',
-      withinSeconds,
-      trials: traffic.map((jobs) => [jobs, forerunPolicy(withinSeconds)]),
-    },
-    { name: 'tuned queue length', withinSeconds, trials: traffic.map((jobs, seed) => [jobs, tuned[seed]!]) },
-  );
+  const policies: Record<string, (jobs: Planned[]) => Policy> = {
+    '`autoscale`': () => forerunPolicy(withinSeconds),
+    'tuned queue length': (jobs) => tunedPolicy(BY_LENGTH, jobs, withinSeconds),
+    'tuned schedule': (jobs) => tunedPolicy(ON_SCHEDULE, jobs, withinSeconds),
+  };
+  for (const [name, policyFor] of Object.entries(policies))
+    rows.push({ name, withinSeconds, trials: traffic.map((jobs) => [jobs, policyFor(jobs)]) });
 }
 
 const delays = monitorEventLoopDelay();

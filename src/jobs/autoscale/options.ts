@@ -3,10 +3,11 @@ import {
   type ReplicaAdvice,
   type ReplicaAdvisorOptions,
 } from '../../advice/replicas/replica-advisor.js';
+import { turnSecondsFor } from '../../advice/replicas/start-times.js';
 import { checkFlag, checkFunction, checkPositive, checkSignal, ifGiven } from '../../core/checks.js';
+import { checkOptions } from '../../core/options.js';
 import { checkStep } from '../../forecast/arrivals/arrival-model.js';
 import { READ_OPTIONS, type ReadQueueOptions } from './queue-reader.js';
-import { checkOptions } from '../../core/options.js';
 import type { SourceJob } from './source.js';
 
 /** Settings of {@link autoscale}. */
@@ -35,9 +36,6 @@ const AUTOSCALE_OPTIONS = [
   ...(['scaleTo', 'dryRun', 'replicas', 'intervalSeconds', 'onAdvice'] as const),
 ] as const;
 
-/** Steps that divide a minute, so that a cron job falls at the same point of a step each time. */
-const INTERVALS = [1, 2, 5, 10];
-const TURNS_PER_DEADLINE = 10;
 /** Where each job has a deadline of its own, the tightest is not known in advance. */
 const MIXED_INTERVAL = 2;
 
@@ -52,12 +50,9 @@ export function checkAutoscale<Job>(options: AutoscaleOptions<Job>): number {
     ifGiven(options[name], (value) => checkFunction(name, value));
   checkFlag('dryRun', dryRun);
   checkSignal(options.signal)?.throwIfAborted();
-  const longest =
+  const usual =
     typeof withinSeconds === 'function'
       ? MIXED_INTERVAL
-      : checkPositive('withinSeconds', withinSeconds) / TURNS_PER_DEADLINE;
-  return checkStep(
-    'intervalSeconds',
-    intervalSeconds ?? INTERVALS.findLast((seconds) => seconds <= longest) ?? 1,
-  );
+      : turnSecondsFor(checkPositive('withinSeconds', withinSeconds));
+  return checkStep('intervalSeconds', intervalSeconds ?? usual);
 }
