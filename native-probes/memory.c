@@ -20,7 +20,7 @@ static const double LEAST_SHARED_BYTES = 2 << 20;
 /* Walks take up to a tenth of a core at first, so that a short job's peak is seen, and 1 % from 18 s on. */
 static const double FIRST_PAUSE_PER_WALK = 10, LAST_PAUSE_PER_WALK = 100, PAUSE_GROWTH_PER_SECOND = 5;
 static const double SHORTEST_WALK_PAUSE = 0.1;
-enum { MOST_MEMORY_FILES = 1024 };
+enum { MOST_MEMORY_FILES = 1024, MOST_VFORK_FAULTS = 8 };
 
 typedef struct {
   double anonymous, file, shared;
@@ -49,9 +49,10 @@ static void mark_forks(tree tree, resident *sizes) {
     member *each = &tree.members[index], *parent = parent_of(tree, each);
     resident *size = &sizes[index];
     if (!each->forked || size->anonymous < LEAST_SHARED_BYTES) continue;
-    /* A child of vfork lives in its parent's memory, and so is exactly as large. */
+    /* A child of vfork lives in its parent's memory, and so is exactly as large without having touched any. */
     resident *parents = parent ? &sizes[parent - tree.members] : NULL;
-    if (parents && parents->anonymous == size->anonymous && parents->file == size->file) {
+    if (each->page_faults <= MOST_VFORK_FAULTS && parents && parents->anonymous == size->anonymous &&
+        parents->file == size->file) {
       *size = (resident){0};
       continue;
     }

@@ -51,8 +51,8 @@ bool read_member(int pid, member *member) {
   unsigned long long user, system, reaped_user, reaped_system;
   /* The name, in brackets, may itself hold spaces and brackets. */
   const char *fields = read_file(pid, "stat", line, sizeof line) ? strrchr(line, ')') : NULL;
-  if (!fields || sscanf(fields, ") %*s %d %*s %*s %*s %*s %u %*s %*s %*s %*s %llu %llu %llu %llu", &member->parent,
-                        &flags, &user, &system, &reaped_user, &reaped_system) != 6)
+  if (!fields || sscanf(fields, ") %*s %d %*s %*s %*s %*s %u %llu %*s %*s %*s %llu %llu %llu %llu", &member->parent,
+                        &flags, &member->page_faults, &user, &system, &reaped_user, &reaped_system) != 7)
     return false;
   member->pid = pid;
   member->is_client = is_client(strchr(line, '('));

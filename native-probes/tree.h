@@ -10,6 +10,7 @@ typedef struct {
   int parent;
   /* It was forked and has not called exec, so it may share its parent's pages. */
   bool forked;
+  unsigned long long page_faults;
   /* It asks a daemon, or another machine, to do its work. */
   bool is_client;
   /* Its own, and those of the children that it has reaped. */

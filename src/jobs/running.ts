@@ -116,7 +116,16 @@ export async function readRunning(
   now = Date.now(),
 ): Promise<RunningRun[]> {
   const runs = (await readEntries(store, signal)).flatMap(({ entry, alive, listed }): RunningRun[] => {
-    const { owner, predicted, left, processes, ifLost, storedAsLost, ...run } = entry;
+    const { job, id, host, startedAt, pid, labels, execution, predicted, left } = entry;
+    const run = {
+      job,
+      id,
+      host,
+      startedAt,
+      ...(pid && { pid }),
+      ...(labels && { labels }),
+      ...(execution && { execution }),
+    };
     if (!alive) return listed ? [{ ...run, lost: true }] : [];
     if (left) return [{ ...run, timeLeft: aged(left, now) }];
     const elapsedSeconds = Math.max(0, now - run.startedAt) / 1000;

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { type ForerunError, messageOf } from '../../core/errors.js';
 import { formatDuration } from '../../core/format.js';
-import { RELAYED } from '../../jobs/command/relay.js';
+import { RELAYED } from '../../jobs/command/signals.js';
 import type { CommandResult } from '../../jobs/command/spawn.js';
 import { Forerun } from '../../jobs/forerun.js';
 import { autoTimeout, RUNS_FOR_AUTO_TIMEOUT } from '../../jobs/recommend.js';
@@ -23,9 +23,8 @@ import {
 } from '../job-options.js';
 import { durationArgument, storeOption } from '../options.js';
 import { ceilingOf, endWhenStuck } from '../run/auto-timeout.js';
-import { inheritedDescriptors } from '../run/descriptors.js';
 import { exitLike, exitOnSignalsAsInit, outliveSignals, startFailureCode, TIMED_OUT } from '../run/exit.js';
-import { inheritedSettings } from '../run/inherited.js';
+import { inheritedDescriptors, inheritedSettings } from '../run/inherited.js';
 import { jobNameOf } from '../../jobs/command/job-name.js';
 import { say, showProgress } from '../run/terminal.js';
 

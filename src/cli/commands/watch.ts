@@ -8,7 +8,7 @@ import { jobNameOf } from '../../jobs/command/job-name.js';
 import { spawnCommand } from '../../jobs/command/spawn.js';
 import { durationArgument, positiveInteger, storeOption } from '../options.js';
 import { print } from '../output.js';
-import { inheritedDescriptors } from '../run/descriptors.js';
+import { inheritedDescriptors } from '../run/inherited.js';
 import { exitLike, startFailureCode } from '../run/exit.js';
 import { say, write } from '../run/terminal.js';
 import { cgroupMeter } from '../../usage/cgroup.js';

@@ -1,6 +1,37 @@
+// What this process was given by its parent, and a job should get in turn.
+import { constants, lstatSync, readlinkSync } from 'node:fs';
 import { basename } from 'node:path';
 import { readText } from '../../system/kernel-files.js';
 import { resourceLimit } from '../../system/resource-limits.js';
+
+/** Node marks the descriptors below this as close-on-exec when it starts. Higher ones pass on by themselves. */
+const FIRST_UNTOUCHED = 16;
+
+interface Descriptor {
+  target: string;
+  writes: boolean;
+}
+
+/**
+ * `stdio` for a job that is to get what this process got, such as `3>log` or a lock on descriptor 9. Call it before
+ * anything is opened. Only Linux tells which descriptors are Node's own.
+ */
+export function inheritedDescriptors(): ('ignore' | number)[] {
+  const open = Array.from({ length: 2 * FIRST_UNTOUCHED }, (_, fd) => describe(fd));
+  const isNodes = ({ target, writes }: Descriptor): boolean =>
+    target.startsWith('anon_inode:') ||
+    (target.startsWith('pipe:') && open.some((other) => other?.target === target && other.writes !== writes));
+  const stdio = open
+    .slice(0, FIRST_UNTOUCHED)
+    .map((each, fd) => (fd <= 2 || (each && !isNodes(each)) ? fd : 'ignore'));
+  return stdio.slice(0, stdio.findLastIndex((entry) => entry !== 'ignore') + 1);
+}
+
+function describe(fd: number): Descriptor | undefined {
+  const link = `/proc/self/fd/${fd}`;
+  const stats = lstatSync(link, { throwIfNoEntry: false });
+  return stats && { target: readlinkSync(link), writes: (stats.mode & constants.S_IWUSR) !== 0 };
+}
 
 /**
  * Node raises the soft limit of open files, and forgets which signals were ignored, before any of our code runs.

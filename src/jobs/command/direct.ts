@@ -4,7 +4,7 @@ import { constants } from 'node:os';
 import { inForeground } from '../../system/process-tree.js';
 import { resourceLimit } from '../../system/resource-limits.js';
 import { Stopwatch } from '../stopwatch.js';
-import { send } from './end-tree.js';
+import { send } from './signals.js';
 import type { Exit, Order, Started } from './started.js';
 
 type Child = { pid: number; status: Promise<Pick<Exit, 'exitCode' | 'signalNumber'>> };

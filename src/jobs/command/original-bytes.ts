@@ -14,21 +14,23 @@ function undecodable(file: 'cmdline' | 'environ'): Buffer[] {
     .filter((bytes) => String(bytes).includes(REPLACEMENT));
 }
 
-/** Each text as UTF-8, or as the original that was decoded to it. Several can decode alike, so order decides. */
-function restore(texts: readonly string[], originals: Buffer[]): Buffer[] {
+type Text = string | Buffer;
+
+/** Each text, or the original that was decoded to it. Several can decode alike, so order decides. */
+function restore(texts: readonly string[], originals: Buffer[]): Text[] {
   const restored = texts.toReversed().map((text) => {
     const place = originals.findLastIndex((bytes) => String(bytes) === text);
-    return place < 0 ? Buffer.from(text) : originals.splice(place, 1)[0]!;
+    return place < 0 ? text : originals.splice(place, 1)[0]!;
   });
   return restored.reverse();
 }
 
-export function argumentBytes(command: readonly string[]): Buffer[] {
+export function argumentBytes(command: readonly string[]): Text[] {
   return restore(command, command.some((text) => text.includes(REPLACEMENT)) ? undecodable('cmdline') : []);
 }
 
 /** `NAME=value` for each variable. `inherited` says that `env` stands for this process's whole environment. */
-export function environmentBytes(env: NodeJS.ProcessEnv, inherited: boolean): Buffer[] {
+export function environmentBytes(env: NodeJS.ProcessEnv, inherited: boolean): Text[] {
   const texts = Object.entries(env).flatMap(([name, value]) =>
     value === undefined ? [] : `${name}=${value}`,
   );

@@ -53,7 +53,7 @@ export function resultOf(exit: Exit, known: Circumstances): CommandResult & { se
   const usage: RunUsage = {
     ...(peakMemory && { peakMemory }),
     ...(cpuSeconds !== undefined && { cpuSeconds }),
-    ...((outOfMemory ?? false) || (diedOfSigkill && outOfMemory === false) ? { outOfMemory } : {}),
+    ...(outOfMemory !== undefined && (outOfMemory || diedOfSigkill) && { outOfMemory }),
   };
   const memoryLimit = exitCode === 0 || !peakMemory ? undefined : containerMemory();
   if (memoryLimit) usage.memoryLimit = memoryLimit;

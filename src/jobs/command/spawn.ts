@@ -6,10 +6,9 @@ import { RUN_OPTIONS } from '../conditions.js';
 import type { Situation } from '../situation.js';
 import type { RunContext, RunOptions } from '../types.js';
 import { startDirectly } from './direct.js';
-import { endTree, markTree, signalTree } from './end-tree.js';
 import { isNearLimit, MemoryKills } from './out-of-memory.js';
-import { relaySignals } from './relay.js';
 import { type CommandResult, resultOf, thinnedByTime } from './result.js';
+import { endTree, markTree, relaySignals, signalTree } from './signals.js';
 import type { Order, RunningCommand, Started } from './started.js';
 import { startSupervised } from './supervised.js';
 

@@ -7,8 +7,6 @@ import { prebuildPath } from '../../system/prebuild.js';
 import { argumentBytes, environmentBytes } from './original-bytes.js';
 import type { Exit, Order, Sample, Started } from './started.js';
 
-const NUL = Buffer.of(0);
-
 let supervisor: string | undefined;
 
 /**
@@ -75,17 +73,14 @@ export async function startSupervised(order: Order): Promise<Started | undefined
 }
 
 /** Texts that each end in NUL: the settings, then the arguments and the environment, each after its count. */
-function encode(order: Order): Buffer {
+function encode(order: Order): string | Buffer {
   const { openFiles, ignoreHangup, timeoutSeconds, graceSeconds, leaveNothing, reportPath = '' } = order;
-  const number = (value: number | boolean = 0): Buffer => Buffer.from(String(Number(value)));
-  const counted = (texts: Buffer[]): Buffer[] => [number(texts.length), ...texts];
-  const texts = [
-    ...[openFiles, ignoreHangup, timeoutSeconds, graceSeconds, leaveNothing].map((each) => number(each)),
-    Buffer.from(reportPath),
-    ...counted(argumentBytes(order.command)),
-    ...counted(environmentBytes(order.env, order.inheritsEnv)),
-  ];
-  return Buffer.concat(texts.flatMap((text) => [text, NUL]));
+  const settings = [openFiles, ignoreHangup, timeoutSeconds, graceSeconds, leaveNothing];
+  const lists = [argumentBytes(order.command), environmentBytes(order.env, order.inheritsEnv)];
+  const texts = settings.map<string | Buffer>((each = 0) => String(Number(each)));
+  const all = texts.concat(reportPath, ...lists.flatMap((list) => [String(list.length), list]));
+  if (all.every((text) => typeof text === 'string')) return `${all.join('\0')}\0`;
+  return Buffer.concat(all.flatMap((text) => [Buffer.from(text), Buffer.of(0)]));
 }
 
 function systemError(negativeErrno: number): Error {

@@ -1,4 +1,5 @@
-// Ends a process tree where the supervisor cannot: it is missing, was killed, or has no procfs to find the tree in.
+// Signals for a job. Its tree is ended from here only where the supervisor cannot do it: that is missing, was killed,
+// or cannot see the whole tree.
 import { spawnSync } from 'node:child_process';
 import { newId } from '../../store/ids.js';
 import { readText } from '../../system/kernel-files.js';
@@ -7,9 +8,33 @@ import { sleep } from '../../core/time.js';
 
 type Process = Pick<ProcessStat, 'pid' | 'parent' | 'state' | 'startTicks'>;
 
+const STOPPING: NodeJS.Signals[] = ['SIGINT', 'SIGQUIT', 'SIGTERM'];
+export const RELAYED: NodeJS.Signals[] = [...STOPPING, 'SIGHUP', 'SIGUSR1', 'SIGUSR2', 'SIGALRM'];
+/** For a sender that signals the processes of a group or a service one after another. */
+const SETTLE_MS = 30;
 /** A process stuck in the kernel outlasts even SIGKILL. */
 const GIVE_UP_MS = 3000;
 const POLL_SECONDS = 0.05;
+
+/** Hands the signals that this process gets to `relay`, until the function it returns is called. */
+export function relaySignals(relay: (signal: NodeJS.Signals) => void, onStopSignal: () => void): () => void {
+  if (process.platform === 'win32') {
+    // The console gives Ctrl-C to every process attached to it.
+    process.on('SIGINT', onStopSignal);
+    return () => void process.off('SIGINT', onStopSignal);
+  }
+  const settling = new Set<NodeJS.Signals>();
+  const listener = (signal: NodeJS.Signals): void => {
+    if (STOPPING.includes(signal)) onStopSignal();
+    if (!settling.has(signal)) setTimeout(() => settling.delete(signal) && relay(signal), SETTLE_MS);
+    settling.add(signal);
+  };
+  for (const signal of RELAYED) process.on(signal, listener);
+  return () => {
+    for (const signal of RELAYED) process.off(signal, listener);
+    settling.clear();
+  };
+}
 
 /** Puts a mark in the environment, by which descendants are still found after their parent has exited. */
 export function markTree(env: NodeJS.ProcessEnv): { env: NodeJS.ProcessEnv; mark: string } {
