@@ -1,6 +1,6 @@
 // The writes that every job makes: its run, and its record while it runs. Those that wait together share a commit.
-import { ForerunError } from '../core/errors.js';
 import { JOB_NAME, keyOf, LOCK_LOG, NOW, SHOWN } from './dialects.js';
+import { Unanswered } from './failures.js';
 import { runningKey, type RunRow } from './rows.js';
 import { type Database, list, onlyOn, type Sql, sql, values } from './sql.js';
 import type { RecordKind } from './types.js';
@@ -17,9 +17,6 @@ export interface RecordChange {
 }
 
 export type Change = RunRow | RecordChange;
-
-/** The connection failed, so what was sent may have taken effect. Every write here is safe to repeat. */
-export class Unanswered extends ForerunError {}
 
 /** Runs that were sent, and whose answer never came. */
 const inDoubt = new WeakSet<RunRow>();

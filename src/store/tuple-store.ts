@@ -79,9 +79,9 @@ export class TupleStore {
     return this.session.name;
   }
 
-  /** @internal */
-  get readOnly(): boolean {
-    return this.session.readOnly;
+  /** @internal How calls are faring, for those who bound their waits. */
+  get traffic(): Pick<Session, 'readOnly' | 'obstacle' | 'silentSeconds' | 'written' | 'close'> {
+    return this.session;
   }
 
   /**

@@ -44,7 +44,7 @@ export class StoreLink {
     try {
       const { name, identity } = this.#store?.location ?? locate((this.#address ??= defaultAddress()));
       this.#name = name;
-      if (identity && !this.#store?.readOnly) this.spool = new Spool(identity);
+      if (identity && !this.#store?.traffic.readOnly) this.spool = new Spool(identity);
     } catch {
       // Opening fails in the same way, and says why.
     }
@@ -95,10 +95,10 @@ export class StoreLink {
   async close(): Promise<void> {
     const store = this.#owned ? this.#store : undefined;
     if (store)
-      await this.write(() => store.session.written(), { seconds: this.#stepSeconds }).catch(() => undefined);
+      await this.write(() => store.traffic.written(), { seconds: this.#stepSeconds }).catch(() => undefined);
     this.#closed.abort(new ForerunError('STORE_CLOSED', 'This Forerun is closed'));
     await this.#opening?.catch(() => undefined);
-    if (this.#owned) await this.#store?.session.close({ now: true });
+    if (this.#owned) await this.#store?.traffic.close({ now: true });
   }
 
   #wait<T>(
@@ -116,7 +116,7 @@ export class StoreLink {
       return ++ownTicks >= BRIEF_TICKS && this.#stalledTicks > this.#patienceTicks;
     };
     const reason = (): Error =>
-      this.#store?.session.obstacle ??
+      this.#store?.traffic.obstacle ??
       this.#openingObstacle ??
       new ForerunError('STORE_BUSY', `The store ${this.#name} did not answer in time`);
     return within({ seconds, reason, shouldEnd, signal: outer }, async ({ signal }) =>
@@ -126,6 +126,6 @@ export class StoreLink {
 
   /** Half a tick is enough, since timers are not exact. */
   #isStalled(on: 'reads' | 'writes'): boolean {
-    return (this.#store?.session.silentSeconds(on) ?? Infinity) >= TICK_SECONDS / 2;
+    return (this.#store?.traffic.silentSeconds(on) ?? Infinity) >= TICK_SECONDS / 2;
   }
 }

@@ -1,6 +1,7 @@
 import { codeOf, ForerunError } from '../../core/errors.js';
 import { untilAborted } from '../../core/time.js';
 import { loadPeer } from '../../system/peer.js';
+import { refuseIfNewer } from '../failures.js';
 import { type Database, NO_DATABASE, raw, sql } from '../sql.js';
 import type { StoreOptions } from '../types.js';
 import { storeError } from './errors.js';
@@ -115,10 +116,5 @@ async function formatOf({ send }: Connection, { name, schema }: Target): Promise
   const format = found!.rows[0]?.version;
   if (!format)
     throw new ForerunError('STORE_DAMAGED', `The store ${name} is damaged: its format is not stated`);
-  if (format <= MIGRATIONS.length) return format;
-  throw new ForerunError(
-    'STORE_TOO_NEW',
-    `The store ${name} has format ${format}, and this version of forerun reads up to ${MIGRATIONS.length}. ` +
-      'Upgrade forerun to use it',
-  );
+  return refuseIfNewer(name, format, MIGRATIONS.length);
 }

@@ -1,5 +1,5 @@
-import { Unanswered } from '../changes.js';
 import { LOCK_LOG, LOG_REVISION } from '../dialects.js';
+import { Unanswered } from '../failures.js';
 import { raw, type Result, type Sql, sql, type Staging } from '../sql.js';
 import { storeError } from './errors.js';
 import { BEGIN, type Server, UNLOCK_IF_FROZEN } from './server.js';

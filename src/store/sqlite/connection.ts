@@ -1,29 +1,21 @@
 import { realpathSync, statSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import type Libsql from 'libsql';
-import { codeOf, type ErrorCode, ForerunError, messageOf } from '../../core/errors.js';
+import { ForerunError, messageOf } from '../../core/errors.js';
 import { libc } from '../../system/libc.js';
 import { loadNativePackage } from '../../system/peer.js';
+import { explain, type Failures } from '../failures.js';
 import { render, type Result, type Sql, type Value } from '../sql.js';
 
 /** About SQLite's own default of 1,000 pages. */
 const LARGEST_WAL_BYTES = 4 * 2 ** 20;
 
-const FAILURES: [pattern: RegExp, code: ErrorCode, what: string][] = [
+export const FAILURES: Failures = [
   [/^SQLITE_(BUSY|LOCKED|PROTOCOL)/, 'STORE_BUSY', 'is locked by another process'],
   [/^SQLITE_NOTADB/, 'STORE_FOREIGN', 'is not a SQLite file, or its header is damaged'],
   [/^SQLITE_CORRUPT|^SQLITE_ERROR: no such (table|column)/, 'STORE_DAMAGED', 'is damaged'],
   [/^SQLITE_FULL|^ENOSPC|^EDQUOT/, 'STORE_FULL', 'has no room to grow'],
 ];
-
-/** A driver or system error as ours, naming the file. */
-export function storeError(path: string, cause: unknown): ForerunError {
-  if (cause instanceof ForerunError) return cause;
-  const summary = `${codeOf(cause)}: ${messageOf(cause)}`;
-  const [, code = 'STORE_UNAVAILABLE', what = 'cannot be used'] =
-    FAILURES.find(([pattern]) => pattern.test(summary)) ?? [];
-  return new ForerunError(code, `The store ${path} ${what} (${messageOf(cause)})`, { cause });
-}
 
 /** Loaded on first use, so that importing the library loads no native code. */
 let driver: typeof Libsql | undefined;
@@ -167,7 +159,7 @@ export class Connection {
       return result;
     } catch (error) {
       if (this.#database.inTransaction) this.execute('ROLLBACK');
-      throw storeError(this.path, error);
+      throw explain(this.path, error, FAILURES);
     }
   }
 }

@@ -2,8 +2,9 @@ import { accessSync, closeSync, constants, existsSync, mkdirSync, openSync, stat
 import { dirname } from 'node:path';
 import { codeOf, ForerunError } from '../../core/errors.js';
 import { fileSystemOf } from '../../system/file-system.js';
+import { explain, refuseIfNewer } from '../failures.js';
 import { type Database, NO_DATABASE } from '../sql.js';
-import { Connection, storeError } from './connection.js';
+import { Connection, FAILURES } from './connection.js';
 import { APPLICATION_ID, FORMAT_1_STAND_INS, MIGRATIONS } from './schema.js';
 import { SqliteStaging } from './staging.js';
 
@@ -63,7 +64,7 @@ function connect<T>(path: string, open: (connection: Connection) => T): T {
     return open((connection = new Connection(path)));
   } catch (error) {
     connection?.close();
-    throw storeError(path, error);
+    throw explain(path, error, FAILURES);
   }
 }
 
@@ -147,14 +148,8 @@ function formatOf(connection: Connection): number {
   if (applicationId !== APPLICATION_ID) {
     const tables = connection.value<number>('SELECT count(*) FROM store.sqlite_schema');
     if (applicationId !== 0 || format !== 0 || tables !== 0) throw foreign(connection);
-  } else if (format > MIGRATIONS.length) {
-    throw new ForerunError(
-      'STORE_TOO_NEW',
-      `The store ${connection.path} has format ${format}, and this version of forerun reads up to ` +
-        `${MIGRATIONS.length}. Upgrade forerun to use it`,
-    );
   }
-  return format;
+  return refuseIfNewer(connection.path, format, MIGRATIONS.length);
 }
 
 function checkPages(connection: Connection): void {
