@@ -66,11 +66,11 @@ export class Session {
       members.push({ change, signal });
       return (await added).has(change);
     });
-    return this.#watched('writes', Promise.all(results), signal);
+    return untilAborted(Promise.all(results), signal);
   }
 
   async call<T>(work: Work<T>, signal?: AbortSignal): Promise<T> {
-    return this.#watched('reads', this.#persist(work, this.#deadline(signal), signal), signal);
+    return untilAborted(this.#persist('reads', work, this.#deadline(signal), signal), signal);
   }
 
   /** As `call`, after the writes that were asked for earlier. */
@@ -78,10 +78,10 @@ export class Session {
     const deadline = this.#deadline(signal);
     this.checkWritable();
     this.#group = undefined;
-    return this.#watched('writes', this.#enqueue(work, deadline, { signal }), signal);
+    return untilAborted(this.#enqueue(work, deadline, { signal }), signal);
   }
 
-  /** How long calls of a kind have been waiting without any of them succeeding. */
+  /** How long the database has kept calls of a kind waiting. Time in our own queue does not count. */
   silentSeconds(kind: 'reads' | 'writes'): number {
     const { waiting, since } = this.#calls[kind];
     return waiting === 0 ? 0 : (performance.now() - since) / 1000;
@@ -126,23 +126,24 @@ export class Session {
       if (this.#group?.members === members) this.#group = undefined;
       // Its time has gone on the writes before it, so a queue for a silent server ends in one wait.
       if (this.obstacle && performance.now() >= deadline) throw this.obstacle;
-      const result = await this.#persist(work, deadline, signal);
+      const result = await this.#persist('writes', work, deadline, signal);
       this.obstacle = undefined;
       return result;
     });
   }
 
-  #persist<T>(work: Work<T>, deadline: number, signal?: AbortSignal): Promise<T> {
+  async #persist<T>(
+    kind: 'reads' | 'writes',
+    work: Work<T>,
+    deadline: number,
+    signal?: AbortSignal,
+  ): Promise<T> {
     const attempt = (): Promise<T> =>
       this.#closed ? Promise.reject(this.#closedError()) : work(this.#database);
-    return whileBusy(attempt, deadline, signal, (error) => (this.obstacle = error));
-  }
-
-  async #watched<T>(kind: 'reads' | 'writes', call: Promise<T>, signal?: AbortSignal): Promise<T> {
     const calls = this.#calls[kind];
     if (calls.waiting++ === 0) calls.since = performance.now();
     try {
-      const result = await untilAborted(call, signal);
+      const result = await whileBusy(attempt, deadline, signal, (error) => (this.obstacle = error));
       calls.since = performance.now();
       return result;
     } finally {

@@ -113,3 +113,15 @@ test('a history too long for one wait is not blamed on the store', async () => {
     { code: 'TIMEOUT', message: expect.stringMatching(/too long to learn.*older history/) },
   ]);
 });
+
+test('a program that blocks the event loop is not taken for a slow store', async () => {
+  const { forerun, warnings } = await open({ waitSeconds: 0.05 });
+  const ticket = await forerun.start('etl');
+  let result;
+  void forerun.finish(ticket).then((finished) => (result = finished));
+  while (!result) {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 55);
+    await new Promise(setImmediate);
+  }
+  expect([result.stored, warnings]).toEqual([true, []]);
+});

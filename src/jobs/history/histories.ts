@@ -1,4 +1,4 @@
-import { ForerunError } from '../../core/errors.js';
+import { codeOf, ForerunError } from '../../core/errors.js';
 import type { Notices } from '../../core/notices.js';
 import { JobHistory } from './job-history.js';
 import type { JobState } from './job-state.js';
@@ -44,18 +44,12 @@ export class Histories {
   async forJob(job: string, outer?: AbortSignal): Promise<JobState | undefined> {
     await nextTurn();
     const history = this.#history(job);
-    const learnt = history.learntRuns;
     try {
       // Jobs that have waited for one read would otherwise all start at once.
-      return await this.#keepUp(history, outer).finally(nextTurn);
+      return await this.#keepUp(job, history, outer).finally(nextTurn);
     } catch (error) {
       outer?.throwIfAborted();
-      const stillLearning =
-        error instanceof ForerunError && error.code === 'STORE_BUSY' && history.learntRuns > learnt;
-      const cause = stillLearning
-        ? new ForerunError('TIMEOUT', `The history of ${job} is too long to learn in one wait`)
-        : error;
-      this.#notices.warn(cause, `${job} runs ${history.state ? 'on older history' : 'with no prediction'}`);
+      this.#notices.warn(error, `${job} runs ${history.state ? 'on older history' : 'with no prediction'}`);
       return history.state;
     }
   }
@@ -82,16 +76,22 @@ export class Histories {
     this.#written.add(history);
     try {
       await nextTurn();
-      await this.#keepUp(history);
+      await this.#keepUp(job, history);
       await this.#save(history, false);
     } catch (error) {
       this.#notices.warn(error, `a run of ${job} is stored and will be learnt later`);
     }
   }
 
-  async #keepUp(history: JobHistory, outer?: AbortSignal): Promise<JobState> {
+  async #keepUp(job: string, history: JobHistory, outer?: AbortSignal): Promise<JobState> {
     if (history.allowedMs() === 0) return history.state!;
-    return this.#link.forJob((store, signal) => history.update(store, signal, this.keepingUp), outer);
+    const learnt = history.learntRuns;
+    try {
+      return await this.#link.forJob((store, signal) => history.update(store, signal, this.keepingUp), outer);
+    } catch (error) {
+      if (codeOf(error) !== 'STORE_BUSY' || history.learntRuns === learnt) throw error;
+      throw new ForerunError('TIMEOUT', `The history of ${job} is too long to learn in one wait`);
+    }
   }
 
   /** Snapshots are a cache, so nobody waits long for one to be written. */
