@@ -18,10 +18,6 @@ export class Heap {
     return this.#size;
   }
 
-  clear(): void {
-    this.#size = 0;
-  }
-
   push(item: number): void {
     const items = this.#items;
     const keys = this.#keys;
@@ -37,18 +33,10 @@ export class Heap {
   /** Removes the top of a heap that is not empty. */
   pop(): number {
     const items = this.#items;
-    const top = items[0]!;
-    items[0] = items[--this.#size]!;
-    this.sinkTop();
-    return top;
-  }
-
-  /** Restores the order after the top's key has risen. */
-  sinkTop(): void {
-    const items = this.#items;
     const keys = this.#keys;
-    const size = this.#size;
-    const item = items[0]!;
+    const top = items[0]!;
+    const size = --this.#size;
+    const item = items[size]!;
     const key = keys[item]!;
     let place = 0;
     for (let child = 1; child < size; child = 2 * place + 1) {
@@ -59,5 +47,6 @@ export class Heap {
       place = child;
     }
     items[place] = item;
+    return top;
   }
 }

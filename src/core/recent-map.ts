@@ -1,4 +1,4 @@
-/** A map that holds only the `most` keys that were set last. */
+/** A map that holds the `most` keys that were set last, and at times a few more. */
 export class RecentMap<Key, Value> extends Map<Key, Value> {
   readonly #most: number;
 
@@ -11,7 +11,12 @@ export class RecentMap<Key, Value> extends Map<Key, Value> {
   override set(key: Key, value: Value): this {
     this.delete(key);
     super.set(key, value);
-    if (this.size > this.#most) this.delete(this.keys().next().value!);
+    // Finding the oldest key means passing all that were deleted before it, so a large map drops many in one go.
+    if (this.size > this.#most * (17 / 16))
+      for (const oldest of this.keys()) {
+        if (this.size === this.#most) break;
+        this.delete(oldest);
+      }
     return this;
   }
 

@@ -222,7 +222,7 @@ export class Dispatcher {
   }
 
   async #read({ job, size, labels }: DispatchTask, kind: Kind): Promise<Past> {
-    const { histories, borrowing, link } = this.#launcher;
+    const { histories, borrowing, link, notices } = this.#launcher;
     const state = await histories.forJob(job);
     if (!state) return { job, kind, runs: [] };
     const predictor = await borrowing.forJob(job, state, { size, labels });
@@ -230,7 +230,13 @@ export class Dispatcher {
       model: state.get(DEFAULT_MODEL),
       usage: state.get(USAGE),
       predict: (conditions) => predictor.predict(conditions),
-      predictByChosen: (conditions) => state.predictByChosen(conditions),
+      predictByChosen: (conditions) => {
+        try {
+          return state.predictByChosen(conditions);
+        } catch (error) {
+          return void notices.warn(error, `${job} is placed by the default model`, 'TRAINING_FAILED');
+        }
+      },
     });
     if (state.get(DEFAULT_MODEL).learntRuns === 0) return { job, kind, runs: [] };
     const reading = link.forJob((store, signal) => store.read(job, { limit: RECALLED_RUNS, signal }));

@@ -69,7 +69,7 @@ describe('HostSpeeds', () => {
       for (let index = 0; index < 5000; index++) run(`j${half}-${index}`, `h${half}-${index}`);
       return JSON.stringify(speeds).length;
     });
-    expect(sizes[1]).toBeLessThan(1.05 * sizes[0]!);
+    expect(sizes[1]).toBeLessThan(1.1 * sizes[0]!);
   });
 
   it('gives finite answers for any runs, and goes on alike from its JSON', () => {

@@ -72,7 +72,7 @@ export class Host implements Need {
   report({ probe, signals }: Pick<Conditions, 'probe' | 'signals'>, time: number): void {
     const last = this.readingAt(time)?.probe;
     for (const kind of probe && probe.method === last?.method ? PROBE_KINDS : []) {
-      const change = Math.log(probe![kind]! / last?.[kind]!);
+      const change = Math.log(probe![kind]! / (last?.[kind] ?? NaN));
       if (change) probe![kind]! *= Math.exp(-SMOOTHING * change * Math.exp(-((change / PROBE_NOISE) ** 2)));
     }
     this.reading = { probe, signals, time };

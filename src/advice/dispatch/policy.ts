@@ -134,7 +134,10 @@ export class Policy {
       kind.trial.allowed++;
       this.needs.noteTrial(tuple);
     }
-    this.queue.release(kind, succeeded(tuple) ? Infinity : kind.trial.allowed - kind.trial.running);
+    this.queue.release(
+      kind,
+      succeeded(tuple) || tuple.usage?.outOfMemory ? Infinity : kind.trial.allowed - kind.trial.running,
+    );
 
     if (succeeded(tuple)) {
       host.noteSuccess(job);
