@@ -38,7 +38,10 @@ let [on, echo, sessions] = [false, 0, [] as number[]];
 const SERIES: Record<string, (step: number) => number> = {
   stops: withStops(0),
   'stops-then-catches-up': withStops(150),
-  'on-and-off': () => ((on = on !== (random.below(40) === 0)) ? poisson(30) : 0),
+  'on-and-off': () => {
+    if (random.below(40) === 0) on = !on;
+    return on ? poisson(30) : 0;
+  },
   batches: (step) => sum(Array.from({ length: poisson(0.6 * daily(step)) }, () => Math.ceil(4 * noise(1.2)))),
   'self-exciting': (step) => {
     const count = poisson((0.5 * daily(step) + echo) * noise(0.5));

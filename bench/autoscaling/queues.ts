@@ -37,7 +37,10 @@ const SHAPES = {
         [12, 0.6, 0.8],
         [45, 0.3, 0.2],
       ],
-      rate: () => ((on = on !== (random.below(400) === 0)) ? 1.5 : 0.05),
+      rate: () => {
+        if (random.below(400) === 0) on = !on;
+        return on ? 1.5 : 0.05;
+      },
     };
   },
   'daily wave': (): Shape => ({

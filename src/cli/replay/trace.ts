@@ -60,8 +60,8 @@ export async function findQueue(
   const exists =
     source === '-' || (source && (await stat(source).catch(() => undefined))?.isDirectory() === false);
   const stored =
-    exists && SURELY_A_FILE.test(source!) ? undefined : await storedQueue(source ?? flags.job, flags);
-  const runs = stored ?? (exists ? (await readEntries(source!, flags, false)).runs : undefined);
+    exists && SURELY_A_FILE.test(source) ? undefined : await storedQueue(source ?? flags.job, flags);
+  const runs = stored ?? (exists ? (await readEntries(source, flags, false)).runs : undefined);
   if (!runs) return void reportMissing(source ?? flags.job, 'job');
   if (runs.some(({ time }) => time === undefined))
     throw new ForerunError(

@@ -13,7 +13,7 @@ export function scalingRows(
   return KEYS.flatMap((key) => {
     const score = replay[key];
     if (!score) return [];
-    const name = 'rule' in score ? `${key}: ${describeRule(score.rule as ScalingRule)}` : key;
+    const name = 'rule' in score ? `${key}: ${describeRule(score.rule)}` : key;
     const missed = `${score.missed} (${formatPercent(score.missedShare, 2)})`;
     return {
       key,
@@ -29,9 +29,11 @@ function describeRule(rule: ScalingRule): string {
 }
 
 /** What a reader of the rows needs to know. */
-export function scalingNotes({ jobs, tooLong, withoutWait }: ScalingReplay): string[] {
+export function scalingNotes({ jobs, tooLong, withoutWait, canSpare }: ScalingReplay): string[] {
   return [
     "Cost is the slot time paid for over the jobs' own time. The tuned rule was chosen with hindsight; forerun began knowing nothing.",
+    canSpare &&
+      'The pool is taken to choose which replicas stop; if yours cannot, say so with --no-spare or canSpare: false.',
     tooLong > 0 && `Longer than their deadline, and not counted as missed: ${tooLong} of ${jobs} jobs.`,
     withoutWait > 0 &&
       `Taken to arrive when they started, for want of queuedSeconds: ${withoutWait} of ${jobs} jobs. That hides the bursts that the old pool smoothed out.`,

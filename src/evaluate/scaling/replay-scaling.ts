@@ -70,6 +70,7 @@ export interface ScalingReplay {
   /** From then to the last arrival. */
   seconds: number;
   intervalSeconds: number;
+  canSpare: boolean;
   forerun: ScalingScore;
   /** Absent unless the option was given. */
   present?: ScalingScore & { rule: ScalingRule };
@@ -136,6 +137,7 @@ export async function replayScaling(
     from,
     seconds,
     intervalSeconds,
+    canSpare,
     forerun,
     ...(present && { present: await playRule(present) }),
     tuned: await tuneRule(history, settings, forerun.missedShare + MISSED_MARGIN, playRule),
