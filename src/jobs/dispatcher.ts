@@ -167,7 +167,7 @@ export class Dispatcher {
     const run = this.#run(id);
     checkOptions('done', result, [...RUN_FIELDS, 'outcome', 'seconds', 'usage']);
     const { tuple, retried } = this.#policy.done(run, result, this.#launcher.now());
-    void this.#store(run, tuple);
+    this.#launcher.histories.backgroundWrite = this.#store(run, tuple);
     if (performance.now() - this.#turnAt > TURN_EVERY_MS) {
       await setImmediate();
       this.#turnAt = performance.now();

@@ -188,6 +188,7 @@ describe('placement', () => {
         return { seconds: clash ? 30 : 10 };
       });
     }
+    expect((await first.forerun.predict('cpu')).runs).toBe(30);
     await first.forerun.close();
 
     const { dispatcher, add, clock } = await setUp({ hosts }, {}, join(folder, 'store.db'));

@@ -15,6 +15,8 @@ const MOST_JOBS = 1000;
 
 /** The learnt state of every job that this process has dealt with. */
 export class Histories {
+  /** The latest run that is being stored with no caller waiting for it. Questions wait, so that they see it. */
+  backgroundWrite?: Promise<void>;
   readonly #link: StoreLink;
   readonly #notices: Reporter;
   readonly #model: ModelOption;
@@ -36,6 +38,7 @@ export class Histories {
 
   /** A job's state with every stored run learnt. Rejects on a bad store. */
   async current(job: string, signal?: AbortSignal): Promise<JobState> {
+    await this.backgroundWrite;
     await nextTurn();
     return this.#history(job).update(await this.#link.open(), signal);
   }
