@@ -33,10 +33,10 @@ export function containerMemory(): number | undefined {
   return usableBytes() < totalmem() ? Math.max(0, usableBytes() - process.memoryUsage.rss()) : undefined;
 }
 
-/** Whether a job that now has `memory`, and had `before` at the last sample, is about to fill its container. */
-export function isNearLimit(memory = 0, before = memory): boolean {
-  const expected = memory + SAMPLES_AHEAD * Math.max(0, memory - before);
-  return memory > 0 && expected >= NEAR_LIMIT * (containerMemory() ?? Infinity);
+/** Whether a job with this peak, which was `before` at the last sample, has filled its container or is about to. */
+export function isNearLimit(peak = 0, before = peak): boolean {
+  const expected = peak + SAMPLES_AHEAD * (peak - before);
+  return peak > 0 && expected >= NEAR_LIMIT * (containerMemory() ?? Infinity);
 }
 
 /** Tells whether a job lost a process for lack of memory. Make it as the job starts. */

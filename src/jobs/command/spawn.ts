@@ -118,7 +118,7 @@ export async function spawnCommand(
     onTimeout: () => timeOut(timeoutSeconds!),
     onSample(sample) {
       const wasNear = live.nearLimit;
-      Object.assign(live, sample, { nearLimit: isNearLimit(sample.memory, live.memory) });
+      Object.assign(live, sample, { nearLimit: isNearLimit(sample.peakMemory, live.peakMemory) });
       if (live.nearLimit !== wasNear) live.onNearLimit?.();
       if (live.cpuTrace.length >= MOST_TRACE_POINTS)
         live.cpuTrace = thinnedByTime(live.cpuTrace, MOST_TRACE_POINTS / 2);

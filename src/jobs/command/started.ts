@@ -58,7 +58,7 @@ export interface Started {
 /** The live view of a command, as of its latest sample. */
 export interface RunningCommand extends Sample, Pick<Started, 'pid' | 'supervisorPid'> {
   cpuTrace: CpuTrace;
-  /** It is at its container's memory limit, or about to reach it. */
+  /** It has come near its container's memory limit, or is about to. */
   nearLimit: boolean;
   /** Set it to hear when `nearLimit` changes. */
   onNearLimit?: () => void;
