@@ -122,6 +122,13 @@ it.each([flowing, undefined])('adds one slot at most for a job that is longer th
   expect(Math.max(queued, running)).toBeLessThanOrEqual(plain + 2);
 });
 
+it('meets the far deadline of long jobs in a queue of short ones', () => {
+  const queued = [{ prediction: around(600), count: 100, deadlineSeconds: 3600 }];
+  const { replicas, probability } = advise({ queued, coming: { ...coming(steady(0)), withinSeconds: 60 } });
+  expect(probability).toBeGreaterThan(0.9);
+  expect(replicas).toBeLessThan(25);
+});
+
 it('starts a replica for a job that waits behind long ones', () => {
   const running = Array.from({ length: 8 }, () => ({ prediction: around(3000), elapsedSeconds: 5 }));
   const backlog = { queued: [waiting(1)], running, coming: coming(steady(0)) };

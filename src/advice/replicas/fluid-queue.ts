@@ -72,34 +72,45 @@ export class FluidQueue {
    */
   forDeadlines(graceSeconds: number): number {
     const { queued, running } = this.#backlog;
-    const { confidence, leadSeconds, concurrency } = this.#settings;
-    const { slackSeconds, withinSeconds, meanSeconds } = this.#inflow;
+    const { confidence, concurrency } = this.#settings;
+    const { slackSeconds, meanSeconds } = this.#inflow;
     const stride = Math.ceil(queued.length / CHECKS);
-    let [most, jobs, work] = [0, running.length, 0];
-    let pressing: { work: number; by: number } | undefined;
+    let [most, jobs] = [0, running.length];
+    let pressing: { entry: number; jobs: number; by: number } | undefined;
     /** The delayed jobs that fall due at about the same time, which no replica can begin any sooner. */
-    let wave = { due: 0, workBefore: 0 };
-    queued.forEach(({ prediction, count, deadlineSeconds = Infinity, dueSeconds = 0 }, index) => {
-      if (dueSeconds > wave.due + meanSeconds) wave = { due: dueSeconds, workBefore: work };
-      const seconds = Math.min(prediction!.mean, leadSeconds + withinSeconds);
+    let wave = { entry: 0, due: 0 };
+    queued.forEach(({ prediction, count, deadlineSeconds = Infinity, dueSeconds = 0 }, entry) => {
+      if (dueSeconds > wave.due + meanSeconds) wave = { entry, due: dueSeconds };
       jobs += count;
-      work += count * seconds;
-      if (deadlineSeconds < Infinity) {
-        const latest = deadlineSeconds - prediction!.quantile(confidence);
-        // A job that is late in any case waits as long as any other.
-        const start = latest >= dueSeconds ? latest : Math.min(deadlineSeconds, dueSeconds + slackSeconds);
-        const [ahead, by] = [
-          work - Math.max(0, seconds - meanSeconds / 2),
-          Math.max(start, dueSeconds, graceSeconds),
-        ];
-        if (!pressing || ahead * pressing.by >= pressing.work * by) pressing = { work: ahead, by };
-      }
-      if (!pressing || (queued.length - 1 - index) % stride !== 0) return;
-      const all = this.replicasFor(this.runningSeconds(pressing.by) + pressing.work, pressing.by);
-      const due = wave.due > 0 ? this.replicasFor(pressing.work - wave.workBefore, pressing.by, wave.due) : 0;
-      most = Math.max(most, Math.min(Math.max(all, due), jobs / concurrency));
+      const latest = deadlineSeconds - prediction!.quantile(confidence);
+      // A job that is late in any case waits as long as any other.
+      const start = latest >= dueSeconds ? latest : Math.min(deadlineSeconds, dueSeconds + slackSeconds);
+      const by = Math.max(start, dueSeconds, graceSeconds);
+      if (by < Infinity && (!pressing || jobs * pressing.by >= pressing.jobs * by))
+        pressing = { entry, jobs, by };
+      if (!pressing || (queued.length - 1 - entry) % stride !== 0) return;
+      const all = this.runningSeconds(pressing.by) + this.#workToStart(0, pressing.entry, pressing.by);
+      const due = wave.due > 0 ? this.#workToStart(wave.entry, pressing.entry, pressing.by - wave.due) : 0;
+      const replicas = Math.max(
+        this.replicasFor(all, pressing.by),
+        this.replicasFor(due, pressing.by, wave.due),
+      );
+      most = Math.max(most, Math.min(replicas, pressing.jobs / concurrency));
       pressing = undefined;
     });
     return most;
+  }
+
+  /** The queued work, from entry `first` on, that it takes to start the last job of entry `last` within `seconds`. */
+  #workToStart(first: number, last: number, seconds: number): number {
+    const half = this.#inflow.meanSeconds / 2;
+    let work = 0;
+    for (let entry = first; entry <= last; entry++) {
+      const { prediction, count } = this.#backlog.queued[entry]!;
+      // A job can hold its slot for all of that time, and no more.
+      const each = Math.min(prediction!.mean, seconds + half);
+      work += entry < last ? count * each : (count - 1) * each + Math.min(each, half);
+    }
+    return work;
   }
 }
