@@ -232,8 +232,10 @@ export class Rehearsal {
 /** Undefined if nothing tells. */
 function restOfRun(run: Run, now: number): Rest | undefined {
   if (run.endsAt !== undefined) return { seconds: secondsLeft(run, now), deviation: 2 * MODEL_DEVIATION };
-  const prediction = run.prediction ?? run.task.estimate.prediction;
+  // The job may be better known by now than it was at the run's start.
+  const { prediction } = run.task.estimate;
   if (!prediction) return undefined;
-  const { mean, seconds, high } = timeLeft(prediction, Math.max(0, now - run.time) / 1000);
-  return { seconds: mean, deviation: Math.min(Math.log(high / seconds) / SCORE_OF_95 || 0, 1) };
+  const { mean, seconds, high } = timeLeft(prediction, Math.max(0, now - run.time) / 1000 / run.pace);
+  const deviation = Math.min(Math.log(high / seconds) / SCORE_OF_95 || 0, UNKNOWN_DEVIATION);
+  return { seconds: run.pace * Math.min(mean, seconds * Math.exp(deviation ** 2 / 2)), deviation };
 }

@@ -18,6 +18,8 @@ export interface Run extends Need, Pick<Conditions, 'probe' | 'signals'> {
   prediction?: Prediction;
   /** The mean of `prediction`, or a guess. */
   seconds: number;
+  /** How many times slower than its job's recent runs it is expected to be. */
+  pace: number;
   /** When the caller last expected it to end. */
   endsAt?: number;
   /** For how long its slot stood empty, though it was ready. */

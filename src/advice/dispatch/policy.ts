@@ -172,6 +172,7 @@ export class Policy {
       memory: Math.min(memory, host.memory),
       prediction: prediction && shifted(prediction, log, Math.sqrt(variance / 2)),
       seconds: seconds * Math.exp(log),
+      pace: Math.exp(log),
       lagSeconds: task.readyAt <= freedAt ? Math.min((now - freedAt) / 1000, seconds) : 0,
       beside: { ...host.jobs },
     };
