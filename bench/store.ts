@@ -1,5 +1,5 @@
 // How fast runs are stored, and how much that disturbs the jobs being timed.
-// npm run bench -- store [burst] [speed] [import] [--only SQLite|PostgreSQL] [--library OTHER/dist/index.js]
+// npm run bench -- store [burst] [speed] [six] [import] [--only SQLite|PostgreSQL] [--beside OTHER/dist/index.js]
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { join, resolve } from 'node:path';
@@ -11,19 +11,25 @@ import { startPostgres } from './store/servers.js';
 
 type Figures = Record<string, number>;
 
+/** A build of the library on a kind of store. */
+interface Subject {
+  build: string;
+  newAddress: () => string;
+}
+
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
   options: {
     only: { type: 'string' },
-    library: { type: 'string', default: packageFile('dist/index.js') },
+    beside: { type: 'string' },
     rows: { type: 'string', default: '1000000' },
   },
 });
 const folder = workFolder();
 
 /** Starts a worker for each task on one store, and gives their figures. A bystander ends with the first task. */
-async function measure(address: string, ...tasks: string[]): Promise<Figures[]> {
-  const library = pathToFileURL(resolve(flags.library)).href;
+async function measure({ build, newAddress }: Subject, ...tasks: string[]): Promise<Figures[]> {
+  const [library, address] = [pathToFileURL(resolve(build)).href, newAddress()];
   const workers = tasks.map((task) =>
     fork(new URL('store/worker.js', import.meta.url), [library, address, ...task.split(' ')], {
       execArgv: [],
@@ -39,18 +45,18 @@ async function measure(address: string, ...tasks: string[]): Promise<Figures[]> 
   return (await Promise.all(answers)).map(([figures]) => figures as Figures);
 }
 
-const PARTS: Record<string, (newAddress: () => string) => Promise<Record<string, Figures>>> = {
-  async burst(newAddress) {
+const PARTS: Record<string, (subject: Subject) => Promise<Record<string, Figures>>> = {
+  async burst(subject) {
     const rows: Record<string, Figures> = {};
     for (const task of ['bare 1000', 'burst 1000', 'bare 10000', 'burst 10000', 'predict'])
-      rows[task] = (await measure(newAddress(), task))[0]!;
+      rows[task] = (await measure(subject, task))[0]!;
     return rows;
   },
-  async speed(newAddress) {
+  async speed(subject) {
     const rows: Record<string, Figures> = {};
     for (const call of ['append', 'record', 'run']) {
       const total = async (processes: number, callers: number): Promise<number> =>
-        (await measure(newAddress(), ...Array<string>(processes).fill(`${call} ${callers}`))).reduce(
+        (await measure(subject, ...Array<string>(processes).fill(`${call} ${callers}`))).reduce(
           (sum, { perSecond }) => sum + perSecond!,
           0,
         );
@@ -63,18 +69,26 @@ const PARTS: Record<string, (newAddress: () => string) => Promise<Record<string,
     }
     return rows;
   },
-  async import(newAddress) {
-    const [importer, bystander] = await measure(newAddress(), `import ${flags.rows}`, 'bystander');
+  async six(subject) {
+    const workers = await measure(subject, ...Array<string>(6).fill('run 1'));
+    return {
+      'six processes': { 'runs a second': workers.reduce((sum, { perSecond }) => sum + perSecond!, 0) },
+    };
+  },
+  async import(subject) {
+    const [importer, bystander] = await measure(subject, `import ${flags.rows}`, 'bystander');
     return { [`import of ${flags.rows}`]: importer!, 'appends meanwhile': bystander! };
   },
 };
 
 async function report(name: string, newAddress: () => string): Promise<void> {
   for (const part of positionals.length > 0 ? positionals : Object.keys(PARTS)) {
-    const rows = await PARTS[part]!(newAddress);
-    for (const row of Object.values(rows)) for (const key in row) row[key] = Math.round(row[key]!);
-    console.log(`${name}: ${part}`);
-    console.table(rows);
+    for (const build of [packageFile('dist/index.js'), ...(flags.beside ? [flags.beside] : [])]) {
+      const rows = await PARTS[part]!({ build, newAddress });
+      for (const row of Object.values(rows)) for (const key in row) row[key] = Math.round(row[key]!);
+      console.log(`${name}: ${part}, ${build === flags.beside ? build : 'this build'}`);
+      console.table(rows);
+    }
   }
 }
 

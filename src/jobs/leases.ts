@@ -21,6 +21,8 @@ const OWNER_LEASE_SECONDS = 35;
 /** A ticket that is never finished is given up after a day, or after so many times the top of its range. */
 const SHORTEST_RUN_LEASE_SECONDS = 86_400;
 const LEASE_PER_HIGH = 5;
+/** A run that is expected to take less is given a turn of the event loop in which to end, before it is entered. */
+const BRIEF_RUN_SECONDS = 0.01;
 /** A lost command is stored by the next process that opens the store, which for a monthly job is a month later. */
 const COMMAND_LEASE_SECONDS = 40 * 86_400;
 const RECOVERY_PAUSE_MS = 100;
@@ -200,7 +202,8 @@ export class Leases {
     const key = runningKey(entry);
     held.renewAt = Infinity;
     const put = async (store: TupleStore, signal: AbortSignal): Promise<void> => {
-      // It can have ended while the store was being opened.
+      if ((entry.predicted?.high ?? Infinity) < BRIEF_RUN_SECONDS) await new Promise(setImmediate);
+      // It can have ended meanwhile, or while the store was being opened.
       if (!this.#timed.has(key) && !this.#tickets.has(key)) return;
       await store.records.put('running', key, JSON.stringify(entry), { leaseSeconds, signal });
       held.renewAt = performance.now() + 1000 * leaseSeconds;
