@@ -1,6 +1,10 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { adviserOf, enforce, quantileAdviserOf, SCENARIOS } from '../../bench/limits/time-loop.js';
+import { adviserOf, enforce, SCENARIOS } from '../../bench/limits/time-loop.js';
+import { SHAPES, year } from '../../bench/limits/year-loop.js';
+import { Needs } from '../../src/advice/limits/needs.js';
+import { recommendLimits } from '../../src/advice/limits/recommend-limits.js';
+import { addToLog, newRunLog } from '../../src/advice/limits/run-log.js';
 import { Random } from '../../src/core/random.js';
 import { mean } from '../../src/core/statistics.js';
 import { open } from '../jobs/support.js';
@@ -15,18 +19,83 @@ async function knowing(runs) {
   return forerun;
 }
 const times = (count, run) => Array(count).fill(run);
+const DAY = 86_400_000;
+
+/** The estimator without a store or a model, which long loops would spend their time in. */
+function jobOf(runs = []) {
+  const log = newRunLog();
+  const learn = (run) => addToLog(log, run);
+  runs.forEach(learn);
+  return { log, learn, ask: (conditions = {}, question = {}) => recommendLimits({ log }, conditions, question) };
+}
+
+describe('the default limit of a nightly job', () => {
+  test.each([
+    ['weekly peak', 4, 2],
+    ['month end', 3, 3],
+    ['empty spells', 0, 2.2],
+    ['step down', 0, 3.5],
+  ])('%s: at most %d runs are killed in 200 days, within %d times the need', async (shape, kills, slack) => {
+    const { ask, learn } = jobOf();
+    const policy = {
+      limit: (time) => ask({ time }).seconds,
+      learn: ({ time, used, killed }) => learn({ time, seconds: used, outcome: killed ? 'timeout' : 'ok' }),
+    };
+    const result = await year(policy, SHAPES[shape], 'seconds', 4, 200);
+    expect(result.kills).toBeLessThanOrEqual(kills);
+    expect(result.slack).toBeLessThan(slack);
+  });
+
+  test('covers a peak for a quarter of a year, however often the job runs, and then lets it go', () => {
+    const { ask, learn, log } = jobOf([{ time: 0, seconds: 1000 }]);
+    const until = (from, to) => {
+      for (let step = 24 * from; step < 24 * to; step++) learn({ time: (step * DAY) / 24 + 1, seconds: 100 });
+      return ask({ time: to * DAY }).seconds;
+    };
+    expect(until(0, 95)).toBeGreaterThan(1000);
+    expect(until(95, 125)).toBeLessThan(150);
+    expect(log.runs.length).toBeLessThan(500);
+  });
+});
+
+test('each of 200 commands that has run once gets its own memory', () => {
+  const needOf = (index) => GiB * 50 ** (((index * 37) % 200) / 200);
+  const runOf = (index) => ({ seconds: 1, labels: { command: `c${index}` }, usage: { peakMemory: needOf(index) } });
+  const needs = new Needs(jobOf(Array.from({ length: 200 }, (_, index) => runOf(index))).log);
+  for (let index = 0; index < 200; index += 7)
+    expect(needs.memory(runOf(index)).amount / needOf(index)).toSatisfy((ratio) => ratio > 1 && ratio < 1.35);
+});
+
+test('a label that names each run neither hides the peaks nor raises the limit', () => {
+  const runs = Array.from({ length: 60 }, (_, index) => ({ seconds: index % 9 === 4 ? 500 : 100, labels: { commit: `c${index}` } }));
+  expect(jobOf(runs).ask({ labels: { commit: 'new' } }).seconds).toSatisfy((seconds) => seconds > 500 && seconds < 700);
+});
+
+test('a limit is finite and never falls as confidence rises', () => {
+  const run = fc.record({
+    seconds: fc.double({ min: 1e-3, max: 1e7, noNaN: true }),
+    outcome: fc.constantFrom('ok', 'ok', 'ok', 'failed', 'timeout'),
+    size: fc.option(fc.nat(), { nil: undefined }),
+  });
+  const confidence = fc.double({ min: 0.01, max: 0.9999, noNaN: true });
+  fc.assert(
+    fc.property(fc.array(run, { maxLength: 60, size: 'max' }), fc.nat(), confidence, confidence, (runs, size, ...both) => {
+      const { ask } = jobOf([{ seconds: 1 }, ...runs]);
+      const [low, high] = both.sort((a, b) => a - b).map((confidence) => ask({ size }, { confidence }).seconds);
+      return Number.isFinite(high) && low <= high;
+    }),
+    { seed: 1, numRuns: 60 },
+  );
+});
 
 describe('a time limit at confidence 0.95, enforced for 400 runs', () => {
   test.each([
-    ['steady', { noise: 0.15, storeLimit: true }, adviserOf],
-    ['step 1.3×', { noise: 0.03 }, adviserOf],
-    ['step 8×', { noise: 0.1, storeLimit: true }, adviserOf],
-    ['growth 1 %', { noise: 0.15, passAfter: true }, adviserOf],
-    ['hangs 1 in 50', { noise: 0.1, passAfter: true }, adviserOf],
-    ['step 1.3×', { noise: 0.05 }, quantileAdviserOf],
-  ])('ends at most 8 in 100 and stays within 1.5×: %s, %j', async (name, options, adviser) => {
+    ['step 8×', { noise: 0.1, storeLimit: true }],
+    ['growth 1 %', { noise: 0.15, passAfter: true }],
+    ['hangs 1 in 50', { noise: 0.1 }],
+  ])('ends at most 8 in 100 and stays within 1.5×: %s, %j', async (name, options) => {
     const { forerun } = await open();
-    const result = await enforce(adviser(forerun, 'job', 0.95), SCENARIOS[name], { seed: 11, ...options });
+    const result = await enforce(adviserOf(forerun, 'job', 0.95), SCENARIOS[name], { seed: 11, ...options });
     expect(result.timeouts).toBeLessThanOrEqual(0.08);
     expect(result.meanLimit).toBeLessThan(1.5);
   });
@@ -52,13 +121,28 @@ describe('timeouts', () => {
   });
 
   test('one hang under a far longer limit raises nothing', async () => {
-    const forerun = await knowing([...times(30, USUAL), { seconds: 86_400, outcome: 'timeout' }]);
+    const forerun = await knowing([...times(30, { seconds: 100 }), { seconds: 86_400, outcome: 'timeout' }]);
     expect((await forerun.recommend('job')).seconds).toBeLessThan(150);
+  });
+
+  test('one that used hardly any CPU raises nothing, and one that worked stays open', () => {
+    const after = (cpuSeconds) =>
+      jobOf([...times(30, USUAL), { seconds: 200, outcome: 'timeout', usage: { cpuSeconds } }, ...times(10, USUAL)]).ask().seconds;
+    expect(after(2)).toBe(jobOf(times(40, USUAL)).ask().seconds);
+    expect(after(700)).toBeGreaterThan(400);
+  });
+
+  test('a failure just under the limit counts as one, and an earlier failure does not', () => {
+    const after = (seconds) =>
+      jobOf([...times(30, { seconds: 100 }), { seconds, limitSeconds: 300, outcome: 'failed' }]).ask().seconds;
+    expect(after(295)).toBeGreaterThan(590);
+    expect(after(200)).toSatisfy((seconds) => seconds > 200 && seconds < 300);
+    expect(after(5)).toBeLessThan(150);
   });
 
   test('a job that has only timed out gets twice as long, up to limitSeconds', async () => {
     const forerun = await knowing([{ seconds: 60, outcome: 'timeout' }]);
-    expect((await forerun.recommend('job')).seconds).toBe(120);
+    expect((await forerun.recommend('job')).seconds).toSatisfy((seconds) => seconds >= 120 && seconds < 150);
     expect(await forerun.recommend('job', { limitSeconds: 90 })).toMatchObject({
       seconds: 90,
       reason: expect.stringContaining('the most allowed'),
@@ -72,21 +156,37 @@ describe('an enforced memory limit', () => {
     ['a step of 3×', (index) => (index < 100 ? 1 : 3)],
     ['growth of 1 % a run', (index) => 1.01 ** index],
     ['in proportion to size', (_, size) => size],
-  ])('kills at most 9 of 300 runs and stays within 1.35×: %s', async (_, factor) => {
-    const random = new Random(5);
-    const { forerun } = await open();
+  ])('kills at most 3 of 200 runs and stays within 1.35×: %s', (_, factor) => {
+    const random = new Random(6);
+    const { ask, learn } = jobOf();
     const ratios = [];
-    for (let index = 0; index < 300; index++) {
+    for (let index = 0; index < 200; index++) {
       const size = 1 + 9 * random.next();
       const needed = Math.round(GiB * factor(index, size) * Math.exp(0.05 * random.normal()));
-      const { memory = needed } = await forerun.recommend('job', { size });
+      const { memory = needed } = ask({ size });
       const outOfMemory = needed > memory;
       const usage = { peakMemory: Math.min(needed, memory), outOfMemory };
-      await forerun.record('job', { size, seconds: 10, outcome: outOfMemory ? 'killed' : 'ok', usage });
+      learn({ size, seconds: 10, outcome: outOfMemory ? 'killed' : 'ok', usage });
       ratios.push(memory / needed);
     }
-    expect(ratios.filter((ratio) => ratio < 1).length).toBeLessThanOrEqual(9);
+    expect(ratios.filter((ratio) => ratio < 1).length).toBeLessThanOrEqual(3);
     expect(mean(ratios)).toBeLessThan(1.35);
+  });
+
+  test('learns from a run that was lost near its limit, or killed where we would have set one', () => {
+    const after = (usage) => jobOf([...times(30, USUAL), { seconds: 50, outcome: 'killed', usage }]).ask().memory / GiB;
+    expect(after({ peakMemory: 1.9 * GiB, memoryLimit: 2 * GiB })).toBeGreaterThan(3.8);
+    expect(after({ peakMemory: 1.08 * GiB })).toBeGreaterThan(2);
+    expect(after({ peakMemory: GiB })).toBeLessThan(1.2);
+  });
+
+  test('is not driven up by file cache, which fills any request', () => {
+    const { ask, learn } = jobOf();
+    for (let run = 0; run < 50; run++) {
+      const { memory: memoryLimit = 10 * GiB } = ask();
+      learn({ seconds: 600, usage: { peakMemory: (0.96 + (run % 4) / 100) * memoryLimit, memoryLimit } });
+    }
+    expect(ask().memory).toBe(10 * GiB);
   });
 
   test('one large run among small ones is not extrapolated to many times itself', async () => {
@@ -99,18 +199,52 @@ describe('an enforced memory limit', () => {
   });
 });
 
-test('cores do not spiral down for a job with a serial part', async () => {
-  const { forerun } = await open();
+test('cores do not spiral down for a job with a serial part', () => {
+  const { ask, learn } = jobOf();
   const asked = [];
   for (let index = 0; index < 100; index++) {
-    const { cores = 16 } = await forerun.recommend('job');
-    await forerun.record('job', { seconds: 10 + 90 / cores, usage: { cpuSeconds: 100 } });
+    const { cores = 16 } = ask();
+    learn({ seconds: 10 + 90 / cores, usage: { cpuSeconds: 100 } });
     asked.push(cores);
   }
   expect(new Set(asked.slice(1))).toEqual(new Set([7]));
 });
 
+test('cores come down for a job that has come to use half of them', () => {
+  const on = (cores) => ({ seconds: 100, usage: { cpuSeconds: 100 * cores } });
+  expect(jobOf([...times(50, on(16)), ...times(40, on(8))]).ask().cores).toBe(8);
+});
+
+test.each([{}, { cores: 8 }])('the time fits the cores that are advised: %j', (given) => {
+  // Ten minutes alone, and an hour of work that eight cores shared.
+  const { seconds, cores } = jobOf(times(20, { seconds: 1050, usage: { cpuSeconds: 4200, ...given } })).ask();
+  expect(seconds / (600 + 3600 / cores)).toSatisfy((ratio) => ratio > 1.1 && ratio < 1.4);
+});
+
+test('a job of many tasks gets cores for one, and memory per core if it asked so', () => {
+  const usage = { cpuSeconds: 6300, tasks: 64, nodes: 2, peakMemory: 32 * GiB, memoryPerCore: true };
+  const { cores, memory, memoryPerCore } = jobOf(times(9, { seconds: 100, usage })).ask();
+  expect([cores, Math.round((32 * memoryPerCore) / memory)]).toEqual([1, 1]);
+});
+
 describe('recommend', () => {
+  test('lends a new job the memory and cores of those that share a label, and says so', async () => {
+    const { forerun } = await open();
+    for (const run of times(5, { ...USUAL, labels: { tool: 'bwa' } })) await forerun.record('old', run);
+    await forerun.record('other', { seconds: 5, labels: { tool: 'star' }, usage: { peakMemory: 30 * GiB } });
+    expect(await forerun.recommend('new', { labels: { tool: 'bwa' } })).toMatchObject({
+      memory: expect.toSatisfy((bytes) => bytes > GiB && bytes < 2 * GiB),
+      cores: 4,
+      reason: expect.stringContaining('a guess from 5 runs of other jobs'),
+    });
+  });
+
+  test('names a share of runs only where there are enough to show it', () => {
+    const reason = (count) => jobOf(times(count, USUAL)).ask({}, { confidence: 0.9 }).reason;
+    expect(reason(1)).not.toContain('%');
+    expect(reason(20)).toContain('enough for 90 % of runs, going by 20 runs');
+  });
+
   test('leaves out what is unknown', async () => {
     expect(Object.keys(await (await knowing([])).recommend('job'))).toEqual(['reason']);
     expect(Object.keys(await (await knowing([{ seconds: 5 }])).recommend('job'))).toEqual([

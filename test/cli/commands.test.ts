@@ -29,7 +29,7 @@ test('record, predict, jobs and forget', async () => {
   const [job] = JSON.parse((await forerun('jobs --json')).stdout);
   expect(job).toMatchObject({ name: 'etl', runs: 3, unsuccessful: 1, model: 'ridge', accuracy: { runs: 1 } });
   expect((await forerun('forget etl --before 2026-01-02')).stdout).toBe('Deleted 1 run of etl');
-  expect((await forerun('jobs')).stdout).toMatch(/etl +ridge .* 2 +50 % +0 % +1h/);
+  expect((await forerun('jobs')).stdout).toMatch(/etl +\w+ .* ridge +2 +50 % +0 % +1h/);
   expect(await forerun('forget other')).toMatchObject({
     exitCode: 1,
     stderr: expect.stringContaining('no job named other'),

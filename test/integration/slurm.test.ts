@@ -6,7 +6,7 @@ import { serverFolder } from './servers/process.js';
 import { startSlurm } from './servers/slurm.js';
 
 const COLUMNS =
-  'JobID,JobName,User,Account,Partition,State,ExitCode,Start,Elapsed,Timelimit,ReqMem,MaxRSS,TotalCPU,NodeList';
+  'JobID,JobName,User,Account,Partition,State,ExitCode,Start,Elapsed,Timelimit,NTasks,AllocCPUS,ReqMem,MaxRSS,TotalCPU,NodeList';
 const MiB = 2 ** 20;
 
 describe.runIf(process.getuid() === 0).concurrent('a real Slurm', () => {
@@ -28,16 +28,16 @@ describe.runIf(process.getuid() === 0).concurrent('a real Slurm', () => {
       expect(exitCode, stderr).toBe(0);
       return stdout;
     }
-    return async ({ mebibytes, seconds }) => {
-      const request = (await forerun(['recommend', job, '--format', 'sbatch'])).match(/\S+/g) ?? [];
+    return async ({ mebibytes, seconds, tasks, memory = '--mem=1G' }) => {
+      const request = (await forerun(['recommend', job, '--format', 'sbatch', ...(memory.includes('cpu') ? ['--mem-per-cpu'] : [])])).match(/\S+/g) ?? [];
       const script = `globalThis.held = Buffer.alloc(${mebibytes * MiB}, 1); setTimeout(() => {}, ${1000 * seconds})`;
-      const defaults = ['--parsable', `--job-name=${job}`, '--time=10', '--mem=1G'];
+      const defaults = ['--parsable', `--job-name=${job}`, '--time=10', memory, `--ntasks=${tasks ?? 1}`];
       const id = await slurm.run(
         'sbatch',
         ...defaults,
         ...request,
         '--wrap',
-        `'${process.execPath}' -e '${script}'`,
+        `${tasks ? 'srun ' : ''}'${process.execPath}' -e '${script}'`,
       );
       // The accounting database gets a job's records seconds late, and not always in order.
       let table = '';
@@ -69,6 +69,15 @@ describe.runIf(process.getuid() === 0).concurrent('a real Slurm', () => {
     const retry = await submit(larger);
     expect(retry).toMatchObject({ outcome: 'ok', limitSeconds: 60, stored: 5 });
     expect(retry.request).toMatch(/--mem=[23]\d\dM/);
+  });
+
+  test.each(['--mem=1G', '--mem-per-cpu=400M'])('a job of several tasks fits its request: %s', async (memory) => {
+    const submit = launcherOf(memory.includes('cpu') ? 'per-cpu' : 'per-node');
+    const job = { mebibytes: 100, seconds: 4, tasks: 2, memory };
+    expect(await submit(job)).toMatchObject({ outcome: 'ok', usage: { tasks: 2 } });
+    const run = await submit(job);
+    expect(run).toMatchObject({ outcome: 'ok', limitSeconds: 60, usage: { tasks: 2, cores: 2 } });
+    expect(run.request).toMatch(/^--time=00:01:00 --mem(=[34]|-per-cpu=[12])\d\dM --cpus-per-task=1$/);
   });
 
   test('a job that outgrows its time is killed, and then given enough', async () => {

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { replay } from '../../src/evaluate/index.js';
+import { Forerun } from '../../src/jobs/index.js';
 import { renderReport } from '../../src/report/index.js';
 import { jobHistory, slowdowns } from '../../src/report/job-history.js';
 import { usageOutlook } from '../../src/report/usage-outlook.js';
@@ -89,4 +90,18 @@ test('shows what labels add, lasting changes, runs cut short and each execution 
   );
   const { shifts } = await jobHistory(runs);
   expect(shifts).toMatchObject([{ index: expect.closeTo(80, -1), ratio: expect.closeTo(3, 0) }]);
+});
+
+test('the overview has the unwell first, and one job has one error everywhere', async () => {
+  const store = await newStore();
+  const runs = (await cpuBoundRuns(40)).map((run, step) =>
+    step % 10 === 9 ? { ...run, seconds: 100, outcome: 'timeout' } : run,
+  );
+  await store.appendAll([{ job: 'a', run: { seconds: 1 } }, ...runs.map((run) => ({ job: 'b', run }))]);
+  const forerun = await Forerun.open({ store, probe: false });
+  const { error } = await forerun.accuracy('b');
+  await forerun.close();
+  expect((await replay(runs)).learners[0].latestError).toBe(error);
+  const overview = /<nav.*<\/nav>/s.exec(await renderReport(store))[0].replace(/(<[^>]*>|\s)+/g, ' ');
+  expect(overview).toMatch(new RegExp(` b (timing out|missing) .* ${(100 * error).toFixed(1)} % a ok `));
 });

@@ -1,7 +1,7 @@
 // Which runs are like the one that is asked about, by size, labels and the calendar, and the bound that they give.
 import type { Conditions } from '../../core/run.js';
 import { clamp, median } from '../../core/statistics.js';
-import { labelColumns, relevantLabels } from '../../model/labels.js';
+import { isIdentifier, labelColumns, relevantLabels } from '../../model/labels.js';
 import { effectOfSize, errorOfSize, fitSizeEffect, type SizeEffect } from '../../model/size-effect.js';
 import { scoreOf } from '../../core/distribution.js';
 import { regularPeaks } from './calendar.js';
@@ -54,6 +54,7 @@ export class LikeRuns {
   readonly #size: SizeEffect | undefined;
   readonly #names: string[];
   readonly #variation: Variation;
+  readonly #identifiers = new Map<string, boolean>();
   readonly #kinds = new Map<string, Kind>();
   readonly #regular = new Map<Observation[], [Observation, (time: number) => boolean][]>();
   readonly #largestSizes = new WeakMap<Observation[], number>();
@@ -89,7 +90,7 @@ export class LikeRuns {
         const tells = runs.some(({ ending }) => !ending || ending === 'cut');
         if (tells) kind.runs = runs;
         if (value !== undefined && tells) kind.shared.push(name);
-        else if (value !== undefined && kind.shared.length === 0) kind.unseen ??= name;
+        else if (value !== undefined && !this.#isIdentifier(name)) kind.unseen ??= name;
       }
       return kind;
     });
@@ -119,6 +120,11 @@ export class LikeRuns {
       cut: (bound.cut as Observation | undefined)?.run,
       larger: size !== undefined && size > (this.#size?.most ?? Infinity),
     };
+  }
+
+  /** A new value of such a label is nothing new. */
+  #isIdentifier(name: string): boolean {
+    return cached(this.#identifiers, name, () => isIdentifier(this.#all.map(({ run }) => valueOf(run.labels, name))));
   }
 
   /** However unsure the curve is, a smaller input needs no more than the smallest, and a larger one about its share. */

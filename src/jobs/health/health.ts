@@ -41,6 +41,8 @@ const LATEST_RUNS = 128;
 /** A job that often fails is unwell only when its usual rate would give such failures this seldom. */
 const BY_CHANCE = 0.001;
 const LONGEST_STREAK = 10;
+/** Running out of time or memory is no matter of chance: so many spells of it among the latest runs are unwell. */
+const RAN_OUT = { spells: 3, among: 25, oneAmong: 7 };
 const RECURRING = [
   { period: 7 * DAY_MS, tolerance: DAY_MS / 4, name: 'week' },
   { period: DAY_MS, tolerance: DAY_MS / 48, name: 'day' },
@@ -105,6 +107,14 @@ function failing(runs: LoggedRun[]): Finding | undefined {
   const streak = runs.length - earlier.length;
   if (streak > 0 && (streak >= LONGEST_STREAK || rateAmong(earlier) ** streak <= BY_CHANCE))
     return finding(runs.at(-1)!, (what) => `the last ${streak === 1 ? 'run' : `${streak} runs`} ${what}`);
+
+  const ranOut = (run?: LoggedRun): boolean => run?.outcome === 'timeout' || run?.outOfMemory === true;
+  const lately = runs.slice(-RAN_OUT.among);
+  const spells = lately.filter((run, index) => ranOut(run) && !ranOut(lately[index - 1]));
+  if (spells.length >= RAN_OUT.spells && lately.slice(-RAN_OUT.oneAmong).some(ranOut)) {
+    const count = lately.filter(ranOut).length;
+    return finding(spells.at(-1)!, (what) => `${count} of the last ${lately.length} runs ${what}`);
+  }
 
   for (const { period, tolerance, name } of RECURRING) {
     const latest = runs.filter((run) => run.time! > runs.at(-1)!.time! - period + tolerance);

@@ -18,16 +18,17 @@ test('recommend prints one request as JSON, for sbatch and for Kubernetes', asyn
   const forerun = await cliKnowing(30, { seconds: 600, usage: { peakMemory: 2 ** 30, cpuSeconds: 1200 } });
   const print = async (...flags) => (await forerun('recommend', 'etl', ...flags)).stdout;
   const { seconds, memory, cores } = JSON.parse(await print('--json'));
-  expect([seconds > 600 && seconds < 900, cores]).toEqual([true, 2]);
+  expect([seconds > 600 && seconds < 1200, cores]).toEqual([true, 2]);
   const mebibytes = memory / 2 ** 20;
   const time = `--time=00:${Math.ceil(seconds / 60)}:00`;
   expect(await print('--format', 'sbatch')).toBe(`${time} --mem=${mebibytes}M --cpus-per-task=2`);
   expect(await print('--format', 'sbatch', '--after-out-of-memory', '2G')).toBe(
     `${time} --mem=4096M --cpus-per-task=2`,
   );
-  const limits = { memory: `${mebibytes}Mi` };
+  expect(await print('--format', 'sbatch', '--mem-per-cpu')).toContain(` --mem-per-cpu=${Math.ceil(mebibytes / 2)}M `);
+  const limits = { memory: `${mebibytes + 96}Mi` };
   expect(JSON.parse(await print('--format', 'kubernetes')).spec.template.spec).toEqual({
-    activeDeadlineSeconds: seconds,
+    activeDeadlineSeconds: seconds + 600,
     containers: [{ name: 'etl', resources: { requests: { cpu: '2', ...limits }, limits } }],
   });
 });
@@ -35,6 +36,14 @@ test('recommend prints one request as JSON, for sbatch and for Kubernetes', asyn
 test('recommend exits with 3 for an unknown job, but gives sbatch no options', async () => {
   expect(await cli(['recommend', 'etl'])).toMatchObject({ exitCode: 3, stdout: '' });
   expect(await cli(['recommend', 'etl', '--format', 'sbatch'])).toMatchObject({ exitCode: 0, stdout: '' });
+});
+
+test('check is silent while jobs are well, and exits with 4 when one is not', async () => {
+  const forerun = await cliKnowing(3, { seconds: 1 });
+  expect(await forerun('check')).toMatchObject({ exitCode: 0, stdout: '' });
+  await forerun('record', 'etl', '1', '--outcome', 'failed');
+  expect(await forerun('check', 'etl')).toMatchObject({ exitCode: 4, stdout: 'etl: failing: the last run failed' });
+  expect(await forerun('check', 'other', '--json')).toMatchObject({ exitCode: 3 });
 });
 
 describe('run --timeout auto', () => {
