@@ -1,3 +1,6 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import { replay } from '../../src/evaluate/index.js';
 import { Forerun } from '../../src/jobs/index.js';
@@ -5,6 +8,8 @@ import { renderReport } from '../../src/report/index.js';
 import { jobHistory, slowdowns } from '../../src/report/job-history.js';
 import { usageOutlook } from '../../src/report/usage-outlook.js';
 import { newStore } from '../files/files.js';
+import { cliPath } from '../support/cli.js';
+import { scratchFolder } from '../support/folders.js';
 import { cpuBoundRuns, labelledRuns, START, wavySamples } from './history.js';
 
 test('replayed runs score as in a replay, and stored predictions are kept apart', async () => {
@@ -104,4 +109,11 @@ test('the overview has the unwell first, and one job has one error everywhere', 
   expect((await replay(runs)).learners[0].latestError).toBe(error);
   const overview = /<nav.*<\/nav>/s.exec(await renderReport(store))[0].replace(/(<[^>]*>|\s)+/g, ' ');
   expect(overview).toMatch(new RegExp(` b (timing out|missing) .* ${(100 * error).toFixed(1)} % a ok `));
+});
+
+test('a report that does not fit on the disk leaves the earlier one', async () => {
+  const cwd = scratchFolder({ 'report.html': 'earlier' });
+  const line = [process.execPath, cliPath, 'report', '--store', ':memory:', '--out', 'report.html'];
+  const { exitCode } = await execa('sh', ['-c', 'ulimit -f 8; exec "$@"', 'sh', ...line], { cwd, reject: false });
+  expect([exitCode, readdirSync(cwd), readFileSync(join(cwd, 'report.html'), 'utf8')]).toEqual([1, ['report.html'], 'earlier']);
 });

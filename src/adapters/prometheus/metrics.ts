@@ -30,7 +30,7 @@ export interface MetricsOptions {
 }
 
 const OTHER = '(other)';
-/** How long the jobs' states are reused, and how long a scrape waits for them. */
+/** How long the jobs' states are reused while this process stores no run, and how long a scrape waits for them. */
 const STATES = { freshMs: 30_000, waitMs: 2000 };
 const MOST_SIGNALS = 20;
 /** A quiet moment is this quantile of so many readings. The very quickest would be luck. */
@@ -38,7 +38,7 @@ const QUIET = { quantile: 0.1, readings: 1000 };
 
 /**
  * Keeps metrics of a Forerun's runs, predictions, errors and contention in a prom-client registry. Resolves to a
- * function that removes them. A scrape costs no probe, and reads the jobs' states at most twice a minute.
+ * function that removes them. A scrape costs no probe, but may read the jobs' states from the store.
  */
 export async function registerMetrics(forerun: Forerun, options: MetricsOptions = {}): Promise<() => void> {
   const prom = await loadPeer<typeof Prom>('prom-client', 'registerMetrics');
@@ -52,7 +52,8 @@ export async function registerMetrics(forerun: Forerun, options: MetricsOptions 
   if (typeof prefix !== 'string' || !/^[a-z_]\w*$/i.test(prefix))
     throw invalid('prefix', 'letters, digits and underscores', prefix);
   const isLabelled = firstOf(checkInteger('maxJobs', maxJobs, 0));
-  const instruments = instrumentsOf(prom, prefix, stateCollector(forerun, maxJobs));
+  let runs = 0;
+  const instruments = instrumentsOf(prom, prefix, stateCollector(forerun, maxJobs, () => runs));
   const metrics = Object.values(instruments) as { name: string }[];
   const names = metrics.map(({ name }) => name);
   if (names.some((name) => registry.getSingleMetric(name)))
@@ -63,6 +64,7 @@ export async function registerMetrics(forerun: Forerun, options: MetricsOptions 
   const unsubscribe = forerun.subscribe((event) => {
     if (event.type === 'reading') return onReading(event.reading);
     const label = isLabelled(event.job) ? event.job : OTHER;
+    if (event.type === 'run') runs++;
     if (event.type === 'run') recordRun(instruments, label, event.run);
     else if (event.type === 'overdue') instruments.overdue.inc({ job_name: label });
     else instruments.shifts.inc({ job_name: label });
@@ -75,8 +77,8 @@ export async function registerMetrics(forerun: Forerun, options: MetricsOptions 
 }
 
 /** The states come from the store, since a job that has stopped running sends no event. */
-function stateCollector(forerun: Forerun, maxJobs: number): (gauge: Prom.Gauge) => Promise<void> {
-  let [readAt, reading] = [-Infinity, Promise.resolve()];
+function stateCollector(forerun: Forerun, maxJobs: number, countRuns: () => number): (gauge: Prom.Gauge) => Promise<void> {
+  let [readAt, runs, reading] = [-Infinity, 0, Promise.resolve()];
   const read = async (gauge: Prom.Gauge): Promise<void> => {
     // An unknown state is absent. The unwell come first, so `maxJobs` leaves out only the healthy while it can.
     const all = await forerun.health().catch(() => []);
@@ -86,7 +88,8 @@ function stateCollector(forerun: Forerun, maxJobs: number): (gauge: Prom.Gauge) 
     readAt = performance.now();
   };
   return async (gauge) => {
-    if (performance.now() - readAt > STATES.freshMs) [readAt, reading] = [Infinity, read(gauge)];
+    const isStale = performance.now() - readAt > (runs === countRuns() ? STATES.freshMs : 0);
+    if (isStale) [readAt, runs, reading] = [Infinity, countRuns(), read(gauge)];
     await Promise.race([reading, setTimeout(STATES.waitMs, undefined, { ref: false })]);
   };
 }

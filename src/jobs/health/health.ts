@@ -47,8 +47,8 @@ const RECURRING = [
   { period: 7 * DAY_MS, tolerance: DAY_MS / 4, name: 'week' },
   { period: DAY_MS, tolerance: DAY_MS / 48, name: 'day' },
 ];
-/** So many of the latest runs took this share of their time limit. */
-const CLOSE = { share: 0.9, runs: 3, among: 21, oneAmong: 7 };
+/** So many of the latest runs took this share of their time limit, or as many in a row took the lower share. */
+const CLOSE = { share: 0.95, inARow: 0.88, runs: 3, among: 21, oneAmong: 7 };
 /** Or a need has grown by this ratio, to this share of a limit that stayed as it was. */
 const GROWN = { ratio: 1.1, share: 0.8, among: 60 };
 
@@ -158,10 +158,9 @@ function nearLimit(runs: LoggedRun[]): Finding | undefined {
     // What happened under a lower limit has been dealt with.
     const held = finished.filter((run) => run[used] !== undefined && run[given]! >= limit);
     const shares = held.map((run) => run[used]! / run[given]!);
-    const close = (among: number): number[] => shares.slice(-among).filter((share) => share >= CLOSE.share);
+    const close = (among: number, least = CLOSE.share): number => shares.slice(-among).filter((share) => share >= least).length;
     // File cache fills any memory limit, and a close one is what `recommend` gives, so there only growth tells.
-    const isClose =
-      name === 'time' && close(CLOSE.among).length >= CLOSE.runs && close(CLOSE.oneAmong).length > 0;
+    const isClose = name === 'time' && (close(CLOSE.runs, CLOSE.inARow) === CLOSE.runs || (close(CLOSE.among) >= CLOSE.runs && close(CLOSE.oneAmong) > 0));
     const same = held.filter((run) => run[given] === limit).map((run) => run[used]! / limit);
     const [then, lately] = [same.slice(0, same.length >> 1), same.slice(-CLOSE.runs)].map(median) as [
       number,

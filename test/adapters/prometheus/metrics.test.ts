@@ -33,6 +33,16 @@ test('runs, predictions and errors are counted, and failures are not scored', as
   );
 });
 
+test("a job's state follows its runs", async () => {
+  const { lines, run } = await setUp();
+  const stateAfter = async (outcome) => {
+    await run('etl', { seconds: 1, outcome });
+    return (await lines()).filter((line) => /^forerun_job_state.* 1$/.test(line));
+  };
+  expect(await stateAfter('ok')).toEqual(['forerun_job_state{job_name="etl",state="ok"} 1']);
+  expect(await stateAfter('failed')).toEqual(['forerun_job_state{job_name="etl",state="failing"} 1']);
+});
+
 test('labels are bounded, and names stay text', async () => {
   const { lines, run } = await setUp({ maxJobs: 1 });
   for (const job of ['a"}\nb', 'c', 'd', 'a"}\nb']) await run(job, { seconds: 1 });
