@@ -20,7 +20,8 @@ for (const resource of ['seconds', 'memory'] as const)
       const years = [];
       for (let job = 0; job < Number(values.jobs); job++) {
         const seed = 3000 * Number(values.seed) + 60 * index + job;
-        const policy = method === 'rule' ? simpleRule() : recommending(forerun, `${resource} ${seed}`, resource);
+        const policy =
+          method === 'rule' ? simpleRule() : recommending(forerun, `${resource} ${seed}`, resource);
         years.push(await year(policy, shape, resource, seed));
       }
       (table[name] ??= {})[`${resource}, ${method}`] = cell(years);

@@ -13,7 +13,8 @@ for (const [name, { TupleStore, renderReport }] of builds) {
   const store = await TupleStore.open(':memory:');
   const random = new Random(1);
   for (let workload = 0; workload < 20; workload++) {
-    const wave = (step: number, period: number): number => 2 + Math.sin(step / period + workload) + random.next();
+    const wave = (step: number, period: number): number =>
+      2 + Math.sin(step / period + workload) + random.next();
     const samples = Array.from({ length: 10_000 }, (_, step) => ({
       time: 1.7e12 + 10_000 * step,
       cpu: wave(step, 40),

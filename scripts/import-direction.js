@@ -23,7 +23,7 @@ const MAY_IMPORT = {
   usage: ['core', 'system', 'store'],
   jobs: ['core', 'model', 'forecast', 'advice', ...MACHINE],
   act: [...PURE, ...MACHINE, 'jobs'],
-  evaluate: PURE,
+  evaluate: [...PURE, 'store/types.ts', 'jobs'],
   files: ['core', 'system', 'model', 'store', 'usage'],
   report: [...PURE, 'system', 'store', 'jobs', 'evaluate'],
   adapters: LIBRARY,

@@ -11,7 +11,10 @@ export interface Policy {
 }
 
 /** Draws a job, as a function from the day and its date to a multiple of the usual need. */
-type Shape = (between: (low: number, high: number) => number, random: Random) => (day: number, date: Date) => number;
+type Shape = (
+  between: (low: number, high: number) => number,
+  random: Random,
+) => (day: number, date: Date) => number;
 
 const DAY_MS = 86_400_000;
 const START = Date.UTC(2025, 0, 6, 2);
@@ -50,7 +53,10 @@ export const SHAPES = {
     const rate = between(0.002, 0.01);
     return (day) => (1 + rate) ** day;
   },
-  'last working day': peaks(6, (_, date) => date.getUTCDay() % 6 > 0 && inNextMonth(date, date.getUTCDay() === 5 ? 3 : 1)),
+  'last working day': peaks(
+    6,
+    (_, date) => date.getUTCDay() % 6 > 0 && inNextMonth(date, date.getUTCDay() === 5 ? 3 : 1),
+  ),
   'quarter end': peaks(6, (_, date) => inNextMonth(date, 1) && date.getUTCMonth() % 3 === 2),
   'peak day moves': peaks(10, (day) => day % 7 === (day < 180 ? 2 : 5)),
   'heavy tail': (_, random) => () => (1 - random.next()) ** -0.15,
@@ -65,7 +71,11 @@ export function recommending(forerun: Forerun, job: string, resource: Resource):
         labels,
         ...(resource === 'seconds'
           ? { seconds: used, outcome: killed ? 'timeout' : 'ok' }
-          : { seconds: 100, outcome: killed ? 'killed' : 'ok', usage: { peakMemory: used, outOfMemory: killed } }),
+          : {
+              seconds: 100,
+              outcome: killed ? 'killed' : 'ok',
+              usage: { peakMemory: used, outOfMemory: killed },
+            }),
       }),
   };
 }
@@ -77,19 +87,29 @@ export function simpleRule(): Policy {
     limit(time, labels) {
       const recent = past.filter((run) => run.time > time - 70 * DAY_MS);
       const like = recent.filter((run) => run.labels?.kind === labels?.kind);
-      return 1.3 * Math.max(...(like.length > 0 ? like : recent).map((run) => run.used * (run.killed ? 2 : 1)));
+      return (
+        1.3 * Math.max(...(like.length > 0 ? like : recent).map((run) => run.used * (run.killed ? 2 : 1)))
+      );
     },
     learn: (run) => past.push(run),
   };
 }
 
 /** The runs killed, and what was reserved over what was needed. One seed in three labels its large runs. */
-export async function year(policy: Policy, shape: Shape, resource: Resource, seed: number, days = 365): Promise<{ kills: number; slack: number }> {
+export async function year(
+  policy: Policy,
+  shape: Shape,
+  resource: Resource,
+  seed: number,
+  days = 365,
+): Promise<{ kills: number; slack: number }> {
   const random = new Random(seed);
   const between = (low: number, high: number): number => low * (high / low) ** random.next();
   const factorOf = shape(between, random);
   const [usual, noise] =
-    resource === 'seconds' ? [between(60, 3000), between(0.02, 0.2)] : [between(3e8, 4e9), between(0.005, 0.08)];
+    resource === 'seconds'
+      ? [between(60, 3000), between(0.02, 0.2)]
+      : [between(3e8, 4e9), between(0.005, 0.08)];
   let [kills, reserved, needed] = [0, 0, 0];
   for (let day = 0; day < days; day++) {
     const time = START + day * DAY_MS;

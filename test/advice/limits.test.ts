@@ -26,7 +26,11 @@ function jobOf(runs = []) {
   const log = newRunLog();
   const learn = (run) => addToLog(log, run);
   runs.forEach(learn);
-  return { log, learn, ask: (conditions = {}, question = {}) => recommendLimits({ log }, conditions, question) };
+  return {
+    log,
+    learn,
+    ask: (conditions = {}, question = {}) => recommendLimits({ log }, conditions, question),
+  };
 }
 
 describe('the default limit of a nightly job', () => {
@@ -60,15 +64,24 @@ describe('the default limit of a nightly job', () => {
 
 test('each of 200 commands that has run once gets its own memory', () => {
   const needOf = (index) => GiB * 50 ** (((index * 37) % 200) / 200);
-  const runOf = (index) => ({ seconds: 1, labels: { command: `c${index}` }, usage: { peakMemory: needOf(index) } });
+  const runOf = (index) => ({
+    seconds: 1,
+    labels: { command: `c${index}` },
+    usage: { peakMemory: needOf(index) },
+  });
   const needs = new Needs(jobOf(Array.from({ length: 200 }, (_, index) => runOf(index))).log);
   for (let index = 0; index < 200; index += 7)
     expect(needs.memory(runOf(index)).amount / needOf(index)).toSatisfy((ratio) => ratio > 1 && ratio < 1.35);
 });
 
 test('a label that names each run neither hides the peaks nor raises the limit', () => {
-  const runs = Array.from({ length: 60 }, (_, index) => ({ seconds: index % 9 === 4 ? 500 : 100, labels: { commit: `c${index}` } }));
-  expect(jobOf(runs).ask({ labels: { commit: 'new' } }).seconds).toSatisfy((seconds) => seconds > 500 && seconds < 700);
+  const runs = Array.from({ length: 60 }, (_, index) => ({
+    seconds: index % 9 === 4 ? 500 : 100,
+    labels: { commit: `c${index}` },
+  }));
+  expect(jobOf(runs).ask({ labels: { commit: 'new' } }).seconds).toSatisfy(
+    (seconds) => seconds > 500 && seconds < 700,
+  );
 });
 
 test('a limit is finite and never falls as confidence rises', () => {
@@ -79,11 +92,19 @@ test('a limit is finite and never falls as confidence rises', () => {
   });
   const confidence = fc.double({ min: 0.01, max: 0.9999, noNaN: true });
   fc.assert(
-    fc.property(fc.array(run, { maxLength: 60, size: 'max' }), fc.nat(), confidence, confidence, (runs, size, ...both) => {
-      const { ask } = jobOf([{ seconds: 1 }, ...runs]);
-      const [low, high] = both.sort((a, b) => a - b).map((confidence) => ask({ size }, { confidence }).seconds);
-      return Number.isFinite(high) && low <= high;
-    }),
+    fc.property(
+      fc.array(run, { maxLength: 60, size: 'max' }),
+      fc.nat(),
+      confidence,
+      confidence,
+      (runs, size, ...both) => {
+        const { ask } = jobOf([{ seconds: 1 }, ...runs]);
+        const [low, high] = both
+          .sort((a, b) => a - b)
+          .map((confidence) => ask({ size }, { confidence }).seconds);
+        return Number.isFinite(high) && low <= high;
+      },
+    ),
     { seed: 1, numRuns: 60 },
   );
 });
@@ -127,14 +148,19 @@ describe('timeouts', () => {
 
   test('one that used hardly any CPU raises nothing, and one that worked stays open', () => {
     const after = (cpuSeconds) =>
-      jobOf([...times(30, USUAL), { seconds: 200, outcome: 'timeout', usage: { cpuSeconds } }, ...times(10, USUAL)]).ask().seconds;
+      jobOf([
+        ...times(30, USUAL),
+        { seconds: 200, outcome: 'timeout', usage: { cpuSeconds } },
+        ...times(10, USUAL),
+      ]).ask().seconds;
     expect(after(2)).toBe(jobOf(times(40, USUAL)).ask().seconds);
     expect(after(700)).toBeGreaterThan(400);
   });
 
   test('a failure just under the limit counts as one, and an earlier failure does not', () => {
     const after = (seconds) =>
-      jobOf([...times(30, { seconds: 100 }), { seconds, limitSeconds: 300, outcome: 'failed' }]).ask().seconds;
+      jobOf([...times(30, { seconds: 100 }), { seconds, limitSeconds: 300, outcome: 'failed' }]).ask()
+        .seconds;
     expect(after(295)).toBeGreaterThan(590);
     expect(after(200)).toSatisfy((seconds) => seconds > 200 && seconds < 300);
     expect(after(5)).toBeLessThan(150);
@@ -174,7 +200,8 @@ describe('an enforced memory limit', () => {
   });
 
   test('learns from a run that was lost near its limit, or killed where we would have set one', () => {
-    const after = (usage) => jobOf([...times(30, USUAL), { seconds: 50, outcome: 'killed', usage }]).ask().memory / GiB;
+    const after = (usage) =>
+      jobOf([...times(30, USUAL), { seconds: 50, outcome: 'killed', usage }]).ask().memory / GiB;
     expect(after({ peakMemory: 1.9 * GiB, memoryLimit: 2 * GiB })).toBeGreaterThan(3.8);
     expect(after({ peakMemory: 1.08 * GiB })).toBeGreaterThan(2);
     expect(after({ peakMemory: GiB })).toBeLessThan(1.2);

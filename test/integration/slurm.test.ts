@@ -29,7 +29,16 @@ describe.runIf(process.getuid() === 0).concurrent('a real Slurm', () => {
       return stdout;
     }
     return async ({ mebibytes, seconds, tasks, memory = '--mem=1G' }) => {
-      const request = (await forerun(['recommend', job, '--format', 'sbatch', ...(memory.includes('cpu') ? ['--mem-per-cpu'] : [])])).match(/\S+/g) ?? [];
+      const request =
+        (
+          await forerun([
+            'recommend',
+            job,
+            '--format',
+            'sbatch',
+            ...(memory.includes('cpu') ? ['--mem-per-cpu'] : []),
+          ])
+        ).match(/\S+/g) ?? [];
       const script = `globalThis.held = Buffer.alloc(${mebibytes * MiB}, 1); setTimeout(() => {}, ${1000 * seconds})`;
       const defaults = ['--parsable', `--job-name=${job}`, '--time=10', memory, `--ntasks=${tasks ?? 1}`];
       const id = await slurm.run(
@@ -71,14 +80,17 @@ describe.runIf(process.getuid() === 0).concurrent('a real Slurm', () => {
     expect(retry.request).toMatch(/--mem=[2-4]\d\dM/);
   });
 
-  test.each(['--mem=1G', '--mem-per-cpu=400M'])('a job of several tasks fits its request: %s', async (memory) => {
-    const submit = launcherOf(memory.includes('cpu') ? 'per-cpu' : 'per-node');
-    const job = { mebibytes: 100, seconds: 4, tasks: 2, memory };
-    expect(await submit(job)).toMatchObject({ outcome: 'ok', usage: { tasks: 2 } });
-    const run = await submit(job);
-    expect(run).toMatchObject({ outcome: 'ok', limitSeconds: 60, usage: { tasks: 2, cores: 2 } });
-    expect(run.request).toMatch(/^--time=00:01:00 --mem(=[34]|-per-cpu=[12])\d\dM --cpus-per-task=1$/);
-  });
+  test.each(['--mem=1G', '--mem-per-cpu=400M'])(
+    'a job of several tasks fits its request: %s',
+    async (memory) => {
+      const submit = launcherOf(memory.includes('cpu') ? 'per-cpu' : 'per-node');
+      const job = { mebibytes: 100, seconds: 4, tasks: 2, memory };
+      expect(await submit(job)).toMatchObject({ outcome: 'ok', usage: { tasks: 2 } });
+      const run = await submit(job);
+      expect(run).toMatchObject({ outcome: 'ok', limitSeconds: 60, usage: { tasks: 2, cores: 2 } });
+      expect(run.request).toMatch(/^--time=00:01:00 --mem(=[34]|-per-cpu=[12])\d\dM --cpus-per-task=1$/);
+    },
+  );
 
   test('a job that outgrows its time is killed, and then given enough', async () => {
     const submit = launcherOf('slows');

@@ -33,8 +33,18 @@ describe('a nightly job', () => {
     ['that has failed all week', (day) => day > 23 && failed, 'failing', 'the last 7 runs failed'],
     ['that has recovered', (day) => day > 5 && day < 30 && failed, 'ok'],
     ['that fails now and then', (day) => [2, 8, 19, 30].includes(day) && failed, 'ok'],
-    ['that is killed every Sunday', (day) => day % 7 === 6 && { outcome: 'killed' }, 'failing', /three weeks/],
-['that often times out', (day) => [9, 20, 27].includes(day) && { outcome: 'timeout' }, 'timing-out', /3 of the last 25/],
+    [
+      'that is killed every Sunday',
+      (day) => day % 7 === 6 && { outcome: 'killed' },
+      'failing',
+      /three weeks/,
+    ],
+    [
+      'that often times out',
+      (day) => [9, 20, 27].includes(day) && { outcome: 'timeout' },
+      'timing-out',
+      /3 of the last 25/,
+    ],
     ['whose Sundays were mended', (day) => day % 7 === 6 && day < 27 && { outcome: 'killed' }, 'ok'],
     [
       'out of memory',

@@ -114,6 +114,13 @@ test('the overview has the unwell first, and one job has one error everywhere', 
 test('a report that does not fit on the disk leaves the earlier one', async () => {
   const cwd = scratchFolder({ 'report.html': 'earlier' });
   const line = [process.execPath, cliPath, 'report', '--store', ':memory:', '--out', 'report.html'];
-  const { exitCode } = await execa('sh', ['-c', 'ulimit -f 8; exec "$@"', 'sh', ...line], { cwd, reject: false });
-  expect([exitCode, readdirSync(cwd), readFileSync(join(cwd, 'report.html'), 'utf8')]).toEqual([1, ['report.html'], 'earlier']);
+  const { exitCode } = await execa('sh', ['-c', 'ulimit -f 8; exec "$@"', 'sh', ...line], {
+    cwd,
+    reject: false,
+  });
+  expect([exitCode, readdirSync(cwd), readFileSync(join(cwd, 'report.html'), 'utf8')]).toEqual([
+    1,
+    ['report.html'],
+    'earlier',
+  ]);
 });

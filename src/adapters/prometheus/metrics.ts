@@ -53,7 +53,11 @@ export async function registerMetrics(forerun: Forerun, options: MetricsOptions 
     throw invalid('prefix', 'letters, digits and underscores', prefix);
   const isLabelled = firstOf(checkInteger('maxJobs', maxJobs, 0));
   let runs = 0;
-  const instruments = instrumentsOf(prom, prefix, stateCollector(forerun, maxJobs, () => runs));
+  const instruments = instrumentsOf(
+    prom,
+    prefix,
+    stateCollector(forerun, maxJobs, () => runs),
+  );
   const metrics = Object.values(instruments) as { name: string }[];
   const names = metrics.map(({ name }) => name);
   if (names.some((name) => registry.getSingleMetric(name)))
@@ -77,7 +81,11 @@ export async function registerMetrics(forerun: Forerun, options: MetricsOptions 
 }
 
 /** The states come from the store, since a job that has stopped running sends no event. */
-function stateCollector(forerun: Forerun, maxJobs: number, countRuns: () => number): (gauge: Prom.Gauge) => Promise<void> {
+function stateCollector(
+  forerun: Forerun,
+  maxJobs: number,
+  countRuns: () => number,
+): (gauge: Prom.Gauge) => Promise<void> {
   let [readAt, runs, reading] = [-Infinity, 0, Promise.resolve()];
   const read = async (gauge: Prom.Gauge): Promise<void> => {
     // An unknown state is absent. The unwell come first, so `maxJobs` leaves out only the healthy while it can.

@@ -124,7 +124,9 @@ export class LikeRuns {
 
   /** A new value of such a label is nothing new. */
   #isIdentifier(name: string): boolean {
-    return cached(this.#identifiers, name, () => isIdentifier(this.#all.map(({ run }) => valueOf(run.labels, name))));
+    return cached(this.#identifiers, name, () =>
+      isIdentifier(this.#all.map(({ run }) => valueOf(run.labels, name))),
+    );
   }
 
   /** However unsure the curve is, a smaller input needs no more than the smallest, and a larger one about its share. */

@@ -1,6 +1,6 @@
 // What a job's runs say of the time, memory and cores that the next one needs.
 import type { Conditions } from '../../core/run.js';
-import { mean, median } from '../../core/statistics.js';
+import { mean, quantile } from '../../core/statistics.js';
 import { busyCores, secondsOn, usableCores } from './cores.js';
 import { cached, type Estimate, type Kind, LikeRuns, type Observation } from './like-runs.js';
 import type { LoggedRun, RunLog } from './run-log.js';
@@ -16,7 +16,7 @@ const CORES: Variation = { noise: 0.1, jitter: 0 };
 const FULL = 0.95;
 const FULL_RUNS = 30;
 /** A job that usually keeps this share of a core busy has hung, if a run used this share of what is usual. */
-const HANG = { usuallyBusy: 0.02, share: 0.15 };
+const HANG = { usuallyBusy: 0.02, share: 0.15, quantile: 0.05 };
 /** Where a run waits, its log of busy cores is taken to be that of this many. */
 const IDLE_CORES = 0.01;
 
@@ -24,6 +24,7 @@ const IDLE_CORES = 0.01;
 export class Needs {
   readonly #runs: LoggedRun[];
   readonly #fitted = new Map<string, LikeRuns>();
+  #leastBusy?: number;
 
   constructor({ runs }: Pick<RunLog, 'runs'>) {
     this.#runs = [...runs];
@@ -79,9 +80,8 @@ export class Needs {
   hasHung(run: LoggedRun): boolean {
     const busy = run.outcome && busyCores(run);
     if (busy === undefined) return false;
-    const usual = this.#runs.flatMap((other) => (other.outcome ? [] : (busyCores(other) ?? [])));
-    if (usual.length === 0 || median(usual) < HANG.usuallyBusy) return false;
-    return busy < HANG.share * median(usual);
+    this.#leastBusy ??= leastBusy(this.#runs);
+    return this.#leastBusy >= HANG.usuallyBusy && busy < HANG.share * this.#leastBusy;
   }
 
   #coresKind(conditions: Conditions): Kind {
@@ -113,6 +113,12 @@ export class Needs {
       return new LikeRuns(observed, variation);
     });
   }
+}
+
+/** A low quantile, so that a kind of run that mostly waits, such as a full backup, is not taken for a hang. */
+function leastBusy(runs: LoggedRun[]): number {
+  const busy = runs.flatMap((run) => (run.outcome ? [] : (busyCores(run) ?? [])));
+  return busy.length > 0 ? quantile(busy, HANG.quantile) : 0;
 }
 
 /** Many programs catch the warning before a limit, or a refused allocation, and fail with an error of their own. */

@@ -158,9 +158,13 @@ function nearLimit(runs: LoggedRun[]): Finding | undefined {
     // What happened under a lower limit has been dealt with.
     const held = finished.filter((run) => run[used] !== undefined && run[given]! >= limit);
     const shares = held.map((run) => run[used]! / run[given]!);
-    const close = (among: number, least = CLOSE.share): number => shares.slice(-among).filter((share) => share >= least).length;
+    const close = (among: number, least = CLOSE.share): number =>
+      shares.slice(-among).filter((share) => share >= least).length;
     // File cache fills any memory limit, and a close one is what `recommend` gives, so there only growth tells.
-    const isClose = name === 'time' && (close(CLOSE.runs, CLOSE.inARow) === CLOSE.runs || (close(CLOSE.among) >= CLOSE.runs && close(CLOSE.oneAmong) > 0));
+    const isClose =
+      name === 'time' &&
+      (close(CLOSE.runs, CLOSE.inARow) === CLOSE.runs ||
+        (close(CLOSE.among) >= CLOSE.runs && close(CLOSE.oneAmong) > 0));
     const same = held.filter((run) => run[given] === limit).map((run) => run[used]! / limit);
     const [then, lately] = [same.slice(0, same.length >> 1), same.slice(-CLOSE.runs)].map(median) as [
       number,

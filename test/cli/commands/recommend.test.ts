@@ -25,7 +25,9 @@ test('recommend prints one request as JSON, for sbatch and for Kubernetes', asyn
   expect(await print('--format', 'sbatch', '--after-out-of-memory', '2G')).toBe(
     `${time} --mem=4096M --cpus-per-task=2`,
   );
-  expect(await print('--format', 'sbatch', '--mem-per-cpu')).toContain(` --mem-per-cpu=${Math.ceil(mebibytes / 2)}M `);
+  expect(await print('--format', 'sbatch', '--mem-per-cpu')).toContain(
+    ` --mem-per-cpu=${Math.ceil(mebibytes / 2)}M `,
+  );
   const limits = { memory: `${mebibytes + 96}Mi` };
   expect(JSON.parse(await print('--format', 'kubernetes')).spec.template.spec).toEqual({
     activeDeadlineSeconds: seconds + 600,
@@ -42,7 +44,10 @@ test('check is silent while jobs are well, and exits with 4 when one is not', as
   const forerun = await cliKnowing(3, { seconds: 1 });
   expect(await forerun('check')).toMatchObject({ exitCode: 0, stdout: '' });
   await forerun('record', 'etl', '1', '--outcome', 'failed');
-  expect(await forerun('check', 'etl')).toMatchObject({ exitCode: 4, stdout: 'etl: failing: the last run failed' });
+  expect(await forerun('check', 'etl')).toMatchObject({
+    exitCode: 4,
+    stdout: 'etl: failing: the last run failed',
+  });
   expect(await forerun('check', 'other', '--json')).toMatchObject({ exitCode: 3 });
 });
 
