@@ -121,13 +121,15 @@ test('short jobs of workers that poll count as long as a poll', async () => {
 });
 
 test('delayed jobs find their replicas started', async () => {
-  const { add, play, pool, teach } = await world({ withinSeconds: 10, intervalSeconds: 2 });
+  const { add, play, pool, lateShare, teach } = await world({ withinSeconds: 10, intervalSeconds: 2 });
   await teach('etl', 4);
   add(10, 'etl', 4, 40);
   await play(20);
   expect(pool).toEqual([]);
   await play(20);
   expect(pool.filter(({ readyAt }) => readyAt <= Date.now()).length).toBeGreaterThanOrEqual(3);
+  await play(12);
+  expect(lateShare(10)).toBe(0);
 });
 
 test.each([true, false])('replicas that never arrive are reported (workers counted: %s)', async (lists) => {

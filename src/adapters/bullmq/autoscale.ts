@@ -55,7 +55,7 @@ function eventsOf(queue: ScaledQueue, driver: typeof import('bullmq')): QueueEve
   const { backendFactory } = queue as { backendFactory?: never };
   return new driver.QueueEvents(
     queue.name,
-    { prefix: queue.opts.prefix, connection: connection as never },
+    { prefix: queue.opts.prefix, connection },
     backendFactory,
   );
 }
