@@ -1,6 +1,6 @@
 // What the movers that live-migrate virtual machines have in common.
 import pLimit, { type LimitFunction } from 'p-limit';
-import { untilAborted } from '../core/time.js';
+import { inTurn } from '../core/time.js';
 
 /** The defaults by which OpenStack Nova gives up on a migration. */
 const ALLOWANCE = { secondsPerGibibyte: 800, leastGibibytes: 2 };
@@ -19,8 +19,6 @@ export class HostTurns {
   /** `signal` ends the wait. Once `move` has started, the turn is kept until it settles. */
   async take<T>(host: string, signal: AbortSignal | undefined, move: () => Promise<T>): Promise<T> {
     const limit = this.#limits.get(host) ?? this.#limits.set(host, pLimit(this.most)).get(host)!;
-    let moving: Promise<T> | undefined;
-    const turn = limit(() => (signal?.throwIfAborted(), (moving = move())));
-    return untilAborted(turn, signal).catch((error: Error) => moving ?? Promise.reject(error));
+    return inTurn(limit, signal, move);
   }
 }

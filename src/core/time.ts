@@ -64,3 +64,14 @@ export async function withTimeout<T>(
     outer?.removeEventListener('abort', follow);
   }
 }
+
+/** Runs `work` when a p-limit queue gives it a turn. `signal` ends the wait; work that has begun is waited for. */
+export function inTurn<T>(
+  limit: (task: () => Promise<T>) => Promise<T>,
+  signal: AbortSignal | undefined,
+  work: () => Promise<T>,
+): Promise<T> {
+  let working: Promise<T> | undefined;
+  const turn = limit(() => (signal?.throwIfAborted(), (working = work())));
+  return untilAborted(turn, signal).catch((error: Error) => working ?? Promise.reject(error));
+}

@@ -1,10 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { endianness } from 'node:os';
+import { sum } from '../core/statistics.js';
 import { fieldOf, readText } from '../system/kernel-files.js';
 import type { ProcessStat } from '../system/process-tree.js';
 
 /** The kernel takes about 10 ms a gigabyte to share out pages. After a slow reading, the figure stands for 100 times as long. */
 const PACE = { slowMs: 20, restPerMs: 100 };
+/** It stands for so many samples too, while the resident sets stay within this share. Writes to shared pages do not change those. */
+const UNCHANGED = { samples: 10, share: 0.01 };
 
 /**
  * A function that gives the bytes that a process tree holds. Forked processes share most of their pages, so each counts
@@ -13,13 +16,16 @@ const PACE = { slowMs: 20, restPerMs: 100 };
  */
 export function memoryMeter(proc: string): (members: readonly ProcessStat[]) => number | undefined {
   const pageSize = pageBytes(proc);
-  let last = { bytes: 0, until: -Infinity };
+  let last = { bytes: 0, pages: 0, uses: 0, until: -Infinity };
   return (members) => {
     const living = members.filter(({ residentPages }) => residentPages !== 0);
-    if (living.some(({ residentPages }) => Number.isNaN(residentPages))) return undefined;
-    if (living.length <= 1) return (living[0]?.residentPages ?? 0) * pageSize;
+    const pages = sum(living.map(({ residentPages }) => residentPages));
+    if (Number.isNaN(pages)) return undefined;
+    if (living.length <= 1) return pages * pageSize;
     const start = performance.now();
-    if (start < last.until) return last.bytes;
+    const isUnchanged =
+      Math.abs(pages - last.pages) <= UNCHANGED.share * pages && ++last.uses < UNCHANGED.samples;
+    if (isUnchanged || start < last.until) return last.bytes;
     let [ownKib, fileKib] = [0, 0];
     for (const { pid, residentPages } of living) {
       const rollup = readText(`${proc}/${pid}/smaps_rollup`);
@@ -34,6 +40,8 @@ export function memoryMeter(proc: string): (members: readonly ProcessStat[]) => 
     const ms = performance.now() - start;
     last = {
       bytes: 1024 * (ownKib + fileKib),
+      pages,
+      uses: 0,
       until: ms > PACE.slowMs ? start + PACE.restPerMs * ms : -Infinity,
     };
     return last.bytes;

@@ -2,7 +2,7 @@ import { availableParallelism } from 'node:os';
 import { afterEach, expect, it, vi } from 'vitest';
 import { HorizonClassifier } from '../../src/index.js';
 import { packageFile } from '../../src/system/package-file.js';
-import { defaultPool } from '../../src/system/thread-pool.js';
+import { workerThreads } from '../../src/act/training/threads.js';
 import { onThisThread, phased } from '../support/usage-series.js';
 
 vi.mock('../../src/system/package-file.js', { spy: true });
@@ -43,7 +43,7 @@ it.each([
   packageFile.mockImplementation(locate);
   let turned = false;
   const onWarning = vi.fn(() => setImmediate(() => (turned = true)));
-  expect((await fitted({ onWarning })).state.fitted.models).toHaveLength(2);
+  expect(HorizonClassifier.fromJSON(await fitted({ onWarning })).models).toHaveLength(2);
   expect(onWarning).toHaveBeenCalledExactlyOnceWith(
     expect.objectContaining({ code: 'UNSUPPORTED', message: expect.stringMatching(reason) }),
   );
@@ -54,7 +54,7 @@ it('queues long trainings, and lets a waiting one be aborted', async () => {
   const slots = Math.max(1, availableParallelism() - 1);
   const finishers = [];
   const submit = (signal) =>
-    defaultPool({
+    workerThreads.pool({
       estimatedSeconds: 9,
       signal,
       runInWorker: () => new Promise((finish) => finishers.push(finish)),
@@ -64,10 +64,10 @@ it('queues long trainings, and lets a waiting one be aborted', async () => {
   const [aborted, last] = [submit(controller.signal), submit()];
   controller.abort('enough');
   await expect(aborted).rejects.toBe('enough');
-  expect(finishers).toHaveLength(slots);
+  await vi.waitFor(() => expect(finishers).toHaveLength(slots));
   for (const finish of finishers.splice(0)) finish();
   await Promise.all(running);
-  expect(finishers).toHaveLength(1);
+  await vi.waitFor(() => expect(finishers).toHaveLength(1));
   finishers[0]();
   await last;
 });

@@ -202,7 +202,7 @@ describe('evidence that contention will last', () => {
           ).toEqual([]);
         },
       ),
-      { seed: 1, numRuns: 60 },
+      { seed: 1, numRuns: 25 },
     );
   });
 

@@ -1,12 +1,14 @@
 import { on } from 'node:events';
+import { availableParallelism } from 'node:os';
 import type { Worker } from 'node:worker_threads';
 import { type ErrorCode, ForerunError, messageOf } from '../../core/errors.js';
+import { inTurn } from '../../core/time.js';
 import type { Fitted } from '../../forecast/usage/model.js';
 import type { FitProgress } from '../../forecast/usage/options.js';
 import type { TrainingJob } from '../../forecast/usage/plan.js';
 import type { Threads } from '../../forecast/usage/threads.js';
 import { packageFile } from '../../system/package-file.js';
-import { defaultPool } from '../../system/thread-pool.js';
+import pLimit from 'p-limit';
 
 export type WorkerMessage =
   | { type: 'started' }
@@ -14,7 +16,18 @@ export type WorkerMessage =
   | { type: 'fitted'; fitted: Fitted }
   | { type: 'failed'; code: ErrorCode; message: string };
 
-export const workerThreads: Threads = { pool: defaultPool, train: trainInWorker };
+/** Below this, starting a thread and warming its compiler costs more than the training. */
+const LONG_SECONDS = 0.25;
+const onSpareCores = pLimit(Math.max(1, availableParallelism() - 1));
+
+/** Short trainings stay on the calling thread. Long ones take turns on workers, leaving one core free. */
+export const workerThreads: Threads = {
+  pool: (task) =>
+    task.estimatedSeconds < LONG_SECONDS
+      ? task.runHere()
+      : inTurn(onSpareCores, task.signal, () => task.runInWorker()),
+  train: trainInWorker,
+};
 
 async function trainInWorker(
   job: TrainingJob,

@@ -53,11 +53,7 @@ function eventsOf(queue: ScaledQueue, driver: typeof import('bullmq')): QueueEve
     connection = connection.duplicate!({ maxRetriesPerRequest: null, lazyConnect: true });
   else if (connection?.maxRetriesPerRequest) connection = { ...connection, maxRetriesPerRequest: null };
   const { backendFactory } = queue as { backendFactory?: never };
-  return new driver.QueueEvents(
-    queue.name,
-    { prefix: queue.opts.prefix, connection },
-    backendFactory,
-  );
+  return new driver.QueueEvents(queue.name, { prefix: queue.opts.prefix, connection }, backendFactory);
 }
 
 /** Events tell when jobs arrive, and how long those took that are removed as soon as they end. */

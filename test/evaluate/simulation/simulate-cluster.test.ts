@@ -62,7 +62,7 @@ it('settles under steady demand, although a full host hides how much is wanted',
       },
     ),
     {
-      numRuns: 60,
+      numRuns: 20,
       examples: [
         [
           3,

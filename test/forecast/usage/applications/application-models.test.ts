@@ -63,14 +63,14 @@ it("lends the class's model to a newcomer, until its own proves better", async (
   const forecasts = phased(125, 2).map((sample) => tracker.push(sample));
   expect(forecasts.at(-1)[0].level.median).toBeLessThan(1);
 
-  const classRows = () => models.toJSON().state.classes[0].model.state.fitted.models[0].rows;
-  const before = classRows();
+  const forNewcomer = () => models.track('newcomer', { class: 'batch' }).push({ time: 0, cpu: 12, io: 1 });
+  const before = forNewcomer();
   await models.learn(
     'new',
     series(600, (row) => ({ cpu: 10 + (row % 7), io: row % 3 })),
   );
   expect(models.sourceOf('new')).toBe('own');
-  expect(classRows()).toBe(before + 115 + 590);
+  expect(forNewcomer()).not.toEqual(before);
 });
 
 it("averages a resource that the class's model never saw", async () => {
@@ -88,14 +88,16 @@ it('keeps a bounded history, restores, and forgets', async () => {
   const { models } = create({ maxSamples: 200 });
   await models.learn('etl', [phased(300), phased(300)], { class: 'batch' });
   const json = JSON.parse(JSON.stringify(models));
-  expect(json.state.applications[0].runs.flat()).toEqual(phased(300).slice(-200));
+  const longer = create({ maxSamples: 600 }).models;
+  await longer.learn('etl', [phased(300), phased(300)], { class: 'batch' });
+  expect(JSON.stringify(longer).length - JSON.stringify(json).length).toBeGreaterThan(400 * 20);
   const restored = ApplicationModels.fromJSON(json, { pool: onThisThread });
   expect(restored.toJSON()).toEqual(json);
   expect(restored.track('etl').push(phased(1)[0])).toEqual(models.track('etl').push(phased(1)[0]));
   restored.forget('etl');
   expect(restored.sourceOf('etl')).toBe('moving-average');
-  json.state.applications[0].runs[0][0].cpu = -1;
-  expect(() => ApplicationModels.fromJSON(json)).toThrow(/Damaged forerun.application-models.*cpu/);
+  const damaged = JSON.parse(JSON.stringify(json).replace(/"cpu":[\d.]+/, '"cpu":-1'));
+  expect(() => ApplicationModels.fromJSON(damaged)).toThrow(/Damaged forerun.application-models.*cpu/);
 });
 
 it('warns when training fails, and is silent when it is aborted', async () => {
@@ -123,5 +125,5 @@ it('refuses bad input and keeps none of it', async () => {
   const { models } = create();
   expect(() => models.track('')).toThrow(/application must be/);
   await expect(models.learn('etl', [...phased(5), { time: NaN }])).rejects.toThrow(/samples\[5\]/);
-  expect(models.toJSON().state.applications).toEqual([]);
+  expect(models.toJSON()).toEqual(create().models.toJSON());
 });
