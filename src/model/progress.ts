@@ -9,7 +9,7 @@ import type { Prediction } from './prediction.js';
 import { overrunLeft, remainderOf, type TimeLeft } from './time-left.js';
 
 /** A run's wall time so far, at equal steps of its CPU time from none to all. */
-interface Profile {
+export interface Profile {
   cpuSeconds: number;
   busy: number[];
   asleep: number[];
@@ -45,18 +45,10 @@ const UNKNOWN_PACE = 0.6;
 const SLOPE_PRIOR = 0.5;
 
 export function learnWork({ work, profiles }: WorkHistory, run: Tuple): void {
-  const {
-    seconds,
-    size,
-    labels,
-    host,
-    time,
-    usage: { cpuTrace = [], cpuSeconds = cpuTrace.at(-1)?.[1] } = {},
-  } = run;
-  if (!succeeded(run) || cpuSeconds === undefined || cpuSeconds < LEAST_CPU_SECONDS) return;
+  const profile = profileOfRun(run);
+  if (!profile) return;
+  const [{ cpuSeconds, busy, asleep }, { size, labels, host, time }] = [profile, run];
   void work.learn({ seconds: cpuSeconds, size, labels, host, time });
-  const during = cpuTrace.filter(([elapsed, cpu]) => elapsed < seconds && cpu <= cpuSeconds);
-  const { busy, asleep } = profileOf([...during, [seconds, cpuSeconds]]);
   const rounded = (values: number[]): number[] => values.map((value) => Number(value.toPrecision(4)));
   profiles.push({ cpuSeconds, busy: rounded(busy), asleep: rounded(asleep) });
   if (profiles.length > KEPT_RUNS) profiles.shift();
@@ -64,16 +56,15 @@ export function learnWork({ work, profiles }: WorkHistory, run: Tuple): void {
 
 /** Refines `byWallTime`, the time left that elapsed time alone gives, for as long as the run's trace adds to it. */
 export function followRun(
-  { work, profiles }: WorkHistory,
+  history: WorkHistory,
   { size, labels, host, time, limitSeconds = Infinity }: Conditions,
   trace: CpuTrace,
   byWallTime: TimeLeft,
 ): TimeLeft {
-  const expected = work.predict({ size, labels, host, time });
+  const expected = history.work.predict({ size, labels, host, time });
   const [elapsed, done] = trace.at(-1) ?? [0, 0];
   if (!expected || done < LEAST_CPU_SECONDS) return byWallTime;
-  const unlikeness = ({ cpuSeconds }: Profile): number => Math.abs(Math.log(cpuSeconds / expected.seconds));
-  const like = profiles.toSorted((a, b) => unlikeness(a) - unlikeness(b)).slice(0, LIKE_RUNS);
+  const like = likeProfiles(history, expected.seconds);
   const busyShare = median(like.map(({ busy, asleep }) => busy[STEPS]! / (busy[STEPS]! + asleep[STEPS]!)));
   if (busyShare < LEAST_BUSY_SHARE) return byWallTime;
 
@@ -91,6 +82,12 @@ export function followRun(
     low: blend(quantileOfSorted(guesses, 0.05), byWallTime.low),
     high: blend(quantileOfSorted(guesses, 0.95), byWallTime.high),
   };
+}
+
+/** Of the earlier runs that did most nearly this much work. */
+export function likeProfiles({ profiles }: WorkHistory, work: number): Profile[] {
+  const unlikeness = ({ cpuSeconds }: Profile): number => Math.abs(Math.log(cpuSeconds / work));
+  return profiles.toSorted((a, b) => unlikeness(a) - unlikeness(b)).slice(0, LIKE_RUNS);
 }
 
 /** Equally likely times left, in rising order. Each pairs an amount of work left with an earlier run. */
@@ -129,7 +126,7 @@ function guessesOf(now: Profile, expected: Prediction, like: Profile[]): Float64
 }
 
 /** Log busy seconds per CPU second, between two shares of a run's work. */
-function logPace({ busy, cpuSeconds }: Profile, from: number, to: number): number {
+export function logPace({ busy, cpuSeconds }: Profile, from: number, to: number): number {
   const start = Math.min(from, to - 1e-3);
   return Math.log(Math.max(1e-6, at(busy, to) - at(busy, start)) / ((to - start) * cpuSeconds));
 }
@@ -160,6 +157,14 @@ function intervalsOf(trace: CpuTrace): { seconds: number; cpu: number }[] {
     [start, used] = [elapsed, Math.max(used, cpuSeconds)];
   }
   return intervals;
+}
+
+/** Undefined for a run that failed or hardly used the CPU. */
+export function profileOfRun(run: Tuple): Profile | undefined {
+  const { seconds, usage: { cpuTrace = [], cpuSeconds = cpuTrace.at(-1)?.[1] } = {} } = run;
+  if (!succeeded(run) || cpuSeconds === undefined || cpuSeconds < LEAST_CPU_SECONDS) return undefined;
+  const during = cpuTrace.filter(([elapsed, cpu]) => elapsed < seconds && cpu <= cpuSeconds);
+  return profileOf([...during, [seconds, cpuSeconds]]);
 }
 
 function profileOf(trace: CpuTrace): Profile {

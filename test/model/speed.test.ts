@@ -63,16 +63,19 @@ describe('HostSpeeds', () => {
     expect(speeds.harm('disk', 'cpu', 1)).toBeLessThan(0.1);
   });
 
-  it('stays bounded with endless new hosts and jobs', () => {
+  it('forgets the hosts unseen for longest, among endless new hosts and jobs', () => {
     const { run, speeds } = world();
-    const sizes = [0, 1].map((half) => {
-      for (let index = 0; index < 5000; index++) run(`j${half}-${index}`, `h${half}-${index}`);
-      return JSON.stringify(speeds).length;
-    });
-    expect(sizes[1]).toBeLessThan(1.1 * sizes[0]!);
+    for (let index = 0; index < 20; index++) run('job', index % 2 ? 'slow' : 'quick', index % 2 ? 5 : 1);
+    const gap = () => {
+      const [slow, quick] = ['slow', 'quick'].map((host) => speeds.slowdown('new', { host, time: 0 }).host);
+      return slow - quick;
+    };
+    expect(gap()).not.toBe(0);
+    for (let index = 0; index < 5000; index++) run(`j${index}`, `h${index}`);
+    expect(gap()).toBe(0);
   });
 
-  it('gives finite answers for any runs, and goes on alike from its JSON', () => {
+  it('gives finite answers for any runs', () => {
     const amount = fc.double({ min: 1e-6, max: 1e9, noNaN: true });
     const name = fc.constantFrom('a', 'b', '__proto__');
     const runs = fc.record(
@@ -91,11 +94,10 @@ describe('HostSpeeds', () => {
       fc.property(fc.array(runs, { maxLength: 40, size: 'max' }), runs, (all, last) => {
         const speeds = new HostSpeeds();
         for (const run of all) speeds.learn(run.job, run);
-        const copy = HostSpeeds.fromJSON(JSON.parse(JSON.stringify(speeds)));
-        for (const each of [speeds, copy]) each.learn(last.job, last);
+        speeds.learn(last.job, last);
         const { log, variance } = speeds.slowdown(last.job, last);
         expect(Number.isFinite(log) && variance > 0 && variance < Infinity).toBe(true);
-        expect(copy.slowdown(last.job, last).log).toBeCloseTo(log);
+        expect(speeds.news(last.job, last.host, last.time, last.seconds)).toBeCloseTo(0);
       }),
       { seed: 1, numRuns: 60 },
     );

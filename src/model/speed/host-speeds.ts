@@ -41,6 +41,8 @@ interface Job {
   /** How this job differs from others on a host, and how a neighbour differs from others for this job. */
   onHost: RecentMap<string, Belief>;
   nextTo: RecentMap<string, Belief>;
+  /** Each host as this job's last run there left it. */
+  seen: RecentMap<string, Host>;
 }
 
 /** A host's speed swings with bursts of its neighbours, with their jobs, and with its hardware. */
@@ -74,20 +76,6 @@ export class HostSpeeds {
   /** Of each swing. Those that pass are learnt, for all hosts together. */
   #variances = SWING_DEVIATIONS.map((deviation) => deviation ** 2);
 
-  /** Restores what `toJSON` gave in this version. */
-  static fromJSON(json: unknown): HostSpeeds {
-    const { hosts, jobs, origins, variances } = structuredClone(json) as ReturnType<HostSpeeds['toJSON']>;
-    const speeds = new HostSpeeds();
-    speeds.#hosts = new RecentMap(MOST_HOSTS, hosts as [string, Host][]);
-    speeds.#origins = new RecentMap(MOST_METHODS, origins);
-    speeds.#variances = variances;
-    for (const [name, job] of jobs as [string, Job][]) {
-      const [onHost, nextTo] = [new RecentMap(MOST_PAIRS, job.onHost), new RecentMap(MOST_PAIRS, job.nextTo)];
-      speeds.#jobs.set(name, { ...job, onHost, nextTo });
-    }
-    return speeds;
-  }
-
   /**
    * Only a successful run with a host and a time teaches anything. Give runs in about the order of their ends. One
    * that `isLate`, long after newer runs of its host, teaches only about its job.
@@ -113,6 +101,10 @@ export class HostSpeeds {
     ]);
     this.#fit(job, swings, [[job.coefficients, features], swings, onHost, ...nextTo], Math.log(seconds));
 
+    Object.assign(
+      job.seen.touch(hostName, () => ({ ...host })),
+      host,
+    );
     const { usual } = job;
     const rate = Math.max(1 / ++job.runs, JOB_RATE);
     usual.features = usual.features.map((value, index) => value + rate * (features[index]! - value));
@@ -159,15 +151,16 @@ export class HostSpeeds {
     return Math.max(0, coefficients.mean[CROWD]! + (nextTo.get(other)?.mean[0] ?? 0)) / (1.5 + count);
   }
 
-  toJSON(): Record<'hosts' | 'jobs', [string, unknown][]> & {
-    origins: [string, (number | null)[]][];
-    variances: number[];
-  } {
-    const jobs = [...this.#jobs].map(([name, job]): [string, unknown] => [
-      name,
-      { ...job, onHost: [...job.onHost], nextTo: [...job.nextTo] },
-    ]);
-    return { hosts: [...this.#hosts], jobs, origins: [...this.#origins], variances: this.#variances };
+  /**
+   * What other jobs have shown of a host since `name` last ran there, in log time. If that run is not known here,
+   * it is what they have shown of late.
+   */
+  news(name: string, hostName: string, time: number, seconds: number): number {
+    const [host, seen] = [this.#hosts.get(hostName), this.#jobs.get(name)?.seen.get(hostName)];
+    const loadings = loadingsOver(seconds);
+    if (!host) return 0;
+    if (!seen) return meanOf([this.#swingsAt(host, time), loadings.with(LASTING, 0)]);
+    return meanOf([this.#swingsAt(host, time), loadings]) - meanOf([this.#swingsAt(seen, time), loadings]);
   }
 
   /** Updates the terms, and moves the job's noise and the swings' variances up the gradient of the likelihood. */
@@ -241,6 +234,7 @@ function newJob(seconds: number): Job {
     runs: 0,
     onHost: new RecentMap(MOST_PAIRS),
     nextTo: new RecentMap(MOST_PAIRS),
+    seen: new RecentMap(MOST_PAIRS),
   };
 }
 
