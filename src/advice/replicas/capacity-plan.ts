@@ -49,11 +49,15 @@ const GRACE = 0.5;
 const HYSTERESIS = 3;
 
 /** Plans for the backlog and the jobs to come. How depends on whether a job can wait for a replica to start. */
-export function planFor(inflow: Inflow, backlog: CheckedBacklog, settings: PlanSettings): Plan {
+export function planFor(
+  inflow: Inflow & { usualSlackSeconds: number },
+  backlog: CheckedBacklog,
+  settings: PlanSettings,
+): Plan {
   const { confidence, leadSeconds, startupSeconds, concurrency } = settings;
   const { between, meanSeconds, slackSeconds } = inflow;
   const queue = new FluidQueue(backlog, inflow, settings);
-  const canReact = slackSeconds >= LEADS_TO_REACT * leadSeconds;
+  const canReact = inflow.usualSlackSeconds >= LEADS_TO_REACT * leadSeconds;
   const graceSeconds = startupSeconds + (canReact ? GRACE * (meanSeconds + slackSeconds) : slackSeconds);
   const forBacklog = Math.ceil(queue.forDeadlines(graceSeconds));
   if (!between) return { needed: forBacklog };

@@ -1,5 +1,5 @@
 import { checkFunction, checkNonNegative, checkObject, checkPositive, invalid } from '../../core/checks.js';
-import { mean } from '../../core/statistics.js';
+import { clamp, mean } from '../../core/statistics.js';
 import { checkPrediction, type Prediction } from '../../model/prediction.js';
 import type { ArrivalForecast, ArrivalModel } from '../../forecast/arrivals/arrival-model.js';
 
@@ -65,6 +65,33 @@ export function inflowOf(
       ? (from, to) => arrivals.predict({ from: time + 1000 * from, seconds: to - from })!
       : undefined,
   };
+}
+
+/** Run time and slack are averaged over this many turns, and for choosing the way of planning over more. */
+const RECENT_TURNS = 20;
+const USUAL_TURNS = 500;
+/** A sample whose mean is off by more than this factor shows a change, and pulls the average along. */
+const CHANGE = 1.5;
+
+/** Moving averages over the turns, since one sample of a few dozen jobs is too erratic to plan by. */
+export class UsualJobs {
+  #turns = 0;
+  readonly #averages = { meanSeconds: 0, slackSeconds: 0, usualSlackSeconds: 0 };
+
+  steadied(inflow: Inflow): Inflow & { usualSlackSeconds: number } {
+    const { meanSeconds, slackSeconds } = inflow;
+    const [averages, turns] = [this.#averages, ++this.#turns];
+    const moved = (average: number, value: number, memory: number): number =>
+      average + (value - average) / Math.min(turns, memory);
+    averages.meanSeconds = clamp(
+      moved(averages.meanSeconds, meanSeconds, RECENT_TURNS),
+      meanSeconds / CHANGE,
+      meanSeconds * CHANGE,
+    );
+    averages.slackSeconds = moved(averages.slackSeconds, slackSeconds, RECENT_TURNS);
+    averages.usualSlackSeconds = moved(averages.usualSlackSeconds, slackSeconds, USUAL_TURNS);
+    return { ...inflow, ...averages };
+  }
 }
 
 const BISECTIONS = 10;

@@ -23,7 +23,7 @@ import {
   workOf,
 } from '../backlog.js';
 import { planFor } from './capacity-plan.js';
-import { type Inflow, inflowOf } from './coming-jobs.js';
+import { inflowOf, UsualJobs } from './coming-jobs.js';
 import { type HeldBy, reasonFor } from './reason.js';
 import { DeadlineOdds } from './replicas-needed.js';
 import { type Hold, holdOf, Stabilizer } from './scale-down.js';
@@ -125,9 +125,6 @@ const USUAL_INTERVAL_SECONDS = 10;
 const DUE_TURNS = 1.5;
 /** By queue length, half of the jobs run and the others wait for one run each. */
 const JOBS_PER_SLOT = 2;
-/** The run time of coming jobs is averaged over this many turns, and their slack, which sets the way of planning, over more. */
-const MEAN_TURNS = 20;
-const SLACK_TURNS = 500;
 const POOL_FIELDS = ['replicas', 'readyReplicas', 'concurrency', 'deadlineSeconds'] as const;
 
 /** @internal */
@@ -149,8 +146,7 @@ export class ReplicaAdvisor {
   readonly #settings: Required<ReplicaAdvisorOptions>;
   readonly #stabilizer: Stabilizer;
   readonly #starts: StartTimes;
-  readonly #usual = { meanSeconds: 0, slackSeconds: 0 };
-  #turns = 0;
+  readonly #usual = new UsualJobs();
 
   constructor(options: ReplicaAdvisorOptions) {
     checkOptions('ReplicaAdvisor', options, ['now', ...ADVISOR_OPTIONS]);
@@ -218,8 +214,7 @@ export class ReplicaAdvisor {
     const replicasFor = (slots: number): number =>
       clamp(Math.ceil(slots / concurrency), minReplicas, maxReplicas);
     const useful = replicasFor(Math.max(running.length, maxRunning));
-    if (inflow) Object.assign(inflow, this.#average(inflow));
-    const plan = inflow && !isBlind ? planFor(inflow, checked, fleet) : undefined;
+    const plan = inflow && !isBlind ? planFor(this.#usual.steadied(inflow), checked, fleet) : undefined;
     // Jobs beyond the pool's slots run on replicas that are draining, and are no reason to start others.
     const busySlots = plan ? Math.min(running.length, current * concurrency) : running.length;
     // Where most jobs are of unknown length, the others say too little about them.
@@ -247,14 +242,6 @@ export class ReplicaAdvisor {
       checked,
       odds,
     };
-  }
-
-  /** Moving averages, since one sample of a few dozen jobs is too erratic to plan by. */
-  #average({ meanSeconds, slackSeconds }: Inflow): Pick<Inflow, 'meanSeconds' | 'slackSeconds'> {
-    const [usual, turns] = [this.#usual, ++this.#turns];
-    usual.meanSeconds += (meanSeconds - usual.meanSeconds) / Math.min(turns, MEAN_TURNS);
-    usual.slackSeconds += (slackSeconds - usual.slackSeconds) / Math.min(turns, SLACK_TURNS);
-    return usual;
   }
 }
 

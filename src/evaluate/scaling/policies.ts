@@ -87,7 +87,7 @@ export function advisorPolicy(
 /** Of a long history, about this many runs are learnt, besides each job's first ones. */
 const LEARNT = { inAll: 10_000, first: 100 };
 /** A prediction is made again once its model has learnt this share more, or this many runs. */
-const STALE = { share: 0.1, runs: 20 };
+const STALE = { share: 0.1, runs: 4 };
 /** Sizes within about 10 % share a prediction. */
 const SIZE_STEPS_PER_DOUBLING = 8;
 
