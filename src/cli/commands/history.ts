@@ -76,7 +76,6 @@ const duration = (seconds?: number): string | undefined => ifGiven(seconds, form
 const TEXT_COLUMNS: RunColumn[] = [
   ['started', ({ time }) => ifGiven(time, formatInstant)],
   ['host', ({ host }) => host],
-  ['id', ({ id }) => shortId(id)],
   ['outcome', ({ outcome, usage }) => (usage?.outOfMemory ? 'out of memory' : outcome)],
 ];
 const TIME_COLUMNS: RunColumn[] = [
@@ -97,6 +96,7 @@ const OPTIONAL_COLUMNS: RunColumn[] = [
         .map((pair) => pair.join('='))
         .join(' ') || undefined,
   ],
+  ['id', ({ id }) => shortId(id)],
 ];
 
 function printRuns(runs: StoredRun[]): void {
