@@ -1,4 +1,4 @@
-import { clamp } from './statistics.js';
+import { clamp, sum } from './statistics.js';
 
 /** The bounds within which an outcome is expected. They are its 5 % and 95 % quantiles unless a type says otherwise. */
 export interface Range {
@@ -46,56 +46,92 @@ export function probabilityOf(score: number): number {
   return 1 / (1 + Math.exp(-logOddsOf(score)));
 }
 
+/**
+ * The quantiles at rising `levels` of rising values with weights above 0. Each value stands at the middle of its weight,
+ * and quantiles between two are interpolated (Hazen's positions), so none lies beyond the values. O(n).
+ */
+export function weightedQuantiles(
+  values: readonly number[],
+  weights: readonly number[],
+  levels: readonly number[],
+): number[] {
+  const total = sum(weights);
+  const found: number[] = [];
+  let index = 0;
+  let position = weights[0]! / 2;
+  for (const level of levels) {
+    let step = 0;
+    for (; index < values.length - 1; index++, position += step) {
+      step = (weights[index]! + weights[index + 1]!) / 2;
+      if (level * total < position + step) break;
+    }
+    const from = values[index]!;
+    const to = values[Math.min(index + 1, values.length - 1)]!;
+    found.push(
+      from === to ? from : Math.min(from + clamp((level * total - position) / step, 0, 1) * (to - from), to),
+    );
+  }
+  return found;
+}
+
+/** Of the two halves of a double in memory, the one with the last bits of its fraction. */
+const LOW_WORD = new Uint32Array(Float64Array.of(1).buffer)[0] === 0 ? 0 : 1;
+const KEYS = new Float64Array(256);
+const KEY_WORDS = new Uint32Array(KEYS.buffer);
+
+/** The places of the values that have weight, in the rising order of the values. */
+function orderOf(values: ArrayLike<number>, weights: ArrayLike<number> | undefined, count: number): number[] {
+  const places: number[] = [];
+  for (let place = 0; place < count; place++) if (!weights || weights[place]! > 0) places.push(place);
+  if (count > KEYS.length) return places.sort((one, other) => values[one]! - values[other]!);
+  // A typed array sorts several times as fast as a comparison function does, so each value carries its place in its
+  // last eight bits.
+  for (let index = 0; index < places.length; index++) {
+    KEYS[index] = values[places[index]!]!;
+    KEY_WORDS[2 * index + LOW_WORD] = (KEY_WORDS[2 * index + LOW_WORD]! & ~0xff) | places[index]!;
+  }
+  KEYS.subarray(0, places.length).sort();
+  for (let index = 0; index < places.length; index++) places[index] = KEY_WORDS[2 * index + LOW_WORD]! & 0xff;
+  return places;
+}
+
 /** Finite values with weights of 0 or more, at least one of them above 0. Making one costs O(n log n). */
 export class WeightedDistribution {
-  /** The values that have weight, in rising order. */
-  readonly values: number[] = [];
+  /** The values that have weight, in rising order. Those that agree in 13 digits may be given as equal. */
+  readonly values: number[];
   /** Their weights, which add up to 1. */
-  readonly weights: number[] = [];
+  readonly weights: number[];
   /** Where each of them stood among the values given. */
-  readonly places: number[] = [];
+  readonly places: number[];
+  readonly mean: number;
   /** How many values of equal weight would tell as much (Kish's effective sample size). */
   readonly effectiveCount: number;
 
   /** Without `weights`, all values weigh the same. Only the first `count` are used. */
   constructor(values: ArrayLike<number>, weights?: ArrayLike<number>, count = values.length) {
+    const places = orderOf(values, weights, count);
+    const [sorted, shares] = [new Array<number>(places.length), new Array<number>(places.length)];
     let total = 0;
+    for (const place of places) total += weights ? weights[place]! : 1;
+    let highest = -Infinity;
+    let mean = 0;
     let squares = 0;
-    for (let place = 0; place < count; place++) {
-      const weight = weights?.[place] ?? 1;
-      if (weight > 0) this.places.push(place);
-      total += weight;
+    for (let index = 0; index < places.length; index++) {
+      const share = (shares[index] = (weights ? weights[places[index]!]! : 1) / total);
+      sorted[index] = highest = Math.max(highest, values[places[index]!]!);
+      mean += share * highest;
+      squares += share * share;
     }
-    this.places.sort((one, other) => values[one]! - values[other]!);
-    for (const place of this.places) {
-      const weight = (weights?.[place] ?? 1) / total;
-      this.values.push(values[place]!);
-      this.weights.push(weight);
-      squares += weight * weight;
-    }
+    this.values = sorted;
+    this.weights = shares;
+    this.places = places;
+    this.mean = mean;
     this.effectiveCount = 1 / squares;
   }
 
-  get mean(): number {
-    return this.values.reduce((total, value, index) => total + value * this.weights[index]!, 0);
-  }
-
-  /**
-   * Each value stands at the middle of its weight, and quantiles between two are interpolated (Hazen's positions).
-   * None lies beyond the values. O(n).
-   */
+  /** As {@link weightedQuantiles}. */
   quantile(q: number): number {
-    const { values, weights } = this;
-    let position = weights[0]! / 2;
-    for (let index = 1; index < values.length; index++) {
-      const step = (weights[index - 1]! + weights[index]!) / 2;
-      if (q < position + step) {
-        const from = values[index - 1]!;
-        return Math.min(from + clamp((q - position) / step, 0, 1) * (values[index]! - from), values[index]!);
-      }
-      position += step;
-    }
-    return values[values.length - 1]!;
+    return weightedQuantiles(this.values, this.weights, [q])[0]!;
   }
 
   /** The share of the weight that lies at or below `value`. O(n). */

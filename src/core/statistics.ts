@@ -23,7 +23,7 @@ export function quantileOfSorted(sorted: ArrayLike<number>, q: number): number {
 
 /** As {@link quantileOfSorted}, for values in any order. O(n log n). */
 export function quantile(values: ArrayLike<number>, q: number): number {
-  return quantileOfSorted(Float64Array.from(values).sort(), q);
+  return quantileOfSorted(new Float64Array(values).sort(), q);
 }
 
 export function median(values: ArrayLike<number>): number {

@@ -15,7 +15,7 @@ export interface LabelledValue {
 export interface LabelEffect {
   /** The places of its labels among the columns given. */
   columns: number[];
-  /** For each run, what its value adds against the mean of all runs. */
+  /** For each run, what its value adds against the mean of all runs. Exactly 0 for a value that was seen once. */
   effects: number[];
 }
 
@@ -86,7 +86,7 @@ export function fitLabelEffects(
   if (values.length === 0) return [];
   const singles = columns
     .map((column, place) => ({ columns: [place], groups: groupsOf(column) }))
-    .filter(({ groups }) => groups.length > 1 && groups.length < values.length);
+    .filter(({ groups }) => groups.length > 1);
   const residuals = [...values];
   const chosen = new Map<Grouping, number[]>();
   const pairs = new Map<string, Grouping>();
@@ -112,26 +112,36 @@ export function fitLabelEffects(
       places.flatMap((one, index) => places.slice(index + 1).map((other) => pairOf(one, other))),
     );
   };
+  const backfit = (centreOf: typeof mean): void => {
+    for (const [grouping, effects] of chosen)
+      chosen.set(grouping, refit(grouping, residuals, centreOf, effects));
+  };
 
   while (chosen.size < MOST_EFFECTS) {
     const next = strongest(singles) ?? strongestPair();
     if (!next) break;
-    chosen.set(next, refit(next, residuals));
-    for (let round = 0; round < BACKFIT_ROUNDS && chosen.size > 1; round++)
-      for (const [grouping, effects] of chosen) chosen.set(grouping, refit(grouping, residuals, effects));
+    chosen.set(next, refit(next, residuals, mean));
+    for (let round = 0; round < BACKFIT_ROUNDS && chosen.size > 1; round++) backfit(mean);
   }
+  // Medians withstand outliers, but can come to rest at a poor fit if they start far from a good one.
+  backfit(median);
   return [...chosen].map(([grouping, effects]) => ({ columns: grouping.columns, effects }));
 }
 
+/** A value that was seen once may have met an outlier, so it forms no group and gets no effect. */
 function groupsOf(column: readonly Value[]): number[][] {
   const groups = new Map<Value, number[]>();
   column.forEach((value, run) => groups.get(value)?.push(run) ?? groups.set(value, [run]));
-  return [...groups.values()];
+  return [...groups.values()].filter(({ length }) => length > 1);
 }
 
 /** The mean squares between and within the groups, as in a one-way analysis of variance. */
-function meanSquares({ groups }: Grouping, values: readonly number[]): { between: number; within: number } {
-  const centre = mean(values);
+function meanSquares(
+  { groups }: Grouping,
+  values: readonly number[],
+): { between: number; within: number; count: number } {
+  const grouped = groups.flat();
+  const centre = mean(grouped.map((run) => values[run]!));
   let between = 0;
   let within = 0;
   for (const group of groups) {
@@ -143,34 +153,34 @@ function meanSquares({ groups }: Grouping, values: readonly number[]): { between
   }
   return {
     between: between / (groups.length - 1),
-    within: within / (values.length - groups.length) + LEAST_NOISE ** 2,
+    within: within / (grouped.length - groups.length) + LEAST_NOISE ** 2,
+    count: grouped.length,
   };
 }
 
 /** The F statistic, as a multiple of about its 99.5 % point. */
 function evidenceFor(grouping: Grouping, residuals: readonly number[]): number {
-  const freedom = residuals.length - grouping.groups.length;
-  if (freedom < 1) return 0;
-  const { between, within } = meanSquares(grouping, residuals);
+  if (grouping.groups.length < 2) return 0;
+  const { between, within, count } = meanSquares(grouping, residuals);
+  const freedom = count - grouping.groups.length;
   const critical = (1 + 7 / Math.sqrt(grouping.groups.length - 1)) * (1 + 16 / freedom ** 1.5);
   return between / within / critical;
 }
 
 /** Puts a grouping's `earlier` effects back into the residuals, fits them anew and takes them out. */
-function refit(grouping: Grouping, residuals: number[], earlier?: number[]): number[] {
+function refit(grouping: Grouping, residuals: number[], centreOf: typeof mean, earlier?: number[]): number[] {
   earlier?.forEach((effect, run) => (residuals[run]! += effect));
-  const { between, within } = meanSquares(grouping, residuals);
+  const { between, within, count } = meanSquares(grouping, residuals);
   const { groups } = grouping;
   // A group of few runs is shrunk by how noisy runs are beside how much groups differ (a random-effects estimate).
-  const ofGroups = (Math.max(between - within, 0) * groups.length) / residuals.length;
-  const centre = mean(residuals);
+  const ofGroups = (Math.max(between - within, 0) * groups.length) / count;
+  const centre = mean(groups.flat().map((run) => residuals[run]!));
   const effects = Array<number>(residuals.length).fill(0);
   for (const group of groups) {
     const trust = ofGroups / (ofGroups + within / group.length);
-    const effect = trust * (median(group.map((run) => residuals[run]!)) - centre);
+    const effect = trust * (centreOf(group.map((run) => residuals[run]!)) - centre);
     for (const run of group) effects[run] = effect;
   }
-  const usual = mean(effects);
-  for (let run = 0; run < effects.length; run++) residuals[run]! -= effects[run]! -= usual;
+  effects.forEach((effect, run) => (residuals[run]! -= effect));
   return effects;
 }

@@ -30,6 +30,8 @@ export interface PredictionJSON {
   borrowed?: { jobs: number; runs: number };
 }
 
+export const SWINGS = fields<Swings>({ mean: checkPositive, spread: checkNonNegative, runs: checkPositive });
+
 export const PREDICTION_JSON = where(
   fields({
     seconds: checkPositive,
@@ -38,7 +40,7 @@ export const PREDICTION_JSON = where(
     high: checkPositive,
     runs: checkCount,
     quantiles: list(checkPositive, 7),
-    swings: optional(fields({ mean: checkPositive, spread: checkNonNegative, runs: checkPositive })),
+    swings: optional(SWINGS),
     limitSeconds: optional(checkPositive),
     borrowed: optional(fields({ jobs: checkCount, runs: checkCount })),
   }),

@@ -1,8 +1,10 @@
-import { checkCount, checkObject, checkPositive, invalid } from '../core/checks.js';
+import { checkCount, checkPositive, invalid } from '../core/checks.js';
+import { type DurationRange, logit } from '../core/distribution.js';
+import { checkOptions } from '../core/options.js';
 import { clamp } from '../core/statistics.js';
 import { restore } from '../core/shapes.js';
 import { knotsOf, PREDICTION_JSON, type PredictionJSON, type Swings } from './prediction-json.js';
-import { logit, quantileCurve } from './quantile-curve.js';
+import { quantileCurve } from './quantile-curve.js';
 
 export type { PredictionJSON, Swings };
 
@@ -38,7 +40,7 @@ function meanOf(knots: readonly number[]): number {
  * Between nine kept quantiles, log time is linear in log odds. Beyond them the tails fall as a power law, as
  * those of run times on shared machines tend to.
  */
-export class Prediction {
+export class Prediction implements DurationRange {
   /**
    * The typical time: the estimate with the least relative error. For a steady job that is the median,
    * `quantile(0.5)`; for an erratic one it is lower, since too long an estimate can be off by any share.
@@ -97,7 +99,10 @@ export class Prediction {
     options: { runs?: number | undefined; seconds?: number | undefined } = {},
   ): Prediction {
     const knots = LOGITS.map(quantileCurve(quantiles));
-    const { runs = 0, seconds = knots[MIDDLE]! } = checkObject('options', options);
+    const { runs = 0, seconds = knots[MIDDLE]! } = checkOptions('Prediction.fromQuantiles', options, [
+      'runs',
+      'seconds',
+    ]);
     const typical = clamp(checkPositive('seconds', seconds), knots[1]!, knots[LAST - 1]!);
     return Prediction.fromKnots(knots, checkCount('runs', runs), typical);
   }

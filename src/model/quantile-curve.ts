@@ -1,13 +1,9 @@
 import { checkObject, checkPositive, checkProbability, invalid } from '../core/checks.js';
+import { logit } from '../core/distribution.js';
 import { clamp } from '../core/statistics.js';
 
 /** Keeps every number of seconds positive and finite. */
 const LARGEST_LOG = 690;
-
-/** The log odds of a probability. */
-export function logit(probability: number): number {
-  return Math.log(probability / (1 - probability));
-}
 
 /** The seconds for a log time: always a positive, finite number. */
 export function secondsOf(logSeconds: number): number {

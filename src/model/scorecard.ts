@@ -1,10 +1,8 @@
 import { type Outcome, OUTCOMES, type Tuple } from '../core/run.js';
 import { mean } from '../core/statistics.js';
 import type { Prediction } from './prediction.js';
-import { checkCount, checkFinite, checkFlag, checkNonNegative, checkPositive } from '../core/checks.js';
+import { checkFlag, checkNonNegative, checkPositive } from '../core/checks.js';
 import { fields, list, nullable, oneOf, restore } from '../core/shapes.js';
-import { newShiftWatch, type Shift, type ShiftWatch, watchForShift } from './shift.js';
-import { MARK, markOf } from './shift/marks.js';
 
 /** How good a job's latest predictions were. Errors are means of |measured − predicted| / measured. */
 export interface Accuracy {
@@ -26,24 +24,16 @@ interface ScorecardState {
   lastSeconds: number | null;
   scores: { error: number; lastRunError: number; inside: boolean }[];
   outcomes: Outcome[];
-  watch: ShiftWatch;
 }
 
 const FORMAT = 'forerun-scorecard';
-const VERSION = 3;
+const VERSION = 4;
 const MOST_SCORES = 100;
 const SNAPSHOT = fields({
   state: fields<ScorecardState>({
     lastSeconds: nullable(checkPositive),
     scores: list(fields({ error: checkNonNegative, lastRunError: checkNonNegative, inside: checkFlag })),
     outcomes: list(oneOf(OUTCOMES)),
-    watch: fields({
-      first: list(MARK),
-      latest: list(MARK),
-      runs: checkCount,
-      lastChange: checkFinite,
-      swing: checkNonNegative,
-    }),
   }),
 });
 
@@ -52,9 +42,9 @@ export function relativeError(measured: number, predicted: number): number {
   return Math.min(Math.abs(measured - predicted) / measured, 1e300);
 }
 
-/** One job's live error and coverage, and a watch for shifts in its behaviour. */
+/** One job's live error and coverage. */
 export class Scorecard {
-  #state: ScorecardState = { lastSeconds: null, scores: [], outcomes: [], watch: newShiftWatch() };
+  #state: ScorecardState = { lastSeconds: null, scores: [], outcomes: [] };
 
   static fromJSON(json: unknown): Scorecard {
     const scorecard = new Scorecard();
@@ -62,13 +52,13 @@ export class Scorecard {
     return scorecard;
   }
 
-  /** Scores a checked run against what was predicted before it, and returns a shift once, on the run that confirms it. */
-  add(tuple: Tuple, predicted: Pick<Prediction, 'seconds' | 'low' | 'high'> | undefined): Shift | undefined {
+  /** Scores a checked run against what was predicted before it. */
+  add(tuple: Tuple, predicted: Pick<Prediction, 'seconds' | 'low' | 'high'> | undefined): void {
     const { seconds, outcome = 'ok' } = tuple;
-    const { lastSeconds, scores, outcomes, watch } = this.#state;
+    const { lastSeconds, scores, outcomes } = this.#state;
     if (outcomes.push(outcome) > MOST_SCORES) outcomes.shift();
     const finished = outcome === 'ok';
-    if (!finished && (outcome !== 'timeout' || seconds === 0)) return undefined;
+    if (!finished && (outcome !== 'timeout' || seconds === 0)) return;
     if (predicted && lastSeconds !== null) {
       // A run that timed out could have taken as long as any longer guess.
       const errorOf = (guess: number): number =>
@@ -78,7 +68,6 @@ export class Scorecard {
       if (scores.push(score) > MOST_SCORES) scores.shift();
     }
     if (finished) this.#state.lastSeconds = seconds;
-    return watchForShift(watch, markOf(tuple, predicted));
   }
 
   /** Undefined until a run has been scored. */

@@ -146,8 +146,8 @@ describe.each(LEARNERS)('%s', (_, Class, options) => {
     expect(() => Class.fromJSON({ ...good, format: 'other' })).toThrow(refusal('other'));
     expect(() => Class.fromJSON({ ...good, version: 99 })).toThrow(refusal('newer'));
     expect(() => Class.fromJSON({ ...good, state: {} })).toThrow(refusal('Damaged'));
-    const damaged = JSON.parse(JSON.stringify(good).replace(/"slow":[^,]+/, '"slow":null'));
-    expect(() => Class.fromJSON(damaged)).toThrow(refusal('slow'));
+    const damaged = JSON.parse(JSON.stringify(good).replace(/"stretch":[^,}]+/, '"stretch":null'));
+    expect(() => Class.fromJSON(damaged)).toThrow(refusal('stretch'));
   });
 
   it('stays sane when a constant probe changes, or a signal is near 1e9', async () => {

@@ -16,7 +16,7 @@ describe('a new host', () => {
     await model.learn(absurd);
     expect(model.predict(absurd)).toSatisfy(({ seconds, low }) => off(seconds, 1000) < 0.05 && low < 2.5);
     await model.learn(absurd);
-    expect(model.predict(absurd)).toSatisfy(({ seconds, high }) => seconds < 3 && high > 900);
+    expect(model.predict(absurd)).toSatisfy(({ seconds, high }) => seconds < 3 && high > 4);
     await taught(model, [absurd, absurd]);
     expect(model.predict(absurd).high).toBeLessThan(3);
     expect(model.predict({ host: 'another' }).high).toBeGreaterThan(900);

@@ -1,7 +1,7 @@
 import { ForerunError } from '../../core/errors.js';
 import { formatBytes } from '../../core/format.js';
 import { checkTuple, succeeded, type Tuple } from '../../core/run.js';
-import { shifted } from '../../model/default/labels/distribution.js';
+import { shifted } from '../../model/log-quantiles.js';
 import { Fleet } from './fleet.js';
 import type { Host, Run } from './host.js';
 import { Needs } from './needs.js';

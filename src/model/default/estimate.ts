@@ -1,129 +1,158 @@
-import type { Conditions } from '../../core/run.js';
+// One estimate: every comparable past run is moved to the coming run's size, kind and speed, and weighted by how alike
+// the two are. Those times, so weighted, are the coming run's distribution.
+import { WeightedDistribution } from '../../core/distribution.js';
 import { clamp } from '../../core/statistics.js';
-import { batchBefore } from './batches.js';
-import { addErrors, combineExperts, type Ensemble, type EnsembleEstimate, moveTowards } from './ensemble.js';
-import { type HostMatch, matchHost } from './new-host.js';
-import { PROBE_BITS, PROBE_SLOTS, type Readings, signalError, slotScales, userSlots } from './readings.js';
-import { dot } from './regression.js';
-import type { RunWindow } from './run-window.js';
-import type { BlendState } from './state.js';
-import type { RunQuery } from './summary.js';
+import { type LogQuantiles, logQuantilesAmong, widened } from '../log-quantiles.js';
+import { doubtedEffect, noveltyVariance } from './doubts.js';
+import { FIRST_READING, inputsOf, LAST_RUN, NEAR_SLOPES, nearPart, PAUSE, type Precedent } from './inputs.js';
+import type { Knowledge } from './knowledge.js';
+import { precedentOf } from './precedent.js';
+import { varianceOf } from './regression.js';
+import { type Distance, filled } from './similarity.js';
+import type { Tuning } from './state.js';
+import type { Query } from './table.js';
+import { type Situation, weighRuns } from './weigh.js';
+import { termEffect } from './work.js';
 
-/** The model's estimate for one coming run, apart from its size, with what it needs to learn from that run. */
-export interface RunEstimate {
-  host: string | undefined;
-  query: RunQuery;
-  /** The host's own runs, if it has any. */
-  own: RunWindow | undefined;
-  /** The runs that the estimate rests on: the host's own, else a similar host's, else the pooled ones. */
-  window: RunWindow;
-  /** The ensembles that the readings allow, from history alone to the best informed. */
-  ensembles: Ensemble[];
-  /** Of the best informed ensemble. */
-  best: EnsembleEstimate;
-  /** When the last run lacked these readings: the estimates with and without them. */
-  fallback?: { informed: number; simpler: number };
-  /** For a host with few runs: the estimates from those alone and from all hosts' runs. */
-  newHost?: { own: number; pooled: number };
-
-  /** For a host without runs: how far its probes lie outside those known. */
-  probesBeyond?: number[];
-  /** The error expected because the host is unknown. */
-  hostError: number;
-  /** The error expected because a signal lies outside the values seen. */
-  signalError: number;
+/** A coming run's distribution before calibration, with what is needed to learn from that run. */
+export interface Estimate {
+  tuning: Tuning;
+  precedent: Precedent;
+  inputs: number[];
+  /** The rows that were compared with it, and how. */
+  places: number[];
+  distances: Distance[];
+  /** Their log times, moved to the coming run; and the same with the chance that a slowdown has passed. */
+  neighbours: WeightedDistribution;
+  outcomes: WeightedDistribution;
+  /** For each slope, how far the coming run lies from its neighbours. */
+  differences: number[];
+  /** The variance that comes from unfamiliar conditions, which the neighbours do not show. */
+  novelty: number;
+  logs: LogQuantiles;
 }
 
-/** A host with fewer runs than this is still shrunk towards the others. */
-const NEW_HOST_RUNS = 12;
-/** How fast, and how far in log odds, earlier new hosts shift the weight between own and pooled runs. */
-const NEW_HOST_LEARNING_RATE = 0.3;
-const LARGEST_POOLED_LEAD = 4;
-/** The error of an estimate from probes beyond those known, as a share of what they add. */
-const EXTRAPOLATION_ERROR = 0.3;
+/** A job is run in batches if more than this share of its runs overlap. */
+const BATCH_OVERLAP = 0.1;
+/** The runs of a batch go wrong together, so its range widens by this many times the error beyond a steady job's. */
+const BATCH_WIDENING = { factor: 2.5, steadyError: 0.2 };
+/** Standard deviations added for having one run to go by, in units of the usual error: among the runs, and beyond them. */
+const FEW_RUNS = { among: 1.2, beyond: 2 };
 
-/** A history that names no host is taken to be of whichever host asks. */
-export function ownWindow({ hosts }: BlendState, host: string | undefined): RunWindow | undefined {
-  if (hosts.length === 1 && hosts[0]!.host === '') return hosts[0];
-  return hosts.findLast((window) => window.host === (host ?? ''));
+/** From the rows at `known`: oldest first, and at least one. */
+export function estimate(
+  knowledge: Knowledge,
+  query: Query,
+  tuning: Tuning,
+  known: readonly number[],
+): Estimate {
+  const { table } = knowledge.state;
+  const fit = knowledge.state.fit!;
+  const precedent = precedentOf(knowledge, known, query);
+  const inputs = inputsOf(table, fit, query, precedent);
+  // Runs that go on side by side end in the order of their length, so the last to end says little of the next to start.
+  const isBatch = fit.overlapShare > BATCH_OVERLAP && tuning === knowledge.state.tuning;
+  if (isBatch) inputs.fill(NaN, LAST_RUN, PAUSE + 1);
+  const telling: number[] = [];
+  for (let place = 0; place < inputs.length; place++)
+    if (inputs[place]! > knowledge.least[place]! || inputs[place]! < knowledge.most[place]!)
+      telling.push(place);
+  const unseen = fit.work.terms.filter((term) => termEffect(term, query) === undefined);
+  const situation = { query, tuning, precedent, inputs, telling, unseen, isBatch };
+
+  const { places, distances, weights } = weighRuns(knowledge, situation, known);
+  const { values, differences } = moveRuns(knowledge, situation, places, weights);
+  const neighbours = new WeightedDistribution(values, weights);
+  const doubted = doubtedEffect(knowledge, query);
+  const outcomes = doubted
+    ? new WeightedDistribution(
+        [...values, ...values.map((value) => value - doubted.effect)],
+        [
+          ...weights.map((weight) => weight * doubted.trust),
+          ...weights.map((weight) => weight * (1 - doubted.trust)),
+        ],
+      )
+    : neighbours;
+
+  const novelty = noveltyVariance(knowledge, query, inputs);
+  const ofBatch = isBatch
+    ? BATCH_WIDENING.factor * Math.max(0, tuning.error - BATCH_WIDENING.steadyError)
+    : 0;
+  const variance = novelty + varianceOf(tuning.regression, differences) + fit.overlapShare * ofBatch ** 2;
+  const logs = logQuantilesOfFew(outcomes, variance, tuning.error, places.length);
+  return { tuning, precedent, inputs, places, distances, neighbours, outcomes, differences, novelty, logs };
 }
 
-/** `state` must have learnt a run. */
-export function estimateRun(state: BlendState, conditions: Conditions, readings: Readings): RunEstimate {
-  const { host, time } = conditions;
-  const own = ownWindow(state, host);
-  const familiar = own !== undefined || (host === undefined && state.hosts.length === 1);
-  const match = familiar ? undefined : matchHost(state.hosts, readings);
-  const window = own ?? match?.similar ?? state.pooled;
-  const ensembles = [state.history];
-  if (state.passive && readings.present & ~PROBE_BITS) ensembles.push(state.passive);
-  for (const ensemble of state.probed) if (ensemble.method === readings.method) ensembles.push(ensemble);
-  const query = {
-    readings,
-    time,
-    scales: slotScales(state.signals),
-    userSlots: userSlots(state.signals),
-    batchRuns: batchBefore(state.batch, conditions),
-  };
-  const estimate: RunEstimate = {
-    host,
-    query,
-    own,
-    window,
-    ensembles,
-    best: combineExperts(ensembles[ensembles.length - 1]!, window, query),
-    hostError: familiar ? 0 : state.hostSpread,
-    signalError: signalError(state.signals, readings),
-  };
-  if (query.batchRuns > 0) {
-    // The experts' weights were learnt within batches, where each run is much like the one before.
-    estimate.best.work = estimate.best.median = estimate.best.summary.base;
-  }
-  if (match) extrapolateProbes(state, estimate, match);
-  blendWithSimpler(state, estimate);
-  if (own && own.pastRuns.length < Math.min(NEW_HOST_RUNS, state.runs)) shrinkToPooled(state, estimate);
-  return estimate;
-}
-
-/** A host's probes swing with its neighbours; beyond that range they show another type of machine. */
-function extrapolateProbes(state: BlendState, estimate: RunEstimate, { beyond }: HostMatch): void {
-  if (beyond.every((each) => each === 0)) return;
-  const { best, window, query } = estimate;
-  const values = query.readings.values.map((value, slot) =>
-    slot < PROBE_SLOTS ? value - beyond[slot]! : value,
+/**
+ * The fewer runs carry the weight, the more of the usual `error` is added to their spread. Beyond the extremes little is
+ * added if many were `compared`, since most of the error of a job with two modes lies between them.
+ */
+function logQuantilesOfFew(
+  outcomes: WeightedDistribution,
+  variance: number,
+  error: number,
+  compared: number,
+): LogQuantiles {
+  const { values, effectiveCount } = outcomes;
+  const logs = widened(
+    logQuantilesAmong(outcomes),
+    Math.sqrt(variance + (FEW_RUNS.among * error) ** 2 / effectiveCount),
   );
-  const inRange = combineExperts(best.ensemble, window, {
-    ...query,
-    readings: { ...query.readings, values },
-  });
-  const added = dot(state.hostProbes.weights, beyond);
-  best.work = inRange.work + added;
-  best.median = inRange.median + added;
-  estimate.probesBeyond = beyond;
-  estimate.hostError = addErrors(estimate.hostError, EXTRAPOLATION_ERROR * added);
+  const margins = widened(
+    filled(logs.length),
+    Math.sqrt(variance + (FEW_RUNS.beyond * error) ** 2 / compared ** 1.5),
+  );
+  return logs.map((log, index) =>
+    clamp(
+      log,
+      values[0]! + Math.min(margins[index]!, 0),
+      values[values.length - 1]! + Math.max(margins[index]!, 0),
+    ),
+  );
 }
 
-/** With readings on few runs, the simpler ensemble has learnt from many more, and knows the recent ones better. */
-function blendWithSimpler(state: BlendState, estimate: RunEstimate): void {
-  const { best, window, ensembles, query } = estimate;
-  const last = window.pastRuns[window.pastRuns.length - 1]!;
-  const simpler = ensembles.findLast((each) =>
-    each === state.passive ? last.present & ~PROBE_BITS : each.method === null || each.method === last.method,
-  )!;
-  if (simpler === best.ensemble || estimate.probesBeyond) return;
-  const other = combineExperts(simpler, window, query);
-  estimate.fallback = { informed: best.work, simpler: other.work };
-  moveTowards(best, other, clamp(state.fallback.weights[0]!, 0, 1));
-}
-
-function shrinkToPooled(state: BlendState, estimate: RunEstimate): void {
-  const { best, window, query } = estimate;
-  const runs = window.pastRuns.length;
-  const pooled = combineExperts(best.ensemble, state.pooled, query);
-  estimate.newHost = { own: best.work, pooled: pooled.work };
-  const losses = state.newHostLosses;
-  const pooledLead = Math.min(NEW_HOST_LEARNING_RATE * (losses.own - losses.pooled), LARGEST_POOLED_LEAD);
-  // A difference far beyond the noise is the host's own, whatever earlier hosts were like.
-  const evidence = (runs * ((best.work - pooled.work) / best.scale) ** 2) / 4;
-  moveTowards(best, pooled, 1 / (1 + 2 * runs * Math.exp(evidence - pooledLead)));
+/** What each weighted run would have taken with the coming run's inputs, and how far those lie from theirs on average. */
+function moveRuns(
+  knowledge: Knowledge,
+  { query, tuning, inputs, telling, unseen }: Situation,
+  places: readonly number[],
+  weights: readonly number[],
+): { values: number[]; differences: number[] } {
+  const slopes = tuning.regression.weights;
+  const values = filled(places.length);
+  const differences = filled(slopes.length);
+  const kept: number[] = [];
+  let total = 0;
+  for (let index = 0; index < places.length; index++) {
+    values[index] = knowledge.logSeconds[places[index]!]!;
+    total += weights[index]!;
+    if (weights[index]! > 0) kept.push(index);
+  }
+  for (const place of telling) {
+    const column = knowledge.inputs[place]!;
+    const input = inputs[place]!;
+    const slope = slopes[NEAR_SLOPES + place]!;
+    const probe = place - FIRST_READING;
+    const isProbe = probe >= 0 && probe < NEAR_SLOPES;
+    const nearSlope = isProbe ? slopes[probe]! : 0;
+    const width = isProbe ? knowledge.state.fit!.speed.noise[probe]! : 1;
+    let far = 0;
+    let near = 0;
+    for (const index of kept) {
+      const difference = input - column[places[index]!]!;
+      const part = isProbe ? nearPart(difference, width) : 0;
+      values[index]! += slope * difference + nearSlope * part;
+      far += weights[index]! * difference;
+      near += weights[index]! * part;
+    }
+    differences[NEAR_SLOPES + place] = far / total;
+    if (isProbe) differences[probe] = near / total;
+  }
+  // A value that a term has not seen may be like any that it has, so the runs keep their own effects of that term.
+  for (const term of unseen)
+    for (const index of kept)
+      values[index]! += termEffect(term, knowledge.state.table.rows[places[index]!]!) ?? 0;
+  if (query.logLimit !== undefined)
+    for (const index of kept) values[index] = Math.min(values[index]!, query.logLimit);
+  return { values, differences };
 }

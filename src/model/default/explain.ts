@@ -1,11 +1,13 @@
-import { PROBE_KINDS, type ProbeKind } from '../../core/run.js';
-import { clamp, median, quantile, sum } from '../../core/statistics.js';
-import type { RunEstimate } from './estimate.js';
-import { contentionFactor } from './matched-runs.js';
-import { OWN_SIGNALS, PROBE_SLOTS, type Readings, usableSlots } from './readings.js';
-import { sizeEffect } from './size-curve.js';
-import type { BlendState } from './state.js';
-import { LARGEST_INPUT } from './summary.js';
+import { PROBE_KINDS } from '../../core/run.js';
+import { clamp, quantile, sum } from '../../core/statistics.js';
+import type { Shift } from '../shift.js';
+import { newValues } from './doubts.js';
+import type { Estimate } from './estimate.js';
+import { CORES, effectOfReading, FIRST_READING, HAS_PROBE, SIZE } from './inputs.js';
+import type { Knowledge } from './knowledge.js';
+import { OWN_SIGNALS } from './readings.js';
+import { HOST, type Query } from './table.js';
+import { FIRST_SIGNAL, kindEffect, termEffect } from './work.js';
 
 /** An estimate split by cause, in seconds. The parts add up to `seconds`; a negative one makes the run quicker. */
 export interface Explanation {
@@ -15,7 +17,7 @@ export interface Explanation {
   base: number;
   /** What an input larger than usual adds. */
   size: number;
-  /** What contention for the CPU adds. */
+  /** What contention for the CPU adds, or a slower CPU, or fewer cores. */
   cpu: number;
   /** What contention for memory adds. */
   memory: number;
@@ -27,27 +29,65 @@ export interface Explanation {
   labels?: Record<string, number>;
   /** What the run's time limit adds or takes off. Absent without one. */
   limit?: number;
+  /** A recent lasting change that the estimate allows for, and whether the job or the machine caused it. It is no part of the sum. */
+  shift?: Shift;
 }
 
-/** The quantile of a host's readings that counts as quiet. */
+/** A value that a job has not run with. Values are hashes. */
+export interface NewValue {
+  /** The label's name; undefined for the host. */
+  label: string | undefined;
+  value: number;
+  /** The values that it has run with, each with the log time that it would add to the prediction in its place. */
+  known: Map<number, number>;
+}
+
+/** The quantile of a reading that counts as quiet. */
 const QUIET = 0.2;
 const LARGEST_EFFECT = 30;
 
+/**
+ * `seconds` is the prediction, `unlimited` the same without its time limit if it has one, and `labelNames` are those
+ * that were given.
+ */
 export function explain(
-  state: BlendState,
-  estimate: RunEstimate,
-  size: number | undefined,
-  seconds: number,
+  knowledge: Knowledge,
+  query: Query,
+  { inputs, tuning }: Estimate,
+  {
+    seconds,
+    unlimited,
+    labelNames,
+  }: { seconds: number; unlimited: number | undefined; labelNames: string[] },
 ): Explanation {
-  const { curve } = state;
-  const logs = {
-    size: sizeEffect(curve, size) - sizeEffect(curve, undefined),
-    ...readingEffects(state, estimate),
-  };
+  const { table } = knowledge.state;
+  const fit = { ...knowledge.state.fit!, slopes: tuning.regression.weights };
+  const logs = { size: inputs[SIZE]! || 0, cpu: inputs[CORES]! || 0, memory: 0, disk: 0, signals: 0 };
+  inputs.slice(FIRST_READING).forEach((input, place) => {
+    if (Number.isNaN(input)) return;
+    const cause =
+      PROBE_KINDS[place] ?? OWN_SIGNALS.get(table.signals[place - PROBE_KINDS.length]!.name)?.resource;
+    const column = knowledge.inputs[FIRST_READING + place]!;
+    const past =
+      place < PROBE_KINDS.length ? column.filter((_, row) => knowledge.inputs[HAS_PROBE]![row]) : column;
+    const reference = cause && past.length > 0 ? quantile(past, QUIET) : 0;
+    logs[cause ?? 'signals'] += effectOfReading(fit, place, input) - effectOfReading(fit, place, reference);
+  });
+  const labels = new Map(labelNames.map((name) => [name, 0]));
+  for (const term of fit.work.terms) {
+    // A combination is shared equally by its factors.
+    const share = (termEffect(term, query) ?? 0) / term.factors.length;
+    for (const factor of term.factors) {
+      const name = table.labels[factor - HOST - 1]?.name;
+      if (name !== undefined && labels.has(name)) labels.set(name, labels.get(name)! + share);
+      if (factor <= FIRST_SIGNAL) logs.signals += share;
+    }
+  }
+
   // Contention is measured against this very run on a quiet machine, so it never takes a share of another cause.
-  const [quiet, perContention] = undo(seconds, logs.cpu + logs.memory + logs.disk);
-  const [base, perOther] = undo(quiet, logs.size + logs.signals);
-  return {
+  const [quiet, perContention] = undo(unlimited ?? seconds, logs.cpu + logs.memory + logs.disk);
+  const [base, perOther] = undo(quiet, logs.size + logs.signals + sum([...labels.values()]));
+  const explanation: Explanation = {
     seconds,
     base,
     size: perOther * logs.size + 0,
@@ -56,6 +96,10 @@ export function explain(
     disk: perContention * logs.disk + 0,
     signals: perOther * logs.signals + 0,
   };
+  if (labels.size > 0)
+    explanation.labels = Object.fromEntries([...labels].map(([name, log]) => [name, perOther * log + 0]));
+  if (unlimited !== undefined) explanation.limit = seconds - unlimited;
+  return explanation;
 }
 
 /**
@@ -67,49 +111,39 @@ function undo(seconds: number, log: number): [without: number, perLog: number] {
   return [without, Math.abs(log) < 1e-12 ? without : (seconds - without) / log];
 }
 
-/** What one measured slot does to a run. */
-interface SlotEffect {
-  cause: ProbeKind | 'signals';
-  /** A run's scaled distance from the slot's quiet or usual value; 0 if it was not measured. */
-  input: (run: Readings) => number;
-  weight: number;
+/** The same causes in the same proportions, for another estimate. With none known, all of it is base. */
+export function rescaled(own: Explanation | undefined, seconds: number): Explanation {
+  const scaled: Explanation = {
+    ...own,
+    seconds,
+    base: seconds,
+    size: 0,
+    cpu: 0,
+    memory: 0,
+    disk: 0,
+    signals: 0,
+  };
+  if (!own) return scaled;
+  const ratio = seconds / own.seconds;
+  for (const part of ['base', 'size', ...PROBE_KINDS, 'signals'] as const) scaled[part] = ratio * own[part];
+  if (own.limit !== undefined) scaled.limit = ratio * own.limit;
+  if (own.labels)
+    scaled.labels = Object.fromEntries(
+      Object.entries(own.labels).map(([name, part]) => [name, ratio * part]),
+    );
+  return scaled;
 }
 
-/** The log time that each kind of reading adds to the coming run. */
-function readingEffects(state: BlendState, estimate: RunEstimate): Record<SlotEffect['cause'], number> {
-  const { readings } = estimate.query;
-  const slots = slotEffects(state, estimate);
-  const logs = { cpu: 0, memory: 0, disk: 0, signals: 0 };
-  for (const { cause, input, weight } of slots) logs[cause] += weight * input(readings);
-
-  const ofUser = slots.filter(({ cause }) => cause === 'signals');
-  if (ofUser.length === 0) return logs;
-  const runs = estimate.window.pastRuns.map((run) => ({
-    work: run.work,
-    contention: sum(slots.map(({ cause, input, weight }) => (cause === 'signals' ? 0 : weight * input(run)))),
-    signals: ofUser.map(({ input }) => input(run)),
-  }));
-  const factor = contentionFactor(runs);
-  if (factor === undefined) return logs;
-  for (const kind of PROBE_KINDS) logs[kind] *= factor;
-  const usual = median(runs.map(({ work, contention }) => work - factor * contention));
-  logs.signals = estimate.best.work - usual - sum(PROBE_KINDS.map((kind) => logs[kind]));
-  return logs;
-}
-
-function slotEffects({ signals }: BlendState, { query, best, window }: RunEstimate): SlotEffect[] {
-  const { method, sensitivity } = best.ensemble;
-  return sensitivity.weights.flatMap((weight, slot) => {
-    const has = (run: Readings): boolean => (usableSlots(run, method) & (1 << slot)) !== 0;
-    const past = window.pastRuns.filter(has).map((run) => run.values[slot]!);
-    if (past.length === 0 || !has(query.readings)) return [];
-    const cause =
-      PROBE_KINDS[slot] ?? OWN_SIGNALS.get(signals[slot - PROBE_SLOTS]!.name)?.resource ?? 'signals';
-    const reference = quantile(past, cause === 'signals' ? 0.5 : QUIET);
-    const input = (run: Readings): number =>
-      has(run)
-        ? clamp((run.values[slot]! - reference) * query.scales[slot]!, -LARGEST_INPUT, LARGEST_INPUT)
-        : 0;
-    return { cause, input, weight };
+/** The query's new values, each beside those that the job knows in its place. */
+export function describeNewValues(knowledge: Knowledge, query: Query): NewValue[] {
+  const { table, fit } = knowledge.state;
+  return newValues(knowledge, query).map((place) => {
+    const effectOf = (value: number): number =>
+      kindEffect(fit!.work, { ...query, values: query.values.with(place, value) });
+    const value = query.values[place]!;
+    // Runs that name no host may have been anywhere, so there is nothing to compare a host with.
+    const seen = [...new Set(knowledge.values[place])].filter((other) => other !== 0 || place !== HOST);
+    const known = new Map(seen.map((other) => [other, effectOf(other) - effectOf(value)]));
+    return { label: table.labels[place - HOST - 1]?.name, value, known };
   });
 }

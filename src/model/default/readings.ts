@@ -1,179 +1,191 @@
-import { type Conditions, PROBE_KINDS } from '../../core/run.js';
-import { clamp } from '../../core/statistics.js';
-import { type Check, checkCount, checkFinite, checkNonNegative, checkText } from '../../core/checks.js';
+// How a run's readings bear on its speed: the probes against their usual times, the share of the run that is spent
+// asleep and so is not slowed, and the cores that the job can use.
+import {
+  type Check,
+  checkCount,
+  checkFinite,
+  checkFlag,
+  checkNonNegative,
+  checkPositive,
+} from '../../core/checks.js';
+import { PROBE_KINDS, type ProbeKind } from '../../core/run.js';
 import { fields, list, nullable } from '../../core/shapes.js';
+import { clamp, mean, median, quantile } from '../../core/statistics.js';
+import { HOST, type Query, type Row, type Table, valueAt } from './table.js';
 
-/** Probes and signals by slot: the three log probe times, then each signal the model follows. */
-export interface Readings {
-  /** The probe's method, empty if unnamed; null without a timed probe. */
-  method: string | null;
-  /** Bit k is set when slot k was measured. */
-  present: number;
-  values: number[];
+/** What the runs so far show of the readings. */
+export interface SpeedFit {
+  /** The median log times of each probe method. */
+  methods: { method: number; usual: (number | null)[] }[];
+  /** For each probe, the size of difference in log time that may be no more than its noise. */
+  noise: number[];
+  /** For each signal, its median and the difference that counts as 1, and whether it is one of `OWN_SIGNALS`. */
+  signals: { usual: number; unit: number; isOwn: boolean }[];
+  /** The share of a run under the usual readings that needs the CPU. */
+  awakeShare: number;
+  /** The cores usually on offer, and how many the job keeps busy there when nothing is in its way. */
+  cores: { offered: number; used: number } | null;
 }
 
-/** A signal that the model follows, with the running centre and spread that make its unit irrelevant. */
-export interface Signal {
-  name: string;
-  seen: number;
-  lastRun: number;
-  centre: number;
-  spread: number;
-  /** The range of the values seen. */
-  least: number;
-  most: number;
-}
-
-export const READINGS_FIELDS = {
-  method: nullable(checkText),
-  present: checkCount,
-  values: list(checkFinite),
-};
-export const SIGNAL: Check<Signal> = fields({
-  name: checkText,
-  seen: checkCount,
-  lastRun: checkCount,
-  centre: checkFinite,
-  spread: checkNonNegative,
-  least: checkFinite,
-  most: checkFinite,
+export const SPEED_FIT: Check<SpeedFit> = fields({
+  methods: list(fields({ method: checkCount, usual: list(nullable(checkFinite), PROBE_KINDS.length) })),
+  noise: list(checkPositive, PROBE_KINDS.length),
+  signals: list(fields({ usual: checkFinite, unit: checkPositive, isOwn: checkFlag })),
+  awakeShare: checkNonNegative,
+  cores: nullable(fields({ offered: checkPositive, used: checkPositive })),
 });
 
-export const PROBE_SLOTS = PROBE_KINDS.length;
-export const PROBE_BITS = (1 << PROBE_SLOTS) - 1;
-export const MOST_SIGNALS = 24;
-export const MOST_SLOTS = PROBE_SLOTS + MOST_SIGNALS;
-/** Runs of absence after which a signal gives up its slot, if another needs one. */
-const FORGOTTEN_AFTER = 50;
-/** The weight of the latest value in a signal's centre and spread. */
-const SIGNAL_RATE = 0.005;
-/** After its first few runs, one value moves a signal's centre and spread as if it lay at most this many spreads off. */
-const SETTLING_RUNS = 5;
-const LARGEST_STEP = 10;
-/** A signal this share beyond its range is expected now and then. Further out, the error grows with the log of the share. */
-const NEAR_RANGE = 0.15;
-const BEYOND_RANGE_ERROR = 0.35;
-const LARGEST_RANGE_ERROR = 1;
-
 /** The probes' own signals. Their units are known, so tiny changes on an idle machine are not scaled up to large ones. */
-export const OWN_SIGNALS: ReadonlyMap<string, { resource: 'cpu' | 'memory' | 'disk'; unit: number }> =
-  new Map([
-    ['psi_cpu', { resource: 'cpu', unit: 1 }],
-    ['psi_mem', { resource: 'memory', unit: 1 }],
-    ['psi_io', { resource: 'disk', unit: 1 }],
-    ['runnable', { resource: 'cpu', unit: 2 }],
-    ['steal', { resource: 'cpu', unit: 1 }],
-    ['throttled', { resource: 'cpu', unit: 1 }],
-  ]);
+export const OWN_SIGNALS: ReadonlyMap<string, { resource: ProbeKind; unit: number }> = new Map([
+  ['psi_cpu', { resource: 'cpu', unit: 1 }],
+  ['psi_mem', { resource: 'memory', unit: 1 }],
+  ['psi_io', { resource: 'disk', unit: 1 }],
+  ['runnable', { resource: 'cpu', unit: 2 }],
+  ['steal', { resource: 'cpu', unit: 1 }],
+  ['throttled', { resource: 'cpu', unit: 1 }],
+  ['cores', { resource: 'cpu', unit: 1 }],
+]);
 
-/** Logs to five decimals lose nothing that matters and keep snapshots short. Adding 0 turns −0 into 0, as JSON does. */
-export function rounded(value: number): number {
-  return Math.round(value * 1e5) / 1e5 + 0;
-}
+const CPU = PROBE_KINDS.indexOf('cpu');
+/** A probe further from its usual time than this (about 20 times) is treated as this far off, and a signal likewise. */
+const FURTHEST_READING = 3;
+/** One that is further off than this (about 1,000 times) is faulty, and counts as missing. */
+const FAULTY_READING = 7;
+/** A signal that has hardly varied is measured against this share of its magnitude. */
+const LEAST_SIGNAL_UNIT = 1e-3;
+/** A difference may be noise up to so many mean steps between successive readings, of which one is imagined. */
+const NOISE = { steps: 6, firstStep: 0.05, least: 0.01, most: 1.2 };
+/** The runs with least in their way are those beyond this quantile. */
+const QUIET = 0.2;
+/** A job that keeps this share of the cores busy would use more of them. */
+const SATURATED = 0.8;
+/** Below this many busy cores a job counts as having one thread. */
+const PARALLEL = 1.2;
 
-function valueOf(signals: Conditions['signals'], name: string): number | undefined {
-  const value = signals?.[name];
-  // An inherited member such as `constructor` is no reading.
-  return typeof value === 'number' ? value : undefined;
-}
-
-export function read({ probe, signals }: Conditions, followed: readonly Signal[]): Readings {
-  const values: number[] = [];
-  let present = 0;
-  for (let slot = 0; slot < PROBE_SLOTS; slot++) {
-    const seconds = probe?.[PROBE_KINDS[slot]!];
-    if (seconds !== undefined) present |= 1 << slot;
-    values.push(seconds === undefined ? 0 : rounded(Math.log(seconds)));
-  }
-  const method = present === 0 ? null : (probe?.method ?? '');
-  for (const { name } of followed) {
-    const value = valueOf(signals, name);
-    if (value !== undefined) present |= 1 << values.length;
-    // Linear near zero, where shares live, and logarithmic for counts and bytes.
-    values.push(value === undefined ? 0 : Math.asinh(value) + 0);
-  }
-  return { method, present, values };
-}
-
-/** The slots of `readings` that an ensemble of `method` may use: probes of another method are as good as unmeasured. */
-export function usableSlots(readings: Readings, method: string | null): number {
-  return readings.method === method ? readings.present : readings.present & ~PROBE_BITS;
-}
-
-export function sameReadings(a: Readings, b: Readings): boolean {
-  return (
-    a.method === b.method &&
-    a.present === b.present &&
-    a.values.every((value, slot) => value === b.values[slot])
-  );
-}
-
-/** Gives new signals a slot while there is room, and returns the slots that changed hands. */
-export function follow(followed: Signal[], signals: Conditions['signals'], run: number): number[] {
-  const taken: number[] = [];
-  for (const name in signals) {
-    if (valueOf(signals, name) === undefined || followed.some((signal) => signal.name === name)) continue;
-    const index =
-      followed.length < MOST_SIGNALS
-        ? followed.length
-        : followed.findIndex(
-            (old) => run - old.lastRun > FORGOTTEN_AFTER && valueOf(signals, old.name) === undefined,
-          );
-    if (index < 0) break;
-    followed[index] = { name, seen: 0, lastRun: run, centre: 0, spread: 0, least: 0, most: 0 };
-    taken.push(PROBE_SLOTS + index);
-  }
-  return taken;
-}
-
-export function observe(followed: Signal[], { present, values }: Readings, run: number): void {
-  for (let index = 0; index < followed.length; index++) {
-    if (!(present & (1 << (PROBE_SLOTS + index)))) continue;
-    const signal = followed[index]!;
-    const value = values[PROBE_SLOTS + index]!;
-    signal.least = signal.seen === 0 ? value : Math.min(signal.least, value);
-    signal.most = signal.seen === 0 ? value : Math.max(signal.most, value);
-    const rate = Math.max(1 / ++signal.seen, SIGNAL_RATE);
-    const reach = signal.seen > SETTLING_RUNS && signal.spread > 0 ? LARGEST_STEP * signal.spread : Infinity;
-    const step = clamp(value - signal.centre, -reach, reach);
-    signal.centre += rate * step;
-    if (signal.seen > 1) signal.spread += rate * (Math.abs(step) - signal.spread);
-    signal.lastRun = run;
-  }
-}
-
-/** Bit k is set where slot k holds one of the user's own signals. */
-export function userSlots(followed: readonly Signal[]): number {
-  return followed.reduce(
-    (bits, { name }, index) => (OWN_SIGNALS.has(name) ? bits : bits | (1 << (PROBE_SLOTS + index))),
-    0,
-  );
-}
-
-/** The factor for each slot that makes its swings comparable with those of a log probe time. */
-export function slotScales(followed: readonly Signal[]): number[] {
-  const scales = [1, 1, 1];
-  for (const { name, spread } of followed) {
-    const unit = OWN_SIGNALS.get(name)?.unit ?? 2 * spread;
-    scales.push(unit > 1e-12 ? 1 / unit : 0);
-  }
-  return scales;
-}
-
-/** The absolute error in log time to expect because one of the user's signals lies outside the values seen. */
-export function signalError(followed: readonly Signal[], { present, values }: Readings): number {
-  let furthest = 0;
-  followed.forEach(({ name, seen, least, most }, index) => {
-    const value = values[PROBE_SLOTS + index]!;
-    const edge = clamp(value, least, most);
-    if (edge === value || seen === 0 || !(present & (1 << (PROBE_SLOTS + index))) || OWN_SIGNALS.has(name))
-      return;
-    // In the signal's own unit, against the width of its range or, for one that hardly varies, its magnitude.
-    const unit = Math.max(
-      Math.sinh(most) - Math.sinh(least),
-      Math.min(Math.abs(Math.sinh(edge)), Math.abs(Math.sinh(value))),
-    );
-    furthest = Math.max(furthest, Math.abs(Math.sinh(value) - Math.sinh(edge)) / unit || 0);
+export function fitSpeed(table: Table, rows: readonly Row[]): SpeedFit {
+  const methods = [...new Set(rows.map(({ method }) => method))]
+    .filter((method) => method !== undefined)
+    .map((method) => {
+      const probed = rows.filter((row) => row.method === method);
+      const times = PROBE_KINDS.map((_, place) => readingsAt(probed, place));
+      return { method, usual: times.map((logs) => (logs.length > 0 ? median(logs) : null)) };
+    });
+  const signals = table.signals.map(({ name }, index) => {
+    const values = readingsAt(rows, PROBE_KINDS.length + index);
+    const usual = values.length > 0 ? median(values) + 0 : 0;
+    const own = OWN_SIGNALS.get(name)?.unit;
+    if (own !== undefined) return { usual, unit: own, isOwn: true };
+    const spread = values.length > 0 ? mean(values.map((value) => Math.abs(value - usual))) : 0;
+    const magnitude = Math.min(Math.abs(usual), 1) || 1;
+    return {
+      usual,
+      unit: spread > 0 ? Math.max(3 * spread, LEAST_SIGNAL_UNIT * magnitude, 1e-300) : magnitude,
+      isOwn: false,
+    };
   });
-  return Math.min(BEYOND_RANGE_ERROR * Math.log1p(Math.max(0, furthest - NEAR_RANGE)), LARGEST_RANGE_ERROR);
+  const fit: SpeedFit = {
+    methods,
+    noise: PROBE_KINDS.map((_, place) => noiseOf(rows, place)),
+    signals,
+    awakeShare: 1,
+    cores: null,
+  };
+  const measured = rows.filter(({ busyCores }) => busyCores !== undefined);
+  if (measured.length === 0) return fit;
+  return { ...fit, awakeShare: awakeShareOf(table, fit, measured), cores: coresOf(table, measured) };
+}
+
+export function usualTimes({ methods }: SpeedFit, query: Query): (number | null)[] | undefined {
+  for (const { method, usual } of methods) if (method === query.method) return usual;
+  return undefined;
+}
+
+/** Readings as inputs: 0 at their usual values, and NaN where they cannot be compared with any. */
+export function readingInput(fit: SpeedFit, query: Query, place: number): number {
+  const reading = query.readings[place] ?? null;
+  if (reading === null) return NaN;
+  if (place >= PROBE_KINDS.length) {
+    const signal = fit.signals[place - PROBE_KINDS.length];
+    return signal === undefined
+      ? NaN
+      : clamp((reading - signal.usual) / signal.unit, -FURTHEST_READING, FURTHEST_READING);
+  }
+  const usual = usualTimes(fit, query)?.[place] ?? null;
+  if (usual === null || Math.abs(reading - usual) > FAULTY_READING) return NaN;
+  const slowdown = clamp(reading - usual, -FURTHEST_READING, FURTHEST_READING);
+  // Work × slowdown + time asleep, as a log. A slow disk is waited for asleep.
+  const isDisk = PROBE_KINDS[place] === 'disk';
+  return fit.awakeShare === 1 || isDisk ? slowdown : Math.log1p(fit.awakeShare * Math.expm1(slowdown));
+}
+
+/** The log of how much longer the job takes on the query's cores than on the usual ones. */
+export function coresInput(table: Table, { cores }: SpeedFit, query: Query): number {
+  const offered = (cores && signalOf(table, query, 'cores')) ?? 0;
+  if (!cores || !(offered > 0)) return NaN;
+  const { used } = cores;
+  // Using only some of the cores may mean a fixed number of threads, or a serial part (Amdahl's law). This is midway.
+  const threads = used >= SATURATED * cores.offered && used > 1 ? Infinity : used;
+  const byThreads = Math.min(threads, cores.offered) / Math.min(threads, offered);
+  if (used <= 1 || offered < 1) return Math.log(byThreads);
+  const parallelShare = Math.min((1 - 1 / used) / (1 - 1 / cores.offered), 1);
+  const time = (count: number): number => 1 - parallelShare + parallelShare / count;
+  return clamp(Math.log((byThreads * time(offered)) / time(cores.offered)) / 2, -10, 10);
+}
+
+/** From the differences between one host's successive readings. */
+function noiseOf(rows: readonly Row[], place: number): number {
+  const last = new Map<number, Row>();
+  let total = 0;
+  let count = 0;
+  for (const row of rows) {
+    const reading = row.readings[place] ?? null;
+    if (reading === null) continue;
+    const before = last.get(valueAt(row, HOST));
+    last.set(valueAt(row, HOST), row);
+    if (before?.method !== row.method) continue;
+    total += Math.min(Math.abs(reading - before!.readings[place]!), 1);
+    count++;
+  }
+  return clamp((NOISE.steps * (total + NOISE.firstStep)) / (count + 1), NOISE.least, NOISE.most);
+}
+
+function readingsAt(rows: readonly Row[], place: number): number[] {
+  const found: number[] = [];
+  for (const { readings } of rows) if (typeof readings[place] === 'number') found.push(readings[place]);
+  return found;
+}
+
+function signalOf({ signals }: Table, { readings }: Query, name: string): number | undefined {
+  const index = signals.findIndex((signal) => signal.name === name);
+  const reading = index < 0 ? null : (readings[PROBE_KINDS.length + index] ?? null);
+  return reading === null ? undefined : Math.sinh(reading);
+}
+
+/**
+ * A run that is off the CPU is asleep or waiting for a core. The CPU probe against its quiet time, and the pressure
+ * signal, tell how much of it was waiting.
+ */
+function awakeShareOf(table: Table, fit: SpeedFit, rows: readonly Row[]): number {
+  const slowdowns = rows.map((row) => readingInput(fit, row, CPU) || 0);
+  const quiet = quantile(slowdowns, QUIET / 2);
+  const shares = rows.map((row, index) => {
+    const stalled = clamp(signalOf(table, row, 'psi_cpu') ?? 0, 0, 1);
+    const waiting = Math.max(Math.exp(slowdowns[index]! - quiet), 1 / (1 - stalled ** 4 + 1e-3));
+    const share = Math.min(row.busyCores! * waiting, 1);
+    const atUsualSpeed = share * Math.exp(-slowdowns[index]!);
+    return atUsualSpeed / (atUsualSpeed + 1 - share);
+  });
+  return median(shares);
+}
+
+/** From the runs that had the most cores, since fewer may have held the job back. */
+function coresOf(table: Table, rows: readonly Row[]): SpeedFit['cores'] {
+  const offers = rows.map((row) => signalOf(table, row, 'cores') ?? 0);
+  const offered = Math.max(...offers);
+  if (!(offered > 0)) return null;
+  const busy = quantile(
+    rows.flatMap((row, index) => (offers[index] === offered ? row.busyCores! : [])),
+    1 - QUIET,
+  );
+  return { offered, used: busy < PARALLEL || offered <= 1 ? 1 : Math.min(busy, offered) };
 }

@@ -13,12 +13,6 @@ export const REGRESSION: Check<Regression> = where(
   ({ weights, covariance }) => covariance.length === weights.length ** 2,
 );
 
-export function newRegression(weights: readonly number[], variance: number): Regression {
-  const regression: Regression = { weights: [], covariance: [] };
-  weights.forEach((weight, index) => resetWeight(regression, index, weight, variance));
-  return regression;
-}
-
 /** Forgets one weight, or adds one just past the end. */
 export function resetWeight(regression: Regression, index: number, weight: number, variance: number): void {
   const old = regression.weights.length;
@@ -38,11 +32,23 @@ export function dot(weights: readonly number[], inputs: ArrayLike<number>): numb
   return total;
 }
 
+/** The variance of `dot(weights, inputs)`. */
+export function varianceOf({ covariance }: Regression, inputs: readonly number[]): number {
+  const size = inputs.length;
+  let total = 0;
+  for (let row = 0; row < size; row++) {
+    if (inputs[row] === 0) continue;
+    for (let column = 0; column < size; column++)
+      total += inputs[row]! * covariance[row * size + column]! * inputs[column]!;
+  }
+  return Math.max(total, 0);
+}
+
 const gain = new Float64Array(64);
 
 /**
- * One step, O(size²). `noise` is the variance of this observation. Forgetting adds `drift` to each weight's
- * variance up to `ceiling`, so an input that stays constant cannot wind the filter up.
+ * One step, O(size²). `noise` is the variance of this observation. Forgetting adds a share `drift` of each weight's
+ * ceiling to its variance, up to that ceiling, so an input that stays constant cannot wind the filter up.
  */
 export function update(
   { weights, covariance }: Regression,
@@ -50,7 +56,7 @@ export function update(
   error: number,
   noise: number,
   drift: number,
-  ceiling: number,
+  ceilingOf: (index: number) => number,
 ): void {
   const size = weights.length;
   let spread = 0;
@@ -68,6 +74,7 @@ export function update(
       const value = covariance[row * size + column]! - step * gain[column]!;
       covariance[row * size + column] = covariance[column * size + row] = value;
     }
-    if (covariance[row * size + row]! < ceiling) covariance[row * size + row]! += drift;
+    const ceiling = ceilingOf(row);
+    if (covariance[row * size + row]! < ceiling) covariance[row * size + row]! += drift * ceiling;
   }
 }

@@ -1,50 +1,61 @@
 import { checkConditions, checkTuple, type Conditions, type Tuple } from '../../core/run.js';
 import { fields, restore } from '../../core/shapes.js';
-import { Blend } from './blend.js';
-import type { Explanation } from './explain.js';
-import { shifted } from './labels/distribution.js';
-import { combined, estimateByBlends, NEW_LABEL_DEVIATION } from './labels/estimate.js';
-import { hasLabels, logSecondsOf, queryOf } from './labels/examples.js';
-import { labelLogs, restated } from './labels/explain.js';
-import { learnRun, standInForEarlierRuns } from './labels/learn.js';
-import { type NewValue, newValuesOf } from './labels/new-values.js';
-import { LABEL_STATE, type LabelState, newLabelState } from './labels/state.js';
+import { clamp } from '../../core/statistics.js';
 import type { Learner, LearnerSnapshot } from '../learner.js';
+import { shifted } from '../log-quantiles.js';
 import type { Prediction } from '../prediction.js';
+import type { Shift } from '../shift.js';
+import { SECOND_VALUE_DEVIATION } from './doubts.js';
+import type { Estimate } from './estimate.js';
+import { describeNewValues, explain, type Explanation, type NewValue } from './explain.js';
+import { Knowledge } from './knowledge.js';
+import { isInScope } from './last-change.js';
+import { estimateNow, isLearnable, learnRun, prepare } from './learn.js';
+import { predictionFrom } from './predict.js';
+import { newState, STATE } from './state.js';
+import { isSameQuery, type Query, queryOf, RECENT_ROWS } from './table.js';
+import { fromOldSnapshot } from './upgrade.js';
 
-const LABELS_FORMAT = 'forerun-label-model';
-const LABELS_VERSION = 1;
-const LABELS_SNAPSHOT = fields({ state: LABEL_STATE });
+const FORMAT = 'forerun-runtime-model';
+const VERSION = 3;
+const SNAPSHOT = fields({ state: STATE });
+/** Probed runs needed before `probeGain` is given. */
+const FEWEST_PROBED_RUNS = 10;
 
 /**
- * The default learner: a blend of cheap experts on log time. It predicts from the second run on, uses whichever
- * probes, signals, size, labels and limit it is given, and keeps recent runs per host over a model that the hosts
- * share. Its state and its work per run are bounded.
+ * The default learner. It takes a run to be work, done at the speed that its host offers, plus time asleep. Each past
+ * run is moved to the coming run's size, labels and readings, and weighted by how alike the two are. It predicts from
+ * the second run on, with whichever conditions it is given. Its state and its work per run are bounded.
  */
 export class RuntimeModel implements Learner {
-  /** Never sees a label, so labels that say nothing cannot harm it. */
-  #blend = new Blend();
-  /** Absent until a run has labels or a limit. */
-  #labels: LabelState | undefined;
+  #knowledge = new Knowledge(newState());
+  /** A run is usually learnt right after it was predicted, and then the work need not be done twice. */
+  #latest: { query: Query; estimate: Estimate } | undefined;
 
-  /** Restores what {@link RuntimeModel.toJSON} gave. */
+  /** Restores what {@link RuntimeModel.toJSON} gave, in this release or an earlier one. */
   static fromJSON(json: unknown): RuntimeModel {
     const model = new RuntimeModel();
-    model.#blend = Blend.fromJSON(json);
-    const { labels } = json as { labels?: unknown };
-    if (labels !== undefined)
-      model.#labels = restore(labels, LABELS_FORMAT, LABELS_VERSION, LABELS_SNAPSHOT).state;
+    const { state } = restore(json, FORMAT, VERSION, SNAPSHOT, { 1: fromOldSnapshot, 2: fromOldSnapshot });
+    model.#knowledge = new Knowledge(state);
     return model;
   }
 
   /** The share of recent error that timed probes remove, from 0 to 1. Undefined until ten probed runs tell. */
   get probeGain(): number | undefined {
-    return (this.#labels?.adjusted.blend ?? this.#blend).probeGain ?? this.#blend.probeGain;
+    const { runs, probed, unprobed } = this.#knowledge.state.probeLosses;
+    return runs < FEWEST_PROBED_RUNS ? undefined : clamp(1 - (probed + 1e-6) / (unprobed + 1e-6), 0, 1);
+  }
+
+  /** The latest lasting change in the job's run time, with the runs that have shown it so far. Undefined if there is none. */
+  get shift(): Shift | undefined {
+    const { change } = this.#knowledge.state;
+    return change?.reported ? { ...change.shift } : undefined;
   }
 
   /** @internal */
   get learntRuns(): number {
-    return this.#blend.runs;
+    const { table, timeouts } = this.#knowledge.state;
+    return table.learnt - timeouts;
   }
 
   /** Changes nothing. Undefined before the first run. No part of it exceeds `limitSeconds`. */
@@ -52,36 +63,50 @@ export class RuntimeModel implements Learner {
     return this.#predict(checkConditions(conditions));
   }
 
-  /** How much of the estimate is due to CPU, memory, disk, size, labels and limit. Undefined before the first run. */
+  /**
+   * How much of the estimate is due to CPU, memory, disk, size, labels and limit, and whether the job grew or the
+   * machine slowed of late. Undefined before the first run.
+   */
   explain(conditions: Conditions = {}): Explanation | undefined {
     const given = checkConditions(conditions);
-    const plain = this.#blend.predict(given);
-    if (!plain || (!this.#labels && !hasLabels(given) && given.limitSeconds === undefined))
-      return this.#blend.explain(given);
-    const state = this.#labels ?? newLabelState();
-    const { query, isAdjusted } = estimateByBlends(state, plain, given);
-    const inner = (isAdjusted ? state.adjusted.blend! : this.#blend).explain(given)!;
-    const labels = new Map(Object.keys(given.labels ?? {}).map((name) => [name, 0]));
-    if (isAdjusted) for (const [name, log] of labelLogs(state, query)) labels.set(name, log);
-    const { seconds } = this.#predict(given)!;
-    if (given.limitSeconds === undefined) return restated(inner, seconds, labels);
-    const unlimited = this.#predict({ ...given, limitSeconds: undefined })!;
-    return restated(inner, seconds, labels, Math.log(seconds / unlimited.seconds));
+    const { table, fit, change } = this.#knowledge.state;
+    if (!fit) return undefined;
+    const query = queryOf(table, given);
+    const unlimited =
+      given.limitSeconds === undefined
+        ? undefined
+        : this.#predict({ ...given, limitSeconds: undefined })!.seconds;
+    const known = {
+      seconds: this.#predict(given)!.seconds,
+      unlimited,
+      labelNames: Object.keys(given.labels ?? {}),
+    };
+    const explanation = explain(this.#knowledge, query, this.#estimate(query), known);
+    const { shift } = this;
+    return shift && shift.runs <= RECENT_ROWS && isInScope(change!, fit.work, query)
+      ? { ...explanation, shift }
+      : explanation;
   }
 
   /** Learns an `ok` run as a duration and a `timeout` as a lower bound. It has taken effect by the time it returns. */
+  // eslint-disable-next-line @typescript-eslint/require-await -- a refused run must reject, as with every learner
   async learn(tuple: Tuple): Promise<void> {
+    this.add(tuple);
+  }
+
+  /**
+   * As `learn`, and gives a shift once, on the run that confirms it.
+   * @internal
+   */
+  add(tuple: Tuple): Shift | undefined {
     const run = checkTuple(tuple);
-    const hinted = this.#labels !== undefined || hasLabels(run) || run.limitSeconds !== undefined;
-    if (hinted && logSecondsOf(run) !== undefined) {
-      const plain = this.#blend.predict(run);
-      if (!this.#labels) {
-        this.#labels = newLabelState();
-        if (plain) standInForEarlierRuns(this.#labels, plain, run);
-      }
-      learnRun(this.#labels, run, plain);
-    }
-    await this.#blend.learn(run);
+    const { state } = this.#knowledge;
+    if (!isLearnable(state, run)) return undefined;
+    if (prepare(this.#knowledge, run)) this.#latest = undefined;
+    const query = queryOf(state.table, run);
+    const expected = state.fit ? this.#estimate(query) : undefined;
+    this.#latest = undefined;
+    return learnRun(this.#knowledge, run, query, expected);
   }
 
   /**
@@ -89,23 +114,30 @@ export class RuntimeModel implements Learner {
    * @internal
    */
   newValues(conditions: Conditions): NewValue[] {
-    return this.#labels ? newValuesOf(this.#labels, queryOf(this.#labels.columns, conditions)) : [];
+    const { table, fit } = this.#knowledge.state;
+    return fit ? describeNewValues(this.#knowledge, queryOf(table, conditions)) : [];
   }
 
   /** The whole state. A model restored from it goes on exactly as this one would. */
   toJSON(): LearnerSnapshot {
-    const snapshot = this.#blend.toJSON();
-    if (!this.#labels) return snapshot;
-    const state: unknown = JSON.parse(JSON.stringify(this.#labels));
-    return Object.assign(snapshot, { labels: { format: LABELS_FORMAT, version: LABELS_VERSION, state } });
+    return { format: FORMAT, version: VERSION, state: STATE('state', this.#knowledge.state) };
   }
 
   #predict(conditions: Conditions): Prediction | undefined {
-    const plain = this.#blend.predict(conditions);
-    if (!plain) return undefined;
-    const prediction = this.#labels
-      ? combined(this.#labels, estimateByBlends(this.#labels, plain, conditions))
-      : shifted(plain, 0, hasLabels(conditions) ? NEW_LABEL_DEVIATION : 0);
-    return prediction.cappedAt(conditions.limitSeconds ?? Infinity);
+    const { state } = this.#knowledge;
+    if (!state.fit) return undefined;
+    const { labels, limitSeconds = Infinity } = conditions;
+    const prediction = predictionFrom(state, this.#estimate(queryOf(state.table, conditions)), state.streak);
+    const hasNewLabel =
+      labels && Object.keys(labels).some((name) => !state.table.labels.some((label) => label.name === name));
+    return (hasNewLabel ? shifted(prediction, 0, SECOND_VALUE_DEVIATION / 2) : prediction).cappedAt(
+      limitSeconds,
+    );
+  }
+
+  #estimate(query: Query): Estimate {
+    if (!this.#latest || !isSameQuery(this.#latest.query, query))
+      this.#latest = { query, estimate: estimateNow(this.#knowledge, query) };
+    return this.#latest.estimate;
   }
 }

@@ -1,135 +1,100 @@
-import { type Check, checkCount, checkFinite, checkNonNegative, checkText } from '../../core/checks.js';
-import { fields, list, nullable, where } from '../../core/shapes.js';
-import { LAST_BATCH, type LastBatch, newBatch } from './batches.js';
-import { MOST_SIGNALS, PROBE_SLOTS, type Signal, SIGNAL } from './readings.js';
-import { newRegression, type Regression, REGRESSION } from './regression.js';
-import { newSizeCurve, SIZE_CURVE, type SizeCurve } from './size-curve.js';
-import { HOST_PROBE_PRIOR, HOST_PROBE_VARIANCE } from './new-host.js';
-import type { OutlierHistory } from './outliers.js';
-import { newWindow, type RunWindow, RUN_WINDOW } from './run-window.js';
-import { newEnsemble, type Ensemble, ENSEMBLE } from './ensemble.js';
+import { CALIBRATION, type Calibration, newCalibration } from '../../core/calibrator.js';
+import { type Check, checkCount, checkNonNegative, checkPositive } from '../../core/checks.js';
+import { fields, nullable, where } from '../../core/shapes.js';
+import { beliefOf, type Fit, FIT, FIRST_SIGNAL_INPUT, NEAR_SLOPES } from './inputs.js';
+import { type Regression, REGRESSION, resetWeight } from './regression.js';
+import { LAST_CHANGE, type LastChange } from './last-change.js';
+import { type Metric, METRIC, newMetric } from './similarity.js';
+import { newTable, TABLE, type Table } from './table.js';
+import { TIMEOUT_STREAK, type TimeoutStreak } from './timeouts.js';
 
-/** All that a `Blend` knows, as plain data that JSON keeps exactly. */
-export interface BlendState {
-  /** The runs learnt, and how many of them timed out. */
-  runs: number;
+/** What is learnt from the errors of predictions. */
+export interface Tuning {
+  metric: Metric;
+  /** The slopes by which a past run is moved to present conditions: `NEAR_SLOPES`, and then one for each input. */
+  regression: Regression;
+  calibration: Calibration;
+  /** The running mean of the absolute error in log time, and how many errors are in it. */
+  error: number;
+  errors: number;
+}
+
+/** All that a model knows, as plain data that JSON keeps exactly. */
+export interface State {
+  table: Table;
+  /** Null before the first run. */
+  fit: Fit | null;
+  /** For a run that starts when all those learnt have ended. */
+  tuning: Tuning;
+  /** For one that starts beside runs whose time is already known, as in a replay of parallel tasks. */
+  overlapTuning: Tuning | null;
+  /** How many of the runs learnt timed out, and those since the last that finished. */
   timeouts: number;
-  signals: Signal[];
-  curve: SizeCurve;
-  /** The runs of all hosts, for a host that has none of its own. */
-  pooled: RunWindow;
-  /** Least recently used first. */
-  hosts: RunWindow[];
-  /** The hosts of the last few runs, oldest first. */
-  recentHosts: string[];
-  /** The last step by which all hosts' runs were moved, until it is undone. */
-  sharedStep: number;
-  /** Log time against how far a new host's probes lie outside those known. */
-  hostProbes: Regression;
-  /** How far first runs on a host lay from the pooled estimate, beyond the usual error. */
-  hostSpread: number;
-  /** Running losses of the estimates for hosts with few runs: from their own runs, and from the pooled ones. */
-  newHostLosses: { own: number; pooled: number };
-  /** How far to move towards the simpler ensemble when the last run lacked the present readings. */
-  fallback: Regression;
-  outliers: OutlierHistory;
-  batch: LastBatch;
-  /** For runs without any reading. */
-  history: Ensemble;
-  /** For signals without timed probes. */
-  passive: Ensemble | null;
-  /** One for each probe method, least recently used first. */
-  probed: Ensemble[];
-  /** Running error with and without timed probes, on the same runs. */
+  streak: TimeoutStreak | null;
+  change: LastChange | null;
+  /** Running errors with and without timed probes, on the same runs. */
   probeLosses: { runs: number; probed: number; unprobed: number };
 }
 
-export const FALLBACK_VARIANCE = 0.05;
-const FIRST_FALLBACK_WEIGHT = 0.6;
-const FIRST_HOST_SPREAD = 0.15;
-const FIRST_PERSISTENCE = 0.3;
+/** Within its noise, the CPU probe starts with a quarter of its slope. */
+const NEAR_PRIORS = [
+  { slope: -0.75, variance: 0.25 },
+  { slope: 0, variance: 0.125 },
+  { slope: 0, variance: 0.05 },
+];
+/** Before any error is known, the 90 % range is about a third to three times the estimate. */
+const FIRST_ERROR = 0.45;
 
-const STORED = fields<BlendState>({
-  runs: checkCount,
-  timeouts: checkCount,
-  signals: list(SIGNAL),
-  curve: SIZE_CURVE,
-  pooled: RUN_WINDOW,
-  hosts: list(RUN_WINDOW),
-  recentHosts: list(checkText),
-  sharedStep: checkFinite,
-  hostProbes: where(REGRESSION, 'a weight for each probe', ({ weights }) => weights.length === PROBE_SLOTS),
-  hostSpread: checkNonNegative,
-  newHostLosses: fields({ own: checkNonNegative, pooled: checkNonNegative }),
-  fallback: where(REGRESSION, 'one weight', ({ weights }) => weights.length === 1),
-  outliers: fields({ persistence: checkNonNegative, lastError: checkFinite }),
-  batch: LAST_BATCH,
-  history: ENSEMBLE,
-  passive: nullable(ENSEMBLE),
-  probed: list(ENSEMBLE),
-  probeLosses: fields({ runs: checkCount, probed: checkNonNegative, unprobed: checkNonNegative }),
+const TUNING = fields<Tuning>({
+  metric: METRIC,
+  regression: REGRESSION,
+  calibration: CALIBRATION,
+  error: checkPositive,
+  errors: checkCount,
 });
 
-/** Reads what `storedForm` gave. */
-export const STATE: Check<BlendState> = where(
-  (name, value) => {
-    const state = STORED(name, value);
-    if (state.hosts.length === 1) state.pooled.pastRuns = state.hosts[0]!.pastRuns.map((run) => ({ ...run }));
-    return state;
-  },
-  'runs, readings and weights that belong together',
-  isConsistent,
+export const STATE: Check<State> = where(
+  fields<State>({
+    table: TABLE,
+    fit: nullable(FIT),
+    tuning: TUNING,
+    overlapTuning: nullable(TUNING),
+    timeouts: checkCount,
+    streak: nullable(TIMEOUT_STREAK),
+    change: nullable(LAST_CHANGE),
+    probeLosses: fields({ runs: checkCount, probed: checkNonNegative, unprobed: checkNonNegative }),
+  }),
+  'runs, fits and slopes that belong together',
+  ({ table, fit, tuning, overlapTuning, timeouts }) =>
+    (fit === null) === (table.rows.length === 0) &&
+    timeouts <= table.learnt &&
+    [tuning, overlapTuning ?? tuning].every(
+      ({ regression }) =>
+        regression.weights.length === NEAR_SLOPES + FIRST_SIGNAL_INPUT + table.signals.length,
+    ),
 );
 
-/** A copy for a snapshot. With one host the pooled runs are that host's, so they are left out, which halves it. */
-export function storedForm(state: BlendState): BlendState {
-  return structuredClone(
-    state.hosts.length === 1 ? { ...state, pooled: { ...state.pooled, pastRuns: [] } } : state,
-  );
-}
-
-function isConsistent(state: BlendState): boolean {
-  const slots = PROBE_SLOTS + state.signals.length;
-  return (
-    state.timeouts <= state.runs &&
-    state.signals.length <= MOST_SIGNALS &&
-    state.history.sensitivity.weights.length === 0 &&
-    informedEnsembles(state).every((ensemble) => ensemble.sensitivity.weights.length === slots) &&
-    (state.runs === 0 || windowsOf(state).every(({ pastRuns }) => pastRuns.length > 0)) &&
-    windowsOf(state).every(({ pastRuns }) =>
-      pastRuns.every(({ present, values }) => present < 2 ** values.length),
-    )
-  );
-}
-
-export function newState(): BlendState {
+export function newState(): State {
+  const table = newTable();
+  const regression = { weights: [], covariance: [] };
+  for (let slope = 0; slope < NEAR_SLOPES + FIRST_SIGNAL_INPUT; slope++) resetSlope(table, regression, slope);
   return {
-    runs: 0,
+    table,
+    fit: null,
+    tuning: { metric: newMetric(), regression, calibration: newCalibration(), error: FIRST_ERROR, errors: 0 },
+    overlapTuning: null,
     timeouts: 0,
-    signals: [],
-    curve: newSizeCurve(),
-    pooled: newWindow(''),
-    hosts: [],
-    recentHosts: [],
-    sharedStep: 0,
-    hostProbes: newRegression(HOST_PROBE_PRIOR, HOST_PROBE_VARIANCE),
-    hostSpread: FIRST_HOST_SPREAD,
-    newHostLosses: { own: 0, pooled: 0 },
-    fallback: newRegression([FIRST_FALLBACK_WEIGHT], FALLBACK_VARIANCE),
-    outliers: { persistence: FIRST_PERSISTENCE, lastError: 0 },
-    batch: newBatch(),
-    history: newEnsemble(null, 0),
-    passive: null,
-    probed: [],
+    streak: null,
+    change: null,
     probeLosses: { runs: 0, probed: 0, unprobed: 0 },
   };
 }
 
-/** The ensembles that use readings. */
-export function informedEnsembles({ passive, probed }: BlendState): Ensemble[] {
-  return passive ? [passive, ...probed] : probed;
+export function slopePrior(table: Table, slope: number): { slope: number; variance: number } {
+  return slope < NEAR_SLOPES ? NEAR_PRIORS[slope]! : beliefOf(table, slope - NEAR_SLOPES);
 }
 
-export function windowsOf({ pooled, hosts }: BlendState): RunWindow[] {
-  return [pooled, ...hosts];
+export function resetSlope(table: Table, regression: Regression, slope: number): void {
+  const prior = slopePrior(table, slope);
+  resetWeight(regression, slope, prior.slope, prior.variance);
 }

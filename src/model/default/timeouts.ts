@@ -7,7 +7,7 @@ export interface TimeoutStreak {
   runs: number;
   /** Minus the log of how likely the streak is if the job has not changed. */
   surprise: number;
-  /** The longest that any of them ran, as log time without size. */
+  /** The longest that any of them ran, as log time at the usual size and of the usual kind. */
   bound: number;
 }
 
@@ -47,13 +47,16 @@ export function suggestsStep(streak: TimeoutStreak | null): streak is TimeoutStr
   return backoffOf(streak) !== undefined;
 }
 
-/** Raises log quantiles to what a streak implies, so that a limit set from them backs off geometrically. */
-export function applyBackoff(quantiles: number[], streak: TimeoutStreak | null): void {
+/**
+ * Raises log quantiles to what a streak implies, so that a limit set from them backs off geometrically. `ofWork` is the
+ * log time that the coming run's size and kind add.
+ */
+export function applyBackoff(quantiles: number[], streak: TimeoutStreak, ofWork: number): void {
   const backoff = backoffOf(streak);
-  if (!streak || !backoff) return;
+  if (!backoff) return;
   LEVELS.forEach((level, at) => {
     const beyond = Math.log(backoff.probability / (1 - level)) / backoff.index;
-    if (beyond > 0) quantiles[at] = Math.max(quantiles[at]!, streak.bound + beyond);
+    if (beyond > 0) quantiles[at] = Math.max(quantiles[at]!, streak.bound + ofWork + beyond);
   });
 }
 

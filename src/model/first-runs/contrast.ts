@@ -1,8 +1,8 @@
 import { mean, median } from '../../core/statistics.js';
-import { type Query, valueAt } from '../default/labels/examples.js';
-import type { NewValue } from '../default/labels/new-values.js';
-import { sizeSlopeOf } from '../default/labels/size-slope.js';
-import { differences, type Pool, type PooledRun } from './pool.js';
+import type { NewValue } from '../default/explain.js';
+import { HOST, type Row, valueAt } from '../default/table.js';
+import { effectOfSize, fitSizeEffect } from '../size-effect.js';
+import { differences, jobOf, type Pool } from './pool.js';
 
 /** What a host or label value that is new to one job did to the log time of others. */
 export interface Contrast {
@@ -18,14 +18,15 @@ export interface Contrast {
  * `job` knows. How long those jobs take cancels out. Undefined if none has had both.
  */
 export function contrastOf(pool: Pool, job: number, { label, value, known }: NewValue): Contrast | undefined {
-  const column = pool.columns.findIndex(({ name }) => name === label);
-  if (label !== undefined && column < 0) return undefined;
-  const read = (run: Query): number => (label === undefined ? run.host : valueAt(run, column));
-  const byJob = new Map<number, PooledRun[]>();
-  for (const run of pool.runs) if (run.job !== job && read(run) === value) byJob.set(run.job, []);
-  for (const run of pool.runs) byJob.get(run.job)?.push(run);
+  const column =
+    label === undefined ? HOST : HOST + 1 + pool.table.labels.findIndex(({ name }) => name === label);
+  if (label !== undefined && column === HOST) return undefined;
+  const read = (run: Row): number => valueAt(run, column);
+  const byJob = new Map<number, Row[]>();
+  for (const run of pool.table.rows) if (jobOf(run) !== job && read(run) === value) byJob.set(jobOf(run), []);
+  for (const run of pool.table.rows) byJob.get(jobOf(run))?.push(run);
 
-  const used = new Set<PooledRun>();
+  const used = new Set<Row>();
   const shifts = [...byJob.values()].flatMap((runs) => {
     const before = runs.filter((run) => known.has(read(run)));
     const pairs = runs.flatMap((to) =>
@@ -33,15 +34,11 @@ export function contrastOf(pool: Pool, job: number, { label, value, known }: New
     );
     if (pairs.length === 0) return [];
     const fewest = Math.min(...pairs.map(({ apart }) => apart));
-    const slope = sizeSlopeOf(before, []);
+    const ofSize = fitSizeEffect(before.map(({ logSeconds, size }) => ({ value: logSeconds, size })));
+    const levelOf = ({ logSeconds, size }: Row): number => logSeconds - effectOfSize(ofSize, size);
     const closest = pairs.filter(({ apart }) => apart === fewest);
     for (const { from, to } of closest) used.add(from).add(to);
-    return median(
-      closest.map(({ from, to }) => {
-        const larger = to.logSize === null || from.logSize === null ? 0 : to.logSize - from.logSize;
-        return to.logSeconds - from.logSeconds - slope * larger + known.get(read(from))!;
-      }),
-    );
+    return median(closest.map(({ from, to }) => levelOf(to) - levelOf(from) + known.get(read(from))!));
   });
   if (shifts.length === 0) return undefined;
   const shift = median(shifts);

@@ -1,6 +1,5 @@
 import { checkConditions, checkTuple, type Conditions, succeeded, type Tuple } from '../../core/run.js';
 import { clamp } from '../../core/statistics.js';
-import { addError, type Calibration, CALIBRATION, newCalibration, predictionAround } from '../calibration.js';
 import type { LearnerSnapshot } from '../learner.js';
 import type { Prediction } from '../prediction.js';
 import { type Check, checkCount, checkFinite, checkNonNegative, checkPositive } from '../../core/checks.js';
@@ -17,6 +16,7 @@ import {
   observe,
   type Row,
 } from './inputs.js';
+import { addError, type ErrorRecord, ERROR_RECORD, newErrorRecord, predictionAround } from './ranges.js';
 
 /** What sets one published learner apart. A model is plain data. */
 export interface Method<Model> {
@@ -34,7 +34,7 @@ export interface LoopState<Model> {
   /** Logs of the shortest and longest runs, fading. */
   shortest: number;
   longest: number;
-  calibration: Calibration;
+  calibration: ErrorRecord;
   model: Model | null;
 }
 
@@ -43,7 +43,7 @@ const VERSION = 1;
 const MOST_STRAYS = 10;
 
 function newState<Model>(): LoopState<Model> {
-  const calibration = newCalibration();
+  const calibration = newErrorRecord();
   return { runs: 0, inputs: newInputs(), pending: [], shortest: 0, longest: 0, calibration, model: null };
 }
 
@@ -64,7 +64,7 @@ export function restoreLoop<Settings, Model>(
     ),
     shortest: checkFinite,
     longest: checkFinite,
-    calibration: CALIBRATION,
+    calibration: ERROR_RECORD,
     model: nullable(modelOf(stored)),
   });
   return { settings: stored, loop: read(fields({ loop })).loop };

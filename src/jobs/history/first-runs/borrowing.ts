@@ -1,6 +1,6 @@
 import type { Notices } from '../../../core/notices.js';
 import type { Conditions } from '../../../core/run.js';
-import { hashOf, hasLabels } from '../../../model/default/labels/examples.js';
+import { hashOf, hasLabels } from '../../../model/default/table.js';
 import type { StoredRun } from '../../../store/types.js';
 import type { JobState } from '../job-state.js';
 import type { StoreLink } from '../store-link.js';

@@ -3,10 +3,11 @@ import { checkCount, checkText } from '../../../core/checks.js';
 import { fields } from '../../../core/shapes.js';
 import type { TupleStore } from '../../../store/tuple-store.js';
 import { opened, sealed } from '../checksum.js';
-import { addToPool, newPool, POOL, type Pool } from '../../../model/first-runs/pool.js';
+import { newPool, POOL, type Pool } from '../../../model/first-runs/pool.js';
+import { addToPool } from '../../../model/first-runs/prior.js';
 
 /** Change it when what the pool derives from the runs changes: older snapshots are then passed over. */
-const SNAPSHOT_KEY = 'pool-2';
+const SNAPSHOT_KEY = 'pool-3';
 const PAGE_ROWS = 100;
 /** Fewer runs than this are quicker to learn again than to save. */
 export const WORTH_SAVING = 128;

@@ -1,14 +1,13 @@
 import type { RunLog } from '../../../advice/limits/run-log.js';
 import type { Conditions } from '../../../core/run.js';
-import type { Explanation } from '../../../model/default/explain.js';
-import { shifted } from '../../../model/default/labels/distribution.js';
-import { hashOf, hasLabels, queryOf } from '../../../model/default/labels/examples.js';
-import { rescaled } from '../../../model/default/labels/explain.js';
+import { type Explanation, rescaled } from '../../../model/default/explain.js';
+import { shifted } from '../../../model/log-quantiles.js';
+import { hashOf, hasLabels } from '../../../model/default/table.js';
 import type { Prediction } from '../../../model/prediction.js';
 import type { JobState } from '../job-state.js';
 import { DEFAULT_MODEL } from '../parts/default-model.js';
 import { contrastOf } from '../../../model/first-runs/contrast.js';
-import { FEW_RUNS, withLoan } from '../../../model/first-runs/lending.js';
+import { FEW_RUNS, withPrior } from '../../../model/first-runs/prior.js';
 import type { Pool } from '../../../model/first-runs/pool.js';
 
 /** The job's own guess at a new value counts as much as this many other jobs that have tried it. */
@@ -56,7 +55,7 @@ export class Predictor {
     if (!pool) return own;
     const borrowed =
       (own && this.#withContrast(pool, conditions, own)) ??
-      (model.learntRuns < FEW_RUNS ? withLoan(pool, this.#job, queryOf(pool.columns, conditions), own) : own);
+      (model.learntRuns < FEW_RUNS ? withPrior(pool, this.#job, conditions, own) : own);
     return borrowed?.cappedAt(conditions.limitSeconds ?? Infinity);
   }
 

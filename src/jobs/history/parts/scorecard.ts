@@ -3,11 +3,8 @@ import type { Part } from './part.js';
 
 export const SCORECARD: Part<Scorecard> = {
   name: 'scorecard',
-  version: 3,
+  version: 4,
   create: () => new Scorecard(),
   restore: (json) => Scorecard.fromJSON(json),
-  learn(scorecard, run, lesson) {
-    const shift = scorecard.add(run, lesson.predicted);
-    if (shift) lesson.reportShift(shift);
-  },
+  learn: (scorecard, run, lesson) => scorecard.add(run, lesson.predicted),
 };

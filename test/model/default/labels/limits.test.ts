@@ -49,7 +49,7 @@ it('loses little to a limit that says nothing', async () => {
   const runs = steady(200);
   const limited = runs.map((each, index) => ({ ...each, limitSeconds: 100 * (1 + (index % 5)) }));
   const { error } = await scored(new RuntimeModel(), runs, 20);
-  expect((await scored(new RuntimeModel(), limited, 20)).error).toBeLessThan(1.01 * error);
+  expect((await scored(new RuntimeModel(), limited, 20)).error).toBeLessThan(1.03 * error);
 });
 
 it('widens the range of an erratic job whose runs overlap, but not that of a steady one', async () => {

@@ -1,0 +1,101 @@
+// What past runs cannot show: that a condition is new, or that what was known of a host has grown old.
+import { errorOfSize } from '../size-effect.js';
+import { FIRST_SIGNAL_INPUT } from './inputs.js';
+import type { Knowledge } from './knowledge.js';
+import { isInScope } from './last-change.js';
+import { OWN_SIGNALS } from './readings.js';
+import { HOST, type Query, type Row, valueAt } from './table.js';
+import { termEffect } from './work.js';
+
+/** What was seen on a host is half stale after this long, plus some multiples of the time over which it was seen. */
+const HALF_STALE_SECONDS = 3 * 86_400;
+const SPANS_TO_STALE = 3;
+/** When it is wholly stale, what this many runs showed is as likely to hold as not. */
+const EVEN_ODDS_RUNS = 8;
+/** Less doubt than this is ignored. */
+const LEAST_DOUBT = 0.02;
+/** Standard deviations in log time for the second host, and for the second value of a label, that a job meets. */
+const SECOND_HOST_DEVIATION = 0.2;
+export const SECOND_VALUE_DEVIATION = 0.7;
+/** What each unit by which a signal lies beyond those seen adds. */
+const BEYOND_RANGE_DEVIATION = 0.2;
+
+/** The probability that what `rows` showed of a machine still holds at `time`. */
+function trustIn(rows: readonly Row[], time: number | undefined): number {
+  const [first, last] = [rows[0]?.time, rows.at(-1)?.time];
+  if (time === undefined || first === undefined || last === undefined) return 1;
+  const age = Math.abs(time - last);
+  const staleness = age / (age + HALF_STALE_SECONDS + SPANS_TO_STALE * Math.abs(last - first));
+  return 1 / (1 + (staleness * EVEN_ODDS_RUNS ** 2) / rows.length ** 2);
+}
+
+function onHostOf(rows: readonly Row[], query: Query): Row[] {
+  return rows.filter((row) => valueAt(row, HOST) === valueAt(query, HOST));
+}
+
+/** How much it still counts that a past run was on the query's host. */
+export function hostTrust(rows: readonly Row[], query: Query): number {
+  return trustIn(onHostOf(rows, query), query.time);
+}
+
+/** A slowdown of the query's host that may have passed since: the last change if the job is not known to be its cause. */
+export function doubtedEffect(
+  {
+    state: {
+      change,
+      fit,
+      table: { rows },
+    },
+  }: Knowledge,
+  query: Query,
+): { effect: number; trust: number } | undefined {
+  const { work } = fit!;
+  const doubted = (effect: number, seenIn: Row[]): { effect: number; trust: number } | undefined => {
+    const trust = trustIn(seenIn, query.time);
+    return trust < 1 - LEAST_DOUBT ? { effect, trust } : undefined;
+  };
+  if (
+    change &&
+    change.shift.cause !== 'job' &&
+    change.serial > rows[0]!.serial &&
+    isInScope(change, work, query)
+  )
+    return doubted(
+      change.moved,
+      rows.filter((row) => row.serial >= change.serial && isInScope(change, work, row)),
+    );
+  const ofHost = work.terms.find(({ factors }) => factors.length === 1 && factors[0] === HOST);
+  const effect = ofHost && termEffect(ofHost, query);
+  return effect === undefined ? undefined : doubted(effect, onHostOf(rows, query));
+}
+
+/** The places of the query's values that no run has had, but for identifiers, where a new value is the rule. */
+export function newValues({ state, values }: Knowledge, query: Query): number[] {
+  const found: number[] = [];
+  query.values.forEach((value, place) => {
+    const column = values[place]!;
+    if (value === 0 || state.fit!.work.identifiers.includes(place) || column.lastIndexOf(value) >= 0) return;
+    // A history that names no host is taken to be of whichever host asks.
+    if (place !== HOST || column.some((host) => host !== 0)) found.push(place);
+  });
+  return found;
+}
+
+/** The variance in log time to allow for a host or label value never seen, and for a size or signal beyond those seen. */
+export function noveltyVariance(knowledge: Knowledge, query: Query, inputs: readonly number[]): number {
+  let variance = query.size === undefined ? 0 : errorOfSize(knowledge.state.fit!.work.size, query.size) ** 2;
+  for (const place of newValues(knowledge, query)) {
+    // The more values have been seen, the better the runs show how values differ.
+    const seen = new Set(knowledge.values[place]).size;
+    variance += ((place === HOST ? SECOND_HOST_DEVIATION : SECOND_VALUE_DEVIATION) / seen) ** 2;
+  }
+  knowledge.state.table.signals.forEach(({ name }, index) => {
+    const place = FIRST_SIGNAL_INPUT + index;
+    const beyond = Math.max(
+      inputs[place]! - knowledge.most[place]!,
+      knowledge.least[place]! - inputs[place]!,
+    );
+    if (beyond > 0 && !OWN_SIGNALS.has(name)) variance += (BEYOND_RANGE_DEVIATION * beyond) ** 2;
+  });
+  return variance;
+}

@@ -1,0 +1,108 @@
+// Fits, to the whole table, what need not be learnt anew with every run.
+import { clamp, mean, quantile, quantileOfSorted } from '../../core/statistics.js';
+import type { Swings } from '../prediction.js';
+import { secondsOf } from '../quantile-curve.js';
+import { effectOfReading, type Fit, levelOf } from './inputs.js';
+import type { Knowledge } from './knowledge.js';
+import { coresInput, fitSpeed, readingInput } from './readings.js';
+import type { State } from './state.js';
+import { dropOldRows, HOST, overlaps, RECENT_ROWS, type Row } from './table.js';
+import { fitWork } from './work.js';
+
+/** A fit is due when the runs have grown by this share, and after this many at the latest. */
+const GROWTH = 0.3;
+const MOST_RUNS_BETWEEN = 64;
+/** So many of the first runs since a change are kept, since a slow drift shows only against those. */
+const ANCHOR_ROWS = 12;
+/** Where runs come in bursts, the pauses between bursts are usual too. So the usual pause is this quantile. */
+const USUAL_PAUSE = 0.8;
+/** This share of the runs at each end, and at least one, are left out of their bounds. */
+const ODD_SHARE = 0.02;
+/** Fewer crossings of the level than this may be steps or drift, which do not come back. */
+const FEWEST_CROSSINGS = 4;
+/** In log time. A run further from the level counts as this far in the swings, so that no outlier sets them. */
+const FURTHEST_SWING = 2;
+
+/** `isUrgent` after a run that the fit may be able to explain. A fit costs O(rows), so a long table has fewer. */
+export function isFitDue({ table, fit }: State, isUrgent: boolean): boolean {
+  if (!fit) return true;
+  const since = table.learnt - fit.learnt;
+  const usual = Math.min(GROWTH * fit.learnt, Math.max(MOST_RUNS_BETWEEN, GROWTH * table.rows.length));
+  return since >= (isUrgent ? Math.min(usual, table.rows.length / RECENT_ROWS - 1) : usual);
+}
+
+export function refit(knowledge: Knowledge): void {
+  const { state } = knowledge;
+  const { table, tuning } = state;
+  const earlier = state.fit?.work ?? { size: null, terms: [], identifiers: [] };
+  const since = state.change?.serial ?? 0;
+  const hosts = earlier.identifiers.includes(HOST) ? [] : [HOST];
+  const labels = table.labels.map((_, index) => HOST + 1 + index);
+  dropOldRows(table, [...hosts, ...labels], ({ serial }) => serial >= since && serial < since + ANCHOR_ROWS);
+
+  const { rows } = table;
+  const recent = rows.slice(-RECENT_ROWS);
+  const speed = fitSpeed(table, recent);
+  const middle = (values: (number | undefined)[], q = 0.5): number => {
+    const known = values.filter((value) => value !== undefined);
+    return known.length > 0 ? quantile(known, q) + 0 : 0;
+  };
+  const fit: Fit = {
+    work: earlier,
+    speed,
+    slopes: [...tuning.regression.weights],
+    swings: null,
+    level: 0,
+    steadyLevel: 0,
+    least: 0,
+    most: 0,
+    logLimit: middle(recent.map(({ logLimit }) => logLimit)),
+    logPause: middle(
+      recent.map(({ precedent }) => precedent[3]),
+      USUAL_PAUSE,
+    ),
+    overlapShare:
+      recent.filter((row, index) => index > 0 && overlaps(recent[index - 1]!, row)).length / recent.length,
+    learnt: table.learnt,
+  };
+  const atUsualSpeed = (row: Row): number => {
+    let log = row.logSeconds - (coresInput(table, speed, row) || 0);
+    for (let place = 0; place < row.readings.length; place++)
+      log -= effectOfReading(fit, place, readingInput(speed, row, place));
+    return log;
+  };
+  fit.work = fitWork(table, atUsualSpeed, speed.awakeShare, earlier);
+  const levels = new Float64Array(recent.map((row) => levelOf(fit, row))).sort();
+  fit.level = quantileOfSorted(levels, 0.5) + 0;
+  fit.least = levels[Math.min(Math.ceil(ODD_SHARE * levels.length), levels.length >> 1)]! + 0;
+  fit.most = levels.at(-1 - Math.min(Math.ceil(ODD_SHARE * levels.length), (levels.length - 1) >> 1))! + 0;
+  state.fit = fit;
+  knowledge.rebuild();
+  fit.swings = swingsOf(knowledge.levels.slice(-RECENT_ROWS), fit.level);
+  fit.steadyLevel = middle(knowledge.steadyLevels.slice(-RECENT_ROWS));
+}
+
+/**
+ * How `levels` have swung round their mean, if they have. The spread is from the covariance of successive runs, which
+ * leaves out the noise that each has alone.
+ */
+function swingsOf(levels: readonly number[], level: number): Swings | null {
+  const aboves = levels.map((each) => clamp(each - level, -FURTHEST_SWING, FURTHEST_SWING));
+  const centre = mean(aboves);
+  let products = 0;
+  let crossings = 0;
+  let age = 0;
+  let ages = 0;
+  for (let index = 1; index < aboves.length; index++) {
+    const product = (aboves[index]! - centre) * (aboves[index - 1]! - centre);
+    products += product;
+    if (product < 0) [crossings, age] = [crossings + 1, 0];
+    ages += ++age;
+  }
+  if (crossings < FEWEST_CROSSINGS) return null;
+  return {
+    mean: secondsOf(level + Math.log(mean(aboves.map(Math.exp)))),
+    spread: Math.sqrt(Math.max(0, products / aboves.length)),
+    runs: ages / (aboves.length - 1),
+  };
+}

@@ -1,0 +1,131 @@
+// Which past runs are compared with the coming one, and how much each of them counts.
+import { clamp } from '../../core/statistics.js';
+import {
+  ageDistance,
+  type Candidates,
+  clockDistances,
+  FIRST_INPUT_DISTANCE,
+  hostDistances,
+  kindDistances,
+  NOT_REPEATED,
+  NOT_TENTATIVE,
+  rareMatches,
+} from './distances.js';
+import { hostTrust } from './doubts.js';
+import { beliefOf, KIND } from './inputs.js';
+import type { Knowledge } from './knowledge.js';
+import type { precedentOf } from './precedent.js';
+import { type Distance, filled, logWeightsOf, toWeights } from './similarity.js';
+import type { Tuning } from './state.js';
+import { type Query, RARE, RECENT_ROWS } from './table.js';
+import type { Term } from './work.js';
+
+/** The coming run, as the steps of an estimate need it. */
+export interface Situation {
+  query: Query;
+  tuning: Tuning;
+  precedent: ReturnType<typeof precedentOf>;
+  inputs: number[];
+  /** The places of the inputs that it has and in which some row differs from it. */
+  telling: number[];
+  /** The terms that have not seen its value. */
+  unseen: Term[];
+  isBatch: boolean;
+}
+
+/** At most this many runs from before the recent ones are compared. */
+const MOST_OLDER_ROWS = 32;
+/** A pause of this many times the usual one ages the runs before it as much as one more run does. */
+const PAUSES_PER_RUN = 10;
+/** With this error in log time, labels are as likely to matter as they ever are. With less, they are less so. */
+const ERRATIC_ERROR = 0.5;
+/**
+ * The log odds of the weight of rare matches. Repeated runs set the estimate. Tentative ones weigh about a fifth: enough
+ * to be in the range, and too little to move its middle.
+ */
+const LOG_ODDS = { repeated: 1.5, tentative: -1.5, least: -4, mostLift: 30 };
+
+/** The rows of `known` that are compared with the coming run, their distances from it and their weights. */
+export function weighRuns(
+  knowledge: Knowledge,
+  { query, tuning, precedent, inputs, telling, unseen, isBatch }: Situation,
+  known: readonly number[],
+): { places: number[]; distances: Distance[]; weights: number[] } {
+  const { table, fit } = knowledge.state;
+  const { rows } = table;
+  const { identifiers } = fit!.work;
+  const all = { rows, values: knowledge.values, places: known };
+  const places = placesToCompare(all, query);
+  const candidates = { rows, values: knowledge.values, places };
+  const pauses = Math.exp(precedent.logPause - fit!.logPause);
+  // Among tasks that were started together, none is more recent than another.
+  const last = rows[known.at(-1)!]!;
+  const isTogether =
+    isBatch && (last.execution !== undefined || last.time === rows[known.at(-2) ?? -1]?.time);
+  const distances = [
+    ageDistance(candidates, isTogether ? RECENT_ROWS : pauses / PAUSES_PER_RUN),
+    ...hostDistances(candidates, query, () => hostTrust(rows, query)),
+    ...kindDistances(candidates, query, identifiers, Math.min(tuning.error / ERRATIC_ERROR, 1)),
+    ...(isBatch ? clockDistances(candidates, query) : []),
+  ];
+  for (const place of telling) {
+    if (place === KIND && unseen.length > 0) continue;
+    const prior = beliefOf(table, place).distance;
+    distances.push({
+      id: FIRST_INPUT_DISTANCE + place,
+      prior,
+      column: knowledge.inputs[place]!,
+      target: inputs[place],
+    });
+  }
+  const logWeights = logWeightsOf(tuning.metric, distances, places);
+  const { repeated, tentative } = rareMatches(all, query, identifiers);
+  tentative.push(...precedent.suspected);
+  if (repeated.length > 0)
+    distances.push(
+      favour(repeated, { id: NOT_REPEATED, prior: LOG_ODDS.repeated }, candidates, logWeights, tuning),
+    );
+  if (tentative.length > 0)
+    distances.push(
+      favour(tentative, { id: NOT_TENTATIVE, prior: LOG_ODDS.tentative }, candidates, logWeights, tuning),
+    );
+  return { places, distances, weights: toWeights(logWeights) };
+}
+
+/** The latest runs, and older ones that share a value with the query which few of the latest have. */
+function placesToCompare({ values, places }: Candidates, query: Query): number[] {
+  const recent = places.slice(-RECENT_ROWS);
+  if (recent.length === places.length) return recent;
+  const older = new Set<number>();
+  query.values.forEach((value, label) => {
+    const column = values[label]!;
+    for (let index = places.length - 1, found = 0; index >= 0 && found < 2 * RARE; index--) {
+      if (column[places[index]!] !== value) continue;
+      found++;
+      if (index < places.length - recent.length && older.size < MOST_OLDER_ROWS) older.add(places[index]!);
+    }
+  });
+  return older.size === 0 ? recent : [...[...older].sort((one, other) => one - other), ...recent];
+}
+
+/** Raises some rows, if need be, until the log odds of their weight are what has been learnt for such rows. */
+function favour(
+  favoured: readonly number[],
+  { id, prior }: Pick<Distance, 'id' | 'prior'>,
+  { rows, places }: Candidates,
+  logWeights: number[],
+  { metric }: Tuning,
+): Distance {
+  const column = filled(rows.length).fill(1);
+  for (const place of favoured) column[place] = 0;
+  const distance = { id, prior, least: LOG_ODDS.least, column, target: undefined };
+  const best = Math.max(...logWeights);
+  const totals = [Number.MIN_VALUE, Number.MIN_VALUE];
+  places.forEach((place, index) => (totals[column[place]!]! += Math.exp(logWeights[index]! - best)));
+  const lift =
+    clamp(Math.log(totals[1]! / totals[0]!), -LOG_ODDS.mostLift, LOG_ODDS.mostLift) +
+    prior +
+    (metric.offsets[id] ?? 0);
+  places.forEach((place, index) => (logWeights[index]! -= Math.max(lift, 0) * column[place]!));
+  return distance;
+}

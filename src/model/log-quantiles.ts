@@ -1,0 +1,104 @@
+// Arithmetic on distributions of log time, each given by its quantiles at the probabilities that a Prediction keeps.
+import { type Calibration, calibratedScore, LOG_ODDS_PER_SCORE } from '../core/calibrator.js';
+import { type WeightedDistribution, weightedQuantiles } from '../core/distribution.js';
+import { clamp, mean } from '../core/statistics.js';
+import { LEVELS, LOGITS, MIDDLE, Prediction } from './prediction.js';
+import { secondsOf } from './quantile-curve.js';
+
+export type LogQuantiles = readonly number[];
+
+export const LOW = LEVELS.indexOf(0.05);
+export const HIGH = LEVELS.indexOf(0.95);
+const LAST = LEVELS.length - 1;
+
+/** Standard deviations per unit of log odds, in the logistic law that is nearest to the normal one. */
+const DEVIATIONS_PER_LOGIT = 0.6;
+/** Timers and schedulers jitter, so no range shrinks to a point. */
+const LEAST_DEVIATION = 0.001;
+/** No doubt spreads a distribution further than this. */
+const MOST_DEVIATION = 4;
+/** A run further out than these log odds says no more of the range. */
+const FURTHEST_LOG_ODDS = 6;
+const CENTRAL_LEVELS = [0.4, 0.5, 0.6];
+
+export function logQuantilesOf(prediction: Prediction): LogQuantiles {
+  return LOGITS.map((odds) => Math.log(prediction.secondsAtOdds(odds)));
+}
+
+export function logQuantilesAmong({ values, weights }: WeightedDistribution): LogQuantiles {
+  const logs = weightedQuantiles(values, weights, LEVELS);
+  logs[MIDDLE] = centreOf(values, weights);
+  return logs;
+}
+
+/** The median as the mean of three central quantiles, which is steadier than the middle one alone. */
+export function centreOf(values: readonly number[], weights: readonly number[]): number {
+  return mean(weightedQuantiles(values, weights, CENTRAL_LEVELS));
+}
+
+/** Moved by `shift`, and with an independent error of standard deviation `deviation` added. */
+export function widened(logs: LogQuantiles, deviation: number, shift = 0): LogQuantiles {
+  const middle = logs[MIDDLE]!;
+  const perLogit = DEVIATIONS_PER_LOGIT * clamp(deviation, LEAST_DEVIATION, MOST_DEVIATION);
+  return logs.map((log, index) => {
+    const reach = Math.sqrt((log - middle) ** 2 + (perLogit * LOGITS[index]!) ** 2);
+    return middle + shift + Math.sign(index - MIDDLE) * reach;
+  });
+}
+
+/** Where a run fell in a distribution, as a score for the calibrator: its log odds, scaled to a mean size of 1. */
+export function scoreIn(logs: LogQuantiles, log: number): number {
+  const from = clamp(
+    logs.findLastIndex((quantile) => quantile <= log),
+    0,
+    LAST - 1,
+  );
+  const share = (log - logs[from]!) / (logs[from + 1]! - logs[from]!) || 0;
+  const logOdds = LOGITS[from]! + share * (LOGITS[from + 1]! - LOGITS[from]!);
+  return clamp(logOdds, -FURTHEST_LOG_ODDS, FURTHEST_LOG_ODDS) / LOG_ODDS_PER_SCORE;
+}
+
+/** Each quantile moves to where runs have really fallen in such distributions (Kuleshov et al., 2018). The median stays. */
+export function calibrated(logs: LogQuantiles, calibration: Calibration): LogQuantiles {
+  return LEVELS.map((level, index) => {
+    const wanted = index === MIDDLE ? 0 : LOG_ODDS_PER_SCORE * calibratedScore(calibration, level);
+    // A quantile keeps to its side, and goes at most half way to the median.
+    const logOdds =
+      index < MIDDLE ? Math.min(wanted, LOGITS[index]! / 2) : Math.max(wanted, LOGITS[index]! / 2);
+    const from = clamp(
+      LOGITS.findLastIndex((odds) => odds <= logOdds),
+      0,
+      LAST - 1,
+    );
+    const share = (logOdds - LOGITS[from]!) / (LOGITS[from + 1]! - LOGITS[from]!);
+    return logs[from]! + share * (logs[from + 1]! - logs[from]!);
+  });
+}
+
+/** `typical` and `mean` are logs too. Both are held within the distribution. */
+export function predictionOf(
+  logs: LogQuantiles,
+  runs: number,
+  {
+    typical = logs[MIDDLE]!,
+    mean,
+    swings,
+  }: { typical?: number; mean?: number; swings?: Prediction['swings'] } = {},
+): Prediction {
+  let least = 0;
+  // Rounding could leave equal quantiles out of order.
+  const knots = logs.map((log) => (least = Math.max(least, secondsOf(log))));
+  const seconds = clamp(secondsOf(typical), knots[LOW]!, knots[HIGH]!);
+  const expected = mean === undefined ? undefined : clamp(secondsOf(mean), knots[0]!, knots[LAST]!);
+  return Prediction.fromKnots(knots, runs, seconds, swings, expected);
+}
+
+/** As {@link widened}, for a whole prediction: its typical time, mean and swings move along. */
+export function shifted(prediction: Prediction, shift: number, deviation: number): Prediction {
+  const { seconds, mean, swings, runs } = prediction;
+  return predictionOf(widened(logQuantilesOf(prediction), deviation, shift), runs, {
+    typical: Math.log(seconds) + shift,
+    mean: Math.log(mean) + shift + deviation ** 2 / 2,
+    swings: swings && { ...swings, mean: secondsOf(Math.log(swings.mean) + shift) },
+  });
+}
