@@ -85,6 +85,7 @@ const TIME_COLUMNS: RunColumn[] = [
 ];
 /** Shown only if some run has a value. */
 const OPTIONAL_COLUMNS: RunColumn[] = [
+  ['id', ({ id }) => shortId(id)],
   ['limit', ({ limitSeconds }) => duration(limitSeconds)],
   ['peak memory', ({ usage }) => ifGiven(usage?.peakMemory, formatBytes)],
   ['CPU time', ({ usage }) => duration(usage?.cpuSeconds)],
@@ -96,7 +97,6 @@ const OPTIONAL_COLUMNS: RunColumn[] = [
         .map((pair) => pair.join('='))
         .join(' ') || undefined,
   ],
-  ['id', ({ id }) => shortId(id)],
 ];
 
 function printRuns(runs: StoredRun[]): void {
