@@ -65,7 +65,11 @@ export function planFor(
   const flow = new Flow({ ...inflow, between }, queue, backlog, settings);
   const { expectedJobs } = flow;
   if (!canReact) {
-    const worthKeeping = flow.ahead(1 - (1 - confidence) / HYSTERESIS);
+    // Replicas that are there already may be in time for jobs that new ones would come too late for.
+    const worthKeeping = Math.max(
+      flow.ahead(1 - (1 - confidence) / HYSTERESIS),
+      Math.ceil(queue.forDeadlines(0)),
+    );
     return { needed: Math.max(forBacklog, flow.ahead(confidence)), forecast: { worthKeeping, expectedJobs } };
   }
   const count = between(0, leadSeconds).quantile(QUEUED_QUANTILE);

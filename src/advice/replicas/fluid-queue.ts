@@ -80,7 +80,7 @@ export class FluidQueue {
     /** The delayed jobs that fall due at about the same time, which no replica can begin any sooner. */
     let wave = { entry: 0, due: 0 };
     queued.forEach(({ prediction, count, deadlineSeconds = Infinity, dueSeconds = 0 }, entry) => {
-      if (dueSeconds > wave.due + meanSeconds) wave = { entry, due: dueSeconds };
+      if (dueSeconds > (wave.due && wave.due + meanSeconds)) wave = { entry, due: dueSeconds };
       jobs += count;
       const latest = deadlineSeconds - prediction!.quantile(confidence);
       // A job that is late in any case waits as long as any other.
