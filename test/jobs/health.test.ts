@@ -72,6 +72,18 @@ describe('a nightly job', () => {
   });
 });
 
+test.each([
+  ['job', 2],
+  ['machine', 1],
+])('a slowdown is put down to the %s, and in time is the new normal', async (cause, work) => {
+  const runOf = (day) => ({
+    seconds: (day < 30 ? 60 : 120) + (day % 3),
+    usage: { cpuSeconds: 58 * (day < 30 ? 1 : work) },
+  });
+  expect(await (await jobOf(every(DAY, 38, runOf)))()).toMatchObject({ state: 'slower', cause });
+  expect(await (await jobOf(every(DAY, 75, runOf)))()).toMatchObject({ state: 'ok' });
+});
+
 describe('a job is missing well past its usual gap', () => {
   const office = ({ time }) => onWeekdays({ time }) && Math.abs(new Date(time).getUTCHours() - 12) <= 3;
   test.each([

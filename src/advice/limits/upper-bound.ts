@@ -36,8 +36,12 @@ export interface Bound {
 
 /** What ran out is doubled, which reaches any need in a few attempts and wastes at most as much again. */
 export const RAISE = Math.LN2;
+/** Where every run is to be covered, a margin is added to that, since each step towards the need loses a run. */
+const SAFE_RAISE = Math.log(2.4);
 /** One run that was cut short is within what a lower confidence allows, so the next gets only this much more. */
 export const SMALL_RAISE = Math.log(1.25);
+/** Each kill whose sample is below what is usual raises the bound by this much, at most so many times. */
+const BLIND = { raise: Math.log(1.5), most: 8 };
 /** A run that failed within a tenth of its limit was probably ended by it. */
 export const NEAR_LIMIT = Math.log(0.9);
 /** A lone run that was cut short at this many times the largest that finished has run away, and more would not help. */
@@ -118,13 +122,10 @@ export function upperBound(needs: Need[], variation: Variation, confidence: numb
   const tooMany = allowed <= 1 || ranked.length > allowed + 2 * Math.sqrt(allowed);
   for (const { index, value, inARow } of allowed <= 1 ? cuts : ranked) {
     if (!tooMany && index < needs.length - 1) continue;
-    const raise = tooMany || inARow > 1 ? RAISE : SMALL_RAISE;
+    const raise = allowed <= 1 ? SAFE_RAISE : tooMany || inARow > 1 ? RAISE : SMALL_RAISE;
     const blind =
-      needs[index]!.isSampled && value < largest ? usual + Math.min(inARow, 8) * (RAISE / 1.7) : value;
-    const raised = Math.max(
-      blind,
-      value + raise + (allowed <= 1 ? Math.max(0, score) * variation.jitter : 0),
-    );
+      needs[index]!.isSampled && value < largest ? usual + Math.min(inARow, BLIND.most) * BLIND.raise : value;
+    const raised = Math.max(blind, value + raise);
     if (raised > bound.value) bound = { value: raised, cut: needs[index] };
   }
   return bound;

@@ -9,6 +9,7 @@ import type { Outcome } from '../../core/run.js';
 import { median } from '../../core/statistics.js';
 import type { WaitOptions } from '../../store/types.js';
 import type { JobState } from '../history/job-state.js';
+import { DEFAULT_MODEL } from '../history/parts/default-model.js';
 import { STARTS } from '../history/parts/starts.js';
 import { USAGE } from '../history/parts/usage.js';
 import type { Launcher } from '../launcher.js';
@@ -47,6 +48,8 @@ const RECURRING = [
   { period: 7 * DAY_MS, tolerance: DAY_MS / 4, name: 'week' },
   { period: DAY_MS, tolerance: DAY_MS / 48, name: 'day' },
 ];
+/** A slowdown is reported from this ratio on, and is the new normal after both this many runs and days. */
+const SLOWER = { ratio: 1.2, runs: 40, days: 7 };
 /** So many of the latest runs took this share of their time limit, or as many in a row took the lower share. */
 const CLOSE = { share: 0.95, inARow: 0.88, runs: 3, among: 21, oneAmong: 7 };
 /** Or a need has grown by this ratio, to this share of a limit that stayed as it was. */
@@ -88,7 +91,8 @@ export function healthOf(job: string, state: JobState, now: number): Health {
   const runs = all.slice(-LATEST_RUNS);
   const last = runs.at(-1);
   if (!last) return { job, state: 'ok' };
-  const finding = failing(runs) ?? missing(state.get(STARTS), runs, now) ?? nearLimit(runs);
+  const finding =
+    failing(runs) ?? missing(state.get(STARTS), runs, now) ?? slower(state, now) ?? nearLimit(runs);
   const { time, seconds, outcome = 'ok' } = last;
   return { job, ...(finding ?? { state: 'ok' }), lastRun: { time, seconds, outcome } };
 }
@@ -144,6 +148,20 @@ function missing(starts: number[], runs: LoggedRun[], now: number): Finding | un
   if (!late) return undefined;
   const [silence, usual] = [late.silence, late.usual].map((ms) => formatDuration(ms / 1000));
   return { state: 'missing', reason: `no run for ${silence}; the usual gap is ${usual}` };
+}
+
+function slower(state: JobState, now: number): Finding | undefined {
+  const shift = state.get(DEFAULT_MODEL).shift;
+  if (!shift || shift.ratio < SLOWER.ratio) return undefined;
+  if (shift.runs > SLOWER.runs && now - (shift.since ?? -Infinity) > SLOWER.days * DAY_MS) return undefined;
+  const { before, after, runs, cause, host } = shift;
+  const why = {
+    job: 'the job itself has changed',
+    machine: `the machine${host === undefined ? '' : ` ${host}`} is slower or busier`,
+    unknown: 'nothing measured tells whether the job or the machine is the cause',
+  }[cause];
+  const reason = `from ${formatDuration(before)} to ${formatDuration(after)}, for ${runs} runs; ${why}`;
+  return { state: 'slower', reason, cause };
 }
 
 function nearLimit(runs: LoggedRun[]): Finding | undefined {
