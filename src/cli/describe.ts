@@ -22,6 +22,7 @@ export function describeCauses(why: Explanation, labels: Record<string, string> 
       ([name, seconds]) =>
         [values.has(name) ? `${name}=${values.get(name)}` : `no ${name}`, seconds] as const,
     ),
+    ["this host's speed, going by other jobs", why.otherJobs ?? 0] as const,
     ...(['limit', 'size', 'cpu', 'memory', 'disk', 'signals'] as const).map(
       (cause) => [cause, why[cause] ?? 0] as const,
     ),
@@ -29,7 +30,9 @@ export function describeCauses(why: Explanation, labels: Record<string, string> 
   const shown = parts
     .filter(([, seconds]) => Math.abs(seconds) >= LEAST_SHARE * why.seconds)
     .map(([cause, seconds]) => `${seconds < 0 ? '−' : '+'} ${formatDuration(Math.abs(seconds))} ${cause}`);
-  return shown.length > 0 ? `${formatDuration(why.base)} base ${shown.join(' ')}` : undefined;
+  return shown.length > 0
+    ? `${formatDuration(why.base - (why.otherJobs ?? 0))} base ${shown.join(' ')}`
+    : undefined;
 }
 
 export function count(amount: number, noun: string): string {

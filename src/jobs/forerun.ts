@@ -40,7 +40,8 @@ import { type PipelineOptions, predictPipeline } from './pipeline.js';
 import { timeLeftOf } from './progress.js';
 import { recommend, type RecommendOptions } from './recommend.js';
 import { readRunning, type RunningRun } from './running.js';
-import { type Situation, situationOf } from './situation.js';
+import type { Situation } from './history/first-runs/predictor.js';
+import { situationOf } from './situation.js';
 import { readTicket, secondsSince, type Ticket } from './ticket.js';
 import type {
   FinishedRun,

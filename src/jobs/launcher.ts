@@ -11,13 +11,12 @@ import type { StoredRun } from '../store/types.js';
 import { givenConditions, withReading } from './conditions.js';
 import { Histories } from './history/histories.js';
 import { Borrowing } from './history/first-runs/borrowing.js';
-import type { Predictor } from './history/first-runs/predictor.js';
+import type { Predictor, Situation } from './history/first-runs/predictor.js';
 import type { RunningCommand } from './command/started.js';
 import { Leases } from './leases.js';
 import { Outbox } from './outbox.js';
 import { timeLeftOf } from './progress.js';
 import { Readings } from './readings.js';
-import type { Situation } from './situation.js';
 import { StoreLink } from './history/store-link.js';
 import { Stopwatch } from './stopwatch.js';
 import { readClock, readTicket, runOf, SHORTEST_SECONDS, type Ticket } from './ticket.js';
@@ -71,7 +70,7 @@ export class Launcher {
     this.link = new StoreLink(store, optional(checkPositive)('waitSeconds', waitSeconds));
     // What a simulation predicts must not depend on how fast this machine is.
     this.histories = new Histories(this.link, this.notices, model, { mayFallBehind: !this.#simulated });
-    this.borrowing = new Borrowing(this.link, this.notices);
+    this.borrowing = new Borrowing(this.link, this.notices, this.now);
     this.notices.subscribe((event) => event.type === 'run' && this.borrowing.noteStored(event.run));
     this.readings = new Readings(this.link, this.notices, this, options);
     this.leases = new Leases(this.link, this.notices, this.now);

@@ -4,7 +4,7 @@ import { checkFlag, checkNonNegative, checkProbability, ifGiven } from '../core/
 import { type Tuple, TUPLE_FIELDS } from '../core/run.js';
 import { fields, optional } from '../core/shapes.js';
 import { USAGE } from './history/parts/usage.js';
-import type { Situation } from './situation.js';
+import type { Situation } from './history/first-runs/predictor.js';
 import type { PredictOptions } from './types.js';
 
 /** Options of {@link Forerun.recommend}. With `limitSeconds`, no longer time is recommended. */

@@ -1,18 +1,9 @@
 import { invalid } from '../core/checks.js';
-import type { Conditions } from '../core/run.js';
-import type { Predictor } from './history/first-runs/predictor.js';
-import type { JobState } from './history/job-state.js';
+import type { Situation } from './history/first-runs/predictor.js';
 import { TALLY } from './history/parts/tally.js';
 import { givenConditions, withReading } from './conditions.js';
 import type { Launcher } from './launcher.js';
 import type { PredictOptions } from './types.js';
-
-/** What is known of a job, and the conditions of the run that is asked about. */
-export interface Situation {
-  state: JobState;
-  predictor: Predictor;
-  conditions: Conditions;
-}
 
 export async function situationOf(
   launcher: Launcher,

@@ -11,7 +11,10 @@ import type { StoredRun } from '../store/types.js';
 
 /** `stored` was predicted before the run started. `replayed` was predicted now, from the runs before it alone. */
 export type Origin = 'stored' | 'replayed';
-export type Cause = Exclude<keyof Explanation, 'seconds' | 'base' | 'labels' | 'limit' | 'shift'>;
+export type Cause = Exclude<
+  keyof Explanation,
+  'seconds' | 'base' | 'labels' | 'limit' | 'shift' | 'otherJobs'
+>;
 
 export interface PredictedRun {
   run: StoredRun;

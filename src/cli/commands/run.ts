@@ -5,7 +5,7 @@ import { RELAYED } from '../../jobs/command/signals.js';
 import type { CommandResult } from '../../jobs/command/spawn.js';
 import { Forerun } from '../../jobs/forerun.js';
 import { autoTimeout, RUNS_FOR_AUTO_TIMEOUT } from '../../jobs/recommend.js';
-import type { Situation } from '../../jobs/situation.js';
+import type { Situation } from '../../jobs/history/first-runs/predictor.js';
 import type { FinishedRun } from '../../jobs/types.js';
 import type { ModelName } from '../../model/catalog.js';
 import { describePrediction } from '../describe.js';

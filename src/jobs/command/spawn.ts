@@ -3,7 +3,7 @@ import { checkNonNegative, ifGiven, invalid } from '../../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
 import { checkOptions } from '../../core/options.js';
 import { RUN_OPTIONS } from '../conditions.js';
-import type { Situation } from '../situation.js';
+import type { Situation } from '../history/first-runs/predictor.js';
 import type { RunContext, RunOptions } from '../types.js';
 import { startDirectly } from './direct.js';
 import { isNearLimit, MemoryKills } from './out-of-memory.js';

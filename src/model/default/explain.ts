@@ -29,6 +29,8 @@ export interface Explanation {
   labels?: Record<string, number>;
   /** What the run's time limit adds or takes off. Absent without one. */
   limit?: number;
+  /** How much of `base` is due to what other jobs have lately got on this host. Absent if they tell nothing new. */
+  otherJobs?: number;
   /** A recent lasting change that the estimate allows for, and whether the job or the machine caused it. It is no part of the sum. */
   shift?: Shift;
 }

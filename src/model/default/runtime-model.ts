@@ -13,7 +13,7 @@ import { isInScope } from './last-change.js';
 import { estimateNow, isLearnable, learnRun, prepare } from './learn.js';
 import { predictionFrom } from './predict.js';
 import { newState, STATE } from './state.js';
-import { isSameQuery, type Query, queryOf, RECENT_ROWS } from './table.js';
+import { HOST, isSameQuery, type Query, queryOf, RECENT_ROWS } from './table.js';
 import { fromOldSnapshot } from './upgrade.js';
 
 const FORMAT = 'forerun-runtime-model';
@@ -116,6 +116,18 @@ export class RuntimeModel implements Learner {
   newValues(conditions: Conditions): NewValue[] {
     const { table, fit } = this.#knowledge.state;
     return fit ? describeNewValues(this.#knowledge, queryOf(table, conditions)) : [];
+  }
+
+  /**
+   * Whether the job has run on a host. A history that names no host is taken to be of whichever host asks.
+   * @internal
+   */
+  knowsHost(host: string | undefined): boolean {
+    const { state, values } = this.#knowledge;
+    const hosts = values[HOST] ?? [];
+    return (
+      hosts.includes(queryOf(state.table, { host }).values[HOST]!) || hosts.every((other) => other === 0)
+    );
   }
 
   /** The whole state. A model restored from it goes on exactly as this one would. */

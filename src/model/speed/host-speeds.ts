@@ -43,6 +43,8 @@ interface Job {
   nextTo: RecentMap<string, Belief>;
   /** Each host as this job's last run there left it. */
   seen: RecentMap<string, Host>;
+  /** The sums of a ridge regression of its log time on the news of other jobs: how far it follows them. */
+  follows: { products: number; squares: number };
 }
 
 /** A host's speed swings with bursts of its neighbours, with their jobs, and with its hardware. */
@@ -60,6 +62,8 @@ const [PRIOR_NOISE, LEAST_NOISE] = [0.25 ** 2, 0.02 ** 2];
 const WANDER = 0.003;
 /** An error of more standard deviations than this is put down to a passing swing or to chance, not to what lasts. */
 const SURPRISE = 2;
+/** The ridge penalty that holds a job to following other jobs in proportion, as a sum of squared logs. */
+const FOLLOWING_PRIOR = 0.03;
 const [JOB_RATE, SWING_RATE] = [0.05, 0.02];
 const [MOST_HOSTS, MOST_JOBS, MOST_PAIRS, MOST_METHODS] = [4000, 500, 64, 16];
 
@@ -85,6 +89,7 @@ export class HostSpeeds {
     if (!succeeded(run) || hostName === undefined || time === undefined || !(seconds > 0)) return;
     const end = time + 1000 * seconds;
     const job = this.#jobs.touch(name, () => newJob(seconds));
+    const news = job.seen.has(hostName) ? this.#news(job, hostName, time, Math.exp(job.logSeconds)) : 0;
     const known = this.#hosts.touch(hostName, () => this.#newHost(end));
     const host = isLate ? { ...known, probe: [...known.probe] } : known;
     if (size) job.firstSize ??= size;
@@ -93,6 +98,9 @@ export class HostSpeeds {
     job.coefficients.covariance[0]! += WANDER * job.noise;
 
     const features = this.#features(job, host, run);
+    job.follows.products +=
+      news * (Math.log(seconds) - meanOf([job.coefficients, features]) - job.usual.host);
+    job.follows.squares += news ** 2;
     const swings: Term = [host.swings, loadingsOver(Math.exp(job.logSeconds))];
     const onHost: Term = [job.onHost.touch(hostName, () => independent([0], [ON_HOST_DEVIATION])), [1]];
     const nextTo = Object.entries(beside).map(([other, count]): Term => [
@@ -156,7 +164,12 @@ export class HostSpeeds {
    * it is what they have shown of late.
    */
   news(name: string, hostName: string, time: number, seconds: number): number {
-    const [host, seen] = [this.#hosts.get(hostName), this.#jobs.get(name)?.seen.get(hostName)];
+    const job = this.#jobs.get(name) ?? UNKNOWN_JOB;
+    return clamp(job.follows.products / job.follows.squares, 0, 1) * this.#news(job, hostName, time, seconds);
+  }
+
+  #news(job: Job, hostName: string, time: number, seconds: number): number {
+    const [host, seen] = [this.#hosts.get(hostName), job.seen.get(hostName)];
     const loadings = loadingsOver(seconds);
     if (!host) return 0;
     if (!seen) return meanOf([this.#swingsAt(host, time), loadings.with(LASTING, 0)]);
@@ -235,6 +248,7 @@ function newJob(seconds: number): Job {
     onHost: new RecentMap(MOST_PAIRS),
     nextTo: new RecentMap(MOST_PAIRS),
     seen: new RecentMap(MOST_PAIRS),
+    follows: { products: FOLLOWING_PRIOR, squares: FOLLOWING_PRIOR },
   };
 }
 

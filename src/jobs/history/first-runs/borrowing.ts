@@ -3,23 +3,30 @@ import type { Conditions } from '../../../core/run.js';
 import { hashOf, hasLabels } from '../../../model/default/table.js';
 import type { StoredRun } from '../../../store/types.js';
 import type { JobState } from '../job-state.js';
+import { NewestRuns } from '../newest-runs.js';
 import type { StoreLink } from '../store-link.js';
 import { PoolHistory, WORTH_SAVING } from './pool-history.js';
 import { couldBorrow, Predictor } from './predictor.js';
 
 const SNAPSHOT_EVERY_MS = 10_000;
+/** Jobs that start in quick succession share one look at the newest runs. */
+const NEWEST_EVERY_MS = 1000;
 
-/** The way from a job's state to its predictions. The store's other jobs are read only when they could help. */
+/** The way from a job's state to its predictions. Other jobs' labelled runs are read only when they could help. */
 export class Borrowing {
   readonly #link: StoreLink;
   readonly #notices: Pick<Notices, 'warn'>;
   readonly #history = new PoolHistory();
+  readonly #newest = new NewestRuns();
+  readonly #now: () => number;
+  #newestAt = -Infinity;
   /** Only asking about a job must write nothing, not even a snapshot. */
   #hasWritten = false;
   #refreshedAt = -Infinity;
   #refreshing?: Promise<void>;
 
-  constructor(link: StoreLink, notices: Pick<Notices, 'warn'>) {
+  constructor(link: StoreLink, notices: Pick<Notices, 'warn'>, now: () => number) {
+    this.#now = now;
     this.#link = link;
     this.#notices = notices;
   }
@@ -31,13 +38,10 @@ export class Borrowing {
     conditions: Conditions,
     signal?: AbortSignal,
   ): Promise<Predictor> {
-    if (!couldBorrow(state, conditions)) return new Predictor(job, state);
-    return new Predictor(
-      job,
-      state,
-      await this.#history.update(await this.#link.open(), signal),
-      this.#history.usage,
-    );
+    const [store, borrows] = [await this.#link.open(), couldBorrow(state, conditions)];
+    if (conditions.host !== undefined) await this.#newest.update(store, signal);
+    if (borrows) await this.#history.update(store, signal);
+    return this.#predictor(job, state, conditions, borrows);
   }
 
   /** The same for a job about to start: after a bounded wait, it makes do with what is known of other jobs. */
@@ -47,14 +51,29 @@ export class Borrowing {
     conditions: Conditions,
     outer?: AbortSignal,
   ): Promise<Predictor> {
-    if (!couldBorrow(state, conditions)) return new Predictor(job, state);
+    const borrows = couldBorrow(state, conditions);
+    const looks = conditions.host !== undefined && Math.abs(this.#now() - this.#newestAt) >= NEWEST_EVERY_MS;
     try {
-      await this.#link.forJob((store, signal) => this.#history.update(store, signal), outer);
+      if (looks) this.#newestAt = this.#now();
+      if (looks)
+        await this.#link
+          .briefly((store, signal) => this.#newest.update(store, signal), outer)
+          .catch(() => undefined);
+      if (borrows) await this.#link.forJob((store, signal) => this.#history.update(store, signal), outer);
     } catch (error) {
       outer?.throwIfAborted();
       this.#notices.warn(error, `${job} is predicted without the latest runs of other jobs`);
     }
-    return new Predictor(job, state, this.#history.pool);
+    return this.#predictor(job, state, conditions, borrows);
+  }
+
+  /** Who names no host, as a dispatcher does, allows for the speed of hosts itself. */
+  #predictor(job: string, state: JobState, { host }: Conditions, borrows: boolean): Predictor {
+    const { pool, usage } = this.#history;
+    return new Predictor(job, state, {
+      ...(borrows && { pool, usage }),
+      recent: host ? this.#newest.recent : undefined,
+    });
   }
 
   /**

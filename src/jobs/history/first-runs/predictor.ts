@@ -6,6 +6,8 @@ import { hashOf, hasLabels } from '../../../model/default/table.js';
 import type { Prediction } from '../../../model/prediction.js';
 import type { JobState } from '../job-state.js';
 import { DEFAULT_MODEL } from '../parts/default-model.js';
+import { WORK } from '../parts/work.js';
+import type { RecentRuns } from '../../../model/speed/recent-runs.js';
 import { contrastOf } from '../../../model/first-runs/contrast.js';
 import { FEW_RUNS, withPrior } from '../../../model/first-runs/prior.js';
 import type { Pool } from '../../../model/first-runs/pool.js';
@@ -21,21 +23,40 @@ export function couldBorrow(state: JobState, conditions: Conditions): boolean {
   return hasLabels(conditions) && (model.learntRuns < FEW_RUNS || model.newValues(conditions).length > 0);
 }
 
-/** Predicts a job's runs from its own and, where it has a pool and too few of its own, from other jobs'. */
+/** What is known of a job, and the conditions of the run that is asked about. */
+export interface Situation {
+  state: JobState;
+  predictor: Predictor;
+  conditions: Conditions;
+}
+
+/** What the store's other jobs can add to a prediction. */
+export interface OtherJobs {
+  /** Their labelled runs, for a job that has too few of its own. */
+  pool?: Pool;
+  /** What those runs needed. */
+  usage?: RunLog;
+  /** Their newest runs, which show how fast each host is now. */
+  recent?: RecentRuns;
+}
+
+/** A smaller change of log time than this is not worth a new prediction. */
+const LEAST_SLOWDOWN = 0.002;
+
+/** Predicts a job's runs from its own, and from what other jobs add. */
 export class Predictor {
+  readonly othersRuns: RunLog | undefined;
+  readonly #name: string;
   readonly #job: number;
   readonly #state: JobState;
-  readonly #pool: Pool | undefined;
+  readonly #others: OtherJobs;
 
-  constructor(
-    job: string,
-    state: JobState,
-    pool?: Pool,
-    readonly othersRuns?: RunLog,
-  ) {
+  constructor(job: string, state: JobState, others: OtherJobs = {}) {
+    this.#name = job;
     this.#job = hashOf(job);
     this.#state = state;
-    this.#pool = pool;
+    this.#others = others;
+    this.othersRuns = others.usage;
   }
 
   predict(conditions: Conditions): Prediction | undefined {
@@ -45,18 +66,34 @@ export class Predictor {
   /** Of the default model's prediction. */
   explain(conditions: Conditions): Explanation | undefined {
     const own = this.#state.get(DEFAULT_MODEL).explain(conditions);
-    const prediction = this.#pool && this.#predictByDefault(conditions);
-    return prediction?.borrowed ? rescaled(own, prediction.seconds) : own;
+    const prediction = this.#predictByDefault(conditions);
+    if (prediction?.borrowed) return rescaled(own, prediction.seconds);
+    if (!own || !prediction || prediction.seconds === own.seconds) return own;
+    const explanation = rescaled(own, prediction.seconds);
+    return { ...explanation, otherJobs: explanation.base - own.base };
   }
 
   #predictByDefault(conditions: Conditions): Prediction | undefined {
-    const [pool, model] = [this.#pool, this.#state.get(DEFAULT_MODEL)];
+    const [{ pool }, model] = [this.#others, this.#state.get(DEFAULT_MODEL)];
     const own = model.predict(conditions);
-    if (!pool) return own;
-    const borrowed =
-      (own && this.#withContrast(pool, conditions, own)) ??
-      (model.learntRuns < FEW_RUNS ? withPrior(pool, this.#job, conditions, own) : own);
-    return borrowed?.cappedAt(conditions.limitSeconds ?? Infinity);
+    const contrasted = pool && own && this.#withContrast(pool, conditions, own);
+    const paced = contrasted ?? (own && this.#atHostSpeed(conditions, own));
+    const borrows = pool && !contrasted && model.learntRuns < FEW_RUNS;
+    const prediction = borrows ? withPrior(pool, this.#job, conditions, paced) : paced;
+    return prediction?.cappedAt(conditions.limitSeconds ?? Infinity);
+  }
+
+  #atHostSpeed(conditions: Conditions, predicted: Prediction): Prediction {
+    const log = this.#others.recent?.logSlowdown({
+      job: this.#name,
+      conditions,
+      predicted,
+      work: this.#state.get(WORK),
+      knowsHost: this.#state.get(DEFAULT_MODEL).knowsHost(conditions.host),
+    });
+    return log && Math.abs(log) > LEAST_SLOWDOWN
+      ? shifted(predicted, log, SENSITIVITY_SPREAD * Math.abs(log))
+      : predicted;
   }
 
   #withContrast(pool: Pool, conditions: Conditions, own: Prediction): Prediction | undefined {
