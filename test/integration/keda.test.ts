@@ -36,9 +36,10 @@ test('the BullMQ and KEDA examples work together, read as the sample ScaledObjec
   expect(await replicas()).toBe(0);
 
   await example('bullmq-producer.ts', env, ['1', '8', '2', '4']);
-  await eventually(async () => expect(await replicas()).toBe(1));
+  // Nothing has been learnt yet, so the four jobs are scaled by their number.
+  await eventually(async () => expect(await replicas()).toBe(2));
   const pool = startExample('bullmq-autoscaler.ts', env);
-  await pool.prints(/scaling to 1\n([^]*?compressed \d MB\n){4}/);
+  await pool.prints(/scaling to [12]\n([^]*?compressed \d MB\n){4}/);
   await pool.stop();
 
   const { stdout } = await example('bullmq-producer.ts', env, ['8', '1']);

@@ -3,7 +3,7 @@ import { ForerunError } from '../../core/errors.js';
 import { checkOptions } from '../../core/options.js';
 import { clamp } from '../../core/statistics.js';
 import { QueueReader, READ_OPTIONS, type ReadQueueOptions } from '../../jobs/autoscale/queue-reader.js';
-import type { QueueSource, QueueState, SourceJob } from '../../jobs/autoscale/source.js';
+import type { QueueSource, QueueState, SourceJob, WaitingJobs } from '../../jobs/autoscale/source.js';
 import type { Forerun } from '../../jobs/forerun.js';
 import { checkQueue, defaultName, type QueueJob, readyAtOf, type StoredJob } from './jobs.js';
 
@@ -125,11 +125,11 @@ export async function readQueue<Data>(
     from: number,
     to: number,
     read = (job: StoredJob<Data>): BullJob<Data> => sourceJob(job),
-  ): Promise<{ jobs: BullJob<Data>[]; count: number }> => {
+  ): Promise<WaitingJobs<BullJob<Data>>> => {
     const unread = Math.max(0, to - from - limit);
     const head = to > from ? await jobsIn(state, from, to - unread - 1) : [];
     const last = unread > 0 ? await jobsIn(state, to - 1, to - 1) : [];
-    return { jobs: [...head, ...last].map(read), count: head.length + unread };
+    return { waiting: [...head, ...last].map(read), waitingCount: head.length + unread };
   };
   // A job does not say when a retry is due, so its own times are held to what its place in the list shows.
   const dueWithin =
@@ -152,12 +152,9 @@ export async function readQueue<Data>(
     queue.getGlobalRateLimit?.(),
   ]);
   const blockedSeconds = Math.max(0, (await queue.getRateLimitTtl?.(rate?.max)) ?? 0) / 1000;
-  const stretches = [waiting, due, prioritized];
   return {
-    waiting: stretches.flatMap(({ jobs }) => jobs),
-    waitingCount: stretches.reduce((total, { count }) => total + count, 0),
-    delayed: soon.jobs,
-    delayedCount: soon.count,
+    ...waiting,
+    behind: [due, prioritized, soon],
     running: active.map((job) => sourceJob(job)),
     paused,
     // A worker's own limiter shows only while it holds jobs back.

@@ -7,7 +7,7 @@ import { checkName, checkObject, checkPositive, invalid } from '../../core/check
 import { ForerunError } from '../../core/errors.js';
 import { autoscale as autoscaleSource, type Autoscaler } from '../../jobs/autoscale/autoscale.js';
 import type { AutoscaleOptions as SourceOptions } from '../../jobs/autoscale/options.js';
-import type { QueueSource, SourceJob } from '../../jobs/autoscale/source.js';
+import type { QueueSource, SourceJob, WaitingJobs } from '../../jobs/autoscale/source.js';
 import type { Forerun } from '../../jobs/forerun.js';
 
 export type { Autoscaler };
@@ -81,31 +81,28 @@ function bossSource<Data>(
       if (!queue) throw new ForerunError('NOT_FOUND', `pg-boss has no queue named ${name}`);
       // Newer versions can block a job until others have ended.
       const queued = `state < 'active' ${'blockedCount' in queue ? 'AND NOT blocked' : ''}`;
-      const sample = async (when: string, ...values: Date[]): Promise<[BossJob<Data>[], number]> => {
+      const sample = async (when: string, ...values: Date[]): Promise<WaitingJobs<BossJob<Data>>> => {
         const where = `${queued} AND ${when}`;
         const jobs = await select(
           COLUMNS,
           `${where} ORDER BY priority DESC, created_on LIMIT ${limit}`,
           ...values,
         );
-        if (jobs.length < limit) return [jobs, jobs.length];
+        if (jobs.length < limit) return { waiting: jobs };
         const newest = await select(COLUMNS, `${where} ORDER BY start_after DESC LIMIT 1`, ...values);
         const total = await count('*', where, ...values);
-        return [total > limit ? [...jobs, ...newest] : jobs, total];
+        return { waiting: total > limit ? [...jobs, ...newest] : jobs, waitingCount: total };
       };
       const now = new Date();
-      const [delayed, delayedCount] = await sample('start_after > $2 AND start_after <= $3', now, dueBy);
-      const [waiting, waitingCount] = await sample('start_after <= $2', now);
+      const delayed = await sample('start_after > $2 AND start_after <= $3', now, dueBy);
+      const due = await sample('start_after <= $2', now);
       const running = await select(COLUMNS, `state = 'active'`);
       const serial = SERIAL_POLICIES.includes(queue.policy ?? '');
       const maxRunning = serial
         ? await count(`DISTINCT coalesce(singleton_key, '')`, `state <= 'active'`)
         : 0;
       return {
-        waiting,
-        waitingCount,
-        delayed,
-        delayedCount,
+        ...due, behind: [delayed],
         running,
         paused: queue.paused,
         maxRunning: maxRunning || undefined,

@@ -23,6 +23,7 @@ import {
   type QueueSource,
   type QueueState,
   type SourceJob,
+  type WaitingJobs,
 } from './source.js';
 
 /** How a queue is read. */
@@ -50,8 +51,6 @@ export type Predict = (job: Described | undefined) => Promise<Prediction | undef
 /** The deadline of a job for which `withinSeconds` fails, until it has given one for another job. */
 const FALLBACK_WITHIN_SECONDS = 60;
 const MOST_NAMES = 10_000;
-/** A queue that keeps its jobs in several lists may give a sample of each. */
-const MOST_SAMPLES = 3;
 
 /** Shared, so that a caller who polls does not print the same warning each time. */
 let defaultNotices: Notices | undefined;
@@ -110,7 +109,7 @@ export class QueueReader<Job extends SourceJob> {
     this.notices.warn(error, `for ${this.source.name}, ${consequence}`, 'REMOTE_FAILED');
   }
 
-  /** The queue's state, with the delayed jobs that fall due within `leadSeconds`. */
+  /** The queue's state, with the delayed jobs that fall due within `leadSeconds`. Its lists are all in `behind`, and `waiting` joins them. */
   async read(leadSeconds: number, signal: AbortSignal): Promise<QueueState<Job>> {
     this.#warned = false;
     const dueBy = new Date(Date.now() + Math.ceil(1000 * leadSeconds));
@@ -118,10 +117,9 @@ export class QueueReader<Job extends SourceJob> {
       'What read gives',
       await this.source.read({ limit: this.#sampleSize, dueBy, signal }),
     );
-    const [waiting, waitingCount] = this.#sample('waiting', state.waiting, state.waitingCount, +dueBy);
-    const [delayed, delayedCount] = this.#sample('delayed', state.delayed ?? [], state.delayedCount, +dueBy);
+    const behind = [state, ...(state.behind ?? [])].map((list) => this.#sample(list, +dueBy));
     const running = checkJobs('running', state.running, 'startedAt');
-    return { ...state, waiting, waitingCount, delayed, delayedCount, running };
+    return { ...state, waiting: behind.flatMap(({ waiting }) => waiting), behind, running };
   }
 
   /** A worker runs a job that cannot be described, so one such job must not hide the rest of the queue. */
@@ -182,9 +180,8 @@ export class QueueReader<Job extends SourceJob> {
 
   async backlog(state: QueueState<Job>, predict: Predict): Promise<Backlog> {
     const { paused, maxRunning, rateLimit } = state;
-    const [waiting, delayed, running] = await Promise.all([
-      this.#queued(state.waiting, state.waitingCount, predict),
-      this.#queued(state.delayed ?? [], state.delayedCount, predict),
+    const [lists, running] = await Promise.all([
+      Promise.all(state.behind!.map((list) => this.#queued(list, predict))),
       Promise.all(
         state.running.map(async (job) => ({
           prediction: await predict(this.describe(job)),
@@ -193,24 +190,23 @@ export class QueueReader<Job extends SourceJob> {
         })),
       ),
     ]);
-    const queued = [...waiting, ...delayed].sort(
+    const queued = lists.flat().sort(
       (one, other) => (one.dueSeconds ?? 0) - (other.dueSeconds ?? 0),
     );
     return { queued, running, maxRunning: paused ? 0 : maxRunning, rateLimit, alwaysAdvise: true };
   }
 
   /** The jobs of a list that are due in time, and how many they stand for. A source may give more than was asked for. */
-  #sample(name: string, given: readonly Job[], total: number | undefined, dueBy: number): [Job[], number] {
-    const jobs = checkJobs(name, given, 'readyAt').filter(({ readyAt }) => +readyAt <= dueBy);
-    const count = jobs.length + Math.max(0, checkCount(`${name}Count`, total ?? 0) - given.length);
-    return [
-      jobs.filter((_, index) => index < MOST_SAMPLES * this.#sampleSize || index === jobs.length - 1),
-      count,
-    ];
+  #sample({ waiting: given, waitingCount }: WaitingJobs<Job>, dueBy: number): WaitingJobs<Job> {
+    const jobs = checkJobs('waiting', given, 'readyAt').filter(({ readyAt }) => +readyAt <= dueBy);
+    return {
+      waiting: jobs.filter((_, index) => index < this.#sampleSize || index === jobs.length - 1),
+      waitingCount: jobs.length + Math.max(0, checkCount('waitingCount', waitingCount ?? 0) - given.length),
+    };
   }
 
   /** An entry for each job, and then for the unread ones an entry for each kind, as often as it was read. */
-  async #queued(jobs: readonly Job[], total = 0, predict: Predict): Promise<QueuedJobs[]> {
+  async #queued({ waiting: jobs, waitingCount: total = 0 }: WaitingJobs<Job>, predict: Predict): Promise<QueuedJobs[]> {
     const predictions = await Promise.all(jobs.map((job) => predict(this.describe(job))));
     const now = Date.now();
     const entry = (index: number, readyAt: number, count: number): QueuedJobs & { count: number } => {

@@ -20,19 +20,21 @@ export interface SourceJob {
   replica?: string | null;
 }
 
-/** What a queue holds now. */
-export interface QueueState<Job extends SourceJob = SourceJob> extends Pick<
-  Backlog,
-  'maxRunning' | 'rateLimit'
-> {
+/** Jobs that wait for a worker. */
+export interface WaitingJobs<Job extends SourceJob = SourceJob> {
   /** In the order in which they will start. It may end with delayed jobs. */
   waiting: readonly Job[];
   /** How many wait in all, if the list was cut short. The others are taken to be the same mix, and as old as its newest. */
   waitingCount?: number;
-  /** Delayed jobs, where the queue lists them apart. */
-  delayed?: readonly Job[];
-  /** As `waitingCount`. */
-  delayedCount?: number;
+}
+
+/** What a queue holds now. */
+export interface QueueState<Job extends SourceJob = SourceJob> extends WaitingJobs<Job>, Pick<
+  Backlog,
+  'maxRunning' | 'rateLimit'
+> {
+  /** Further lists that the queue keeps apart, such as delayed jobs, each with its own count. */
+  behind?: readonly WaitingJobs<Job>[];
   running: readonly Job[];
   paused?: boolean;
   /** The queue is holding jobs back, so workers may be idle though jobs wait. */
