@@ -200,6 +200,16 @@ test('it carries on through failures of scaleTo, the store and the queue', async
   expect(asked).toHaveLength(2);
 });
 
+test('after a restart, its first turn already goes by the stored arrivals, even with no start-up', async () => {
+  const { add, play, teach, forerun, source } = await world({ intervalSeconds: 10 });
+  await teach('etl', 5);
+  add(3, 'etl', 5);
+  await play(120);
+  const scaler = await autoscale(forerun, source, { withinSeconds: 120, intervalSeconds: 10 });
+  onTestFinished(() => scaler.close());
+  expect(scaler.advice).toMatchObject({ basis: 'forecast', replicas: 0 });
+});
+
 test('mistaken settings are refused, and closing closes the source', async () => {
   const { forerun, source } = await world({});
   await expect(autoscale(forerun, source, { withinSeconds: 60, maxReplica: 5 })).rejects.toThrow(

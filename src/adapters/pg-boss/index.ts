@@ -102,7 +102,8 @@ function bossSource<Data>(
         ? await count(`DISTINCT coalesce(singleton_key, '')`, `state <= 'active'`)
         : 0;
       return {
-        ...due, behind: [delayed],
+        ...due,
+        behind: [delayed],
         running,
         paused: queue.paused,
         maxRunning: maxRunning || undefined,

@@ -80,7 +80,7 @@ export function planFor(
     flow.keptBusy(STARTED_QUANTILE, Infinity),
   );
   const worthKeeping = Math.ceil(
-    Math.max(backlog.jobs / concurrency, flow.keptBusy(KEPT_QUANTILE, leadSeconds)),
+    Math.max(backlog.jobs / concurrency, flow.keptBusy(KEPT_QUANTILE, leadSeconds || inflow.stepSeconds)),
   );
   return { needed: Math.max(forBacklog, Math.round(forFlow)), forecast: { worthKeeping, expectedJobs } };
 }

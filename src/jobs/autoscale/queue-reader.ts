@@ -190,9 +190,7 @@ export class QueueReader<Job extends SourceJob> {
         })),
       ),
     ]);
-    const queued = lists.flat().sort(
-      (one, other) => (one.dueSeconds ?? 0) - (other.dueSeconds ?? 0),
-    );
+    const queued = lists.flat().sort((one, other) => (one.dueSeconds ?? 0) - (other.dueSeconds ?? 0));
     return { queued, running, maxRunning: paused ? 0 : maxRunning, rateLimit, alwaysAdvise: true };
   }
 
@@ -206,7 +204,10 @@ export class QueueReader<Job extends SourceJob> {
   }
 
   /** An entry for each job, and then for the unread ones an entry for each kind, as often as it was read. */
-  async #queued({ waiting: jobs, waitingCount: total = 0 }: WaitingJobs<Job>, predict: Predict): Promise<QueuedJobs[]> {
+  async #queued(
+    { waiting: jobs, waitingCount: total = 0 }: WaitingJobs<Job>,
+    predict: Predict,
+  ): Promise<QueuedJobs[]> {
     const predictions = await Promise.all(jobs.map((job) => predict(this.describe(job))));
     const now = Date.now();
     const entry = (index: number, readyAt: number, count: number): QueuedJobs & { count: number } => {

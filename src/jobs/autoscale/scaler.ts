@@ -5,6 +5,7 @@ import {
   type ReplicaAdvice,
   ReplicaAdvisor,
 } from '../../advice/replicas/replica-advisor.js';
+import { checkCount } from '../../core/checks.js';
 import { type ErrorCode, ForerunError } from '../../core/errors.js';
 import type { AutoscaleOptions } from './options.js';
 import { PoolWatch } from './pool-watch.js';
@@ -68,6 +69,7 @@ export class Scaler<Job extends SourceJob> {
     if (state.throttled && !state.rateLimit && 2 * jobs.length < slots && this.#hasWaited(state))
       backlog.maxRunning ??= slots;
     const advice = this.#advisor.advise(backlog, { replicas, ...capacity })!;
+    checkCount('The advice', advice.replicas);
     // Asking for more makes up for a replica that has died, but would not help those that never arrive.
     const madeUp = Math.min(Math.max(1, advice.needed) + dead, this.#maxReplicas);
     if (dead > 0 && advice.replicas > 0 && madeUp > advice.replicas) {

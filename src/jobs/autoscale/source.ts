@@ -29,10 +29,8 @@ export interface WaitingJobs<Job extends SourceJob = SourceJob> {
 }
 
 /** What a queue holds now. */
-export interface QueueState<Job extends SourceJob = SourceJob> extends WaitingJobs<Job>, Pick<
-  Backlog,
-  'maxRunning' | 'rateLimit'
-> {
+export interface QueueState<Job extends SourceJob = SourceJob>
+  extends WaitingJobs<Job>, Pick<Backlog, 'maxRunning' | 'rateLimit'> {
   /** Further lists that the queue keeps apart, such as delayed jobs, each with its own count. */
   behind?: readonly WaitingJobs<Job>[];
   running: readonly Job[];
