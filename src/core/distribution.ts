@@ -1,4 +1,4 @@
-import { clamp, sum } from './statistics.js';
+import { filled } from './statistics.js';
 
 /** The bounds within which an outcome is expected. They are its 5 % and 95 % quantiles unless a type says otherwise. */
 export interface Range {
@@ -47,29 +47,26 @@ export function probabilityOf(score: number): number {
 }
 
 /**
- * The quantiles at rising `levels` of rising values with weights above 0. Each value stands at the middle of its weight,
- * and quantiles between two are interpolated (Hazen's positions), so none lies beyond the values. O(n).
+ * The quantiles at rising `levels` of rising values with weights above 0. From one value to the next they are interpolated
+ * over the smaller of the two weights, which for equal weights gives Hazen's positions. None lies beyond the values. O(n).
  */
-export function weightedQuantiles(
-  values: readonly number[],
-  weights: readonly number[],
-  levels: readonly number[],
-): number[] {
-  const total = sum(weights);
+export function weightedQuantiles(values: readonly number[], weights: readonly number[], levels: readonly number[]): number[] {
+  const last = values.length - 1;
+  let total = 0;
+  for (let index = 0; index <= last; index++) total += weights[index]!;
   const found: number[] = [];
   let index = 0;
-  let position = weights[0]! / 2;
+  let upToNext = weights[0]!;
   for (const level of levels) {
-    let step = 0;
-    for (; index < values.length - 1; index++, position += step) {
-      step = (weights[index]! + weights[index + 1]!) / 2;
-      if (level * total < position + step) break;
+    let share = 0;
+    for (; index < last; upToNext += weights[++index]!) {
+      const width = weights[index]! < weights[index + 1]! ? weights[index]! : weights[index + 1]!;
+      if (level * total >= upToNext + width / 2) continue;
+      share = (level * total - upToNext) / width + 0.5;
+      break;
     }
     const from = values[index]!;
-    const to = values[Math.min(index + 1, values.length - 1)]!;
-    found.push(
-      from === to ? from : Math.min(from + clamp((level * total - position) / step, 0, 1) * (to - from), to),
-    );
+    found.push(share > 0 ? Math.min(from + share * (values[index + 1]! - from), values[index + 1]!) : from);
   }
   return found;
 }
@@ -110,7 +107,8 @@ export class WeightedDistribution {
   /** Without `weights`, all values weigh the same. Only the first `count` are used. */
   constructor(values: ArrayLike<number>, weights?: ArrayLike<number>, count = values.length) {
     const places = orderOf(values, weights, count);
-    const [sorted, shares] = [new Array<number>(places.length), new Array<number>(places.length)];
+    const sorted = filled(places.length);
+    const shares = filled(places.length);
     let total = 0;
     for (const place of places) total += weights ? weights[place]! : 1;
     let highest = -Infinity;

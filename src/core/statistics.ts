@@ -2,6 +2,15 @@ export function clamp(value: number, least: number, most: number): number {
   return value < least ? least : value > most ? most : value;
 }
 
+const ZEROS = [0.5].slice(1);
+
+/** Zeros that the engine keeps as floating-point numbers, so that loops over all such lists stay quick. */
+export function filled(length: number): number[] {
+  if (length > 4096) return Array<number>(length).fill(0);
+  while (ZEROS.length < length) ZEROS.push(0);
+  return ZEROS.slice(0, length);
+}
+
 export function sum(values: ArrayLike<number>): number {
   let total = 0;
   for (let index = 0; index < values.length; index++) total += values[index]!;

@@ -70,13 +70,13 @@ const MOST_OF_THE_WAY = 0.7;
 export function findChange(logs: readonly number[]): Change | undefined {
   if (logs.length < LARGE_STEP.earlier + LARGE_STEP.runs) return undefined;
   // A large step is tested on all the values that have shown it, in case it was not clear at the third.
-  const [last, centre] = [logs[logs.length - 1]!, mean(logs)];
+  const last = logs[logs.length - 1]!;
+  let centre = 0;
+  for (let index = 0; index < logs.length; index++) centre += logs[index]! / logs.length;
+  // Most series end near their centre, which is quick to see.
+  if (Math.abs(last - centre) < (SMALL_STEP.share * SMALL_STEP.change) / 2) return undefined;
   let runs = LARGE_STEP.runs;
-  while (
-    runs < SMALL_STEP.runs &&
-    (logs[logs.length - 1 - runs]! - centre) / (last - centre) > MOST_OF_THE_WAY
-  )
-    runs++;
+  while (runs < SMALL_STEP.runs && (logs[logs.length - 1 - runs]! - centre) / (last - centre) > MOST_OF_THE_WAY) runs++;
   return (
     changeSince(logs, logs.length - runs, runs === LARGE_STEP.runs ? LARGE_STEP : { ...LARGE_STEP, runs }) ??
     changeSince(logs, logs.length - SMALL_STEP.runs, SMALL_STEP)
@@ -109,7 +109,7 @@ function standApart(logs: readonly number[], end: number, { runs, exceptions, qu
   for (let back = 1; back <= runs && missed <= exceptions; back++) {
     const log = logs[logs.length - back]!;
     let below = 0;
-    for (let index = 0; index < end; index++) below += Number(logs[index]! < log);
+    for (let index = 0; index < end; index++) if (logs[index]! < log) below++;
     side ||= 2 * below > end ? 1 : -1;
     if ((side > 0 ? below : end - below) < quantile * (end - 1)) missed += back === 1 ? runs : 1;
   }

@@ -1,6 +1,7 @@
 // The ways in which a past run differs from the coming one: in age, in host and labels, and in each numeric input.
+import { filled } from '../../core/statistics.js';
 import { FIRST_SIGNAL_INPUT } from './inputs.js';
-import { type Distance, filled } from './similarity.js';
+import type { Distance } from './similarity.js';
 import { HOST, MOST_SIGNALS, type Query, RARE, type Row } from './table.js';
 
 /** The places of the distances in a metric. */

@@ -1,14 +1,14 @@
 // One estimate: every comparable past run is moved to the coming run's size, kind and speed, and weighted by how alike
 // the two are. Those times, so weighted, are the coming run's distribution.
 import { WeightedDistribution } from '../../core/distribution.js';
-import { clamp } from '../../core/statistics.js';
+import { clamp, filled } from '../../core/statistics.js';
 import { type LogQuantiles, logQuantilesAmong, widened } from '../log-quantiles.js';
 import { doubtedEffect, noveltyVariance } from './doubts.js';
 import { FIRST_READING, inputsOf, LAST_RUN, NEAR_SLOPES, nearPart, PAUSE, type Precedent } from './inputs.js';
 import type { Knowledge } from './knowledge.js';
 import { precedentOf } from './precedent.js';
 import { varianceOf } from './regression.js';
-import { type Distance, filled } from './similarity.js';
+import type { Distance } from './similarity.js';
 import type { Tuning } from './state.js';
 import type { Query } from './table.js';
 import { type Situation, weighRuns } from './weigh.js';

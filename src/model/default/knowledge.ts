@@ -1,3 +1,4 @@
+import { filled } from '../../core/statistics.js';
 import {
   CORES,
   effectOfReading,
@@ -7,7 +8,6 @@ import {
   levelOf,
   precedentOfRow,
 } from './inputs.js';
-import { filled } from './similarity.js';
 import type { State } from './state.js';
 import { type Row, valueAt } from './table.js';
 

@@ -31,7 +31,7 @@ const SMALL_ERROR = 0.7;
 /** The share of its prior variance that a slope regains with each run. */
 const SLOPE_DRIFT = 0.001;
 /** The probes' gain is measured on every run at first, and then on one in so many. */
-const GAIN = { everyRunUntil: 16, interval: 13, forgetting: 0.97, largestLoss: 2 };
+const GAIN = { everyRunUntil: 16, interval: 17, forgetting: 0.97, largestLoss: 2 };
 /** A run is a surprise beyond about its 10 % and 90 % quantiles, or if unfamiliar conditions added this variance. */
 const SURPRISING_SCORE = 1.5;
 const SURPRISING_NOVELTY = 0.01;

@@ -10,10 +10,16 @@ import { dropOldRows, HOST, overlaps, RECENT_ROWS, type Row } from './table.js';
 import { fitWork } from './work.js';
 
 /** A fit is due when the runs have grown by this share, and after this many at the latest. */
-const GROWTH = 0.3;
-const MOST_RUNS_BETWEEN = 64;
+const GROWTH = 0.5;
+const MOST_RUNS_BETWEEN = 96;
 /** So many of the first runs since a change are kept, since a slow drift shows only against those. */
 const ANCHOR_ROWS = 12;
+/**
+ * Batch runs that are still off by this much after so many runs either fail at once or take hours. No label multiplies
+ * both, so labels are left to the similarity.
+ */
+const ERRATIC_ERROR = 0.8;
+const ERRATIC_RUNS = 6;
 /** Where runs come in bursts, the pauses between bursts are usual too. So the usual pause is this quantile. */
 const USUAL_PAUSE = 0.8;
 /** This share of the runs at each end, and at least one, are left out of their bounds. */
@@ -27,7 +33,7 @@ const FURTHEST_SWING = 2;
 export function isFitDue({ table, fit }: State, isUrgent: boolean): boolean {
   if (!fit) return true;
   const since = table.learnt - fit.learnt;
-  const usual = Math.min(GROWTH * fit.learnt, Math.max(MOST_RUNS_BETWEEN, GROWTH * table.rows.length));
+  const usual = Math.min(GROWTH * fit.learnt, Math.max(MOST_RUNS_BETWEEN, GROWTH * table.rows.length / 2));
   return since >= (isUrgent ? Math.min(usual, table.rows.length / RECENT_ROWS - 1) : usual);
 }
 
@@ -72,6 +78,7 @@ export function refit(knowledge: Knowledge): void {
     return log;
   };
   fit.work = fitWork(table, atUsualSpeed, speed.awakeShare, earlier);
+  if (tuning.error > ERRATIC_ERROR && tuning.errors > ERRATIC_RUNS && fit.overlapShare > 0) fit.work.terms = [];
   const levels = new Float64Array(recent.map((row) => levelOf(fit, row))).sort();
   fit.level = quantileOfSorted(levels, 0.5) + 0;
   fit.least = levels[Math.min(Math.ceil(ODD_SHARE * levels.length), levels.length >> 1)]! + 0;

@@ -34,8 +34,8 @@ const MOST_ALLOWANCE = 0.4;
 const LEAST_SPREADS = 4;
 /** So many timeouts in a row are a change, however short their limit, unless timeouts are usual. */
 const TELLING_TIMEOUTS = 3;
-/** A drift is slow, so it is looked for on every so many runs. */
-const DRIFT_INTERVAL = 4;
+/** A drift, and a change that the readings account for, need many runs anyway. They are looked for on one in so many. */
+const SLOW_INTERVAL = 4;
 const WHOLE_JOB: Scope = { host: null, kind: null };
 
 /** Looks at the run that was just added, on `host`. Gives a shift once, on the run that confirms it. */
@@ -90,14 +90,12 @@ function search(knowledge: Knowledge): Found | undefined {
   for (const scope of scopes) {
     const places = placesIn(knowledge, scope);
     const series = (column: number[], from: number): number[] =>
-      scope === WHOLE_JOB ? column.slice(from) : places.slice(from).map((place) => column[place]!);
+      scope === WHOLE_JOB ? (from === 0 ? column : column.slice(from)) : places.slice(from).map((place) => column[place]!);
     const since = last ? places.findIndex((place) => rows[place]!.serial >= last.serial) : 0;
     const step = confirmed(knowledge, places, findChange(series(knowledge.steadyLevels, 0)));
     // What the readings account for, or what came slowly, is a change all the same if it lasts.
-    const change =
-      step ??
-      findChange(series(knowledge.levels, 0)) ??
-      (table.learnt % DRIFT_INTERVAL === 0 ? findDrift(series(knowledge.levels, since)) : undefined);
+    const isTurn = !step && table.learnt % SLOW_INTERVAL === 0;
+    const change = isTurn ? (findChange(series(knowledge.levels, 0)) ?? findDrift(series(knowledge.levels, since))) : step;
     // Runs that an earlier change has accounted for cannot show another.
     if (!change || (last && !last.shift.timeouts && places.length - change.runs <= since)) continue;
     if (

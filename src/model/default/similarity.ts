@@ -3,6 +3,7 @@
 import { type Check, checkFinite, checkPositive } from '../../core/checks.js';
 import type { WeightedDistribution } from '../../core/distribution.js';
 import { fields, list, where } from '../../core/shapes.js';
+import { filled } from '../../core/statistics.js';
 
 /** What has been learnt of each kind of distance, by a number that the caller gives it. */
 export interface Metric {
@@ -31,9 +32,8 @@ export interface Distance {
 }
 
 /** Grows from 0 like the squared difference, and levels off at 1, so that no one input rules a run out. Two hashes are 1 apart. */
-function distanceOf(value: number, target: number | undefined): number {
-  if (target === undefined) return value;
-  const square = (value - target) * (value - target);
+function distanceOf(difference: number): number {
+  const square = difference * difference;
   return square / (square + HALF_WAY * HALF_WAY);
 }
 
@@ -53,6 +53,16 @@ export function forgetDistance({ offsets, squares }: Metric, id: number): void {
   if (id < offsets.length) [offsets[id], squares[id]] = [0, FIRST_SQUARES];
 }
 
+function subtractDistances(logWeights: number[], weight: number, column: readonly number[], places: readonly number[], target: number): void {
+  for (let index = 0; index < places.length; index++) logWeights[index]! -= weight * distanceOf(column[places[index]!]! - target);
+}
+
+function sumOfDistances(weights: number[], column: readonly number[], places: readonly number[], target: number): number {
+  let total = 0;
+  for (let index = 0; index < places.length; index++) total += weights[index]! * distanceOf(column[places[index]!]! - target);
+  return total;
+}
+
 /** The log weight of each of the rows at `places`. */
 export function logWeightsOf(
   { offsets }: Metric,
@@ -63,17 +73,10 @@ export function logWeightsOf(
   for (const { id, prior, column, target } of distances) {
     const weight = prior + (offsets[id] ?? 0);
     if (weight === 0) continue;
-    for (let index = 0; index < places.length; index++)
-      logWeights[index]! -= weight * distanceOf(column[places[index]!]!, target);
+    if (target === undefined) for (let index = 0; index < places.length; index++) logWeights[index]! -= weight * column[places[index]!]!;
+    else subtractDistances(logWeights, weight, column, places, target);
   }
   return logWeights;
-}
-
-const ZEROS = [0.5].slice(1);
-/** Zeros that the engine keeps as floating-point numbers, so that loops over all such lists stay quick. */
-export function filled(length: number): number[] {
-  while (ZEROS.length < length) ZEROS.push(0);
-  return ZEROS.slice(0, length);
 }
 
 /** Turns log weights, in place, into weights of which the greatest is 1. */
@@ -102,7 +105,8 @@ export function trainMetric(
   rate: number,
 ): void {
   const { values, weights, mean } = neighbours;
-  const rows = neighbours.places.map((place) => places[place]!);
+  const rows = neighbours.places.slice();
+  for (let index = 0; index < rows.length; index++) rows[index] = places[rows[index]!]!;
   const slopes = filled(values.length);
   let weightBelow = 0;
   let sumBelow = 0;
@@ -119,8 +123,8 @@ export function trainMetric(
     slopes[index] = (weights[index]! * (slopes[index]! - meanSlope)) / scale;
   for (const { id, prior, least = 0, column, target } of distances) {
     let gain = 0;
-    for (let index = 0; index < slopes.length; index++)
-      gain += slopes[index]! * distanceOf(column[rows[index]!]!, target);
+    if (target === undefined) for (let index = 0; index < rows.length; index++) gain += slopes[index]! * column[rows[index]!]!;
+    else gain = sumOfDistances(slopes, column, rows, target);
     while (offsets.length <= id) {
       offsets.push(0);
       squares.push(FIRST_SQUARES);

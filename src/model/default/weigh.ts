@@ -1,5 +1,5 @@
 // Which past runs are compared with the coming one, and how much each of them counts.
-import { clamp } from '../../core/statistics.js';
+import { clamp, filled } from '../../core/statistics.js';
 import {
   ageDistance,
   type Candidates,
@@ -15,7 +15,7 @@ import { hostTrust } from './doubts.js';
 import { beliefOf, KIND } from './inputs.js';
 import type { Knowledge } from './knowledge.js';
 import type { precedentOf } from './precedent.js';
-import { type Distance, filled, logWeightsOf, toWeights } from './similarity.js';
+import { type Distance, logWeightsOf, toWeights } from './similarity.js';
 import type { Tuning } from './state.js';
 import { type Query, RARE, RECENT_ROWS } from './table.js';
 import type { Term } from './work.js';
@@ -33,6 +33,8 @@ export interface Situation {
   isBatch: boolean;
 }
 
+/** Without labels, so many of the latest runs do as well as all the recent ones, and are quicker to compare. */
+const PLAIN_ROWS = 80;
 /** At most this many runs from before the recent ones are compared. */
 const MOST_OLDER_ROWS = 32;
 /** A pause of this many times the usual one ages the runs before it as much as one more run does. */
@@ -94,7 +96,7 @@ export function weighRuns(
 
 /** The latest runs, and older ones that share a value with the query which few of the latest have. */
 function placesToCompare({ values, places }: Candidates, query: Query): number[] {
-  const recent = places.slice(-RECENT_ROWS);
+  const recent = places.slice(-(query.values.length > 1 ? RECENT_ROWS : PLAIN_ROWS));
   if (recent.length === places.length) return recent;
   const older = new Set<number>();
   query.values.forEach((value, label) => {
