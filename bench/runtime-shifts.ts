@@ -4,18 +4,12 @@ import { printTable } from '../src/cli/output.js';
 import { Random } from '../src/core/random.js';
 import { median, sum } from '../src/core/statistics.js';
 import { RuntimeModel, type Tuple } from '../src/index.js';
-import { Scorecard } from '../src/model/scorecard.js';
 import { benchArguments, tracesIn } from './runtime/traces.js';
 
 /** The places of the runs that confirmed a shift. */
-async function shiftsIn(runs: Tuple[]): Promise<number[]> {
-  const [model, scorecard] = [new RuntimeModel(), new Scorecard()];
-  const found: number[] = [];
-  for (const [index, run] of runs.entries()) {
-    if (scorecard.add(run, model.predict(run))) found.push(index);
-    await model.learn(run);
-  }
-  return found;
+function shiftsIn(runs: Tuple[]): number[] {
+  const model = new RuntimeModel();
+  return runs.flatMap((run, index) => (model.add(run) ? index : []));
 }
 
 const generated = (length: number, noise: number, level: (index: number) => number): Tuple[][] =>
@@ -41,7 +35,7 @@ const quiet: Record<string, Tuple[][]> = {
 };
 const alarms: string[][] = [];
 for (const [name, traces] of Object.entries(quiet).filter(([, { length }]) => length > 0)) {
-  const found = await Promise.all(traces.map(shiftsIn));
+  const found = traces.map(shiftsIn);
   alarms.push([name, ...[traces, found].map((lists) => String(sum(lists.map(({ length }) => length))))]);
 }
 printTable(['trace', 'runs', 'shifts'], alarms);
@@ -56,7 +50,7 @@ const changes: Record<string, (runs: number) => number> = {
 const delays: string[][] = [];
 for (const [name, change] of Object.entries(changes)) {
   const traces = generated(150, 0.05, (index) => (index < START ? 1 : change(index - START)));
-  const found = await Promise.all(traces.map(shiftsIn));
+  const found = traces.map(shiftsIn);
   const runs = found
     .flatMap((places) => places.filter((place) => place >= START).slice(0, 1))
     .map((place) => place - START + 1);

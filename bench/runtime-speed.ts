@@ -1,6 +1,7 @@
 // Cost of the run-time learners, beside River's forest. It needs a quiet machine, and about a minute.
-// usage: runtime-speed [--python PATH]
+// usage: runtime-speed [--python PATH] [RELEASE…], where RELEASE is the dist/index.js of another release
 import { monitorEventLoopDelay } from 'node:perf_hooks';
+import { pathToFileURL } from 'node:url';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import {
@@ -17,7 +18,7 @@ import { benchArguments, runPeers, tracesIn } from './runtime/traces.js';
 
 setFlagsFromString('--expose-gc');
 const collectGarbage = runInNewContext('gc') as () => void;
-const { data, python } = benchArguments();
+const { data, python, names } = benchArguments();
 const traces = await tracesIn(data, 'contended');
 const micros = (seconds: number): string => `${(seconds * 1e6).toFixed(1)} µs`;
 
@@ -39,7 +40,17 @@ async function overTraces(create: () => Learner): Promise<number> {
 }
 
 const passes: number[] = [];
-while (passes.length < 21) passes.push(await overTraces(() => new RuntimeModel()));
+const releases = await Promise.all(
+  names.map(async (path) => {
+    const release = (await import(pathToFileURL(path).href)) as { RuntimeModel: new () => Learner };
+    return { path, release, passes: [] as number[] };
+  }),
+);
+while (passes.length < 21) {
+  passes.push(await overTraces(() => new RuntimeModel()));
+  for (const other of releases) other.passes.push(await overTraces(() => new other.release.RuntimeModel()));
+}
+for (const other of releases) console.log(`${other.path}: ${micros(median(other.passes))} a run`);
 console.log(
   `RuntimeModel: ${micros(median(passes))} a run (median of 21 passes; the first, while compiling: ${micros(passes[0]!)})`,
 );
@@ -50,7 +61,7 @@ if (python) {
 
 const { runs } = traces[0]!;
 const model = new RuntimeModel();
-for (const count of [10_000, 90_000, 900_000]) {
+for (const count of [10_000, 90_000]) {
   const seconds = await perRun(model, runs, count);
   collectGarbage();
   const heap = `heap ${(process.memoryUsage().heapUsed / 1e6).toFixed(1)} MB`;

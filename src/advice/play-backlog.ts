@@ -1,8 +1,9 @@
+import { scoreOf } from '../core/distribution.js';
 import { Random } from '../core/random.js';
 import { clamp, mean } from '../core/statistics.js';
 import { isLong, type Work, type WorkerOptions } from './backlog.js';
 import { driftOf } from './drift.js';
-import { type DurationCurve, meanAround, scoreOf, secondsAt } from '../model/duration-curve.js';
+import { type DurationCurve, meanAround, secondsAt } from '../model/duration-curve.js';
 import { Simulator } from './simulator.js';
 
 export interface Fleet extends Required<WorkerOptions> {

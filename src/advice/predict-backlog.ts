@@ -1,3 +1,4 @@
+import type { DurationRange } from '../core/distribution.js';
 import { checkFinite, checkInteger, checkProbability } from '../core/checks.js';
 import { checkOptions } from '../core/options.js';
 import { mean, quantileOfSorted } from '../core/statistics.js';
@@ -12,7 +13,7 @@ export interface BacklogOptions extends WorkerOptions {
 }
 
 /** When a backlog will be done, in seconds from now, if no more jobs arrive. */
-export interface BacklogForecast {
+export interface BacklogForecast extends DurationRange {
   /** Queued and running. */
   jobs: number;
   /** Those that had no prediction of their own. */

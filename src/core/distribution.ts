@@ -50,7 +50,11 @@ export function probabilityOf(score: number): number {
  * The quantiles at rising `levels` of rising values with weights above 0. From one value to the next they are interpolated
  * over the smaller of the two weights, which for equal weights gives Hazen's positions. None lies beyond the values. O(n).
  */
-export function weightedQuantiles(values: readonly number[], weights: readonly number[], levels: readonly number[]): number[] {
+export function weightedQuantiles(
+  values: readonly number[],
+  weights: readonly number[],
+  levels: readonly number[],
+): number[] {
   const last = values.length - 1;
   let total = 0;
   for (let index = 0; index <= last; index++) total += weights[index]!;

@@ -76,7 +76,11 @@ export function findChange(logs: readonly number[]): Change | undefined {
   // Most series end near their centre, which is quick to see.
   if (Math.abs(last - centre) < (SMALL_STEP.share * SMALL_STEP.change) / 2) return undefined;
   let runs = LARGE_STEP.runs;
-  while (runs < SMALL_STEP.runs && (logs[logs.length - 1 - runs]! - centre) / (last - centre) > MOST_OF_THE_WAY) runs++;
+  while (
+    runs < SMALL_STEP.runs &&
+    (logs[logs.length - 1 - runs]! - centre) / (last - centre) > MOST_OF_THE_WAY
+  )
+    runs++;
   return (
     changeSince(logs, logs.length - runs, runs === LARGE_STEP.runs ? LARGE_STEP : { ...LARGE_STEP, runs }) ??
     changeSince(logs, logs.length - SMALL_STEP.runs, SMALL_STEP)

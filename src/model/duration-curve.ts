@@ -1,6 +1,6 @@
 import type { Prediction } from './prediction.js';
 import type { TimeLeft } from './time-left.js';
-import { logOddsOf, probabilityOf, SCORE_OF_95, scoreOf } from '../core/distribution.js';
+import { logOddsOf, SCORE_OF_95 } from '../core/distribution.js';
 import { clamp, sum } from '../core/statistics.js';
 
 /** A duration as a function of a standard normal score, which is how durations are made to move together. */
@@ -20,8 +20,6 @@ const SCORES = Array.from(
   (_, index) => index / POINTS_PER_SCORE - WIDEST_SCORE,
 );
 const DENSITIES = SCORES.map((score) => Math.exp((-score * score) / 2));
-
-export { probabilityOf, SCORE_OF_95, scoreOf };
 
 export function curveOfScores(at: (score: number) => number): DurationCurve {
   const curve = curveOf(1, at);

@@ -1,3 +1,4 @@
+import type { DurationRange } from '../core/distribution.js';
 import { checkCount, checkNonNegative, checkPositive } from '../core/checks.js';
 import { fields, list, optional, where } from '../core/shapes.js';
 
@@ -12,7 +13,7 @@ export interface Swings {
 }
 
 /** The JSON form of a {@link Prediction}. */
-export interface PredictionJSON {
+export interface PredictionJSON extends DurationRange {
   format: 'forerun-prediction';
   version: 1;
   seconds: number;

@@ -59,16 +59,16 @@ export class Prediction implements DurationRange {
   readonly #knots: readonly number[];
   readonly #parts: Parts;
 
+  // It is not frozen, since some serialisers mark the objects that they visit, as pg-boss's does with a job's result.
   private constructor(knots: readonly number[], parts: Parts) {
     this.seconds = parts.seconds;
     this.mean = parts.mean;
     this.low = knots[1]!;
     this.high = knots[LAST - 1]!;
     this.runs = parts.runs;
-    if (parts.borrowed) this.borrowed = Object.freeze({ ...parts.borrowed });
+    if (parts.borrowed) this.borrowed = { ...parts.borrowed };
     this.#knots = knots;
     this.#parts = parts;
-    Object.freeze(this);
   }
 
   /**

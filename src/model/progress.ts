@@ -1,10 +1,10 @@
 // The time left of a run, from the CPU time that it has used so far: work left over present speed, plus time asleep.
 // Each earlier run of the job is one guess at the rest of this one. It tells how much sleep is still to come, and how
 // the pace from here on compared with the pace up to here. That covers a job's own phases and changes of neighbour alike.
+import { scoreOf } from '../core/distribution.js';
 import { type Conditions, type CpuTrace, succeeded, thinTrace, type Tuple } from '../core/run.js';
 import { clamp, mean, median, quantileOfSorted, sum } from '../core/statistics.js';
 import { RuntimeModel } from './default/runtime-model.js';
-import { scoreOf } from './duration-curve.js';
 import type { Prediction } from './prediction.js';
 import { overrunLeft, remainderOf, type TimeLeft } from './time-left.js';
 

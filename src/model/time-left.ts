@@ -1,9 +1,10 @@
+import type { DurationRange } from '../core/distribution.js';
 import { checkNonNegative } from '../core/checks.js';
 import { clamp } from '../core/statistics.js';
 import { checkPrediction, type Prediction } from './prediction.js';
 
 /** What remains of a running job, given that it has not finished yet. No field is ever negative. */
-export interface TimeLeft {
+export interface TimeLeft extends DurationRange {
   /** The typical time still to go. */
   seconds: number;
   /** The expected time still to go. */

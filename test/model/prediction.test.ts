@@ -199,3 +199,9 @@ describe('a prediction capped at a time limit', () => {
     );
   });
 });
+
+it('can be marked by a serialiser that visits it', () => {
+  const prediction = Prediction.fromQuantiles({ 0.5: 10 }).withBorrowed({ jobs: 1, runs: 1 });
+  for (const visited of [prediction, prediction.borrowed])
+    expect(Reflect.set(visited, Symbol('seen'), true)).toBe(true);
+});

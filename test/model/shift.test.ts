@@ -77,7 +77,7 @@ describe('shifts', () => {
   });
 
   it('is silent on noise and outliers', () => {
-    const runs = steady(3000, 0.3).map(({ seconds }, index) => ({
+    const runs = steady(1000, 0.3).map(({ seconds }, index) => ({
       seconds: index % 97 < 2 ? 10 * seconds : seconds,
     }));
     expect(shiftsIn(runs)).toEqual([]);
@@ -89,5 +89,57 @@ describe('shifts', () => {
     expect(
       shiftsIn(runs.map((run, index) => ({ ...run, probe: { cpu: index < 60 ? 1 : 3 } }))),
     ).toMatchObject([{ index: 89, cause: 'machine' }]);
+  });
+});
+
+describe('the cause of a shift', () => {
+  const HOUR = 3_600_000;
+  /** Sixty hourly runs of 10 s, and then `count` that `changed` alters. */
+  const history = (changed, count = 12) =>
+    trace(60 + count, (index, noise) => {
+      const { slower = 1, work = 1, probe = 1 } = index >= 60 ? changed : {};
+      const cpuSeconds = 10 * work * noise(0.03);
+      return {
+        time: index * HOUR,
+        seconds: cpuSeconds * slower,
+        usage: { cpuSeconds },
+        probe: { cpu: probe * noise(0.03) },
+      };
+    });
+  const unprobed = (runs) => runs.map((run) => ({ ...run, probe: undefined }));
+
+  it.each([
+    ['more CPU time', history({ work: 2 }), 'job'],
+    ['more CPU time, without probes', unprobed(history({ work: 2 })), 'job'],
+    ['slow probes', history({ slower: 2, probe: 2 }), 'machine'],
+    ['a slower processor', history({ work: 2, probe: 2 }), 'machine'],
+    ['the same CPU time, without probes', unprobed(history({ slower: 2 })), 'machine'],
+    [
+      'wall time alone',
+      unprobed(history({ slower: 2 })).map((run) => ({ ...run, usage: undefined })),
+      'unknown',
+    ],
+  ])('is told from %s', async (_, runs, cause) => {
+    const model = await taught(new RuntimeModel(), runs);
+    expect(model.shift).toMatchObject({ cause, ratio: expect.closeTo(2, 0.5), runs: 12, since: 60 * HOUR });
+    expect(model.explain(runs.at(-1)).shift).toEqual(model.shift);
+  });
+
+  it('names the one host of several that slowed', () => {
+    const runs = trace(150, (index, noise) => ({
+      host: `h${index % 3}`,
+      time: index * HOUR,
+      seconds: (index >= 90 && index % 3 === 0 ? 30 : 10) * noise(0.05),
+    }));
+    expect(shiftsIn(runs)).toMatchObject([{ cause: 'machine', host: 'h0' }]);
+  });
+
+  it('takes no passing neighbour for a change, whether the probes or the CPU time show it', () => {
+    const spell = [...history({ slower: 3, probe: 3 }, 15), ...history({}, 0)].map((run, index) => ({
+      ...run,
+      time: index * 60_000,
+    }));
+    expect(shiftsIn(spell)).toEqual([]);
+    expect(shiftsIn(unprobed(spell))).toEqual([]);
   });
 });

@@ -1,10 +1,11 @@
+import type { Range } from '../../core/distribution.js';
 import type { Prediction } from '../../model/prediction.js';
 import { timeLeft } from '../../model/time-left.js';
 import { LONGEST_TIMER_MS } from '../../core/time.js';
 import type { StartedJob } from './jobs.js';
 
 /** What a wrapped processor puts in `job.progress`. */
-export interface PredictedProgress {
+export interface PredictedProgress extends Range {
   /** From 0 to 100. It falls back when a job turns out longer than thought. */
   progress: number;
   secondsLeft: number;

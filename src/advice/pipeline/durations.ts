@@ -1,5 +1,6 @@
+import { probabilityOf, scoreOf } from '../../core/distribution.js';
 import { Random } from '../../core/random.js';
-import { probabilityOf, scoreAt, scoreOf, secondsAt, secondsBeyond } from '../../model/duration-curve.js';
+import { scoreAt, secondsAt, secondsBeyond } from '../../model/duration-curve.js';
 import type { JobModel } from '../../model/pipeline/job-model.js';
 import { correlationOf, evidenceOf, scoresGiven } from '../../model/pipeline/shared-errors.js';
 

@@ -1,7 +1,8 @@
+import type { Range } from '../../core/distribution.js';
 import type { Resource, Sample } from '../../core/sample.js';
 
 /** The range in which a resource's use is expected, in the unit of the samples. */
-export interface Level {
+export interface Level extends Range {
   /** The 10 % quantile. */
   low: number;
   median: number;

@@ -93,7 +93,9 @@ export function fitSpeed(table: Table, rows: readonly Row[]): SpeedFit {
   const measured = rows.filter(({ busyCores }) => busyCores !== undefined);
   if (measured.length === 0) return fit;
   const awakeShare = awakeShareOf(table, fit, measured);
-  const noise = fit.noise.map((width, place) => (PROBE_KINDS[place] === 'disk' ? width : Math.max(awakeShare * width, NOISE.least)));
+  const noise = fit.noise.map((width, place) =>
+    PROBE_KINDS[place] === 'disk' ? width : Math.max(awakeShare * width, NOISE.least),
+  );
   return { ...fit, noise, awakeShare, cores: coresOf(table, measured) };
 }
 

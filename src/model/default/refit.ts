@@ -33,7 +33,7 @@ const FURTHEST_SWING = 2;
 export function isFitDue({ table, fit }: State, isUrgent: boolean): boolean {
   if (!fit) return true;
   const since = table.learnt - fit.learnt;
-  const usual = Math.min(GROWTH * fit.learnt, Math.max(MOST_RUNS_BETWEEN, GROWTH * table.rows.length / 2));
+  const usual = Math.min(GROWTH * fit.learnt, Math.max(MOST_RUNS_BETWEEN, (GROWTH * table.rows.length) / 2));
   return since >= (isUrgent ? Math.min(usual, table.rows.length / RECENT_ROWS - 1) : usual);
 }
 
@@ -78,7 +78,8 @@ export function refit(knowledge: Knowledge): void {
     return log;
   };
   fit.work = fitWork(table, atUsualSpeed, speed.awakeShare, earlier);
-  if (tuning.error > ERRATIC_ERROR && tuning.errors > ERRATIC_RUNS && fit.overlapShare > 0) fit.work.terms = [];
+  if (tuning.error > ERRATIC_ERROR && tuning.errors > ERRATIC_RUNS && fit.overlapShare > 0)
+    fit.work.terms = [];
   const levels = new Float64Array(recent.map((row) => levelOf(fit, row))).sort();
   fit.level = quantileOfSorted(levels, 0.5) + 0;
   fit.least = levels[Math.min(Math.ceil(ODD_SHARE * levels.length), levels.length >> 1)]! + 0;

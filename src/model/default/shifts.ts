@@ -90,12 +90,18 @@ function search(knowledge: Knowledge): Found | undefined {
   for (const scope of scopes) {
     const places = placesIn(knowledge, scope);
     const series = (column: number[], from: number): number[] =>
-      scope === WHOLE_JOB ? (from === 0 ? column : column.slice(from)) : places.slice(from).map((place) => column[place]!);
+      scope === WHOLE_JOB
+        ? from === 0
+          ? column
+          : column.slice(from)
+        : places.slice(from).map((place) => column[place]!);
     const since = last ? places.findIndex((place) => rows[place]!.serial >= last.serial) : 0;
     const step = confirmed(knowledge, places, findChange(series(knowledge.steadyLevels, 0)));
     // What the readings account for, or what came slowly, is a change all the same if it lasts.
     const isTurn = !step && table.learnt % SLOW_INTERVAL === 0;
-    const change = isTurn ? (findChange(series(knowledge.levels, 0)) ?? findDrift(series(knowledge.levels, since))) : step;
+    const change = isTurn
+      ? (findChange(series(knowledge.levels, 0)) ?? findDrift(series(knowledge.levels, since)))
+      : step;
     // Runs that an earlier change has accounted for cannot show another.
     if (!change || (last && !last.shift.timeouts && places.length - change.runs <= since)) continue;
     if (

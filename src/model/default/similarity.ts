@@ -53,13 +53,26 @@ export function forgetDistance({ offsets, squares }: Metric, id: number): void {
   if (id < offsets.length) [offsets[id], squares[id]] = [0, FIRST_SQUARES];
 }
 
-function subtractDistances(logWeights: number[], weight: number, column: readonly number[], places: readonly number[], target: number): void {
-  for (let index = 0; index < places.length; index++) logWeights[index]! -= weight * distanceOf(column[places[index]!]! - target);
+function subtractDistances(
+  logWeights: number[],
+  weight: number,
+  column: readonly number[],
+  places: readonly number[],
+  target: number,
+): void {
+  for (let index = 0; index < places.length; index++)
+    logWeights[index]! -= weight * distanceOf(column[places[index]!]! - target);
 }
 
-function sumOfDistances(weights: number[], column: readonly number[], places: readonly number[], target: number): number {
+function sumOfDistances(
+  weights: number[],
+  column: readonly number[],
+  places: readonly number[],
+  target: number,
+): number {
   let total = 0;
-  for (let index = 0; index < places.length; index++) total += weights[index]! * distanceOf(column[places[index]!]! - target);
+  for (let index = 0; index < places.length; index++)
+    total += weights[index]! * distanceOf(column[places[index]!]! - target);
   return total;
 }
 
@@ -73,7 +86,9 @@ export function logWeightsOf(
   for (const { id, prior, column, target } of distances) {
     const weight = prior + (offsets[id] ?? 0);
     if (weight === 0) continue;
-    if (target === undefined) for (let index = 0; index < places.length; index++) logWeights[index]! -= weight * column[places[index]!]!;
+    if (target === undefined)
+      for (let index = 0; index < places.length; index++)
+        logWeights[index]! -= weight * column[places[index]!]!;
     else subtractDistances(logWeights, weight, column, places, target);
   }
   return logWeights;
@@ -123,7 +138,8 @@ export function trainMetric(
     slopes[index] = (weights[index]! * (slopes[index]! - meanSlope)) / scale;
   for (const { id, prior, least = 0, column, target } of distances) {
     let gain = 0;
-    if (target === undefined) for (let index = 0; index < rows.length; index++) gain += slopes[index]! * column[rows[index]!]!;
+    if (target === undefined)
+      for (let index = 0; index < rows.length; index++) gain += slopes[index]! * column[rows[index]!]!;
     else gain = sumOfDistances(slopes, column, rows, target);
     while (offsets.length <= id) {
       offsets.push(0);

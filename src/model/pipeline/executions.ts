@@ -1,7 +1,7 @@
+import { SCORE_OF_95 } from '../../core/distribution.js';
 import { Random } from '../../core/random.js';
 import { succeeded, type Tuple } from '../../core/run.js';
 import type { Prediction } from '../prediction.js';
-import { SCORE_OF_95 } from '../duration-curve.js';
 
 /** One run that stands for others of its execution. */
 export type SampledRun = Pick<Tuple, 'seconds' | 'size' | 'labels'>;

@@ -1,7 +1,8 @@
+import { probabilityOf } from '../../core/distribution.js';
 import type { Conditions } from '../../core/run.js';
 import { sum } from '../../core/statistics.js';
 import { Prediction } from '../prediction.js';
-import { curveOfPrediction, type DurationCurve, probabilityOf, scoreAt } from '../duration-curve.js';
+import { curveOfPrediction, type DurationCurve, scoreAt } from '../duration-curve.js';
 import type { Execution } from './executions.js';
 
 /** A step that has not ended, by its place among the job's steps, and how long it has run. */

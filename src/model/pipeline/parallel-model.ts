@@ -1,8 +1,9 @@
 // The model of a job that has many steps in each execution. Those are no time series: they share the level of their
 // execution, and scatter round it by their size, their labels and chance.
+import { probabilityOf } from '../../core/distribution.js';
 import type { Conditions } from '../../core/run.js';
 import { clamp, mean, quantileOfSorted, sum } from '../../core/statistics.js';
-import { curveOfScores, type DurationCurve, probabilityOf, secondsBeyond } from '../duration-curve.js';
+import { curveOfScores, type DurationCurve, secondsBeyond } from '../duration-curve.js';
 import type { Execution, SampledRun } from './executions.js';
 import type { JobKnowledge, JobModel } from './job-model.js';
 import { forecastLevel, type Normal } from './level-forecast.js';
