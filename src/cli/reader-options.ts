@@ -55,9 +55,10 @@ export function addReaderOptions(command: Command): Command {
     new Option('--date-order <order>', 'the order of day, month and year').choices(['dmy', 'mdy', 'ymd']),
     new Option('--time-zone <zone>', 'for times without one: Europe/Berlin, +01:00 or local (default: UTC)'),
     new Option('--encoding <label>', 'for text that is not UTF-8, such as windows-1252'),
-    new Option('--step <duration>', 'the time between rows of usage without a clock').argParser(
-      durationArgument,
-    ),
+    new Option(
+      '--step <duration>',
+      "the time between rows of usage without a clock, or between Slurm's samples",
+    ).argParser(durationArgument),
     new Option('--start <date>', 'when a recording with relative times began').argParser(instantArgument),
     new Option('--cores <count>', 'the cores that 100 % of CPU stands for').argParser(positiveNumber),
     new Option('--counter', 'Prometheus series are counters, to be turned into rates'),

@@ -60,7 +60,7 @@ const FIELD_NAMES: Record<ColumnField, string> = {
     'queuedseconds queueseconds waitseconds waittime queuetime queuewait queueduration queuedduration',
   execution: 'execution executionid pipelinerunid pipelineid workflowrunid dagrunid',
   'usage.peakMemory': 'usagepeakmemory peakmemory peakmem peakrss maxrss maxmemory maxmem memorypeak',
-  'usage.cpuSeconds': 'usagecpuseconds cpuseconds cputime totalcpu',
+  'usage.cpuSeconds': 'usagecpuseconds cpuseconds totalcpu cputime',
   'usage.outOfMemory': 'usageoutofmemory outofmemory oom oomkilled',
   'probe.cpu': 'probecpu tcpu cpuprobe',
   'probe.memory': 'probememory probemem tmem tmemory memoryprobe',

@@ -69,7 +69,7 @@ export interface ReadOptions {
   timeZone?: string;
   /** The text's encoding, by its WHATWG label. Default: what a byte-order mark names, or else UTF-8. */
   encoding?: string;
-  /** Seconds between the rows of usage that has no clock. */
+  /** Seconds between the rows of usage that has no clock, or between Slurm's samples of memory (default 30). */
   stepSeconds?: number;
   /** The instant from which relative times count. Default 0. */
   start?: number;

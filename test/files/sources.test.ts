@@ -172,13 +172,30 @@ describe('sacct', () => {
     expect(await usageOf(job, step.replace('|64|', '||'))).toEqual([{ nodes: 4, memoryLimit: 16_384 * MiB }]);
   });
 
-  test("a short job's first sample is no peak", async () => {
-    const job = (peak) => [
-      '1|a|COMPLETED|00:08||||00:07|n1',
-      `1.batch|batch|COMPLETED|00:08|1||${peak}|00:07|n1`,
+  test("a short job's samples are no peak, unless the cluster takes them often", async () => {
+    const job = ['1|a|COMPLETED|00:08||||00:07|n1', '1.batch|batch|COMPLETED|00:08|1||900M|00:07|n1'];
+    expect(await usageOf(...job)).toEqual([{ cpuSeconds: 7 }]);
+    const text = lines('JobID|JobName|State|Elapsed|NTasks|ReqMem|MaxRSS|TotalCPU|NodeList', ...job);
+    expect(await runsIn(text, { stepSeconds: 1 })).toMatchObject([{ usage: { peakMemory: 900 * MiB } }]);
+  });
+
+  test('without ids, steps are still no runs, and CPU time is that used and not that allotted', async () => {
+    const text = lines(
+      'State|Timelimit|Elapsed|CPUTime|TotalCPU|ReqMem|MaxRSS',
+      'COMPLETED|01:00:00|00:05:00|00:20:00|03:00.500|1Gn|',
+      'COMPLETED||00:05:00|00:20:00|03:00.500|1Gn|200M',
+    );
+    expect(await runsIn(text)).toMatchObject([{ usage: { cpuSeconds: 180.5, peakMemory: 200 * MiB } }]);
+  });
+
+  test('an indented table', async () => {
+    const rows = [
+      ['JobID', 'JobName', 'MaxRSS', 'Elapsed'],
+      ['7', 'fit', '', '00:05:00'],
+      ['7.batch', 'batch', '5M', '00:05:00'],
     ];
-    expect(await usageOf(...job('1400K'))).toEqual([{ cpuSeconds: 7 }]);
-    expect(await usageOf(...job('900M'))).toEqual([{ cpuSeconds: 7, peakMemory: 900 * MiB }]);
+    const text = aligned(rows, [8, 8, 8, 8]).replace(/^(?=.)/gm, '  ');
+    expect(await runsIn(text)).toMatchObject([{ job: 'fit', usage: { peakMemory: 5 * MiB } }]);
   });
 
   test('the components of a heterogeneous job are told apart, and a wait counts from when a job could start', async () => {
@@ -524,6 +541,23 @@ test('dstat: disks, memory, a clock without a year, and an appended recording', 
   ]);
 });
 
+test('dstat: letter case does not matter, and columns that have left their group are refused', async () => {
+  const text = readFileSync(exportOf('dstat-cpu-list.csv'), 'utf8');
+  expect(await usageIn(text.toUpperCase().replace('BOX1', 'box1'))).toEqual(await usageIn(text));
+  const moved = lines('"Dstat 0.7.3 CSV output"', ',"total cpu usage",', 'sys,usr,idl', '1,1,98', '5,20,75');
+  await expect(usageIn(moved, { stepSeconds: 1 })).rejects.toThrow(/"sys" is not under its group/);
+});
+
+test.each([
+  ['NAME   COMPLETIONS   DURATION   AGE\npi-1   0/1           24h        24h\n', '-o json'],
+  ['NAME    STATUS      AGE   DURATION\netl-a   Succeeded   2h    4m\n', '-o json'],
+  ['apiVersion: v1\nitems:\n- kind: Job\n', '-o json'],
+  ['----total-cpu-usage---- -dsk/total-\nusr sys idl| read  writ\n  1   1  98|  22k   51k\n', '--output'],
+  ['{"sysstat": {\n"hosts": []}}', 'sadf -d'],
+])('%j is refused with the export that can be read', async (text, hint) => {
+  await expect(inspectFile(fileOf(text))).rejects.toThrow(new RegExp(`is not read; .*${hint}`));
+});
+
 const minute = (count) => `2025-03-04T10:0${count}:00Z`;
 
 describe('Kubernetes', () => {
@@ -564,15 +598,42 @@ describe('Kubernetes', () => {
     ]);
   });
 
-  test('a pod beside its Job is not another run', async () => {
+  test('what is no run of its own is skipped, with the reason', async () => {
     const job = {
-      kind: 'Job',
+      kind: 'job',
       metadata: { name: 'backup-29016000' },
       status: { startTime: minute(1), completionTime: minute(6) },
     };
-    const items = [{ ...pods[0], kind: 'Pod' }, job, { kind: 'Service', metadata: { name: 'web' } }];
-    expect(await runsIn({ kind: 'List', items })).toMatchObject([{ job: 'backup', seconds: 300 }]);
+    const web = {
+      ...pods[0],
+      metadata: { name: 'web-1', ownerReferences: [{ kind: 'ReplicaSet', name: 'web' }] },
+    };
+    const items = [{ ...pods[0], kind: 'Pod' }, job, { kind: 'Service', metadata: { name: 'web' } }, web];
+    const reasons = [];
+    const runs = await runsIn({ kind: 'List', items }, { onSkip: (reason) => reasons.push(reason) });
+    expect(runs).toMatchObject([{ job: 'backup', seconds: 300 }]);
+    expect(reasons).toEqual(['a pod beside its own Job', 'neither a Job nor a pod', 'a pod of a service']);
   });
+
+  test.each([
+    ['Job', 'migrate-x7k2p', 'migrate-x7k2p-q9w4z', 'migrate'],
+    ['Job', 'nightly-build', 'nightly-build-q9w4z', 'nightly-build'],
+    ['Workflow', 'etl-x7k2p', 'etl-x7k2p-extract-3509392613', 'etl-extract'],
+  ])('the pod of the %s %s', async (kind, owner, name, job) => {
+    const metadata = { name, ownerReferences: [{ kind, name: owner }] };
+    expect(await runsIn({ ...pods[0], metadata })).toMatchObject([{ job }]);
+  });
+
+  test('a pod that failed in an init container', async () => {
+    const failed = pod('e', { phase: 'Failed', initContainerStatuses: [{ state: { terminated: times } }] });
+    expect(await runsIn(failed)).toMatchObject([{ outcome: 'failed', seconds: 180 }]);
+  });
+});
+
+test("Argo: the runs of Kubeflow's schedules are one job", async () => {
+  const metadata = { name: 'train-3-35093', ownerReferences: [{ kind: 'ScheduledWorkflow', name: 'train' }] };
+  const status = { phase: 'Succeeded', startedAt: minute(0), finishedAt: minute(4) };
+  expect(await runsIn({ kind: 'Workflow', metadata, status })).toMatchObject([{ job: 'train' }]);
 });
 
 test("Argo: the server's list, which names no kind", async () => {
@@ -603,6 +664,20 @@ test('dbt: every status, and no times from a command that only compiles', async 
   expect(await runsIn(file('compile'))).toEqual([]);
 });
 
+test('dbt: an invocation that selected nothing is no run, and old results are read', async () => {
+  const metadata = { dbt_schema_version: 'https://schemas.getdbt.com/dbt/run-results/v6.json' };
+  await expect(runsIn({ metadata, results: [], elapsed_time: 7 })).rejects.toThrow('no records');
+  const old = (error) => ({
+    node: { unique_id: 'model.a' },
+    status: 'CREATE VIEW',
+    error,
+    execution_time: 2,
+  });
+  expect(await runsIn({ generated_at: minute(0), results: [old(null), old('no table')] })).toMatchObject(
+    ['ok', 'failed'].map((outcome) => ({ job: 'model.a', outcome, time: Date.parse(minute(0)) })),
+  );
+});
+
 test("Buildkite: builds are not confused with their jobs, and a pipeline's id is no execution", async () => {
   const times = {
     web_url: 'https://buildkite.com/org/app/builds/9',
@@ -616,6 +691,19 @@ test("Buildkite: builds are not confused with their jobs, and a pipeline's id is
   const [build] = await runsIn([{ ...times, state: 'canceled', pipeline: { id: 'p', slug: 'app' }, jobs }]);
   expect([build.job, build.outcome, build.execution]).toEqual(['app', 'killed', undefined]);
   expect(await runsIn(jobs)).toMatchObject([{ job: 'app / test', outcome: 'timeout', queuedSeconds: 60 }]);
+  const unnamed = { ...jobs[0], name: null, command: 'make all\n'.repeat(100) };
+  expect(await runsIn([unnamed])).toMatchObject([{ job: 'app / make all' }]);
+});
+
+test('CircleCI: a build that was run again keeps its outcome', async () => {
+  const build = {
+    build_num: 1,
+    job_name: 'a',
+    status: 'retried',
+    start_time: minute(1),
+    stop_time: minute(2),
+  };
+  expect(await runsIn([{ ...build, outcome: 'success' }])).toMatchObject([{ job: 'a', outcome: 'ok' }]);
 });
 
 test('CircleCI: the jobs of API v2', async () => {

@@ -54,7 +54,7 @@ describe.runIf(process.getuid() === 0).concurrent('a real Slurm', () => {
         await sleep(1000);
         table = await slurm.run('sacct', '-P', '-S', 'now-90days', '--name', job, '-o', COLUMNS);
       }
-      await forerun(['import', '-', '--time-zone', 'local'], table);
+      await forerun(['import', '-', '--time-zone', 'local', '--step', '1s'], table);
       const runs = JSON.parse(await forerun(['history', job, '--all', '--json']));
       return { request: request.join(' '), stored: runs.length, ...runs.at(-1) };
     };

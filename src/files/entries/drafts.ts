@@ -117,18 +117,19 @@ function rowReader<Draft, Entry>(
 
 function rowViewer(picker: Picker): (cells: Cell[], parts?: Cell[][], name?: string) => Row {
   const indexes = new Map(picker.columns.map(({ key, index }) => [key, index]));
-  const amounts: Record<string, Getter<number>> = {};
+  const amounts: Record<string, Record<string, Getter<number>>> = {};
   return function view(cells: Cell[], parts: Cell[][] = [], name?: string): Row {
     const text = (key: string): string | undefined => {
-      const cell = String(cells[indexes.get(key)!] ?? '').trim();
-      return MISSING.test(cell) ? undefined : cell;
+      const cell = indexes.has(key) ? String(cells[indexes.get(key)!] ?? '').trim() : '';
+      return cell === '' || MISSING.test(cell) ? undefined : cell;
     };
     const number = (key: string): number | undefined => {
-      const value = parseFloat(text(key)?.replace(',', '.').replace('−', '-') ?? '');
+      const cell = text(key);
+      const value = cell === undefined ? NaN : parseFloat(cell.replace(',', '.').replace('−', '-'));
       return Number.isFinite(value) ? value : undefined;
     };
-    const amount: Row['amount'] = (field, key) =>
-      (amounts[`${field} ${key}`] ??= amountGetter(
+    const amount: Row['amount'] = (field, key = '') =>
+      ((amounts[field] ??= {})[key] ??= amountGetter(
         picker,
         field,
         key ? picker.labelled(key) : picker.all(field)[0],

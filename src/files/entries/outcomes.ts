@@ -19,7 +19,7 @@ const WORDS: Record<string, RowOutcome> = {
   'notrun|notbuilt|notexecuted|upstreamfailed|removed|nostatus': 'unfinished',
 };
 /** What `timeout` from coreutils exits with. */
-const TIMEOUT_EXIT = '124';
+const TIMEOUT_EXIT = /^124([.,]0+|:0)?$/;
 const YES = /^(1([.,]0+)?|true|t|yes|y)$/i;
 const NO = /^(0([.,]0+)?|false|f|no|n)$/i;
 const SIGNAL = /^(([1-9]|[1-5]\d|6[0-4])([.,]0+)?|sig[a-z]+\d?|kill|term|segv|abrt)$/i;
@@ -67,7 +67,7 @@ export interface OutcomeGetters {
 }
 
 export function outcomeGetters(picker: Picker): OutcomeGetters {
-  const { source, options } = picker.context;
+  const { source, options, style } = picker.context;
   const features = [...(options.signals ?? []), ...(options.labels ?? [])].map((name) =>
     picker.labelled(name),
   );
@@ -90,7 +90,7 @@ export function outcomeGetters(picker: Picker): OutcomeGetters {
     matches(picker.all('usage.outOfMemory'), (text) => YES.test(text)),
     matches(columns, (text) => /^o[uo]/i.test(text) && OUT_OF_MEMORY.test(keyOf(text))),
   ];
-  const stopped = matches(columns, (text) => text === TIMEOUT_EXIT);
+  const stopped = matches(columns, (text) => TIMEOUT_EXIT.test(text));
   const ifSilent = (columns.length > 0 && source?.outcomes?.['']) || 'ok';
   return {
     status(cells) {
@@ -104,6 +104,7 @@ export function outcomeGetters(picker: Picker): OutcomeGetters {
     },
     cause(cells) {
       if (outOfMemory.some((get) => get(cells))) return 'outOfMemory';
+      if (stopped(cells)) style.note('Exit code 124 was taken as a timeout.');
       if (timedOut(cells) || stopped(cells)) return 'timeout';
       return killed(cells) || signalled(cells) ? 'killed' : hasError(cells) ? 'failed' : undefined;
     },

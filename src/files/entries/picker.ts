@@ -175,7 +175,7 @@ export class Picker {
     const { decimal } = this.context.style;
     return (cells) => {
       let cell = cells[index];
-      if (typeof cell === 'string' && !exact) cell = cell.trim().replace(/^="(.*)"$|^'(?=[\d+-])/, '$1');
+      if (typeof cell === 'string' && !exact) cell = withoutGuard(cell.trim());
       if (typeof cell === 'string' && remove) cell = cell.replace(remove, '');
       if (cell === undefined || (!exact && typeof cell === 'string' && MISSING.test(cell))) return undefined;
       try {
@@ -256,6 +256,11 @@ export class Picker {
   unused(): TableColumn[] {
     return this.columns.filter((column) => !this.#used.has(column) && column.key !== '');
   }
+}
+
+/** Takes off what keeps a spreadsheet from converting a cell. Few have it, and looking costs less than matching. */
+function withoutGuard(text: string): string {
+  return text[0] === '=' || text[0] === "'" ? text.replace(/^="(.*)"$|^'(?=[\d+-])/, '$1') : text;
 }
 
 export function nameOf(cell: string | number): string {

@@ -1,3 +1,4 @@
+import { LONGEST_LABEL } from '../columns.js';
 import { textAt } from '../tables/json.js';
 import type { Source } from './source.js';
 
@@ -10,8 +11,9 @@ export const buildkite: Source = {
     const pipeline =
       textAt(item, 'pipeline.slug') ?? PIPELINE_IN_URL.exec(textAt(item, 'web_url') ?? '')?.[1];
     if (pipeline === undefined || textAt(item, 'state') === undefined) return undefined;
-    const step =
-      textAt(item, 'type') && (textAt(item, 'name') ?? textAt(item, 'command') ?? textAt(item, 'type'));
+    // A step without a name is known by its key, or by the start of its script.
+    const [name] = ['name', 'step_key', 'command', 'type'].flatMap((key) => textAt(item, key) ?? []);
+    const step = textAt(item, 'type') && name!.trim().split('\n')[0]!.slice(0, LONGEST_LABEL);
     return [{ ...item, job: step ? `${pipeline} / ${step}` : pipeline }];
   },
   columns: { submitted: 'runnableat scheduledat *', execution: 'buildurl', host: 'agenthostname' },

@@ -6,7 +6,7 @@ export const circleci: Source = {
   signs: ['buildnum stoptime|buildtimemillis', 'stoppedat jobnumber|projectslug|creditsused|parallelruns'],
   lists: { items: {} },
   columns: {
-    job: 'workflowsjobname buildparameterscirclejob name reponame *',
+    job: 'workflowsjobname buildparameterscirclejob jobname name reponame *',
     id: 'id buildnum',
     submitted: 'usagequeuedat queuedat',
     end: '* stoppedat',
@@ -15,11 +15,13 @@ export const circleci: Source = {
     host: '',
     execution: 'workflowsworkflowid',
   },
+  // A build that was run again has this status, and its `outcome` still says how it ended.
+  remove: { status: /^retried$/ },
   labels: { branch: 'branch', project: 'reponame' },
   outcomes: {
     fixed: 'ok',
     'notests|infrastructurefail|terminatedunknown': 'failed',
-    retried: 'killed',
+    '': 'unfinished',
     'notrunning|onhold|failing|unauthorized': 'unfinished',
   },
 };

@@ -1,73 +1,99 @@
 import type { ReadOptions } from '../options.js';
-import { ambiguous } from '../problems.js';
+import { ambiguous, FileProblem } from '../problems.js';
 import type { TextFile } from '../text-file.js';
 import { type LineParser, lineTable, splitLine } from '../tables/lines.js';
 import { SINCE_BOOT, type Table } from '../tables/table.js';
 import type { Source } from './source.js';
 
-const TITLE = /^\W*(pcp-dstat|dstat|dool) [\d.]+ CSV output/i;
-const MONTHS = 'JanFebMarAprMayJunJulAugSepOctNovDec';
+const TITLE = /(?:^|[,;\t])\W*(pcp-dstat|dstat|dool) [\d.]+ CSV output|^\W*Cmdline:\W+(dstat) /i;
+const MONTHS = 'janfebmaraprmayjunjulaugsepoctnovdec';
+/** The columns that are added up, as `group:name`. */
+const CPU = /^total (cpu )?usage:(usr|sys|hiq|siq)$/;
+const IO = /^dsk\/total:(read|writ)$/;
+const MEMORY = /^memory usage:used$/;
+/** A group's name stands above its first column only, so these have to keep their place under it. */
+const GROUPS = [
+  { group: /^total (cpu )?usage:/, names: ['usr', 'sys', 'idl', 'wai', 'hiq', 'siq'] },
+  { group: /^dsk\/total:/, names: ['read', 'writ'] },
+  { group: /^memory usage:/, names: ['used'] },
+];
 
 /** `dstat --output`, whose columns have a group above them. Its successors count disks and memory in other units. */
-export const dstat: Source = { format: 'dstat', fromText };
+export const dstat: Source = {
+  format: 'dstat',
+  fromText,
+  otherOutput: /^[- \w/]*-total-(cpu-)?usage-/,
+  hint: 'record with dstat -Tcdm --output FILE',
+};
 
 function fromText(file: TextFile, lines: string[], options: ReadOptions): Table | undefined {
-  const title = lines.find((line) => TITLE.test(line) || /^"Cmdline:","dstat /.test(line));
-  if (title === undefined) return undefined;
-  const program = TITLE.exec(title)?.[1]!.toLowerCase() ?? 'dstat';
-  const separator =
-    [';', '\t'].find((each) =>
-      lines.some((line) => line.includes(`usr"${each}`) || line.includes(`usr${each}`)),
-    ) ?? ',';
-  return lineTable(
-    file,
-    { header: ['workload', 'time', 'cpu %', 'io', 'memory'], mapped: true },
-    (): LineParser => {
-      let [above, names]: string[][] = [[], []];
-      let [host, year, month]: [string?, number?, number?] = [];
-      let [isFirst, count] = [true, 0];
-      return (line) => {
-        const cells = splitLine(line, { delimiter: separator }).map((cell) => cell.trim());
-        if (!cells.some((cell) => /^[\d.,]+$/.test(cell))) {
-          if (cells[0] === 'Host:') host = cells[1];
-          const [, monthName, yearDigits] = /\d\d (\w{3}) (\d{4}) /.exec(line) ?? [];
-          if (monthName) [year, month] = [Number(yearDigits), MONTHS.indexOf(monthName) / 3 + 1];
-          let group = '';
-          names = cells.map(
-            (cell, index) => `${(group = above![index] || group)}:${cell.replace(/.*:/, '')}`,
-          );
-          [above, isFirst] = [cells, true];
-          return undefined;
-        }
-        const valuesOf = (name: RegExp): string[] =>
-          cells.filter((_, index) => name.test(names![index] ?? ''));
-        const sum = (name: RegExp): number | undefined => {
-          const values = valuesOf(name).filter(Boolean);
-          return values.length === 0
-            ? undefined
-            : values.reduce((all, each) => all + Number(each.replace(',', '.')), 0);
-        };
-        if (isFirst) return ((isFirst = false), { skip: SINCE_BOOT });
-        // The clock has no year: 03-12 10:00:05 has the day first, and dool writes Dec-03.
-        const [, first, second, clock] =
-          /^(\w+)-(\d\d) (.+)/.exec(valuesOf(/:(date\/)?time$/)[0] ?? '') ?? [];
-        const [day, ofYear] = Number(first)
-          ? [first, Number(second)]
-          : [second, MONTHS.indexOf(first!) / 3 + 1];
-        if (clock && year && month) [year, month] = [year + Number(ofYear < month), ofYear];
-        const epoch = sum(/:epoch$/);
-        const step = options.stepSeconds && 1000 * ++count * options.stepSeconds;
-        const time = epoch
-          ? Math.round(1000 * epoch)
-          : clock && year
-            ? `${year}-${month}-${day} ${clock}`
-            : step;
-        if (time === undefined)
-          throw ambiguous('dstat prints no clock without -T; give its interval with --step');
-        const bytes =
-          program === 'dstat' ? [sum(/^dsk\/total:(read|writ)$/), sum(/^memory usage:used$/)] : [];
-        return { cells: [host, time, sum(/^total (cpu )?usage:(usr|sys|hiq|siq)$/), ...bytes] };
+  const title = lines.map((line) => TITLE.exec(line)).find(Boolean);
+  if (!title) return undefined;
+  const countsBytes = (title[1] ?? title[2])!.toLowerCase() === 'dstat';
+  const delimiter = lines.map((line) => /usr"?([;\t])/i.exec(line)?.[1]).find(Boolean) ?? ',';
+
+  function newParser(): LineParser {
+    let above: string[] = [];
+    let names: string[] = [];
+    let [host, year, month]: [string?, number?, number?] = [];
+    let [isFirst, count] = [true, 0];
+
+    function readHeading(line: string, cells: string[]): void {
+      const lower = cells.map((cell) => cell.toLowerCase());
+      if (lower.includes('host:')) host = cells[lower.indexOf('host:') + 1] || host;
+      const [, monthName, yearDigits] = /\d\d (\w{3}) (\d{4}) /.exec(line) ?? [];
+      if (monthName) [year, month] = [Number(yearDigits), monthOf(monthName)];
+      let group = '';
+      names = lower.map((cell, index) => `${(group = above[index] || group)}:${cell.replace(/.*:/, '')}`);
+      [above, isFirst] = [lower, true];
+    }
+
+    /** The clock has no year: 03-12 10:00:05 has the day first, and dool writes Dec-03. */
+    function dateOf(cell = ''): string | undefined {
+      const [, first, second, clock] = /^(\w+)-(\d\d) (.+)/.exec(cell) ?? [];
+      if (!clock || !year || !month) return undefined;
+      const [day, ofYear] = Number(first) ? [first, Number(second)] : [second, monthOf(first!)];
+      [year, month] = [year + Number(ofYear < month), ofYear];
+      return `${year}-${month}-${day} ${clock}`;
+    }
+
+    return (line) => {
+      const cells = splitLine(line, { delimiter }).map((cell) => cell.trim());
+      if (!cells.some((cell) => /^[\d.,]+$/.test(cell))) return void readHeading(line, cells);
+      if (isFirst) {
+        checkGroups(names);
+        isFirst = false;
+        return { skip: SINCE_BOOT };
+      }
+      const valuesOf = (name: RegExp): string[] =>
+        cells.filter((cell, index) => cell !== '' && name.test(names[index] ?? ''));
+      const sum = (name: RegExp): number | undefined => {
+        const values = valuesOf(name).map((each) => Number(each.replace(',', '.')));
+        return values.length === 0 ? undefined : values.reduce((all, each) => all + each);
       };
-    },
-  );
+      const [epoch, date] = [sum(/:epoch$/), dateOf(valuesOf(/:(date\/)?time$/)[0])];
+      const step = options.stepSeconds && 1000 * ++count * options.stepSeconds;
+      const time = epoch ? Math.round(1000 * epoch) : (date ?? step);
+      if (time === undefined)
+        throw ambiguous('dstat prints no clock without -T; give its interval with --step');
+      return { cells: [host, time, sum(CPU), ...(countsBytes ? [sum(IO), sum(MEMORY)] : [])] };
+    };
+  }
+  return lineTable(file, { header: ['workload', 'time', 'cpu %', 'io', 'memory'], mapped: true }, newParser);
+}
+
+function monthOf(name: string): number {
+  return MONTHS.indexOf(name.toLowerCase()) / 3 + 1;
+}
+
+function checkGroups(columns: string[]): void {
+  for (const { group, names } of GROUPS) {
+    const own = columns.filter((column) => group.test(column));
+    const has = (among: string[], name: string): boolean => among.some((each) => each.endsWith(`:${name}`));
+    const strayed = own.length > 0 && names.find((name) => has(columns, name) && !has(own, name));
+    if (strayed)
+      throw new FileProblem(
+        `the column "${strayed}" is not under its group's name; keep the columns in the order that dstat wrote`,
+      );
+  }
 }

@@ -10,7 +10,7 @@ export * from './dstat.js';
 export * from './github.js';
 export * from './hyperfine.js';
 export * from './jenkins.js';
-export * from './kubernetes.js';
+export { kubernetes } from './kubernetes.js';
 export * from './nextflow.js';
 export * from './parallel.js';
 export * from './prometheus.js';

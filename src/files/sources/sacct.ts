@@ -18,8 +18,8 @@ const STATES =
   'COMPLETED CANCELLED FAILED TIMEOUT OUT_OF_MEMORY NODE_FAIL BOOT_FAIL DEADLINE PREEMPTED PENDING RUNNING REQUEUED SUSPENDED';
 /** A time that has lost only its seconds is still of use. */
 const CUT_SECONDS = /(?<=[-T]\d\d:\d\d)(:\d?)?\+$/;
-/** By default memory is sampled at a step's start and every 30 s. So small a peak of so short a job is that first sample. */
-const UNSAMPLED = { seconds: 60, bytes: 64 * 2 ** 20 };
+/** Slurm's default `JobAcctGatherFrequency`. The first sample is taken as a step starts, before its memory has grown. */
+const SAMPLE_SECONDS = 30;
 const SEVERAL_CORES = 1.5;
 
 /** Slurm's accounting. */
@@ -30,6 +30,7 @@ export const sacct: Source = {
     '=jobid|=jobidraw elapsed|elapsedraw|state|alloccpus',
     'jobid jobname elapsed state',
     'jobid|jobidraw|jobname elapsedraw|alloccpus|timelimitraw|totalcpu|reqmem|nodelist elapsed|elapsedraw|state',
+    '=elapsed =maxrss =reqmem|=timelimit|=maxvmsize state',
   ],
   regroup: (table) => withSteps(uncut(table)),
   columns: {
@@ -49,7 +50,7 @@ export const sacct: Source = {
     reqmem: /[nc?]$/,
   },
   labels: { user: 'user', account: 'account', partition: 'partition' },
-  amendRuns: ({ table, style }) => {
+  amendRuns: ({ table, options, style }) => {
     const hasStart = table.header.some((label) => /^\s*start\s*$/i.test(label));
     return (draft, job) => {
       if (hasStart && draft.run.time === undefined) return UNFINISHED;
@@ -58,7 +59,7 @@ export const sacct: Source = {
       // The components of a heterogeneous job share its name, and each has resources of its own.
       const component = /^\d+\+(\d+)$/.exec(job.text('jobid') ?? '')?.[1];
       if (component) draft.run.labels = { ...draft.run.labels, component };
-      return addUsage(draft, job, style.note);
+      return addUsage(draft, job, options.stepSeconds ?? SAMPLE_SECONDS, style.note);
     };
   },
   hint: 'export with sacct -P -S DATE -o JobID,JobName,State,Start,Elapsed',
@@ -66,13 +67,11 @@ export const sacct: Source = {
 
 /** `NodeList` names the nodes as in `n[1-4,7],gpu2`. */
 function nodesOf(row: Row): number | undefined {
-  const groups = [...(row.text('nodelist') ?? '').matchAll(/[^,[]+(?:\[([\d,-]+)\][^,]*)?/g)];
+  const [count, list = ''] = [row.number('nnodes'), row.text('nodelist')];
+  if (count !== undefined || !/[,[]/.test(list)) return count ?? (list ? 1 : undefined);
+  const groups = [...list.matchAll(/[^,[]+(?:\[([\d,-]+)\][^,]*)?/g)];
   const ranges = groups.flatMap(([, inBrackets = '0']) => inBrackets.split(','));
-  const listed = ranges.reduce(
-    (sum, range) => sum + 1 + Number(range.split('-').at(-1)) - parseInt(range),
-    0,
-  );
-  return row.number('nnodes') ?? (listed > 0 ? listed : undefined);
+  return ranges.reduce((sum, range) => sum + 1 + Number(range.split('-').at(-1)) - parseInt(range), 0);
 }
 
 /** What a job was given, with its memory for each node. */
@@ -94,22 +93,22 @@ function allocationOf(job: Row): RunUsage {
 }
 
 /** Memory is that of one node. Slurm tells it on the rows of steps, and there for the largest task alone. */
-function addUsage({ run, plain }: RunDraft, job: Row, note: (text: string) => void): void {
+function addUsage(
+  { run, plain }: RunDraft,
+  job: Row,
+  sampleSeconds: number,
+  note: (text: string) => void,
+): void {
   const usage = allocationOf(job);
-  const { nodes = 1, tasks = 1, memoryLimit } = usage;
-  const peakOf = (row: Row): number =>
-    (row.amount('usage.peakMemory') ?? 0) * Math.ceil((row.number('ntasks') ?? 1) / (nodesOf(row) || nodes));
+  const { nodes = 1, memoryLimit } = usage;
+  const peakOf = (row: Row): number => {
+    const ranks = row.number('ntasks') ?? 1;
+    const onNode = ranks > 1 ? Math.ceil(ranks / (nodesOf(row) || nodes)) : 1;
+    return onNode * (row.amount('usage.peakMemory') ?? 0);
+  };
   const peak = job.parts.reduce((most, step) => Math.max(most, peakOf(step)), peakOf(job));
   const cpuSeconds =
     run.usage?.cpuSeconds ?? job.parts.reduce((sum, step) => sum + (step.amount('usage.cpuSeconds') ?? 0), 0);
-  // A step that kept several cores busy may have been one task or many, which call for very different requests.
-  const isUncounted = (step: Row): boolean => !step.text('ntasks') && /\.\d+$/.test(step.text('jobid') ?? '');
-  if ((nodes > 1 || cpuSeconds > SEVERAL_CORES * run.seconds) && job.parts.some(isUncounted))
-    note('The use of jobs with parallel steps was left out; export NTasks to have it read.');
-  else {
-    usage.cpuSeconds = cpuSeconds;
-    if (run.seconds >= UNSAMPLED.seconds || peak >= UNSAMPLED.bytes * tasks) usage.peakMemory = peak;
-  }
   // Where Slurm enforces memory by sampling and not by cgroups, it cancels the step and fails the job.
   const wasOver = (step: Row): boolean =>
     step.text('state') === 'OUT_OF_MEMORY' ||
@@ -117,6 +116,19 @@ function addUsage({ run, plain }: RunDraft, job: Row, note: (text: string) => vo
       !!step.text('state')?.startsWith('CANCELLED by') &&
       peakOf(step) > (memoryLimit || Infinity));
   const isKilled = plain.outcome !== 'timeout' && (run.usage?.outOfMemory ?? job.parts.some(wasOver));
+  // A step that kept several cores busy may have been one task or many, which call for very different requests.
+  const isUncounted = (step: Row): boolean => !step.text('ntasks') && /\.\d+$/.test(step.text('jobid') ?? '');
+  if ((nodes > 1 || cpuSeconds > SEVERAL_CORES * run.seconds) && job.parts.some(isUncounted))
+    note('The use of jobs with parallel steps was left out; export NTasks to have it read.');
+  else {
+    usage.cpuSeconds = cpuSeconds;
+    // A kill shows a need at least as large as any sample, however few there were.
+    if (isKilled || run.seconds >= 2 * sampleSeconds) usage.peakMemory = peak;
+    else if (peak > 0)
+      note(
+        `The memory of jobs under ${2 * sampleSeconds} s was left out, since Slurm samples it every ${sampleSeconds} s (--step).`,
+      );
+  }
   const known = Object.entries(usage).filter(([, value]) => value);
   run.usage = known.length > 0 ? Object.fromEntries(known) : undefined;
   // Without a count of its CPUs, a job had at least those that it kept busy.
@@ -134,17 +146,16 @@ function uncut(table: Table): Table {
   );
   const [state, ...times] = ['state', 'start', 'elapsed'].map((key) => header.map(keyOf).indexOf(key));
   function mend(row: TableRow): TableRow {
-    const isCut = (index: number): boolean =>
-      String(row.cells[index]).trim().replace(CUT_SECONDS, '').endsWith('+');
+    const isCut = (index: number): boolean => {
+      const cell = String(row.cells[index]).trim();
+      return cell.endsWith('+') && !CUT_SECONDS.test(cell);
+    };
     const word = isCut(state!) ? whole(String(row.cells[state!]).trim().slice(0, -1), STATES) : undefined;
     const cut = times.find(isCut);
-    return {
-      ...row,
-      header: row.header === table.header ? header : row.header,
-      cells: word ? row.cells.with(state!, word === 'CANCELLED' ? 'CANCELLED by' : word) : row.cells,
-      fault:
-        cut === undefined ? row.fault : `sacct cut ${quoted(row.cells[cut]!)} short; export with --parsable2`,
-    };
+    if (row.header === table.header) row.header = header;
+    if (word) row.cells[state!] = word === 'CANCELLED' ? 'CANCELLED by' : word;
+    if (cut !== undefined) row.fault = `sacct cut ${quoted(row.cells[cut]!)} short; export with --parsable2`;
+    return row;
   }
   async function* rows(): AsyncIterable<TableRow[]> {
     for await (const batch of table.rows()) yield batch.map(mend);
@@ -190,11 +201,12 @@ function withSteps(table: Table): Table {
         if (belongs(row, job)) job!.parts!.push(row.cells);
         else if (early.length > 0 && id(early[0])?.split('.')[0] === id(row)?.split('.')[0]) early.push(row);
         else early = [row];
-        return [{ ...row, skip: 'a step of a job' }];
+        row.skip = 'a step of a job';
+        return [row];
       }
       const done = job ? [job] : [];
-      job = { ...row, parts: early.filter((step) => belongs(step, row)).map(({ cells }) => cells) };
-      early = [];
+      row.parts = early.filter((step) => belongs(step, row)).map(({ cells }) => cells);
+      [job, early] = [row, []];
       return done;
     }
     for await (const batch of table.rows())

@@ -32,6 +32,8 @@ export interface Source extends Dialect {
   amendUsage?: Amender<UsageDraft>;
   /** It holds usage, in a section for each resource, so the rows of one instant stand far apart. */
   inSections?: true;
-  /** What to do about an export that lacks what we need. */
+  /** Matches one of the first lines of another output of the program, which cannot be read. */
+  otherOutput?: RegExp;
+  /** What to do about such a file, or about an export that lacks what we need. */
   hint?: string;
 }

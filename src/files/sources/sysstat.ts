@@ -1,11 +1,10 @@
 import type { ReadOptions } from '../options.js';
 import { keyOf } from '../columns.js';
-import { ambiguous, FileProblem } from '../problems.js';
+import { ambiguous } from '../problems.js';
 import type { TextFile } from '../text-file.js';
 import { Convention } from '../values/convention.js';
 import { type DateOrder, parseDate } from '../values/date.js';
 import { type LineParser, lineTable } from '../tables/lines.js';
-import { property } from '../tables/json.js';
 import { separateDisks } from '../tables/series.js';
 import { SINCE_BOOT, type Table, type TableRow } from '../tables/table.js';
 import type { Source } from './source.js';
@@ -19,8 +18,6 @@ const DAY_MS = 86_400_000;
 /** A time of day that goes back by more than this belongs to the next day. */
 const LONGEST_STEP_BACK_MS = DAY_MS / 4;
 
-/** The first line of sadf without `-d`. */
-const OTHER_LAYOUT = /^\S+\t-?\d+\t[\d :-]+(UTC)?\t(\S+\t\S*[%/]\S*\t|LINUX-RESTART)/;
 /** Linux hands these major numbers to virtual disks and to LVM alike. */
 const SHARED_MAJOR = /^dev2(4\d|5[0-4])-/;
 const [HOST, INTERVAL, TIME, SUBJECT] = [0, 1, 2, 3];
@@ -29,8 +26,8 @@ const [HOST, INTERVAL, TIME, SUBJECT] = [0, 1, 2, 3];
 export const sadf: Source = {
   format: 'sadf',
   signs: ['hostname interval timestamp'],
-  fromDocument: (document) => refuseLayout(property(document, 'sysstat') !== undefined),
-  fromText: (_, lines) => refuseLayout(OTHER_LAYOUT.test(lines[0]!)),
+  // Without `-d` it writes a line for each value, or with `-j` JSON.
+  otherOutput: /^\S+\t-?\d+\t[\d :-]+(UTC)?\t(\S+\t\S*[%/]\S*\t|LINUX-RESTART)|^[\s{]*"sysstat": ?\{/,
   regroup,
   inSections: true,
   columns: {
@@ -51,10 +48,6 @@ export const sadf: Source = {
 
 /** The text of sar, mpstat and pidstat, read as the rows that `sadf -d` would give. */
 export const sar: Source = { ...sadf, format: 'sar', signs: [], fromText };
-
-function refuseLayout(isOther: boolean): undefined {
-  if (isOther) throw new FileProblem('this layout of sadf is not read; export with sadf -d');
-}
 
 /** Leaves out single processors, and makes one row of an instant's devices unless the file has had their total. */
 function regroup(table: Table): Table {

@@ -1,7 +1,10 @@
 import { messageOf } from '../../core/errors.js';
 import { type Cell, MOST_COLUMNS, NESTED, type TableRow } from './table.js';
 
-export type JsonObject = Record<string, unknown>;
+export type JsonObject = Record<string, unknown> & { [SKIP]?: string };
+
+/** A source sets this on a record that is no run, to the reason why. */
+export const SKIP = Symbol('skip');
 
 const DEEPEST = 3;
 const MOST_HEADERS = 1000;
@@ -87,6 +90,6 @@ export function rowMaker(): (record: unknown, line: number) => TableRow {
     const key = JSON.stringify(names);
     if (headers.size > MOST_HEADERS) headers.clear();
     if (!headers.has(key)) headers.set(key, names);
-    return { line, header: headers.get(key)!, cells };
+    return { line, header: headers.get(key)!, cells, skip: record[SKIP] };
   };
 }

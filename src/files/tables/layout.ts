@@ -56,7 +56,7 @@ export function findLayout(lines: string[], options: ReadOptions): TextLayout | 
     const figures = text
       .split(/[\t;,|]|\s\s/, MOST_COLUMNS)
       .some((cell) => FIGURES.test(cell.slice(0, LONGEST_LABEL)));
-    const starts = /^-+( +-+)+ *$/.test(next ?? '')
+    const starts = /^ *-+( +-+)+ *$/.test(next ?? '')
       ? [...next!.matchAll(/-+/g)].map((dashes) => dashes.index)
       : undefined;
     for (const delimiter of starts ? [' '] : delimiters) {

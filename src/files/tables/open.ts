@@ -26,6 +26,7 @@ interface Opened {
 
 /** How many lines, and how much of each, are looked at to tell the format. */
 const HEAD_LINES = 1000;
+const TITLE_LINES = 5;
 const TELLING_CHARACTERS = 4096;
 const BINARY_CHECK_CHARACTERS = 512;
 const COMMENT = /^\s*(#|\/\/|```|$)/;
@@ -41,9 +42,15 @@ export async function openTable(file: TextFile, options: ReadOptions, style: Ins
   );
   const [first = '', second] = lines.filter((line) => !COMMENT.test(line));
   if (/^\s*<[?!a-z]/i.test(first)) throw new FileProblem(`this is HTML or XML. ${KNOWN_FORMATS}`);
+  const starts = lines.map((line) => line.slice(0, TELLING_CHARACTERS));
+  const other = SOURCES.find(({ otherOutput }) =>
+    starts.slice(0, TITLE_LINES).some((line) => otherOutput?.test(line)),
+  );
+  if (other && !options.columns)
+    throw new FileProblem(`this output of ${other.format} is not read; ${other.hint}. ${KNOWN_FORMATS}`);
   const { table, source = sourceWith(table.header, table.delimiter === undefined) } =
     !/^\s*(\{|\[\s*([{\]]|$))/.test(first)
-      ? textTable(file, lines, options)
+      ? textTable(file, lines, starts, options)
       : second !== undefined && isWholeObject(first)
         ? await jsonLinesTable(file)
         : await documentTable(await readDocument(file), options, style);
@@ -59,10 +66,9 @@ function claim(tableOf: (source: Source) => Table | undefined): Opened | undefin
   return undefined;
 }
 
-function textTable(file: TextFile, lines: string[], options: ReadOptions): Opened {
+function textTable(file: TextFile, lines: string[], starts: string[], options: ReadOptions): Opened {
   const long = lines.findIndex((line) => line.length > LONGEST_LINE);
   if (long >= 0) throw lineTooLong().at(file.name, `line ${long + 1}`);
-  const starts = lines.map((line) => line.slice(0, TELLING_CHARACTERS));
   const known = !options.header && claim((source) => source.fromText?.(file, starts, options));
   if (known) return known;
   const layout = findLayout(lines, options);
