@@ -165,6 +165,19 @@ describe('placement', () => {
     expect((await hostsOf(80, { a: 10, b: 20 })).at(-1)).toBe('a');
   });
 
+  it('keeps a long task for the fast host, while short ones use the slow one', async () => {
+    const { dispatcher, add, next } = await setUp({ hosts: two }, { short: {}, long: { seconds: 1000 } });
+    dispatcher.report('a', { probe: { cpu: 0.1 } });
+    dispatcher.report('b', { probe: { cpu: 0.5 } });
+    add('short');
+    await next();
+    add('short', 30);
+    add('long');
+    expect(await dispatcher.next()).toMatchObject([{ id: 'short1', host: 'b' }]);
+    await dispatcher.done('short0', { seconds: 10 });
+    expect(await dispatcher.next()).toMatchObject([{ id: 'long31', host: 'a' }]);
+  });
+
   it('follows probes from the first run on', async () => {
     const { dispatcher, add, drain } = await setUp({ hosts: two });
     dispatcher.report('a', { probe: { cpu: 0.4 } });

@@ -27,6 +27,10 @@ export class Needs {
     return this.#logSeconds !== undefined;
   }
 
+  get typicalSeconds(): number {
+    return Math.exp(this.#logSeconds ?? Math.log(UNKNOWN_SECONDS));
+  }
+
   /** Brings a task's estimate up to date. */
   renew(task: Task, now: number): void {
     const { estimates } = task.kind;
@@ -50,7 +54,7 @@ export class Needs {
   }
 
   secondsOf({ estimate }: Task): number {
-    return estimate.prediction?.mean ?? Math.exp(this.#logSeconds ?? Math.log(UNKNOWN_SECONDS));
+    return estimate.prediction?.mean ?? this.typicalSeconds;
   }
 
   /** `later` asks what it will be given once its job's first run has ended. */

@@ -17,7 +17,7 @@ const OPTIMISM = 0.8;
 const WAIT_WEIGHT = 2;
 /** A task waits for a better host for at most this many times as long as it would run on a free one. */
 const PATIENCE = 2;
-/** With more ready tasks for each slot than this, no slot is left empty for the sake of a faster one. */
+/** A task does not wait for a faster host while the ready tasks will outlast its own path this many times over. */
 const DEEP_QUEUE = 2;
 /** A round weighs waiting for this many tasks divided by the hosts, or two: in a large fleet it gains little. */
 const WAIT_EFFORT = 200;
@@ -28,14 +28,14 @@ const RETRY_PATIENCE_SECONDS = 300;
 export class Placement {
   readonly #fleet: Fleet;
   readonly #now: number;
-  readonly #ready: number;
+  readonly #readySeconds: number;
   /** For each host that has been weighed, the seconds until each of its busy slots is free, soonest first. */
   readonly #bookings = new Map<Host, number[]>();
   #waitsLeft: number;
   #reservation?: { host: Host; seconds: number; spare: Need };
 
-  constructor(fleet: Fleet, now: number, readyTasks: number) {
-    [this.#fleet, this.#now, this.#ready] = [fleet, now, readyTasks];
+  constructor(fleet: Fleet, now: number, readySeconds: number) {
+    [this.#fleet, this.#now, this.#readySeconds] = [fleet, now, readySeconds];
     this.#waitsLeft = Math.max(2, WAIT_EFFORT / fleet.summary.hosts.length);
   }
 
@@ -52,7 +52,8 @@ export class Placement {
     const isSound = this.#soundFor(request);
     const usable = roomy.filter(isSound);
     if (usable.length === 0) return 'wait';
-    const mayWait = hosts.length > 1 && this.#ready <= DEEP_QUEUE * slots && this.#waitsLeft > 0;
+    const isDeep = this.#readySeconds / slots > DEEP_QUEUE * task.path;
+    const mayWait = hosts.length > 1 && !isDeep && this.#waitsLeft > 0;
     if (usable.length === 1 && !mayWait) return usable[0]!;
 
     const here = least(fleet.sample(usable, task.job), (host) => this.#cost(request, host).total)!;

@@ -71,7 +71,7 @@ export class Policy {
     this.queue.settle(now);
     this.#throwFault();
     for (const run of this.#trials) this.#widenTrial(run, now);
-    const placement = new Placement(this.fleet, now, this.queue.ready.size);
+    const placement = new Placement(this.fleet, now, this.queue.ready.size * this.needs.typicalSeconds);
     const started: Run[] = [];
     let passed = 0;
     this.queue.ready.offer((task): Verdict => {
