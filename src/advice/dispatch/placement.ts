@@ -11,6 +11,13 @@ export interface Request extends Need {
   hostMemory: number;
 }
 
+/** When a host will have room for a task, and what will then be left over. */
+interface Room {
+  host: Host;
+  seconds: number;
+  spare: Need;
+}
+
 /** A host is taken to be this many standard deviations faster than expected, so that one in doubt gets tried. */
 const OPTIMISM = 0.8;
 /** A wait for a busy host is less sure than a start now, and holds others up, so it counts double. */
@@ -32,7 +39,7 @@ export class Placement {
   /** For each host that has been weighed, the seconds until each of its busy slots is free, soonest first. */
   readonly #bookings = new Map<Host, number[]>();
   #waitsLeft: number;
-  #reservation?: { host: Host; seconds: number; spare: Need };
+  #reservation?: Room;
 
   constructor(fleet: Fleet, now: number, readySeconds: number) {
     [this.#fleet, this.#now, this.#readySeconds] = [fleet, now, readySeconds];
@@ -61,11 +68,16 @@ export class Placement {
     if (!mayWait || here.cost <= request.seconds || waited > PATIENCE * here.cost) return here.item;
     this.#waitsLeft--;
     const weighed = fleet.sample(hosts, task.job);
+    const waitFor = (host: Host): number =>
+      Math.max(this.#booked(host)[0]!, this.#roomOn(host, request).seconds);
     const later = least(
-      weighed.filter((host) => host.runs.size >= host.slots && isSound(host)),
-      (host) => WAIT_WEIGHT * this.#booked(host)[0]! + this.#cost(request, host, true).total,
+      weighed.filter((host) => !host.hasRoom(request) && isSound(host) && host !== this.#reservation?.host),
+      (host) => WAIT_WEIGHT * waitFor(host) + this.#cost(request, host, true).total,
     );
     if (!later || later.cost >= here.cost) return here.item;
+    // A slot goes to the most urgent task anyway, but memory and cores come free bit by bit and have to be kept.
+    if (later.item.memory < Infinity || later.item.cores < Infinity)
+      this.#reservation ??= this.#roomOn(later.item, request);
     const booked = this.#booked(later.item);
     booked[0]! += (this.#cost(request, later.item, true).seconds * hosts.length) / weighed.length;
     booked.sort((one, other) => one - other);
@@ -121,7 +133,7 @@ export class Placement {
   #booked(host: Host): number[] {
     if (!this.#bookings.has(host)) {
       const ends = [...host.runs].map((run) => secondsLeft(run, this.#now)).sort((one, other) => one - other);
-      this.#bookings.set(host, ends.slice(host.runs.size - host.slots));
+      this.#bookings.set(host, host.runs.size < host.slots ? [0, ...ends] : ends.slice(-host.slots));
     }
     return this.#bookings.get(host)!;
   }
@@ -144,19 +156,21 @@ export class Placement {
     const isFit = this.#soundFor(request);
     const kept = fleet.byId.get(task.reservedOn ?? '');
     const hosts = kept && isFit(kept) ? [kept] : fleet.sample(fleet.summary.hosts.filter(isFit), task.job);
-    const rooms = hosts.map((host) => {
-      const used = { ...host.used };
-      let [count, seconds] = [host.runs.size, 0];
-      const ends = [...host.runs].map((run) => ({ run, left: secondsLeft(run, this.#now) }));
-      for (const { run, left } of ends.sort((one, other) => one.left - other.left)) {
-        if (host.hasRoom(request, used, count--)) break;
-        [used.memory, used.cores, seconds] = [used.memory - run.memory, used.cores - run.cores, left];
-      }
-      const memory = host.memory - used.memory - request.memory;
-      return { host, seconds, spare: { memory, cores: host.cores - used.cores - request.cores } };
-    });
+    const rooms = hosts.map((host) => this.#roomOn(host, request));
     this.#reservation = least(rooms, ({ seconds }) => seconds)?.item;
     task.reservedOn = this.#reservation?.host.id;
+  }
+
+  #roomOn(host: Host, need: Need): Room {
+    const used = { ...host.used };
+    let [count, seconds] = [host.runs.size, 0];
+    const ends = [...host.runs].map((run) => ({ run, left: secondsLeft(run, this.#now) }));
+    for (const { run, left } of ends.sort((one, other) => one.left - other.left)) {
+      if (host.hasRoom(need, used, count--)) break;
+      [used.memory, used.cores, seconds] = [used.memory - run.memory, used.cores - run.cores, left];
+    }
+    const memory = host.memory - used.memory - need.memory;
+    return { host, seconds, spare: { memory, cores: host.cores - used.cores - need.cores } };
   }
 }
 
