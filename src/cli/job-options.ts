@@ -1,36 +1,40 @@
-import { InvalidArgumentError, Option } from 'commander';
+import { Option } from 'commander';
 import type { ForerunError } from '../core/errors.js';
 import { Forerun } from '../jobs/forerun.js';
 import type { ForerunOptions } from '../jobs/types.js';
 import { MODEL_NAMES } from '../model/catalog.js';
-import { durationArgument, nonNegativeNumber, numberArgument } from './options.js';
+import { durationArgument, nonNegativeNumber, numberArgument, pairsArgument } from './options.js';
 import { printError } from './output.js';
+
+/** The flags that say what kind of run is meant. */
+export interface RunFlags {
+  size?: number;
+  feature?: Record<string, number>;
+  label?: Record<string, string>;
+  limit?: number;
+}
 
 export function sizeOption(): Option {
   return new Option('--size <number>', 'size of the input, in any one unit').argParser(nonNegativeNumber);
 }
 
 export function featureOption(): Option {
-  const toNumber = numberArgument('NAME=NUMBER', () => true);
   return new Option(
     '--feature <name=number>',
     'a signal of your own that bears on the time; repeatable',
-  ).argParser((text, earlier?: Record<string, number>) => {
-    const [, name, value] = /^([^=]+)=(.*)$/.exec(text) ?? [];
-    if (name === undefined) throw new InvalidArgumentError('Expected NAME=NUMBER.');
-    return { ...earlier, [name]: toNumber(value!) };
-  });
+  ).argParser(
+    pairsArgument(
+      'NAME=NUMBER',
+      numberArgument('NAME=NUMBER', () => true),
+    ),
+  );
 }
 
 export function labelOption(): Option {
   return new Option(
     '--label <name=value>',
     'what kind of run it is, such as branch=main; repeatable',
-  ).argParser((text, earlier?: Record<string, string>) => {
-    const [, name, value] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
-    if (name === undefined) throw new InvalidArgumentError('Expected NAME=VALUE.');
-    return { ...earlier, [name]: value! };
-  });
+  ).argParser(pairsArgument('NAME=VALUE', String));
 }
 
 export function limitOption(): Option {

@@ -28,6 +28,25 @@ export const positiveInteger = numberArgument(
   (value) => Number.isInteger(value) && value > 0,
 );
 
+export const probability = numberArgument(
+  'a number between 0 and 1, such as 0.95',
+  (value) => value > 0 && value < 1,
+);
+
+/** A parser for a flag that may be repeated, and that gathers `NAME=VALUE` into an object. */
+export function pairsArgument<Value>(
+  expected: string,
+  parse: (value: string) => Value,
+  names?: readonly string[],
+): (text: string, earlier?: Record<string, Value>) => Record<string, Value> {
+  return (text, earlier) => {
+    const [, name, value] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
+    if (name === undefined || names?.includes(name) === false)
+      throw new InvalidArgumentError(`Expected ${expected}.`);
+    return { ...earlier, [name]: parse(value!) };
+  };
+}
+
 /** Seconds from `90`, `1.5h`, `1h30m`, `500ms`, `01:30:00` and the like. */
 export function durationArgument(text: string): number {
   const seconds = parseDuration(text.trim()) ?? 0;

@@ -1,7 +1,7 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import { COLUMN_FIELDS } from '../files/columns.js';
 import type { ReadOptions } from '../files/options.js';
-import { durationArgument, instantArgument, positiveNumber } from './options.js';
+import { durationArgument, instantArgument, pairsArgument, positiveNumber } from './options.js';
 
 type Shared = Exclude<
   keyof ReadOptions,
@@ -17,11 +17,11 @@ export interface ReaderFlags extends Pick<ReadOptions, Shared> {
   step?: number;
 }
 
-function pairArgument(text: string, earlier: Record<string, string> = {}): Record<string, string> {
-  const [, field = '', value = ''] = /^([^=]*)=(.*)$/s.exec(text) ?? [];
-  if ((COLUMN_FIELDS as readonly string[]).includes(field)) return { ...earlier, [field]: value };
-  throw new InvalidArgumentError(`Expected FIELD=…, where FIELD is one of ${COLUMN_FIELDS.join(', ')}.`);
-}
+const pairArgument = pairsArgument(
+  `FIELD=…, where FIELD is one of ${COLUMN_FIELDS.join(', ')}`,
+  String,
+  COLUMN_FIELDS,
+);
 
 function repeated(name: string, earlier: string[] = []): string[] {
   return [...earlier, name];

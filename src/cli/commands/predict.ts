@@ -16,18 +16,15 @@ import {
   modelOption,
   type ProbeFlags,
   probeFrom,
+  type RunFlags,
   sizeOption,
 } from '../job-options.js';
-import { durationArgument, jsonOption, numberArgument, storeOption } from '../options.js';
+import { durationArgument, jsonOption, probability, storeOption } from '../options.js';
 import { EXIT, print, printable, printError, printJson } from '../output.js';
 import { formatSlurmTime } from '../slurm-time.js';
 import { readingForerun } from '../with-store.js';
 
-interface Flags extends ProbeFlags {
-  size?: number;
-  feature?: Record<string, number>;
-  label?: Record<string, string>;
-  limit?: number;
+interface Flags extends ProbeFlags, RunFlags {
   quantile?: number;
   format?: 'seconds' | 'slurm';
   default?: number;
@@ -57,10 +54,6 @@ Examples:
   forerun predict etl --no-probe --quantile 0.9 --default 2h`;
 
 export function define(command: Command): void {
-  const probability = numberArgument(
-    'a number between 0 and 1, such as 0.95',
-    (value) => value > 0 && value < 1,
-  );
   command
     .description('say how long a job would take if it started now')
     .argument('<job>', "the job's name")

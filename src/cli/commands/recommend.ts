@@ -1,17 +1,13 @@
 import { hostname } from 'node:os';
 import { type Command, Option } from 'commander';
 import type { Tuple } from '../../core/run.js';
-import { featureOption, labelOption, sizeOption } from '../job-options.js';
-import { bytesArgument, durationArgument, jsonOption, numberArgument, storeOption } from '../options.js';
+import { featureOption, labelOption, type RunFlags, sizeOption } from '../job-options.js';
+import { bytesArgument, durationArgument, jsonOption, probability, storeOption } from '../options.js';
 import { EXIT, print, printable, printError, printJson } from '../output.js';
 import { kubernetesPatch, sbatchOptions } from '../requests.js';
 import { readingForerun } from '../with-store.js';
 
-interface Flags {
-  size?: number;
-  feature?: Record<string, number>;
-  label?: Record<string, string>;
-  limit?: number;
+interface Flags extends RunFlags {
   confidence?: number;
   afterTimeout?: number;
   afterOutOfMemory?: number;
@@ -36,10 +32,6 @@ Examples:
   kubectl patch --local -f job.yaml -o yaml -p "$(forerun recommend etl --format kubernetes)"`;
 
 export function define(command: Command): void {
-  const probability = numberArgument(
-    'a number between 0 and 1, such as 0.95',
-    (value) => value > 0 && value < 1,
-  );
   command
     .description('say how much time, memory and cores to ask for')
     .argument('<job>', "the job's name")

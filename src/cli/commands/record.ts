@@ -7,17 +7,14 @@ import {
   labelOption,
   limitOption,
   modelOption,
+  type RunFlags,
   sizeOption,
   withForerun,
 } from '../job-options.js';
 import { bytesArgument, durationArgument, instantArgument, storeOption } from '../options.js';
 import { printError } from '../output.js';
 
-interface Flags {
-  size?: number;
-  feature?: Record<string, number>;
-  label?: Record<string, string>;
-  limit?: number;
+interface Flags extends RunFlags {
   execution?: string;
   peakMemory?: number;
   cpuTime?: number;

@@ -19,6 +19,7 @@ import {
   modelOption,
   type ProbeFlags,
   probeFrom,
+  type RunFlags,
   sizeOption,
 } from '../job-options.js';
 import { durationArgument, storeOption } from '../options.js';
@@ -28,12 +29,8 @@ import { inheritedDescriptors, inheritedSettings } from '../run/inherited.js';
 import { jobNameOf } from '../../jobs/command/job-name.js';
 import { say, showProgress } from '../run/terminal.js';
 
-interface Flags extends ProbeFlags {
+interface Flags extends ProbeFlags, RunFlags {
   job?: string;
-  size?: number;
-  feature?: Record<string, number>;
-  label?: Record<string, string>;
-  limit?: number;
   execution?: string;
   timeout?: number | 'auto';
   killAfter?: number;
