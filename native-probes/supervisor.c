@@ -3,8 +3,8 @@
  * uses, pauses or ends that tree, and keeps its timeout if Node is killed.
  * It is a program of its own because a child of Node starts with Node's memory counted as its peak.
  *
- * Usage: supervisor CHANNEL. From that socket it reads an order and then requests, and to it it writes lines of
- * report. All are described in src/jobs/command/supervised.ts.
+ * Usage: supervisor CHANNEL [again]. From that socket it reads an order and then requests, and to it it writes lines
+ * of report. All are described in src/jobs/command/supervised.ts. With `again`, it then takes the next order.
  */
 #define _GNU_SOURCE
 #include <errno.h>
@@ -348,6 +348,17 @@ static void report_end(const job *job, const order *order) {
   if (file >= 0 && write(file, line, length) < 0) unlink(order->report_path);
 }
 
+/*
+ * Returns in a new child for each order, since the kernel's counts for a process cannot be reset. It ends when one
+ * leaves a process behind, whose output would mix with the next job's.
+ */
+static void fork_for_each_order(int channel) {
+  for (pid_t child; (child = fork()) != 0;) {
+    int status;
+    if (child < 0 || waitpid(child, &status, 0) < 0 || status != 0 || write(channel, "free\n", 5) < 0) exit(EXIT_FAILURE);
+  }
+}
+
 int main(int count, char **arguments) {
   /* Signals for the job's group must neither end nor stop this process. */
   sigset_t all;
@@ -356,12 +367,13 @@ int main(int count, char **arguments) {
   struct sigaction wake = {.sa_handler = on_signal};
   sigaction(SIGCHLD, &wake, NULL);
   sigaction(SIGCONT, &wake, NULL);
+  int channel = count >= 2 ? atoi(arguments[1]) : -1;
+  if (count == 3) fork_for_each_order(channel);
   bool adopts = false;
 #ifdef __linux__
   /* Orphans come here and not to init, so that they are counted, and ended with the rest. Emulators refuse. */
   adopts = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
 #endif
-  int channel = count == 2 ? atoi(arguments[1]) : -1;
   FILE *orders = channel < FD_SETSIZE ? fdopen(channel, "r") : NULL;
   if (!orders) return EXIT_FAILURE;
   fcntl(channel, F_SETFD, FD_CLOEXEC);
@@ -378,5 +390,5 @@ int main(int count, char **arguments) {
   follow(&job, &order, start);
   measure(&job);
   report_end(&job, &order);
-  return EXIT_SUCCESS;
+  return adopts && !job.has_children ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,4 +1,5 @@
 import { StringDecoder } from 'node:string_decoder';
+import { setFlagsFromString } from 'node:v8';
 import type { Command } from 'commander';
 import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
 import { formatDuration, printableJson } from '../../core/format.js';
@@ -23,6 +24,9 @@ interface Flags extends Pick<BatchOptions, 'workers' | 'memory' | 'retries' | 'h
 }
 
 type NameOf = (id: string) => string;
+
+/** By default V8 lets garbage grow to several times what is live, and memory is what the tasks are short of. */
+const SMALL_HEAP = ['--semi-space-growth-factor=1', '--heap-growing-percent=20'];
 
 const HELP = `
 Each line is a command for sh, or a JSON object with "command" and any of "id",
@@ -66,6 +70,7 @@ export function define(command: Command): void {
 async function batch(file: string, { probe, quiet, json, host, store, ...settings }: Flags): Promise<void> {
   if (file === '-' && process.stdin.isTTY)
     throw new ForerunError('INVALID_ARGUMENT', 'Name a file of commands, or pipe them in, one on each line');
+  for (const flag of SMALL_HEAP) setFlagsFromString(flag);
   const tasks = await readBatch(file);
   const commands = new Map(tasks.map(({ id, command }) => [id, command]));
   const nameOf: NameOf = (id) => [commands.get(id)].flat().join(' ').slice(0, 200);

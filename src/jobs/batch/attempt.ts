@@ -9,7 +9,7 @@ import { timeLeftOf } from '../progress.js';
 import { SHORTEST_SECONDS, type Ticket } from '../ticket.js';
 import type { FinishOptions } from '../types.js';
 import type { Guarded } from './memory-guard.js';
-import { Capture } from './output.js';
+import type { Capture, Captures } from './output.js';
 import type { Task } from './tasks.js';
 import type { BatchOptions, TaskResult } from './types.js';
 
@@ -43,8 +43,8 @@ export class Attempt implements Guarded {
     return this.hasRetry && !this.#killedForMemory;
   }
 
-  /** It never rejects. Output goes to files in `folder`. */
-  async run({ cwd, env }: BatchOptions, folder: string): Promise<Ending> {
+  /** It never rejects. */
+  async run({ cwd, env }: BatchOptions, captures: Captures): Promise<Ending> {
     const { work, dispatch, timeoutSeconds } = this.task;
     const { signal } = this.#stop;
     const start = performance.now();
@@ -55,9 +55,17 @@ export class Attempt implements Guarded {
         seconds: seconds(),
       };
     try {
-      const { stdout, stderr } = (this.capture = new Capture(folder));
+      const { stdout, stderr, standby } = (this.capture = captures.take());
       const { outcome, exitCode, usage, ...result } = await spawnCommand(work, {
-        ...{ cwd, env, signal, timeoutSeconds, stdio: ['ignore', stdout, stderr], leaveNothing: true },
+        ...{
+          cwd,
+          env,
+          signal,
+          timeoutSeconds,
+          stdio: ['ignore', stdout, stderr],
+          standby,
+          leaveNothing: true,
+        },
         onSpawn: (command) => (this.command = command),
         onSample: (command) => void (command.seconds >= LISTED_AFTER_SECONDS && this.#list(command)),
       });

@@ -11,7 +11,6 @@ import {
 } from '../../core/checks.js';
 import { checkOptions } from '../../core/options.js';
 import { sum } from '../../core/statistics.js';
-import { defaultDirectory } from '../../probe/disk.js';
 import { readLimits } from '../../probe/limits.js';
 import { type Assignment, Dispatcher } from '../dispatcher.js';
 import type { Launcher } from '../launcher.js';
@@ -19,7 +18,7 @@ import { Attempt } from './attempt.js';
 import { CommandReader } from './command-line.js';
 import { hashKey, Journal } from './journal.js';
 import { MemoryGuard } from './memory-guard.js';
-import { writeOutput } from './output.js';
+import { Captures, writeOutput } from './output.js';
 import { finishedBefore, type GivenTask, readTasks, type Task } from './tasks.js';
 import type { BatchOptions, BatchProgress, BatchResult, TaskResult } from './types.js';
 
@@ -55,7 +54,7 @@ export class Batch {
   readonly #dispatcher: Dispatcher;
   readonly #budget: number;
   readonly #guard = new MemoryGuard();
-  readonly #folder = defaultDirectory();
+  readonly #captures = new Captures();
   readonly #running = new Map<string, Attempt>();
   readonly #inOrder = pLimit(1);
   /** Attempts that are running, or whose output is still to be delivered. */
@@ -78,7 +77,8 @@ export class Batch {
     for (const name of ['halt', 'resume', 'dryRun'] as const) checkFlag(name, options[name] ?? false);
     for (const name of ['onProgress', 'onOutput'] as const) checkFunction(name, options[name] ?? writeOutput);
     checkSignal(options.signal)?.throwIfAborted();
-    [this.#launcher, this.#options] = [launcher, options];
+    // The environment is copied once, since each read of `process.env` is a call into the system's library.
+    [this.#launcher, this.#options] = [launcher, { ...options, env: { ...env } }];
     const reader = new CommandReader(hashKey(launcher.notices), resolve(cwd), env);
     this.#tasks = readTasks(given, reader);
     this.#journal = new Journal(reader.hash(resolve(cwd)), launcher.notices);
@@ -150,6 +150,7 @@ export class Batch {
       await woken;
     }
     clearInterval(timer);
+    this.#captures.close();
     signal?.removeEventListener('abort', abort);
     if (this.#trouble) throw this.#trouble.error;
   }
@@ -163,7 +164,7 @@ export class Batch {
     this.#open++;
     this.#tell('start', id);
     try {
-      const ending = await attempt.run(this.#options, this.#folder);
+      const ending = await attempt.run(this.#options, this.#captures);
       const { outcome, seconds, usage } = ending;
       const result = { id, job: task.dispatch.job, ...ending, attempts };
       this.#results.set(id, result);
@@ -182,7 +183,7 @@ export class Batch {
     } catch (error) {
       this.#fail(error);
     } finally {
-      attempt.capture?.close();
+      if (attempt.capture) this.#captures.giveBack(attempt.capture);
       this.#open--;
       this.#wake();
     }

@@ -1,5 +1,7 @@
-import { closeSync, openSync, readSync, unlinkSync } from 'node:fs';
+import { closeSync, ftruncateSync, openSync, readSync, unlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { defaultDirectory } from '../../probe/disk.js';
+import type { Standby } from '../command/started.js';
 import { newId } from '../../store/ids.js';
 import type { BatchOptions, BatchOutput } from './types.js';
 
@@ -15,8 +17,12 @@ export function writeOutput({ stream, bytes }: BatchOutput): Promise<void> {
   );
 }
 
-/** Holds what a command writes, in two files without names, which go with the process however it ends. */
+/**
+ * Holds what a command writes, in two files without names, which go with the process however it ends. The supervisor
+ * that has them open serves the next command too.
+ */
 export class Capture {
+  readonly standby: Standby = {};
   readonly stdout: number;
   readonly stderr: number;
 
@@ -36,7 +42,32 @@ export class Capture {
   }
 
   close(): void {
+    this.standby.channel?.destroy();
     closeSync(this.stdout);
     closeSync(this.stderr);
+  }
+}
+
+/** The captures of one batch that are not in use. */
+export class Captures {
+  readonly #folder = defaultDirectory();
+  readonly #spare = new Set<Capture>();
+
+  take(): Capture {
+    for (const capture of this.#spare) {
+      const { free, channel } = capture.standby;
+      if (free && this.#spare.delete(capture)) return capture;
+      if ((channel?.destroyed ?? true) && this.#spare.delete(capture)) capture.close();
+    }
+    return new Capture(this.#folder);
+  }
+
+  giveBack(capture: Capture): void {
+    for (const file of [capture.stdout, capture.stderr]) ftruncateSync(file);
+    this.#spare.add(capture);
+  }
+
+  close(): void {
+    for (const capture of this.#spare) capture.close();
   }
 }

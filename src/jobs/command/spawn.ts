@@ -42,7 +42,7 @@ export interface CommandOptions extends RunOptions {
   onSample?: (command: RunningCommand) => void;
 }
 
-export interface SpawnOptions extends Omit<CommandOptions, 'onStart'>, Pick<Order, 'reportPath'> {
+export interface SpawnOptions extends Omit<CommandOptions, 'onStart'>, Pick<Order, 'standby' | 'reportPath'> {
   onSpawn?: (command: RunningCommand) => void;
   /** Ends the whole tree if this process dies, or if a signal such as Ctrl-C ends the program. */
   leaveNothing?: boolean;

@@ -1,4 +1,5 @@
 // What passes between `spawnCommand` and the two ways of starting a program: under the supervisor, and directly.
+import type { Duplex } from 'node:stream';
 import type { CpuTrace } from '../../core/run.js';
 
 /** What a program is started with. */
@@ -18,8 +19,18 @@ export interface Order {
   leaveNothing?: boolean;
   /** A file in which the supervisor tells how the program ended, if this process has died by then. */
   reportPath?: string;
+  /** Keeps the supervisor for a later order with the same `cwd` and `stdio`, which spares Node a fork. */
+  standby?: Standby;
   onSample: (sample: Sample) => void;
   onTimeout: () => void;
+}
+
+/** A supervisor that takes one order after another. Destroying its channel dismisses it. */
+export interface Standby {
+  channel?: Duplex;
+  pid?: number;
+  /** It is waiting for an order. */
+  free?: boolean;
 }
 
 /** A program's process tree at one moment. What could not be seen is absent. */

@@ -5,7 +5,7 @@ import type { Duplex } from 'node:stream';
 import { getSystemErrorName } from 'node:util';
 import { prebuildPath } from '../../system/prebuild.js';
 import { argumentBytes, environmentBytes } from './original-bytes.js';
-import type { Exit, Order, Sample, Started } from './started.js';
+import type { Exit, Order, Sample, Standby, Started } from './started.js';
 
 let supervisor: string | undefined;
 
@@ -19,26 +19,21 @@ let supervisor: string | undefined;
  *     sample SECONDS CPU PEAK CLIENT MEMORY IO
  *     timeout
  *     end SECONDS CPU PEAK CLIENT CODE SIGNAL TIMED_OUT
+ *     free                                    from a standby that can take another order
  */
 export async function startSupervised(order: Order): Promise<Started | undefined> {
-  const stdio: (Order['stdio'][number] | 'pipe')[] = [...order.stdio];
-  const unused = stdio.indexOf('ignore', 3);
-  const descriptor = unused < 0 ? stdio.length : unused;
-  stdio[descriptor] = 'pipe';
   const encoded = encode(order);
-  let child;
-  try {
-    supervisor ??= prebuildPath('supervisor');
-    child = spawn(supervisor, [String(descriptor)], { cwd: order.cwd, env: {}, stdio });
-    await once(child, 'spawn');
-  } catch {
-    return undefined;
-  }
-  const supervisorPid = child.pid;
-  const channel = (child.stdio[descriptor] as Duplex).on('error', () => undefined).setEncoding('latin1');
-  channel.write(encoded);
-  const request: Started['request'] = (action) => void channel.write(action[0]!);
-  const relay: Started['relay'] = (signal) => void channel.write(Buffer.of(constants.signals[signal]));
+  const { standby = {} } = order;
+  if (!standby.free) Object.assign(standby, await spawnSupervisor(order));
+  const { channel, pid: supervisorPid } = standby;
+  if (!channel) return undefined;
+  standby.free = false;
+  channel.removeAllListeners('data').removeAllListeners('close').write(encoded);
+  // A request that comes too late for its job would be read as the start of the next order.
+  let asked = false;
+  const ask = (byte: number): void => void ((asked = true), channel.write(Buffer.of(byte)));
+  const request: Started['request'] = (action) => ask(action.charCodeAt(0));
+  const relay: Started['relay'] = (signal) => ask(constants.signals[signal]);
 
   return new Promise((resolve, reject) => {
     let ready = false;
@@ -52,6 +47,8 @@ export async function startSupervised(order: Order): Promise<Started | undefined
           const [kind, ...fields] = line.split(' ');
           const [first = 0, second, peakMemory, clientSeconds, memory, ioBytes] = fields.map(Number);
           if (kind === 'ready') ready = true;
+          else if (kind === 'free' && asked) channel.destroy();
+          else if (kind === 'free') standby.free = true;
           else if (kind === 'timeout') order.onTimeout();
           else if (kind === 'end') ended(exitOf(line));
           else if (kind === 'sample')
@@ -64,12 +61,32 @@ export async function startSupervised(order: Order): Promise<Started | undefined
         }
       });
       channel.on('close', () => {
+        standby.free = false;
         ended(latest);
         if (ready) reject(new Error('its supervisor was killed'));
         else resolve(undefined);
       });
     });
   });
+}
+
+async function spawnSupervisor(order: Order): Promise<Standby> {
+  const stdio: (Order['stdio'][number] | 'pipe')[] = [...order.stdio];
+  const unused = stdio.indexOf('ignore', 3);
+  const descriptor = unused < 0 ? stdio.length : unused;
+  stdio[descriptor] = 'pipe';
+  try {
+    supervisor ??= prebuildPath('supervisor');
+    const args = [String(descriptor), ...(order.standby ? ['again'] : [])];
+    const child = spawn(supervisor, args, { cwd: order.cwd, env: {}, stdio });
+    await once(child, 'spawn');
+    return {
+      pid: child.pid,
+      channel: (child.stdio[descriptor] as Duplex).on('error', () => undefined).setEncoding('latin1'),
+    };
+  } catch {
+    return {};
+  }
 }
 
 /** Texts that each end in NUL: the settings, then the arguments and the environment, each after its count. */

@@ -118,3 +118,18 @@ test('an abort reaches the functions, and the batch rejects with its reason', as
   );
   expect(started).toBe(1);
 });
+
+test('commands that follow each other keep their output and usage apart, even from one that leaves a process', async () => {
+  const got = {};
+  const onOutput = ({ id, bytes }) => (got[id] = (got[id] ?? '') + Buffer.from(bytes));
+  const lines = [
+    `${process.execPath} -p 1`,
+    '(sleep 0.1; echo late) & echo 2',
+    ...[3, 4, 5, 6, 7, 8].map((n) => `sleep 0.03; echo ${n}`),
+  ];
+  const tasks = lines.map((command, index) => ({ command, after: index > 0 ? [String(index)] : [] }));
+  const { results } = await (await open()).batch(tasks, { onOutput });
+  for (const id of '1345678') expect(got[id]).toBe(`${id}\n`);
+  const [first, ...others] = results.map(({ usage }) => usage?.peakMemory ?? 0);
+  expect(Math.max(...others)).toBeLessThanOrEqual(first / 2);
+});
