@@ -15,7 +15,7 @@ import { list, oneOf, record, where } from '../core/shapes.js';
 import type { NewRun } from '../store/types.js';
 import { COLUMN_FIELDS, type ColumnField } from './columns.js';
 import { unitFactor } from './values/amount.js';
-import { zoneNamed } from './values/zone.js';
+import { zoneNamed } from './values/date.js';
 
 /**
  * A kind of file that can be read: `json`, `jsonl`, `csv` for text in columns whatever separates them, or the name of a

@@ -10,7 +10,7 @@ import { TextFile } from './text-file.js';
 import { Convention } from './values/convention.js';
 import { DecimalMark } from './values/number.js';
 import type { InstantStyle } from './values/instant.js';
-import { zoneNamed } from './values/zone.js';
+import { zoneNamed } from './values/date.js';
 
 const MOST_NAMES_SHOWN = 100;
 

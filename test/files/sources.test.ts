@@ -502,6 +502,16 @@ describe('sysstat', () => {
   });
 });
 
+test('Prometheus: a cgroup is not added to the one that holds it', async () => {
+  const series = (id, bytes) => ({
+    metric: { __name__: 'container_memory_working_set_bytes', instance: 'n1', id },
+    values: [[1.7e9, `${bytes}`]],
+  });
+  const slices = [series('/kubepods', 5), series('/kubepods/burstable/pod1', 4), series('/system', 2)];
+  expect(await usageIn(slices)).toMatchObject([{ memory: 7 }]);
+  expect(await usageIn([...slices, series('/', 8)])).toMatchObject([{ memory: 8 }]);
+});
+
 test('Prometheus: a stacked device is not added to its disk', async () => {
   const series = (device) => ({
     metric: { __name__: 'node_disk_read_bytes_total', instance: 'n1', device },

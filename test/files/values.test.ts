@@ -6,7 +6,7 @@ import { Convention } from '../../src/files/values/convention.js';
 import { readDuration } from '../../src/files/values/amount.js';
 import { instantReader } from '../../src/files/values/instant.js';
 import { DecimalMark, parseNumber } from '../../src/files/values/number.js';
-import { zoneNamed } from '../../src/files/values/zone.js';
+import { zoneNamed } from '../../src/files/values/date.js';
 
 function style({ decimal, order, zone = 'UTC' } = {}) {
   const conventions = {

@@ -2,13 +2,13 @@
 import { SAMPLE_FIELDS } from '../../core/sample.js';
 import type { TableColumn } from '../columns.js';
 import type { FileKind } from '../options.js';
-import { ambiguous, FileProblem, listed } from '../problems.js';
+import { ambiguous, FileProblem } from '../problems.js';
 import type { Source } from '../sources/source.js';
 import { KNOWN_FORMATS } from '../tables/known.js';
 import { type Cell, firstRows, NESTED } from '../tables/table.js';
 import type { Compiler } from './drafts.js';
 import { exportedRowReader, isExport } from './exported-rows.js';
-import { type Context, Picker } from './picker.js';
+import { type Context, labelsOf, Picker } from './picker.js';
 import { holdsRuns, type RunDraft, runRowReader } from './run-rows.js';
 import { holdsUsage, type UsageDraft, usageRowReader } from './usage-rows.js';
 
@@ -47,10 +47,6 @@ export async function examine(context: Context & { source?: Source }, wanted?: H
   if (!table.delimiter) await refuseGuessedName(picker, holds === 'runs' ? 'job' : 'workload');
   style.note(`Not read: ${labelsOf(unused)} (--column${holds === 'runs' ? ', --signal, --label' : ''}).`);
   return holds;
-}
-
-function labelsOf(columns: TableColumn[]): string {
-  return listed(columns.map(({ label }) => label.trim()));
 }
 
 /** The cells of a column in the first rows, and whether the records are nested or stood in a list among other things. */

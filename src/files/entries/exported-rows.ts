@@ -58,18 +58,8 @@ export function exportedRowReader(picker: Picker): RowReader<RunDraft> {
   const exact = picker.columns.flatMap((column): Detail[] => {
     const path = pathOf(column.label);
     const type = path && path[0] !== 'time' && !picker.mapped(path.join('.') as ColumnField) && typeOf(path);
-    return type
-      ? [
-          [
-            path,
-            picker.getter(
-              column,
-              parsers[type]!,
-              type === 'string' || (type === 'object' && !table.delimiter),
-            ),
-          ],
-        ]
-      : [];
+    const isExact = type === 'string' || (type === 'object' && !table.delimiter);
+    return type ? [[path, picker.getter(column, parsers[type]!, isExact)]] : [];
   });
   const timeColumn = picker.pick('time');
   const date = picker.instant('time', timeColumn, { mayBeUnset: false });

@@ -3,7 +3,7 @@ import { type TableColumn, keyOf, NAMES } from '../columns.js';
 import { FileProblem, quoted } from '../problems.js';
 import type { Context, Getter, Picker } from './picker.js';
 
-export type RowOutcome = Outcome | 'unfinished';
+type RowOutcome = Outcome | 'unfinished';
 
 const OUT_OF_MEMORY = /^(outofme(m|mory)?|oom(killed)?)$/;
 /** Patterns of keys. */
@@ -59,7 +59,7 @@ function endingReader({ stem, label }: TableColumn, context: Context): (cell: st
 }
 
 /** What a row says about how its run ended. */
-export interface OutcomeGetters {
+interface OutcomeGetters {
   /** By its status and exit code. It went well only if all agree: `completed` may stand beside exit code 1. */
   status: Getter<RowOutcome>;
   /** By a signal, or by a column such as `timed_out`. These are more specific than the status. */

@@ -6,7 +6,7 @@ import { ambiguous, listed, FileProblem, quoted } from '../problems.js';
 import type { Cell, Table } from '../tables/table.js';
 import { instantReader, type InstantStyle } from '../values/instant.js';
 import { unitFactor } from '../values/amount.js';
-import { offsetOf } from '../values/zone.js';
+import { offsetOf } from '../values/date.js';
 
 /** Reads one value from a row's cells. Undefined means not measured. */
 export type Getter<T> = (cells: Cell[]) => T | undefined;
@@ -246,11 +246,7 @@ export class Picker {
     const { signals = [], labels = [] } = this.context.options;
     const missing = [...wanted, ...signals, ...labels].find((name) => !this.labelled(name));
     if (missing !== undefined)
-      throw new FileProblem(`there is no column ${quoted(missing)} among ${this.labels()}`);
-  }
-
-  labels(): string {
-    return listed(this.columns.map(({ label }) => label.trim()));
+      throw new FileProblem(`there is no column ${quoted(missing)} among ${labelsOf(this.columns)}`);
   }
 
   unused(): TableColumn[] {
@@ -261,6 +257,10 @@ export class Picker {
 /** Takes off what keeps a spreadsheet from converting a cell. Few have it, and looking costs less than matching. */
 function withoutGuard(text: string): string {
   return text[0] === '=' || text[0] === "'" ? text.replace(/^="(.*)"$|^'(?=[\d+-])/, '$1') : text;
+}
+
+export function labelsOf(columns: TableColumn[]): string {
+  return listed(columns.map(({ label }) => label.trim()));
 }
 
 export function nameOf(cell: string | number): string {

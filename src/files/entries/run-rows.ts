@@ -1,11 +1,11 @@
 import type { NewRun } from '../../store/types.js';
 import { type TableColumn, NAMES } from '../columns.js';
-import { ambiguous, listed, quoted } from '../problems.js';
+import { ambiguous, quoted } from '../problems.js';
 import type { Cell } from '../tables/table.js';
 import { readDuration } from '../values/amount.js';
 import type { RowReader } from './drafts.js';
 import { outcomeGetters } from './outcomes.js';
-import type { Picker } from './picker.js';
+import { labelsOf, type Picker } from './picker.js';
 import { addDetails, detailsOf } from './run-details.js';
 
 /** A run as a row gives it, before it has its job and its id. */
@@ -38,7 +38,7 @@ function durationColumn(picker: Picker): TableColumn | undefined {
   const found = isOpen ? picker.named(NAMES.seconds) : [];
   if (found.length > 1 && !['seconds', 'tapp'].includes(found[0]!.key))
     throw ambiguous(
-      `${listed(found.map(({ label }) => label))} could each be the run time; choose with --column seconds=NAME`,
+      `${labelsOf(found)} could each be the run time; choose with --column seconds=NAME`,
     );
   return picker.pick('seconds');
 }

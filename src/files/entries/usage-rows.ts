@@ -1,10 +1,10 @@
 import { type Sample, SAMPLE_FIELDS } from '../../core/sample.js';
 import { type TableColumn, NAMES } from '../columns.js';
-import { ambiguous, listed, FileProblem, quoted } from '../problems.js';
+import { ambiguous, FileProblem, quoted } from '../problems.js';
 import type { UsageField } from '../tables/series.js';
 import { PERCENT, readAmount, unitFactor } from '../values/amount.js';
 import type { RowReader } from './drafts.js';
-import type { Getter, Picker } from './picker.js';
+import { type Getter, labelsOf, type Picker } from './picker.js';
 
 /** A sample as a row gives it. */
 export interface UsageDraft {
@@ -25,7 +25,7 @@ function columnsOf(picker: Picker, field: UsageField): TableColumn[] {
   const [best, second] = picker.named(NAMES[field]).sort((a, b) => rank(a) - rank(b));
   if (best && second && rank(best) === rank(second))
     throw ambiguous(
-      `${listed([best.label, second.label])} could each be ${field}; choose with --column ${field}=NAME`,
+      `${labelsOf([best, second])} could each be ${field}; choose with --column ${field}=NAME`,
     );
   return best ? [best] : picker.all(field);
 }
@@ -39,7 +39,7 @@ export function usageRowReader(picker: Picker): RowReader<UsageDraft> {
   const timeColumn = picker.pick('time', [...NAMES.time, ...NAMES.end, 'seconds']);
   if (!timeColumn && options.stepSeconds === undefined)
     throw ambiguous(
-      `none of ${picker.labels()} is the time; name it with --column time=NAME, or give the time between rows, as in --step 5s`,
+      `none of ${labelsOf(picker.columns)} is the time; name it with --column time=NAME, or give the time between rows, as in --step 5s`,
     );
   const time = picker.instant('time', timeColumn, table.mapped ? { given: 1e-3, mayBeUnset: false } : {});
   const name = picker.name('workload');

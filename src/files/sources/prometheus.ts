@@ -24,6 +24,7 @@ const METRICS: [RegExp, UsageField][] = [
 const WORKLOAD_LABELS = ['workload', 'pod', 'pod_name', 'name', 'container', 'instance', 'job'];
 /** A gauge that rises this many times and never falls is hard to believe. */
 const SUSPICIOUS_RISES = 10;
+const DEEPEST_CGROUP = 20;
 
 type Found = Series & LabelledSeries;
 
@@ -93,8 +94,15 @@ function withoutSums(parts: Found[]): Found[] {
     ![undefined, '', 'POD'].includes(labels.container ?? labels.container_name);
   const isItemised = parts.some(isContainer);
   const disks = separateDisks(parts.flatMap(({ labels }) => labels.device ?? []));
+  // Outside containers it reports every cgroup, and each includes those below it.
+  const cgroups = new Set(isItemised ? [] : parts.map(({ labels }) => labels.id));
+  const isInside = (id = '/'): boolean => {
+    const names = id.split('/', DEEPEST_CGROUP);
+    return id !== '/' && names.some((_, depth) => depth > 0 && cgroups.has(names.slice(0, depth).join('/') || '/'));
+  };
   for (const part of parts)
     if (isItemised && !isContainer(part)) part.skip ??= "a pod's total, which its containers repeat";
+    else if (isInside(part.labels.id)) part.skip ??= 'a cgroup that its parent includes';
     else if (part.labels.device && !disks.includes(part.labels.device))
       part.skip ??= 'a device on top of a disk';
   return parts;

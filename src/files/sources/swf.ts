@@ -8,20 +8,8 @@ const FIELDS =
     ' ',
   );
 const LABELS = ['user', 'group', 'app', 'queue', 'processors'];
-const HEADER = [
-  ...[
-    'job_id',
-    'job',
-    'start [s]',
-    'seconds',
-    'outcome',
-    'limit_seconds',
-    'queued_seconds',
-    'cpu_seconds',
-    'peak_memory [KB]',
-  ],
-  ...LABELS.map((name) => `label:${name}`),
-];
+const COLUMNS = 'job_id,job,start [s],seconds,outcome,limit_seconds,queued_seconds,cpu_seconds,peak_memory [KB]';
+const HEADER = [...COLUMNS.split(','), ...LABELS.map((name) => `label:${name}`)];
 const STATUS = { failed: 0, cancelled: 5 };
 /** A job that was swapped out has a line for each part, besides the one for the whole. */
 const PART_STATUSES = [2, 3, 4];
@@ -60,21 +48,8 @@ function fromText(file: TextFile, lines: string[]): Table | undefined {
       // CPU time and memory are averages over the processors.
       const total = (each?: number): number | undefined => each && each * (allocated ?? job.processors ?? 0);
       const start = submit === undefined ? undefined : origin + submit + wait;
-      const labels = LABELS.map((name) => job[name]);
-      return {
-        cells: [
-          id,
-          user,
-          start,
-          seconds,
-          outcome,
-          limit,
-          job.wait,
-          total(job.cpu),
-          total(job.memory),
-          ...labels,
-        ],
-      };
+      const [use, labels] = [[total(job.cpu), total(job.memory)], LABELS.map((name) => job[name])];
+      return { cells: [id, user, start, seconds, outcome, limit, job.wait, ...use, ...labels] };
     };
   });
 }

@@ -1,7 +1,7 @@
 import { ambiguous } from '../problems.js';
 import { Unsettled } from './convention.js';
 
-export type NumberMark = '.' | ',';
+type NumberMark = '.' | ',';
 
 const DECIMAL_COMMA = /^\s*\d+,(\d\d?|\d{4,})\s*%?$/;
 
