@@ -54,28 +54,21 @@ export function define(command: Command): void {
     .action(record);
 }
 
-async function record(
-  job: string,
-  seconds: number,
-  { store, model, peakMemory, cpuTime, outOfMemory, ...flags }: Flags,
-): Promise<void> {
-  const time = flags.time ?? Math.round(Date.now() - 1000 * seconds);
-  const { feature: signals, label: labels, limit: limitSeconds } = flags;
-  const outcome = flags.outcome ?? (outOfMemory ? 'killed' : 'ok');
+async function record(job: string, seconds: number, flags: Flags): Promise<void> {
+  const { store, model, id, host, size, execution, peakMemory, cpuTime, outOfMemory } = flags;
   const measured = (peakMemory ?? cpuTime ?? outOfMemory) !== undefined;
-  const usage = measured ? { peakMemory, cpuSeconds: cpuTime, outOfMemory } : undefined;
+  const run = {
+    ...{ id, host, size, execution, seconds },
+    time: flags.time ?? Math.round(Date.now() - 1000 * seconds),
+    outcome: flags.outcome ?? (outOfMemory ? 'killed' : 'ok'),
+    signals: flags.feature,
+    labels: flags.label,
+    limitSeconds: flags.limit,
+    usage: measured ? { peakMemory, cpuSeconds: cpuTime, outOfMemory } : undefined,
+  };
   await withForerun({ store, model }, async (forerun) => {
-    const added = await forerun.record(job, {
-      ...flags,
-      time,
-      seconds,
-      outcome,
-      signals,
-      labels,
-      limitSeconds,
-      usage,
-    });
+    const added = await forerun.record(job, run);
     if (model) await forerun.setModel(job, model);
-    if (!added) printError(`${job} already has a run with the id ${flags.id}`);
+    if (!added) printError(`${job} already has a run with the id ${id}`);
   });
 }

@@ -37,9 +37,7 @@ function durationColumn(picker: Picker): TableColumn | undefined {
   const isOpen = !picker.mapped('seconds') && picker.context.source?.columns?.seconds === undefined;
   const found = isOpen ? picker.named(NAMES.seconds) : [];
   if (found.length > 1 && !['seconds', 'tapp'].includes(found[0]!.key))
-    throw ambiguous(
-      `${labelsOf(found)} could each be the run time; choose with --column seconds=NAME`,
-    );
+    throw ambiguous(`${labelsOf(found)} could each be the run time; choose with --column seconds=NAME`);
   return picker.pick('seconds');
 }
 

@@ -24,9 +24,7 @@ function columnsOf(picker: Picker, field: UsageField): TableColumn[] {
   };
   const [best, second] = picker.named(NAMES[field]).sort((a, b) => rank(a) - rank(b));
   if (best && second && rank(best) === rank(second))
-    throw ambiguous(
-      `${labelsOf([best, second])} could each be ${field}; choose with --column ${field}=NAME`,
-    );
+    throw ambiguous(`${labelsOf([best, second])} could each be ${field}; choose with --column ${field}=NAME`);
   return best ? [best] : picker.all(field);
 }
 

@@ -98,7 +98,9 @@ function withoutSums(parts: Found[]): Found[] {
   const cgroups = new Set(isItemised ? [] : parts.map(({ labels }) => labels.id));
   const isInside = (id = '/'): boolean => {
     const names = id.split('/', DEEPEST_CGROUP);
-    return id !== '/' && names.some((_, depth) => depth > 0 && cgroups.has(names.slice(0, depth).join('/') || '/'));
+    return (
+      id !== '/' && names.some((_, depth) => depth > 0 && cgroups.has(names.slice(0, depth).join('/') || '/'))
+    );
   };
   for (const part of parts)
     if (isItemised && !isContainer(part)) part.skip ??= "a pod's total, which its containers repeat";

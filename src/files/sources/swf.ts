@@ -8,7 +8,8 @@ const FIELDS =
     ' ',
   );
 const LABELS = ['user', 'group', 'app', 'queue', 'processors'];
-const COLUMNS = 'job_id,job,start [s],seconds,outcome,limit_seconds,queued_seconds,cpu_seconds,peak_memory [KB]';
+const COLUMNS =
+  'job_id,job,start [s],seconds,outcome,limit_seconds,queued_seconds,cpu_seconds,peak_memory [KB]';
 const HEADER = [...COLUMNS.split(','), ...LABELS.map((name) => `label:${name}`)];
 const STATUS = { failed: 0, cancelled: 5 };
 /** A job that was swapped out has a line for each part, besides the one for the whole. */
