@@ -2,6 +2,22 @@ import { checkOneOf } from '../core/checks.js';
 import type { Learner } from './learner.js';
 import { RuntimeModel } from './default/runtime-model.js';
 
+const sliding = async (penalty: 'lasso' | 'ridge' | 'elastic-net'): Promise<Learner> =>
+  new (await import('./published/sliding-window-trainer.js')).SlidingWindowTrainer({ penalty });
+const online = async (penalty: 'l1' | 'l2'): Promise<Learner> =>
+  new (await import('./published/online-regressor.js')).OnlineRegressor({ penalty });
+
+const LEARNERS = {
+  default: (): Learner => new RuntimeModel(),
+  lasso: () => sliding('lasso'),
+  ridge: () => sliding('ridge'),
+  'elastic-net': () => sliding('elastic-net'),
+  sgd: () => online('l2'),
+  'sgd-lasso': () => online('l1'),
+  progressive: async () => new (await import('./published/progressive-net.js')).ProgressiveNet(),
+  tuned: async () => new (await import('./published/tuned-net.js')).TunedNet(),
+} satisfies Record<ModelName, () => Learner | Promise<Learner>>;
+
 /**
  * A learner with its default settings, by name: `default` is {@link RuntimeModel}; `lasso`, `ridge` and
  * `elastic-net` are {@link SlidingWindowTrainer}; `sgd` and `sgd-lasso` are {@link OnlineRegressor}; `progressive`
@@ -11,37 +27,9 @@ export type ModelName =
   'default' | 'lasso' | 'ridge' | 'elastic-net' | 'sgd' | 'sgd-lasso' | 'progressive' | 'tuned';
 
 /** Every {@link ModelName}. */
-export const MODEL_NAMES: readonly ModelName[] = Object.freeze([
-  'default',
-  'lasso',
-  'ridge',
-  'elastic-net',
-  'sgd',
-  'sgd-lasso',
-  'progressive',
-  'tuned',
-]);
+export const MODEL_NAMES: readonly ModelName[] = Object.freeze(Object.keys(LEARNERS) as ModelName[]);
 
 /** A fresh learner. All but the default load on first use. */
 export async function createLearner(name: ModelName): Promise<Learner> {
-  checkOneOf('model', name, MODEL_NAMES);
-  switch (name) {
-    case 'default':
-      return new RuntimeModel();
-    case 'lasso':
-    case 'ridge':
-    case 'elastic-net': {
-      const { SlidingWindowTrainer } = await import('./published/sliding-window-trainer.js');
-      return new SlidingWindowTrainer({ penalty: name });
-    }
-    case 'sgd':
-    case 'sgd-lasso': {
-      const { OnlineRegressor } = await import('./published/online-regressor.js');
-      return new OnlineRegressor({ penalty: name === 'sgd' ? 'l2' : 'l1' });
-    }
-    case 'progressive':
-      return new (await import('./published/progressive-net.js')).ProgressiveNet();
-    case 'tuned':
-      return new (await import('./published/tuned-net.js')).TunedNet();
-  }
+  return LEARNERS[checkOneOf('model', name, MODEL_NAMES)]();
 }

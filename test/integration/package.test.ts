@@ -1,9 +1,22 @@
-import { cpSync, existsSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { Queue } from 'bullmq';
 import { execa } from 'execa';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { scratchFolder } from '../support/folders.js';
+import { eventually } from './examples.js';
+import { startRedis } from './servers/redis.js';
 
 const root = resolve(import.meta.dirname, '../..');
 const work = mkdtempSync(join(tmpdir(), 'forerun-package-'));
@@ -137,5 +150,74 @@ describe('installed from the tarball', () => {
       reject: false,
     });
     expect(stdout).toBe('');
+  });
+
+  test('every link of its README and manual leads to a page and heading that it holds', () => {
+    const installed = join(cwd, 'node_modules/forerun');
+    const pages = readdirSync(installed, { recursive: true }).filter((file) =>
+      /^(?!node_modules).*\.md$/.test(file),
+    );
+    const headings = (path) =>
+      [...readFileSync(path, 'utf8').matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+        title
+          .toLowerCase()
+          .replace(/[^\w -]/g, '')
+          .replaceAll(' ', '-'),
+      );
+    const dead = pages.flatMap((page) =>
+      [
+        ...readFileSync(join(installed, page), 'utf8').matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g),
+      ].flatMap(([link, file, heading]) => {
+        const path = file ? join(installed, dirname(page), file) : join(installed, page);
+        return existsSync(path) && (!heading || headings(path).includes(heading)) ? [] : `${page}: ${link}`;
+      }),
+    );
+    expect([pages.length > 20, dead]).toEqual([true, []]);
+  });
+
+  describe('the snippets of the manual, as they stand', () => {
+    const blocks = (page, language) =>
+      [
+        ...readFileSync(join(cwd, 'node_modules/forerun', page), 'utf8').matchAll(/^```(\w+)\n([^]*?)^```/gm),
+      ].flatMap(([, kind, code]) => (kind === language ? code : []));
+    const run = (code, options) => {
+      writeFileSync(join(cwd, 'snippet.mts'), code);
+      return inProject(
+        process.execPath,
+        ['--import', pathToFileURL(join(root, 'node_modules/tsx/dist/loader.mjs')).href, 'snippet.mts'],
+        options,
+      );
+    };
+
+    test('the launcher', async () => {
+      const { stderr } = await inProject('sh', ['-e'], { input: blocks('README.md', 'sh')[1] });
+      expect(stderr).toMatch(/pack took[^]*\d+ succeeded/);
+      expect((await run(blocks('README.md', 'ts')[0])).stdout).toMatch(/next run: [\d.]+ s[^]*memory: \d+/);
+    });
+
+    test('the autoscaler', async () => {
+      const redis = await startRedis();
+      const queue = new Queue('videos', { connection: { url: redis.url } });
+      await queue.addBulk(Array.from({ length: 500 }, () => ({ name: 'encode', data: {} })));
+      symlinkSync(join(root, 'node_modules/bullmq'), join(cwd, 'node_modules/bullmq'));
+      const scaler = run(blocks('README.md', 'ts')[1], { env: { REDIS_URL: redis.url }, reject: false });
+      onTestFinished(() => (scaler.kill(), queue.close().then(redis.stop)));
+      let said = '';
+      scaler.stdout.on('data', (text) => (said += text));
+      await eventually(() => expect(said).toMatch(/run ([2-9]|\d\d+) workers/));
+    });
+
+    test('the scheduler', async () => {
+      expect((await run(blocks('README.md', 'ts')[2])).stdout.match(/^run video-\d+ on \w+$/gm)).toHaveLength(
+        4,
+      );
+    });
+
+    test('the building blocks, and a batch', async () => {
+      const [learn, forecast] = blocks('docs/building-blocks.md', 'ts');
+      expect((await run(learn)).stdout).toMatch(/^\[ [\d.]+, [\d.]+ \]/m);
+      expect((await run(forecast)).stdout).toContain('median');
+      expect((await run(blocks('docs/batch.md', 'ts')[0])).stdout).toMatch(/^true /m);
+    });
   });
 });
