@@ -14,7 +14,9 @@ test('record, predict, jobs and forget', async () => {
   await forerun('record etl 1h --id a --time 2026-01-01');
   await forerun('record etl 01:10:00 --id b --model ridge');
   await forerun('record etl 5 --outcome failed');
-  expect((await forerun('record etl 9 --id a')).stderr).toMatch(/already has/);
+  expect((await forerun('record etl 9 --id a --label a=b --feature c=1 --limit 1h')).stderr).toMatch(
+    /already has/,
+  );
 
   const prediction = Prediction.fromJSON(JSON.parse((await forerun('predict etl --no-probe --json')).stdout));
   expect(prediction.runs).toBe(2);
