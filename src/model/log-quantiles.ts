@@ -60,18 +60,20 @@ export function scoreIn(logs: LogQuantiles, log: number): number {
 
 /** Each quantile moves to where runs have really fallen in such distributions (Kuleshov et al., 2018). The median stays. */
 export function calibrated(logs: LogQuantiles, calibration: Calibration): LogQuantiles {
+  const steepest = logs[MIDDLE + 1]! - logs[MIDDLE - 1]!;
   return LEVELS.map((level, index) => {
     const wanted = index === MIDDLE ? 0 : LOG_ODDS_PER_SCORE * calibratedScore(calibration, level);
     // A quantile keeps to its side, and goes at most half way to the median.
     const logOdds =
       index < MIDDLE ? Math.min(wanted, LOGITS[index]! / 2) : Math.max(wanted, LOGITS[index]! / 2);
-    const from = clamp(
-      LOGITS.findLastIndex((odds) => odds <= logOdds),
-      0,
+    const inside = clamp(logOdds, LOGITS[0]!, LOGITS[LAST]!);
+    const from = Math.min(
+      LOGITS.findLastIndex((odds) => odds <= inside),
       LAST - 1,
     );
-    const share = (logOdds - LOGITS[from]!) / (LOGITS[from + 1]! - LOGITS[from]!);
-    return logs[from]! + share * (logs[from + 1]! - logs[from]!);
+    const slope = (logs[from + 1]! - logs[from]!) / (LOGITS[from + 1]! - LOGITS[from]!);
+    // The last piece may span the gap to a rare second mode, which says nothing of what lies beyond that.
+    return logs[from]! + slope * (inside - LOGITS[from]!) + Math.min(slope, steepest) * (logOdds - inside);
   });
 }
 

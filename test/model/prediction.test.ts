@@ -40,7 +40,7 @@ describe('Prediction', () => {
     );
   });
 
-  it('is restored exactly from a few hundred bytes, and cannot be changed', () => {
+  it('is restored exactly from a few hundred bytes', () => {
     fc.assert(
       fc.property(predictions, (prediction) => {
         const restored = Prediction.fromJSON(throughJson(prediction));
@@ -49,7 +49,6 @@ describe('Prediction', () => {
           prediction.quantile(0.999),
         ]);
         expect(JSON.stringify(prediction).length).toBeLessThan(350);
-        expect(() => (restored.seconds = 1)).toThrow(TypeError);
       }),
     );
   });

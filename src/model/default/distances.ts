@@ -2,7 +2,7 @@
 import { filled } from '../../core/statistics.js';
 import { FIRST_SIGNAL_INPUT } from './inputs.js';
 import type { Distance } from './similarity.js';
-import { HOST, MOST_SIGNALS, type Query, RARE, type Row } from './table.js';
+import { HOST, MOST_SIGNALS, type Query, RARE, type Row, startedTogether } from './table.js';
 
 /** The places of the distances in a metric. */
 const AGE = 0;
@@ -19,7 +19,7 @@ export const FIRST_INPUT_DISTANCE = 10;
 export const FIRST_VALUE_DISTANCE = FIRST_INPUT_DISTANCE + FIRST_SIGNAL_INPUT + MOST_SIGNALS;
 
 /** What a unit of each distance takes off a run's log weight, before anything is learnt. */
-const PRIORS = { age: 0.35, clock: 0.15, justEnded: 0.5, host: 1, overLimit: 1, identifierShare: 0.4 };
+const PRIORS = { age: 0.35, clock: 0.15, justEnded: 1, host: 1, overLimit: 1, identifierShare: 0.4 };
 /** Added to ages, so that seconds of difference do not count. */
 const SHORTEST_AGE_SECONDS = 60;
 const LIMIT_SLACK = 0.05;
@@ -32,18 +32,25 @@ export interface Candidates {
 }
 
 /** `unseenRuns` is added to every age: after a long pause the latest runs are no better a guide than earlier ones. */
-export function ageDistance({ rows, places }: Candidates, unseenRuns: number): Distance {
+export function ageDistance({ rows, places }: Candidates, unseenRuns: number, isBatch: boolean): Distance {
   const next = rows[places.at(-1)!]!.serial + 1 + unseenRuns;
   const column = filled(rows.length);
-  for (const place of places) column[place] = Math.log(next - rows[place]!.serial);
+  for (let first = 0, end = 1; first < places.length; first = end++) {
+    // Among tasks that were started together, none is more recent than another.
+    while (isBatch && end < places.length && startedTogether(rows[places[first]!]!, rows[places[end]!]!))
+      end++;
+    const age = Math.log(next - (rows[places[first]!]!.serial + rows[places[end - 1]!]!.serial) / 2);
+    for (let index = first; index < end; index++) column[places[index]!] = age;
+  }
   return { id: AGE, prior: PRIORS.age, column, target: undefined };
 }
 
 /**
  * How long ago a run started, and how lately it ended for its length. Of the runs that started lately only the short
- * ones have ended, so one that has only just ended stands for more.
+ * ones have ended, so one that has only just ended stands for more. For the same reason, learning these weights from
+ * finished runs would favour short ones.
  */
-export function clockDistances({ rows, places }: Candidates, { time }: Query): Distance[] {
+export function clockDistances({ rows, places }: Candidates, { time }: Query, withAge = true): Distance[] {
   if (time === undefined) return [];
   const [ages, sinceEnds] = [filled(rows.length), filled(rows.length)];
   for (const place of places) {
@@ -53,10 +60,12 @@ export function clockDistances({ rows, places }: Candidates, { time }: Query): D
     sinceEnds[place] =
       Math.log1p(Math.min(Math.abs(age - seconds), age) / SHORTEST_AGE_SECONDS) - ages[place];
   }
-  return [
-    { id: CLOCK, prior: PRIORS.clock, column: ages, target: undefined },
-    { id: JUST_ENDED, prior: PRIORS.justEnded, column: sinceEnds, target: undefined },
+  const distances = [
+    { id: JUST_ENDED, prior: PRIORS.justEnded, isFixed: true, column: sinceEnds, target: undefined },
   ];
+  if (withAge)
+    distances.push({ id: CLOCK, prior: PRIORS.clock, isFixed: true, column: ages, target: undefined });
+  return distances;
 }
 
 /** Whether some candidates have a value and some do not. Otherwise it cannot tell them apart. */

@@ -35,7 +35,7 @@ export interface Estimate {
 /** A job is run in batches if more than this share of its runs overlap. */
 const BATCH_OVERLAP = 0.1;
 /** The runs of a batch go wrong together, so its range widens by this many times the error beyond a steady job's. */
-const BATCH_WIDENING = { factor: 2.5, steadyError: 0.2 };
+const BATCH_WIDENING = { factor: 4, steadyError: 0.2 };
 /** Standard deviations added for having one run to go by, in units of the usual error: among the runs, and beyond them. */
 const FEW_RUNS = { among: 1.2, beyond: 2 };
 

@@ -32,8 +32,8 @@ const SMALL_ERROR = 0.7;
 const SLOPE_DRIFT = 0.001;
 /** The probes' gain is measured on every run at first, and then on one in so many. */
 const GAIN = { everyRunUntil: 16, interval: 17, forgetting: 0.97, largestLoss: 2 };
-/** A run is a surprise beyond about its 10 % and 90 % quantiles, or if unfamiliar conditions added this variance. */
-const SURPRISING_SCORE = 1.5;
+/** A run is a surprise if it is off by so many usual errors, or if unfamiliar conditions added this variance. */
+const SURPRISING_ERRORS = 2;
 const SURPRISING_NOVELTY = 0.01;
 /** A size is new to the fit if its effect has this standard error. */
 const NEW_SIZE_ERROR = 0.03;
@@ -98,12 +98,13 @@ export function learnRun(
   let isUrgent = false;
   if (expected) {
     const fit = state.fit!;
-    const score = tune(knowledge, row, expected);
+    tune(knowledge, row, expected);
     row.precedent = storedPrecedent(expected.precedent, levelOf(fit, row)).map(rounded);
     isUrgent = isNewToFit(
       knowledge,
       row,
-      Math.abs(score) > SURPRISING_SCORE || expected.novelty > SURPRISING_NOVELTY,
+      Math.abs(row.logSeconds - expected.logs[MIDDLE]!) > SURPRISING_ERRORS * expected.tuning.error ||
+        expected.novelty > SURPRISING_NOVELTY,
     );
   }
   table.rows.push(row);
@@ -126,8 +127,8 @@ function isNewToFit({ state, values }: Knowledge, row: Row, isSurprise: boolean)
   );
 }
 
-/** Learns from the error on a run, and gives its score. */
-function tune(knowledge: Knowledge, row: Row, expected: Estimate): number {
+/** Learns from the error on a run. */
+function tune(knowledge: Knowledge, row: Row, expected: Estimate): void {
   const { state } = knowledge;
   const { rows } = state.table;
   measureProbeGain(knowledge, row, expected);
@@ -135,18 +136,16 @@ function tune(knowledge: Knowledge, row: Row, expected: Estimate): number {
   // A run is predicted before it starts, so it is tuned on without the runs that ended while it ran.
   state.overlapTuning ??= structuredClone(state.tuning);
   const ended = knowledge.places.filter((place) => !overlaps(rows[place]!, row));
-  const score = train(state, { ...expected, tuning: state.overlapTuning }, row.logSeconds);
+  train(state, { ...expected, tuning: state.overlapTuning }, row.logSeconds);
   if (ended.length > 0) train(state, estimate(knowledge, row, state.tuning, ended), row.logSeconds);
   else addError(state.tuning, Math.abs(levelOf(state.fit!, row) - state.fit!.level));
-  return score;
 }
 
-function train({ table }: State, made: Estimate, truth: number): number {
+function train({ table }: State, made: Estimate, truth: number): void {
   const { tuning, logs, novelty } = made;
   const error = truth - logs[MIDDLE]!;
   const usual = tuning.error;
-  const score = scoreIn(logs, truth);
-  addScore(tuning.calibration, score);
+  addScore(tuning.calibration, scoreIn(logs, truth));
   trainMetric(tuning.metric, made, truth, usual, METRIC_RATE);
   // Noise that grows with the error makes least squares act like least absolute error. Gross errors count for less still.
   const size = Math.max(SMALL_ERROR * usual, Math.abs(error), (error * error) / (LARGEST_STEP * usual));
@@ -160,7 +159,6 @@ function train({ table }: State, made: Estimate, truth: number): number {
     ceilingOf,
   );
   addError(tuning, Math.abs(error) * Math.sqrt(usual ** 2 / (usual ** 2 + novelty)));
-  return score;
 }
 
 function addError(tuning: Tuning, size: number): void {

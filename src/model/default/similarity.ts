@@ -26,6 +26,8 @@ export interface Distance {
   prior: number;
   /** The least that its weight may become; 0 by default. */
   least?: number;
+  /** Set if its weight is not learnt. */
+  isFixed?: boolean;
   /** Each row's value. With a `target`, the distance is how far that lies from it; without, the value itself. */
   column: readonly number[];
   target: number | undefined;
@@ -136,7 +138,8 @@ export function trainMetric(
   }
   for (let index = 0; index < slopes.length; index++)
     slopes[index] = (weights[index]! * (slopes[index]! - meanSlope)) / scale;
-  for (const { id, prior, least = 0, column, target } of distances) {
+  for (const { id, prior, least = 0, isFixed, column, target } of distances) {
+    if (isFixed) continue;
     let gain = 0;
     if (target === undefined)
       for (let index = 0; index < rows.length; index++) gain += slopes[index]! * column[rows[index]!]!;

@@ -141,15 +141,16 @@ export function queryOf(table: Table, conditions: Conditions): Query {
   };
 }
 
-/**
- * Whether `row` was still running when the query started, or belongs to the same execution, whose tasks are predicted
- * before any has ended. Times are often given in whole seconds.
- */
-export function overlaps(row: Row, { time, execution }: Query): boolean {
-  if (execution !== undefined && row.execution === execution) return true;
+/** The tasks of one execution count as started together, since all are predicted before any has ended. */
+export function startedTogether({ time, execution }: Query, other: Query): boolean {
   return (
-    time !== undefined && row.time !== undefined && (row.time === time || row.time + row.seconds > time + 1)
+    (time !== undefined && time === other.time) || (execution !== undefined && execution === other.execution)
   );
+}
+
+/** Whether `row` had not ended when the query started. Times are often given in whole seconds. */
+export function overlaps(row: Row, query: Query): boolean {
+  return startedTogether(row, query) || (row.time ?? NaN) + row.seconds > (query.time ?? NaN) + 1;
 }
 
 export function isSameQuery(one: Query, other: Query): boolean {

@@ -60,12 +60,8 @@ export function weighRuns(
   const places = placesToCompare(all, query);
   const candidates = { rows, values: knowledge.values, places };
   const pauses = Math.exp(precedent.logPause - fit!.logPause);
-  // Among tasks that were started together, none is more recent than another.
-  const last = rows[known.at(-1)!]!;
-  const isTogether =
-    isBatch && (last.execution !== undefined || last.time === rows[known.at(-2) ?? -1]?.time);
   const distances = [
-    ageDistance(candidates, isTogether ? RECENT_ROWS : pauses / PAUSES_PER_RUN),
+    ageDistance(candidates, pauses / PAUSES_PER_RUN, isBatch),
     ...hostDistances(candidates, query, () => hostTrust(rows, query)),
     ...kindDistances(candidates, query, identifiers, Math.min(tuning.error / ERRATIC_ERROR, 1)),
     ...(isBatch ? clockDistances(candidates, query) : []),

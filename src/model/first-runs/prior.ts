@@ -3,7 +3,12 @@ import { addScore } from '../../core/calibrator.js';
 import { WeightedDistribution } from '../../core/distribution.js';
 import { type Conditions, succeeded, type Tuple } from '../../core/run.js';
 import { clamp, median } from '../../core/statistics.js';
-import { FIRST_INPUT_DISTANCE, FIRST_VALUE_DISTANCE, kindDistances } from '../default/distances.js';
+import {
+  clockDistances,
+  FIRST_INPUT_DISTANCE,
+  FIRST_VALUE_DISTANCE,
+  kindDistances,
+} from '../default/distances.js';
 import {
   type Distance,
   forgetDistance,
@@ -48,6 +53,7 @@ interface Guess {
 
 /** Labels are all that is known of a new job, so they count for more than among a job's own runs. */
 const KIND_STRENGTH = 1.4;
+const AGE_MEASURES = 2;
 const LEARNING_RATE = 0.2;
 /** At most this many of the latest runs that share a label or the limit are compared. */
 const MOST_COMPARED = 600;
@@ -67,8 +73,8 @@ export function addToPool(pool: Pool, name: string, run: Tuple): void {
   const { table } = pool;
   for (const place of addColumns(table, { labels: run.labels }).values)
     forgetDistance(pool.metric, FIRST_VALUE_DISTANCE + place);
-  const { host, labels, size, limitSeconds } = run;
-  const query = { ...queryOf(table, { host, labels, size, limitSeconds }), readings: [] };
+  const { time, host, labels, size, limitSeconds } = run;
+  const query = { ...queryOf(table, { time, host, labels, size, limitSeconds }), readings: [] };
   const row = rowOf(
     query,
     table.learnt,
@@ -148,6 +154,7 @@ function priorFor({ table, metric, errors }: Pool, job: number, query: Query): P
   const rows = guesses.map(({ row }) => row);
   const places = [...rows.keys()];
   const values = query.values.map((_, place) => rows.map((row) => valueAt(row, place)));
+  // The first two are ages, whose weights are not learnt: the runs that end first are the short ones.
   const measures: [prior: number, read: (guess: Guess) => number][] = [
     [0.3, ({ age }) => age],
     [0.5, ({ ageInJob }) => ageInJob],
@@ -158,9 +165,11 @@ function priorFor({ table, metric, errors }: Pool, job: number, query: Query): P
   ];
   const distances = [
     ...kindDistances({ rows, values, places }, query, [], KIND_STRENGTH),
+    ...clockDistances({ rows, values, places }, query, false),
     ...measures.map(([prior, read], index) => ({
       id: FIRST_INPUT_DISTANCE + index,
       prior,
+      isFixed: index < AGE_MEASURES,
       column: guesses.map(read),
       target: undefined,
     })),
