@@ -1,6 +1,6 @@
 // Scales real BullMQ workers, which really start and stop, through traffic of jobs that sleep. Every trial runs at once,
 // on a queue of its own, and it takes as many minutes as there are bursts.
-//   npm run bench -- autoscaling-live --redis redis://… [--bursts 12] [--seeds 5]
+//   npm run bench -- autoscaling-live --redis redis://… [--bursts 10] [--seeds 5]
 import { randomUUID } from 'node:crypto';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -18,7 +18,7 @@ import { percent, printTable } from './scheduling/tables.js';
 const { values } = parseArgs({
   options: {
     redis: { type: 'string' },
-    bursts: { type: 'string', default: '12' },
+    bursts: { type: 'string', default: '10' },
     seeds: { type: 'string', default: '5' },
   },
 });

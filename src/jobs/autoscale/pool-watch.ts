@@ -24,6 +24,7 @@ export interface PoolCapacity {
 
 /** Once a replica has been seen to run so many jobs at once, it is believed able to for this long. */
 const PROOF_MS = 3_600_000;
+const FULL_TURNS = 3;
 /** A pool of at least so many replicas is tried at twice its concurrency once no job has waited for so many patiences. */
 const TRIAL = { replicas: 3, patiences: 3 };
 
@@ -73,8 +74,11 @@ export class PoolWatch {
     recent.push({ ...sighting, workers, running: jobs.length });
     while (recent.length > 1 && time - recent[1]!.time >= this.patienceMs) recent.shift();
 
+    // A worker that is starting can take jobs before it is listed, so the count is trusted only while it stands still.
+    const mostReady =
+      recent.length > 1 && recent.every((turn) => turn.workers === workers) ? workers : undefined;
     const perReplica = (since: number): number =>
-      jobs.filter(({ startedAt }) => startedAt > since).length / ((workers ?? replicas) || Infinity);
+      jobs.filter(({ startedAt }) => startedAt > since).length / ((mostReady ?? replicas) || Infinity);
     // Rounded down, since a few of the jobs may belong to workers that are closing or have died.
     const atLeast = Math.floor(perReplica(this.#shrankAt));
     if (atLeast >= this.#proved.concurrency || time - this.#proved.time > PROOF_MS)
@@ -84,18 +88,26 @@ export class PoolWatch {
     const hinted = isSettled ? Math.ceil(perReplica(time - this.patienceMs)) : 0;
     this.concurrency = Math.max(this.concurrency, atLeast, hinted);
 
+    // Where workers are counted, a short burst is enough to show what they can run.
+    const lastTurns = recent.slice(-FULL_TURNS);
+    if (
+      lastTurns.length === FULL_TURNS &&
+      lastTurns.every((turn) => turn.saturated && turn.workers && turn.running)
+    ) {
+      const atMost = Math.round(Math.max(...lastTurns.map((turn) => turn.running / turn.workers!)));
+      this.concurrency = Math.min(this.concurrency, Math.max(1, atMost));
+    }
+
     const waited = time - recent[0]!.time >= this.patienceMs;
     const overdue = waited ? Math.min(...recent.map((turn) => turn.replicas)) : 0;
     let atWork = workers === undefined ? undefined : Math.max(...recent.map((turn) => turn.workers ?? 0));
-    if (overdue > 0 && recent.every(({ saturated }) => saturated)) {
+    if (workers === undefined && overdue > 0 && recent.every(({ saturated }) => saturated)) {
       const slots = Math.max(...recent.map(({ running }) => running));
-      const atMost = Math.round(
-        Math.max(...recent.map((turn) => turn.running / ((turn.workers ?? overdue) || 1))),
-      );
+      const atMost = Math.round(slots / overdue);
       // Without a count of workers, too few slots are blamed on missing replicas as far as the concurrency was proved.
-      const floor = workers === undefined ? Math.min(slots, this.#proved.concurrency) : 1;
+      const floor = Math.min(slots, this.#proved.concurrency);
       if (slots > 0) this.concurrency = Math.min(this.concurrency, Math.max(atMost, floor));
-      atWork ??= Math.ceil(slots / this.concurrency);
+      atWork = Math.ceil(slots / this.concurrency);
     }
     const missing = Math.max(0, overdue - (atWork ?? overdue));
     this.#dead = Math.min(

@@ -156,7 +156,9 @@ export class QueueReader<Job extends SourceJob> {
     const { pollSeconds = 0 } = this.source;
     const untilNextPoll = (own: Prediction | undefined): Prediction | undefined =>
       own && own.low < pollSeconds
-        ? Prediction.fromQuantiles([0.05, 0.5, 0.95].map((q) => [q, Math.max(pollSeconds, own.quantile(q))]))
+        ? Prediction.fromQuantiles(
+            [0.05, 0.5, 0.95].map((q) => [q, Math.max(pollSeconds, own.quantile(q))] as const),
+          )
         : own;
     const predictions = new Map<string, Promise<Prediction | undefined>>();
     return async (job) => {
