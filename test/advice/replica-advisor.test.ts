@@ -133,6 +133,7 @@ describe('a pool that could be smaller', () => {
     expect(shrink([job(undefined, 1)]).replicas).toBe(4);
     expect(shrink([job(10, 1), job(undefined, 1)]).replicas).toBe(4);
     expect(shrink([job(1, 60)]).replicas).toBe(4);
+    expect(shrink([job(40, 45)]).replicas).toBe(4);
   });
 
   it('shrinks to the replicas that must be spared, if every job names its own', () => {

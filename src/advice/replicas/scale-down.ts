@@ -1,7 +1,9 @@
 import type { RunningJob } from '../backlog.js';
 
 /** A job might be cut if it has more than this chance of outlasting the time that a stopped replica gets. */
-const NEGLIGIBLE_RISK = 0.001;
+const NEGLIGIBLE_RISK = 0.0003;
+/** Nothing is known of a job that has outlasted all but this share of the runs like it. */
+const UNLIKE_OTHERS = 0.001;
 
 /** What stands in the way of a smaller pool. */
 export interface Hold {
@@ -15,19 +17,22 @@ export interface Hold {
 
 /** Unless every job names its replica, any replica may be the one that is stopped, so one such job holds them all. */
 export function holdOf(running: readonly RunningJob[], replicas: number, drainSeconds: number): Hold {
-  const atRisk = running.filter((job) => chanceOfOutlasting(job, drainSeconds) > NEGLIGIBLE_RISK);
+  const atRisk = running.filter((job) => mightOutlast(job, drainSeconds));
   const keep = [...new Set(atRisk.flatMap(({ replica }) => replica ?? []))];
   const canSpare = atRisk.length === 0 || running.every(({ replica }) => replica !== undefined);
   return { jobs: atRisk.length, keep, replicas: canSpare ? Math.min(keep.length, replicas) : replicas };
 }
 
-/** The chance that a job goes on for another `seconds`. */
-function chanceOfOutlasting({ prediction, elapsedSeconds }: RunningJob, seconds: number): number {
-  if (seconds === Infinity) return 0;
-  // A job that has outlasted nearly all runs like it is one of which nothing is known.
-  const stillRunning = prediction ? 1 - prediction.probabilityWithin(elapsedSeconds) : 0;
-  if (!prediction || stillRunning < NEGLIGIBLE_RISK) return 1;
-  return (1 - prediction.probabilityWithin(elapsedSeconds + seconds)) / stillRunning;
+/**
+ * Whether a job might go on for another `seconds`. That a long job is nearly done is not relied on: on recorded
+ * requests, a quarter of those that seemed sure to end in time did not.
+ */
+function mightOutlast({ prediction, elapsedSeconds }: RunningJob, seconds: number): boolean {
+  if (seconds === Infinity) return false;
+  if (!prediction || prediction.high > seconds) return true;
+  const stillRunning = 1 - prediction.probabilityWithin(elapsedSeconds);
+  const runningThen = 1 - prediction.probabilityWithin(elapsedSeconds + seconds);
+  return stillRunning < UNLIKE_OTHERS || runningThen > NEGLIGIBLE_RISK * stillRunning;
 }
 
 /** Damps a number of replicas as the Kubernetes Horizontal Pod Autoscaler does. */
