@@ -61,8 +61,11 @@ export interface TaskProgress {
 
 /** A caller that never waits for anything else would leave the store no turn, so `done` gives it one this often. */
 const TURN_EVERY_MS = 50;
-/** Runs that end within this time of each other are only stored, and the job's shared history learns them later. */
-const LEARNING_PAUSE_MS = 200;
+/**
+ * The dispatcher learns each run itself. The history that others share is brought up to date at most once in this
+ * time, and not while runs end faster than `runs` in it. Whoever next asks about the job learns the rest.
+ */
+const SHARED_LEARNING = { ms: 500, runs: 40 };
 const JOBS_READ_AT_ONCE = 16;
 const RECALLED_RUNS = 150;
 const checkProgress = fields<TaskProgress>({
@@ -81,7 +84,7 @@ export class Dispatcher {
   readonly #unread: [DispatchTask, Kind][] = [];
   readonly #inTurn = pLimit(1);
   #turnAt = -Infinity;
-  #learntAt = -Infinity;
+  #period = { start: -Infinity, runs: 0 };
 
   /** @internal */
   constructor(launcher: Launcher, options: DispatcherOptions) {
@@ -187,8 +190,10 @@ export class Dispatcher {
 
   async #store({ task: { job }, time, prediction }: Run, tuple: Tuple): Promise<void> {
     const run = { ...tuple, id: newId(), time, outcome: tuple.outcome!, predicted: prediction?.toJSON() };
-    const isBusy = performance.now() - this.#learntAt < LEARNING_PAUSE_MS;
-    if (!isBusy) this.#learntAt = performance.now();
+    const periods = (performance.now() - this.#period.start) / SHARED_LEARNING.ms;
+    const isBusy = periods < 1 || this.#period.runs / periods > SHARED_LEARNING.runs;
+    if (periods >= 1) this.#period = { start: performance.now(), runs: 0 };
+    this.#period.runs++;
     await (
       isBusy
         ? this.#launcher.store(job, run)
