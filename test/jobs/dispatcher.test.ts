@@ -93,6 +93,16 @@ describe('admission', () => {
     expect(await next()).toEqual(['big3', 'big4', 'small0', 'small1', 'small2']);
   });
 
+  it('notices a large run among many trivial ones', async () => {
+    const { add, drain, next } = await setUp({ hosts });
+    for (let task = 0; task < 50; task++) add('j', 1, { labels: { command: `${task}` } });
+    await drain(() => ({ seconds: 0.01, usage: { peakMemory: 1e6 } }));
+    add('j', 1, { labels: { command: 'large' } });
+    await drain(() => ({ seconds: 0.5, usage: { peakMemory: 6 * GB } }));
+    add('j', 2, { labels: { command: 'large' } });
+    expect(await next()).toHaveLength(1);
+  });
+
   it('goes by learnt cores', async () => {
     const { add, next } = await setUp(
       { hosts: [{ id: 'a', slots: 16, cores: 8 }] },

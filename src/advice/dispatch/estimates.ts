@@ -34,6 +34,11 @@ const SIZES_PER_LOG = 20;
 const [REFIT, SURPRISE] = [{ share: 0.2, runs: 100 }, 1.2];
 /** A fit takes about as long as this many estimates. */
 const FIT_EFFORT = 10;
+/**
+ * A job is trivial while it has this many runs and all were this small. Telling its tasks apart would then cost more
+ * than it could gain, so their labels are ignored and only one run in `runs` is learnt.
+ */
+const TRIVIAL = { runs: 20, seconds: 1, memory: 2 ** 27 };
 const MOST_ESTIMATES = 2000;
 const MOST_UNLEARNT = 200;
 
@@ -54,6 +59,8 @@ export class JobEstimates {
   #usage = newRunLog();
   #needs?: Needs;
   #unfitted = 0;
+  /** Negative for good once a run was not small. */
+  #smallRuns = 0;
   /** Runs are learnt only when an estimate is asked for. */
   #unlearnt: Tuple[] = [];
   readonly #known = new RecentMap<string, Estimate>(MOST_ESTIMATES);
@@ -61,12 +68,15 @@ export class JobEstimates {
   adopt(stored: StoredJob): void {
     this.#stored = stored;
     this.#usage = structuredClone(stored.usage);
+    for (const { seconds, peakMemory } of this.#usage.runs) this.#noteRun(seconds, peakMemory);
   }
 
   /** `setAside` is the memory that the run was given. */
   learn(run: Tuple, slowdown = 0, setAside = 0): void {
     const { peakMemory = 0, outOfMemory } = run.usage ?? {};
     if (succeeded(run)) this.successes++;
+    this.#noteRun(outOfMemory ? Infinity : run.seconds, peakMemory);
+    if (this.successes > TRIVIAL.runs && this.#smallRuns > 0 && this.#smallRuns % TRIVIAL.runs > 0) return;
     // A run that was killed within its own share was the victim of another.
     if (!outOfMemory || peakMemory * SURPRISE >= setAside) addToLog(this.#usage, run);
     if (succeeded(run) || run.outcome === 'timeout') {
@@ -86,7 +96,8 @@ export class JobEstimates {
     for (const run of runs) this.#addWork(run, slowdownOf(run));
   }
 
-  estimate({ size, labels }: Question, time: number): Estimate {
+  estimate({ size, labels: given }: Question, time: number): Estimate {
+    const labels = this.#smallRuns >= TRIVIAL.runs ? undefined : given;
     const key = `${size && Math.round(SIZES_PER_LOG * Math.log(size))} ${labels && JSON.stringify(labels)}`;
     return this.#known.get(key) ?? this.#known.touch(key, () => this.#estimate({ size, labels, time }));
   }
@@ -96,6 +107,10 @@ export class JobEstimates {
     const low = this.#fitted().memory({ size, labels }, 0.05);
     const peaks = low?.runs.map(({ run }) => run.peakMemory ?? 0) ?? [];
     return Math.min(low?.amount ?? 0, Math.max(0, ...peaks)) / SURPRISE;
+  }
+
+  #noteRun(seconds: number, peakMemory = 0): void {
+    this.#smallRuns += seconds < TRIVIAL.seconds && peakMemory < TRIVIAL.memory ? 1 : -Infinity;
   }
 
   #fitted(): Needs {
