@@ -8,7 +8,8 @@ export type { Shift } from './shift.js';
 export { type TimeLeft, timeLeft } from './time-left.js';
 export { OnlineRegressor, type OnlineRegressorOptions } from './published/online-regressor.js';
 export { ProgressiveNet, type ProgressiveNetOptions } from './published/progressive-net.js';
-export { type SlidingWindowOptions, SlidingWindowTrainer } from './published/sliding-window-trainer.js';
+export { SlidingWindowTrainer } from './published/sliding-window-trainer.js';
+export type { SlidingWindowOptions } from './published/window-fit.js';
 export {
   type Hyperparameters,
   TunedNet,

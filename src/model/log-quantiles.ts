@@ -18,7 +18,8 @@ const LEAST_DEVIATION = 0.001;
 /** No doubt spreads a distribution further than this. */
 const MOST_DEVIATION = 4;
 /** A run further out than these log odds says no more of the range. */
-const FURTHEST_LOG_ODDS = 6;
+const FURTHEST_LOG_ODDS = 10;
+const STEEPEST_TAIL = 0.25;
 const CENTRAL_LEVELS = [0.4, 0.5, 0.6];
 
 export function logQuantilesOf(prediction: Prediction): LogQuantiles {
@@ -46,21 +47,32 @@ export function widened(logs: LogQuantiles, deviation: number, shift = 0): LogQu
   });
 }
 
+/**
+ * Log time per unit of log odds beyond the outermost quantiles. It follows the middle of the distribution, since the last
+ * piece may be flat, or span the gap to a rare second mode.
+ */
+function tailSlope(logs: LogQuantiles): number {
+  return Math.min(
+    (logs[MIDDLE + 1]! - logs[MIDDLE - 1]!) / (LOGITS[MIDDLE + 1]! - LOGITS[MIDDLE - 1]!),
+    STEEPEST_TAIL,
+  );
+}
+
 /** Where a run fell in a distribution, as a score for the calibrator: its log odds, scaled to a mean size of 1. */
 export function scoreIn(logs: LogQuantiles, log: number): number {
-  const from = clamp(
-    logs.findLastIndex((quantile) => quantile <= log),
-    0,
+  const inside = clamp(log, logs[0]!, logs[LAST]!);
+  const from = Math.min(
+    logs.findLastIndex((quantile) => quantile <= inside),
     LAST - 1,
   );
-  const share = (log - logs[from]!) / (logs[from + 1]! - logs[from]!) || 0;
-  const logOdds = LOGITS[from]! + share * (LOGITS[from + 1]! - LOGITS[from]!);
+  const share = (inside - logs[from]!) / (logs[from + 1]! - logs[from]!) || 0;
+  const logOdds =
+    LOGITS[from]! + share * (LOGITS[from + 1]! - LOGITS[from]!) + ((log - inside) / tailSlope(logs) || 0);
   return clamp(logOdds, -FURTHEST_LOG_ODDS, FURTHEST_LOG_ODDS) / LOG_ODDS_PER_SCORE;
 }
 
 /** Each quantile moves to where runs have really fallen in such distributions (Kuleshov et al., 2018). The median stays. */
 export function calibrated(logs: LogQuantiles, calibration: Calibration): LogQuantiles {
-  const steepest = logs[MIDDLE + 1]! - logs[MIDDLE - 1]!;
   return LEVELS.map((level, index) => {
     const wanted = index === MIDDLE ? 0 : LOG_ODDS_PER_SCORE * calibratedScore(calibration, level);
     // A quantile keeps to its side, and goes at most half way to the median.
@@ -72,8 +84,7 @@ export function calibrated(logs: LogQuantiles, calibration: Calibration): LogQua
       LAST - 1,
     );
     const slope = (logs[from + 1]! - logs[from]!) / (LOGITS[from + 1]! - LOGITS[from]!);
-    // The last piece may span the gap to a rare second mode, which says nothing of what lies beyond that.
-    return logs[from]! + slope * (inside - LOGITS[from]!) + Math.min(slope, steepest) * (logOdds - inside);
+    return logs[from]! + slope * (inside - LOGITS[from]!) + tailSlope(logs) * (logOdds - inside);
   });
 }
 

@@ -10,8 +10,8 @@ import { dropOldRows, HOST, overlaps, RECENT_ROWS, type Row } from './table.js';
 import { fitWork } from './work.js';
 
 /** A fit is due when the runs have grown by this share, and after this many at the latest. */
-const GROWTH = 0.35;
-const MOST_RUNS_BETWEEN = 64;
+const GROWTH = 0.5;
+const MOST_RUNS_BETWEEN = 96;
 /** So many of the first runs since a change are kept, since a slow drift shows only against those. */
 const ANCHOR_ROWS = 12;
 /**

@@ -89,7 +89,6 @@ export class RuntimeModel implements Learner {
   }
 
   /** Learns an `ok` run as a duration and a `timeout` as a lower bound. It has taken effect by the time it returns. */
-  // eslint-disable-next-line @typescript-eslint/require-await -- a refused run must reject, as with every learner
   async learn(tuple: Tuple): Promise<void> {
     this.add(tuple);
   }

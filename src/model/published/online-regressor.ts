@@ -4,10 +4,10 @@ import {
   checkFinite,
   checkInteger,
   checkNonNegative,
-  checkObject,
   checkOneOf,
   checkPositive,
 } from '../../core/checks.js';
+import { checkOptions } from '../../core/options.js';
 import { Random } from '../../core/random.js';
 import type { Conditions, Tuple } from '../../core/run.js';
 import { clamp } from '../../core/statistics.js';
@@ -67,8 +67,16 @@ function modelShape({ degree }: Settings): Check<Model> {
   });
 }
 
-function checkOptions(options: OnlineRegressorOptions): Settings {
-  checkObject('options', options);
+function settingsOf(options: OnlineRegressorOptions): Settings {
+  checkOptions('OnlineRegressor', options, [
+    'batchSize',
+    'penalty',
+    'degree',
+    'alpha',
+    'learningRate',
+    'epochs',
+    'seed',
+  ]);
   const {
     batchSize = 50,
     penalty = 'l2',
@@ -98,7 +106,7 @@ export class OnlineRegressor implements Learner {
   readonly #loop: BatchLoop<Model>;
 
   constructor(options: OnlineRegressorOptions = {}) {
-    const checked = (this.#options = checkOptions(options));
+    const checked = (this.#options = settingsOf(options));
     const terms = termsOf(checked.degree);
     this.#loop = new BatchLoop<Model>({
       batchSize: checked.batchSize,
@@ -111,7 +119,7 @@ export class OnlineRegressor implements Learner {
 
   /** Restores what {@link OnlineRegressor.toJSON} gave, settings included. */
   static fromJSON(json: unknown): OnlineRegressor {
-    const { settings: options, loop } = restoreLoop(json, FORMAT, checkedBy(checkOptions), modelShape);
+    const { settings: options, loop } = restoreLoop(json, FORMAT, checkedBy(settingsOf), modelShape);
     const regressor = new OnlineRegressor(options);
     regressor.#loop.state = loop;
     return regressor;

@@ -1,4 +1,5 @@
-import { checkCount, checkInteger, checkObject, checkPositive } from '../../core/checks.js';
+import { checkCount, checkInteger, checkPositive } from '../../core/checks.js';
+import { checkOptions } from '../../core/options.js';
 import { Random } from '../../core/random.js';
 import type { Conditions, Tuple } from '../../core/run.js';
 import type { Learner, LearnerSnapshot } from '../learner.js';
@@ -35,8 +36,15 @@ interface Model {
 const FORMAT = 'forerun-progressive-net';
 const MODEL = fields<Model>({ network: NETWORK, random: checkCount });
 
-function checkOptions(options: ProgressiveNetOptions): Settings {
-  checkObject('options', options);
+function settingsOf(options: ProgressiveNetOptions): Settings {
+  checkOptions('ProgressiveNet', options, [
+    'batchSize',
+    'maxLayers',
+    'width',
+    'epochs',
+    'learningRate',
+    'seed',
+  ]);
   const { batchSize = 50, maxLayers = 5, width = 16, epochs = 30, learningRate = 0.01, seed = 1 } = options;
   return {
     batchSize: checkInteger('batchSize', batchSize, 1),
@@ -58,7 +66,7 @@ export class ProgressiveNet implements Learner {
   readonly #loop: BatchLoop<Model>;
 
   constructor(options: ProgressiveNetOptions = {}) {
-    const checked = (this.#options = checkOptions(options));
+    const checked = (this.#options = settingsOf(options));
     this.#loop = new BatchLoop<Model>({
       batchSize: checked.batchSize,
       fit: (model, batch) => growAndTrain(model, batch, checked),
@@ -68,7 +76,7 @@ export class ProgressiveNet implements Learner {
 
   /** Restores what {@link ProgressiveNet.toJSON} gave, settings included. */
   static fromJSON(json: unknown): ProgressiveNet {
-    const { settings: options, loop } = restoreLoop(json, FORMAT, checkedBy(checkOptions), () => MODEL);
+    const { settings: options, loop } = restoreLoop(json, FORMAT, checkedBy(settingsOf), () => MODEL);
     const net = new ProgressiveNet(options);
     net.#loop.state = loop;
     return net;

@@ -1,4 +1,5 @@
-import { checkInteger, checkObject, checkOneOf, checkFraction, checkPositive } from '../../core/checks.js';
+import { checkInteger, checkOneOf, checkFraction, checkPositive } from '../../core/checks.js';
+import { checkOptions } from '../../core/options.js';
 import type { Conditions, Tuple } from '../../core/run.js';
 import type { Learner, LearnerSnapshot } from '../learner.js';
 import type { Prediction } from '../prediction.js';
@@ -6,33 +7,20 @@ import { checkedBy } from '../../core/shapes.js';
 import { BatchLoop, restoreLoop } from './batch-loop.js';
 import { INPUTS } from './inputs.js';
 import { termsOf } from './polynomial.js';
-import { estimate, refit, windowModel, type WindowModel } from './window-fit.js';
-
-/** Settings of a {@link SlidingWindowTrainer}. */
-export interface SlidingWindowOptions {
-  /** Runs between refits. Default 50. */
-  batchSize?: number;
-  /** How many of the latest batches each refit uses; `Infinity` for all. Default 5. */
-  windowSize?: number;
-  /** Default `lasso`. */
-  penalty?: 'lasso' | 'ridge' | 'elastic-net';
-  /** Of the polynomial, from 1 to 3. Default 2. */
-  degree?: number;
-  /**
-   * The penalty's strength as in scikit-learn, on standardised terms and with times scaled so that the window's
-   * typical run takes 100. One value therefore suits jobs of any length. Default 1.
-   */
-  alpha?: number;
-  /** The share of the Elastic Net penalty that is L1. Default 0.5. */
-  l1Ratio?: number;
-  /** Coordinate descent stops at this duality gap, relative to the variance of the times. Default 0.001. */
-  tolerance?: number;
-}
+import { estimate, refit, type SlidingWindowOptions, windowModel, type WindowModel } from './window-fit.js';
 
 const FORMAT = 'forerun-sliding-window';
 
-function checkOptions(options: SlidingWindowOptions): Required<SlidingWindowOptions> {
-  checkObject('options', options);
+function settingsOf(options: SlidingWindowOptions): Required<SlidingWindowOptions> {
+  checkOptions('SlidingWindowTrainer', options, [
+    'batchSize',
+    'windowSize',
+    'penalty',
+    'degree',
+    'alpha',
+    'l1Ratio',
+    'tolerance',
+  ]);
   const { batchSize = 50, windowSize = 5, penalty = 'lasso', degree = 2 } = options;
   const { alpha = 1, l1Ratio = 0.5, tolerance = 0.001 } = options;
   return {
@@ -49,7 +37,7 @@ function checkOptions(options: SlidingWindowOptions): Required<SlidingWindowOpti
 /** JSON has no Infinity, so a snapshot spells it out. */
 const STORED = checkedBy(
   (stored: Omit<SlidingWindowOptions, 'windowSize'> & { windowSize?: number | 'all' }) =>
-    checkOptions({ ...stored, windowSize: stored.windowSize === 'all' ? Infinity : stored.windowSize }),
+    settingsOf({ ...stored, windowSize: stored.windowSize === 'all' ? Infinity : stored.windowSize }),
 );
 
 /**
@@ -62,7 +50,7 @@ export class SlidingWindowTrainer implements Learner {
   readonly #loop: BatchLoop<WindowModel>;
 
   constructor(options: SlidingWindowOptions = {}) {
-    const checked = (this.#options = checkOptions(options));
+    const checked = (this.#options = settingsOf(options));
     const terms = (this.#terms = termsOf(checked.degree));
     this.#loop = new BatchLoop<WindowModel>({
       batchSize: checked.batchSize,

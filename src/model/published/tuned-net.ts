@@ -1,11 +1,5 @@
-import {
-  checkCount,
-  checkFunction,
-  checkInteger,
-  checkNonNegative,
-  checkObject,
-  invalid,
-} from '../../core/checks.js';
+import { checkCount, checkFunction, checkInteger, checkNonNegative, invalid } from '../../core/checks.js';
+import { checkOptions } from '../../core/options.js';
 import { Random } from '../../core/random.js';
 import type { Conditions, Tuple } from '../../core/run.js';
 import { mean } from '../../core/statistics.js';
@@ -84,8 +78,20 @@ const MODEL = fields<Model>({
   random: checkCount,
 });
 
-function checkOptions(options: TunedNetOptions): Settings {
-  const { batchSize = 50, trials = 20, historySize = 2000, seed = 1 } = checkObject('options', options);
+function settingsOf(options: TunedNetOptions): Settings {
+  const {
+    batchSize = 50,
+    trials = 20,
+    historySize = 2000,
+    seed = 1,
+  } = checkOptions('TunedNet', options, [
+    'batchSize',
+    'trials',
+    'historySize',
+    'seed',
+    'signal',
+    'onProgress',
+  ]);
   return {
     batchSize: checkInteger('batchSize', batchSize, 4),
     trials: checkInteger('trials', trials, 1),
@@ -103,7 +109,7 @@ export class TunedNet implements Learner {
   readonly #loop: BatchLoop<Model>;
 
   constructor(options: TunedNetOptions = {}) {
-    this.#options = checkOptions(options);
+    this.#options = settingsOf(options);
     const { signal, onProgress } = options;
     if (onProgress !== undefined) checkFunction('onProgress', onProgress);
     if (signal !== undefined && !(signal instanceof AbortSignal))
@@ -117,7 +123,7 @@ export class TunedNet implements Learner {
 
   /** Restores what {@link TunedNet.toJSON} gave. `hooks` are the two settings that a snapshot cannot hold. */
   static fromJSON(json: unknown, hooks: Pick<TunedNetOptions, 'signal' | 'onProgress'> = {}): TunedNet {
-    const { settings: options, loop } = restoreLoop(json, FORMAT, checkedBy(checkOptions), () => MODEL);
+    const { settings: options, loop } = restoreLoop(json, FORMAT, checkedBy(settingsOf), () => MODEL);
     const net = new TunedNet({ ...hooks, ...options });
     net.#loop.state = loop;
     return net;

@@ -6,7 +6,27 @@ import { type Row, ROW } from './inputs.js';
 import { type Moments, MOMENTS, withVectors } from './moments.js';
 import { elasticNet, type LeastSquares, ridge } from './penalized.js';
 import { expand, spreadOf, varies } from './polynomial.js';
-import type { SlidingWindowOptions } from './sliding-window-trainer.js';
+
+/** Settings of a `SlidingWindowTrainer`. */
+export interface SlidingWindowOptions {
+  /** Runs between refits. Default 50. */
+  batchSize?: number;
+  /** How many of the latest batches each refit uses; `Infinity` for all. Default 5. */
+  windowSize?: number;
+  /** Default `lasso`. */
+  penalty?: 'lasso' | 'ridge' | 'elastic-net';
+  /** Of the polynomial, from 1 to 3. Default 2. */
+  degree?: number;
+  /**
+   * The penalty's strength as in scikit-learn, on standardised terms and with times scaled so that the window's
+   * typical run takes 100. One value therefore suits jobs of any length. Default 1.
+   */
+  alpha?: number;
+  /** The share of the Elastic Net penalty that is L1. Default 0.5. */
+  l1Ratio?: number;
+  /** Coordinate descent stops at this duality gap, relative to the variance of the times. Default 0.001. */
+  tolerance?: number;
+}
 
 export interface WindowModel {
   /** A finite window keeps its runs. */
