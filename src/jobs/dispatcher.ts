@@ -49,6 +49,8 @@ export interface Assignment {
   host: string;
   /** For this host and the tasks that are on it. Undefined on a job's first run. */
   prediction?: Prediction;
+  /** The bytes set aside for it. Absent if its host does not limit memory. */
+  memory?: number;
 }
 
 /** How a task is getting on. */
@@ -148,10 +150,11 @@ export class Dispatcher {
    */
   next(): Promise<Assignment[]> {
     return this.#whenRead((now) =>
-      this.#policy.next(now).map(({ task, host, prediction }) => ({
+      this.#policy.next(now).map(({ task, host, prediction, memory }) => ({
         id: task.id,
         host: host.id,
         ...(prediction && { prediction }),
+        ...(host.memory < Infinity && { memory }),
       })),
     );
   }
