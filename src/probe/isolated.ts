@@ -5,7 +5,6 @@ import { ownCgroup } from '../system/cgroup.js';
 import { readNumber } from '../system/kernel-files.js';
 import { packageFile } from '../system/package-file.js';
 import { resourceLimit } from '../system/resource-limits.js';
-import type { ProbeOptions } from './probe.js';
 import type { Reading } from './reading.js';
 
 /** With fewer tasks than this to spare, a thread of Node's own may fail to start. */
@@ -26,8 +25,8 @@ export function isTightlyLimited(): boolean {
   );
 }
 
-/** Takes a reading in a process of its own, so that whatever goes wrong ends only that one. */
-export async function measureApart(options: ProbeOptions, signal: AbortSignal): Promise<Reading> {
+/** Takes a reading in a process of its own, so that whatever goes wrong ends only that one. `options` are a Probe's. */
+export async function measureApart(options: object, signal: AbortSignal): Promise<Reading> {
   const args = [packageFile('dist/probe-worker.js'), JSON.stringify(options)];
   // glibc reserves 64 MiB of address space for each thread that allocates, unless it is told otherwise.
   const settings = { cwd: tmpdir(), env: { MALLOC_ARENA_MAX: '1' }, signal, killSignal: 'SIGKILL' } as const;
