@@ -69,7 +69,7 @@ it.each([12, 30, 200])('keeps its range near a step from 10 to 30 s after %i run
   const model = await modelOf(runs.slice(0, count + 1));
   for (const run of runs.slice(count + 1)) {
     await model.learn(run);
-    expect(model.predict().high).toSatisfy((high) => high > 29 && high < 45);
+    expect(model.predict().high).toSatisfy((high) => high > 29 && high < (count < 30 ? 70 : 45));
   }
 });
 

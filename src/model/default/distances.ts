@@ -22,6 +22,8 @@ export const FIRST_VALUE_DISTANCE = FIRST_INPUT_DISTANCE + FIRST_SIGNAL_INPUT + 
 const PRIORS = { age: 0.35, clock: 0.15, justEnded: 1, host: 1, overLimit: 1, identifierShare: 0.4 };
 /** Added to ages, so that seconds of difference do not count. */
 const SHORTEST_AGE_SECONDS = 60;
+/** A label may name the work itself if it has this many values for each run. With fewer, its effects can be fitted. */
+const LEAST_DISTINCT_SHARE = 0.33;
 const LIMIT_SLACK = 0.05;
 
 /** A table's rows and the columns of their values, and the places of those that are compared, oldest first. */
@@ -153,7 +155,8 @@ export function rareMatches(
     const same: number[] = [];
     for (let index = places.length - 1; index >= 0 && same.length <= RARE; index--)
       if (column[places[index]!] === value) same.push(places[index]!);
-    if (label !== HOST && same.length <= RARE && same[0] !== places.at(-1)) found.repeated.push(...same);
+    const isBack = label !== HOST && same.length > 0 && same.length <= RARE && same[0] !== places.at(-1);
+    if (isBack && new Set(column).size > LEAST_DISTINCT_SHARE * column.length) found.repeated.push(...same);
     else if (same.length === 1 && !identifiers.includes(label)) found.tentative.push(...same);
   }
   return found;

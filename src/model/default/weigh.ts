@@ -42,10 +42,10 @@ const PAUSES_PER_RUN = 10;
 /** With this error in log time, labels are as likely to matter as they ever are. With less, they are less so. */
 const ERRATIC_ERROR = 0.5;
 /**
- * The log odds of the weight of rare matches. Repeated runs set the estimate. Tentative ones weigh about a fifth: enough
+ * The log odds of the weight of rare matches. Repeated runs set the estimate of an erratic job. Tentative ones weigh about a fifth: enough
  * to be in the range, and too little to move its middle.
  */
-const LOG_ODDS = { repeated: 1.5, tentative: -1.5, least: -4, mostLift: 30 };
+const LOG_ODDS = { repeated: 1.5, perLogError: 2.5, tentative: -1.5, least: -4, mostLift: 30 };
 
 /** The rows of `known` that are compared with the coming run, their distances from it and their weights. */
 export function weighRuns(
@@ -60,10 +60,11 @@ export function weighRuns(
   const places = placesToCompare(all, query);
   const candidates = { rows, values: knowledge.values, places };
   const pauses = Math.exp(precedent.logPause - fit!.logPause);
+  const unexplained = Math.min(tuning.error / ERRATIC_ERROR, 1);
   const distances = [
     ageDistance(candidates, pauses / PAUSES_PER_RUN, isBatch),
     ...hostDistances(candidates, query, () => hostTrust(rows, query)),
-    ...kindDistances(candidates, query, identifiers, Math.min(tuning.error / ERRATIC_ERROR, 1)),
+    ...kindDistances(candidates, query, identifiers, unexplained),
     ...(isBatch ? clockDistances(candidates, query) : []),
   ];
   for (const place of telling) {
@@ -81,7 +82,13 @@ export function weighRuns(
   tentative.push(...precedent.suspected);
   if (repeated.length > 0)
     distances.push(
-      favour(repeated, { id: NOT_REPEATED, prior: LOG_ODDS.repeated }, candidates, logWeights, tuning),
+      favour(
+        repeated,
+        { id: NOT_REPEATED, prior: LOG_ODDS.repeated + LOG_ODDS.perLogError * Math.log(unexplained) },
+        candidates,
+        logWeights,
+        tuning,
+      ),
     );
   if (tentative.length > 0)
     distances.push(
