@@ -26,7 +26,7 @@ export async function readBatch(path: string): Promise<(BatchTask & { id: string
 function taskOfJson(line: string, number: string): BatchTask & { id: string } {
   let fields: Record<string, unknown> | undefined;
   try {
-    fields = JSON.parse(line) as typeof fields;
+    fields = JSON.parse(line, (_, value: unknown) => value ?? undefined) as typeof fields;
   } catch {
     // The parser's message would quote the line, which may hold a secret.
   }

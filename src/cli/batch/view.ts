@@ -26,6 +26,8 @@ export class ProgressBar {
 
   show({ type, done, total, failed, running, forecast }: BatchProgress): void {
     const now = performance.now();
+    // These two follow the last of a task's output.
+    if (this.#midLine && (type === 'end' || type === 'retry')) { process.stderr.write('\n'); this.#midLine = false; }
     if (this.#midLine || (this.#shown && type !== 'forecast' && now - this.#drawnAt < REDRAW_MS)) return;
     const elapsed = (now - this.#start) / 1000;
     const filled = Math.floor(BAR_WIDTH * (forecast ? elapsed / (elapsed + forecast.seconds) : done / total));

@@ -90,8 +90,8 @@ async function batch(file: string, { probe, quiet, json, host, store, ...setting
   });
   const stop = new AbortController();
   for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => stop.abort(name));
-  // The failed write ends the batch, which has its commands to stop first.
-  process.stdout.on('error', () => undefined);
+  // A failed write ends the batch, which has its commands to stop first.
+  process.stdout.on('error', (error) => stop.abort(error));
   try {
     const listeners = json ? jsonEvents() : bar && besideBar(bar);
     const result = await forerun
@@ -102,8 +102,7 @@ async function batch(file: string, { probe, quiet, json, host, store, ...setting
     if (json) print(printableJson({ type: 'done', ok: result.ok, seconds: result.seconds }));
     printEnd(result, nameOf, quiet || json);
   } catch (error) {
-    if (stop.signal.aborted)
-      return exitLike({ outcome: 'killed', signal: stop.signal.reason as NodeJS.Signals });
+    if (typeof error === 'string') return exitLike({ outcome: 'killed', signal: error as NodeJS.Signals });
     if (codeOf(error) === 'EPIPE') return exitLike({ outcome: 'killed', signal: 'SIGPIPE' });
     if (error instanceof ForerunError) throw error;
     throw new ForerunError('INVALID_FILE', `The output could not be written (${messageOf(error)})`, {

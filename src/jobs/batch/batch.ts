@@ -11,6 +11,7 @@ import {
 } from '../../core/checks.js';
 import { checkOptions } from '../../core/options.js';
 import { sum } from '../../core/statistics.js';
+import { untilAborted } from '../../core/time.js';
 import { readLimits } from '../../probe/limits.js';
 import { type Assignment, Dispatcher } from '../dispatcher.js';
 import type { Launcher } from '../launcher.js';
@@ -20,7 +21,7 @@ import { hashKey, Journal } from './journal.js';
 import { MemoryGuard } from './memory-guard.js';
 import { Captures, writeOutput } from './output.js';
 import { finishedBefore, type GivenTask, readTasks, type Task } from './tasks.js';
-import type { BatchOptions, BatchProgress, BatchResult, TaskResult } from './types.js';
+import type { BatchOptions, BatchOutput, BatchProgress, BatchResult, TaskResult } from './types.js';
 
 const OPTIONS = [
   'workers',
@@ -62,7 +63,8 @@ export class Batch {
   #counts = { done: 0, failed: 0 };
   #forecast?: EndForecast;
   #tight = false;
-  #trouble?: { error: unknown };
+  /** Aborted by the caller's signal or by the first error, with that as its reason. */
+  readonly #trouble = new AbortController();
   #wake = (): void => undefined;
 
   constructor(launcher: Launcher, given: Iterable<GivenTask>, options: BatchOptions) {
@@ -134,15 +136,17 @@ export class Batch {
     signal?.throwIfAborted();
     signal?.addEventListener('abort', abort);
     const timer = setInterval(() => (this.#watch(), this.#wake()), STEP_MS);
+    const trouble = this.#trouble.signal;
     const mayStart = (): boolean =>
-      !this.#trouble && !(halt && this.#counts.failed > 0) && this.#dispatcher.waiting > 0;
-    for (let forecastAt = 0; mayStart() || this.#open > 0;) {
+      !trouble.aborted && !(halt && this.#counts.failed > 0);
+    const hasMore = (): boolean => mayStart() && this.#dispatcher.waiting > 0;
+    for (let forecastAt = 0; hasMore() || this.#open > 0;) {
       const woken = new Promise<void>((resolve) => (this.#wake = resolve));
       try {
-        if (mayStart() && !this.#tight && this.#open < this.#running.size + MOST_UNREAD)
+        if (hasMore() && !this.#tight && this.#open < this.#running.size + MOST_UNREAD)
           for (const assignment of await this.#dispatcher.next())
-            if (!this.#trouble) void this.#attempt(assignment);
-        if (onProgress && !this.#trouble && performance.now() >= forecastAt)
+            if (mayStart()) void this.#attempt(assignment);
+        if (onProgress && !trouble.aborted && performance.now() >= forecastAt)
           forecastAt = await this.#tellForecast();
       } catch (error) {
         this.#fail(error);
@@ -152,11 +156,14 @@ export class Batch {
     clearInterval(timer);
     this.#captures.close();
     signal?.removeEventListener('abort', abort);
-    if (this.#trouble) throw this.#trouble.error;
+    trouble.throwIfAborted();
   }
 
   async #attempt({ id, prediction }: Assignment): Promise<void> {
     const { retries = 0, onOutput = writeOutput } = this.#options;
+    // A reader that has stalled must not keep an aborted batch from ending.
+    const sink = (output: BatchOutput): Promise<unknown> =>
+      untilAborted(Promise.resolve(onOutput(output)), this.#trouble.signal);
     const task = this.#tasks.get(id)!;
     const attempts = this.#results.get(id)!.attempts + 1;
     const attempt = new Attempt(task, attempts <= retries, this.#launcher, prediction);
@@ -174,8 +181,8 @@ export class Batch {
       this.#wake();
       await this.#inOrder(async () => {
         // Only the last attempt's standard output counts, or a reader would get part of the data twice.
-        if (!retried) await attempt.capture?.deliver(id, 'stdout', onOutput);
-        await attempt.capture?.deliver(id, 'stderr', onOutput);
+        if (!retried) await attempt.capture?.deliver(id, 'stdout', sink);
+        await attempt.capture?.deliver(id, 'stderr', sink);
         if (outcome === 'ok' && task.hash) this.#journal.add(task.hash);
         if (retried) this.#tell('retry', id, result);
         else this.#end(result);
@@ -222,7 +229,7 @@ export class Batch {
   }
 
   #fail(error: unknown): void {
-    this.#trouble ??= { error };
+    this.#trouble.abort(error);
     for (const attempt of this.#running.values()) attempt.stop();
     this.#wake();
   }

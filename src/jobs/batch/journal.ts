@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { appendFileSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { appendFileSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { codeOf } from '../../core/errors.js';
 import type { Notices } from '../../core/notices.js';
@@ -18,12 +18,14 @@ function folder(): string {
 export function hashKey(notices: Pick<Notices, 'warn'>): Uint8Array {
   const key = randomBytes(32);
   try {
-    writeFileSync(join(folder(), 'key'), key, { flag: 'wx', mode: 0o600 });
+    // Of several first batches, all take the bytes that were appended first. A full disk leaves no empty key for good.
+    const path = join(folder(), 'key');
+    if (!statSync(path, { throwIfNoEntry: false })?.size) appendFileSync(path, key, { mode: 0o600 });
+    return readFileSync(path).subarray(0, key.length);
   } catch (error) {
-    if (codeOf(error) === 'EEXIST') return readFileSync(join(folder(), 'key'));
     notices.warn(error, 'these commands will not be recognised again, nor can they be resumed');
+    return key;
   }
-  return key;
 }
 
 /** The hashes of the commands that succeeded when they last ran from one folder. Each is on disk at once, to outlast a crash. */

@@ -1,6 +1,6 @@
-import type { DispatchTask } from '../../advice/dispatch/task.js';
+import { checkTask, type DispatchTask } from '../../advice/dispatch/task.js';
 import { checkFunction, checkPositive, ifGiven, invalid } from '../../core/checks.js';
-import { ForerunError } from '../../core/errors.js';
+import { ForerunError, messageOf } from '../../core/errors.js';
 import { checkOptions } from '../../core/options.js';
 import { checkCommand } from '../command/spawn.js';
 import type { CommandReader } from './command-line.js';
@@ -53,21 +53,27 @@ export function readTasks(given: Iterable<GivenTask>, reader: CommandReader): Ma
     if (tasks.has(id)) throw invalid('id', 'unique among tasks', id);
     if ((command === undefined) === (run === undefined))
       throw new ForerunError('INVALID_ARGUMENT', `Task ${id} needs either a command or a function to run`);
-    ifGiven(timeoutSeconds, (seconds) => checkPositive('timeoutSeconds', seconds));
+    const work = typeof command === 'string' ? [...SHELL, command] : command;
+    try {
+      checkTask({ ...known, id, job: known.job ?? 'job' });
+      ifGiven(timeoutSeconds, (seconds) => checkPositive('timeoutSeconds', seconds));
+      if (run === undefined) checkCommand(work!);
+      else checkFunction('run', run);
+    } catch (cause) {
+      throw new ForerunError('INVALID_ARGUMENT', `Task ${id}: ${messageOf(cause)}`, { cause });
+    }
     if (command === undefined) {
-      const job = known.job ?? (checkFunction('run', run!).name.replace(/^run$/, '') || 'function');
+      const job = known.job ?? (run!.name.replace(/^run$/, '') || 'function');
       tasks.set(id, { dispatch: { ...known, id, job }, work: run!, timeoutSeconds });
       continue;
     }
-    const work = typeof command === 'string' ? [...SHELL, command] : command;
-    checkCommand(work);
     const traits = reader.read(command);
     const { job = traits.job, size = traits.size } = known;
     // The same line twice is two tasks, and each has to succeed.
     const repeat = repeats.get(traits.labels.command) ?? 0;
     repeats.set(traits.labels.command, repeat + 1);
     const dispatch = { ...known, id, job, size, labels: { ...traits.labels, ...known.labels } };
-    tasks.set(id, { dispatch, work, timeoutSeconds, hash: `${traits.labels.command}${repeat || ''}` });
+    tasks.set(id, { dispatch, work: work!, timeoutSeconds, hash: `${traits.labels.command}${repeat || ''}` });
   }
   return tasks;
 }

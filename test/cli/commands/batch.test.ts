@@ -45,6 +45,12 @@ test('a line that is broken JSON is named but not shown', async () => {
   expect([exitCode, stderr]).toEqual([2, 'forerun: Line 2 must be one JSON object with a "command"']);
 });
 
+test('a reader of the events that goes away ends the batch', async () => {
+  const running = batch(['sleep 0.1', 'sleep 99'], ['--json', '-j', '2'], scratchFolder());
+  running.stdout.destroy();
+  expect((await running).signal).toBe('SIGPIPE');
+});
+
 test.runIf(process.platform === 'linux').each(['SIGINT', 'SIGKILL'])(
   '%s leaves no process behind, and --resume goes on from there',
   async (signal) => {

@@ -68,6 +68,7 @@ test.each([
   [['touch ran', { comand: 'true' }], /Did you mean command/],
   [['touch ran', { id: '1', command: 'true' }], /unique/],
   [['touch ran', {}], /Task 2 needs/],
+  [['touch ran', { command: 'true', labels: 'fast' }], /Task 2: labels/],
   ['touch ran', /tasks must be a list/],
 ])('a bad batch is refused before anything runs: %j', async (tasks, message) => {
   const cwd = scratchFolder();
@@ -117,6 +118,12 @@ test('an abort reaches the functions, and the batch rejects with its reason', as
     'enough',
   );
   expect(started).toBe(1);
+});
+
+test('an abort ends a batch whose reader has stalled', async () => {
+  const stop = new AbortController();
+  const onOutput = () => new Promise(() => stop.abort('enough'));
+  await expect((await open()).batch(['echo a'], { onOutput, signal: stop.signal })).rejects.toBe('enough');
 });
 
 test('commands that follow each other keep their output and usage apart, even from one that leaves a process', async () => {

@@ -7,7 +7,7 @@ const BUDGET = 1000;
 /** Starts all tasks at once. Each grows evenly to its peak over its steps, unless it is paused. */
 function play(needs, mayBeKilled) {
   const guard = new MemoryGuard();
-  let tasks = needs.map(([peak, steps]) => ({ peak, steps, done: 0, memory: 0, paused: false, mayBeKilled }));
+  let tasks = needs.map(([peak, steps, share]) => ({ peak, steps, share, done: 0, memory: 0, paused: false, mayBeKilled }));
   const totals = { steps: 0, kills: 0, pauses: 0, most: 0 };
   for (; tasks.length > 0 && totals.steps < 10_000; totals.steps++) {
     for (const task of tasks) if (!task.paused) task.memory = (task.peak * ++task.done) / task.steps;
@@ -47,6 +47,18 @@ test('tasks that fit are left alone', () => {
       true,
     ),
   ).toMatchObject({ steps: 80, pauses: 0, kills: 0 });
+});
+
+test('tasks that keep to their shares are left alone, however fast they fill the budget', () => {
+  expect(play(Array(3).fill([330, 3, 333]), true)).toMatchObject({ steps: 3, pauses: 0 });
+});
+
+test('a task that has stopped growing is left to finish', () => {
+  const guard = new MemoryGuard();
+  const tasks = [200, 200, 400].map((memory) => ({ memory, paused: false, mayBeKilled: false }));
+  guard.step(tasks, BUDGET);
+  tasks[1].memory += 100;
+  expect(guard.step(tasks, BUDGET).pause).toEqual([tasks[1]]);
 });
 
 test('pauses hold growing tasks near the budget, and kills hold them nearer', () => {
