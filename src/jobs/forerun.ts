@@ -1,16 +1,8 @@
-import {
-  checkFunction,
-  checkName,
-  checkObject,
-  checkOneOf,
-  checkSignal,
-  ifGiven,
-  invalid,
-} from '../core/checks.js';
+import { checkFunction, checkName, checkObject, checkOneOf, ifGiven, invalid } from '../core/checks.js';
 import type { ArrivalModel } from '../forecast/arrivals/arrival-model.js';
 import type { PipelineForecast, PipelineStep } from '../advice/pipeline/forecast.js';
 import type { Recommendation } from '../advice/limits/recommend-limits.js';
-import { checkOptions } from '../core/options.js';
+import { checkOptions, signalOf } from '../core/options.js';
 import { checkConditions, checkCpuTrace, type Tuple } from '../core/run.js';
 import { MODEL_NAMES, type ModelName } from '../model/catalog.js';
 import type { Prediction } from '../model/prediction.js';
@@ -162,16 +154,17 @@ export class Forerun {
   }
 
   /** The runs that have started and not ended, in every process that shares the store, the oldest first. */
-  async running({ signal }: WaitOptions = {}): Promise<RunningRun[]> {
+  async running(options: WaitOptions = {}): Promise<RunningRun[]> {
     const { leases, link } = this.#launcher;
-    checkSignal(signal);
+    const signal = signalOf('running', options);
     await leases.written(LEASE_WAIT_SECONDS);
     return readRunning(await link.open(), signal, this.#launcher.now());
   }
 
   /** Stores and learns a run that happened elsewhere. Resolves to false if its `id` was known. */
-  async record(job: string, tuple: Tuple, { signal }: WaitOptions = {}): Promise<boolean> {
+  async record(job: string, tuple: Tuple, options: WaitOptions = {}): Promise<boolean> {
     const { histories, link, notices } = this.#launcher;
+    const signal = signalOf('record', options);
     const run = JSON.parse(runRow(job, checkOptions('A run', tuple, RUN_FIELDS)).json) as StoredRun;
     const added = await histories.add(job, run.id, async () =>
       (await link.open()).append(job, run, { signal }),
@@ -261,7 +254,8 @@ export class Forerun {
   }
 
   /** A job's recent error and coverage, beside the error of "same as last run". */
-  async accuracy(job: string, { signal }: WaitOptions = {}): Promise<Accuracy | undefined> {
+  async accuracy(job: string, options: WaitOptions = {}): Promise<Accuracy | undefined> {
+    const signal = signalOf('accuracy', options);
     return (await this.#launcher.histories.current(checkName('job', job), signal)).get(SCORECARD).accuracy();
   }
 
@@ -271,20 +265,23 @@ export class Forerun {
   }
 
   /** Chooses a job's learner for every process that shares the store and names none itself. */
-  async setModel(job: string, model: ModelName, { signal }: WaitOptions = {}): Promise<void> {
+  async setModel(job: string, model: ModelName, options: WaitOptions = {}): Promise<void> {
     checkName('job', job);
     checkOneOf('model', model, MODEL_NAMES);
+    const signal = signalOf('setModel', options);
     await (await this.#launcher.link.open()).learning.setModel(job, model, { signal });
   }
 
   /** Probes and publishes the reading in the store. Runs do this too; call it now and then on an idle host. */
-  async publishReading({ signal }: WaitOptions = {}): Promise<void> {
+  async publishReading(options: WaitOptions = {}): Promise<void> {
     const { link, readings } = this.#launcher;
+    const signal = signalOf('publishReading', options);
     await readings.publish(await link.open(), await readings.measure(signal), signal);
   }
 
   /** The arrivals that were saved under `name` with this step, or else a new model. */
   async loadArrivals(name: string, options: { stepSeconds: number } & WaitOptions): Promise<ArrivalModel> {
+    checkOptions('loadArrivals', options, ['stepSeconds', 'signal']);
     // Loaded on first use, since its matrix library would slow the start of every wrapped job.
     const { readArrivals } = await import('./history/arrivals.js');
     return (await readArrivals(await this.openStore(), name, options)).model;
@@ -292,6 +289,7 @@ export class Forerun {
 
   /** Keeps a queue's arrivals in the store, in place of those saved before. */
   async saveArrivals(name: string, arrivals: ArrivalModel, options: WaitOptions = {}): Promise<void> {
+    signalOf('saveArrivals', options);
     const { writeArrivals } = await import('./history/arrivals.js');
     await writeArrivals(await this.openStore(), name, { model: arrivals }, options);
   }

@@ -24,14 +24,16 @@ export interface PipelineOptions extends WaitOptions {
 
 const MOST_STEPS = 100_000;
 const { size, labels, signals, limitSeconds } = CONDITION_FIELDS;
-const checkStep = fields<PipelineStep>({
+const STEP_FIELDS = {
   id: checkName,
   job: checkName,
   after: optional(list(checkName)),
   startedAt: optional(checkTime),
   done: optional(checkFlag),
   ...{ size, labels, signals, limitSeconds },
-});
+};
+const checkStep = fields<PipelineStep>(STEP_FIELDS);
+const STEP_NAMES = Object.keys(STEP_FIELDS) as (keyof PipelineStep)[];
 
 export async function predictPipeline(
   { histories, borrowing, host, now: clock }: Launcher,
@@ -52,6 +54,7 @@ export async function predictPipeline(
       `A pipeline has at most ${MOST_STEPS} steps, got ${given.length}`,
     );
   const steps = Array.from(given, (step, index) => checkStep(`steps[${index}]`, step));
+  given.forEach((step, index) => checkOptions(`steps[${index}]`, step, STEP_NAMES));
   const ids = new Set<string>();
   for (const [index, { id }] of steps.entries())
     if (ids.add(id).size === index)

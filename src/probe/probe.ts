@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
-import { checkFlag, checkOneOf, checkSignal, invalid } from '../core/checks.js';
+import { checkFlag, checkOneOf, invalid } from '../core/checks.js';
 import { ForerunError, messageOf } from '../core/errors.js';
-import { checkOptions } from '../core/options.js';
+import { checkOptions, signalOf } from '../core/options.js';
 import { PROBE_KINDS } from '../core/run.js';
 import { defaultDirectory } from './disk.js';
 import { isTightlyLimited, measureApart } from './isolated.js';
@@ -67,8 +67,8 @@ export class Probe {
   }
 
   /** Takes a reading. Callers that ask at the same moment, in any of this user's processes, share one. */
-  async measure({ signal }: { signal?: AbortSignal } = {}): Promise<Reading> {
-    checkSignal(signal);
+  async measure(given: { signal?: AbortSignal } = {}): Promise<Reading> {
+    const signal = signalOf('measure', given);
     const native = this.#backend === 'js' ? undefined : nativeKernels();
     const unavailable = native instanceof ForerunError;
     if (unavailable && this.#backend === 'native') throw native;

@@ -15,10 +15,22 @@ test('an unknown option is refused, and the nearest known one named', async () =
     limitSeconds: () => forerun.predict('job', { limit: 3 }),
     confidence: () => forerun.recommend('job', { confidance: 0.9 }),
     cpuTrace: () => forerun.timeLeft(ticket, { trace: [] }),
+    after: () => forerun.predictPipeline([{ id: 'a', job: 'job', afer: [] }]),
     directory: async () => new Probe({ dir: '/tmp' }),
   };
   for (const [meant, call] of Object.entries(mistakes))
     await expect(call()).rejects.toThrow(`Did you mean ${meant}?`);
+  for (const call of [
+    (odd) => forerun.running(odd),
+    (odd) => forerun.record('job', { seconds: 1 }, odd),
+    (odd) => forerun.accuracy('job', odd),
+    (odd) => forerun.setModel('job', 'default', odd),
+    (odd) => forerun.publishReading(odd),
+    (odd) => forerun.loadArrivals('queue', odd),
+    (odd) => forerun.saveArrivals('queue', undefined, odd),
+    (odd) => new Probe().measure(odd),
+  ])
+    await expect(call({ signl: 1 })).rejects.toThrow('Did you mean signal?');
   await expect(forerun.run('job', () => 1, { zzz: 1 })).rejects.toThrow(/no option "zzz". It has time, size/);
   expect(await forerun.predict('job')).toBeUndefined();
 });

@@ -27,19 +27,23 @@ export class ProgressBar {
   show({ type, done, total, failed, running, forecast }: BatchProgress): void {
     const now = performance.now();
     // These two follow the last of a task's output.
-    if (this.#midLine && (type === 'end' || type === 'retry')) { process.stderr.write('\n'); this.#midLine = false; }
+    if (this.#midLine && (type === 'end' || type === 'retry')) {
+      process.stderr.write('\n');
+      this.#midLine = false;
+    }
     if (this.#midLine || (this.#shown && type !== 'forecast' && now - this.#drawnAt < REDRAW_MS)) return;
     const elapsed = (now - this.#start) / 1000;
-    const filled = Math.floor(BAR_WIDTH * (forecast ? elapsed / (elapsed + forecast.seconds) : done / total));
+    // The terminal echoes Ctrl-C as two characters, which must not wrap.
+    const columns = (process.stderr.columns || 80) - 3;
+    const width = Math.min(BAR_WIDTH, columns >> 2);
+    const filled = Math.floor(width * (forecast ? elapsed / (elapsed + forecast.seconds) : done / total));
     const parts = [
-      `${'█'.repeat(filled).padEnd(BAR_WIDTH, '░')} ${done}/${total}${failed > 0 ? `, ${failed} failed` : ''}`,
+      `${'█'.repeat(filled).padEnd(width, '░')} ${done}/${total}${failed > 0 ? `, ${failed} failed` : ''}`,
       forecast ? `${describeRange(forecast)} left` : 'time left unknown',
       printable(running.slice(0, 8).map(this.#nameOf).join(' · ')),
     ];
     // With wrapping off, the terminal cuts the line at its edge whatever the width of the characters.
-    process.stderr.write(
-      `${ERASE_LINE}\x1b[?7l${parts.join('  ').slice(0, process.stderr.columns || 80)}\x1b[?7h`,
-    );
+    process.stderr.write(`${ERASE_LINE}\x1b[?7l${parts.join('  ').slice(0, columns)}\x1b[?7h`);
     [this.#drawnAt, this.#shown] = [now, true];
   }
 

@@ -1,9 +1,9 @@
-import type { Prediction } from '../../model/prediction.js';
 import type { TimeLeft } from '../../model/time-left.js';
 import { newId } from '../../store/ids.js';
 import { callJob } from '../call.js';
 import { spawnCommand } from '../command/spawn.js';
 import type { RunningCommand } from '../command/started.js';
+import type { Assignment } from '../dispatcher.js';
 import type { Launcher } from '../launcher.js';
 import { timeLeftOf } from '../progress.js';
 import { SHORTEST_SECONDS, type Ticket } from '../ticket.js';
@@ -32,8 +32,12 @@ export class Attempt implements Guarded {
     readonly task: Task,
     readonly hasRetry: boolean,
     private readonly launcher: Launcher,
-    private readonly prediction?: Prediction,
+    private readonly assignment: Assignment,
   ) {}
+
+  get share(): number | undefined {
+    return this.assignment.memory;
+  }
 
   get memory(): number {
     return this.command?.memory ?? 0;
@@ -91,7 +95,8 @@ export class Attempt implements Guarded {
 
   async #list(command: RunningCommand): Promise<void> {
     if (this.#ticket) return;
-    const { launcher, prediction } = this;
+    const { launcher } = this;
+    const { prediction } = this.assignment;
     const { job, size, labels } = this.task.dispatch;
     const time = Math.round(launcher.now() - 1000 * command.seconds);
     const run = {

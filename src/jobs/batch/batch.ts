@@ -137,8 +137,7 @@ export class Batch {
     signal?.addEventListener('abort', abort);
     const timer = setInterval(() => (this.#watch(), this.#wake()), STEP_MS);
     const trouble = this.#trouble.signal;
-    const mayStart = (): boolean =>
-      !trouble.aborted && !(halt && this.#counts.failed > 0);
+    const mayStart = (): boolean => !trouble.aborted && !(halt && this.#counts.failed > 0);
     const hasMore = (): boolean => mayStart() && this.#dispatcher.waiting > 0;
     for (let forecastAt = 0; hasMore() || this.#open > 0;) {
       const woken = new Promise<void>((resolve) => (this.#wake = resolve));
@@ -159,14 +158,15 @@ export class Batch {
     trouble.throwIfAborted();
   }
 
-  async #attempt({ id, prediction }: Assignment): Promise<void> {
+  async #attempt(assignment: Assignment): Promise<void> {
+    const { id } = assignment;
     const { retries = 0, onOutput = writeOutput } = this.#options;
     // A reader that has stalled must not keep an aborted batch from ending.
     const sink = (output: BatchOutput): Promise<unknown> =>
       untilAborted(Promise.resolve(onOutput(output)), this.#trouble.signal);
     const task = this.#tasks.get(id)!;
     const attempts = this.#results.get(id)!.attempts + 1;
-    const attempt = new Attempt(task, attempts <= retries, this.#launcher, prediction);
+    const attempt = new Attempt(task, attempts <= retries, this.#launcher, assignment);
     this.#running.set(id, attempt);
     this.#open++;
     this.#tell('start', id);
@@ -216,8 +216,11 @@ export class Batch {
   /** Gives the time of the next one. */
   async #tellForecast(): Promise<number> {
     const start = performance.now();
-    for (const [id, { timeLeft }] of this.#running)
-      this.#dispatcher.progress(id, { secondsLeft: timeLeft?.()?.seconds });
+    for (const [id, { timeLeft }] of this.#running) {
+      // The dispatcher takes this figure as nearly certain.
+      const left = timeLeft?.();
+      if (left && left.high < 2 * left.seconds) this.#dispatcher.progress(id, { secondsLeft: left.seconds });
+    }
     this.#forecast = await this.#dispatcher.forecast();
     this.#tell('forecast');
     return start + Math.max(FORECAST_EVERY_MS, (performance.now() - start) / FORECAST_SHARE);
