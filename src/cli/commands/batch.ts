@@ -143,9 +143,7 @@ function printPlan({ plan = [], forecast }: BatchResult, nameOf: NameOf): void {
     time(endSeconds),
   ]);
   printTable(['task', 'command', 'start', 'end'], rows, 2);
-  const end = forecast
-    ? `should take ${describeRange(forecast)}`
-    : 'have no history, so their end is unknown';
+  const end = forecast ? `should take ${describeRange(forecast)}` : 'with no history, so the end is unknown';
   print(`${count(plan.length, 'task')} ${end}`);
 }
 

@@ -49,6 +49,10 @@ export class MemoryGuard {
     // One that has stopped growing frees its memory soonest if it is left to finish.
     const growing = others.filter((task) => !task.paused && growth(task) > 0.001 * task.memory);
     // Past the budget, pausing one at each step would be too slow.
-    return { tight, kill, pause: coming > budget ? growing : growing.filter((task) => !isInShare(task)).slice(-1) };
+    return {
+      tight,
+      kill,
+      pause: coming > budget ? growing : growing.filter((task) => !isInShare(task)).slice(-1),
+    };
   }
 }

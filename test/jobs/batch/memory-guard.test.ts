@@ -7,7 +7,15 @@ const BUDGET = 1000;
 /** Starts all tasks at once. Each grows evenly to its peak over its steps, unless it is paused. */
 function play(needs, mayBeKilled) {
   const guard = new MemoryGuard();
-  let tasks = needs.map(([peak, steps, share]) => ({ peak, steps, share, done: 0, memory: 0, paused: false, mayBeKilled }));
+  let tasks = needs.map(([peak, steps, share]) => ({
+    peak,
+    steps,
+    share,
+    done: 0,
+    memory: 0,
+    paused: false,
+    mayBeKilled,
+  }));
   const totals = { steps: 0, kills: 0, pauses: 0, most: 0 };
   for (; tasks.length > 0 && totals.steps < 10_000; totals.steps++) {
     for (const task of tasks) if (!task.paused) task.memory = (task.peak * ++task.done) / task.steps;
