@@ -1,4 +1,4 @@
-import { checkFunction, checkName, checkObject, checkOneOf, ifGiven, invalid } from '../core/checks.js';
+import { checkFunction, checkName, checkOneOf, ifGiven } from '../core/checks.js';
 import type { ArrivalModel } from '../forecast/arrivals/arrival-model.js';
 import type { PipelineForecast, PipelineStep } from '../advice/pipeline/forecast.js';
 import type { Recommendation } from '../advice/limits/recommend-limits.js';
@@ -15,14 +15,7 @@ import type { StoredRun, WaitOptions } from '../store/types.js';
 import type { BatchFunction, BatchOptions, BatchResult, BatchTask } from './batch/types.js';
 import { callJob } from './call.js';
 import { checkCommand, type CommandOptions, type CommandResult, spawnCommand } from './command/spawn.js';
-import {
-  checkQuestion,
-  givenConditions,
-  RUN_FIELDS,
-  RUN_OPTIONS,
-  START_OPTIONS,
-  withReading,
-} from './conditions.js';
+import { checkQuestion, RUN_FIELDS, RUN_OPTIONS, START_OPTIONS } from './conditions.js';
 import { Dispatcher, type DispatcherOptions } from './dispatcher.js';
 import type { RunningCommand } from './command/started.js';
 import { type Health, type HealthOptions, readHealth } from './health/health.js';
@@ -33,7 +26,7 @@ import { timeLeftOf } from './progress.js';
 import { recommend, type RecommendOptions } from './recommend.js';
 import { readRunning, type RunningRun } from './running.js';
 import type { Situation } from './history/first-runs/predictor.js';
-import { situationOf } from './situation.js';
+import { predictByHost, situationOf } from './situation.js';
 import { readTicket, secondsSince, type Ticket } from './ticket.js';
 import type {
   FinishedRun,
@@ -198,21 +191,7 @@ export class Forerun {
     job: string,
     options: Omit<JobOptions, 'probe'> & { hosts?: readonly string[] } = {},
   ): Promise<HostPrediction[]> {
-    const { histories, borrowing, link, readings, now, freshMs } = this.#launcher;
-    const given = givenConditions(job, checkQuestion('predictByHost', options, ['hosts']), this.#launcher);
-    const { hosts, signal } = options;
-    if (hosts !== undefined && !Array.isArray(hosts)) throw invalid('hosts', 'an array of names', hosts);
-    const state = await histories.current(job, signal);
-    const fresh = await readings.find(await link.open(), now() - freshMs, undefined, signal);
-    const byHost = new Map(fresh.map((reading) => [reading.host, reading]));
-    const entries: HostPrediction[] = [];
-    for (const host of new Set<string>(hosts ?? byHost.keys())) {
-      const reading = byHost.get(host);
-      const conditions = withReading({ ...given, host }, reading);
-      const prediction = (await borrowing.predictor(job, state, conditions, signal)).predict(conditions);
-      if (prediction) entries.push({ host, prediction, ...(reading && { probedAt: reading.time }) });
-    }
-    return entries.sort((a, b) => a.prediction.mean - b.prediction.mean);
+    return predictByHost(this.#launcher, job, options);
   }
 
   /**
