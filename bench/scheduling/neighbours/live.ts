@@ -1,8 +1,8 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { machineHosts, setHolding } from '../../../src/act/agent/machine.js';
-import { allowedCpus, pinTree } from '../../../src/act/cpu-sets.js';
+import { machineHosts } from '../../../src/act/agent/machine.js';
+import { allowedCpus, CpuSets, pinTree } from '../../../src/act/cpu-sets.js';
 import { processTrees, type WorkloadSource } from '../../../src/index.js';
 import { listProcesses, treeOf } from '../../../src/system/process-tree.js';
 import { pacer } from '../../../src/usage/sampling.js';
@@ -89,12 +89,15 @@ export async function runLive(trial: Trial, policy: Policy | undefined): Promise
   if (controller) await simulation.playHistory(controller);
   await controller?.settled?.();
 
-  const sets = new Map(HOSTS.map((host, index) => [host, [allowedCpus()[index]!]]));
-  const neighbours = await Promise.all([...sets.values()].map(([cpu]) => startNeighbour(cpu!)));
+  const sets = new CpuSets(
+    'sets',
+    Object.fromEntries(HOSTS.map((host, index) => [host, [allowedCpus()[index]!]])),
+  );
+  const neighbours = await Promise.all([...sets.byHost.values()].map(([cpu]) => startNeighbour(cpu!)));
   const children = trial.jobs.map(({ host, busyShare }) => {
     const cycleMs = 1000 * CYCLE_SECONDS;
     const args = [SOLO_SECONDS / CYCLE_SECONDS, busyShare * cycleMs, (1 - busyShare) * cycleMs].map(String);
-    return spawn('taskset', ['-c', String(sets.get(host)), process.execPath, '-e', JOB, ...args]);
+    return spawn('taskset', ['-c', String(sets.cpusOf(host)), process.execPath, '-e', JOB, ...args]);
   });
   await Promise.all(children.map(({ stdout }) => once(stdout, 'data')));
 
@@ -106,7 +109,7 @@ export async function runLive(trial: Trial, policy: Policy | undefined): Promise
         ...job,
         id: `${job.pid}`,
         kind: 'job',
-        host: setHolding(sets, job.cpus),
+        host: sets.holding(job.cpus),
       })),
   };
   const hosts = machineHosts('', sets);
@@ -125,7 +128,7 @@ export async function runLive(trial: Trial, policy: Policy | undefined): Promise
         await sleep(1000 * MOVE.delaySeconds);
         if (!child.kill('SIGSTOP')) return;
         result.moves++;
-        await Promise.allSettled([pinTree(child.pid!, sets.get(to)!), sleep(1000 * MOVE.pauseSeconds)]);
+        await Promise.allSettled([pinTree([child.pid!], sets.cpusOf(to)), sleep(1000 * MOVE.pauseSeconds)]);
         child.kill('SIGCONT');
       },
     },
