@@ -372,3 +372,24 @@ it('ranks a steady host before an erratic one that is usually slower', async () 
   const ranking = await forerun.predictByHost('j', { hosts: ['erratic', 'steady'] });
   expect([ranking[0].host, chooseHost(ranking).host]).toEqual(['steady', 'steady']);
 });
+
+it('does not blame the host for the long commands among those of one job', async () => {
+  const hosts = [{ id: 'a', slots: 8 }];
+  const { forerun, clock } = await setUp({ hosts });
+  for (let batch = 0; batch < 3; batch++) {
+    const dispatcher = forerun.dispatcher({ hosts });
+    for (let n = 0; n < 50; n++) dispatcher.add({ id: `${n}`, job: 'work', labels: { command: `c${n}` } });
+    const [forecast, start, running] = [await dispatcher.forecast(), clock.seconds, []];
+    while (dispatcher.waiting + dispatcher.running > 0) {
+      for (const { id } of await dispatcher.next()) {
+        const seconds = Number(id) % 5 === 0 ? 25 : 2.5;
+        running.push({ id, seconds, end: clock.seconds + seconds });
+      }
+      const { id, seconds, end } = running.sort((one, other) => one.end - other.end).shift();
+      clock.seconds = end;
+      await dispatcher.done(id, { seconds });
+    }
+    if (batch > 0) expect(forecast.seconds / (clock.seconds - start)).toBeLessThan(batch === 1 ? 3 : 2);
+    await expect.poll(async () => (await forerun.predict('work'))?.runs).toBeGreaterThan(50 * batch + 30);
+  }
+});

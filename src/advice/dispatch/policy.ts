@@ -2,6 +2,7 @@ import { ForerunError } from '../../core/errors.js';
 import { formatBytes } from '../../core/format.js';
 import { checkTuple, succeeded, type Tuple } from '../../core/run.js';
 import { shifted } from '../../model/log-quantiles.js';
+import type { Prediction } from '../../model/prediction.js';
 import { Fleet } from './fleet.js';
 import type { Host, Run } from './host.js';
 import { Needs } from './needs.js';
@@ -57,10 +58,12 @@ export class Policy {
 
   /** Learns the latest stored runs of jobs that it has just met, for what they say of hosts and of neighbours. */
   recall(pasts: Past[]): void {
-    const all = pasts.flatMap(({ job, runs }) => runs.map((run) => ({ job, run })));
+    const all = pasts.flatMap(({ job, kind, runs }) => runs.map((run) => ({ job, kind, run })));
     const endOf = ({ time = 0, seconds }: Tuple): number => time + 1000 * seconds;
-    for (const { job, run } of all.sort((one, other) => endOf(one.run) - endOf(other.run)))
-      this.fleet.speeds.learn(job, run, this.#ended > 0);
+    for (const { job, kind, run } of all.sort((one, other) => endOf(one.run) - endOf(other.run))) {
+      const expected = run.labels && kind.estimates.estimate(run, endOf(run));
+      this.#learnSpeed(job, run, expected?.prediction, this.#ended > 0);
+    }
     for (const { job, kind, runs } of pasts)
       if (runs.some(({ host }) => host !== runs[0]!.host))
         kind.estimates.relearn(runs, (run) => this.#slowdownOf(job, run));
@@ -124,7 +127,7 @@ export class Policy {
     const launch = run.lagSeconds + Math.max(0, (now - run.time) / 1000 - tuple.seconds);
     this.launchSeconds += (launch - this.launchSeconds) / Math.min(++this.#ended, 100);
 
-    this.fleet.speeds.learn(job, tuple);
+    this.#learnSpeed(job, tuple, task.estimate.prediction);
     const { version } = kind.estimates;
     kind.estimates.learn(tuple, this.#slowdownOf(job, tuple), run.memory);
     this.queue.noteRun(kind.estimates.version > version);
@@ -196,6 +199,16 @@ export class Policy {
         : 1 + Math.floor(Math.log2(1 + seconds / BLIND_TRIAL_SECONDS));
     trial.allowed = Math.max(trial.allowed, Math.min(allowed, this.fleet.summary.slots));
     this.queue.release(kind, trial.allowed - trial.running);
+  }
+
+  /**
+   * Host speeds know sizes but not labels, and would blame the host for a long kind of run, so its expected time
+   * stands in for its size. While that is vague, the run tells nothing, unless there are hosts to compare.
+   */
+  #learnSpeed(job: string, run: Tuple, expected?: Prediction, isLate = false): void {
+    const isVague = !expected || expected.high > 2 * expected.seconds;
+    if (run.labels && isVague && this.fleet.byId.size === 1) return;
+    this.fleet.speeds.learn(job, run.labels ? { ...run, size: expected?.seconds } : run, isLate);
   }
 
   #slowdownOf(job: string, { host = '', time = 0, seconds, probe, beside }: Tuple): number {
