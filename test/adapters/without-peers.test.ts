@@ -33,7 +33,7 @@ test('with no optional peer the core works, and each adapter says what to instal
   const folder = scratchFolder({ 'main.mjs': PROGRAM });
   for (const part of ['dist', 'package.json'])
     cpSync(join(root, part), join(folder, 'node_modules/forerun', part), { recursive: true });
-  for (const name of Object.keys(manifest.dependencies)) {
+  for (const name of Object.keys({ ...manifest.dependencies, ...manifest.optionalDependencies })) {
     mkdirSync(dirname(join(folder, 'node_modules', name)), { recursive: true });
     symlinkSync(join(root, 'node_modules', name), join(folder, 'node_modules', name), 'junction');
   }

@@ -69,7 +69,7 @@ test('report writes its file, and never over the store', async () => {
 test('a long history is learnt once, by the import', async () => {
   const { cwd, run } = await imported();
   const input = `seconds\n${Array.from({ length: 1000 }, (_, index) => 60 + (index % 7)).join('\n')}`;
-  const learn = vi.spyOn(RuntimeModel.prototype, 'learn');
+  const learn = vi.spyOn(RuntimeModel.prototype, 'add');
   onTestFinished(() => learn.mockRestore());
   async function predict(store) {
     learn.mockClear();

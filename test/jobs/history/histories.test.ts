@@ -66,7 +66,7 @@ describe('a snapshot', () => {
     const before = await predicted(first);
     await first.close();
     withSqlite(store, sql);
-    const learn = vi.spyOn(RuntimeModel.prototype, 'learn');
+    const learn = vi.spyOn(RuntimeModel.prototype, 'add');
     expect(await predicted((await open({ store })).forerun)).toEqual(before);
     expect(learn).toHaveBeenCalledTimes(learnt);
   });
@@ -77,7 +77,7 @@ describe('a snapshot', () => {
     await forerun.close();
     for (const run of runs.slice(20)) await store.append('etl', run);
     const wanted = await expected(new RuntimeModel(), runs);
-    const learn = vi.spyOn(RuntimeModel.prototype, 'learn');
+    const learn = vi.spyOn(RuntimeModel.prototype, 'add');
     expect(await predicted((await open({ store })).forerun)).toEqual(wanted);
     expect(learn).toHaveBeenCalledTimes(10);
   });
