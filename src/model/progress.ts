@@ -33,16 +33,16 @@ const STEPS = 16;
 const KEPT_RUNS = 32;
 const LIKE_RUNS = 20;
 const GUESSES = 80;
-/** The present pace is that of this last part of the work done so far. */
-const RECENT_SHARE = 0.5;
+/** The present pace is the mean of those over these last parts of the work so far, so the latest counts most. */
+const RECENT_SHARES = [1, 0.5, 0.2];
 /** How far the place of a sleep within the work may differ from one run to the next. */
 const SLEEP_SLACK = 0.15;
 /** The trace takes over from the wall-time prediction within this share of the work. */
 const TAKEOVER_SHARE = 0.15;
 /** The deviation of log pace that one earlier run leaves unknown. It falls with the root of their number. */
 const UNKNOWN_PACE = 0.6;
-/** The ridge penalty, as a sum of squared logs. */
-const SLOPE_PRIOR = 0.5;
+/** Ridge penalties, as sums of squared logs. A few changes of neighbour would otherwise pass for a rule about pace. */
+const [PACE_PRIOR, SLEEP_PRIOR] = [5, 0.5];
 
 export function learnWork({ work, profiles }: WorkHistory, run: Tuple): void {
   const profile = profileOfRun(run);
@@ -94,12 +94,17 @@ export function likeProfiles({ profiles }: WorkHistory, work: number): Profile[]
 function guessesOf(now: Profile, expected: Prediction, like: Profile[]): Float64Array {
   const workLeft = remainderOf(expected, now.cpuSeconds);
   const placeAt = (share: number): number => now.cpuSeconds / (now.cpuSeconds + workLeft(share));
-  const recentPace = (run: Profile, place: number): number => logPace(run, place * (1 - RECENT_SHARE), place);
+  const recentPace = (run: Profile, place: number): number =>
+    mean(RECENT_SHARES.map((share) => logPace(run, place * (1 - share), place)));
   const usualPlace = placeAt(0.5);
   // How far the pace so far carries over into the rest, and how sleep grows with the work, in the earlier runs.
-  const persistence = slopeOf(like.map((run) => [recentPace(run, usualPlace), logPace(run, usualPlace, 1)]));
+  const persistence = slopeOf(
+    PACE_PRIOR,
+    like.map((run) => [recentPace(run, usualPlace), logPace(run, usualPlace, 1)]),
+  );
   const sleepers = like.filter(({ asleep }) => asleep[STEPS]! > 0);
   const sleepGrowth = slopeOf(
+    SLEEP_PRIOR,
     sleepers.map((run) => [Math.log(run.cpuSeconds), Math.log(run.asleep[STEPS]!)]),
   );
   const slept = now.asleep[STEPS]!;
@@ -138,12 +143,12 @@ function at(values: number[], share: number): number {
 }
 
 /** A ridge regression's slope between 0 and 1, which starts from "in proportion". */
-function slopeOf(points: [x: number, y: number][]): number {
+function slopeOf(prior: number, points: [x: number, y: number][]): number {
   const centre = (axis: 0 | 1): number => mean(points.map((point) => point[axis]));
   const [x0, y0] = [centre(0), centre(1)];
   const covariance = sum(points.map(([x, y]) => (x - x0) * (y - y0)));
   const variance = sum(points.map(([x]) => (x - x0) ** 2));
-  return clamp((SLOPE_PRIOR + covariance) / (SLOPE_PRIOR + variance), 0, 1);
+  return clamp((prior + covariance) / (prior + variance), 0, 1);
 }
 
 /** The stretches between a trace's points, none so short that the kernel's ticks would make it look like sleep. */

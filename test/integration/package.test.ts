@@ -200,7 +200,10 @@ describe('installed from the tarball', () => {
       const queue = new Queue('videos', { connection: { url: redis.url } });
       await queue.addBulk(Array.from({ length: 500 }, () => ({ name: 'encode', data: {} })));
       symlinkSync(join(root, 'node_modules/bullmq'), join(cwd, 'node_modules/bullmq'));
-      const scaler = run(blocks('README.md', 'ts')[1], { env: { REDIS_URL: redis.url }, reject: false });
+      const scaler = run(blocks('README.md', 'ts')[1], {
+        env: { REDIS_PORT: new URL(redis.url).port },
+        reject: false,
+      });
       onTestFinished(() => (scaler.kill(), queue.close().then(redis.stop)));
       let said = '';
       scaler.stdout.on('data', (text) => (said += text));
