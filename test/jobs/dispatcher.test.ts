@@ -389,7 +389,7 @@ it('does not blame the host for the long commands among those of one job', async
       clock.seconds = end;
       await dispatcher.done(id, { seconds });
     }
-    if (batch > 0) expect(forecast.seconds / (clock.seconds - start)).toBeLessThan(batch === 1 ? 3 : 2);
+    if (batch > 0) expect(forecast.seconds / (clock.seconds - start)).toBeCloseTo(1, 0);
     await expect.poll(async () => (await forerun.predict('work'))?.runs).toBeGreaterThan(50 * batch + 30);
   }
 });

@@ -147,8 +147,8 @@ export function rareMatches(
   { values, places }: Candidates,
   query: Query,
   identifiers: readonly number[],
-): { repeated: number[]; tentative: number[] } {
-  const found = { repeated: [] as number[], tentative: [] as number[] };
+): { repeated: number[]; tentative: number[]; distinctShare: number } {
+  const found = { repeated: [] as number[], tentative: [] as number[], distinctShare: 0 };
   for (let label = 0; label < query.values.length; label++) {
     const [column, value] = [values[label]!, query.values[label]!];
     if (value === 0) continue;
@@ -156,7 +156,9 @@ export function rareMatches(
     for (let index = places.length - 1; index >= 0 && same.length <= RARE; index--)
       if (column[places[index]!] === value) same.push(places[index]!);
     const isBack = label !== HOST && same.length > 0 && same.length <= RARE && same[0] !== places.at(-1);
-    if (isBack && new Set(column).size > LEAST_DISTINCT_SHARE * column.length) found.repeated.push(...same);
+    const share = isBack ? new Set(column).size / column.length : 0;
+    found.distinctShare = Math.max(found.distinctShare, share);
+    if (share > LEAST_DISTINCT_SHARE) found.repeated.push(...same);
     else if (same.length === 1 && !identifiers.includes(label)) found.tentative.push(...same);
   }
   return found;

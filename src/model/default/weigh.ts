@@ -78,13 +78,15 @@ export function weighRuns(
     });
   }
   const logWeights = logWeightsOf(tuning.metric, distances, places);
-  const { repeated, tentative } = rareMatches(all, query, identifiers);
+  const { repeated, tentative, distinctShare } = rareMatches(all, query, identifiers);
   tentative.push(...precedent.suspected);
+  // Where no value has come back before, as after a batch's first time, the job's error says nothing about the label.
+  const doubt = distinctShare > 0.95 ? 0 : LOG_ODDS.perLogError * Math.log(unexplained);
   if (repeated.length > 0)
     distances.push(
       favour(
         repeated,
-        { id: NOT_REPEATED, prior: LOG_ODDS.repeated + LOG_ODDS.perLogError * Math.log(unexplained) },
+        { id: NOT_REPEATED, prior: LOG_ODDS.repeated + doubt },
         candidates,
         logWeights,
         tuning,
