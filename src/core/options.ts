@@ -34,6 +34,22 @@ export function signalOf(owner: string, options: { signal?: AbortSignal }): Abor
   return checkSignal(checkOptions(owner, options, ['signal']).signal);
 }
 
+/** For records in which users keep data of their own: refuses only a key that is one slip from a missing known one. */
+export function refuseMisspellings<Given>(owner: string, given: Given, known: readonly string[]): Given {
+  const keys = Object.keys(checkObject(owner, given));
+  for (const key of keys.filter((each) => each.length < 60 && !known.includes(each))) {
+    const meant = known.find(
+      (name) => !keys.includes(name) && editDistance(key.toLowerCase(), name.toLowerCase()) <= 1,
+    );
+    if (meant)
+      throw new ForerunError(
+        'INVALID_ARGUMENT',
+        `${owner} has no field ${JSON.stringify(key)}. Did you mean ${meant}?`,
+      );
+  }
+  return given;
+}
+
 /** The name that `typed` was most likely meant to be, if any is near. */
 export function nearest(typed: string, names: readonly string[]): string | undefined {
   const word = typed.slice(0, 60).toLowerCase();

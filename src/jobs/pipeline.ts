@@ -4,7 +4,7 @@ import { graphOf } from '../advice/graph.js';
 import type { JobKnowledge } from '../model/pipeline/job-model.js';
 import { checkFlag, checkInteger, checkList, checkName, checkSignal, checkTime } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
-import { checkOptions } from '../core/options.js';
+import { checkOptions, refuseMisspellings } from '../core/options.js';
 import { CONDITION_FIELDS } from '../core/run.js';
 import { fields, list, optional } from '../core/shapes.js';
 import { EXECUTIONS } from './history/parts/executions.js';
@@ -33,7 +33,7 @@ const STEP_FIELDS = {
   ...{ size, labels, signals, limitSeconds },
 };
 const checkStep = fields<PipelineStep>(STEP_FIELDS);
-const STEP_NAMES = Object.keys(STEP_FIELDS) as (keyof PipelineStep)[];
+const STEP_NAMES = Object.keys(STEP_FIELDS);
 
 export async function predictPipeline(
   { histories, borrowing, host, now: clock }: Launcher,
@@ -54,7 +54,7 @@ export async function predictPipeline(
       `A pipeline has at most ${MOST_STEPS} steps, got ${given.length}`,
     );
   const steps = Array.from(given, (step, index) => checkStep(`steps[${index}]`, step));
-  given.forEach((step, index) => checkOptions(`steps[${index}]`, step, STEP_NAMES));
+  given.forEach((step, index) => refuseMisspellings(`steps[${index}]`, step, STEP_NAMES));
   const ids = new Set<string>();
   for (const [index, { id }] of steps.entries())
     if (ids.add(id).size === index)

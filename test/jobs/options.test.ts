@@ -38,6 +38,7 @@ test('an unknown option is refused, and the nearest known one named', async () =
 test('options may be shared, and results passed back', async () => {
   const forerun = await open();
   const options = { size: 3, labels: { kind: 'a' }, timeoutSeconds: 60 };
+  expect(await forerun.predictPipeline([{ id: 'a', job: 'job', script: 'data of its own' }])).toBeUndefined();
   const finished = await forerun.run('job', () => 1, options);
   expect(await forerun.record('copy', finished)).toBe(true);
   const ticket = await forerun.start('job');

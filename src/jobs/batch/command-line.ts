@@ -4,7 +4,7 @@ import { createHmac } from 'node:crypto';
 import { type Stats, statSync } from 'node:fs';
 import { delimiter, resolve } from 'node:path';
 import { sum } from '../../core/statistics.js';
-import { jobNameOf } from '../command/job-name.js';
+import { commandsOf, jobNameOf } from '../command/job-name.js';
 
 export interface CommandTraits {
   job: string;
@@ -13,11 +13,10 @@ export interface CommandTraits {
   labels: { command: string; form: string };
 }
 
-/** An operator of the shell, or a word with its quotes. */
-const TOKEN = /\d?[<>]+&?|[|&;()\n]+|(?:[^\s|&;()<>'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+/gs;
-const SEPARATOR = /^[|&;()\n]+$/;
+/** Words of the shell's own that stand before a command. */
+const KEYWORDS = /(^|[;&|(\n])\s*(?:do|then|else|if|exec|[{!]) /g;
 /** What comes next is written, not read. */
-const BEFORE_OUTPUT = /^(\d?>.*|-o|--out(put|file)?)$/;
+const BEFORE_OUTPUT = /^(\d?>+|-o|--out(put|file)?)$/;
 const MOST_PROGRAMS = 3;
 
 /** Reads the commands of one batch. */
@@ -38,15 +37,15 @@ export class CommandReader {
   }
 
   read(command: string | readonly string[]): CommandTraits {
-    const stages = typeof command === 'string' ? stagesOf(command) : [command];
+    const stages = typeof command === 'string' ? commandsOf(command.replace(KEYWORDS, '$1')) : [command];
     const programs = new Set(
       stages.flatMap((words) => (this.#isProgram(words[0]!) ? (jobNameOf(words) ?? []) : [])),
     );
     const inputs = new Map<string, number>();
     const form = stages.map((words) =>
       words.map((word, index) => {
-        if (BEFORE_OUTPUT.test(words[index - 1] ?? '') || /^(of|--out\w*)=/.test(word)) return 0;
-        const file = word.replace(/^[\w-]+=/, '');
+        if (BEFORE_OUTPUT.test(words[index - 1] ?? '') || /^(\d?>|(of|--out\w*)=)/.test(word)) return 0;
+        const file = word.replace(/^([\w-]+=|<)/, '');
         const stats = index === 0 ? undefined : this.#stat(file);
         if (!stats?.isFile() || [...programs].some((name) => file.endsWith(name))) return word;
         inputs.set(file, stats.size);
@@ -79,16 +78,4 @@ export class CommandReader {
       return undefined;
     }
   }
-}
-
-/** The simple commands of a line, each as its words without quotes and leading assignments. Nothing is expanded. */
-function stagesOf(line: string): string[][] {
-  const stages: string[][] = [[]];
-  for (const [token] of line.matchAll(TOKEN)) {
-    const words = stages.at(-1)!;
-    if (SEPARATOR.test(token)) stages.push([]);
-    else if (words.length > 0 || !/^(\w+=|(do|then|else|if|exec|[{!])$)/.test(token))
-      words.push(token.replace(/\\(.)|'([^']*)'|"([^"]*)"/gs, '$1$2$3'));
-  }
-  return stages.filter((words) => words.length > 0);
 }

@@ -72,14 +72,19 @@ function wrapped(args: readonly string[], valued: string, operands = 0): string[
   return args.slice(place + operands);
 }
 
-/** The first command of a shell line that does some work. */
-function nameInLine(line = ''): string | undefined {
+/** The simple commands of a shell line, each as its words without quotes and leading variables. Nothing is expanded. */
+export function commandsOf(line: string): string[][] {
   const commands: string[][] = [[]];
   for (const token of line.match(SHELL_TOKEN) ?? []) {
     if (/^[;&|()\n]$/.test(token)) commands.push([]);
-    else commands.at(-1)!.push(token.replace(/^(['"])(.*)\1$/s, '$2'));
+    else commands.at(-1)!.push(token.replace(/\\(.)|'([^']*)'|"([^"]*)"/gs, '$1$2$3'));
   }
-  for (const words of commands.map((each) => wrapped(each, ''))) {
+  return commands.map((words) => wrapped(words, '')).filter((words) => words.length > 0);
+}
+
+/** The first command of a shell line that does some work. */
+function nameInLine(line = ''): string | undefined {
+  for (const words of commandsOf(line)) {
     const name = isProgram(words[0]) ? nameIn(words) : undefined;
     if (name && !PREPARATION.test(name)) return name;
   }
