@@ -26,7 +26,9 @@ interface Flags extends Pick<BatchOptions, 'workers' | 'memory' | 'retries' | 'h
 type NameOf = (id: string) => string;
 
 /** By default V8 lets garbage grow to several times what is live, and memory is what the tasks are short of. */
-const SMALL_HEAP = ['--semi-space-growth-factor=1', '--heap-growing-percent=20'];
+const SMALL_HEAP = ['--semi-space-growth-factor=1', '--heap-growing-percent=20', '--no-turbo-inlining'];
+/** V8's optimising compiler takes 12 MB more. Only forecasts, and batches of more tasks than this, need its speed. */
+const MANY_TASKS = 10_000;
 
 const HELP = `
 Each line is a command for sh, or a JSON object with "command" and any of "id",
@@ -76,6 +78,7 @@ async function batch(file: string, { probe, quiet, json, host, store, ...setting
   const nameOf: NameOf = (id) => [commands.get(id)].flat().join(' ').slice(0, 200);
   const showsBar = process.stderr.isTTY && process.env.TERM !== 'dumb' && !quiet && !json;
   const bar = showsBar ? new ProgressBar(nameOf) : undefined;
+  if (!bar && !json && !settings.dryRun && tasks.length <= MANY_TASKS) setFlagsFromString('--no-opt');
   const warned = new Set<string>();
   const forerun = await Forerun.open({
     store: store || undefined,
