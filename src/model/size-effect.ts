@@ -1,7 +1,7 @@
 // How a quantity, such as a run's time or memory, grows with the size of its input.
 import { type Check, checkFinite, checkNonNegative, checkPositive } from '../core/checks.js';
 import { fields } from '../core/shapes.js';
-import { clamp, mean, median } from '../core/statistics.js';
+import { clamp, filled, mean, median } from '../core/statistics.js';
 
 /** One measurement. */
 export interface SizedValue {
@@ -46,6 +46,8 @@ interface Pair {
 
 type Curve = Pick<SizeEffect, 'exponent' | 'exponentError' | 'overhead'> & { cost: number };
 
+/** With at most this many values each one tells, so all are paired with all. */
+export const FEW_SIZES = 12;
 const LATEST_SIZES = 15;
 const MOST_PAIRS = 128;
 /** A value is paired with the one before it and with one this far back, from which a slowly growing size differs more. */
@@ -55,10 +57,12 @@ const PRIOR_EXPONENT_ERROR = 0.5;
 const EXPONENTS = { least: -2, most: 4 };
 /** The log odds in favour of a straight line, a fixed cost plus a cost per unit, against any other power. */
 const LINE_LOG_ODDS = 1;
+/** The log odds against the size not mattering at all. */
+const FLAT_LOG_ODDS = 1.25;
 /** The overhead is sought from this share of the smallest size to this multiple of the largest. */
-const OVERHEADS = { least: 0.01, most: 100, steps: 8, refinements: 4 };
+const OVERHEADS = { least: 0.01, most: 100, steps: 8, refinements: 4, refinementsOfFew: 7 };
 /** A slight preference for a small overhead settles ties in favour of plain proportion. */
-const OVERHEAD_PENALTY = 0.15;
+const OVERHEAD_PENALTY = 0.25;
 /** One imagined residual, so that a perfect fit to a few pairs is not taken as certain. */
 const PRIOR_RESIDUAL = 0.05;
 const FIT_ROUNDS = 3;
@@ -112,10 +116,10 @@ function pairsOf(values: readonly SizedValue[]): Pair[] {
   const pairs: Pair[] = [];
   values.forEach(({ value, size, group }, to) => {
     const earlier = groups.get(group) ?? [];
-    const partners = [
-      earlier.at(-1),
-      earlier.length > 1 ? (earlier.at(-OLDER_PARTNER) ?? earlier[0]) : undefined,
-    ];
+    const partners =
+      values.length <= FEW_SIZES
+        ? earlier
+        : [earlier.at(-1), earlier.length > 1 ? (earlier.at(-OLDER_PARTNER) ?? earlier[0]) : undefined];
     for (const from of partners)
       if (from !== undefined && values[from]!.size !== size)
         pairs.push({ from, to, rise: value - values[from]!.value });
@@ -129,6 +133,8 @@ function pairsOf(values: readonly SizedValue[]): Pair[] {
 function bestCurve(sizes: number[], pairs: Pair[], smallest: number, largest: number): Curve {
   const first = Math.log(smallest) + Math.log(OVERHEADS.least);
   const last = Math.log(largest) + Math.log(OVERHEADS.most);
+  // Each value stands in several pairs, so a pair counts as half an observation, or less if all are paired.
+  const share = Math.min(1, Math.max(2 * sizes.length - 3, 1) / pairs.length);
   const search = (isLine: boolean): Curve => {
     let best = { place: first, curve: undefined as Curve | undefined };
     const consider = (place: number): void => {
@@ -136,43 +142,52 @@ function bestCurve(sizes: number[], pairs: Pair[], smallest: number, largest: nu
       const steps = pairs.map(
         ({ from, to }) => logSize(sizes[to]!, overhead) - logSize(sizes[from]!, overhead),
       );
-      const curve = { ...fitExponent(pairs, steps, isLine), overhead };
+      const curve = { ...fitExponent(pairs, share, steps, isLine), overhead };
       curve.cost += OVERHEAD_PENALTY * Math.log1p(Math.exp(Math.min(place - Math.log(smallest), 700)));
       if (!best.curve || curve.cost < best.curve.cost) best = { place, curve };
     };
     let step = (last - first) / OVERHEADS.steps;
     for (let index = 0; index <= OVERHEADS.steps; index++) consider(first + index * step);
-    for (let round = 0; round < OVERHEADS.refinements; round++) {
+    const rounds = sizes.length > FEW_SIZES ? OVERHEADS.refinements : OVERHEADS.refinementsOfFew;
+    for (let round = 0; round < rounds; round++) {
       step /= 2;
       for (const place of [best.place - step, best.place + step]) if (place > first) consider(place);
     }
     return best.curve!;
   };
   const [line, power] = [search(true), search(false)];
-  return line.cost - LINE_LOG_ODDS <= power.cost ? { ...line, exponentError: power.exponentError } : power;
+  const flatCost = fitExponent(pairs, share, filled(pairs.length), true).cost + FLAT_LOG_ODDS;
+  const straight = flatCost < line.cost ? { ...line, exponent: 0, cost: flatCost } : line;
+  return straight.cost - LINE_LOG_ODDS <= power.cost
+    ? { ...straight, exponentError: power.exponentError }
+    : power;
 }
 
 /** Iteratively reweighted least squares with Huber's weights. The cost is minus the log of the marginal likelihood. */
-function fitExponent(pairs: Pair[], steps: number[], isLine: boolean): Omit<Curve, 'overhead'> {
+function fitExponent(
+  pairs: Pair[],
+  share: number,
+  steps: number[],
+  isLine: boolean,
+): Omit<Curve, 'overhead'> {
   const priorPrecision = PRIOR_EXPONENT_ERROR ** -2;
   let exponent = 1;
   let precision = priorPrecision;
   for (let round = 0; ; round++) {
     let residuals = PRIOR_RESIDUAL;
     for (let index = 0; index < pairs.length; index++)
-      residuals += Math.abs(pairs[index]!.rise - exponent * steps[index]!);
+      residuals += share * Math.abs(pairs[index]!.rise - exponent * steps[index]!);
     if (isLine || round === FIT_ROUNDS) {
-      // Each value stands in several pairs, so a pair counts as half an observation.
-      const misfit = (pairs.length / 2 + 1) * Math.log(residuals);
+      const misfit = ((share * pairs.length) / 2 + 1) * Math.log(residuals);
       const prior = Math.abs(exponent - 1) / PRIOR_EXPONENT_ERROR + Math.log(precision / priorPrecision) / 2;
       return { exponent, exponentError: precision ** -0.5, cost: misfit + prior };
     }
-    const noise = residuals / (pairs.length + 1);
+    const noise = residuals / (share * pairs.length + 1);
     let pull = (precision = priorPrecision);
     for (let index = 0; index < pairs.length; index++) {
       const step = steps[index]!;
       const { rise } = pairs[index]!;
-      const weight = 0.5 / (noise * Math.max(noise / 2, Math.abs(rise - exponent * step)));
+      const weight = share / 2 / (noise * Math.max(noise / 2, Math.abs(rise - exponent * step)));
       precision += weight * step * step;
       pull += weight * step * rise;
     }

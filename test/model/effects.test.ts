@@ -17,6 +17,18 @@ it('finds the effect of size through groups, drift and an outlier', () => {
   expect([errorOfSize(effect, 1), errorOfSize(effect, 500) > 0.3]).toEqual([0, true]);
 });
 
+it('finds that the size does not matter from a few small inputs', () => {
+  const effects = trace(21, (seed) => {
+    const values = trace(
+      8,
+      (index, noise) => ({ size: 1.5 ** index, value: Math.log(noise(0.03)) }),
+      seed + 1,
+    );
+    return Math.abs(effectOfSize(fitSizeEffect(values), 1000));
+  });
+  expect(effects.filter((effect) => effect < 0.02).length).toBeGreaterThan(effects.length / 2);
+});
+
 it.each([
   ['a build number', (index) => index, true],
   ['a commit that is built five times', (index) => Math.floor(index / 5), true],
