@@ -140,3 +140,28 @@ it.each([false, true])(
     expect(signals / seconds).toBeGreaterThan(matters ? 0.4 : 0.8);
   },
 );
+
+describe('batches with a loose limit', () => {
+  const DAY = 86_400_000;
+  /** The range for a batch on the day after one batch a day, of 20 runs each that take about `times`. */
+  async function rangeAfter(times) {
+    const limitSeconds = 36_000;
+    const runs = trace(20 * times.length, (index, noise) => ({
+      time: Math.floor(index / 20) * DAY + (index % 20) * 1000,
+      seconds: times[Math.floor(index / 20)] * noise(0.03),
+      limitSeconds,
+    }));
+    return (await modelOf(runs)).predict({ time: times.length * DAY, limitSeconds });
+  }
+
+  it('expects that the next may be other work again, however alike the runs of the last were', async () => {
+    const { low, seconds, high } = await rangeAfter([20, 600]);
+    expect(off(seconds, 600)).toBeLessThan(0.05);
+    expect([low < 60, high > 6000]).toEqual([true, true]);
+  });
+
+  it('narrows the range once batch after batch has been alike', async () => {
+    const { low, high } = await rangeAfter([20, ...Array(19).fill(600)]);
+    expect(high / low).toBeLessThan(1.3);
+  });
+});

@@ -1,9 +1,11 @@
 // What past runs cannot show: that a condition is new, or that what was known of a host has grown old.
+import { clamp } from '../../core/statistics.js';
 import { errorOfSize } from '../size-effect.js';
 import { FIRST_SIGNAL_INPUT } from './inputs.js';
 import type { Knowledge } from './knowledge.js';
 import { isInScope } from './last-change.js';
 import { OWN_SIGNALS } from './readings.js';
+import type { State } from './state.js';
 import { HOST, type Query, type Row, valueAt } from './table.js';
 import { termEffect } from './work.js';
 
@@ -19,6 +21,11 @@ const SECOND_HOST_DEVIATION = 0.2;
 export const SECOND_VALUE_DEVIATION = 0.7;
 /** What each unit by which a signal lies beyond those seen adds. */
 const BEYOND_RANGE_DEVIATION = 0.2;
+/**
+ * A new batch's standard deviation is `factor` times the excess error after pauses, which is learnt at `rate`. It starts
+ * as the room that the limit leaves, but at most `perSurprise` times the job's worst surprise, all in log time.
+ */
+const NEW_BATCH = { factor: 4, rate: 0.35, mostRoom: 3, perSurprise: 3, leastSurprise: 0.3 };
 
 /** The probability that what `rows` showed of a machine still holds at `time`. */
 function trustIn(rows: readonly Row[], time: number | undefined): number {
@@ -98,4 +105,23 @@ export function noveltyVariance(knowledge: Knowledge, query: Query, inputs: read
     if (beyond > 0 && !OWN_SIGNALS.has(name)) variance += (BEYOND_RANGE_DEVIATION * beyond) ** 2;
   });
   return variance;
+}
+
+/**
+ * The standard deviation in log time to allow for a batch that follows a pause being other work than the last. All its
+ * runs are predicted before one has ended, so they go wrong together, and the calibrator hears of it too late.
+ */
+export function newBatchDeviation({ fit, afterPause }: State, freshness: number, room: number): number {
+  const surprise = NEW_BATCH.perSurprise * (afterPause.worst - NEW_BATCH.leastSurprise);
+  const excess =
+    afterPause.excess + afterPause.unknown * clamp(Math.min(room, surprise), 0, NEW_BATCH.mostRoom);
+  return NEW_BATCH.factor * fit!.overlapShare * (1 - freshness) * Math.max(0, excess);
+}
+
+/** `excess` is by how much the error on a run exceeded the usual one. */
+export function learnAfterPause({ afterPause }: State, freshness: number, excess: number): void {
+  const rate = NEW_BATCH.rate * (1 - freshness) ** 2;
+  afterPause.excess += rate * (excess - afterPause.excess);
+  afterPause.unknown *= 1 - rate;
+  afterPause.worst = Math.max(afterPause.worst, excess);
 }

@@ -3,7 +3,8 @@
 import { WeightedDistribution } from '../../core/distribution.js';
 import { clamp, filled } from '../../core/statistics.js';
 import { type LogQuantiles, logQuantilesAmong, widened } from '../log-quantiles.js';
-import { doubtedEffect, noveltyVariance } from './doubts.js';
+import { MIDDLE } from '../prediction.js';
+import { doubtedEffect, newBatchDeviation, noveltyVariance } from './doubts.js';
 import { FIRST_READING, inputsOf, LAST_RUN, NEAR_SLOPES, nearPart, PAUSE, type Precedent } from './inputs.js';
 import type { Knowledge } from './knowledge.js';
 import { precedentOf } from './precedent.js';
@@ -30,6 +31,8 @@ export interface Estimate {
   /** The variance that comes from unfamiliar conditions, which the neighbours do not show. */
   novelty: number;
   logs: LogQuantiles;
+  /** The standard deviation to add after calibration, which would otherwise take it out again. */
+  doubt: number;
 }
 
 /** A job is run in batches if more than this share of its runs overlap. */
@@ -80,7 +83,21 @@ export function estimate(
     : 0;
   const variance = novelty + varianceOf(tuning.regression, differences) + fit.overlapShare * ofBatch ** 2;
   const logs = logQuantilesOfFew(outcomes, variance, tuning.error, places.length);
-  return { tuning, precedent, inputs, places, distances, neighbours, outcomes, differences, novelty, logs };
+  const room = query.logLimit === undefined ? 0 : query.logLimit - logs[MIDDLE]!;
+  const doubt = newBatchDeviation(knowledge.state, precedent.freshness, room);
+  return {
+    tuning,
+    precedent,
+    inputs,
+    places,
+    distances,
+    neighbours,
+    outcomes,
+    differences,
+    novelty,
+    logs,
+    doubt,
+  };
 }
 
 /**

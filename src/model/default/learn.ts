@@ -3,8 +3,9 @@ import { addScore } from '../../core/calibrator.js';
 import { type Conditions, succeeded, type Tuple } from '../../core/run.js';
 import { clamp } from '../../core/statistics.js';
 import { MIDDLE } from '../prediction.js';
-import { errorOfSize } from '../size-effect.js';
+import { errorOfSize, FEW_SIZES } from '../size-effect.js';
 import { FIRST_INPUT_DISTANCE, FIRST_VALUE_DISTANCE } from './distances.js';
+import { learnAfterPause } from './doubts.js';
 import { type Estimate, estimate } from './estimate.js';
 import type { Knowledge } from './knowledge.js';
 import { FIRST_READING, levelOf, NEAR_SLOPES, storedPrecedent } from './inputs.js';
@@ -35,7 +36,7 @@ const GAIN = { everyRunUntil: 16, interval: 17, forgetting: 0.97, largestLoss: 2
 /** A run is a surprise if it is off by so many usual errors, or if unfamiliar conditions added this variance. */
 const SURPRISING_ERRORS = 2;
 const SURPRISING_NOVELTY = 0.01;
-/** A size is new to the fit if its effect has this standard error. */
+/** A size is new to the fit if its effect has this standard error, or if it is one of the first few. */
 const NEW_SIZE_ERROR = 0.03;
 
 export function isLearnable({ table }: State, run: Tuple): boolean {
@@ -98,13 +99,14 @@ export function learnRun(
   let isUrgent = false;
   if (expected) {
     const fit = state.fit!;
+    const error = Math.abs(row.logSeconds - expected.logs[MIDDLE]!);
+    learnAfterPause(state, expected.precedent.freshness, error - state.tuning.error);
     tune(knowledge, row, expected);
     row.precedent = storedPrecedent(expected.precedent, levelOf(fit, row)).map(rounded);
     isUrgent = isNewToFit(
       knowledge,
       row,
-      Math.abs(row.logSeconds - expected.logs[MIDDLE]!) > SURPRISING_ERRORS * expected.tuning.error ||
-        expected.novelty > SURPRISING_NOVELTY,
+      error > SURPRISING_ERRORS * expected.tuning.error || expected.novelty > SURPRISING_NOVELTY,
     );
   }
   table.rows.push(row);
@@ -120,7 +122,8 @@ function isNewToFit({ state, values }: Knowledge, row: Row, isSurprise: boolean)
   const isRare = (value: number, place: number): boolean =>
     !work.identifiers.includes(place) && values[place]!.filter((other) => other === value).length < 2 * RARE;
   return (
-    (row.size !== undefined && (!work.size || errorOfSize(work.size, row.size) > NEW_SIZE_ERROR)) ||
+    (row.size !== undefined &&
+      (!work.size || state.table.learnt < FEW_SIZES || errorOfSize(work.size, row.size) > NEW_SIZE_ERROR)) ||
     (row.method !== undefined && !usualTimes(speed, row)) ||
     state.table.signals.length > speed.signals.length ||
     (isSurprise && row.values.some(isRare))

@@ -1,7 +1,7 @@
 // Turns an estimate into a prediction.
 import type { WeightedDistribution } from '../../core/distribution.js';
 import { clamp } from '../../core/statistics.js';
-import { calibrated, centreOf, predictionOf } from '../log-quantiles.js';
+import { calibrated, centreOf, predictionOf, widened } from '../log-quantiles.js';
 import { MIDDLE, type Prediction } from '../prediction.js';
 import { secondsOf } from '../quantile-curve.js';
 import type { Estimate } from './estimate.js';
@@ -31,7 +31,7 @@ export function predictionFrom(
   if (streak) applyBackoff(logs, streak, ofWork);
   const raised = logs[MIDDLE]! - middle;
   const { swings } = fit!;
-  return predictionOf(logs, table.learnt - timeouts, {
+  return predictionOf(made.doubt > 0 ? widened(logs, made.doubt) : logs, table.learnt - timeouts, {
     typical: logs[MIDDLE]! + typicalOffset(made.neighbours),
     mean: middle + raised + Math.log(meanRatio) + made.novelty / 2,
     swings: swings

@@ -1,5 +1,5 @@
 import { CALIBRATION, type Calibration, newCalibration } from '../../core/calibrator.js';
-import { type Check, checkCount, checkNonNegative, checkPositive } from '../../core/checks.js';
+import { type Check, checkCount, checkFinite, checkNonNegative, checkPositive } from '../../core/checks.js';
 import { fields, nullable, where } from '../../core/shapes.js';
 import { beliefOf, type Fit, FIT, FIRST_SIGNAL_INPUT, NEAR_SLOPES } from './inputs.js';
 import { type Regression, REGRESSION, resetWeight } from './regression.js';
@@ -32,6 +32,11 @@ export interface State {
   timeouts: number;
   streak: TimeoutStreak | null;
   change: LastChange | null;
+  /**
+   * By how much the error on runs after a pause has exceeded the usual one, the share of that which is not yet known, and
+   * the largest such excess on any run.
+   */
+  afterPause: { excess: number; unknown: number; worst: number };
   /** Running errors with and without timed probes, on the same runs. */
   probeLosses: { runs: number; probed: number; unprobed: number };
 }
@@ -62,6 +67,7 @@ export const STATE: Check<State> = where(
     timeouts: checkCount,
     streak: nullable(TIMEOUT_STREAK),
     change: nullable(LAST_CHANGE),
+    afterPause: fields({ excess: checkFinite, unknown: checkNonNegative, worst: checkNonNegative }),
     probeLosses: fields({ runs: checkCount, probed: checkNonNegative, unprobed: checkNonNegative }),
   }),
   'runs, fits and slopes that belong together',
@@ -86,6 +92,7 @@ export function newState(): State {
     timeouts: 0,
     streak: null,
     change: null,
+    afterPause: { excess: 0, unknown: 1, worst: 0 },
     probeLosses: { runs: 0, probed: 0, unprobed: 0 },
   };
 }
