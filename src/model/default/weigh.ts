@@ -33,8 +33,8 @@ export interface Situation {
   isBatch: boolean;
 }
 
-/** Without labels, so many of the latest runs do as well as all the recent ones, and are quicker to compare. */
-const PLAIN_ROWS = 80;
+/** With probes and without labels, so many of the latest runs do as well as all the recent ones, and are quicker to compare. */
+const PLAIN_ROWS = 104;
 /** At most this many runs from before the recent ones are compared. */
 const MOST_OLDER_ROWS = 32;
 /** A pause of this many times the usual one ages the runs before it as much as one more run does. */
@@ -101,7 +101,8 @@ export function weighRuns(
 
 /** The latest runs, and older ones that share a value with the query which few of the latest have. */
 function placesToCompare({ values, places }: Candidates, query: Query): number[] {
-  const recent = places.slice(-(query.values.length > 1 ? RECENT_ROWS : PLAIN_ROWS));
+  const isPlain = query.values.length === 1 && query.method !== undefined;
+  const recent = places.slice(-(isPlain ? PLAIN_ROWS : RECENT_ROWS));
   if (recent.length === places.length) return recent;
   const older = new Set<number>();
   query.values.forEach((value, label) => {
