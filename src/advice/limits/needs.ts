@@ -7,7 +7,7 @@ import type { LoggedRun, RunLog } from './run-log.js';
 import { type Need, NEAR_LIMIT, type Variation } from './upper-bound.js';
 
 /** Without a confidence, a limit covers the largest like run, and has the margin for noise that these would give. */
-const SAFE = { seconds: 0.998, memory: 0.999 };
+const SAFE = { seconds: 0.996, memory: 0.999 };
 
 const TIME: Variation = { noise: 0.15, jitter: 0.057 };
 const MEMORY: Variation = { noise: 0.05, jitter: 0.025 };
