@@ -4,8 +4,7 @@
 import { replay, type Tuple } from '../src/index.js';
 import { probeIsDue } from '../src/jobs/budget.js';
 import { JobState } from '../src/jobs/history/job-state.js';
-import { DEFAULT_MODEL } from '../src/jobs/history/parts/default-model.js';
-import { TALLY } from '../src/jobs/history/parts/tally.js';
+import { DEFAULT_MODEL, TALLY } from '../src/jobs/history/parts.js';
 import { mean } from '../src/core/statistics.js';
 import { benchArguments, tracesIn } from './runtime/traces.js';
 

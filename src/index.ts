@@ -8,6 +8,7 @@ import { provideThreads } from './forecast/usage/threads.js';
 
 provideThreads(workerThreads);
 
+export type { DurationRange, Range } from './core/distribution.js';
 export { type ErrorCode, ForerunError } from './core/errors.js';
 export type { Conditions, CpuTrace, Outcome, ProbeTimes, RunUsage, Tuple } from './core/run.js';
 export type { Resource, Sample, WorkloadEvent } from './core/sample.js';

@@ -1,5 +1,5 @@
 import { clamp } from '../core/statistics.js';
-import type { Tally } from './history/parts/tally.js';
+import type { Tally } from './history/parts.js';
 
 /** Runs that are all probed, so that the model can tell whether probes help. */
 const FIRST_RUNS = 30;

@@ -27,8 +27,7 @@ import { fields, optional } from '../core/shapes.js';
 import type { Prediction } from '../model/prediction.js';
 import { newId } from '../store/ids.js';
 import { RUN_FIELDS } from './conditions.js';
-import { DEFAULT_MODEL } from './history/parts/default-model.js';
-import { USAGE } from './history/parts/usage.js';
+import { DEFAULT_MODEL, USAGE } from './history/parts.js';
 import type { Launcher } from './launcher.js';
 import type { FinishOptions } from './types.js';
 

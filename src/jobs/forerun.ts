@@ -19,7 +19,7 @@ import { checkQuestion, RUN_FIELDS, RUN_OPTIONS, START_OPTIONS } from './conditi
 import { Dispatcher, type DispatcherOptions } from './dispatcher.js';
 import type { RunningCommand } from './command/started.js';
 import { type Health, type HealthOptions, readHealth } from './health/health.js';
-import { SCORECARD } from './history/parts/scorecard.js';
+import { SCORECARD } from './history/parts.js';
 import { Launcher, LEASE_WAIT_SECONDS } from './launcher.js';
 import { type PipelineOptions, predictPipeline } from './pipeline.js';
 import { timeLeftOf } from './progress.js';

@@ -7,7 +7,7 @@ import { ForerunError } from '../core/errors.js';
 import { checkOptions, refuseMisspellings } from '../core/options.js';
 import { CONDITION_FIELDS } from '../core/run.js';
 import { fields, list, optional } from '../core/shapes.js';
-import { EXECUTIONS } from './history/parts/executions.js';
+import { EXECUTIONS } from './history/parts.js';
 import type { WaitOptions } from '../store/types.js';
 import type { Launcher } from './launcher.js';
 

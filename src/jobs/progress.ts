@@ -3,7 +3,7 @@ import type { Prediction } from '../model/prediction.js';
 import { followRun } from '../model/progress.js';
 import { type TimeLeft, timeLeft } from '../model/time-left.js';
 import type { JobState } from './history/job-state.js';
-import { WORK } from './history/parts/work.js';
+import { WORK } from './history/parts.js';
 
 /** What is known of a run under way, beside the time. */
 export interface Evidence {

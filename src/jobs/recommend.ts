@@ -3,7 +3,7 @@ import { type Recommendation, recommendLimits, timeLimit } from '../advice/limit
 import { checkFlag, checkNonNegative, checkProbability, ifGiven } from '../core/checks.js';
 import { type Tuple, TUPLE_FIELDS } from '../core/run.js';
 import { fields, optional } from '../core/shapes.js';
-import { USAGE } from './history/parts/usage.js';
+import { USAGE } from './history/parts.js';
 import type { Situation } from './history/first-runs/predictor.js';
 import type { PredictOptions } from './types.js';
 

@@ -6,7 +6,7 @@ import { Prediction } from '../model/prediction.js';
 import { type TimeLeft, timeLeft } from '../model/time-left.js';
 import type { TupleStore } from '../store/tuple-store.js';
 import type { StoreRecord } from '../store/types.js';
-import { bootId } from '../system/boot.js';
+import { bootId } from '../system/kernel-files.js';
 import { readProcessStat } from '../system/process-tree.js';
 import type { Ticket } from './ticket.js';
 

@@ -1,6 +1,6 @@
 import { invalid } from '../core/checks.js';
 import type { Situation } from './history/first-runs/predictor.js';
-import { TALLY } from './history/parts/tally.js';
+import { TALLY } from './history/parts.js';
 import { checkQuestion, givenConditions, withReading } from './conditions.js';
 import type { Launcher } from './launcher.js';
 import type { HostPrediction, JobOptions, PredictOptions } from './types.js';

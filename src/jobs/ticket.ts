@@ -3,7 +3,7 @@ import { checkConditions, checkTuple, type Conditions, type Tuple } from '../cor
 import { Prediction, type PredictionJSON } from '../model/prediction.js';
 import { newId } from '../store/ids.js';
 import type { StoredRun } from '../store/types.js';
-import { bootId } from '../system/boot.js';
+import { bootId } from '../system/kernel-files.js';
 import type { FinishOptions } from './types.js';
 
 /** A run that has started. It is plain JSON, and any process that has the store can finish it. */

@@ -2,9 +2,8 @@ import { execFile } from 'node:child_process';
 import { tmpdir } from 'node:os';
 import { ForerunError, messageOf } from '../core/errors.js';
 import { ownCgroup } from '../system/cgroup.js';
-import { readNumber } from '../system/kernel-files.js';
+import { readNumber, resourceLimit } from '../system/kernel-files.js';
 import { packageFile } from '../system/package-file.js';
-import { resourceLimit } from '../system/resource-limits.js';
 import type { Reading } from './reading.js';
 
 /** With fewer tasks than this to spare, a thread of Node's own may fail to start. */

@@ -4,7 +4,7 @@ import { PROBE_KINDS, type ProbeKind, succeeded } from '../core/run.js';
 import type { Explanation } from '../model/default/explain.js';
 import { OWN_SIGNALS } from '../model/default/readings.js';
 import { chooseLearner } from '../jobs/history/learner-choice.js';
-import { DEFAULT_MODEL } from '../jobs/history/parts/default-model.js';
+import { DEFAULT_MODEL } from '../jobs/history/parts.js';
 import type { Shift } from '../model/shift.js';
 import { mean, quantile } from '../core/statistics.js';
 import type { StoredRun } from '../store/types.js';

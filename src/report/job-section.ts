@@ -3,7 +3,7 @@ import { PROBE_KINDS, succeeded } from '../core/run.js';
 import { median } from '../core/statistics.js';
 import { type Health, healthOf, stateName } from '../jobs/health/health.js';
 import type { JobState } from '../jobs/history/job-state.js';
-import { SCORECARD } from '../jobs/history/parts/scorecard.js';
+import { SCORECARD } from '../jobs/history/parts.js';
 import type { Accuracy } from '../model/scorecard.js';
 import type { JobSummary, StoredRun } from '../store/types.js';
 import {

@@ -34,3 +34,23 @@ export function stalledSeconds(text: string | undefined): number | undefined {
 export function increase(before: number | undefined, after: number | undefined): number | undefined {
   return before === undefined || after === undefined || after < before ? undefined : after - before;
 }
+
+let knownBootId: string | undefined;
+
+/** Differs between machines, and after a restart. Undefined where Linux does not tell. */
+export function bootId(): string | undefined {
+  return (knownBootId ??= readText('/proc/sys/kernel/random/boot_id')?.trim());
+}
+
+/** The C library of this process, where Linux tells. */
+export function libc(): 'glibc' | 'musl' | undefined {
+  const maps = readText('/proc/self/maps');
+  return maps?.includes('/ld-musl-') ? 'musl' : maps?.includes('/libc') ? 'glibc' : undefined;
+}
+
+/** A process's `ulimit` of one resource, by its name in `/proc/PID/limits`. Undefined where Linux does not tell. */
+export function resourceLimit(name: string, pid: number): { soft: number; hard: number } | undefined {
+  const found = new RegExp(`^Max ${name} +(\\w+) +(\\w+)`, 'm').exec(readText(`/proc/${pid}/limits`) ?? '');
+  const amount = (text = ''): number => (text === 'unlimited' ? Infinity : Number(text));
+  return found ? { soft: amount(found[1]), hard: amount(found[2]) } : undefined;
+}

@@ -1,4 +1,4 @@
-import { libc } from './libc.js';
+import { libc } from './kernel-files.js';
 import { packageFile } from './package-file.js';
 
 /** Where this system's build of the native probes, or of the supervisor of jobs, lies if there is one. */

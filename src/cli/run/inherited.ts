@@ -1,8 +1,7 @@
 // What this process was given by its parent, and a job should get in turn.
 import { constants, lstatSync, readlinkSync } from 'node:fs';
 import { basename } from 'node:path';
-import { readText } from '../../system/kernel-files.js';
-import { resourceLimit } from '../../system/resource-limits.js';
+import { readText, resourceLimit } from '../../system/kernel-files.js';
 
 /** Node marks the descriptors below this as close-on-exec when it starts. Higher ones pass on by themselves. */
 const FIRST_UNTOUCHED = 16;

@@ -2,8 +2,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { checkConditions } from '../../core/run.js';
 import { JobState } from '../../jobs/history/job-state.js';
-import { DEFAULT_MODEL } from '../../jobs/history/parts/default-model.js';
-import { SCORECARD } from '../../jobs/history/parts/scorecard.js';
+import { DEFAULT_MODEL, SCORECARD } from '../../jobs/history/parts.js';
 import type { Learner } from '../../model/learner.js';
 import type { Prediction } from '../../model/prediction.js';
 import type { Shift } from '../../model/shift.js';

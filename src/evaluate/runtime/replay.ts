@@ -2,7 +2,7 @@ import { checkFunction, checkInteger, checkObject, checkSignal, invalid } from '
 import { ForerunError, messageOf } from '../../core/errors.js';
 import { checkOptions } from '../../core/options.js';
 import { checkTuple, succeeded, type Tuple } from '../../core/run.js';
-import { SCORECARD } from '../../jobs/history/parts/scorecard.js';
+import { SCORECARD } from '../../jobs/history/parts.js';
 import { createLearner, type ModelName } from '../../model/catalog.js';
 import type { Learner } from '../../model/learner.js';
 import type { Prediction } from '../../model/prediction.js';

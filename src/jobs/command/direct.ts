@@ -2,7 +2,7 @@ import { spawn, type SpawnOptions } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import { inForeground } from '../../system/process-tree.js';
-import { resourceLimit } from '../../system/resource-limits.js';
+import { resourceLimit } from '../../system/kernel-files.js';
 import { Stopwatch } from '../stopwatch.js';
 import { send } from './signals.js';
 import type { Exit, Order, Started } from './started.js';

@@ -9,9 +9,7 @@ import type { Outcome } from '../../core/run.js';
 import { median } from '../../core/statistics.js';
 import type { WaitOptions } from '../../store/types.js';
 import type { JobState } from '../history/job-state.js';
-import { DEFAULT_MODEL } from '../history/parts/default-model.js';
-import { STARTS } from '../history/parts/starts.js';
-import { USAGE } from '../history/parts/usage.js';
+import { DEFAULT_MODEL, STARTS, USAGE } from '../history/parts.js';
 import type { Launcher } from '../launcher.js';
 import { overdue } from './missing.js';
 

@@ -6,9 +6,7 @@ import type { Shift } from '../../model/shift.js';
 import type { StoredRun } from '../../store/types.js';
 import { opened, sealed } from './checksum.js';
 import { restorerOf } from './learner-choice.js';
-import { DEFAULT_MODEL } from './parts/default-model.js';
-import { PARTS } from './parts/index.js';
-import type { Lesson, Part } from './parts/part.js';
+import { DEFAULT_MODEL, PARTS, type Lesson, type Part } from './parts.js';
 
 interface Saved {
   revision: string;

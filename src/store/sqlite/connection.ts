@@ -2,7 +2,7 @@ import { realpathSync, statSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import type Libsql from 'libsql';
 import { ForerunError, messageOf } from '../../core/errors.js';
-import { libc } from '../../system/libc.js';
+import { libc } from '../../system/kernel-files.js';
 import { loadNativePackage } from '../../system/peer.js';
 import { explain, type Failures } from '../failures.js';
 import { render, type Result, type Sql, type Value } from '../sql.js';
