@@ -27,7 +27,7 @@ type NameOf = (id: string) => string;
 
 /** By default V8 lets garbage grow to several times what is live, and memory is what the tasks are short of. */
 const SMALL_HEAP = ['--semi-space-growth-factor=1', '--heap-growing-percent=20', '--no-turbo-inlining'];
-/** V8's optimising compiler takes 12 MB more. Only forecasts, and batches of more tasks than this, need its speed. */
+/** Optimising large functions takes several MB more. Only forecasts, and batches of more tasks than this, need it. */
 const MANY_TASKS = 10_000;
 
 const HELP = `
@@ -78,7 +78,8 @@ async function batch(file: string, { probe, quiet, json, host, store, ...setting
   const nameOf: NameOf = (id) => [commands.get(id)].flat().join(' ').slice(0, 200);
   const showsBar = process.stderr.isTTY && process.env.TERM !== 'dumb' && !quiet && !json;
   const bar = showsBar ? new ProgressBar(nameOf) : undefined;
-  if (!bar && !json && !settings.dryRun && tasks.length <= MANY_TASKS) setFlagsFromString('--no-opt');
+  if (!bar && !json && !settings.dryRun && tasks.length <= MANY_TASKS)
+    setFlagsFromString('--max-optimized-bytecode-size=400');
   const warned = new Set<string>();
   const forerun = await Forerun.open({
     store: store || undefined,
