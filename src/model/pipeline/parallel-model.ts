@@ -4,12 +4,11 @@ import { probabilityOf } from '../../core/distribution.js';
 import type { Conditions } from '../../core/run.js';
 import { clamp, mean, quantileOfSorted, sum } from '../../core/statistics.js';
 import { curveOfScores, type DurationCurve, secondsBeyond } from '../duration-curve.js';
+import { fitSizeEffect } from '../size-effect.js';
 import type { Execution, SampledRun } from './executions.js';
 import type { JobKnowledge, JobModel } from './job-model.js';
 import { forecastLevel, type Normal } from './level-forecast.js';
 
-/** The prior exponent of size within an execution, and its weight as a sum of squared log sizes. */
-const PRIOR_EXPONENT = { value: 0.7, weight: 0.5 };
 const STEEPEST_EXPONENT = 2;
 /** The scatter of steps is taken from the latest executions. */
 const SCATTER_EXECUTIONS = 4;
@@ -107,22 +106,14 @@ function meanLogSize(runs: Described[]): number | undefined {
   return logSizes.length > 0 ? mean(logSizes) : undefined;
 }
 
-/** The slope of log time on log size among the steps of one execution, pooled over all. */
-function sizeExponent(
-  executions: Execution[],
-  labelFactor: (labels: SampledRun['labels']) => number,
-): number {
-  let products = PRIOR_EXPONENT.value * PRIOR_EXPONENT.weight;
-  let squares = PRIOR_EXPONENT.weight;
-  for (const { sample } of executions) {
-    const centre = meanLogSize(sample) ?? 0;
-    for (const { size, seconds, labels } of sample) {
-      const distance = size ? Math.log(size) - centre : 0;
-      products += distance * Math.log(seconds / labelFactor(labels));
-      squares += distance ** 2;
-    }
-  }
-  return clamp(products / squares, 0, STEEPEST_EXPONENT);
+/** The slope of log time on log size among the steps of one execution, round their usual size. */
+function sizeExponent(executions: Execution[], labelFactor: (labels: SampledRun['labels']) => number): number {
+  const effect = fitSizeEffect(
+    executions.flatMap(({ sample }, group) =>
+      sample.map(({ size, seconds, labels }) => ({ value: Math.log(seconds / labelFactor(labels)), size, group })),
+    ),
+  );
+  return effect?.usual ? clamp((effect.exponent * effect.usual) / (effect.usual + effect.overhead), 0, STEEPEST_EXPONENT) : 0;
 }
 
 /** Inverts the distribution function of a mixture of normals in log time, by bisection. */
