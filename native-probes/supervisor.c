@@ -339,7 +339,12 @@ static void report_end(const job *job, const order *order) {
   int signal = !job->ended ? SIGKILL : WIFSIGNALED(job->status) ? WTERMSIG(job->status) : 0;
   size_t length = (size_t)snprintf(line, sizeof line, "end %.6f %.6f %.0f %.3f %d %d %d\n", job->seconds,
                                    job->cpu_seconds, job->peak_bytes, job->client_seconds, code, signal, job->timed_out);
-  if (job->channel >= 0 && write(job->channel, line, length) > 0) return;
+  if (job->channel >= 0 && write(job->channel, line, length) > 0) {
+    if (!*order->report_path) return;
+    /* The parent can still die before it has stored the run. */
+    for (char request; read(job->channel, &request, 1) == 1;)
+      if (request == 'd') return;
+  }
   for (char *slash = order->report_path; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
     *slash = '\0';
     mkdir(order->report_path, 0700);

@@ -181,12 +181,13 @@ export class Launcher {
       });
     } catch (error) {
       this.leases.drop(ticket);
+      command?.dismiss?.();
       throw error;
     } finally {
       elapsed = await stopwatch.stop();
     }
     const { outcome, usage, seconds = elapsed || SHORTEST_SECONDS } = ending;
-    return [ending, await this.#end(ticket, predicted, { outcome, seconds, usage })];
+    return [ending, await this.#end(ticket, predicted, { outcome, seconds, usage }).finally(() => command?.dismiss?.())];
   }
 
   close(): Promise<void> {

@@ -142,6 +142,7 @@ export async function spawnCommand(
       throw notStarted(command, error);
     });
     live.pid = started.pid;
+    live.dismiss = started.dismiss;
     live.supervisorPid = started.supervisorPid;
     options.onSpawn?.(live);
     let exit = await started.exit;

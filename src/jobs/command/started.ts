@@ -17,7 +17,7 @@ export interface Order {
   timeoutSeconds?: number;
   graceSeconds: number;
   leaveNothing?: boolean;
-  /** A file in which the supervisor tells how the program ended, if this process has died by then. */
+  /** A file in which the supervisor tells how the program ended, if this process dies before it calls `dismiss`. */
   reportPath?: string;
   /** Keeps the supervisor for a later order with the same `cwd` and `stdio`, which spares Node a fork. */
   standby?: Standby;
@@ -62,6 +62,7 @@ export interface Started {
   exit: Promise<Exit>;
   /** Passes on a signal that this process got, unless the program got it too. */
   relay: (signal: NodeJS.Signals) => void;
+  dismiss?: () => void;
   /** Has the supervisor act on the whole tree. Absent where it cannot see the tree. */
   request?: (action: 'pause' | 'resume' | 'end') => void;
 }
@@ -78,4 +79,6 @@ export interface RunningCommand extends Sample, Pick<Started, 'pid' | 'superviso
   resume(): void;
   /** Ends the whole tree now, as its timeout would. */
   timeOut(): void;
+  /** Lets a supervisor that was given a `reportPath` go, once the run is safe in the store or the spool. */
+  dismiss?: () => void;
 }

@@ -11,7 +11,7 @@ let supervisor: string | undefined;
 
 /**
  * Starts a program under `native-probes/supervisor.c`. Undefined if that is missing or cannot be loaded, and so has
- * started nothing. It takes an order, and then requests of one byte each: the first letter of an action, or the
+ * started nothing. It takes an order, and then requests of one byte each: the first letter of an action or of `dismiss`, or the
  * number of a signal to pass on. It answers in these lines:
  *
  *     ready
@@ -33,6 +33,7 @@ export async function startSupervised(order: Order): Promise<Started | undefined
   let asked = false;
   const ask = (byte: number): void => void ((asked = true), channel.write(Buffer.of(byte)));
   const request: Started['request'] = (action) => ask(action.charCodeAt(0));
+  const dismiss = (): void => ask('d'.charCodeAt(0));
   const relay: Started['relay'] = (signal) => ask(constants.signals[signal]);
 
   return new Promise((resolve, reject) => {
@@ -56,7 +57,7 @@ export async function startSupervised(order: Order): Promise<Started | undefined
               (latest = { seconds: first, cpuSeconds: second, peakMemory, clientSeconds, memory, ioBytes }),
             );
           else if (first > 0)
-            resolve({ pid: first, supervisorPid, exit, relay, request: second ? request : undefined });
+            resolve({ pid: first, supervisorPid, exit, relay, dismiss, request: second ? request : undefined });
           else reject(systemError(first));
         }
       });

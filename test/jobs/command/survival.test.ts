@@ -45,6 +45,17 @@ describe.runIf(process.platform === 'linux')('a job', () => {
     expect(await forerun.running()).toEqual([]);
   });
 
+  test('whose wrapper is killed after its end, before it could store it, is stored as it ended', async () => {
+    const { wrapper, printed, supervisor, history } = await wrap('trap "exit 0" USR1; echo $$; while :; do sleep 0.05; done');
+    process.kill(wrapper.pid, 'SIGSTOP');
+    process.kill(printed, 'SIGUSR1');
+    await until(() => readProcessStat(printed) === undefined);
+    await delay(100);
+    process.kill(wrapper.pid, 'SIGKILL');
+    await until(() => isGone(supervisor));
+    expect(await history()).toMatchObject([{ outcome: 'ok', size: 7 }]);
+  });
+
   test('that is killed with its wrapper is stored once, as killed', async () => {
     const { wrapper, supervisor, forerun, history } = await wrap('echo $$; exec sleep 99');
     process.kill(-wrapper.pid, 'SIGKILL');
