@@ -187,7 +187,10 @@ export class Launcher {
       elapsed = await stopwatch.stop();
     }
     const { outcome, usage, seconds = elapsed || SHORTEST_SECONDS } = ending;
-    return [ending, await this.#end(ticket, predicted, { outcome, seconds, usage }).finally(() => command?.dismiss?.())];
+    return [
+      ending,
+      await this.#end(ticket, predicted, { outcome, seconds, usage }).finally(() => command?.dismiss?.()),
+    ];
   }
 
   close(): Promise<void> {

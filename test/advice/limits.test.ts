@@ -141,6 +141,14 @@ describe('timeouts', () => {
     expect((await forerun.recommend('job', { labels: quick })).seconds).toBeLessThan(150);
   });
 
+  test('a job that computes only to start is not taken to hang when it waits longer', async () => {
+    const forerun = await Forerun.open({ store: ':memory:', probe: false });
+    for (let run = 0; run < 5; run++)
+      await forerun.record('job', { seconds: 3, usage: { cpuSeconds: 0.15 } });
+    await forerun.record('job', { seconds: 60, outcome: 'timeout', usage: { cpuSeconds: 0.15 } });
+    expect((await forerun.recommend('job')).seconds).toBeGreaterThan(120);
+  });
+
   test('one hang under a far longer limit raises nothing', async () => {
     const forerun = await knowing([...times(30, { seconds: 100 }), { seconds: 86_400, outcome: 'timeout' }]);
     expect((await forerun.recommend('job')).seconds).toBeLessThan(150);

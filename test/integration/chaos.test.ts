@@ -91,14 +91,14 @@ test('2,000 jobs on 8 workers outlast killed workers and two restarts of Postgre
   expect(stored.filter((id) => !ran.has(id))).toEqual([]);
 
   // The reference learns the stored runs from scratch, where most workers began from a snapshot.
-  const [shared, copy] = [await TupleStore.open(postgres.address), await TupleStore.open(':memory:')];
-  const reference = await Forerun.open({ store: copy, probe: false });
   await Promise.all(workers.map(({ ready }) => ready));
+  await postgres.sql('DELETE FROM forerun.snapshots');
+  const shared = await TupleStore.open(postgres.address);
+  const reference = await Forerun.open({ store: shared, probe: false });
   // A prediction depends on the age of the last run, so all are made at one instant.
   const now = Date.now();
   const clock = vi.spyOn(Date, 'now').mockReturnValue(now);
   for (const job of NAMES.map((name) => `chaos/${name}`)) {
-    for await (const run of shared.scan(job)) await copy.append(job, run);
     const options = { host: 'host-0', size: 25_000, probe: false };
     const answers = workers.map(({ child }) => (child.send({ job, options, now }), once(child, 'message')));
     const predictions = [

@@ -17,6 +17,8 @@ const FULL = 0.95;
 const FULL_RUNS = 30;
 /** A job that usually keeps this share of a core busy has hung, if a run used this share of what is usual. */
 const HANG = { usuallyBusy: 0.02, share: 0.15, quantile: 0.05 };
+/** Any program uses up to this much to start, which does not show that it keeps a core busy from then on. */
+const START_CPU_SECONDS = 0.25;
 /** Where a run waits, its log of busy cores is taken to be that of this many. */
 const IDLE_CORES = 0.01;
 
@@ -117,7 +119,10 @@ export class Needs {
 
 /** A low quantile, so that a kind of run that mostly waits, such as a full backup, is not taken for a hang. */
 function leastBusy(runs: LoggedRun[]): number {
-  const busy = runs.flatMap((run) => (run.outcome ? [] : (busyCores(run) ?? [])));
+  const busy = runs.flatMap((run) => {
+    const cores = run.outcome ? undefined : busyCores(run);
+    return cores === undefined ? [] : cores - START_CPU_SECONDS / run.seconds;
+  });
   return busy.length > 0 ? quantile(busy, HANG.quantile) : 0;
 }
 

@@ -57,7 +57,14 @@ export async function startSupervised(order: Order): Promise<Started | undefined
               (latest = { seconds: first, cpuSeconds: second, peakMemory, clientSeconds, memory, ioBytes }),
             );
           else if (first > 0)
-            resolve({ pid: first, supervisorPid, exit, relay, dismiss, request: second ? request : undefined });
+            resolve({
+              pid: first,
+              supervisorPid,
+              exit,
+              relay,
+              dismiss,
+              request: second ? request : undefined,
+            });
           else reject(systemError(first));
         }
       });

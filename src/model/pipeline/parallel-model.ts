@@ -107,13 +107,22 @@ function meanLogSize(runs: Described[]): number | undefined {
 }
 
 /** The slope of log time on log size among the steps of one execution, round their usual size. */
-function sizeExponent(executions: Execution[], labelFactor: (labels: SampledRun['labels']) => number): number {
+function sizeExponent(
+  executions: Execution[],
+  labelFactor: (labels: SampledRun['labels']) => number,
+): number {
   const effect = fitSizeEffect(
     executions.flatMap(({ sample }, group) =>
-      sample.map(({ size, seconds, labels }) => ({ value: Math.log(seconds / labelFactor(labels)), size, group })),
+      sample.map(({ size, seconds, labels }) => ({
+        value: Math.log(seconds / labelFactor(labels)),
+        size,
+        group,
+      })),
     ),
   );
-  return effect?.usual ? clamp((effect.exponent * effect.usual) / (effect.usual + effect.overhead), 0, STEEPEST_EXPONENT) : 0;
+  return effect?.usual
+    ? clamp((effect.exponent * effect.usual) / (effect.usual + effect.overhead), 0, STEEPEST_EXPONENT)
+    : 0;
 }
 
 /** Inverts the distribution function of a mixture of normals in log time, by bisection. */

@@ -46,7 +46,9 @@ describe.runIf(process.platform === 'linux')('a job', () => {
   });
 
   test('whose wrapper is killed after its end, before it could store it, is stored as it ended', async () => {
-    const { wrapper, printed, supervisor, history } = await wrap('trap "exit 0" USR1; echo $$; while :; do sleep 0.05; done');
+    const { wrapper, printed, supervisor, history } = await wrap(
+      'trap "exit 0" USR1; echo $$; while :; do sleep 0.05; done',
+    );
     process.kill(wrapper.pid, 'SIGSTOP');
     process.kill(printed, 'SIGUSR1');
     await until(() => readProcessStat(printed) === undefined);
