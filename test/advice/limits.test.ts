@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { adviserOf, enforce, SCENARIOS } from '../../bench/limits/time-loop.js';
 import { SHAPES, year } from '../../bench/limits/year-loop.js';
+import { Forerun } from '../../src/index.js';
 import { Needs } from '../../src/advice/limits/needs.js';
 import { recommendLimits } from '../../src/advice/limits/recommend-limits.js';
 import { addToLog, newRunLog } from '../../src/advice/limits/run-log.js';
