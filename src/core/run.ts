@@ -108,7 +108,7 @@ export const checkCpuTrace = where(
   (trace) => trace.every(([elapsed], index) => index === 0 || elapsed >= trace[index - 1]![0]),
 );
 
-const STORED_TRACE_POINTS = 32;
+export const STORED_TRACE_POINTS = 32;
 
 /** At most `most` evenly spaced points of a trace, the last one among them. */
 export function thinTrace(trace: CpuTrace, most = STORED_TRACE_POINTS): CpuTrace {

@@ -38,9 +38,7 @@ export class CommandReader {
 
   read(command: string | readonly string[]): CommandTraits {
     const stages = typeof command === 'string' ? commandsOf(command.replace(KEYWORDS, '$1')) : [command];
-    const programs = new Set(
-      stages.flatMap((words) => (this.#isProgram(words[0]!) ? (jobNameOf(words) ?? []) : [])),
-    );
+    const programs = new Set(stages.flatMap((words) => (this.#isProgram(words[0]!) ? jobNameOf(words) : [])));
     const inputs = new Map<string, number>();
     const form = stages.map((words) =>
       words.map((word, index) => {

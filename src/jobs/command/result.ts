@@ -1,5 +1,11 @@
 import { constants } from 'node:os';
-import type { CpuTrace, Outcome, RunUsage, Tuple } from '../../core/run.js';
+import {
+  type CpuTrace,
+  type Outcome,
+  type RunUsage,
+  STORED_TRACE_POINTS,
+  type Tuple,
+} from '../../core/run.js';
 import { containerMemory, type MemoryKills } from './out-of-memory.js';
 import type { Exit, RunningCommand } from './started.js';
 
@@ -33,7 +39,6 @@ interface Circumstances {
 
 /** A job killed this near to `limitSeconds` has timed out: the batch system's clock starts before ours. */
 const NEAR_LIMIT = 0.9;
-const RESULT_TRACE_POINTS = 32;
 /** A script that only ends with `docker push` is still measured. */
 const CLIENT_SHARE = 0.25;
 const BY_DAEMON = 'A daemon did the work, so peak memory and CPU time were not seen';
@@ -58,7 +63,7 @@ export function resultOf(exit: Exit, known: Circumstances): CommandResult & { se
   const memoryLimit = exitCode === 0 || !peakMemory ? undefined : containerMemory();
   if (memoryLimit) usage.memoryLimit = memoryLimit;
   if (cpuSeconds !== undefined && during.length > 0)
-    usage.cpuTrace = thinnedByTime([...during, [seconds, cpuSeconds]], RESULT_TRACE_POINTS);
+    usage.cpuTrace = thinnedByTime([...during, [seconds, cpuSeconds]], STORED_TRACE_POINTS);
   const own = stopped || signalNumber || outOfMemory ? 'killed' : exitCode === 0 ? 'ok' : 'failed';
   const atLimit = own === 'killed' && !outOfMemory && seconds >= NEAR_LIMIT * limitSeconds;
   const signal = SIGNAL_NAMES.find((name) => constants.signals[name] === signalNumber);
