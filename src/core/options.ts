@@ -1,4 +1,4 @@
-import { checkObject, checkSignal } from './checks.js';
+import { type Check, checkObject, checkSignal } from './checks.js';
 import { ForerunError } from './errors.js';
 
 /** Fails to compile, naming the key, unless `Known` has every key of `Options`. */
@@ -27,6 +27,35 @@ export function checkOptions<Options, const Known extends string>(
     throw new ForerunError('INVALID_ARGUMENT', message);
   }
   return options;
+}
+
+/** A check for each option. It may be one that only vouches for the option's own type, as `checkFunction` does. */
+type OptionChecks<Options> = Record<keyof Options, (name: string, value: never) => unknown>;
+
+/** What each option's check gives. */
+type Checked<Options, Checks extends OptionChecks<Options>> = {
+  [Key in keyof Required<Options>]: unknown extends ReturnType<Checks[Key]>
+    ? Options[Key]
+    : ReturnType<Checks[Key]>;
+};
+
+/** As {@link checkOptions}, and gives each option as its check returns it, so that an option is named once. */
+export function readOptions<Options, Checks extends OptionChecks<Options>>(
+  owner: string,
+  options: Options,
+  checks: Checks,
+): Checked<Options, Checks> {
+  const given = checkOptions(owner, options as Record<string, unknown>, Object.keys(checks));
+  const read = Object.entries(checks as OptionChecks<typeof given>).map(([key, check]) => [
+    key,
+    check(key, given[key] as never),
+  ]);
+  return Object.fromEntries(read) as Checked<Options, Checks>;
+}
+
+/** The check of an option that has a default. */
+export function orDefault<T>(check: Check<T>, fallback: NoInfer<T>): Check<T> {
+  return (name, value) => check(name, value ?? fallback);
 }
 
 /** The checked signal of a call that takes no other option. */
