@@ -4,7 +4,6 @@
 import { replay, type Tuple } from '../src/index.js';
 import { probeIsDue } from '../src/jobs/budget.js';
 import { JobState } from '../src/jobs/history/job-state.js';
-import { DEFAULT_MODEL, TALLY } from '../src/jobs/history/parts.js';
 import { mean } from '../src/core/statistics.js';
 import { benchArguments, tracesIn } from './runtime/traces.js';
 
@@ -18,8 +17,8 @@ async function withinBudget(runs: Tuple[]): Promise<{ runs: Tuple[]; share: numb
     const { time, size, seconds } = run;
     const expectedSeconds = state.predict({ time, size })?.seconds ?? 0;
     const due = probeIsDue({
-      tally: state.get(TALLY),
-      gain: state.get(DEFAULT_MODEL).probeGain,
+      tally: state.tally,
+      gain: state.model.probeGain,
       expectedSeconds,
       costSeconds: PROBE_SECONDS,
     });

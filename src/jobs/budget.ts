@@ -1,5 +1,5 @@
 import { clamp } from '../core/statistics.js';
-import type { Tally } from './history/parts.js';
+import type { JobState } from './history/job-state.js';
 
 /** Runs that are all probed, so that the model can tell whether probes help. */
 const FIRST_RUNS = 30;
@@ -11,7 +11,7 @@ const FULL_GAIN = 0.03;
 const LEAST_PART = 0.25;
 
 export interface BudgetFacts {
-  tally: Tally;
+  tally: JobState['tally'];
   /** The model's `probeGain`. */
   gain: number | undefined;
   /** How long the coming run should take. */

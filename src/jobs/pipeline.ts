@@ -7,7 +7,6 @@ import { ForerunError } from '../core/errors.js';
 import { checkOptions, refuseMisspellings } from '../core/options.js';
 import { CONDITION_FIELDS } from '../core/run.js';
 import { fields, list, optional } from '../core/shapes.js';
-import { EXECUTIONS } from './history/parts.js';
 import type { WaitOptions } from '../store/types.js';
 import type { Launcher } from './launcher.js';
 
@@ -68,7 +67,7 @@ export async function predictPipeline(
     [...firstSteps].map(async ([job, step]) => {
       const state = await histories.current(job, signal);
       const predictor = await borrowing.predictor(job, state, step, signal);
-      return { job, predictor, executions: state.get(EXECUTIONS) };
+      return { job, predictor, executions: state.executions };
     }),
   );
   const execution = named ?? executionUnderWay(steps, jobs);

@@ -3,7 +3,6 @@ import type { Prediction } from '../model/prediction.js';
 import { followRun } from '../model/progress.js';
 import { type TimeLeft, timeLeft } from '../model/time-left.js';
 import type { JobState } from './history/job-state.js';
-import { WORK } from './history/parts.js';
 
 /** What is known of a run under way, beside the time. */
 export interface Evidence {
@@ -21,5 +20,5 @@ export function timeLeftOf(
   { state, cpuTrace, fresh }: Evidence = {},
 ): TimeLeft {
   const byWallTime = timeLeft(predicted, elapsedSeconds, fresh);
-  return state && cpuTrace ? followRun(state.get(WORK), conditions, cpuTrace, byWallTime) : byWallTime;
+  return state && cpuTrace ? followRun(state.work, conditions, cpuTrace, byWallTime) : byWallTime;
 }

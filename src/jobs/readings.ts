@@ -8,7 +8,6 @@ import type { HostReading } from '../store/types.js';
 import { withTimeout } from '../core/time.js';
 import { probeIsDue } from './budget.js';
 import type { JobState } from './history/job-state.js';
-import { DEFAULT_MODEL, TALLY } from './history/parts.js';
 import type { StoreLink } from './history/store-link.js';
 import { nextTurn } from './history/turns.js';
 import type { ForerunEvent, ForerunOptions } from './types.js';
@@ -112,14 +111,14 @@ export class Readings {
     if (!forced && !this.#always && state) {
       const last = await this.#lastHere(signal);
       // A reading from before the job's last run ended says less than that run did.
-      const { lastEnd } = state.get(TALLY);
+      const { lastEnd } = state.tally;
       if (last && last.time > Math.max(this.#now() - SHARED_MS, this.#inTheFuture(lastEnd) ? 0 : lastEnd + 1))
         return last;
-      const secondsWhenProbed = Math.max(state.get(TALLY).secondsWhenProbed, this.#paidAt.get(state) ?? 0);
-      const expectedSeconds = state.get(DEFAULT_MODEL).predict(conditions)?.seconds ?? 0;
+      const secondsWhenProbed = Math.max(state.tally.secondsWhenProbed, this.#paidAt.get(state) ?? 0);
+      const expectedSeconds = state.model.predict(conditions)?.seconds ?? 0;
       const costSeconds = Math.min(last?.seconds ?? ASSUMED_COST_SECONDS, LONGEST_OTHER_PROBE_SECONDS);
-      const tally = { ...state.get(TALLY), secondsWhenProbed };
-      if (!probeIsDue({ tally, gain: state.get(DEFAULT_MODEL).probeGain, expectedSeconds, costSeconds }))
+      const tally = { ...state.tally, secondsWhenProbed };
+      if (!probeIsDue({ tally, gain: state.model.probeGain, expectedSeconds, costSeconds }))
         return { signals: (await this.#prober()).glance?.() };
       this.#paidAt.set(state, tally.seconds);
     }

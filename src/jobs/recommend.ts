@@ -3,7 +3,6 @@ import { type Recommendation, recommendLimits, timeLimit } from '../advice/limit
 import { checkFlag, checkNonNegative, checkProbability, ifGiven } from '../core/checks.js';
 import { type Tuple, TUPLE_FIELDS } from '../core/run.js';
 import { fields, optional } from '../core/shapes.js';
-import { USAGE } from './history/parts.js';
 import type { Situation } from './history/first-runs/predictor.js';
 import type { PredictOptions } from './types.js';
 
@@ -38,7 +37,7 @@ export async function recommend(
   const { size = after?.size, labels = after?.labels } = options;
   const { state, predictor, conditions } = await situationOf({ ...options, size, labels });
   const prediction = predictor.predict({ ...conditions, limitSeconds: undefined });
-  return recommendLimits({ log: state.get(USAGE), prediction, others: predictor.othersRuns }, conditions, {
+  return recommendLimits({ log: state.usage, prediction, others: predictor.othersRuns }, conditions, {
     confidence,
     after,
     memoryPerCore,
@@ -49,5 +48,5 @@ export async function recommend(
 export function autoTimeout({ state, predictor, conditions }: Situation): number | undefined {
   const prediction = predictor.predict({ ...conditions, limitSeconds: undefined });
   if ((prediction?.runs ?? 0) < RUNS_FOR_AUTO_TIMEOUT) return undefined;
-  return Math.ceil(timeLimit(new Needs(state.get(USAGE)), prediction, conditions)!.amount);
+  return Math.ceil(timeLimit(new Needs(state.usage), prediction, conditions)!.amount);
 }

@@ -4,7 +4,6 @@ import { PROBE_KINDS, type ProbeKind, succeeded } from '../core/run.js';
 import type { Explanation } from '../model/default/explain.js';
 import { OWN_SIGNALS } from '../model/default/readings.js';
 import { chooseLearner } from '../jobs/history/learner-choice.js';
-import { DEFAULT_MODEL } from '../jobs/history/parts.js';
 import type { Shift } from '../model/shift.js';
 import { mean, quantile } from '../core/statistics.js';
 import type { StoredRun } from '../store/types.js';
@@ -68,7 +67,7 @@ export async function jobHistory(
   const firstGap = learnt.slice(1).find((index) => !runs[index]!.predicted) ?? Infinity;
   const from = Math.max(0, Math.min(explainFrom, firstGap) - WARMUP_RUNS);
   const state = predictingState(await chooseLearner(undefined, '', storedModel));
-  const model = state.get(DEFAULT_MODEL);
+  const model = state.model;
   const explained: JobHistory['explained'] = [];
   const shifts: JobHistory['shifts'] = [];
   await play(state, runs.slice(from), {

@@ -3,7 +3,6 @@ import { PROBE_KINDS, succeeded } from '../core/run.js';
 import { median } from '../core/statistics.js';
 import { type Health, healthOf, stateName } from '../jobs/health/health.js';
 import type { JobState } from '../jobs/history/job-state.js';
-import { SCORECARD } from '../jobs/history/parts.js';
 import type { Accuracy } from '../model/scorecard.js';
 import type { JobSummary, StoredRun } from '../store/types.js';
 import {
@@ -50,7 +49,7 @@ export async function jobSection(
   signal?: AbortSignal,
 ): Promise<Section & Pick<Health, 'state'>> {
   const health = healthOf(job.name, state, Date.now());
-  const scorecard = state.get(SCORECARD);
+  const scorecard = state.scorecard;
   const latest = scorecard.accuracy();
   const history = await jobHistory(runs, job.model, signal);
   const good = runs.filter(succeeded);

@@ -2,7 +2,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { checkConditions } from '../../core/run.js';
 import { JobState } from '../../jobs/history/job-state.js';
-import { DEFAULT_MODEL, SCORECARD } from '../../jobs/history/parts.js';
 import type { Learner } from '../../model/learner.js';
 import type { Prediction } from '../../model/prediction.js';
 import type { Shift } from '../../model/shift.js';
@@ -20,12 +19,7 @@ const SLICE_MS = 20;
 
 /** The part of a job's state that predicts and scores. `alone` keeps the default model from standing in for `chosen`. */
 export function predictingState(chosen: Learner | undefined, { alone = false } = {}): JobState {
-  return new JobState(
-    undefined,
-    undefined,
-    chosen,
-    chosen && alone ? [SCORECARD] : [SCORECARD, DEFAULT_MODEL],
-  );
+  return new JobState(undefined, undefined, chosen, chosen && alone ? 'chosen' : 'predictions');
 }
 
 /** Predicts each run and then learns it. Resolves to the seconds that this took, without its pauses. */

@@ -2,7 +2,6 @@ import { checkFunction, checkInteger, checkObject, checkSignal, invalid } from '
 import { ForerunError, messageOf } from '../../core/errors.js';
 import { checkOptions } from '../../core/options.js';
 import { checkTuple, succeeded, type Tuple } from '../../core/run.js';
-import { SCORECARD } from '../../jobs/history/parts.js';
 import { createLearner, type ModelName } from '../../model/catalog.js';
 import type { Learner } from '../../model/learner.js';
 import type { Prediction } from '../../model/prediction.js';
@@ -136,7 +135,7 @@ async function answersOf(
     ...columnsOf(predictions),
     // A user's learner may return a plain object with the three fields of a range.
     medians: Float64Array.from(predictions, (each) => each?.quantile?.(0.5) ?? each?.seconds ?? NaN),
-    latestError: state.get(SCORECARD).accuracy()?.error,
+    latestError: state.scorecard.accuracy()?.error,
     secondsPerRun: busySeconds / history.length,
   };
 }

@@ -9,7 +9,6 @@ import type { Outcome } from '../../core/run.js';
 import { median } from '../../core/statistics.js';
 import type { WaitOptions } from '../../store/types.js';
 import type { JobState } from '../history/job-state.js';
-import { DEFAULT_MODEL, STARTS, USAGE } from '../history/parts.js';
 import type { Launcher } from '../launcher.js';
 import { overdue } from './missing.js';
 
@@ -82,15 +81,14 @@ export function stateName({ state }: Pick<Health, 'state'>): string {
 }
 
 export function healthOf(job: string, state: JobState, now: number): Health {
-  const logged = state.get(USAGE).runs;
+  const logged = state.usage.runs;
   // An import may add older runs after newer ones.
   const dated = logged.every((run) => run.time !== undefined);
   const all = dated ? logged.toSorted((one, other) => one.time! - other.time!) : logged;
   const runs = all.slice(-LATEST_RUNS);
   const last = runs.at(-1);
   if (!last) return { job, state: 'ok' };
-  const finding =
-    failing(runs) ?? missing(state.get(STARTS), runs, now) ?? slower(state, now) ?? nearLimit(runs);
+  const finding = failing(runs) ?? missing(state.starts, runs, now) ?? slower(state, now) ?? nearLimit(runs);
   const { time, seconds, outcome = 'ok' } = last;
   return { job, ...(finding ?? { state: 'ok' }), lastRun: { time, seconds, outcome } };
 }
@@ -149,7 +147,7 @@ function missing(starts: number[], runs: LoggedRun[], now: number): Finding | un
 }
 
 function slower(state: JobState, now: number): Finding | undefined {
-  const shift = state.get(DEFAULT_MODEL).shift;
+  const shift = state.model.shift;
   if (!shift || shift.ratio < SLOWER.ratio) return undefined;
   if (shift.runs > SLOWER.runs && now - (shift.since ?? -Infinity) > SLOWER.days * DAY_MS) return undefined;
   const { before, after, runs, cause, host } = shift;

@@ -5,7 +5,7 @@ import { clamp } from '../../core/statistics.js';
 import type { Shift } from '../../model/shift.js';
 import type { TupleStore } from '../../store/tuple-store.js';
 import type { StoredRun } from '../../store/types.js';
-import { JobState } from './job-state.js';
+import { JobState, sealed } from './job-state.js';
 import { chooseLearner, type ModelOption } from './learner-choice.js';
 
 const PAGE_ROWS = 100;
@@ -103,7 +103,7 @@ export class JobHistory {
     const key = state?.snapshotKey;
     if (!state || key === undefined || !this.needsSaving({ now: true })) return;
     this.#savedAt = performance.now();
-    const [position, text] = await this.#inTurn(async () => [state.position, state.toSnapshot()] as const);
+    const [position, text] = await this.#inTurn(async () => [state.position, sealed(state)] as const);
     if (state !== this.state) return;
     await store.learning.writeSnapshot(this.#job, key, text, { signal });
     this.#savedPosition = position;

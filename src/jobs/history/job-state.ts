@@ -1,93 +1,119 @@
 import { crc32 } from 'node:zlib';
-import type { Conditions } from '../../core/run.js';
+import { addToLog, newRunLog } from '../../advice/limits/run-log.js';
+import { type Conditions, PROBE_KINDS } from '../../core/run.js';
+import { RuntimeModel } from '../../model/default/runtime-model.js';
 import type { Learner } from '../../model/learner.js';
+import { addRun, type Execution } from '../../model/pipeline/executions.js';
 import { checkPrediction, type Prediction } from '../../model/prediction.js';
+import { learnWork, type WorkHistory } from '../../model/progress.js';
+import { Scorecard } from '../../model/scorecard.js';
 import type { Shift } from '../../model/shift.js';
 import type { StoredRun } from '../../store/types.js';
-import { opened, sealed } from './checksum.js';
+import { addStart } from '../health/missing.js';
 import { restorerOf } from './learner-choice.js';
-import { DEFAULT_MODEL, PARTS, type Lesson, type Part } from './parts.js';
 
-interface Saved {
-  revision: string;
-  position: number;
-  parts: Record<string, unknown>;
-  chosen: unknown;
-}
+/** Raise it when what a state derives from the runs changes: older snapshots are then passed over. */
+const SNAPSHOT_VERSION = 1;
 
-const VERSIONS = PARTS.map(({ name, version }) => [name, version]);
-
-/** Everything learnt from one job's runs up to a position in the store. */
+/** Everything learnt from one job's runs up to a position in the store. Its public fields make up a snapshot. */
 export class JobState {
   position = 0;
-  /** Names the parts' versions and the chosen learner's settings. Undefined when the state cannot be saved. */
+  /** Kept even where another learner is chosen: it explains, and stands in while that one has no prediction. */
+  model = new RuntimeModel();
+  scorecard = new Scorecard();
+  executions: Execution[] = [];
+  usage = newRunLog();
+  starts: number[] = [];
+  work: WorkHistory = { work: new RuntimeModel(), profiles: [] };
+  /** For the probe budget: runs of any outcome, their time in all and up to the last probed one, and the latest end. */
+  tally = { runs: 0, seconds: 0, secondsWhenProbed: 0, lastEnd: 0 };
+  /** Names the version and the chosen learner's settings. Undefined when the state cannot be saved. */
   readonly snapshotKey?: string;
-  #parts: Map<Part<unknown>, unknown>;
-  #chosen?: Learner;
 
+  /** @param learns - A replay needs only the predictions and their scores, or those of `chosen` alone. */
   constructor(
     readonly revision: string | undefined,
     readonly storedModel: string | undefined,
-    chosen?: Learner,
-    parts = PARTS,
+    private chosen?: Learner,
+    private readonly learns: 'everything' | 'predictions' | 'chosen' = 'everything',
   ) {
-    this.#parts = new Map(parts.map((part) => [part, part.create()]));
-    this.#chosen = chosen;
-    if (!chosen || restorerOf(chosen)) this.snapshotKey = String(crc32(JSON.stringify([VERSIONS, chosen])));
+    if (!chosen || restorerOf(chosen))
+      this.snapshotKey = String(crc32(JSON.stringify([SNAPSHOT_VERSION, chosen])));
   }
 
-  get<State>(part: Part<State>): State {
-    return this.#parts.get(part) as State;
+  get<Key extends 'model' | 'usage' | 'tally' | 'scorecard'>(key: Key): this[Key] {
+    return this[key];
   }
 
   /** From the job's own runs alone. `Borrowing` adds what other jobs say. */
   predict(conditions: Conditions): Prediction | undefined {
-    return (
-      this.predictByChosen(conditions) ??
-      (this.#parts.has(DEFAULT_MODEL) ? this.get(DEFAULT_MODEL).predict(conditions) : undefined)
-    );
+    return this.predictByChosen(conditions) ?? this.model.predict(conditions);
   }
 
   /** Undefined unless another learner than the default is chosen and has a prediction. */
   predictByChosen(conditions: Conditions): Prediction | undefined {
-    const prediction = this.#chosen?.predict(conditions) ?? undefined;
+    const prediction = this.chosen?.predict(conditions) ?? undefined;
     if (!prediction || conditions.limitSeconds === undefined) return prediction;
     return checkPrediction("The learner's prediction", prediction).cappedAt(conditions.limitSeconds);
   }
 
+  /** Takes every run, whatever its outcome, in the store's order. `predicted` was made before the run was known. */
   async learn(
     run: StoredRun,
     position: number,
-    { predicted }: Pick<Lesson, 'predicted'> = { predicted: run.predicted ?? this.predict(run) },
+    { predicted }: { predicted?: Pick<Prediction, 'seconds' | 'low' | 'high'> } = {
+      predicted: run.predicted ?? this.predict(run),
+    },
   ): Promise<Shift | undefined> {
-    let shift: Shift | undefined;
-    const lesson: Lesson = {
-      predicted,
-      reportShift: (found) => (shift = found),
-    };
-    for (const [part, state] of this.#parts) await part.learn(state, run, lesson);
-    if (run.outcome === 'ok') await this.#chosen?.learn(run);
+    this.scorecard.add(run, predicted);
+    const shift = this.learns === 'chosen' ? undefined : this.model.add(run);
+    if (this.learns === 'everything') {
+      this.#count(run);
+      addRun(this.executions, run, predicted);
+      addToLog(this.usage, run);
+      addStart(this.starts, run);
+      learnWork(this.work, run);
+    }
+    if (run.outcome === 'ok') await this.chosen?.learn(run);
     this.position = position;
     return shift;
   }
 
-  toSnapshot(): string {
-    const { revision = '', position } = this;
-    const parts = Object.fromEntries([...this.#parts].map(([{ name }, state]) => [name, state]));
-    return sealed({ revision, position, parts, chosen: this.#chosen } satisfies Saved);
-  }
-
-  /** Takes over a snapshot's state. One that is stale or damaged changes nothing, so the runs are learnt anew. */
+  /** Takes over what `sealed` made of a state. A stale or damaged one changes nothing, so the runs are learnt anew. */
   restore(snapshot: string): void {
     try {
-      const saved = opened(snapshot) as Saved;
+      const saved = opened(snapshot) as JobState;
       if (saved.revision !== this.revision) return;
-      const parts = new Map(PARTS.map((part) => [part, part.restore(saved.parts[part.name])]));
-      this.#chosen &&= restorerOf(this.#chosen)!(saved.chosen);
-      this.#parts = parts;
-      this.position = saved.position;
+      Object.assign(this, saved, {
+        storedModel: this.storedModel,
+        model: RuntimeModel.fromJSON(saved.model),
+        scorecard: Scorecard.fromJSON(saved.scorecard),
+        work: { ...saved.work, work: RuntimeModel.fromJSON(saved.work.work) },
+        chosen: this.chosen && restorerOf(this.chosen)!(saved.chosen),
+      });
     } catch {
       // Damaged, or written by another version.
     }
   }
+
+  #count({ time, seconds, probe }: StoredRun): void {
+    const { tally } = this;
+    tally.runs++;
+    tally.seconds += seconds;
+    if (PROBE_KINDS.some((kind) => probe?.[kind] !== undefined)) tally.secondsWhenProbed = tally.seconds;
+    if (time !== undefined) tally.lastEnd = time + 1000 * seconds;
+  }
+}
+
+/** A checksum and the JSON that it covers, since a changed digit would still parse. */
+export function sealed(value: unknown): string {
+  const json = JSON.stringify(value);
+  return `${crc32(json)} ${json}`;
+}
+
+/** The value that was sealed. Throws if the text is damaged. */
+export function opened(text: string): unknown {
+  const json = text.slice(text.indexOf(' ') + 1);
+  if (text !== `${crc32(json)} ${json}`) throw new SyntaxError('The checksum does not match');
+  return JSON.parse(json);
 }

@@ -2,7 +2,7 @@ import { addToLog, newRunLog, type RunLog } from '../../../advice/limits/run-log
 import { checkCount, checkText } from '../../../core/checks.js';
 import { fields } from '../../../core/shapes.js';
 import type { TupleStore } from '../../../store/tuple-store.js';
-import { opened, sealed } from '../checksum.js';
+import { opened, sealed } from '../job-state.js';
 import { newPool, POOL, type Pool } from '../../../model/first-runs/pool.js';
 import { addToPool } from '../../../model/first-runs/prior.js';
 

@@ -5,7 +5,6 @@ import { shifted } from '../../../model/log-quantiles.js';
 import { hashOf, hasLabels } from '../../../model/default/table.js';
 import type { Prediction } from '../../../model/prediction.js';
 import type { JobState } from '../job-state.js';
-import { DEFAULT_MODEL, WORK } from '../parts.js';
 import type { RecentRuns } from '../../../model/speed/recent-runs.js';
 import { contrastOf } from '../../../model/first-runs/contrast.js';
 import { FEW_RUNS, withPrior } from '../../../model/first-runs/prior.js';
@@ -18,7 +17,7 @@ const SENSITIVITY_SPREAD = 0.3;
 
 /** Whether other jobs could add to a prediction. */
 export function couldBorrow(state: JobState, conditions: Conditions): boolean {
-  const model = state.get(DEFAULT_MODEL);
+  const model = state.model;
   return hasLabels(conditions) && (model.learntRuns < FEW_RUNS || model.newValues(conditions).length > 0);
 }
 
@@ -64,7 +63,7 @@ export class Predictor {
 
   /** Of the default model's prediction. */
   explain(conditions: Conditions): Explanation | undefined {
-    const own = this.#state.get(DEFAULT_MODEL).explain(conditions);
+    const own = this.#state.model.explain(conditions);
     const prediction = this.#predictByDefault(conditions);
     if (prediction?.borrowed) return rescaled(own, prediction.seconds);
     if (!own || !prediction || prediction.seconds === own.seconds) return own;
@@ -73,7 +72,7 @@ export class Predictor {
   }
 
   #predictByDefault(conditions: Conditions): Prediction | undefined {
-    const [{ pool }, model] = [this.#others, this.#state.get(DEFAULT_MODEL)];
+    const [{ pool }, model] = [this.#others, this.#state.model];
     const own = model.predict(conditions);
     const contrasted = pool && own && this.#withContrast(pool, conditions, own);
     const paced = contrasted ?? (own && this.#atHostSpeed(conditions, own));
@@ -87,8 +86,8 @@ export class Predictor {
       job: this.#name,
       conditions,
       predicted,
-      work: this.#state.get(WORK),
-      knowsHost: this.#state.get(DEFAULT_MODEL).knowsHost(conditions.host),
+      work: this.#state.work,
+      knowsHost: this.#state.model.knowsHost(conditions.host),
     });
     return log && Math.abs(log) > LEAST_SLOWDOWN
       ? shifted(predicted, log, SENSITIVITY_SPREAD * Math.abs(log))
@@ -96,7 +95,7 @@ export class Predictor {
   }
 
   #withContrast(pool: Pool, conditions: Conditions, own: Prediction): Prediction | undefined {
-    const model = this.#state.get(DEFAULT_MODEL);
+    const model = this.#state.model;
     // A new machine type comes with a new host, and both tell of the same change. So only one is used.
     const [contrast] = model
       .newValues(conditions)
