@@ -67,9 +67,7 @@ export function signalOf(owner: string, options: { signal?: AbortSignal }): Abor
 export function refuseMisspellings<Given>(owner: string, given: Given, known: readonly string[]): Given {
   const keys = Object.keys(checkObject(owner, given));
   for (const key of keys.filter((each) => each.length < 60 && !known.includes(each))) {
-    const meant = known.find(
-      (name) => !keys.includes(name) && editDistance(key.toLowerCase(), name.toLowerCase()) <= 1,
-    );
+    const meant = known.find((name) => !keys.includes(name) && isSlip(key.toLowerCase(), name.toLowerCase()));
     if (meant)
       throw new ForerunError(
         'INVALID_ARGUMENT',
@@ -77,6 +75,12 @@ export function refuseMisspellings<Given>(owner: string, given: Given, known: re
       );
   }
   return given;
+}
+
+/** One wrong letter, or the right ones in the wrong order. With another first letter it is another word: `cost`, `host`. */
+function isSlip(typed: string, name: string): boolean {
+  const letters = (word: string): string => [...word].sort().join('');
+  return typed[0] === name[0] && (editDistance(typed, name) <= 1 || letters(typed) === letters(name));
 }
 
 /** The name that `typed` was most likely meant to be, if any is near. */

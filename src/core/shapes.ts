@@ -1,6 +1,14 @@
 // Checks of whole structures, built from those of single values. Arguments, stored state and the answers of outside
 // services all go through them. A schema library would take longer to load than `forerun run` takes to start.
-import { type Check, checkFinite, checkList, checkObject, checkOneOf, invalid } from './checks.js';
+import {
+  type Check,
+  checkFinite,
+  checkInteger,
+  checkList,
+  checkObject,
+  checkOneOf,
+  invalid,
+} from './checks.js';
 import { ForerunError } from './errors.js';
 
 export function where<T>(check: Check<T>, expected: string, test: (value: T) => boolean): Check<T> {
@@ -13,6 +21,10 @@ export function where<T>(check: Check<T>, expected: string, test: (value: T) => 
 
 export function oneOf<const T>(choices: readonly T[]): Check<T> {
   return (name, value) => checkOneOf(name, value, choices);
+}
+
+export function integer(least: number, most?: number): Check<number> {
+  return (name, value) => checkInteger(name, value, least, most);
 }
 
 export function nullable<T>(check: Check<T>): Check<T | null> {

@@ -17,6 +17,13 @@ export function sum(values: ArrayLike<number>): number {
   return total;
 }
 
+/** The sum of products, over the length of `weights`. */
+export function dot(weights: ArrayLike<number>, values: ArrayLike<number>): number {
+  let total = 0;
+  for (let index = 0; index < weights.length; index++) total += weights[index]! * values[index]!;
+  return total;
+}
+
 /** `values` must not be empty. */
 export function mean(values: ArrayLike<number>): number {
   return sum(values) / values.length;

@@ -6,10 +6,10 @@ export { RuntimeModel } from './default/runtime-model.js';
 export type { Accuracy } from './scorecard.js';
 export type { Shift } from './shift.js';
 export { type TimeLeft, timeLeft } from './time-left.js';
+export type { BatchLearner } from './published/batch-learner.js';
 export { OnlineRegressor, type OnlineRegressorOptions } from './published/online-regressor.js';
 export { ProgressiveNet, type ProgressiveNetOptions } from './published/progressive-net.js';
-export { SlidingWindowTrainer } from './published/sliding-window-trainer.js';
-export type { SlidingWindowOptions } from './published/window-fit.js';
+export { type SlidingWindowOptions, SlidingWindowTrainer } from './published/sliding-window-trainer.js';
 export {
   type Hyperparameters,
   TunedNet,

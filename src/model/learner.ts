@@ -1,4 +1,5 @@
-import type { Conditions, Tuple } from '../core/run.js';
+import { refuseMisspellings } from '../core/options.js';
+import { checkConditions, checkTuple, type Conditions, type Tuple, TUPLE_FIELDS } from '../core/run.js';
 import type { Prediction } from './prediction.js';
 
 /** A learner's whole state as plain JSON. Hand it to `fromJSON` of the class that made it. */
@@ -19,4 +20,17 @@ export interface Learner {
    */
   learn(tuple: Tuple): Promise<void>;
   toJSON(): LearnerSnapshot;
+}
+
+/** A whole run, as a store gives it back, may be asked about too. */
+const RUN_FIELDS = [...Object.keys(TUPLE_FIELDS), 'predicted'];
+
+/** A checked copy of what a learner is asked about. */
+export function checkAsked(conditions: Conditions): Conditions {
+  return checkConditions(refuseMisspellings('conditions', conditions, RUN_FIELDS));
+}
+
+/** A checked copy of a run that a learner is taught. */
+export function checkTaught(tuple: Tuple): Tuple {
+  return checkTuple(refuseMisspellings('the run', tuple, RUN_FIELDS));
 }

@@ -95,6 +95,31 @@ describe.each(LEARNERS)('%s', (_, Class, options) => {
     expect(learner.toJSON()).toEqual(snapshot);
   });
 
+  it.each([
+    ['lables', 'labels'],
+    ['probes', 'probe'],
+    ['Size', 'size'],
+  ])('refuses the field %s, and names %s', async (typed, meant) => {
+    const message = `no field "${typed}". Did you mean ${meant}?`;
+    expect(() => create().predict({ [typed]: 1 })).toThrow(message);
+    await expect(create().learn({ seconds: 1, [typed]: 1 })).rejects.toThrow(message);
+  });
+
+  it("takes a stored run, and one with fields of its user's own", async () => {
+    const learner = await trained();
+    const run = {
+      ...runs[50],
+      id: 'a',
+      outcome: 'ok',
+      predicted: learner.predict().toJSON(),
+      cost: 3,
+      pid: 7,
+    };
+    expect(learner.predict(run).toJSON()).toEqual(learner.predict(runs[50]).toJSON());
+    await learner.learn(run);
+    expect(learner.predict().runs).toBe(46);
+  });
+
   it('refuses to predict from NaN', () => {
     expect(() => create().predict({ probe: { disk: NaN } })).toThrow(/probe\.disk/);
   });

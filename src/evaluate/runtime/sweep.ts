@@ -1,7 +1,9 @@
 import { checkObject, invalid } from '../../core/checks.js';
 import type { Tuple } from '../../core/run.js';
-import { SlidingWindowTrainer } from '../../model/published/sliding-window-trainer.js';
-import type { SlidingWindowOptions } from '../../model/published/window-fit.js';
+import {
+  type SlidingWindowOptions,
+  SlidingWindowTrainer,
+} from '../../model/published/sliding-window-trainer.js';
 import { type Replay, replay, type ReplayOptions } from './replay.js';
 import type { ReplayScore } from './scores.js';
 

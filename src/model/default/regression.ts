@@ -26,12 +26,6 @@ export function resetWeight(regression: Regression, index: number, weight: numbe
   });
 }
 
-export function dot(weights: readonly number[], inputs: ArrayLike<number>): number {
-  let total = 0;
-  for (let index = 0; index < weights.length; index++) total += weights[index]! * inputs[index]!;
-  return total;
-}
-
 /** The variance of `dot(weights, inputs)`. */
 export function varianceOf({ covariance }: Regression, inputs: readonly number[]): number {
   const size = inputs.length;

@@ -1,7 +1,7 @@
-import { checkConditions, checkTuple, type Conditions, type Tuple } from '../../core/run.js';
+import type { Conditions, Tuple } from '../../core/run.js';
 import { fields, restore } from '../../core/shapes.js';
 import { clamp } from '../../core/statistics.js';
-import type { Learner, LearnerSnapshot } from '../learner.js';
+import { checkAsked, checkTaught, type Learner, type LearnerSnapshot } from '../learner.js';
 import { shifted } from '../log-quantiles.js';
 import type { Prediction } from '../prediction.js';
 import type { Shift } from '../shift.js';
@@ -60,7 +60,7 @@ export class RuntimeModel implements Learner {
 
   /** Changes nothing. Undefined before the first run. No part of it exceeds `limitSeconds`. */
   predict(conditions: Conditions = {}): Prediction | undefined {
-    return this.#predict(checkConditions(conditions));
+    return this.#predict(checkAsked(conditions));
   }
 
   /**
@@ -68,7 +68,7 @@ export class RuntimeModel implements Learner {
    * machine slowed of late. Undefined before the first run.
    */
   explain(conditions: Conditions = {}): Explanation | undefined {
-    const given = checkConditions(conditions);
+    const given = checkAsked(conditions);
     const { table, fit, change } = this.#knowledge.state;
     if (!fit) return undefined;
     const query = queryOf(table, given);
@@ -90,15 +90,14 @@ export class RuntimeModel implements Learner {
 
   /** Learns an `ok` run as a duration and a `timeout` as a lower bound. It has taken effect by the time it returns. */
   async learn(tuple: Tuple): Promise<void> {
-    this.add(tuple);
+    this.add(checkTaught(tuple));
   }
 
   /**
-   * As `learn`, and gives a shift once, on the run that confirms it.
+   * As `learn`, for a run that has been checked. It gives a shift once, on the run that confirms it.
    * @internal
    */
-  add(tuple: Tuple): Shift | undefined {
-    const run = checkTuple(tuple);
+  add(run: Tuple): Shift | undefined {
     const { state } = this.#knowledge;
     if (!isLearnable(state, run)) return undefined;
     if (prepare(this.#knowledge, run)) this.#latest = undefined;

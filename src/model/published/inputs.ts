@@ -1,13 +1,6 @@
 import { type Conditions, PROBE_KINDS } from '../../core/run.js';
 import { clamp } from '../../core/statistics.js';
-import {
-  type Check,
-  checkCount,
-  checkFinite,
-  checkNonNegative,
-  checkPositive,
-  checkText,
-} from '../../core/checks.js';
+import { checkCount, checkFinite, checkNonNegative, checkPositive, checkText } from '../../core/checks.js';
 import { fields, list, nullable } from '../../core/shapes.js';
 
 /** What the published learners predict from: the three probe times and, going beyond the paper, the size. */
@@ -18,38 +11,27 @@ const SIZE = PROBE_KINDS.length;
 export type Measured = (number | null)[];
 
 /** A run ready for fitting: no input is missing, and each is a multiple of its unit. */
-export interface Row {
-  inputs: number[];
-  seconds: number;
-}
-
-export const ROW: Check<Row> = fields({
-  inputs: list(checkNonNegative, INPUTS.length),
-  seconds: checkPositive,
-});
+export const ROW = fields({ inputs: list(checkNonNegative, INPUTS.length), seconds: checkPositive });
+export type Row = ReturnType<typeof ROW>;
 
 /** One input's history, from which a missing value is filled in. */
-export interface Column {
+const COLUMN = fields({
   /** The first value above zero. Dividing by it keeps powers of bytes and of microseconds alike in range. */
-  unit: number;
-  seen: number;
+  unit: checkPositive,
+  seen: checkCount,
   /** Running mean of the log of value over unit. */
-  centre: number;
-}
+  centre: checkFinite,
+});
+type Column = ReturnType<typeof COLUMN>;
 
 /** The inputs' histories, and the one probe method that a model follows. */
-export interface Inputs {
-  method: string | null;
-  /** Probed runs in a row that used another method. */
-  strays: number;
-  columns: Column[];
-}
-
-export const INPUTS_SHAPE: Check<Inputs> = fields({
+export const INPUTS_SHAPE = fields({
   method: nullable(checkText),
+  /** Probed runs in a row that used another method. */
   strays: checkCount,
-  columns: list(fields({ unit: checkPositive, seen: checkCount, centre: checkFinite }), INPUTS.length),
+  columns: list(COLUMN, INPUTS.length),
 });
+type Inputs = ReturnType<typeof INPUTS_SHAPE>;
 
 /** A probe this many times off its usual value is a fault, and its square would swamp every sum. */
 const PROBE_REACH = 100;

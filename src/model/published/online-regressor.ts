@@ -1,21 +1,9 @@
-import {
-  type Check,
-  checkCount,
-  checkFinite,
-  checkInteger,
-  checkNonNegative,
-  checkOneOf,
-  checkPositive,
-} from '../../core/checks.js';
-import { checkOptions } from '../../core/options.js';
+import { checkCount, checkFinite, checkNonNegative, checkPositive } from '../../core/checks.js';
+import { orDefault, readOptions } from '../../core/options.js';
 import { Random } from '../../core/random.js';
-import type { Conditions, Tuple } from '../../core/run.js';
-import { clamp } from '../../core/statistics.js';
-import { dot } from '../default/regression.js';
-import type { Learner, LearnerSnapshot } from '../learner.js';
-import type { Prediction } from '../prediction.js';
-import { fields, list, checkedBy } from '../../core/shapes.js';
-import { BatchLoop, restoreLoop } from './batch-loop.js';
+import { fields, integer, list, oneOf, where } from '../../core/shapes.js';
+import { clamp, dot } from '../../core/statistics.js';
+import { BatchLearner, type Method } from './batch-learner.js';
 import type { Row } from './inputs.js';
 import { softThreshold } from './penalized.js';
 import { expand, spreadOf, termsOf, varies } from './polynomial.js';
@@ -38,106 +26,56 @@ export interface OnlineRegressorOptions {
   seed?: number;
 }
 
-type Settings = Required<OnlineRegressorOptions>;
+const SETTINGS = {
+  batchSize: orDefault(integer(1), 50),
+  penalty: orDefault(oneOf(['l2', 'l1']), 'l2'),
+  degree: orDefault(integer(1, 3), 2),
+  alpha: orDefault(checkNonNegative, 0.01),
+  learningRate: orDefault(checkPositive, 0.01),
+  epochs: orDefault(integer(1), 5),
+  seed: orDefault(integer(0), 1),
+};
 
-interface Model {
-  count: number;
+const MODEL = fields({
+  count: checkCount,
   /** Of each term over all runs: the mean, and the sum of squared deviations. */
-  means: number[];
-  squares: number[];
+  means: list(checkFinite),
+  squares: list(checkNonNegative),
   /** Running mean of log seconds. The weights predict multiples of its exponential. */
-  logTypical: number;
-  intercept: number;
-  weights: number[];
-  random: number;
-}
+  logTypical: checkFinite,
+  intercept: checkFinite,
+  weights: list(checkFinite),
+  random: checkCount,
+});
+type Model = ReturnType<typeof MODEL>;
 
 const FORMAT = 'forerun-online-regressor';
-
-function modelShape({ degree }: Settings): Check<Model> {
-  const { length } = termsOf(degree);
-  return fields({
-    count: checkCount,
-    means: list(checkFinite, length),
-    squares: list(checkNonNegative, length),
-    logTypical: checkFinite,
-    intercept: checkFinite,
-    weights: list(checkFinite, length),
-    random: checkCount,
-  });
-}
-
-function settingsOf(options: OnlineRegressorOptions): Settings {
-  checkOptions('OnlineRegressor', options, [
-    'batchSize',
-    'penalty',
-    'degree',
-    'alpha',
-    'learningRate',
-    'epochs',
-    'seed',
-  ]);
-  const {
-    batchSize = 50,
-    penalty = 'l2',
-    degree = 2,
-    alpha = 0.01,
-    learningRate = 0.01,
-    epochs = 5,
-    seed = 1,
-  } = options;
-  return {
-    batchSize: checkInteger('batchSize', batchSize, 1),
-    penalty: checkOneOf('penalty', penalty, ['l2', 'l1']),
-    degree: checkInteger('degree', degree, 1, 3),
-    alpha: checkNonNegative('alpha', alpha),
-    learningRate: checkPositive('learningRate', learningRate),
-    epochs: checkInteger('epochs', epochs, 1),
-    seed: checkInteger('seed', seed, 0),
-  };
-}
 
 /**
  * Online regression, after Moradi, Wang and Zhu: a polynomial in the probe times, updated by stochastic gradient
  * descent from each new batch alone. It has no prediction before its first batch.
  */
-export class OnlineRegressor implements Learner {
-  readonly #options: Settings;
-  readonly #loop: BatchLoop<Model>;
-
+export class OnlineRegressor extends BatchLearner {
   constructor(options: OnlineRegressorOptions = {}) {
-    const checked = (this.#options = settingsOf(options));
-    const terms = termsOf(checked.degree);
-    this.#loop = new BatchLoop<Model>({
-      batchSize: checked.batchSize,
-      fit: (model, batch) => descend(model, batch, terms, checked),
+    const settings = readOptions('OnlineRegressor', options, SETTINGS);
+    const terms = termsOf(settings.degree);
+    const method: Method<Model> = {
+      format: FORMAT,
+      settings,
+      checkModel: where(MODEL, 'a weight for each term', ({ means, squares, weights }) =>
+        [means, squares, weights].every(({ length }) => length === terms.length),
+      ),
+      fit: (model, batch) => descend(model, batch, terms, settings),
       estimate: (model, inputs) =>
         (model.intercept + dot(model.weights, standardised(model, terms, expand(terms, inputs)))) *
         Math.exp(model.logTypical),
-    });
+    };
+    super(method);
   }
 
-  /** Restores what {@link OnlineRegressor.toJSON} gave, settings included. */
+  /** Restores what `toJSON` gave, settings included. */
   static fromJSON(json: unknown): OnlineRegressor {
-    const { settings: options, loop } = restoreLoop(json, FORMAT, checkedBy(settingsOf), modelShape);
-    const regressor = new OnlineRegressor(options);
-    regressor.#loop.state = loop;
-    return regressor;
-  }
-
-  /** Changes nothing. Undefined before the first batch. */
-  predict(conditions: Conditions = {}): Prediction | undefined {
-    return this.#loop.predict(conditions);
-  }
-
-  /** Updates the weights when the run completes a batch. */
-  learn(tuple: Tuple): Promise<void> {
-    return this.#loop.learn(tuple);
-  }
-
-  /** The settings and the whole state, as of the last `learn` that has settled. */
-  toJSON(): LearnerSnapshot {
-    return this.#loop.snapshot(FORMAT, this.#options);
+    return BatchLearner.restored(json, FORMAT, (settings) => new OnlineRegressor(settings));
   }
 }
 
@@ -148,18 +86,25 @@ function standardised({ count, means, squares }: Model, terms: number[][], value
   );
 }
 
-function descend(old: Model | null, batch: Row[], terms: number[][], options: Settings): Model {
+function descend(
+  old: Model | null,
+  batch: Row[],
+  terms: number[][],
+  options: Required<OnlineRegressorOptions>,
+): Model {
   const { penalty, alpha, learningRate, epochs, seed } = options;
-  const copy = (values?: number[]): number[] => values?.slice() ?? terms.map(() => 0);
-  const model: Model = {
-    count: old?.count ?? 0,
-    means: copy(old?.means),
-    squares: copy(old?.squares),
-    logTypical: old?.logTypical ?? 0,
-    intercept: old?.intercept ?? 1,
-    weights: copy(old?.weights),
-    random: old?.random ?? seed,
-  };
+  const zeros = (): number[] => terms.map(() => 0);
+  const model = old
+    ? structuredClone(old)
+    : {
+        count: 0,
+        means: zeros(),
+        squares: zeros(),
+        logTypical: 0,
+        intercept: 1,
+        weights: zeros(),
+        random: seed,
+      };
   const { means, squares, weights } = model;
   const expanded = batch.map(({ inputs, seconds }) => {
     const values = expand(terms, inputs);

@@ -1,14 +1,10 @@
-import { checkCount, checkInteger, checkPositive } from '../../core/checks.js';
-import { checkOptions } from '../../core/options.js';
+import { checkCount, checkPositive } from '../../core/checks.js';
+import { orDefault, readOptions } from '../../core/options.js';
 import { Random } from '../../core/random.js';
-import type { Conditions, Tuple } from '../../core/run.js';
-import type { Learner, LearnerSnapshot } from '../learner.js';
-import type { Prediction } from '../prediction.js';
-import { fields, checkedBy } from '../../core/shapes.js';
-import { BatchLoop, restoreLoop } from './batch-loop.js';
+import { fields, integer } from '../../core/shapes.js';
+import { BatchLearner, type Method } from './batch-learner.js';
 import type { Row } from './inputs.js';
-import { grown, logSecondsOf, type Network, NETWORK, newNetwork } from './network.js';
-import { ROWS_PER_STEP, trainNetwork } from './train-network.js';
+import { grown, logSecondsOf, NETWORK, newNetwork, ROWS_PER_STEP, trainNetwork } from './network.js';
 
 /** Settings of a {@link ProgressiveNet}. */
 export interface ProgressiveNetOptions {
@@ -26,84 +22,55 @@ export interface ProgressiveNetOptions {
   seed?: number;
 }
 
-type Settings = Required<ProgressiveNetOptions>;
+const SETTINGS = {
+  batchSize: orDefault(integer(1), 50),
+  maxLayers: orDefault(integer(1), 5),
+  width: orDefault(integer(1, 256), 16),
+  epochs: orDefault(integer(1), 30),
+  learningRate: orDefault(checkPositive, 0.01),
+  seed: orDefault(integer(0), 1),
+};
 
-interface Model {
-  network: Network;
-  random: number;
-}
+const MODEL = fields({ network: NETWORK, random: checkCount });
+type Model = ReturnType<typeof MODEL>;
 
 const FORMAT = 'forerun-progressive-net';
-const MODEL = fields<Model>({ network: NETWORK, random: checkCount });
-
-function settingsOf(options: ProgressiveNetOptions): Settings {
-  checkOptions('ProgressiveNet', options, [
-    'batchSize',
-    'maxLayers',
-    'width',
-    'epochs',
-    'learningRate',
-    'seed',
-  ]);
-  const { batchSize = 50, maxLayers = 5, width = 16, epochs = 30, learningRate = 0.01, seed = 1 } = options;
-  return {
-    batchSize: checkInteger('batchSize', batchSize, 1),
-    maxLayers: checkInteger('maxLayers', maxLayers, 1),
-    width: checkInteger('width', width, 1, 256),
-    epochs: checkInteger('epochs', epochs, 1),
-    learningRate: checkPositive('learningRate', learningRate),
-    seed: checkInteger('seed', seed, 0),
-  };
-}
 
 /**
  * The progressive network of Moradi, Wang and Zhu. Each batch adds a hidden layer that starts as the identity, and
  * then trains all layers on that batch alone. It has no prediction before its first batch, when it loads
  * TensorFlow.js.
  */
-export class ProgressiveNet implements Learner {
-  readonly #options: Settings;
-  readonly #loop: BatchLoop<Model>;
-
+export class ProgressiveNet extends BatchLearner {
   constructor(options: ProgressiveNetOptions = {}) {
-    const checked = (this.#options = settingsOf(options));
-    this.#loop = new BatchLoop<Model>({
-      batchSize: checked.batchSize,
-      fit: (model, batch) => growAndTrain(model, batch, checked),
+    const settings = readOptions('ProgressiveNet', options, SETTINGS);
+    const method: Method<Model> = {
+      format: FORMAT,
+      settings,
+      checkModel: MODEL,
+      fit: (model, batch) => growAndTrain(model, batch, settings),
       estimate: ({ network }, inputs) => Math.exp(logSecondsOf(network, inputs)),
-    });
+    };
+    super(method);
   }
 
-  /** Restores what {@link ProgressiveNet.toJSON} gave, settings included. */
+  /** Restores what `toJSON` gave, settings included. */
   static fromJSON(json: unknown): ProgressiveNet {
-    const { settings: options, loop } = restoreLoop(json, FORMAT, checkedBy(settingsOf), () => MODEL);
-    const net = new ProgressiveNet(options);
-    net.#loop.state = loop;
-    return net;
+    return BatchLearner.restored(json, FORMAT, (settings) => new ProgressiveNet(settings));
   }
 
   /** How many hidden layers the network has grown so far. */
   get layers(): number {
-    return (this.#loop.state.model?.network.layers.length ?? 1) - 1;
-  }
-
-  /** Changes nothing. Undefined before the first batch. */
-  predict(conditions: Conditions = {}): Prediction | undefined {
-    return this.#loop.predict(conditions);
-  }
-
-  /** Grows and trains when the run completes a batch, in slices that leave the event loop free. */
-  learn(tuple: Tuple): Promise<void> {
-    return this.#loop.learn(tuple);
-  }
-
-  /** The settings and the whole state, as of the last `learn` that has settled. */
-  toJSON(): LearnerSnapshot {
-    return this.#loop.snapshot(FORMAT, this.#options);
+    const model = this.state.model as Model | null;
+    return model ? model.network.layers.length - 1 : 0;
   }
 }
 
-async function growAndTrain(model: Model | null, batch: Row[], options: Settings): Promise<Model> {
+async function growAndTrain(
+  model: Model | null,
+  batch: Row[],
+  options: Required<ProgressiveNetOptions>,
+): Promise<Model> {
   const random = new Random(model?.random ?? options.seed);
   let network = model?.network ?? newNetwork(batch, 1, options.width, random);
   if (model && network.layers.length - 1 < options.maxLayers) network = grown(network);

@@ -1,17 +1,13 @@
-import { checkCount, checkFunction, checkInteger, checkNonNegative, invalid } from '../../core/checks.js';
-import { checkOptions } from '../../core/options.js';
+import { checkCount, checkFraction, checkFunction, checkSignal } from '../../core/checks.js';
+import { orDefault, readOptions } from '../../core/options.js';
 import { Random } from '../../core/random.js';
-import type { Conditions, Tuple } from '../../core/run.js';
+import { fields, integer, list, optional } from '../../core/shapes.js';
 import { mean } from '../../core/statistics.js';
-import type { Learner, LearnerSnapshot } from '../learner.js';
-import type { Prediction } from '../prediction.js';
 import { relativeError } from '../scorecard.js';
-import { fields, list, checkedBy, where } from '../../core/shapes.js';
-import { BatchLoop, restoreLoop } from './batch-loop.js';
+import { BatchLearner, type Method } from './batch-learner.js';
 import { type Row, ROW } from './inputs.js';
-import { logSecondsOf, type Network, NETWORK, newNetwork } from './network.js';
+import { logSecondsOf, type Network, NETWORK, newNetwork, trainNetwork } from './network.js';
 import { suggest, type Trial } from './parzen.js';
-import { trainNetwork } from './train-network.js';
 
 /** What the search of a {@link TunedNet} chooses. */
 export interface Hyperparameters {
@@ -52,102 +48,57 @@ export interface TunedNetOptions {
   onProgress?: (progress: TuningProgress) => void;
 }
 
-type Settings = Required<Omit<TunedNetOptions, 'signal' | 'onProgress'>>;
+type Settings = TunedNetOptions & Required<Omit<TunedNetOptions, 'signal' | 'onProgress'>>;
 
-interface Model {
-  rows: Row[];
-  runs: number;
-  /** `runs` at the last search, and the point of the unit cube that it chose. */
-  searchedAt: number;
-  point: number[];
-  network: Network;
-  random: number;
-}
+const SETTINGS = {
+  batchSize: orDefault(integer(4), 50),
+  trials: orDefault(integer(1), 20),
+  historySize: orDefault(integer(4), 2000),
+  seed: orDefault(integer(0), 1),
+  signal: (_: string, signal: unknown) => checkSignal(signal),
+  onProgress: optional(checkFunction),
+};
 
-const FORMAT = 'forerun-tuned-net';
 const DIMENSIONS = 5;
-const MODEL = fields<Model>({
+const MODEL = fields({
   rows: list(ROW),
   runs: checkCount,
+  /** `runs` at the last search, and the point of the unit cube that it chose. */
   searchedAt: checkCount,
-  point: list(
-    where(checkNonNegative, 'at most 1', (value) => value <= 1),
-    DIMENSIONS,
-  ),
+  point: list(checkFraction, DIMENSIONS),
   network: NETWORK,
   random: checkCount,
 });
+type Model = ReturnType<typeof MODEL>;
 
-function settingsOf(options: TunedNetOptions): Settings {
-  const {
-    batchSize = 50,
-    trials = 20,
-    historySize = 2000,
-    seed = 1,
-  } = checkOptions('TunedNet', options, [
-    'batchSize',
-    'trials',
-    'historySize',
-    'seed',
-    'signal',
-    'onProgress',
-  ]);
-  return {
-    batchSize: checkInteger('batchSize', batchSize, 4),
-    trials: checkInteger('trials', trials, 1),
-    historySize: checkInteger('historySize', historySize, 4),
-    seed: checkInteger('seed', seed, 0),
-  };
-}
+const FORMAT = 'forerun-tuned-net';
 
 /**
  * The yardstick of Moradi, Wang and Zhu: a network trained on the whole history after each batch. A tree-structured
  * Parzen estimator searches its hyper-parameters at the first batch, and again whenever the runs have doubled.
  */
-export class TunedNet implements Learner {
-  readonly #options: Settings;
-  readonly #loop: BatchLoop<Model>;
-
+export class TunedNet extends BatchLearner {
   constructor(options: TunedNetOptions = {}) {
-    this.#options = settingsOf(options);
-    const { signal, onProgress } = options;
-    if (onProgress !== undefined) checkFunction('onProgress', onProgress);
-    if (signal !== undefined && !(signal instanceof AbortSignal))
-      throw invalid('signal', 'an AbortSignal', signal);
-    this.#loop = new BatchLoop<Model>({
-      batchSize: this.#options.batchSize,
-      fit: (model, batch) => retrain(model, batch, { ...this.#options, signal, onProgress }),
+    const { signal, onProgress, ...settings } = readOptions('TunedNet', options, SETTINGS);
+    const method: Method<Model> = {
+      format: FORMAT,
+      settings,
+      checkModel: MODEL,
+      fit: (model, batch) => retrain(model, batch, { ...settings, signal, onProgress }),
       estimate: ({ network }, inputs) => Math.exp(logSecondsOf(network, inputs)),
-    });
+    };
+    super(method);
   }
 
-  /** Restores what {@link TunedNet.toJSON} gave. `hooks` are the two settings that a snapshot cannot hold. */
+  /** Restores what `toJSON` gave. `hooks` are the two settings that a snapshot cannot hold. */
   static fromJSON(json: unknown, hooks: Pick<TunedNetOptions, 'signal' | 'onProgress'> = {}): TunedNet {
-    const { settings: options, loop } = restoreLoop(json, FORMAT, checkedBy(settingsOf), () => MODEL);
-    const net = new TunedNet({ ...hooks, ...options });
-    net.#loop.state = loop;
-    return net;
+    return BatchLearner.restored(json, FORMAT, (settings: object) => new TunedNet({ ...hooks, ...settings }));
   }
 
   /** What the last search chose. Undefined before the first batch. */
   get hyperparameters(): Hyperparameters | undefined {
-    const { model } = this.#loop.state;
+    const model = this.state.model as Model | null;
     return model ? decode(model.point) : undefined;
-  }
-
-  /** Changes nothing. Undefined before the first batch. */
-  predict(conditions: Conditions = {}): Prediction | undefined {
-    return this.#loop.predict(conditions);
-  }
-
-  /** Trains when the run completes a batch. A search takes seconds, in slices that leave the event loop free. */
-  learn(tuple: Tuple): Promise<void> {
-    return this.#loop.learn(tuple);
-  }
-
-  /** The settings and the whole state, as of the last `learn` that has settled. */
-  toJSON(): LearnerSnapshot {
-    return this.#loop.snapshot(FORMAT, this.#options);
   }
 }
 
@@ -163,21 +114,12 @@ function decode(point: number[]): Hyperparameters {
   };
 }
 
-function train(
-  point: number[],
-  rows: Row[],
-  random: Random,
-  signal: AbortSignal | undefined,
-): Promise<Network> {
+function train(point: number[], rows: Row[], random: Random, signal?: AbortSignal): Promise<Network> {
   const { layers, width, ...training } = decode(point);
   return trainNetwork(newNetwork(rows, layers, width, random), rows, { ...training, signal }, random);
 }
 
-async function retrain(
-  model: Model | null,
-  batch: Row[],
-  options: Settings & TunedNetOptions,
-): Promise<Model> {
+async function retrain(model: Model | null, batch: Row[], options: Settings): Promise<Model> {
   const random = new Random(model?.random ?? options.seed);
   const rows = [...(model?.rows ?? []), ...batch].slice(-options.historySize);
   const runs = (model?.runs ?? 0) + batch.length;
@@ -190,7 +132,7 @@ async function retrain(
 }
 
 /** Trials are judged on runs later than all they were trained on. */
-async function search(rows: Row[], random: Random, options: Settings & TunedNetOptions): Promise<number[]> {
+async function search(rows: Row[], random: Random, options: Settings): Promise<number[]> {
   const split = Math.floor(0.75 * rows.length);
   const tried: Trial[] = [];
   let best: Trial | undefined;
