@@ -57,6 +57,8 @@ export interface RunUsage {
   /** How many tasks (ranks) a batch system started for it, and on how many nodes. 1 when absent. */
   tasks?: number;
   nodes?: number;
+  /** The run was killed together with its wrapper, so its time and usage are the last that were known. */
+  lost?: boolean;
 }
 
 /** Pairs of seconds since a run's start and the CPU seconds that it had used by then, in the order of time. */
@@ -108,15 +110,13 @@ export const checkCpuTrace = where(
   (trace) => trace.every(([elapsed], index) => index === 0 || elapsed >= trace[index - 1]![0]),
 );
 
-export const STORED_TRACE_POINTS = 32;
+const STORED_TRACE_POINTS = 32;
 
-/** At most `most` evenly spaced points of a trace, the last one among them. */
+/** Of a trace with more than `most` points, the last in each of that many equal spans of time. */
 export function thinTrace(trace: CpuTrace, most = STORED_TRACE_POINTS): CpuTrace {
   if (trace.length <= most) return trace;
-  return Array.from(
-    { length: most },
-    (_, index) => trace[Math.ceil(((index + 1) * trace.length) / most) - 1]!,
-  );
+  const spans = trace.map(([elapsed]) => Math.ceil(most * (elapsed / trace.at(-1)![0])) || 1);
+  return trace.filter((_, index) => spans[index] !== spans[index + 1]);
 }
 
 /**
@@ -151,6 +151,7 @@ export const TUPLE_FIELDS: FieldChecks<Tuple> = {
       cores: optional(checkPositive),
       tasks: optional(checkPositive),
       nodes: optional(checkPositive),
+      lost: optional(checkFlag),
     } satisfies FieldChecks<RunUsage>),
   ),
   queuedSeconds: optional(checkNonNegative),

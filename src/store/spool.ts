@@ -1,16 +1,8 @@
-import {
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
+import { existsSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { codeOf, ForerunError, messageOf } from '../core/errors.js';
+import { makePrivateFolder } from '../system/file-system.js';
 import { stateFolder } from './address.js';
 import { newId } from './ids.js';
 import { type RunRow, runRow } from './rows.js';
@@ -56,7 +48,7 @@ export class Spool {
 
   /** Gives the path of the new file. */
   add(runs: FinishedEntry[]): string {
-    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    makePrivateFolder(this.folder);
     const path = join(this.folder, `${this.#prefix}${Date.now()}-${newId()}.json`);
     const file: SpoolFile = { format: FORMAT, version: VERSION, store: this.#identity, runs };
     try {

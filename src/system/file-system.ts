@@ -1,4 +1,5 @@
-import { statfsSync } from 'node:fs';
+import { existsSync, mkdirSync, statfsSync } from 'node:fs';
+import { dirname } from 'node:path';
 
 /** Magic numbers of Linux's `statfs`. */
 const IN_MEMORY = new Set([0x01021994 /* tmpfs */, 0x858458f6 /* ramfs */]);
@@ -32,4 +33,16 @@ export function fileSystemOf(path: string): FileSystem {
   const magic = Number(BigInt.asUintN(32, type));
   const kind = NETWORK.has(magic) ? 'network' : IN_MEMORY.has(magic) ? 'memory' : 'local';
   return { kind: process.platform === 'linux' ? kind : 'unknown', freeBytes: Number(bavail * bsize) };
+}
+
+/** Makes a folder, and those above it, for this user alone. Node's `recursive` never returns under `/proc`. */
+export function makePrivateFolder(path: string): void {
+  if (existsSync(path) || dirname(path) === path) return;
+  makePrivateFolder(dirname(path));
+  try {
+    mkdirSync(path, 0o700);
+  } catch (error) {
+    // Another process may just have made it.
+    if (!existsSync(path)) throw error;
+  }
 }

@@ -4,6 +4,7 @@ import { setTimeout } from 'node:timers/promises';
 import { execa } from 'execa';
 import { expect, test, vi } from 'vitest';
 import { TupleStore } from '../../src/store/index.js';
+import { cli } from '../support/cli.js';
 import { scratchFolder } from '../support/folders.js';
 import { nodeScript } from '../support/scripts.js';
 import { lockStore } from '../support/sqlite.js';
@@ -29,6 +30,15 @@ test('a run is kept until a store that could not be opened can be', async () => 
   rmSync(path);
   await vi.waitFor(async () => expect(await forerun.predict('etl')).toMatchObject({ runs: 1 }), {
     timeout: 20_000,
+  });
+});
+
+test.runIf(process.platform === 'linux')('a state folder that cannot be made stops no job', async () => {
+  const env = { XDG_STATE_HOME: '/proc/no/state', FORERUN_STORE: '' };
+  expect(await cli(['run', '--no-probe', 'echo', 'ran'], { env, timeout: 20_000 })).toMatchObject({
+    exitCode: 0,
+    stdout: 'ran',
+    stderr: expect.stringMatching(/ENOENT.*\/proc\/no/),
   });
 });
 

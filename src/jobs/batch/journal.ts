@@ -1,16 +1,17 @@
 import { randomBytes } from 'node:crypto';
-import { appendFileSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { appendFileSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { codeOf } from '../../core/errors.js';
 import type { Notices } from '../../core/notices.js';
 import { stateFolder } from '../../store/address.js';
+import { makePrivateFolder } from '../../system/file-system.js';
 
 /** Older successes in one folder are forgotten, and those commands run again. */
 const MOST_ENTRIES = 1_000_000;
 
 function folder(): string {
   const path = join(stateFolder(), 'forerun', 'batch');
-  mkdirSync(path, { recursive: true, mode: 0o700 });
+  makePrivateFolder(path);
   return path;
 }
 

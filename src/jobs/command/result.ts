@@ -1,11 +1,5 @@
 import { constants } from 'node:os';
-import {
-  type CpuTrace,
-  type Outcome,
-  type RunUsage,
-  STORED_TRACE_POINTS,
-  type Tuple,
-} from '../../core/run.js';
+import { type CpuTrace, type Outcome, type RunUsage, thinTrace, type Tuple } from '../../core/run.js';
 import { containerMemory, type MemoryKills } from './out-of-memory.js';
 import type { Exit, RunningCommand } from './started.js';
 
@@ -63,7 +57,7 @@ export function resultOf(exit: Exit, known: Circumstances): CommandResult & { se
   const memoryLimit = exitCode === 0 || !peakMemory ? undefined : containerMemory();
   if (memoryLimit) usage.memoryLimit = memoryLimit;
   if (cpuSeconds !== undefined && during.length > 0)
-    usage.cpuTrace = thinnedByTime([...during, [seconds, cpuSeconds]], STORED_TRACE_POINTS);
+    usage.cpuTrace = thinTrace([...during, [seconds, cpuSeconds]]);
   const own = stopped || signalNumber || outOfMemory ? 'killed' : exitCode === 0 ? 'ok' : 'failed';
   const atLimit = own === 'killed' && !outOfMemory && seconds >= NEAR_LIMIT * limitSeconds;
   const signal = SIGNAL_NAMES.find((name) => constants.signals[name] === signalNumber);
@@ -85,10 +79,4 @@ export function resultIfLost(command: RunningCommand): Pick<Tuple, 'outcome' | '
     seconds: command.seconds,
     usage: command.nearLimit ? { ...usage, outOfMemory: true } : usage,
   };
-}
-
-/** The last point in each of `most` equal spans of time. Samples are denser at a run's start. */
-export function thinnedByTime(trace: CpuTrace, most: number): CpuTrace {
-  const span = ([elapsed]: CpuTrace[number]): number => Math.ceil(most * (elapsed / trace.at(-1)![0]));
-  return trace.filter((point, index) => index === trace.length - 1 || span(point) < span(trace[index + 1]!));
 }

@@ -2,12 +2,13 @@ import { constants } from 'node:os';
 import { checkNonNegative, ifGiven, invalid } from '../../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
 import { checkOptions } from '../../core/options.js';
+import { thinTrace } from '../../core/run.js';
 import { RUN_OPTIONS } from '../conditions.js';
 import type { Situation } from '../history/first-runs/predictor.js';
 import type { RunContext, RunOptions } from '../types.js';
 import { startDirectly } from './direct.js';
 import { isNearLimit, MemoryKills } from './out-of-memory.js';
-import { type CommandResult, resultOf, thinnedByTime } from './result.js';
+import { type CommandResult, resultOf } from './result.js';
 import { endTree, markTree, relaySignals, signalTree } from './signals.js';
 import type { Order, RunningCommand, Started } from './started.js';
 import { startSupervised } from './supervised.js';
@@ -121,7 +122,7 @@ export async function spawnCommand(
       Object.assign(live, sample, { nearLimit: isNearLimit(sample.peakMemory, live.peakMemory) });
       if (live.nearLimit !== wasNear) live.onNearLimit?.();
       if (live.cpuTrace.length >= MOST_TRACE_POINTS)
-        live.cpuTrace = thinnedByTime(live.cpuTrace, MOST_TRACE_POINTS / 2);
+        live.cpuTrace = thinTrace(live.cpuTrace, MOST_TRACE_POINTS / 2);
       if (sample.cpuSeconds !== undefined) live.cpuTrace.push([sample.seconds, sample.cpuSeconds]);
       if (!live.pid) return;
       memoryKills.follow(live.pid);

@@ -1,7 +1,7 @@
-import { accessSync, closeSync, constants, existsSync, mkdirSync, openSync, statSync } from 'node:fs';
+import { accessSync, closeSync, constants, existsSync, openSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { codeOf, ForerunError } from '../../core/errors.js';
-import { fileSystemOf } from '../../system/file-system.js';
+import { fileSystemOf, makePrivateFolder } from '../../system/file-system.js';
 import { explain, refuseIfNewer } from '../failures.js';
 import { type Database, NO_DATABASE } from '../sql.js';
 import { Connection, FAILURES } from './connection.js';
@@ -70,7 +70,7 @@ function connect<T>(path: string, open: (connection: Connection) => T): T {
 
 /** An existing file is not opened here: closing it would drop this process's locks on it. */
 function createPrivately(path: string): void {
-  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  makePrivateFolder(dirname(path));
   try {
     closeSync(openSync(path, 'wx', 0o600));
   } catch (error) {
