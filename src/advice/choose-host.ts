@@ -1,15 +1,15 @@
-import { checkFinite, checkList, checkName, checkNonNegative, checkObject, ifGiven } from '../core/checks.js';
+import { checkFinite, checkFlag, checkList, checkName, checkNonNegative, ifGiven } from '../core/checks.js';
 import { formatDuration, formatPercent } from '../core/format.js';
 import { checkOptions } from '../core/options.js';
+import { fields, optional } from '../core/shapes.js';
 import { checkPrediction, type Prediction } from '../model/prediction.js';
+import type { HostStanding } from './dispatch/host-review.js';
 
-/** A host that a job could run on. */
-export interface HostCandidate {
+/** A host that a job could run on. {@link Forerun.predictByHost} gives these. */
+export interface HostCandidate extends HostStanding {
   host: string;
   /** For the job on this host. */
   prediction: Prediction | undefined;
-  /** How long until the host could start it. Default 0. */
-  waitSeconds?: number;
 }
 
 /** How a job would fare on one host. */
@@ -28,39 +28,48 @@ export interface HostChoice extends RankedHost {
   ranking: RankedHost[];
 }
 
+const checkCandidate = fields<HostCandidate>({
+  host: checkName,
+  prediction: optional(checkPrediction),
+  waitSeconds: optional(checkNonNegative),
+  failing: optional(checkFlag),
+  hopedSeconds: optional(checkNonNegative),
+});
+
 /**
  * The host on which a job is expected to end first or, with a deadline in seconds from now, the one most likely
- * to meet it. Chances that round to the same percent count as equal. Undefined when no host has a prediction.
- *
- * It is for one job: it remembers nothing of earlier choices. For a stream of jobs, use `Forerun.dispatcher`.
+ * to meet it. Chances that round to the same percent count as equal. As in a dispatcher, a failing host is the last
+ * resort, and one that may have recovered has the benefit of the doubt. Undefined when no host has a prediction.
  */
 export function chooseHost(
   candidates: readonly HostCandidate[],
   options: { deadlineSeconds?: number } = {},
 ): HostChoice | undefined {
-  const deadlineSeconds = ifGiven(
-    checkOptions('chooseHost', options, ['deadlineSeconds']).deadlineSeconds,
-    (value) => checkFinite('deadlineSeconds', value),
+  checkOptions('chooseHost', options, ['deadlineSeconds']);
+  const deadlineSeconds = ifGiven(options.deadlineSeconds, (value) => checkFinite('deadlineSeconds', value));
+  const weighed = checkList('candidates', candidates).flatMap((given, index) => {
+    const candidate = checkCandidate(`candidates[${index}]`, given);
+    const { host, prediction, waitSeconds = 0, failing = false, hopedSeconds } = candidate;
+    if (!prediction) return [];
+    const ranked: RankedHost = { host, expectedSeconds: waitSeconds + prediction.mean };
+    if (deadlineSeconds !== undefined)
+      ranked.probability = prediction.probabilityWithin(deadlineSeconds - waitSeconds);
+    const percent = Math.round(100 * (ranked.probability ?? 0));
+    return { ranked, failing, percent, cost: waitSeconds + (hopedSeconds ?? prediction.mean) };
+  });
+  weighed.sort(
+    (one, other) =>
+      Number(one.failing) - Number(other.failing) || other.percent - one.percent || one.cost - other.cost,
   );
-  const percent = ({ probability = 0 }: RankedHost): number => Math.round(100 * probability);
-  const ranking = checkList('candidates', candidates)
-    .flatMap((candidate): RankedHost[] => {
-      const host = checkName('host', checkObject('a candidate', candidate).host);
-      const waitSeconds = checkNonNegative('waitSeconds', candidate.waitSeconds ?? 0);
-      if (candidate.prediction === undefined) return [];
-      const prediction = checkPrediction('prediction', candidate.prediction);
-      const ranked = { host, expectedSeconds: waitSeconds + prediction.mean };
-      if (deadlineSeconds === undefined) return [ranked];
-      return [{ ...ranked, probability: prediction.probabilityWithin(deadlineSeconds - waitSeconds) }];
-    })
-    .sort((one, other) => percent(other) - percent(one) || one.expectedSeconds - other.expectedSeconds);
-  const [best, second] = ranking;
-  if (!best) return undefined;
-  const reason = second ? `${describe(best)}, against ${describe(second)}` : describe(best);
-  return { ...best, reason, ranking };
-}
-
-function describe({ host, expectedSeconds, probability }: RankedHost): string {
-  const chance = probability === undefined ? '' : ` (${formatPercent(probability, 0)} in time)`;
-  return `${formatDuration(expectedSeconds)} on ${host}${chance}`;
+  if (!weighed[0]) return undefined;
+  const reasons = weighed.slice(0, 2).map(({ ranked, failing, cost }) => {
+    const notes = [
+      ranked.probability !== undefined && `${formatPercent(ranked.probability, 0)} in time`,
+      cost < ranked.expectedSeconds && `${formatDuration(cost)} if it has recovered`,
+      failing && 'failing',
+    ].filter(Boolean);
+    return `${formatDuration(ranked.expectedSeconds)} on ${ranked.host}${notes.length ? ` (${notes.join(', ')})` : ''}`;
+  });
+  const ranking = weighed.map(({ ranked }) => ranked);
+  return { ...weighed[0].ranked, reason: reasons.join(', against '), ranking };
 }

@@ -1,6 +1,7 @@
 export type { Backlog, QueuedJobs, RunningJob, WorkerOptions } from './backlog.js';
 export { chooseHost, type HostCandidate, type HostChoice, type RankedHost } from './choose-host.js';
 export type { PlannedTask } from './dispatch/forecast.js';
+export type { HostStanding } from './dispatch/host-review.js';
 export type { DispatchHost, DispatchTask, GivenUpTask } from './dispatch/task.js';
 export type { EndForecast } from './end-forecast.js';
 export type { PipelineForecast, PipelineStep, StepForecast } from './pipeline/forecast.js';

@@ -1,16 +1,10 @@
-import {
-  checkFinite,
-  checkInteger,
-  checkList,
-  checkObject,
-  checkPositive,
-  checkProbability,
-  ifGiven,
-} from '../core/checks.js';
+import { checkFinite, checkInteger, checkList, checkPositive, checkProbability } from '../core/checks.js';
 import { checkOptions } from '../core/options.js';
+import { fields, optional } from '../core/shapes.js';
 import { checkPrediction, type Prediction } from '../model/prediction.js';
 import { standIn } from './backlog.js';
 import { Heap } from './heap.js';
+import { Simulator } from './simulator.js';
 
 /** What {@link orderQueue} needs to know of a job. */
 export interface WaitingJob {
@@ -30,19 +24,44 @@ export interface QueueOptions {
   confidence?: number;
 }
 
-interface Entry {
+interface Timed {
   index: number;
-  /** How long it holds up the queue. */
   seconds: number;
-  /** The latest that the queue may have passed it. */
-  due: number;
+  /** The latest start that meets its deadline. */
+  latestStart: number;
   weight: number;
 }
+
+/** A job in the queue of one worker that is as fast as all together. */
+interface Entry extends Timed {
+  /** The latest that this worker may have finished it. */
+  due: number;
+}
+
+interface Play {
+  order: number[];
+  /** How many jobs start too late. */
+  late: number;
+  /** The weighted sum of the waits. */
+  waiting: number;
+  /** How much sooner each job starts than it would with one fast worker. */
+  headStarts: number[];
+}
+
+const checkJob = fields<WaitingJob>({
+  prediction: optional(checkPrediction),
+  deadlineSeconds: optional(checkFinite),
+  weight: optional(checkPositive),
+});
+
+/** How often an order for several workers is corrected by playing it. */
+const CORRECTIONS = 5;
 
 /**
  * The jobs in the order that meets most deadlines and, within that, keeps the weighted wait short: without
  * deadlines, shortest mean first. A job whose deadline cannot be kept is ordered as if it had none. Ties keep
  * their order. Moore and Hodgson's rule picks the deadlines and Smith's backward rule orders, in O(n log n).
+ * That is exact for one worker. For several, a few such orders are played on their slots, and the best is kept.
  *
  * It knows nothing of jobs that wait for one another. For those, use the `order` of `Forerun.predictPipeline`.
  */
@@ -50,26 +69,54 @@ export function orderQueue<Job extends WaitingJob>(jobs: readonly Job[], options
   checkOptions('orderQueue', options, ['workers', 'confidence']);
   const workers = checkInteger('workers', options.workers ?? 1, 1);
   const confidence = checkProbability('confidence', options.confidence ?? 0.9);
-  const known = checkList('jobs', jobs).map((job) => ({
-    prediction: ifGiven(checkObject('a job', job).prediction, (value) =>
-      checkPrediction('prediction', value),
-    ),
-    deadlineSeconds:
-      ifGiven(job.deadlineSeconds, (value) => checkFinite('deadlineSeconds', value)) ?? Infinity,
-    weight: checkPositive('weight', job.weight ?? 1),
-  }));
+  const known = checkList('jobs', jobs).map((job, index) => {
+    const { prediction, deadlineSeconds = Infinity, weight = 1 } = checkJob(`jobs[${index}]`, job);
+    return { index, prediction, deadlineSeconds, weight };
+  });
   const fallback = standIn(known);
-  if (!fallback) {
-    const order = known.map((job, index) => ({ ...job, index }));
-    order.sort((one, other) => one.deadlineSeconds - other.deadlineSeconds || other.weight - one.weight);
-    return order.map(({ index }) => jobs[index]!);
+  if (!fallback)
+    return known
+      .sort((one, other) => one.deadlineSeconds - other.deadlineSeconds || other.weight - one.weight)
+      .map(({ index }) => jobs[index]!);
+
+  const timed = known.map(({ index, prediction = fallback, deadlineSeconds, weight }): Timed => {
+    const latestStart = deadlineSeconds - prediction.quantile(confidence);
+    return { index, seconds: prediction.mean, latestStart, weight };
+  });
+  const plays = [orderAndPlay(timed, workers, [])];
+  // Several workers start a job sooner than one fast worker would, since the jobs ahead need not all have ended.
+  let { headStarts } = plays[0]!;
+  for (let round = 0; round < CORRECTIONS && workers > 1 && plays.at(-1)!.late > 0; round++) {
+    plays.push(orderAndPlay(timed, workers, headStarts));
+    ({ headStarts } = plays.at(-1)!);
   }
-  const entries = known.map(({ prediction = fallback, deadlineSeconds, weight }, index): Entry => {
-    const seconds = prediction.mean / workers;
-    return { index, seconds, due: deadlineSeconds - prediction.quantile(confidence) + seconds, weight };
+  plays.sort((one, other) => one.late - other.late || one.waiting - other.waiting);
+  return plays[0]!.order.map((index) => jobs[index]!);
+}
+
+/** Orders the jobs for one fast worker, taking each to start sooner by its head start, and plays them on the real ones. */
+function orderAndPlay(jobs: Timed[], workers: number, headStarts: number[]): Play {
+  const entries = jobs.map((job): Entry => {
+    const seconds = job.seconds / workers;
+    const due = job.latestStart + (headStarts[job.index] ?? 0) + seconds;
+    return { ...job, seconds, due: job.latestStart < 0 ? Infinity : due };
   });
   giveUpDeadlines(entries);
-  return orderBackwards(entries).map(({ index }) => jobs[index]!);
+  const order = orderBackwards(entries).map(({ index }) => index);
+  const simulator = new Simulator({ count: jobs.length, waiting: order, running: [] }, [{ slots: workers }]);
+  simulator.play((index) => jobs[index]!.seconds);
+
+  const play: Play = { order, late: 0, waiting: 0, headStarts: jobs.map(() => 0) };
+  let passed = 0;
+  for (const index of order) {
+    const { latestStart, weight, seconds } = jobs[index]!;
+    const start = simulator.starts[index]!;
+    if (start > latestStart) play.late++;
+    play.waiting += weight * start;
+    play.headStarts[index] = passed - start;
+    passed += seconds / workers;
+  }
+  return play;
 }
 
 const byDue = (one: Entry, other: Entry): number => one.due - other.due || 0;

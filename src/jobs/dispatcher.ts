@@ -2,6 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { type PlannedTask, Rehearsal } from '../advice/dispatch/forecast.js';
 import type { Run } from '../advice/dispatch/host.js';
+import { RECALLED_RUNS } from '../advice/dispatch/host-review.js';
 import { type Past, Policy } from '../advice/dispatch/policy.js';
 import {
   checkHost,
@@ -68,7 +69,6 @@ const TURN_EVERY_MS = 50;
  */
 const SHARED_LEARNING = { ms: 500, runs: 40 };
 const JOBS_READ_AT_ONCE = 16;
-const RECALLED_RUNS = 150;
 const checkProgress = fields<TaskProgress>({
   memory: optional(checkNonNegative),
   secondsLeft: optional(checkNonNegative),

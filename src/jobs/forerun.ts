@@ -26,14 +26,14 @@ import { timeLeftOf } from './progress.js';
 import { recommend, type RecommendOptions } from './recommend.js';
 import { readRunning, type RunningRun } from './running.js';
 import type { Situation } from './history/first-runs/predictor.js';
-import { predictByHost, situationOf } from './situation.js';
+import { type HostPrediction, predictByHost } from './by-host.js';
+import { situationOf } from './situation.js';
 import { readTicket, secondsSince, type Ticket } from './ticket.js';
 import type {
   FinishedRun,
   FinishOptions,
   ForerunEvent,
   ForerunOptions,
-  HostPrediction,
   JobOptions,
   PredictOptions,
   RunContext,
@@ -191,7 +191,7 @@ export class Forerun {
     job: string,
     options: Omit<JobOptions, 'probe'> & { hosts?: readonly string[] } = {},
   ): Promise<HostPrediction[]> {
-    return predictByHost(this.#launcher, job, options);
+    return predictByHost(this.#launcher, (wait) => this.running(wait), job, options);
   }
 
   /**

@@ -1,4 +1,5 @@
 export type * from './batch/types.js';
+export type { HostPrediction } from './by-host.js';
 export type { CommandOptions, CommandResult } from './command/spawn.js';
 export type { Assignment, Dispatcher, DispatcherOptions, TaskProgress } from './dispatcher.js';
 export { Forerun } from './forerun.js';

@@ -108,14 +108,6 @@ export interface TimeLeftOptions extends Omit<JobOptions, 'size'> {
   cpuTrace?: CpuTrace;
 }
 
-/** One host's entry from {@link Forerun.predictByHost}. */
-export interface HostPrediction {
-  host: string;
-  prediction: Prediction;
-  /** When the reading behind it was taken. Absent when it rests on history alone. */
-  probedAt?: number;
-}
-
 /**
  * What {@link Forerun.subscribe} reports: this instance's runs and readings, the shifts that its runs
  * reveal, its commands' time left every 1 to 10 s, and each run started here that outlasts its predicted range.

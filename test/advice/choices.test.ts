@@ -67,6 +67,11 @@ describe('orderQueue', () => {
     expect(order(job('a', 1), job('b', 2), job('c', 10, { deadlineSeconds: 9 }))).toBe('abc');
   });
 
+  it('keeps the deadlines that several workers can meet side by side', () => {
+    const jobs = [job('a', 1), job('b', 10, { deadlineSeconds: 10.5 }), job('c', 10, { deadlineSeconds: 10.5 })];
+    expect(orderQueue(jobs, { workers: 2 }).at(-1).name).toBe('a');
+  });
+
   it('meets as many deadlines as the best of all orders', () => {
     const orders = (jobs) =>
       jobs.length

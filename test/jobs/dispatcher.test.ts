@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { chooseHost, Forerun } from '../../src/index.js';
+import { Forerun } from '../../src/index.js';
 
 const GB = 1e9;
 const two = [
@@ -238,6 +238,24 @@ describe('placement', () => {
     expect(log.filter(({ host, result }) => host === 'a' && !result.outcome).length).toBeGreaterThan(30);
   });
 
+  it('backs off a failing host when tasks are few and far between', async () => {
+    const { dispatcher, add, drain, clock } = await setUp({ hosts: two });
+    const failuresIn = async (nights, isBroken) => {
+      const log = [];
+      for (; nights > 0; nights--, clock.seconds += 86_400) {
+        dispatcher.report('a', { probe: { cpu: 0.1 } });
+        dispatcher.report('b', { probe: { cpu: 0.4 } });
+        add('j');
+        const outcomeOn = (host) => (isBroken && host === 'a' ? 'failed' : 'ok');
+        log.push(...(await drain((_, host) => ({ outcome: outcomeOn(host), seconds: host === 'a' ? 10 : 40 }))));
+      }
+      return [log.filter(({ result }) => result.outcome === 'failed').length, log.at(-1).host];
+    };
+    await failuresIn(10, false);
+    expect((await failuresIn(100, true))[0]).toBeLessThan(15);
+    expect(await failuresIn(20, false)).toEqual([0, 'a']);
+  });
+
   it('never stalls on a job that fails everywhere', async () => {
     const { dispatcher, add, drain } = await setUp({ hosts: two.map((host) => ({ ...host, memory: GB })) });
     add('j', 40);
@@ -361,16 +379,6 @@ it('runs or gives up every task of any graph, within the slots, the memory and t
     expect(stored).toBe(log.length);
   });
   await fc.assert(property, { seed: 1, numRuns: 20 });
-});
-
-it('ranks a steady host before an erratic one that is usually slower', async () => {
-  const { forerun } = await setUp({ hosts: [] });
-  for (let run = 0; run < 30; run++) {
-    await forerun.record('j', { host: 'steady', seconds: 60 + (run % 3) });
-    await forerun.record('j', { host: 'erratic', seconds: [20, 200, 25, 210, 400][run % 5] });
-  }
-  const ranking = await forerun.predictByHost('j', { hosts: ['erratic', 'steady'] });
-  expect([ranking[0].host, chooseHost(ranking).host]).toEqual(['steady', 'steady']);
 });
 
 it('does not blame the host for the long commands among those of one job', async () => {

@@ -5,7 +5,8 @@ import { LEVELS } from '../../model/prediction.js';
 import { timeLeft } from '../../model/time-left.js';
 import { type EndForecast, endForecast } from '../end-forecast.js';
 import { type Capacity, Simulator } from '../simulator.js';
-import { ALL_JOBS, type Host, type Run, scaled, secondsLeft } from './host.js';
+import { ALL_JOBS } from './backoff.js';
+import { type Host, type Run, scaled, secondsLeft } from './host.js';
 import type { Policy } from './policy.js';
 import { byUrgency } from './ready-tasks.js';
 import type { Task } from './task.js';
@@ -88,7 +89,7 @@ export class Rehearsal {
     const all = new Set([...fleet.summary.hosts, ...[...runs.values()].map(({ host }) => host)]);
     const paces = new Map([...all].map((host) => [host, this.#paceOn(jobs[0]?.name ?? '', host)]));
     this.#hosts = [...all].sort((one, other) => paces.get(one)! - paces.get(other)!);
-    const works = (host: Host): boolean => !host.isBackedOff(ALL_JOBS, now);
+    const works = (host: Host): boolean => !host.backoff.holds(ALL_JOBS, now);
     const anyWorks = fleet.summary.hosts.some(works);
     this.#capacities = this.#hosts.map((host) => ({
       slots: anyWorks && !works(host) ? 0 : host.slots,

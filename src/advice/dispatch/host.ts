@@ -1,6 +1,6 @@
-import { RecentMap } from '../../core/recent-map.js';
 import { type Conditions, PROBE_KINDS } from '../../core/run.js';
 import type { Prediction } from '../../model/prediction.js';
+import { Backoff } from './backoff.js';
 import type { DispatchHost, Task } from './task.js';
 
 /** What is set aside for a task. */
@@ -28,20 +28,6 @@ export interface Run extends Need, Pick<Conditions, 'probe' | 'signals'> {
   beside: Record<string, number>;
 }
 
-/** Failures on one host, of one job or of all. */
-interface Trouble {
-  failures: number;
-  /** Minus the log of the chance that a sound host would have had the failures since the last success. */
-  evidence: number;
-  delaySeconds: number;
-  until: number;
-}
-
-export const ALL_JOBS = '';
-/** It takes three failures in a row of a job that succeeds elsewhere, or eight of one that is new. */
-const [MOST_EVIDENCE_EACH, ENOUGH_EVIDENCE] = [2, 5.5];
-const [FIRST_DELAY_SECONDS, LONGEST_DELAY_SECONDS] = [20, 320];
-const MOST_TROUBLES = 100;
 const FRESH_READING_MS = 300_000;
 const [SMOOTHING, PROBE_NOISE] = [0.8, 0.4];
 /** Helper threads take a program a little over its cores, and a little too much work only slows a host. */
@@ -60,7 +46,7 @@ export class Host implements Need {
   reading?: Pick<Conditions, 'probe' | 'signals'> & { time: number };
   /** When a run last ended, until a task takes its place. */
   freedAt?: number;
-  readonly #troubles = new RecentMap<string, Trouble>(MOST_TROUBLES);
+  readonly backoff = new Backoff();
 
   constructor(id: string) {
     this.id = id;
@@ -93,12 +79,7 @@ export class Host implements Need {
   enter(run: Run): void {
     this.runs.add(run);
     this.#count(run, 1);
-    // While a host is in trouble it gets one task after each delay, and the delay doubles.
-    for (const trouble of this.#troublesOf(run.task.job))
-      if (trouble.evidence >= ENOUGH_EVIDENCE) {
-        trouble.delaySeconds = Math.min(2 * trouble.delaySeconds, LONGEST_DELAY_SECONDS);
-        trouble.until = run.time + 1000 * trouble.delaySeconds;
-      }
+    this.backoff.noteStart(run.task.job, run.time);
   }
 
   leave(run: Run): void {
@@ -115,32 +96,6 @@ export class Host implements Need {
   noteOutOfMemory(peak: number): void {
     const factor = (this.memory - peak) / this.used.memory;
     if (factor > 1 && factor < Infinity) for (const run of this.runs) this.setAside(run, factor * run.memory);
-  }
-
-  isBackedOff(job: string, now: number): boolean {
-    return this.#troubles.size > 0 && this.#troublesOf(job).some(({ until }) => until > now);
-  }
-
-  noteSuccess(job: string): void {
-    for (const trouble of this.#troublesOf(job))
-      Object.assign(trouble, { evidence: 0, delaySeconds: FIRST_DELAY_SECONDS, until: -Infinity });
-  }
-
-  /** A failure counts against the host as far as the job does better on others. */
-  noteFailure({ job, kind: { estimates } }: Task, now: number): void {
-    const elsewhere = Math.max(0, estimates.failures++ - (this.#troubles.get(job)?.failures ?? 0));
-    const chance = (elsewhere + 0.5) / (elsewhere + estimates.successes + 1);
-    for (const key of [job, ALL_JOBS]) {
-      const fresh = { failures: 0, evidence: 0, delaySeconds: FIRST_DELAY_SECONDS, until: -Infinity };
-      const trouble = this.#troubles.touch(key, () => fresh);
-      trouble.failures++;
-      trouble.evidence += Math.min(-Math.log(chance), MOST_EVIDENCE_EACH);
-      if (trouble.evidence >= ENOUGH_EVIDENCE) trouble.until = now + 1000 * trouble.delaySeconds;
-    }
-  }
-
-  #troublesOf(job: string): Trouble[] {
-    return [job, ALL_JOBS].flatMap((key) => this.#troubles.get(key) ?? []);
   }
 
   #count({ task: { job }, memory, cores }: Run, sign: number): void {

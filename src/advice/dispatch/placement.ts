@@ -107,8 +107,7 @@ export class Placement {
   #cost({ task, seconds: usual }: Request, host: Host, isFull = false): { seconds: number; total: number } {
     const others = host.runs.size - Number(isFull);
     const beside = isFull ? scaled(host.jobs, others / host.runs.size) : host.jobs;
-    const { log, variance } = this.slowdown(task.job, host, beside);
-    let seconds = usual * Math.exp(log - OPTIMISM * Math.sqrt(variance));
+    let seconds = usual * hopedPace(this.slowdown(task.job, host, beside));
     let [harm, overrun] = [0, 1];
     for (const run of host.runs) {
       const overlap = Math.min(seconds, secondsLeft(run, this.#now));
@@ -124,7 +123,7 @@ export class Placement {
   /** Which hosts a task may go to. It avoids a host only if another is left, so that nothing stalls. */
   #soundFor({ task, hostMemory }: Request): (host: Host) => boolean {
     const isLarge = (host: Host): boolean => host.slots > 0 && host.memory >= hostMemory;
-    const works = (host: Host): boolean => isLarge(host) && !host.isBackedOff(task.job, this.#now);
+    const works = (host: Host): boolean => isLarge(host) && !host.backoff.holds(task.job, this.#now);
     const isPatient = this.#now - task.readyAt < 1000 * RETRY_PATIENCE_SECONDS;
     const isUntried = (host: Host): boolean => works(host) && !(isPatient && task.failedOn.includes(host.id));
     return [isUntried, works].find((test) => this.#fleet.summary.hosts.some(test)) ?? isLarge;
@@ -172,6 +171,11 @@ export class Placement {
     const memory = host.memory - used.memory - need.memory;
     return { host, seconds, spare: { memory, cores: host.cores - used.cores - need.cores } };
   }
+}
+
+/** How many times as long as usual a run is taken to last, giving its host the benefit of the doubt. */
+export function hopedPace({ log, variance }: Slowdown): number {
+  return Math.exp(log - OPTIMISM * Math.sqrt(variance));
 }
 
 function least<T>(items: T[], costOf: (item: T) => number): { item: T; cost: number } | undefined {

@@ -143,7 +143,7 @@ export class Policy {
     );
 
     if (succeeded(tuple)) {
-      host.noteSuccess(job);
+      host.backoff.noteSuccess(job);
       this.queue.succeed(task, now);
       return { tuple, retried: false };
     }
@@ -151,7 +151,7 @@ export class Policy {
     if (outOfMemory && memoryLimit >= host.memory) host.noteOutOfMemory(peakMemory);
     if (outOfMemory) task.raisedMemory = Math.max(2 * peakMemory, RETRY_RAISE * run.memory);
     // One bad task that is tried again and again says no more of the host than it did at first.
-    else if (!task.failedOn.includes(host.id)) host.noteFailure(task, now);
+    else if (!task.failedOn.includes(host.id)) host.backoff.noteFailure(job, kind.estimates, now);
     const retried = task.failedOn.push(outOfMemory ? '' : host.id) <= this.#settings.retries;
     task.readyAt = now;
     if (retried) this.queue.enqueue(task);
