@@ -28,7 +28,6 @@ import { fields, optional } from '../core/shapes.js';
 import type { Prediction } from '../model/prediction.js';
 import { newId } from '../store/ids.js';
 import { RUN_FIELDS } from './conditions.js';
-import { DEFAULT_MODEL, USAGE } from './history/parts.js';
 import type { Launcher } from './launcher.js';
 import type { FinishOptions } from './types.js';
 
@@ -234,8 +233,8 @@ export class Dispatcher {
     if (!state) return { job, kind, runs: [] };
     const predictor = await borrowing.forJob(job, state, { size, labels });
     kind.estimates.adopt({
-      model: state.get(DEFAULT_MODEL),
-      usage: state.get(USAGE),
+      model: state.model,
+      usage: state.usage,
       predict: (conditions) => predictor.predict(conditions),
       predictByChosen: (conditions) => {
         try {
@@ -245,7 +244,7 @@ export class Dispatcher {
         }
       },
     });
-    if (state.get(DEFAULT_MODEL).learntRuns === 0) return { job, kind, runs: [] };
+    if (state.model.learntRuns === 0) return { job, kind, runs: [] };
     const reading = link.forJob((store, signal) => store.read(job, { limit: RECALLED_RUNS, signal }));
     // They only make a better start, so it goes on without them.
     return { job, kind, runs: await reading.catch(() => []) };

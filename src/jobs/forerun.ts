@@ -19,7 +19,6 @@ import { checkQuestion, RUN_FIELDS, RUN_OPTIONS, START_OPTIONS } from './conditi
 import { Dispatcher, type DispatcherOptions } from './dispatcher.js';
 import type { RunningCommand } from './command/started.js';
 import { type Health, type HealthOptions, readHealth } from './health/health.js';
-import { SCORECARD } from './history/parts.js';
 import { Launcher, LEASE_WAIT_SECONDS } from './launcher.js';
 import { type PipelineOptions, predictPipeline } from './pipeline.js';
 import { timeLeftOf } from './progress.js';
@@ -235,7 +234,7 @@ export class Forerun {
   /** A job's recent error and coverage, beside the error of "same as last run". */
   async accuracy(job: string, options: WaitOptions = {}): Promise<Accuracy | undefined> {
     const signal = signalOf('accuracy', options);
-    return (await this.#launcher.histories.current(checkName('job', job), signal)).get(SCORECARD).accuracy();
+    return (await this.#launcher.histories.current(checkName('job', job), signal)).scorecard.accuracy();
   }
 
   /** Which jobs are failing, timing out, missing, slower or near their limit, the unwell first. It writes nothing. */

@@ -1,6 +1,5 @@
 import { invalid } from '../core/checks.js';
 import type { Situation } from './history/first-runs/predictor.js';
-import { TALLY } from './history/parts.js';
 import { givenConditions, withReading } from './conditions.js';
 import type { Launcher } from './launcher.js';
 import type { PredictOptions } from './types.js';
@@ -17,7 +16,7 @@ export async function situationOf(
     throw invalid('host', `this machine (${ownHost}) when probe is true`, given.host);
   const state = await histories.current(job, signal);
   const predictor = await borrowing.predictor(job, state, given, signal);
-  if (state.get(TALLY).runs === 0 || (probe !== true && probe !== undefined))
+  if (state.tally.runs === 0 || (probe !== true && probe !== undefined))
     return { state, predictor, conditions: given };
   const [reading] = probe
     ? [await readings.tryMeasure(job, signal)]

@@ -68,7 +68,11 @@ describe('orderQueue', () => {
   });
 
   it('keeps the deadlines that several workers can meet side by side', () => {
-    const jobs = [job('a', 1), job('b', 10, { deadlineSeconds: 10.5 }), job('c', 10, { deadlineSeconds: 10.5 })];
+    const jobs = [
+      job('a', 1),
+      job('b', 10, { deadlineSeconds: 10.5 }),
+      job('c', 10, { deadlineSeconds: 10.5 }),
+    ];
     expect(orderQueue(jobs, { workers: 2 }).at(-1).name).toBe('a');
   });
 

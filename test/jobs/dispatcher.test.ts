@@ -247,7 +247,9 @@ describe('placement', () => {
         dispatcher.report('b', { probe: { cpu: 0.4 } });
         add('j');
         const outcomeOn = (host) => (isBroken && host === 'a' ? 'failed' : 'ok');
-        log.push(...(await drain((_, host) => ({ outcome: outcomeOn(host), seconds: host === 'a' ? 10 : 40 }))));
+        log.push(
+          ...(await drain((_, host) => ({ outcome: outcomeOn(host), seconds: host === 'a' ? 10 : 40 }))),
+        );
       }
       return [log.filter(({ result }) => result.outcome === 'failed').length, log.at(-1).host];
     };

@@ -64,7 +64,12 @@ export class HostReview {
    * @param reading - The one that the host's prediction rests on. It has seen the runs that started before it.
    * @param usual - The job's prediction with no host named.
    */
-  standingOf(host: string, { mean }: Prediction, reading?: Host['reading'], usual?: Prediction): HostStanding {
+  standingOf(
+    host: string,
+    { mean }: Prediction,
+    reading?: Host['reading'],
+    usual?: Prediction,
+  ): HostStanding {
     const standing: HostStanding = {};
     const running = this.#running.filter((run) => run.host === host);
     // The runs share the host's cores with this one, for as long as they overlap.
