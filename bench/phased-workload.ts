@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { stringify } from 'csv-stringify/sync';
 import { execa } from 'execa';
-import { printUsageScores } from '../src/cli/usage-scores.js';
+import { printUsageScores } from '../src/cli/replay/print-scores.js';
 import { collectProcessTree, replayUsage, type Sample } from '../src/index.js';
 
 const { values } = parseArgs({

@@ -1,4 +1,4 @@
-import { formatDuration } from '../core/format.js';
+import { formatDuration, formatInstant, formatPercent } from '../core/format.js';
 import type { Explanation } from '../model/default/explain.js';
 import type { Prediction } from '../model/prediction.js';
 
@@ -37,4 +37,15 @@ export function describeCauses(why: Explanation, labels: Record<string, string> 
 
 export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
+}
+
+// For the cells of a table, in which the unknown stays undefined.
+export const duration = unlessUnknown(formatDuration);
+export const instant = unlessUnknown(formatInstant);
+export const percent = unlessUnknown(formatPercent);
+
+function unlessUnknown(
+  format: (value: number, digits?: number) => string,
+): (value?: number, digits?: number) => string | undefined {
+  return (value, digits) => (value === undefined ? undefined : format(value, digits));
 }

@@ -21,17 +21,32 @@ export function numberArgument(expected: string, test: (value: number) => boolea
   };
 }
 
+export const anyNumber = numberArgument('a number', () => true);
 export const positiveNumber = numberArgument('a number above 0', (value) => value > 0);
 export const nonNegativeNumber = numberArgument('a number of 0 or more', (value) => value >= 0);
 export const positiveInteger = numberArgument(
   'a whole number above 0',
-  (value) => Number.isInteger(value) && value > 0,
+  (value) => isWhole(value) && value > 0,
 );
-
+export const wholeNumber = numberArgument('a whole number of 0 or more', isWhole);
 export const probability = numberArgument(
   'a number between 0 and 1, such as 0.95',
   (value) => value > 0 && value < 1,
 );
+
+function isWhole(value: number): boolean {
+  return Number.isInteger(value) && value >= 0;
+}
+
+/** A parser for a flag that may be repeated. */
+export function repeatable<T>(parse: (text: string) => T): (text: string, earlier?: T[]) => T[] {
+  return (text, earlier = []) => [...earlier, parse(text)];
+}
+
+/** A parser for a list that is separated by commas, or given by repeating the flag. */
+export function listOf<T>(parse: (text: string) => T | readonly T[]): (text: string, earlier?: T[]) => T[] {
+  return (text, earlier = []) => [...earlier, ...text.split(',').flatMap((item) => parse(item.trim()))];
+}
 
 /** A parser for a flag that may be repeated, and that gathers `NAME=VALUE` into an object. */
 export function pairsArgument<Value>(
@@ -52,6 +67,16 @@ export function durationArgument(text: string): number {
   const seconds = parseDuration(text.trim()) ?? 0;
   if (seconds > 0) return seconds;
   throw new InvalidArgumentError('Expected seconds above 0, numbers with ms, s, m, h or d, or [D-]HH:MM:SS.');
+}
+
+export function durationOrZero(text: string): number {
+  return parseDuration(text.trim()) === 0 ? 0 : durationArgument(text);
+}
+
+export function stepArgument(text: string): number {
+  const seconds = durationArgument(text);
+  if (seconds >= 0.01 && seconds <= 86_400) return seconds;
+  throw new InvalidArgumentError('Expected a step from 10ms to 1d.');
 }
 
 /** Bytes from `1048576`, `512M` or `1.5GiB`. As in Slurm, every unit is a power of 1,024. */

@@ -1,9 +1,23 @@
 import { fstatSync, writeFileSync } from 'node:fs';
-import { codeOf, messageOf, withoutPasswords } from '../core/errors.js';
+import { codeOf, ForerunError, messageOf, withoutPasswords } from '../core/errors.js';
 import { printableJson } from '../core/format.js';
 
-/** Exit codes of every command but `run`, which passes on its job's. */
-export const EXIT = { failure: 1, usage: 2, noHistory: 3, unwell: 4 } as const;
+/** `run` otherwise passes on its job's. The last three are as `timeout` and the shells have them. */
+export const EXIT = {
+  failure: 1,
+  usage: 2,
+  noHistory: 3,
+  unwell: 4,
+  timedOut: 124,
+  notExecutable: 126,
+  notFound: 127,
+};
+
+/** The error of a command whose store, job or workload is not there. */
+export function noHistory(message: string): ForerunError {
+  process.exitCode = EXIT.noHistory;
+  return new ForerunError('NOT_FOUND', message);
+}
 
 /** Control characters in users' text would let a job's name redraw the terminal. */
 export function printable(text: string): string {
@@ -49,6 +63,15 @@ export function printError(message: string): void {
 /** For a message that may repeat what the user typed. */
 export function safeLines(message: string): string {
   return withoutPasswords(message).split('\n').map(printable).join('\n');
+}
+
+/** A line of a table: its cells by their headings. */
+export type Row = Record<string, string | number | undefined>;
+
+/** As {@link formatTable}, with the headings of the first row. */
+export function formatRows(rows: Row[], textColumns = 1): string {
+  const cells = rows.map((row) => Object.values(row).map((cell) => cell?.toString()));
+  return formatTable(Object.keys(rows[0] ?? {}), cells, textColumns);
 }
 
 export function printTable(header: string[], rows: (string | undefined)[][], textColumns = 1): void {

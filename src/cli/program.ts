@@ -1,21 +1,19 @@
+import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
-import { ForerunError } from '../core/errors.js';
+import { codeOf, ForerunError } from '../core/errors.js';
+import { packageFile } from '../system/package-file.js';
 import { EXIT, print, printError, safeLines } from './output.js';
-import { version } from './version.js';
 
-export type Commands = [name: string, load: () => Promise<{ define(command: Command): void }>][];
+type Commands = Record<string, () => Promise<{ define(command: Command): void }>>;
 
 /** Carries out this process's command line and sets its exit code. */
 export async function runProgram(commands: Commands): Promise<void> {
-  await parse(commands, process.argv.slice(2)).catch(fail);
-}
-
-async function parse(commands: Commands, args: string[]): Promise<void> {
+  const { version } = JSON.parse(readFileSync(packageFile('package.json'), 'utf8')) as { version: string };
   const program = new Command('forerun')
     .description(
       'Predict how long a job will take on a shared machine, and watch workloads for interference.',
     )
-    .version(version())
+    .version(version)
     .enablePositionalOptions()
     .showHelpAfterError('(add --help for usage)')
     .configureOutput({
@@ -24,23 +22,25 @@ async function parse(commands: Commands, args: string[]): Promise<void> {
     })
     .exitOverride();
   // Only the command that was asked for is loaded.
-  const asked = commands.filter(([name]) => name === args[0]);
-  for (const [name, load] of asked.length > 0 ? asked : commands)
-    (await load()).define(program.command(name));
-  await program.parseAsync(args, { from: 'user' });
+  const asked = process.argv[2] ?? '';
+  for (const name of Object.hasOwn(commands, asked) ? [asked] : Object.keys(commands))
+    (await commands[name]!()).define(program.command(name));
+  await program.parseAsync(process.argv.slice(2), { from: 'user' }).catch(fail);
 }
 
-function fail(error: unknown): void {
+function fail(error: Error): void {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : EXIT.usage;
-  } else if (error instanceof ForerunError) {
-    printError(error.message);
-    process.exitCode ??= error.code === 'INVALID_ARGUMENT' ? EXIT.usage : EXIT.failure;
-  } else if (error instanceof Error && 'syscall' in error) {
-    // The system's refusal is no fault of ours, so a stack trace would not help.
-    printError(error.message);
-    process.exitCode = EXIT.failure;
-  } else {
-    throw error;
+    return;
   }
+  // The system's refusal is no fault of ours, so a stack trace would not help.
+  if (!(error instanceof ForerunError) && !Object.hasOwn(error, 'syscall')) throw error;
+  printError(error.message);
+  process.exitCode ??= exitCodeOf(error);
+}
+
+function exitCodeOf(error: Error): number {
+  if (codeOf(error) === 'INVALID_ARGUMENT') return EXIT.usage;
+  if (codeOf(error) !== 'COMMAND_NOT_STARTED') return EXIT.failure;
+  return codeOf(error.cause) === 'ENOENT' ? EXIT.notFound : EXIT.notExecutable;
 }

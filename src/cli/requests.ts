@@ -1,5 +1,4 @@
 import { MEBIBYTE, type Recommendation } from '../advice/limits/recommend-limits.js';
-import { formatSlurmTime } from './slurm-time.js';
 
 type Request = Omit<Recommendation, 'reason'>;
 
@@ -7,6 +6,16 @@ type Request = Omit<Recommendation, 'reason'>;
 const WRAPPER_BYTES = 96 * MEBIBYTE;
 /** A pod's deadline runs from before its image is pulled and its volumes are attached. */
 const POD_START_SECONDS = 600;
+
+/** `[D-]HH:MM:SS`, rounded up, as `sbatch --time` takes it. Never zero, which there means no limit. */
+export function formatSlurmTime(seconds: number): string {
+  const whole = Math.max(1, Math.ceil(seconds));
+  const days = Math.floor(whole / 86_400);
+  const clock = [(whole / 3600) % 24, (whole / 60) % 60, whole % 60].map((part) =>
+    String(Math.floor(part)).padStart(2, '0'),
+  );
+  return `${days > 0 ? `${days}-` : ''}${clock.join(':')}`;
+}
 
 /** Options of `sbatch` and `srun`. Slurm counts time limits in whole minutes, and reads `M` as MiB. */
 export function sbatchOptions({ seconds, memory, memoryPerCore, cores }: Request): string {

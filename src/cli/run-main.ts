@@ -3,4 +3,4 @@ import { setPackageRoot } from '../system/package-file.js';
 import { runProgram } from './program.js';
 
 setPackageRoot(dirname(dirname(__filename)));
-void runProgram([['run', () => import('./commands/run.js')]]);
+void runProgram({ run: () => import('./commands/run.js') });

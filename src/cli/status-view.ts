@@ -1,6 +1,6 @@
 import { formatDuration, formatPercent } from '../core/format.js';
 import type { RunningRun } from '../jobs/running.js';
-import { formatTable, printable } from './output.js';
+import { formatRows, printable } from './output.js';
 
 /** From the roomiest to the tightest: the first that fits the terminal is used. */
 const LAYOUTS = [
@@ -44,15 +44,14 @@ export function statusLines(
   const shown = runs.length < rows ? runs : runs.slice(0, Math.max(1, rows - 2));
   let lines: string[] = [];
   for (const { name, host, bar, elapsed } of LAYOUTS) {
-    const cells = shown.map((run) => [
-      shorten(run.job, name),
-      shorten(run.host, host),
-      progressOf(run, bar),
-      ...(elapsed ? [formatDuration(Math.max(0, now - run.startedAt) / 1000)] : []),
-      remainderOf(run, elapsed),
-    ]);
-    const header = ['job', 'host', bar > 0 ? 'progress' : 'done', ...(elapsed ? ['elapsed'] : []), 'left'];
-    lines = formatTable(header, cells, 3).split('\n');
+    const cells = shown.map((run) => ({
+      job: shorten(run.job, name),
+      host: shorten(run.host, host),
+      [bar > 0 ? 'progress' : 'done']: progressOf(run, bar),
+      ...(elapsed && { elapsed: formatDuration(Math.max(0, now - run.startedAt) / 1000) }),
+      left: remainderOf(run, elapsed),
+    }));
+    lines = formatRows(cells, 3).split('\n');
     if (lines.every((line) => line.length < columns)) break;
   }
   if (shown.length < runs.length) lines.push(`and ${runs.length - shown.length} more`);

@@ -1,26 +1,31 @@
-import { ForerunError, messageOf } from '../core/errors.js';
+import { hostname } from 'node:os';
+import { type ForerunError, messageOf } from '../core/errors.js';
 import type { Forerun } from '../jobs/forerun.js';
 import { findLost, storeLost } from '../jobs/lost-runs.js';
 import type { ForerunOptions } from '../jobs/types.js';
 import { Spool } from '../store/spool.js';
 import { TupleStore } from '../store/tuple-store.js';
-import { EXIT, printError } from './output.js';
+import { noHistory, printError } from './output.js';
 
 const DELIVERY_WAIT_SECONDS = 1;
 
 type Work<T> = (store: TupleStore) => Promise<T>;
+type ForerunWork<T> = (forerun: Forerun, store: TupleStore) => Promise<T>;
+type Settings = Omit<ForerunOptions, 'store'> & { store?: string };
 
-interface Reading {
-  /** Hears that the address names no store, which is then read as empty. By default the command fails. */
-  onMissing?: (message: string) => void;
+/** Hears that the address names no store, which is then read as empty. */
+type OnMissing = (message: string) => void;
+
+export const refuse: OnMissing = (message) => {
+  throw noHistory(message);
+};
+
+/** This machine's name in the store. */
+export function ownHost(): string {
+  return process.env.FORERUN_HOST || hostname() || 'localhost';
 }
 
-function refuse(message: string): never {
-  process.exitCode = EXIT.noHistory;
-  throw new ForerunError('NOT_FOUND', message);
-}
-
-/** Opens the store of `--store` for the length of `work`. An empty address counts as unset. */
+/** Opens the store of `--store` for the length of `work`. */
 export async function withStore<T>(address: string | undefined, work: Work<T>): Promise<T> {
   return closeAfter(await TupleStore.open(address || undefined), async (store) => {
     await addStrayRuns(address, store);
@@ -32,7 +37,7 @@ export async function withStore<T>(address: string | undefined, work: Work<T>): 
 export async function readingStore<T>(
   address: string | undefined,
   work: Work<T>,
-  { onMissing = refuse }: Reading = {},
+  onMissing = refuse,
 ): Promise<T> {
   return closeAfter(await TupleStore.open(address || undefined, { readOnly: true }), async (store) => {
     // The default store cannot be mistyped.
@@ -42,29 +47,30 @@ export async function readingStore<T>(
   });
 }
 
-/** As `withForerun`, on a store that is opened as by `readingStore`. A job's first run may yet create it. */
-export async function readingForerun<T>(
-  options: Omit<ForerunOptions, 'store'> & { store?: string },
-  work: (forerun: Forerun, store: TupleStore) => Promise<T>,
-  reading: Reading = { onMissing: printError },
-): Promise<T> {
-  const { withForerun } = await import('./job-options.js');
-  return readingStore(
-    options.store,
-    (store) => withForerun({ ...options, store }, (forerun) => work(forerun, store)),
-    reading,
-  );
+/** For commands that are about the store: a bad one is their error, where `Forerun.open` would only warn. */
+export function withForerun<T>(settings: Settings, work: ForerunWork<T>): Promise<T> {
+  return withStore(settings.store, onForerun(settings, work));
 }
 
-/** Fails unless the store has this job or workload. It creates no store, whose address may be mistyped. */
-export async function requireNamed(
-  address: string | undefined,
-  kind: 'job' | 'workload',
-  name: string,
-): Promise<void> {
-  const list: Work<{ name: string }[]> = (store) => (kind === 'job' ? store.jobs() : store.workloads());
-  if (!(await readingStore(address, list, { onMissing: printError })).some((entry) => entry.name === name))
-    throw new ForerunError('NOT_FOUND', `There is no ${kind} named ${name}`);
+/** By default a missing store is only mentioned, since a job's first run may yet create it. */
+export function readingForerun<T>(
+  settings: Settings,
+  work: ForerunWork<T>,
+  onMissing = printError,
+): Promise<T> {
+  return readingStore(settings.store, onForerun(settings, work), onMissing);
+}
+
+function onForerun<T>({ host = ownHost(), ...settings }: Settings, work: ForerunWork<T>): Work<T> {
+  return async (store) => {
+    const { Forerun } = await import('../jobs/forerun.js');
+    const forerun = await Forerun.open({ ...settings, store, host, onWarning });
+    return work(forerun, store).finally(() => forerun.close());
+  };
+}
+
+function onWarning({ message }: ForerunError): void {
+  printError(`warning: ${message}`);
 }
 
 /** Runs that wait in the spool, and commands whose wrapper was killed, belong to the history that a command is about. */
@@ -77,7 +83,7 @@ async function addStrayRuns(address: string | undefined, store: TupleStore): Pro
   try {
     const options = { timeoutSeconds: DELIVERY_WAIT_SECONDS };
     await closeAfter(await TupleStore.open(address || undefined, options), async (writable) => {
-      await spool.deliver(writable, ({ message }) => printError(`warning: ${message}`));
+      await spool.deliver(writable, onWarning);
       await storeLost(writable);
     });
   } catch (error) {
@@ -86,10 +92,6 @@ async function addStrayRuns(address: string | undefined, store: TupleStore): Pro
   }
 }
 
-async function closeAfter<T>(store: TupleStore, work: Work<T>): Promise<T> {
-  try {
-    return await work(store);
-  } finally {
-    await store.close();
-  }
+function closeAfter<T>(store: TupleStore, work: Work<T>): Promise<T> {
+  return work(store).finally(() => store.close());
 }

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { formatSlurmTime } from '../../src/cli/slurm-time.js';
+import { formatSlurmTime } from '../../src/cli/requests.js';
 import { parseDuration } from '../../src/core/units.js';
 
 test.each([

@@ -1,19 +1,32 @@
-import { type Command, Option } from 'commander';
+// The two commands that change a history: `forget` and `rename`.
+import type { Command } from 'commander';
 import { ForerunError } from '../../core/errors.js';
 import type { TupleStore } from '../../store/tuple-store.js';
 import { count } from '../describe.js';
-import { instantArgument, jsonOption, storeOption } from '../options.js';
-import { print, printable, printJson } from '../output.js';
-import { requireNamed, withStore } from '../with-store.js';
+import { addFlags, flag, type FlagsOf, jsonFlag } from '../flags.js';
+import { instantArgument } from '../options.js';
+import { print, printable, printError, printJson } from '../output.js';
+import { readingStore, withStore } from '../with-store.js';
 
-interface Flags {
-  before?: number;
-  since?: number;
-  id?: string;
-  workload?: boolean;
-  json?: boolean;
-  store?: string;
-}
+const SOME_RUNS = {
+  before: flag('--before <instant>', 'only the runs that started before this ISO date', instantArgument),
+  since: flag('--since <when>', 'only those from this date on, or this long ago (12h, 7d)', instantArgument),
+  id: flag('--id <id>', 'only the run with this id, as `forerun history --all` shows it'),
+};
+const FLAGS = {
+  ...SOME_RUNS,
+  workload: flag('--workload', "delete a watched workload's samples instead").conflicts(
+    Object.keys(SOME_RUNS),
+  ),
+  json: jsonFlag(),
+};
+type Flags = FlagsOf<typeof FLAGS>;
+
+const HELP = `
+Examples:
+  forerun forget etl
+  forerun forget etl --before 2026-06-01
+  forerun forget etl --since 2h`;
 
 const SHORT_ID = 8;
 
@@ -23,44 +36,49 @@ export function shortId(id: string): string {
 }
 
 export function define(command: Command): void {
-  command
+  addFlags(command, FLAGS)
     .description("delete a job's runs, and what was learnt from them")
     .argument('<name>', "the job's name")
-    .option('--before <instant>', 'only the runs that started before this ISO date', instantArgument)
-    .option(
-      '--since <when>',
-      'only the runs from this ISO date on, or from this long ago (12h, 7d)',
-      instantArgument,
-    )
-    .option('--id <id>', 'only the run with this id, as `forerun history --all` shows it')
-    .addOption(
-      new Option('--workload', "delete a watched workload's samples instead").conflicts([
-        'before',
-        'since',
-        'id',
-      ]),
-    )
-    .addOption(jsonOption())
-    .addOption(storeOption())
-    .addHelpText(
-      'after',
-      '\nExamples:\n  forerun forget etl\n  forerun forget etl --before 2026-06-01\n  forerun forget etl --since 2h',
-    )
+    .addHelpText('after', HELP)
     .action(forget);
 }
 
-async function forget(
-  name: string,
-  { before, since, id, workload, json, store: address }: Flags,
-): Promise<void> {
-  await requireNamed(address, workload ? 'workload' : 'job', name);
-  const removed = await withStore(address, async (store) =>
+export function defineRename(command: Command): void {
+  addFlags(command, { json: jsonFlag() })
+    .description("give a job's runs to another name; if that job exists, the two histories become one")
+    .argument('<name>', "the job's name")
+    .argument('<new-name>', 'what it is called from now on')
+    .action(rename);
+}
+
+async function forget(name: string, flags: Flags): Promise<void> {
+  const { before, since, id, workload } = flags;
+  const removed = await change(name, flags, async (store) =>
     workload
       ? store.forgetWorkload(name)
       : store.forget(name, { before, since, id: id && (await wholeId(store, name, id)) }),
   );
-  if (json) printJson({ removed });
+  if (flags.json) printJson({ removed });
   else print(`Deleted ${count(removed, workload ? 'sample' : 'run')} of ${printable(name)}`);
+}
+
+async function rename(job: string, to: string, flags: Flags): Promise<void> {
+  const moved = await change(job, flags, (store) => store.rename(job, to));
+  if (flags.json) printJson({ moved });
+  else print(printable(`Moved ${count(moved, 'run')} from ${job} to ${to}`));
+}
+
+/** Fails unless the store has this job or workload. It creates no store, whose address may be mistyped. */
+async function change(
+  name: string,
+  flags: Flags,
+  work: (store: TupleStore) => Promise<number>,
+): Promise<number> {
+  const list = (store: TupleStore): Promise<{ name: string }[]> =>
+    flags.workload ? store.workloads() : store.jobs();
+  const known = await readingStore(flags.store, list, printError);
+  if (known.some((entry) => entry.name === name)) return withStore(flags.store, work);
+  throw new ForerunError('NOT_FOUND', `There is no ${flags.workload ? 'workload' : 'job'} named ${name}`);
 }
 
 async function wholeId(store: TupleStore, job: string, given: string): Promise<string> {

@@ -1,41 +1,41 @@
 import { once } from 'node:events';
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { ifGiven } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
-import { formatBytes, formatDuration, formatInstant } from '../../core/format.js';
+import { formatBytes } from '../../core/format.js';
 import { csvLines, jsonLines, type RunSource } from '../../files/export.js';
 import type { TupleStore } from '../../store/tuple-store.js';
 import type { JobSummary, StoredRun } from '../../store/types.js';
-import { shortId } from './forget.js';
-import { instantArgument, jsonOption, positiveInteger, storeOption } from '../options.js';
-import { EXIT, printError, printJson, printTable, write } from '../output.js';
+import { duration, instant } from '../describe.js';
+import { addFlags, flag, type FlagsOf, jsonFlag } from '../flags.js';
+import { instantArgument, positiveInteger } from '../options.js';
+import { formatRows, noHistory, print, printError, printJson, type Row, write } from '../output.js';
 import { readingStore } from '../with-store.js';
+import { shortId } from './forget.js';
 
-interface Flags {
-  store?: string;
-  json?: boolean;
-  format: 'table' | 'csv' | 'jsonl';
-  limit?: number;
-  since?: number;
-  all?: boolean;
-}
+const FLAGS = {
+  limit: flag('--limit <count>', 'only the newest this many', positiveInteger),
+  since: flag(
+    '--since <when>',
+    'only from this ISO date on, or from this long ago (12h, 7d)',
+    instantArgument,
+  ),
+  all: flag('--all', 'also runs that failed, were killed or timed out; exports always have them'),
+  format: flag('--format <format>', 'csv and jsonl import back unchanged', ['table', 'csv', 'jsonl']).default(
+    'table',
+  ),
+  json: jsonFlag().conflicts('format'),
+};
+type Flags = FlagsOf<typeof FLAGS>;
 
+/** Shown only if some run has a value. */
+const OPTIONAL_COLUMNS = ['limit', 'peak memory', 'CPU time', 'execution', 'labels'];
 const CHUNK_CHARACTERS = 65_536;
 
 export function define(command: Command): void {
-  command
+  addFlags(command, FLAGS)
     .description("list a job's runs, or export them")
     .argument('[name]', 'the job; an export without one holds every job')
-    .option('--limit <count>', 'only the newest this many', positiveInteger)
-    .option('--since <when>', 'only from this ISO date on, or from this long ago (12h, 7d)', instantArgument)
-    .option('--all', 'also runs that failed, were killed or timed out; exports always have them')
-    .addOption(
-      new Option('--format <format>', 'csv and jsonl are exports, which import back unchanged')
-        .choices(['table', 'csv', 'jsonl'])
-        .default('table'),
-    )
-    .addOption(jsonOption().conflicts('format'))
-    .addOption(storeOption())
     .action(history);
 }
 
@@ -45,13 +45,12 @@ async function history(name: string | undefined, flags: Flags): Promise<void> {
   const show = async (store: TupleStore): Promise<void> => {
     const jobs = (await store.jobs()).filter((job) => name === undefined || job.name === name);
     if (name !== undefined && jobs.length === 0) {
-      printError(`There is no job "${name}" in ${store.name}; \`forerun jobs\` lists them`);
       if (flags.json) printJson([]);
-      process.exitCode = EXIT.noHistory;
-    } else if (flags.format === 'table') await list(store, jobs[0]!, flags);
-    else await exportRuns(store, jobs, flags);
+      throw noHistory(`There is no job "${name}" in ${store.name}; \`forerun jobs\` lists them`);
+    }
+    await (flags.format === 'table' ? list(store, jobs[0]!, flags) : exportRuns(store, jobs, flags));
   };
-  await readingStore(flags.store, show, { onMissing: name === undefined ? undefined : printError });
+  await readingStore(flags.store, show, name === undefined ? undefined : printError);
 }
 
 async function list(store: TupleStore, job: JobSummary, { since, limit, all, json }: Flags): Promise<void> {
@@ -69,44 +68,27 @@ async function list(store: TupleStore, job: JobSummary, { since, limit, all, jso
     printError(`${leftOut} unsuccessful ${leftOut === 1 ? 'run is' : 'runs are'} left out; --all shows them`);
 }
 
-type RunColumn = [heading: string, cell: (run: StoredRun) => string | undefined];
-
-const duration = (seconds?: number): string | undefined => ifGiven(seconds, formatDuration);
-
-const TEXT_COLUMNS: RunColumn[] = [
-  ['started', ({ time }) => ifGiven(time, formatInstant)],
-  ['host', ({ host }) => host],
-  ['outcome', ({ outcome, usage }) => (usage?.outOfMemory ? 'out of memory' : outcome)],
-];
-const TIME_COLUMNS: RunColumn[] = [
-  ['took', ({ seconds }) => duration(seconds)],
-  ['predicted', ({ predicted }) => duration(predicted?.seconds)],
-  ['90 % range', ({ predicted }) => predicted && `${duration(predicted.low)} to ${duration(predicted.high)}`],
-];
-/** Shown only if some run has a value. */
-const OPTIONAL_COLUMNS: RunColumn[] = [
-  ['id', ({ id }) => shortId(id)],
-  ['limit', ({ limitSeconds }) => duration(limitSeconds)],
-  ['peak memory', ({ usage }) => ifGiven(usage?.peakMemory, formatBytes)],
-  ['CPU time', ({ usage }) => duration(usage?.cpuSeconds)],
-  ['execution', ({ execution }) => execution],
-  [
-    'labels',
-    ({ labels = {} }) =>
+function printRuns(runs: StoredRun[]): void {
+  const rows = runs.map(({ usage, predicted, labels = {}, ...run }): Row => ({
+    started: instant(run.time),
+    host: run.host,
+    outcome: usage?.outOfMemory ? 'out of memory' : run.outcome,
+    took: duration(run.seconds),
+    predicted: duration(predicted?.seconds),
+    '90 % range': predicted && `${duration(predicted.low)} to ${duration(predicted.high)}`,
+    id: shortId(run.id),
+    limit: duration(run.limitSeconds),
+    'peak memory': ifGiven(usage?.peakMemory, formatBytes),
+    'CPU time': duration(usage?.cpuSeconds),
+    execution: run.execution,
+    labels:
       Object.entries(labels)
         .map((pair) => pair.join('='))
         .join(' ') || undefined,
-  ],
-];
-
-function printRuns(runs: StoredRun[]): void {
-  const filled = OPTIONAL_COLUMNS.filter(([, cell]) => runs.some((run) => cell(run) !== undefined));
-  const columns = [...TEXT_COLUMNS, ...TIME_COLUMNS, ...filled];
-  printTable(
-    columns.map(([heading]) => heading),
-    runs.map((run) => columns.map(([, cell]) => cell(run))),
-    TEXT_COLUMNS.length,
-  );
+  }));
+  for (const column of OPTIONAL_COLUMNS)
+    if (rows.every((row) => row[column] === undefined)) for (const row of rows) delete row[column];
+  print(formatRows(rows, 3));
 }
 
 async function exportRuns(

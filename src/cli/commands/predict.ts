@@ -1,39 +1,36 @@
-import { hostname } from 'node:os';
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { formatDuration, formatPercent } from '../../core/format.js';
 import type { Forerun } from '../../jobs/forerun.js';
 import type { PredictOptions } from '../../jobs/types.js';
 import type { Reading } from '../../probe/reading.js';
-import type { ModelName } from '../../model/catalog.js';
-import type { Prediction } from '../../model/prediction.js';
 import type { TupleStore } from '../../store/tuple-store.js';
 import { count, describeCauses, describePrediction } from '../describe.js';
-import {
-  addProbeOptions,
-  featureOption,
-  labelOption,
-  limitOption,
-  modelOption,
-  type ProbeFlags,
-  probeFrom,
-  type RunFlags,
-  sizeOption,
-} from '../job-options.js';
-import { durationArgument, jsonOption, probability, storeOption } from '../options.js';
+import { CONDITION_FLAGS, modelFlag, PROBE_FLAGS, probeFrom } from '../job-options.js';
+import { addFlags, flag, type FlagsOf, jsonFlag, valuesOf } from '../flags.js';
+import { durationArgument, probability } from '../options.js';
 import { EXIT, print, printable, printError, printJson } from '../output.js';
-import { formatSlurmTime } from '../slurm-time.js';
-import { readingForerun } from '../with-store.js';
+import { formatSlurmTime } from '../requests.js';
+import { ownHost, readingForerun } from '../with-store.js';
 
-interface Flags extends ProbeFlags, RunFlags {
-  quantile?: number;
-  format?: 'seconds' | 'slurm';
-  default?: number;
-  probe: boolean;
-  model?: ModelName;
-  host?: string;
-  json?: boolean;
-  store?: string;
-}
+const FLAGS = {
+  ...CONDITION_FLAGS,
+  quantile: flag(
+    '--quantile <q>',
+    'print the time that is enough with this probability (default: 0.5)',
+    probability,
+  ),
+  format: flag('--format <name>', 'print plain seconds or [D-]HH:MM:SS', ['seconds', 'slurm']),
+  default: flag(
+    '--default <duration>',
+    'what to print with no history, such as 3600 or 1h',
+    durationArgument,
+  ),
+  probe: flag('--no-probe', 'use a reading of the last minute, or history alone'),
+  ...PROBE_FLAGS,
+  model: modelFlag("use this learner instead of the job's own"),
+  host: flag('--host <name>', 'predict for another host, from its published reading'),
+  json: jsonFlag().conflicts(['quantile', 'format', 'default']),
+};
 
 /** Timeouts among this many runs are named. */
 const LATEST_RUNS = 10;
@@ -54,68 +51,40 @@ Examples:
   forerun predict etl --no-probe --quantile 0.9 --default 2h`;
 
 export function define(command: Command): void {
-  command
+  addFlags(command, FLAGS)
     .description('say how long a job would take if it started now')
     .argument('<job>', "the job's name")
-    .addOption(sizeOption())
-    .addOption(featureOption())
-    .addOption(labelOption())
-    .addOption(limitOption())
-    .option(
-      '--quantile <q>',
-      'print the time that is enough with this probability (default: 0.5)',
-      probability,
-    )
-    .addOption(
-      new Option('--format <name>', 'print plain seconds or [D-]HH:MM:SS').choices(['seconds', 'slurm']),
-    )
-    .option(
-      '--default <duration>',
-      'what to print with no history, such as 3600, 1h or 01:00:00',
-      durationArgument,
-    )
-    .option('--no-probe', 'use a reading of the last minute, or history alone');
-  addProbeOptions(command);
-  command
-    .addOption(modelOption("use this learner instead of the job's own"))
-    .option('--host <name>', 'predict for another host, from its published reading')
-    .addOption(jsonOption().conflicts(['quantile', 'format', 'default']))
-    .addOption(storeOption())
     .addHelpText('after', HELP)
     .action(predict);
 }
 
-async function predict(job: string, flags: Flags): Promise<void> {
-  const host = process.env.FORERUN_HOST || hostname();
-  const probe = flags.probe && (flags.host ?? host) === host && (await probeFrom(flags));
-  await readingForerun({ store: flags.store, model: flags.model, host, probe }, async (forerun, store) => {
-    const { size, feature: signals, label: labels, limit: limitSeconds } = flags;
-    const options: PredictOptions = { size, signals, labels, limitSeconds, host: flags.host };
+async function predict(job: string, flags: FlagsOf<typeof FLAGS>): Promise<void> {
+  const { host = ownHost() } = flags;
+  const probe = flags.probe && host === ownHost() && (await probeFrom(flags));
+  await readingForerun({ store: flags.store, model: flags.model, probe }, async (forerun, store) => {
+    const options = { ...valuesOf(CONDITION_FLAGS, flags), host };
     let reading: Reading | undefined;
     forerun.subscribe((event) => event.type === 'reading' && (reading = event.reading));
     const prediction = await forerun.predict(job, { ...options, probe: probe ? true : undefined });
     const seconds = prediction?.quantile(flags.quantile ?? 0.5) ?? flags.default;
     if (flags.json) printJson(prediction ?? null);
     if (seconds === undefined) {
-      const others = labels ? ', nor has any job that shares a label' : '';
+      const others = flags.labels ? ', nor has any job that shares a label' : '';
       printError(
         `${job} has no successful run in ${store.name}${others}, so there is nothing to predict from`,
       );
       process.exitCode = EXIT.noHistory;
     } else if (!prediction || (flags.quantile ?? flags.format ?? flags.default) !== undefined) {
-      print(flags.format === 'slurm' ? formatSlurmTime(seconds) : String(wholeSeconds(seconds)));
+      print(flags.format === 'slurm' ? formatSlurmTime(seconds) : String(BigInt(Math.ceil(seconds))));
       if (prediction?.borrowed) printError(`${job} should take ${describePrediction(prediction)}`);
       if (prediction && flags.format === 'slurm' && flags.quantile === undefined)
         printError('this is the median, which half of all runs exceed; forerun recommend gives a time limit');
     } else if (!flags.json) {
-      await describe(forerun, job, prediction, { ...options, probe: reading });
+      print(`${printable(job)} should take ${describePrediction(prediction)}`);
+      await explain(forerun, job, { ...options, probe: reading });
     }
     await nameTimeouts(store, job);
   });
-}
-
-function wholeSeconds(seconds: number): bigint {
-  return BigInt(Math.ceil(seconds));
 }
 
 /** On standard error, so that a script which takes the one value still tells its user. */
@@ -129,13 +98,7 @@ async function nameTimeouts(store: TupleStore, job: string): Promise<void> {
   );
 }
 
-async function describe(
-  forerun: Forerun,
-  job: string,
-  prediction: Prediction,
-  options: PredictOptions,
-): Promise<void> {
-  print(`${printable(job)} should take ${describePrediction(prediction)}`);
+async function explain(forerun: Forerun, job: string, options: PredictOptions): Promise<void> {
   const why = await forerun.explain(job, options);
   const causes = why && describeCauses(why, options.labels);
   if (causes) print(`  why: ${printable(causes)}`);

@@ -5,35 +5,32 @@ import { checkAddress, serveProbes } from '../../probe/network.js';
 import type { Reading } from '../../probe/reading.js';
 import { PROBE_KINDS } from '../../core/run.js';
 import { count } from '../describe.js';
-import { addProbeOptions, hostOption, type ProbeFlags, probeFrom, withForerun } from '../job-options.js';
-import { jsonOption, storeOption } from '../options.js';
+import { addFlags, flag, type FlagsOf, jsonFlag } from '../flags.js';
+import { HOST_FLAG, PROBE_FLAGS, probeFrom } from '../job-options.js';
 import { print, printable, printJson } from '../output.js';
-
-interface Flags extends ProbeFlags {
-  publish?: boolean;
-  serve?: string | true;
-  host?: string;
-  json?: boolean;
-  store?: string;
-}
+import { withForerun } from '../with-store.js';
 
 const SERVE_AT = '127.0.0.1:7417';
 
+const FLAGS = {
+  ...PROBE_FLAGS,
+  publish: flag('--publish', "put the reading in the store, for other hosts' predictions"),
+  serve: flag('--serve [host:port]', "answer other hosts' network probes until Ctrl-C", String).preset(
+    SERVE_AT,
+  ),
+  host: HOST_FLAG,
+  json: jsonFlag(),
+};
+
 export function define(command: Command): void {
-  command.description('measure how fast CPU, memory and disk are just now');
-  addProbeOptions(command);
-  command
-    .option('--publish', "put the reading in the store, for other hosts' predictions")
-    .option('--serve [host:port]', `answer other hosts' network probes until Ctrl-C (default: ${SERVE_AT})`)
-    .addOption(hostOption())
-    .addOption(jsonOption())
-    .addOption(storeOption())
+  addFlags(command, FLAGS)
+    .description('measure how fast CPU, memory and disk are just now')
     .addHelpText('after', '\nEach time is for a fixed amount of work, so longer means a busier machine.')
     .action(probe);
 }
 
-async function probe(flags: Flags): Promise<void> {
-  if (flags.serve !== undefined) return serve(flags.serve === true ? SERVE_AT : flags.serve);
+async function probe(flags: FlagsOf<typeof FLAGS>): Promise<void> {
+  if (flags.serve !== undefined) return serve(flags.serve);
   const prober = await probeFrom(flags);
   const show = flags.json ? printJson : describe;
   if (!flags.publish) return show(await prober.measure());

@@ -1,23 +1,36 @@
-import { hostname } from 'node:os';
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import type { Tuple } from '../../core/run.js';
-import { featureOption, labelOption, type RunFlags, sizeOption } from '../job-options.js';
-import { bytesArgument, durationArgument, jsonOption, probability, storeOption } from '../options.js';
-import { EXIT, print, printable, printError, printJson } from '../output.js';
+import { addFlags, flag, type FlagsOf, jsonFlag } from '../flags.js';
+import { CONDITION_FLAGS } from '../job-options.js';
+import { bytesArgument, durationArgument, probability } from '../options.js';
+import { noHistory, print, printError, printJson, safeLines } from '../output.js';
 import { kubernetesPatch, sbatchOptions } from '../requests.js';
 import { readingForerun } from '../with-store.js';
 
-interface Flags extends RunFlags {
-  confidence?: number;
-  afterTimeout?: number;
-  afterOutOfMemory?: number;
-  format?: 'sbatch' | 'kubernetes';
-  container?: string;
-  memPerCpu?: boolean;
-  host?: string;
-  json?: boolean;
-  store?: string;
-}
+const FLAGS = {
+  ...CONDITION_FLAGS,
+  limitSeconds: flag('--limit <duration>', 'the longest time that may be asked for', durationArgument),
+  confidence: flag(
+    '--confidence <p>',
+    'the share of runs that each limit should be enough for (default: all like runs of the last 100 days)',
+    probability,
+  ),
+  seconds: flag(
+    '--after-timeout <duration>',
+    'for a retry: the last attempt timed out after this long',
+    durationArgument,
+  ),
+  peakMemory: flag(
+    '--after-out-of-memory <bytes>',
+    'for a retry: it was killed at this much memory, such as 4G',
+    bytesArgument,
+  ),
+  format: flag('--format <name>', 'options for sbatch, or a Kubernetes Job patch', ['sbatch', 'kubernetes']),
+  memoryPerCore: flag('--mem-per-cpu', 'for a Slurm script that has it, beside which sbatch refuses --mem'),
+  container: flag('--container <name>', "the container that the patch is for (default: the job's name)"),
+  host: flag('--host <name>', 'where it will run (default: here)'),
+  json: jsonFlag().conflicts('format'),
+};
 
 const HELP = `
 What is not known is left out, so your own defaults stay in force.
@@ -32,76 +45,30 @@ Examples:
   kubectl patch --local -f job.yaml -o yaml -p "$(forerun recommend etl --format kubernetes)"`;
 
 export function define(command: Command): void {
-  command
+  addFlags(command, FLAGS)
     .description('say how much time, memory and cores to ask for')
     .argument('<job>', "the job's name")
-    .addOption(sizeOption())
-    .addOption(featureOption())
-    .addOption(labelOption())
-    .option('--limit <duration>', 'the longest time that may be asked for', durationArgument)
-    .option(
-      '--confidence <p>',
-      'the share of runs that each limit should be enough for (default: all like runs of the last 100 days)',
-      probability,
-    )
-    .option(
-      '--after-timeout <duration>',
-      'for a retry: the last attempt timed out after this long',
-      durationArgument,
-    )
-    .option(
-      '--after-out-of-memory <bytes>',
-      'for a retry: it was killed at this much memory, such as 4G',
-      bytesArgument,
-    )
-    .addOption(
-      new Option('--format <name>', 'print options for sbatch, or a patch for a Kubernetes Job').choices([
-        'sbatch',
-        'kubernetes',
-      ]),
-    )
-    .option('--mem-per-cpu', 'for a Slurm script that has --mem-per-cpu, beside which sbatch refuses --mem')
-    .option('--container <name>', "the container that the patch is for (default: the job's name)")
-    .option('--host <name>', 'where it will run (default: here)')
-    .addOption(jsonOption().conflicts('format'))
-    .addOption(storeOption())
     .addHelpText('after', HELP)
     .action(recommend);
 }
 
-async function recommend(job: string, flags: Flags): Promise<void> {
-  const { size, feature: signals, label: labels, limit: limitSeconds, confidence, host, format } = flags;
-  const options = {
-    size,
-    signals,
-    labels,
-    limitSeconds,
-    confidence,
-    host,
-    after: attemptOf(flags),
-    memoryPerCore: flags.memPerCpu,
-  };
-  const settings = { store: flags.store, host: process.env.FORERUN_HOST || hostname(), probe: false };
-  await readingForerun(settings, async (forerun, store) => {
-    const advice = await forerun.recommend(job, options);
-    const known = (advice.seconds ?? advice.memory ?? advice.cores) !== undefined;
-    if (flags.json) printJson(advice);
-    else if (format === 'sbatch') print(sbatchOptions(advice));
-    else if (format === 'kubernetes') printJson(kubernetesPatch(advice, flags.container ?? job));
-    else if (known) print(advice.reason.split('\n').map(printable).join('\n'));
-    // Standard output goes to the batch system, so what was left out of it is said beside it.
-    const leftOut =
-      format && known ? advice.reason.split('\n').filter((line) => /^\w+ unknown:/.test(line)) : [];
-    for (const line of leftOut) printError(line);
-    if (known) return;
-    printError(`${job} has no run in ${store.name} to recommend from`);
-    if (!format) process.exitCode = EXIT.noHistory;
-  });
-}
-
-function attemptOf({ afterTimeout: seconds, afterOutOfMemory: peakMemory }: Flags): Partial<Tuple> {
-  return {
+async function recommend(job: string, flags: FlagsOf<typeof FLAGS>): Promise<void> {
+  const { store: address, json, format, container = job, seconds, peakMemory, ...options } = flags;
+  const after: Partial<Tuple> = {
     ...(peakMemory && { outcome: 'killed', usage: { peakMemory, outOfMemory: true } }),
     ...(seconds && { outcome: 'timeout', seconds }),
   };
+  await readingForerun({ store: address, probe: false }, async (forerun, store) => {
+    const advice = await forerun.recommend(job, { ...options, after });
+    const known = (advice.seconds ?? advice.memory ?? advice.cores) !== undefined;
+    if (json) printJson(advice);
+    else if (format === 'sbatch') print(sbatchOptions(advice));
+    else if (format === 'kubernetes') printJson(kubernetesPatch(advice, container));
+    else if (known) print(safeLines(advice.reason));
+    const nothing = `${job} has no run in ${store.name} to recommend from`;
+    if (!format && !known) throw noHistory(nothing);
+    // Standard output goes to the batch system, so what was left out of it is said beside it.
+    const leftOut = known ? (advice.reason.match(/^\w+ unknown:.*/gm) ?? []) : [nothing];
+    if (format) leftOut.forEach(printError);
+  });
 }

@@ -1,46 +1,45 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { type ForerunError, messageOf } from '../../core/errors.js';
 import { formatDuration } from '../../core/format.js';
+import { jobNameOf } from '../../jobs/command/job-name.js';
 import { RELAYED } from '../../jobs/command/signals.js';
 import type { CommandResult } from '../../jobs/command/spawn.js';
 import { Forerun } from '../../jobs/forerun.js';
-import { autoTimeout, RUNS_FOR_AUTO_TIMEOUT } from '../../jobs/recommend.js';
 import type { Situation } from '../../jobs/history/first-runs/predictor.js';
+import { autoTimeout, RUNS_FOR_AUTO_TIMEOUT } from '../../jobs/recommend.js';
 import type { FinishedRun } from '../../jobs/types.js';
-import type { ModelName } from '../../model/catalog.js';
 import { describePrediction } from '../describe.js';
-import {
-  addProbeOptions,
-  executionOption,
-  featureOption,
-  hostOption,
-  labelOption,
-  limitOption,
-  modelOption,
-  type ProbeFlags,
-  probeFrom,
-  type RunFlags,
-  sizeOption,
-} from '../job-options.js';
-import { durationArgument, storeOption } from '../options.js';
+import { addFlags, flag, type FlagsOf, valuesOf } from '../flags.js';
+import { HOST_FLAG, modelFlag, PROBE_FLAGS, probeFrom, RUN_FLAGS } from '../job-options.js';
+import { durationArgument, durationOrZero } from '../options.js';
+import { EXIT } from '../output.js';
 import { ceilingOf, endWhenStuck } from '../run/auto-timeout.js';
-import { exitLike, exitOnSignalsAsInit, outliveSignals, startFailureCode, TIMED_OUT } from '../run/exit.js';
-import { inheritedDescriptors, inheritedSettings } from '../run/inherited.js';
-import { jobNameOf } from '../../jobs/command/job-name.js';
+import { exitLike, exitOnSignalsAsInit, outliveSignals } from '../run/exit.js';
+import { wrapperOptions } from '../run/inherited.js';
 import { say, showProgress } from '../run/terminal.js';
 
-interface Flags extends ProbeFlags, RunFlags {
-  job?: string;
-  execution?: string;
-  timeout?: number | 'auto';
-  killAfter?: number;
-  quiet?: boolean;
-  probe: boolean;
-  alwaysProbe?: boolean;
-  model?: ModelName;
-  host?: string;
-  store?: string;
-}
+const FLAGS = {
+  job: flag('--job <name>', "the job's name (default: that of the program or script)"),
+  ...RUN_FLAGS,
+  timeout: flag(
+    '--timeout <duration>',
+    'end the command and all it started after this long, such as 90 or 2h, or auto',
+    (text) => (text === 'auto' ? text : durationArgument(text)),
+  ),
+  graceSeconds: flag(
+    '--kill-after <duration>',
+    'the wait from SIGTERM to SIGKILL (default: 3)',
+    durationOrZero,
+  ),
+  quiet: flag('-q, --quiet', 'print only warnings'),
+  probe: flag('--no-probe', 'predict from history alone'),
+  alwaysProbe: flag('--always-probe', 'probe before every run, not within a budget of 2 %').conflicts(
+    'probe',
+  ),
+  ...PROBE_FLAGS,
+  model: modelFlag(),
+  host: HOST_FLAG,
+};
 
 const HELP = `
 The command keeps its arguments, input, output, terminal, exit code and signal.
@@ -59,45 +58,18 @@ Examples:
   forerun run --job backup --size "$(du -sb data | cut -f1)" --timeout 2h -- tar czf data.tgz data`;
 
 export function define(command: Command): void {
-  command
+  addFlags(command, FLAGS)
     .description('run a command: say how long it will take, then learn from it')
     .usage('[options] -- <command...>')
     .argument('<command...>', 'the program and its arguments')
     .passThroughOptions()
-    .option('--job <name>', "the job's name (default: that of the program or script)")
-    .addOption(sizeOption())
-    .addOption(featureOption())
-    .addOption(labelOption())
-    .addOption(limitOption())
-    .addOption(executionOption())
-    .option(
-      '--timeout <duration>',
-      'end the command and all it started after this long, such as 90 or 2h, or auto',
-      (text) => (text === 'auto' ? text : durationArgument(text)),
-    )
-    .option(
-      '--kill-after <duration>',
-      'how long a timeout waits between SIGTERM and SIGKILL (default: 3)',
-      (text) => (text === '0' ? 0 : durationArgument(text)),
-    )
-    .option('-q, --quiet', 'print only warnings')
-    .option('--no-probe', 'predict from history alone')
-    .addOption(
-      new Option('--always-probe', 'probe before every run, not within a budget of 2 %').conflicts('probe'),
-    );
-  addProbeOptions(command);
-  command
-    .addOption(modelOption("the job's learner, from now on"))
-    .addOption(hostOption())
-    .addOption(storeOption())
     .addHelpText('after', HELP)
     .action(run);
 }
 
-async function run(command: string[], flags: Flags): Promise<void> {
-  const stdio = inheritedDescriptors();
-  const inherited = inheritedSettings();
-  if (inherited.ignoreHangup) outliveSignals(['SIGHUP']);
+async function run(command: string[], flags: FlagsOf<typeof FLAGS>): Promise<void> {
+  const wrapper = wrapperOptions();
+  if (wrapper.inherited.ignoreHangup) outliveSignals(['SIGHUP']);
   const keepRunning = exitOnSignalsAsInit();
   const job = flags.job ?? jobNameOf(command);
   const tell = flags.quiet ? (): void => undefined : say;
@@ -113,8 +85,8 @@ async function run(command: string[], flags: Flags): Promise<void> {
     causes.add(cause);
   };
   const forerun = await Forerun.open({
-    store: flags.store || undefined,
-    host: flags.host || undefined,
+    store: flags.store,
+    host: flags.host,
     probe: flags.probe && (await probeFrom(flags)),
     probing: flags.alwaysProbe ? 'always' : 'budget',
     model: flags.model,
@@ -144,17 +116,11 @@ async function run(command: string[], flags: Flags): Promise<void> {
   let hideProgress = (): void => undefined;
   try {
     const result = await forerun.runCommand(job, command, {
-      size: flags.size,
-      signals: flags.feature,
-      labels: flags.label,
-      limitSeconds: flags.limit,
-      execution: flags.execution,
+      ...wrapper,
+      ...valuesOf(RUN_FLAGS, flags),
       ...(flags.timeout === 'auto' ? { chooseTimeout } : { timeoutSeconds: flags.timeout }),
       onSample: (running) => checkProgress?.(running),
-      graceSeconds: flags.killAfter,
-      stdio,
-      inherited,
-      forwardSignals: true,
+      graceSeconds: flags.graceSeconds,
       onStart: ({ predicted, timeLeft }) => {
         outliveSignals(RELAYED);
         keepRunning();
@@ -172,13 +138,11 @@ async function run(command: string[], flags: Flags): Promise<void> {
       await forerun.setModel(job, flags.model, { signal: AbortSignal.timeout(500) }).catch(warn);
     await forerun.close();
     if (!result.stored && lastConsequence) say(lastConsequence);
-    if (result.endedHere) process.exitCode = TIMED_OUT;
+    if (result.endedHere) process.exitCode = EXIT.timedOut;
     else exitLike(result);
   } catch (error) {
     await forerun.close();
-    process.exitCode = startFailureCode(error);
-    if (process.exitCode === undefined) throw error;
-    say(messageOf(error));
+    throw error;
   }
 }
 

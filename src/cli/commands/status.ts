@@ -2,26 +2,22 @@ import type { Command } from 'commander';
 import { printableJson } from '../../core/format.js';
 import { sleep } from '../../core/time.js';
 import { readRunning } from '../../jobs/running.js';
-import { jsonOption, storeOption } from '../options.js';
-import { EXIT, print, printable, printError, printJson } from '../output.js';
+import { addFlags, flag, type FlagsOf, jsonFlag } from '../flags.js';
+import { noHistory, print, printable, printJson } from '../output.js';
 import { statusLines } from '../status-view.js';
 import { readingStore } from '../with-store.js';
 
-interface Flags {
-  watch?: boolean;
-  json?: boolean;
-  store?: string;
-}
+const FLAGS = {
+  watch: flag('--watch', 'keep it up to date until Ctrl-C; when piped, print it every second'),
+  json: jsonFlag(),
+};
 
 const REFRESH_SECONDS = 1;
 const [TO_TOP, CLEAR_LINE_END, CLEAR_BELOW] = ['\x1b[H', '\x1b[K', '\x1b[J'];
 
 export function define(command: Command): void {
-  command
+  addFlags(command, FLAGS)
     .description('show the jobs that are running now, on every host that shares the store')
-    .option('--watch', 'keep it up to date until Ctrl-C; when piped, print it every second')
-    .addOption(jsonOption())
-    .addOption(storeOption())
     .addHelpText(
       'after',
       '\nA job is overdue when it has outlasted its 90 % range, and lost when the process that\nran it has died.',
@@ -29,18 +25,17 @@ export function define(command: Command): void {
     .action(status);
 }
 
-async function status({ watch, json, store }: Flags): Promise<void> {
+async function status({ watch, json, store }: FlagsOf<typeof FLAGS>): Promise<void> {
   const { stdout } = process;
   const redraws = watch && !json && stdout.isTTY;
   if (redraws) stdout.write(TO_TOP + CLEAR_BELOW);
   for (;;) {
     // Opened each time, since the first job may yet create the store.
     let missing: string | undefined;
-    const runs = await readingStore(store, readRunning, { onMissing: (message) => (missing = message) });
+    const runs = await readingStore(store, readRunning, (message) => (missing = message));
     if (missing && !watch) {
-      printError(missing);
-      process.exitCode = EXIT.noHistory;
-      return json ? printJson([]) : undefined;
+      if (json) printJson([]);
+      throw noHistory(missing);
     }
     const lines = missing
       ? [printable(missing)]

@@ -1,30 +1,51 @@
 import { hostname } from 'node:os';
-import { type Command, Option } from 'commander';
-import { checkName, invalid } from '../../core/checks.js';
+import type { Command } from 'commander';
+import { Agent } from '../../act/agent/agent.js';
+import { checkName } from '../../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
 import { printableJson } from '../../core/format.js';
 import type { Resource } from '../../core/sample.js';
 import { jobNameOf } from '../../jobs/command/job-name.js';
 import { spawnCommand } from '../../jobs/command/spawn.js';
-import { durationArgument, positiveInteger, storeOption } from '../options.js';
-import { print } from '../output.js';
-import { inheritedDescriptors } from '../run/inherited.js';
-import { exitLike, startFailureCode } from '../run/exit.js';
-import { say, write } from '../run/terminal.js';
+import { TupleStore } from '../../store/tuple-store.js';
 import { cgroupMeter } from '../../usage/cgroup.js';
 import { hostMeter } from '../../usage/host.js';
 import { treeMeter } from '../../usage/process-tree.js';
-import type { Meter } from '../../usage/sampling.js';
-import { stepOption, Watch, type WatchSettings } from '../watch/follow.js';
-import { stepLine, stepPanel, type WatchStep } from '../watch/view.js';
+import { type Meter, perSecond } from '../../usage/sampling.js';
+import type { FoundWorkload } from '../../usage/source.js';
+import { addFlags, flag, type FlagsOf, jsonFlag } from '../flags.js';
+import { durationArgument, listOf, positiveInteger, stepArgument } from '../options.js';
+import { print } from '../output.js';
+import { exitLike } from '../run/exit.js';
+import { wrapperOptions } from '../run/inherited.js';
+import { say, write } from '../run/terminal.js';
+import { redrawing, stepLine, type WatchStep } from '../watch/view.js';
 
-interface Flags extends Omit<WatchSettings, 'workload'> {
-  pid?: number;
-  cgroup?: string;
-  host?: boolean;
-  name?: string;
-  json?: boolean;
-}
+const FLAGS = {
+  pid: flag('--pid <pid>', 'watch this process and its descendants', positiveInteger),
+  cgroup: flag('--cgroup <group>', 'watch this cgroup, by its name or its folder'),
+  host: flag('--host', 'watch the whole machine'),
+  name: flag('--name <workload>', 'the name its samples are stored under (default: from what is watched)'),
+  step: flag('--step <duration>', 'time between samples, such as 500ms or 10 (default: 3)', stepArgument),
+  horizons: flag(
+    '--horizons <list>',
+    'samples to look ahead (default: 1,20,100,200)',
+    listOf(positiveInteger),
+  ),
+  resources: flag(
+    '--resources <list>',
+    'which of cpu, io and memory to forecast (default: cpu,io)',
+    listOf(String),
+  ),
+  count: flag('--count <samples>', 'stop watching after this many samples', positiveInteger),
+  retention: flag('--retention <duration>', 'how long samples are kept (default: 7d)', durationArgument),
+  save: flag('--no-save', 'store nothing').conflicts('retention'),
+  json: jsonFlag('print a line of JSON for each sample'),
+};
+type Flags = FlagsOf<typeof FLAGS>;
+
+/** A watch has nothing to gain from a long wait for its store, and a command's exit would be held up. */
+const STORE_OPTIONS = { timeoutSeconds: 5 };
 
 const HELP = `
 CPU and waiting are in cores. Forecasts come from a moving average until a model
@@ -37,103 +58,98 @@ Examples:
   forerun watch --name build --step 500ms -- make -j2`;
 
 export function define(command: Command): void {
-  command
+  addFlags(command, FLAGS)
     .description("show a workload's use of CPU, disk and memory with forecasts, and store it")
     .usage('[options] (--pid <pid> | --cgroup <group> | --host | -- <command...>)')
     .argument('[command...]', 'a program to start and watch, and its arguments')
     .passThroughOptions()
-    .option('--pid <pid>', 'watch this process and its descendants', positiveInteger)
-    .option('--cgroup <group>', 'watch this cgroup, by its name or its folder')
-    .option('--host', 'watch the whole machine')
-    .option('--name <workload>', 'the name its samples are stored under (default: from what is watched)')
-    .addOption(stepOption())
-    .option('--horizons <list>', 'how far to forecast, in samples (default: 1,20,100,200)', (text) =>
-      text.split(',').map(positiveInteger),
-    )
-    .option(
-      '--resources <list>',
-      'which of cpu, io and memory to forecast (default: cpu,io)',
-      (text) => text.split(',') as Resource[],
-    )
-    .option('--count <samples>', 'stop watching after this many samples', positiveInteger)
-    .option('--retention <duration>', 'how long stored samples are kept (default: 7d)', durationArgument)
-    .addOption(new Option('--no-save', 'store nothing').conflicts('retention'))
-    .option('--json', 'print a line of JSON for each sample')
-    .addOption(storeOption())
     .addHelpText('after', HELP)
     .action(watch);
 }
 
 async function watch(command: string[], flags: Flags): Promise<void> {
-  const { pid, cgroup, host } = flags;
+  const { pid, cgroup, host, json } = flags;
   if ([pid, cgroup, host, command[0]].filter((target) => target !== undefined).length !== 1)
     throw new ForerunError(
       'INVALID_ARGUMENT',
       'watch needs exactly one of --pid, --cgroup, --host and -- COMMAND',
     );
-  const named = (fallback: string): Watch =>
-    new Watch({ ...flags, workload: checkName('--name', flags.name ?? fallback) });
-  if (pid !== undefined) return watchRunning(named(`pid-${pid}`), () => treeMeter(pid, '/'), flags);
-  if (cgroup === '') throw invalid('--cgroup', "a cgroup's name or folder", cgroup);
-  if (cgroup !== undefined) return watchRunning(named(cgroup), () => cgroupMeter(cgroup, '/'), flags);
-  if (host) return watchRunning(named(hostname()), () => hostMeter('/'), flags);
-  return watchCommand(named(jobNameOf(command)), command, flags);
+  const name = pid ? `pid-${pid}` : (cgroup ?? (host ? hostname() : jobNameOf(command)));
+  const workload = checkName('--name', flags.name ?? name);
+  if (command.length > 0) return watchCommand(command, workload, flags);
+  const draw = process.stdout.isTTY && process.env.TERM !== 'dumb' ? redrawing() : stepLine;
+  const watch = new Watch(workload, flags, await TupleStore.open(flags.store, STORE_OPTIONS));
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => void watch.close());
+  try {
+    await watch.follow(meterOf(flags), (step) => print(json ? printableJson(step) : draw(step)));
+  } finally {
+    await watch.close();
+  }
 }
 
-async function watchRunning(watch: Watch, openMeter: () => Meter, flags: Flags): Promise<void> {
-  const stop = new AbortController();
-  const store = await watch.openStore();
-  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stop.abort());
-  const live = !flags.json && process.stdout.isTTY && process.env.TERM !== 'dumb';
-  await watch.follow(
-    openMeter,
-    store,
-    stop.signal,
-    live ? redrawing() : (step) => print(flags.json ? printableJson(step) : stepLine(step)),
-  );
-}
-
-/** Draws each step over the last, cut to the terminal so that no line wraps or scrolls away. */
-function redrawing(): (step: WatchStep) => void {
-  let drawn = 0;
-  return (step) => {
-    const lines = stepPanel(step).slice(0, (process.stdout.rows || Infinity) - 1);
-    print(
-      (drawn > 0 ? `\x1b[${drawn}F\x1b[J` : '') +
-        lines.map((line) => line.slice(0, process.stdout.columns || Infinity)).join('\n'),
-    );
-    drawn = lines.length;
-  };
+function meterOf({ pid, cgroup }: Flags): Meter {
+  if (pid !== undefined) return treeMeter(pid, '/');
+  return cgroup === undefined ? hostMeter('/') : cgroupMeter(checkName('--cgroup', cgroup), '/');
 }
 
 /** Nothing that goes wrong with the watching may affect the command. */
-async function watchCommand(watch: Watch, command: string[], flags: Flags): Promise<void> {
-  const stdio = inheritedDescriptors();
+async function watchCommand(command: string[], workload: string, flags: Flags): Promise<void> {
+  const wrapper = wrapperOptions();
   const warn = (error: unknown): undefined => {
     // A command that has ended already leaves nothing to watch.
     if (codeOf(error) !== 'NOT_FOUND') say(`warning: ${messageOf(error)}`);
   };
-  const store = await watch.openStore().catch(warn);
-  const stop = new AbortController();
-  let following: Promise<void> | undefined;
-  const onSpawn = ({ pid }: { pid: number }): void => {
-    following = watch
-      .follow(
-        () => treeMeter(pid, '/'),
-        store,
-        stop.signal,
-        (step) => write(`${flags.json ? printableJson(step) : stepLine(step)}\n`),
-      )
-      .catch(warn);
-  };
-  const result = await spawnCommand(command, { stdio, forwardSignals: true, onSpawn }).catch(
-    (error: unknown) => {
-      process.exitCode = startFailureCode(error);
-      if (process.exitCode === undefined) throw error;
-      say(messageOf(error));
-    },
-  );
-  stop.abort();
-  await (following ?? store?.close());
-  if (result) exitLike(result);
+  const watch = new Watch(workload, flags, await TupleStore.open(flags.store, STORE_OPTIONS).catch(warn));
+  const show = (step: WatchStep): void => write(`${flags.json ? printableJson(step) : stepLine(step)}\n`);
+  const follow = async (pid: number): Promise<void> => watch.follow(treeMeter(pid, '/'), show);
+  const onSpawn = ({ pid }: { pid: number }): void => void follow(pid).catch(warn);
+  exitLike(await spawnCommand(command, { ...wrapper, onSpawn }).finally(() => watch.close()));
+}
+
+/** An agent that has one workload and plans nothing. Building it checks the flags and starts nothing. */
+class Watch {
+  readonly #agent: Agent;
+  #rates: Meter | undefined;
+
+  constructor(
+    private readonly workload: string,
+    private readonly flags: Flags,
+    private readonly store: TupleStore | undefined,
+  ) {
+    this.#agent = new Agent({
+      store,
+      watchOnly: { save: flags.save! },
+      sources: [{ read: async () => this.#read() }],
+      hosts: { read: async () => [] },
+      stepSeconds: flags.step,
+      forecasts: { horizons: flags.horizons, resources: flags.resources as Resource[] | undefined },
+      retentionSeconds: flags.retention,
+      onWarning: ({ message }) => say(`warning: ${message}`),
+    });
+  }
+
+  /** Shows each sample until the workload ends, the count is reached or the watch is closed. */
+  follow(meter: Meter, show: (step: WatchStep) => void): Promise<void> {
+    const rates = perSecond(meter);
+    let shown = 0;
+    return this.#agent.run({
+      onStep: async ({ workloads: [watched] }) => {
+        // The agent's first step comes at once, when there is nothing to measure yet.
+        this.#rates = rates;
+        const { sample, source, forecasts } = watched ?? {};
+        if (sample) show({ workload: this.workload, sample, source: source!, forecasts: forecasts! });
+        if (!watched || (sample && ++shown === this.flags.count)) await this.#agent.close();
+      },
+    });
+  }
+
+  async close(): Promise<void> {
+    await this.#agent.close();
+    await this.store?.close();
+  }
+
+  #read(): FoundWorkload[] {
+    const use = this.#rates?.();
+    return use || !this.#rates ? [{ id: this.workload, use }] : [];
+  }
 }

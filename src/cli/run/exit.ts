@@ -1,11 +1,5 @@
 import { constants } from 'node:os';
-import { codeOf, ForerunError } from '../../core/errors.js';
 import type { CommandResult } from '../../jobs/command/spawn.js';
-
-/** As `timeout` and the shells have them. */
-export const TIMED_OUT = 124;
-const NOT_EXECUTABLE = 126;
-const NOT_FOUND = 127;
 
 /** Ends this process the way the command ended, so that the caller cannot tell them apart. */
 export function exitLike({ exitCode, signal, signalNumber }: CommandResult): void {
@@ -29,10 +23,4 @@ export function exitOnSignalsAsInit(): () => void {
   const exit = (signal: NodeJS.Signals): void => process.exit(128 + constants.signals[signal]);
   for (const signal of signals) process.on(signal, exit);
   return () => signals.forEach((signal) => process.off(signal, exit));
-}
-
-/** The exit code for a command that could not be started, or undefined for any other error. */
-export function startFailureCode(error: unknown): number | undefined {
-  if (!(error instanceof ForerunError) || error.code !== 'COMMAND_NOT_STARTED') return undefined;
-  return codeOf(error.cause) === 'ENOENT' ? NOT_FOUND : NOT_EXECUTABLE;
 }

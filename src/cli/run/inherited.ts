@@ -1,32 +1,32 @@
 // What this process was given by its parent, and a job should get in turn.
 import { constants, lstatSync, readlinkSync } from 'node:fs';
 import { basename } from 'node:path';
+import type { CommandOptions } from '../../jobs/command/spawn.js';
 import { readText, resourceLimit } from '../../system/kernel-files.js';
 
 /** Node marks the descriptors below this as close-on-exec when it starts. Higher ones pass on by themselves. */
 const FIRST_UNTOUCHED = 16;
 
-interface Descriptor {
-  target: string;
-  writes: boolean;
+/** The options with which a job runs as if this process were not there. Call it before anything is opened. */
+export function wrapperOptions(): Required<Pick<CommandOptions, 'stdio' | 'inherited' | 'forwardSignals'>> {
+  return { stdio: inheritedDescriptors(), inherited: inheritedSettings(), forwardSignals: true };
 }
 
-/**
- * `stdio` for a job that is to get what this process got, such as `3>log` or a lock on descriptor 9. Call it before
- * anything is opened. Only Linux tells which descriptors are Node's own.
- */
-export function inheritedDescriptors(): ('ignore' | number)[] {
+/** Such as `3>log`, or a lock on descriptor 9. Only Linux tells which descriptors are Node's own. */
+function inheritedDescriptors(): ('ignore' | number)[] {
   const open = Array.from({ length: 2 * FIRST_UNTOUCHED }, (_, fd) => describe(fd));
-  const isNodes = ({ target, writes }: Descriptor): boolean =>
-    target.startsWith('anon_inode:') ||
-    (target.startsWith('pipe:') && open.some((other) => other?.target === target && other.writes !== writes));
-  const stdio = open
-    .slice(0, FIRST_UNTOUCHED)
-    .map((each, fd) => (fd <= 2 || (each && !isNodes(each)) ? fd : 'ignore'));
+  const stdio = open.slice(0, FIRST_UNTOUCHED).map((each, fd) => {
+    const hasBothEnds = open.some(
+      (other) => other?.target === each?.target && other?.writes !== each?.writes,
+    );
+    const isNodes =
+      each?.target.startsWith('anon_inode:') || (each?.target.startsWith('pipe:') && hasBothEnds);
+    return fd <= 2 || (each && !isNodes) ? fd : 'ignore';
+  });
   return stdio.slice(0, stdio.findLastIndex((entry) => entry !== 'ignore') + 1);
 }
 
-function describe(fd: number): Descriptor | undefined {
+function describe(fd: number): { target: string; writes: boolean } | undefined {
   const link = `/proc/self/fd/${fd}`;
   const stats = lstatSync(link, { throwIfNoEntry: false });
   return stats && { target: readlinkSync(link), writes: (stats.mode & constants.S_IWUSR) !== 0 };
@@ -36,7 +36,7 @@ function describe(fd: number): Descriptor | undefined {
  * Node raises the soft limit of open files, and forgets which signals were ignored, before any of our code runs.
  * This reads both back from the parent process, where Linux shows it.
  */
-export function inheritedSettings(): { openFiles?: number; ignoreHangup: boolean } {
+function inheritedSettings(): { openFiles?: number; ignoreHangup: boolean } {
   const own = resourceLimit('open files', process.pid);
   const parents = resourceLimit('open files', process.ppid);
   // Under another hard limit, the limits were set after the parent had made this process.
