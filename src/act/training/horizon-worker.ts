@@ -1,6 +1,6 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { ForerunError, messageOf } from '../../core/errors.js';
-import type { TrainingJob } from '../../forecast/usage/plan.js';
+import type { TrainingJob } from '../../forecast/usage/training.js';
 import { train } from '../../forecast/usage/training.js';
 import type { WorkerMessage } from './threads.js';
 

@@ -5,7 +5,7 @@ import { type ErrorCode, ForerunError, messageOf } from '../../core/errors.js';
 import { inTurn } from '../../core/time.js';
 import type { Fitted } from '../../forecast/usage/model.js';
 import type { FitProgress } from '../../forecast/usage/options.js';
-import type { TrainingJob } from '../../forecast/usage/plan.js';
+import type { TrainingJob } from '../../forecast/usage/training.js';
 import type { Threads } from '../../forecast/usage/threads.js';
 import { packageFile } from '../../system/package-file.js';
 import pLimit from 'p-limit';

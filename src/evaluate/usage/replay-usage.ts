@@ -1,9 +1,9 @@
-import { invalid } from '../../core/checks.js';
+import { checkProbability, invalid } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
 import { checkOptions } from '../../core/options.js';
 import type { Resource, Sample } from '../../core/sample.js';
+import { median } from '../../core/statistics.js';
 import { HorizonClassifier } from '../../forecast/usage/classifier.js';
-import { Recent, SortedWindow } from '../../forecast/usage/features/windows.js';
 import {
   countSamples,
   firstSamples,
@@ -47,20 +47,15 @@ export async function replayUsage(
   samples: UsageHistory,
   options: UsageReplayOptions = {},
 ): Promise<UsageReplay> {
-  const {
-    algorithms = ['boosted'],
-    trainShare = 0.7,
-    signal,
-    onProgress,
-  } = checkOptions('replayUsage', options, [
+  checkOptions('replayUsage', options, [
     ...HORIZON_OPTIONS,
     'algorithms',
     'trainShare',
     'signal',
     'onProgress',
   ]);
-  if (!(typeof trainShare === 'number' && trainShare > 0 && trainShare < 1))
-    throw invalid('trainShare', 'a number between 0 and 1', trainShare);
+  const { algorithms = ['boosted'], trainShare = 0.7, signal, onProgress, pool, onWarning } = options;
+  checkProbability('trainShare', trainShare);
   checkAlgorithms('algorithms', algorithms);
   const { algorithm: misnamed } = options as HorizonOptions;
   if (misnamed !== undefined) throw invalid('algorithm', 'given as a list in algorithms', misnamed);
@@ -81,20 +76,14 @@ export async function replayUsage(
   const starts = firstSamples(runs, trainingSamples);
   // The trivial rules are scored on the resources that the classifiers will choose.
   const { resources } = trainingData(starts, settings);
-  const methods = new Map<string, Method>();
-  for (const algorithm of algorithms.filter((each) => each !== 'trend')) {
-    const classifier = new HorizonClassifier({
-      ...settings,
-      algorithm,
-      pool: options.pool,
-      onWarning: options.onWarning,
-    });
-    await classifier.fit(starts, { signal, onProgress });
-    methods.set(algorithm, (start) => classifier.track(start));
-  }
   const scores: UsageCaseScore[] = [];
-  for (const [name, method] of [...methods, ...trivialMethods(resources, horizons)])
-    scores.push(...(await scoreMethod(name, method, runs, starts, signal)));
+  for (const algorithm of algorithms.filter((each) => each !== 'trend')) {
+    const classifier = new HorizonClassifier({ ...settings, algorithm, pool, onWarning });
+    await classifier.fit(starts, { signal, onProgress });
+    scores.push(...(await scoreMethod(algorithm, (start) => classifier.track(start), runs, starts, signal)));
+  }
+  for (const [name, rule] of Object.entries(RULES))
+    scores.push(...(await scoreMethod(name, methodOf(rule, resources, horizons), runs, starts, signal)));
   const cases = resources.flatMap((resource) =>
     horizons.flatMap((horizon) => {
       const ofCase = scores.filter((score) => score.resource === resource && score.horizon === horizon);
@@ -110,44 +99,31 @@ export async function replayUsage(
 
 const MEDIAN_SAMPLES = 100;
 
-/** Follows one resource, and gives one answer for every horizon. */
-type Rule = (value: number) => Pick<Answer, 'probability' | 'level'>;
+/** One answer for every horizon, from a resource's current value and its latest ones, which end with that. */
+type Rule = (value: number, recent: number[]) => Pick<Answer, 'probability' | 'level'>;
 
-const RULES: Record<string, () => Rule> = {
-  'always rises': () => () => ({ probability: 1 }),
-  trend() {
-    let last = Infinity;
-    return (value) => {
-      const rose = value > last;
-      last = value;
-      return { probability: +rose };
-    };
-  },
-  'running median'() {
-    const recent = new Recent(MEDIAN_SAMPLES + 1);
-    const window = new SortedWindow(MEDIAN_SAMPLES);
-    return (value) => {
-      recent.add(value);
-      window.slide(value, recent.ago(MEDIAN_SAMPLES));
-      const median = window.median();
-      return { probability: +(value <= median), level: { median } };
-    };
+/** What can be said with no training. */
+const RULES: Record<string, Rule> = {
+  'always rises': () => ({ probability: 1 }),
+  trend: (value, recent) => ({ probability: +(value > (recent.at(-2) ?? Infinity)) }),
+  'running median'(value, recent) {
+    const level = { median: median(recent) };
+    return { probability: +(value <= level.median), level };
   },
 };
 
-/** What can be said with no training. */
-function trivialMethods(resources: Resource[], horizons: number[]): [name: string, method: Method][] {
-  return Object.entries(RULES).map(([name, newRule]) => [
-    name,
-    (start) => {
-      const rules = resources.map(newRule);
-      const push = (sample: Sample): Answer[] =>
-        resources.flatMap((resource, index) => {
-          const answer = sample[resource] === undefined ? undefined : rules[index]!(sample[resource]);
-          return answer ? horizons.map((horizon) => ({ resource, horizon, ...answer })) : [];
-        });
-      start.slice(-MEDIAN_SAMPLES).forEach(push);
-      return { push };
-    },
-  ]);
+function methodOf(rule: Rule, resources: Resource[], horizons: number[]): Method {
+  return (start) => {
+    const series = resources.map((resource) => ({ resource, recent: [] as number[] }));
+    const push = (sample: Sample): Answer[] =>
+      series.flatMap(({ resource, recent }) => {
+        const value = sample[resource];
+        if (value === undefined) return [];
+        if (recent.push(value) > MEDIAN_SAMPLES) recent.shift();
+        const answer = rule(value, recent);
+        return horizons.map((horizon) => ({ resource, horizon, ...answer }));
+      });
+    start.slice(-MEDIAN_SAMPLES).forEach(push);
+    return { push };
+  };
 }

@@ -1,11 +1,11 @@
 import { checkFunction, checkSignal } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
 import { checkOptions } from '../../core/options.js';
-import type { Sample } from '../../core/sample.js';
+import { checkSample, type Sample } from '../../core/sample.js';
+import { FeatureStream } from './features/features.js';
 import type { Forecast, Tracker } from './forecast.js';
-import { trainingData, unbrokenRuns, type UsageHistory } from './history.js';
-import { type Forecaster, ModelTracker } from './model-tracker.js';
-import { type Fitted, layoutOf } from './model.js';
+import { succession, trainingData, unbrokenRuns, type UsageHistory, useOf } from './history.js';
+import { type Fitted, layoutOf, levelOf, probabilityOf } from './model.js';
 import type { FitOptions, HorizonModelSummary, HorizonOptions } from './options.js';
 import { HORIZON_OPTIONS, type Settings, settingsOf } from './settings.js';
 import { type HorizonSnapshot, readSnapshot, writeSnapshot } from './snapshot.js';
@@ -15,7 +15,7 @@ import { fitOnPool } from './threads.js';
 export class HorizonClassifier {
   readonly #settings: Settings;
   readonly #environment: Pick<HorizonOptions, 'pool' | 'onWarning'>;
-  #forecaster: Forecaster | undefined;
+  #fitted: Fitted | undefined;
   #fitsStarted = 0;
   #fitInUse = 0;
 
@@ -35,18 +35,18 @@ export class HorizonClassifier {
     const { pool, onWarning } = checkOptions('HorizonClassifier.fromJSON', options, HORIZON_OPTIONS);
     const { settings, fitted } = readSnapshot(json);
     const classifier = new HorizonClassifier({ ...settings, pool, onWarning });
-    if (fitted) classifier.#use(fitted);
+    classifier.#fitted = fitted ?? undefined;
     return classifier;
   }
 
   /** Whether it can forecast. */
   get fitted(): boolean {
-    return this.#forecaster !== undefined;
+    return this.#fitted !== undefined;
   }
 
   /** What was trained, by resource and then by horizon. */
   get models(): HorizonModelSummary[] {
-    return (this.#forecaster?.fitted.models ?? []).map(
+    return (this.#fitted?.models ?? []).map(
       ({ resource, horizon, algorithm, parameters, rows, macroF1 }) => ({
         resource,
         horizon,
@@ -72,7 +72,7 @@ export class HorizonClassifier {
     // When calls overlap, the one that started last wins, even if it ends first.
     if (fitNumber < this.#fitInUse) return;
     this.#fitInUse = fitNumber;
-    this.#use(fitted);
+    this.#fitted = fitted;
   }
 
   /** Forecasts from the last sample of `history`, as a tracker that was pushed all of it would. */
@@ -89,25 +89,60 @@ export class HorizonClassifier {
 
   /** The settings and the trained models. */
   toJSON(): HorizonSnapshot {
-    return writeSnapshot(this.#settings, this.#forecaster?.fitted);
+    return writeSnapshot(this.#settings, this.#fitted);
   }
 
   #trackerAfter(history: readonly Sample[]): ModelTracker {
-    if (!this.#forecaster)
+    if (!this.#fitted)
       throw new ForerunError('NOT_ENOUGH_DATA', 'the classifier is not trained: await fit(samples) first');
-    const tracker = new ModelTracker(this.#forecaster);
+    const tracker = new ModelTracker(this.#settings, this.#fitted);
     for (const sample of unbrokenRuns(history, this.#settings.maxGapSeconds).at(-1) ?? [])
       tracker.observe(sample);
     return tracker;
   }
+}
 
-  #use(fitted: Fitted): void {
-    const layout = layoutOf(this.#settings, fitted);
-    this.#forecaster = {
-      fitted,
-      layout,
-      maxGapSeconds: this.#settings.maxGapSeconds,
-      row: new Float64Array(layout.width),
-    };
+class ModelTracker implements Tracker {
+  private stream: FeatureStream | undefined;
+  private time: number | undefined;
+  /** The latest sample's use by resource; NaN where it had none. */
+  private current: number[] = [];
+
+  constructor(
+    private readonly settings: Settings,
+    private readonly fitted: Fitted,
+  ) {}
+
+  push(sample: Sample): Forecast[] {
+    checkSample(sample);
+    this.observe(sample);
+    return this.forecast();
+  }
+
+  /** Takes in a checked sample. */
+  observe(sample: Sample): void {
+    const step = succession(this.time, sample.time, this.settings.maxGapSeconds);
+    if (step === 'repeats') return;
+    if (step === 'starts') this.stream = new FeatureStream(layoutOf(this.settings, this.fitted));
+    this.time = sample.time;
+    this.current = this.fitted.resources.map((resource) => useOf(sample, resource));
+    this.current.forEach((use, resource) => this.stream!.add(resource, use));
+  }
+
+  /** Needs one sample. */
+  forecast(): Forecast[] {
+    const { models, resources, stepSeconds } = this.fitted;
+    const row = this.stream!.row();
+    const forecasts: Forecast[] = [];
+    for (const { resource, horizon, direction, levels } of models) {
+      const current = this.current[resources.indexOf(resource)]!;
+      if (Number.isNaN(current)) continue;
+      const probability = probabilityOf(direction, row);
+      const aheadSeconds = horizon * stepSeconds;
+      const forecast: Forecast = { resource, horizon, aheadSeconds, rises: probability >= 0.5, probability };
+      if (levels) forecast.level = levelOf(levels, current, row);
+      forecasts.push(forecast);
+    }
+    return forecasts;
   }
 }

@@ -14,6 +14,8 @@ export type Stretch = Float64Array[];
 export interface TrainingData {
   resources: Resource[];
   stretches: Stretch[];
+  /** Of samples. */
+  count: number;
   stepSeconds: number;
 }
 
@@ -65,43 +67,39 @@ export function unbrokenRuns(history: UsageHistory, maxGapSeconds?: number): Sam
   return unbroken;
 }
 
-/** The resources asked for, or else those of CPU and disk that were measured. */
-function resourcesIn(runs: Sample[][], asked: Resource[] | undefined): Resource[] {
-  const measured = RESOURCES.filter((each) =>
-    runs.some((run) => run.some((sample) => sample[each] !== undefined)),
-  );
-  const usual = measured.filter((each) => each !== 'memory');
-  const resources = asked ?? (usual.length > 0 ? usual : ['cpu', 'io']);
-  const missing = resources.filter((each) => !measured.includes(each));
-  if (missing.length === 0 || runs.length === 0) return resources;
-  const advice = measured.length > 0 ? `, or set resources to ${JSON.stringify(measured)}` : '';
-  throw new ForerunError('NOT_ENOUGH_DATA', `no sample has ${missing.join(' or ')}: measure it${advice}`);
-}
-
+/** For the resources asked for, or else those of CPU and disk that were measured often enough. */
 export function trainingData(history: UsageHistory, settings: Settings): TrainingData {
   const runs = unbrokenRuns(history, settings.maxGapSeconds);
-  const wanted = resourcesIn(runs, settings.resources).map((resource) => {
-    const columns = runs.map((run) => columnOf(run, resource));
-    return { resource, columns, shortage: shortageOf(resource, columns, settings.horizons) };
-  });
-  // Unless it was asked for, a resource that was hardly ever measured is left out like one that never was.
-  const usable = wanted.filter(({ shortage }) => shortage === undefined);
-  const resources = usable.map(({ resource }) => resource);
-  if (usable.length < (settings.resources?.length ?? 1)) {
-    const advice = usable.length > 0 ? `, or set resources to ${JSON.stringify(resources)}` : '';
-    throw new ForerunError('NOT_ENOUGH_DATA', wanted.find(({ shortage }) => shortage)!.shortage! + advice);
+  const wanted = settings.resources ?? ['cpu', 'io'];
+  const isUsable = (resource: Resource): boolean => !shortageOf(runs, resource, settings.horizons);
+  const resources = wanted.filter(isUsable);
+  if (resources.length < (settings.resources?.length ?? 1)) {
+    const lacking = wanted.filter((each) => !resources.includes(each));
+    const measured = lacking.find((each) =>
+      runs.some((run) => run.some((sample) => sample[each] !== undefined)),
+    );
+    const problem =
+      measured || runs.length === 0
+        ? shortageOf(runs, measured ?? lacking[0]!, settings.horizons)!
+        : `no sample has ${lacking.join(' or ')}: measure it`;
+    const usable = RESOURCES.filter(isUsable);
+    const advice = usable.length > 0 ? `, or set resources to ${JSON.stringify(usable)}` : '';
+    throw new ForerunError('NOT_ENOUGH_DATA', problem + advice);
   }
-  const stretches = runs.map((_, run) => usable.map(({ columns }) => columns[run]!));
-  const steps: number[] = [];
-  for (const run of runs)
-    for (let row = 1; row < run.length; row++) steps.push(run[row]!.time - run[row - 1]!.time);
-  return { resources, stretches, stepSeconds: median(steps) / 1000 };
+  const stretches = runs.map((run) =>
+    resources.map((resource) => new Float64Array(run.map((sample) => useOf(sample, resource)))),
+  );
+  const steps = runs.flatMap((run) => run.slice(1).map(({ time }, before) => time - run[before]!.time));
+  return { resources, stretches, count: countSamples(runs), stepSeconds: median(steps) / 1000 };
 }
 
 /** What a resource lacks to be trained on, if anything. */
-function shortageOf(resource: Resource, columns: Float64Array[], horizons: number[]): string | undefined {
+function shortageOf(runs: Sample[][], resource: Resource, horizons: number[]): string | undefined {
   for (const horizon of horizons.toReversed()) {
-    const pairs = columns.reduce((total, column) => total + countPairs(column, horizon), 0);
+    let pairs = 0;
+    for (const run of runs)
+      for (let row = horizon; row < run.length && pairs < LEAST_ROWS; row++)
+        if (run[row]![resource] !== undefined && run[row - horizon]![resource] !== undefined) pairs++;
     if (pairs >= LEAST_ROWS) continue;
     return (
       `horizon ${horizon} needs ${LEAST_ROWS} pairs of ${resource} samples that far apart, and there are ${pairs}: ` +
@@ -109,23 +107,6 @@ function shortageOf(resource: Resource, columns: Float64Array[], horizons: numbe
     );
   }
   return undefined;
-}
-
-function columnOf(run: Sample[], resource: Resource): Float64Array {
-  const column = new Float64Array(run.length);
-  for (let row = 0; row < run.length; row++) column[row] = useOf(run[row]!, resource);
-  return column;
-}
-
-function countPairs(column: Float64Array, horizon: number): number {
-  let pairs = 0;
-  for (let row = horizon; row < column.length; row++)
-    if (!Number.isNaN(column[row]! + column[row - horizon]!)) pairs++;
-  return pairs;
-}
-
-export function countRows({ stretches }: TrainingData): number {
-  return stretches.reduce((total, stretch) => total + stretch[0]!.length, 0);
 }
 
 export function countSamples(runs: readonly Sample[][]): number {

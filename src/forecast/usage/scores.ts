@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import { type Resource, RESOURCES, type Sample } from '../../core/sample.js';
+import type { Resource, Sample } from '../../core/sample.js';
 import { mean, sum } from '../../core/statistics.js';
 import type { Forecast, Level } from './forecast.js';
 
@@ -35,19 +35,22 @@ export interface Answer extends Pick<Forecast, 'resource' | 'horizon' | 'probabi
 /** Other work gets a turn of the event loop after this many forecasts. */
 const ROWS_PER_TURN = 128;
 
-class ScoreTally {
-  private count = 0;
-  private readonly confusion = new Confusion();
+/** Adds up how forecasts fared. */
+export class Tally {
+  /** By what happened: 0 for a fall, and 1 for a rise. */
+  private readonly happened: [number, number] = [0, 0];
+  private readonly foreseen: [number, number] = [0, 0];
   private squaredError = 0;
   private levelError = 0;
   private unchangedError = 0;
   private ranges = 0;
   private covered = 0;
 
-  add({ probability, level }: Answer, now: number, later: number): void {
-    this.count++;
-    this.confusion.add(probability >= 0.5, later >= now);
-    this.squaredError += (probability - +(later >= now)) ** 2;
+  add({ probability, level }: Pick<Answer, 'probability' | 'level'>, now: number, later: number): void {
+    const rose = later >= now ? 1 : 0;
+    this.happened[rose]++;
+    if (+(probability >= 0.5) === rose) this.foreseen[rose]++;
+    this.squaredError += (probability - rose) ** 2;
     if (!level) return;
     this.levelError += Math.abs(later - level.median);
     this.unchangedError += Math.abs(later - now);
@@ -56,16 +59,17 @@ class ScoreTally {
     if (later >= level.low && later <= level.high) this.covered++;
   }
 
-  /** Needs one count. */
-  score(method: string): UsageScore {
-    const { f1, macroF1, trueRises, falseFalls } = this.confusion;
+  /** Needs one count. As in scikit-learn, a class that neither happened nor was forecast has no F1. */
+  score(): Omit<UsageScore, 'method'> {
+    const [falls, rises] = this.happened;
+    const mistakes = falls + rises - sum(this.foreseen);
+    const f1s = this.foreseen.map((hits) => (2 * hits) / (2 * hits + mistakes));
     return {
-      method,
-      rises: trueRises + falseFalls,
-      falls: this.count - trueRises - falseFalls,
-      ...(f1 !== undefined && { f1 }),
-      macroF1,
-      brier: this.squaredError / this.count,
+      rises,
+      falls,
+      ...(f1s[1]! >= 0 && { f1: f1s[1] }),
+      macroF1: mean(f1s.filter((f1) => f1 >= 0)),
+      brier: this.squaredError / (falls + rises),
       ...(this.unchangedError > 0 && { levelError: this.levelError / this.unchangedError }),
       ...(this.ranges > 0 && { coverage: this.covered / this.ranges }),
     };
@@ -83,11 +87,7 @@ export async function scoreMethod(
   starts: Sample[][],
   signal?: AbortSignal,
 ): Promise<UsageCaseScore[]> {
-  const tallies: Record<Resource, Map<number, ScoreTally>> = {
-    cpu: new Map(),
-    io: new Map(),
-    memory: new Map(),
-  };
+  const cases: (Pick<Answer, 'resource' | 'horizon'> & { tally: Tally })[] = [];
   for (const [index, run] of runs.entries()) {
     const start = starts[index]!;
     if (start.length === run.length) continue;
@@ -97,16 +97,15 @@ export async function scoreMethod(
         const { resource, horizon } = answer;
         const later = run[row + horizon]?.[resource];
         if (later === undefined) continue;
-        if (!tallies[resource].has(horizon)) tallies[resource].set(horizon, new ScoreTally());
-        tallies[resource].get(horizon)!.add(answer, run[row]![resource]!, later);
+        let known = cases.find((each) => each.resource === resource && each.horizon === horizon);
+        if (!known) cases.push((known = { resource, horizon, tally: new Tally() }));
+        known.tally.add(answer, run[row]![resource]!, later);
       }
       if (row % ROWS_PER_TURN === 0) await setImmediate();
       signal?.throwIfAborted();
     }
   }
-  return RESOURCES.flatMap((resource) =>
-    [...tallies[resource]].map(([horizon, tally]) => ({ resource, horizon, ...tally.score(name) })),
-  );
+  return cases.map(({ resource, horizon, tally }) => ({ resource, horizon, method: name, ...tally.score() }));
 }
 
 /** One score for each method, over its cases. Level errors are ratios, so their mean is geometric. */
@@ -126,33 +125,4 @@ export function summarise(cases: readonly UsageScore[]): UsageScore[] {
       ...(coverage.length > 0 && { coverage: mean(coverage) }),
     };
   });
-}
-
-/** Counts of forecast directions against what happened. */
-export class Confusion {
-  trueRises = 0;
-  falseRises = 0;
-  trueFalls = 0;
-  falseFalls = 0;
-
-  add(forecastRise: boolean, rose: boolean): void {
-    if (forecastRise) this[rose ? 'trueRises' : 'falseRises']++;
-    else this[rose ? 'falseFalls' : 'trueFalls']++;
-  }
-
-  /** F1 of "rises", the published score; undefined when a rise neither happened nor was forecast. */
-  get f1(): number | undefined {
-    return this.f1Of(this.trueRises);
-  }
-
-  /** The mean F1 of the classes that happened or were forecast, as in scikit-learn. Needs one count. */
-  get macroF1(): number {
-    const [rises, falls] = [this.f1, this.f1Of(this.trueFalls)];
-    return ((rises ?? falls!) + (falls ?? rises!)) / 2;
-  }
-
-  private f1Of(hits: number): number | undefined {
-    const total = 2 * hits + this.falseRises + this.falseFalls;
-    return total === 0 ? undefined : (2 * hits) / total;
-  }
 }

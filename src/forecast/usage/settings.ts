@@ -1,88 +1,81 @@
 import {
   type Check,
+  checkCount,
+  checkFinite,
   checkFlag,
   checkInteger,
+  checkList,
   checkObject,
   checkOneOf,
   checkPositive,
-  invalid,
 } from '../../core/checks.js';
 import { checkOptions } from '../../core/options.js';
 import { type Resource, RESOURCES } from '../../core/sample.js';
+import { fields, oneOf, optional, where } from '../../core/shapes.js';
 import { ALGORITHMS, type Parameters, SPECS } from './algorithms/specs.js';
 import type { Algorithm, HorizonOptions, SearchOptions } from './options.js';
 
 export const DEFAULT_HORIZONS: readonly number[] = [1, 20, 100, 200];
+/** Fewer labelled rows than this cannot tell a pattern from chance. */
+export const LEAST_ROWS = 20;
+const MOST_FOLDS = 20;
+const MOST_LAGS = 100;
+const MOST_VALUES = 64;
+
+export const checkAlgorithms = setOf(oneOf(ALGORITHMS));
+const checkHorizons = setOf((name, value) => checkInteger(name, value, 1));
+
+const SEARCH = fields<Required<SearchOptions>>({
+  folds: (name, value = 3) => checkInteger(name, value, 2, MOST_FOLDS),
+  split: (name, value = 'time') => checkOneOf(name, value, ['time', 'stratified']),
+  grid: byParameter(setOf),
+});
+
+const SETTINGS = {
+  horizons: (name: string, value: unknown = DEFAULT_HORIZONS) =>
+    checkHorizons(name, value).sort((a, b) => a - b),
+  resources: optional(setOf(oneOf(RESOURCES))),
+  algorithm: checkAlgorithm,
+  parameters: byParameter((check) => check),
+  search: checkSearch,
+  levels: (name: string, value: unknown = true) => checkFlag(name, value),
+  lags: (name: string, value: unknown = 5) => checkInteger(name, value, 1, MOST_LAGS),
+  maxRows: optional((name, value) => checkInteger(name, value, LEAST_ROWS)),
+  maxGapSeconds: optional(checkPositive),
+  seed: (name: string, value: unknown = 1) => checkCount(name, value),
+};
+
+/** Checked options, as plain data that can be sent to a thread, saved, and given to a constructor again. */
+export type Settings = { [Name in keyof typeof SETTINGS]: ReturnType<(typeof SETTINGS)[Name]> };
 
 export const HORIZON_OPTIONS = [
-  'horizons',
-  'resources',
-  'algorithm',
-  'parameters',
-  'search',
-  'levels',
-  'lags',
-  'maxRows',
-  'maxGapSeconds',
-  'seed',
+  ...(Object.keys(SETTINGS) as (keyof Settings)[]),
   'pool',
   'onWarning',
 ] as const;
 
-/** Checked options, as plain data that can be sent to a thread, saved, and given to a constructor again. */
-export interface Settings {
-  horizons: number[];
-  resources?: Resource[];
-  algorithm: NonNullable<HorizonOptions['algorithm']>;
-  parameters: NonNullable<HorizonOptions['parameters']>;
-  search: Required<SearchOptions> | false;
-  levels: boolean;
-  lags: number;
-  maxRows?: number;
-  maxGapSeconds?: number;
-  seed: number;
-}
-
-/** Fewer labelled rows than this cannot tell a pattern from chance. */
-export const LEAST_ROWS = 20;
-export const DEFAULT_FOLDS = 3;
-const DEFAULT_LAGS = 5;
-const MOST_FOLDS = 20;
-const MOST_LAGS = 100;
-const MOST_HORIZONS = 64;
-
 export function settingsOf(options: HorizonOptions): Settings {
-  const { horizons = DEFAULT_HORIZONS, resources, maxRows, maxGapSeconds } = checkObject('options', options);
-  const {
-    algorithm = 'boosted',
-    parameters = {},
-    search = false,
-    levels = true,
-    lags = DEFAULT_LAGS,
-    seed = 1,
-  } = options;
-  return {
-    horizons: checkSet('horizons', horizons, (name, each) => checkInteger(name, each, 1)).sort(
-      (a, b) => a - b,
-    ),
-    ...(resources !== undefined && {
-      resources: checkSet('resources', resources, (name, each) => checkOneOf(name, each, RESOURCES)),
-    }),
-    algorithm: checkAlgorithm(algorithm),
-    parameters: checkByAlgorithm('parameters', parameters, (name, value, check) => check(name, value)),
-    search: checkSearch(search),
-    levels: checkFlag('levels', levels),
-    lags: checkInteger('lags', lags, 1, MOST_LAGS),
-    ...(maxRows !== undefined && { maxRows: checkInteger('maxRows', maxRows, LEAST_ROWS) }),
-    ...(maxGapSeconds !== undefined && { maxGapSeconds: checkPositive('maxGapSeconds', maxGapSeconds) }),
-    seed: checkInteger('seed', seed, 0),
-  };
+  return fields<Settings>(SETTINGS)('', options);
 }
 
-/** The algorithms that may serve a resource. */
-export function candidatesFor({ algorithm }: Settings, resource: Resource): readonly Algorithm[] {
-  if (typeof algorithm === 'string') return [algorithm];
-  return isList(algorithm) ? algorithm : [algorithm[resource] ?? 'boosted'];
+/** An algorithm with its hyper-parameters. */
+export interface Candidate {
+  algorithm: Algorithm;
+  parameters: Parameters;
+}
+
+/** What may serve a resource, and how it is cross-validated; `validation` is false when there is nothing to choose. */
+export function planFor(
+  settings: Settings,
+  resource: Resource,
+): { candidates: Candidate[]; validation: Required<SearchOptions> | false } {
+  const { algorithm: asked, search } = settings;
+  const algorithms =
+    typeof asked === 'string' || Array.isArray(asked) ? [asked].flat() : [asked[resource] ?? 'boosted'];
+  const candidates = algorithms.flatMap((algorithm) =>
+    combinationsFor(settings, algorithm).map((parameters) => ({ algorithm, parameters })),
+  );
+  return { candidates, validation: search || (candidates.length > 1 && SEARCH('search', {})) };
 }
 
 export function rowCap(settings: Settings, algorithm: Algorithm): number {
@@ -91,7 +84,7 @@ export function rowCap(settings: Settings, algorithm: Algorithm): number {
 }
 
 /** Every combination of hyper-parameters to try: just one when there is no search. */
-export function combinationsFor({ parameters, search }: Settings, algorithm: Algorithm): Parameters[] {
+function combinationsFor({ parameters, search }: Settings, algorithm: Algorithm): Parameters[] {
   const ownGrid = search ? search.grid[algorithm] : undefined;
   let combinations: Parameters[] = [{}];
   for (const [name, spec] of Object.entries(SPECS[algorithm].parameters)) {
@@ -103,70 +96,56 @@ export function combinationsFor({ parameters, search }: Settings, algorithm: Alg
   return combinations;
 }
 
-function isList(value: unknown): value is readonly unknown[] {
-  return Array.isArray(value);
-}
-
-function checkSet<T>(name: string, values: unknown, check: Check<T>): T[] {
-  if (
-    !isList(values) ||
-    values.length === 0 ||
-    values.length > MOST_HORIZONS ||
-    new Set(values).size < values.length
-  )
-    throw invalid(name, `a list of 1 to ${MOST_HORIZONS} different values`, values);
-  return Array.from(values, (value, index) => check(`${name}[${index}]`, value));
-}
-
-export function checkAlgorithms(name: string, algorithms: unknown): Algorithm[] {
-  return checkSet(name, algorithms, (path, value) => checkOneOf(path, value, ALGORITHMS));
-}
-
-function checkAlgorithm(algorithm: Settings['algorithm']): Settings['algorithm'] {
-  const check: Check<Algorithm> = (name, value) => checkOneOf(name, value, ALGORITHMS);
-  if (isList(algorithm)) return checkAlgorithms('algorithm', algorithm);
-  if (typeof algorithm !== 'object' || algorithm === null) return check('algorithm', algorithm);
-  return Object.fromEntries(
-    Object.entries(algorithm).map(([resource, each]) => [
-      checkOneOf('a key of algorithm', resource, RESOURCES),
-      check(`algorithm.${resource}`, each),
-    ]),
+export function setOf<T>(item: Check<T>): Check<T[]> {
+  const items: Check<T[]> = (name, value) =>
+    Array.from(checkList(name, value as unknown[]), (each, index) => item(`${name}[${index}]`, each));
+  return where(
+    items,
+    `a list of 1 to ${MOST_VALUES} different values`,
+    (all) => all.length > 0 && all.length <= MOST_VALUES && new Set(all).size === all.length,
   );
 }
 
-function checkSearch(search: boolean | SearchOptions): Settings['search'] {
-  if (search === false) return false;
-  const {
-    folds = DEFAULT_FOLDS,
-    split = 'time',
-    grid = {},
-  } = search === true ? {} : checkOptions('search', search, ['folds', 'split', 'grid']);
-  return {
-    folds: checkInteger('search.folds', folds, 2, MOST_FOLDS),
-    split: checkOneOf('search.split', split, ['time', 'stratified']),
-    grid: checkByAlgorithm('search.grid', grid, checkSet),
+/** An object whose keys are all among `keys`. */
+function keyedBy<Key extends string, T>(
+  keys: readonly Key[],
+  entry: (key: Key) => Check<T>,
+): Check<Record<Key, T>> {
+  return (name, value = {}) => {
+    const entries = Object.entries(checkObject(name, value)).map(([key, each]) => [
+      key,
+      entry(checkOneOf(`a key of ${name}`, key, keys))(`${name}.${key}`, each),
+    ]);
+    return Object.fromEntries(entries) as Record<Key, T>;
   };
 }
 
-function checkByAlgorithm<T>(
+function checkAlgorithm(
   name: string,
-  byAlgorithm: Partial<Record<Algorithm, Record<string, unknown>>>,
-  checkEntry: (name: string, entry: unknown, checkValue: Check<number>) => T,
-): Partial<Record<Algorithm, Record<string, T>>> {
-  const checked: Partial<Record<Algorithm, Record<string, T>>> = {};
-  for (const [key, entries] of Object.entries(checkObject(name, byAlgorithm))) {
-    const algorithm = checkOneOf(`a key of ${name}`, key, ALGORITHMS);
+  value: unknown = 'boosted',
+): Algorithm | Algorithm[] | Partial<Record<Resource, Algorithm>> {
+  if (Array.isArray(value)) return checkAlgorithms(name, value);
+  if (typeof value === 'object') return keyedBy(RESOURCES, () => oneOf(ALGORITHMS))(name, value);
+  return checkOneOf(name, value, ALGORITHMS);
+}
+
+function checkSearch(name: string, value: unknown = false): Required<SearchOptions> | false {
+  if (typeof value === 'boolean') return value && SEARCH(name, {});
+  return SEARCH(name, checkOptions(name, value as SearchOptions, ['folds', 'split', 'grid']));
+}
+
+/** Entries by algorithm and hyper-parameter. `entry` is given the check of one value of that hyper-parameter. */
+function byParameter<T>(
+  entry: (check: Check<number>) => Check<T>,
+): Check<Partial<Record<Algorithm, Record<string, T>>>> {
+  return keyedBy(ALGORITHMS, (algorithm) => {
     const specs = SPECS[algorithm].parameters;
-    const result: Record<string, T> = (checked[algorithm] = {});
-    for (const [parameter, entry] of Object.entries(checkObject(`${name}.${key}`, entries))) {
-      const { least, most, whole } =
-        specs[checkOneOf(`a key of ${name}.${key}`, parameter, Object.keys(specs))]!;
-      result[parameter] = checkEntry(`${name}.${key}.${parameter}`, entry, (path, value) => {
-        if (whole) return checkInteger(path, value, least, most);
-        if (typeof value === 'number' && value >= least && value <= most) return value;
-        throw invalid(path, `a number from ${least} to ${most}`, value);
-      });
-    }
-  }
-  return checked;
+    return keyedBy(Object.keys(specs), (parameter) => {
+      const { least, most, whole } = specs[parameter]!;
+      if (whole) return entry((name, value) => checkInteger(name, value, least, most));
+      return entry(
+        where(checkFinite, `a number from ${least} to ${most}`, (value) => value >= least && value <= most),
+      );
+    });
+  });
 }

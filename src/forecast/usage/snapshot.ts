@@ -1,13 +1,17 @@
-import { type Check, checkCount, checkFinite, checkFraction, checkPositive } from '../../core/checks.js';
+import {
+  type Check,
+  checkCount,
+  checkFinite,
+  checkFraction,
+  checkInteger,
+  checkPositive,
+} from '../../core/checks.js';
 import { RESOURCES } from '../../core/sample.js';
 import { checkedBy, fields, list, nullable, oneOf, optional, restore, where } from '../../core/shapes.js';
-import type { Tree } from './algorithms/published-models.js';
 import { ALGORITHMS, SPECS } from './algorithms/specs.js';
-import type { Booster } from './boosting/booster.js';
-import { Layout } from './features/layout.js';
-import { LONGEST_MEMORY } from './features/rich-features.js';
-import type { Direction, Fitted, HorizonModel } from './model.js';
-import { type Settings, settingsOf } from './settings.js';
+import { columnsOf, type Layout, LONGEST_MEMORY, publishedWidth } from './features/features.js';
+import type { Booster, Direction, Fitted, HorizonModel, Tree } from './model.js';
+import { setOf, type Settings, settingsOf } from './settings.js';
 
 /** A whole state as plain JSON. Hand it to `fromJSON` of the class that made it. */
 export interface HorizonSnapshot {
@@ -40,38 +44,28 @@ export function readSnapshot(json: unknown): { settings: Settings; fitted: Fitte
   return restore(json, FORMAT, VERSION, fields({ state })).state;
 }
 
+const period = where(checkCount, 'a period', (samples) => samples >= 2 && samples <= LONGEST_MEMORY);
+const SHAPE = fields({
+  typical: checkFinite,
+  periods: where(list(period), 'two periods at most', ({ length }) => length <= 2),
+  busyAbove: checkFinite,
+  quietBelow: checkFinite,
+});
+
 function fittedShape({ lags, horizons }: Settings): Check<Fitted> {
-  const period = where(checkCount, 'a period', (samples) => samples >= 2 && samples <= LONGEST_MEMORY);
-  const periods = where(list(period), 'two periods at most', ({ length }) => length <= 2);
-  const different = where(
-    list(oneOf(RESOURCES)),
-    'different resources',
-    (all) => all.length > 0 && new Set(all).size === all.length,
-  );
   return (name, value) => {
-    const { resources } = fields({ resources: different })(name, value);
-    const { stepSeconds, shapes } = fields({
-      stepSeconds: checkPositive,
-      shapes: list(
-        fields({ typical: checkFinite, periods, busyAbove: checkFinite, quietBelow: checkFinite }),
-        resources.length,
-      ),
-    })(name, value);
-    const inOrder = where(
-      list(modelShape(new Layout(lags, horizons, shapes, true)), resources.length * horizons.length),
+    const { resources } = fields({ resources: setOf(oneOf(RESOURCES)) })(name, value);
+    const { shapes } = fields({ shapes: list(SHAPE, resources.length) })(name, value);
+    const cases = resources.flatMap((resource) => horizons.map((horizon) => `${resource} ${horizon}`));
+    const models = where(
+      list(modelShape({ lags, horizons, shapes, rich: true }), cases.length),
       'one for each resource and horizon',
-      (all) =>
-        all.every(
-          (model, index) =>
-            model.resource === resources[Math.floor(index / horizons.length)] &&
-            model.horizon === horizons[index % horizons.length],
-        ),
+      (all) => all.every(({ resource, horizon }, index) => `${resource} ${horizon}` === cases[index]),
     );
-    return { stepSeconds, resources, shapes, ...fields({ models: inOrder })(name, value) };
+    return { resources, shapes, ...fields({ stepSeconds: checkPositive, models })(name, value) };
   };
 }
 
-const DEEPEST_BOOSTED = SPECS.boosted.parameters.depth!.most;
 const single = where(checkFinite, 'within single precision', (value) => Number.isFinite(Math.fround(value)));
 
 function columnShape(width: number): Check<number> {
@@ -79,9 +73,9 @@ function columnShape(width: number): Check<number> {
 }
 
 /** A stored model whose every index and length fits `layout`, so that it cannot forecast NaN. */
-export function modelShape(layout: Layout): Check<HorizonModel> {
-  const booster = boosterShape(layout.width);
-  const directions = directionShapes(layout.publishedWidth, booster);
+function modelShape(layout: Layout): Check<HorizonModel> {
+  const booster = boosterShape(columnsOf(layout).length);
+  const directions = directionShapes(publishedWidth(layout), booster);
   return (name, value) => {
     const { algorithm } = fields({ algorithm: oneOf(ALGORITHMS) })(name, value);
     const kind = fields({ kind: oneOf(['constant', algorithm]) });
@@ -102,45 +96,24 @@ export function modelShape(layout: Layout): Check<HorizonModel> {
 }
 
 function boosterShape(width: number): Check<Booster> {
-  const column = columnShape(width);
-  const stored = where(
-    fields({
-      bias: checkFinite,
-      columns: list(column),
-      weights: list(checkFinite),
-      depth: where(
-        checkCount,
-        `from 1 to ${DEEPEST_BOOSTED}`,
-        (depth) => depth >= 1 && depth <= DEEPEST_BOOSTED,
-      ),
-      splits: list(column),
-      thresholds: list(single),
-      leaves: list(single),
-    }),
-    'whole trees, and a weight for each column',
-    ({ columns, weights, depth, splits, thresholds, leaves }) => {
-      const trees = leaves.length / 2 ** depth;
-      const nodes = leaves.length - trees;
-      return (
-        Number.isInteger(trees) &&
-        splits.length === nodes &&
-        thresholds.length === nodes &&
-        weights.length === columns.length
-      );
-    },
-  );
-  return (name, value) => {
-    const { splits, thresholds, leaves, bias, columns, weights, depth } = stored(name, value);
-    return {
-      bias,
-      columns,
-      weights,
-      depth,
-      splits: Uint16Array.from(splits),
-      thresholds: Float32Array.from(thresholds),
-      leaves: Float32Array.from(leaves),
-    };
-  };
+  const columns = list(columnShape(width));
+  const singles: Check<Float32Array> = (name, value) => Float32Array.from(list(single)(name, value));
+  const booster = fields<Booster>({
+    bias: checkFinite,
+    columns,
+    weights: list(checkFinite),
+    depth: (name, value) => checkInteger(name, value, 1, SPECS.boosted.parameters.depth!.most),
+    splits: (name, value) => Uint16Array.from(columns(name, value)),
+    thresholds: singles,
+    leaves: singles,
+  });
+  return where(booster, 'whole trees, and a weight for each column', (read) => {
+    const trees = read.leaves.length / 2 ** read.depth;
+    const isWhole = [read.splits, read.thresholds].every(
+      ({ length }) => length === read.leaves.length - trees,
+    );
+    return isWhole && Number.isInteger(trees) && read.weights.length === read.columns.length;
+  });
 }
 
 function directionShapes(
@@ -179,11 +152,12 @@ function treeShape(width: number, leaf: Check<number>, depth: number): Check<Tre
   return (name, value) => {
     if (!Array.isArray(value) || depth >= SPECS.rfc.parameters.depth!.most) return leaf(name, value);
     const child = treeShape(width, leaf, depth + 1);
+    const [column, threshold, left, right] = value as unknown[];
     return [
-      columnShape(width)(name, value[0]),
-      checkFinite(name, value[1]),
-      child(name, value[2]),
-      child(name, value[3]),
+      columnShape(width)(name, column),
+      checkFinite(name, threshold),
+      child(name, left),
+      child(name, right),
     ];
   };
 }

@@ -1,10 +1,12 @@
 import { setImmediate } from 'node:timers/promises';
 import { ForerunError } from '../../core/errors.js';
 import { Notices } from '../../core/notices.js';
+import { SPECS } from './algorithms/specs.js';
+import type { Pause } from './examples.js';
 import type { Fitted } from './model.js';
 import type { FitOptions, FitProgress, HorizonOptions, TrainingPool } from './options.js';
-import { sizeOf, type TrainingJob } from './plan.js';
-import type { Pause } from './table.js';
+import { planFor, rowCap } from './settings.js';
+import type { TrainingJob } from './training.js';
 
 /** The program's worker threads. This folder starts none itself. */
 export interface Threads {
@@ -30,6 +32,7 @@ export function provideThreads(provided: Threads): void {
 
 /** A few milliseconds of work. */
 const OPERATIONS_PER_TURN = 2e6;
+const FEATURE_SECONDS_PER_ROW = 5e-6;
 
 /** Hands a job to the pool, and returns what it trained. */
 export async function fitOnPool(
@@ -45,22 +48,29 @@ export async function fitOnPool(
   };
   const runInWorker = async (): Promise<void> => {
     const outcome = await threads.train(job, report, signal);
-    if ('fitted' in outcome) {
-      fitted = outcome.fitted;
-    } else {
-      new Notices(onWarning).warn(
-        `No worker thread could start (${outcome.unavailable})`,
-        'training runs on the calling thread',
-        'UNSUPPORTED',
-      );
-      await runHere();
+    if ('unavailable' in outcome) {
+      const cause = `No worker thread could start (${outcome.unavailable})`;
+      new Notices(onWarning).warn(cause, 'training runs on the calling thread', 'UNSUPPORTED');
+      return runHere();
     }
+    fitted = outcome.fitted;
   };
   signal?.throwIfAborted();
-  await pool({ estimatedSeconds: sizeOf(job).seconds, signal, runHere, runInWorker });
+  await pool({ estimatedSeconds: secondsFor(job), signal, runHere, runInWorker });
   signal?.throwIfAborted();
   if (fitted) return fitted;
   throw new ForerunError('TRAINING_FAILED', 'the pool returned without awaiting runHere or runInWorker');
+}
+
+/** Roughly how long a job takes. */
+function secondsFor({ settings, data }: TrainingJob): number {
+  let seconds = data.count * FEATURE_SECONDS_PER_ROW;
+  for (const { candidates, validation } of data.resources.map((resource) => planFor(settings, resource))) {
+    const fits = settings.horizons.length * (validation ? validation.folds + 1 : 1);
+    for (const { algorithm } of candidates)
+      seconds += fits * SPECS[algorithm].seconds(Math.min(data.count, rowCap(settings, algorithm)));
+  }
+  return seconds;
 }
 
 function yielding(signal: AbortSignal | undefined): Pause {

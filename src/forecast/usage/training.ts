@@ -1,188 +1,145 @@
-import { ForerunError, messageOf } from '../../core/errors.js';
 import { Random } from '../../core/random.js';
-import { mean, sum } from '../../core/statistics.js';
-import { trainLevels } from './algorithms/boosted.js';
-import { type Parameters, SPECS } from './algorithms/specs.js';
-import { Layout } from './features/layout.js';
-import { shapeOf } from './features/shape.js';
-import { type Fold, foldsOf } from './folds.js';
-import { type Direction, type Fitted, type HorizonModel, probabilityOf } from './model.js';
-import type { Algorithm, FitProgress } from './options.js';
-import { sizeOf, type TrainingJob, validationFor } from './plan.js';
-import { Confusion } from './scores.js';
-import { candidatesFor, combinationsFor, rowCap } from './settings.js';
+import { sum } from '../../core/statistics.js';
+import { PUBLISHED } from './algorithms/published.js';
+import { SPECS } from './algorithms/specs.js';
+import { trainBoosted } from './boosting/boosted.js';
 import {
-  buildTable,
-  capRows,
-  type Dataset,
-  datasetOf,
-  labelsOf,
+  atMost,
+  type Example,
+  examplesOf,
+  foldsOf,
   type Pause,
+  rowsOf,
+  stratifiedSample,
   type TrainingContext,
-} from './table.js';
+} from './examples.js';
+import { shapeOf } from './features/shape.js';
+import type { TrainingData } from './history.js';
+import { type Direction, type Fitted, type HorizonModel, probabilityOf } from './model.js';
+import type { FitProgress, SearchOptions } from './options.js';
+import { Tally } from './scores.js';
+import { type Candidate, planFor, rowCap, type Settings } from './settings.js';
 
-interface Choice {
-  algorithm: Algorithm;
-  parameters: Parameters;
-  macroF1?: number;
+/** All that a training needs, as data that can be sent to a thread. */
+export interface TrainingJob {
+  settings: Settings;
+  data: TrainingData;
 }
 
+/** The examples of one resource and horizon. */
+interface Problem extends Omit<TrainingContext, 'random'> {
+  examples: Example[];
+}
+
+type Trial = Candidate & { horizon: number; macroF1?: number };
+
 /** Trains one model for each resource and horizon. The result depends on the job alone. */
-export function train(
-  job: TrainingJob,
+export async function train(
+  { settings, data }: TrainingJob,
   pause: Pause,
   onProgress: (progress: FitProgress) => void,
 ): Promise<Fitted> {
-  return new HorizonTraining(job, pause, onProgress).run();
-}
+  const { lags, horizons, seed, maxRows = 0 } = settings;
+  const { resources, stretches, stepSeconds } = data;
+  const plans = resources.map((resource) => planFor(settings, resource));
+  const fits = plans.map(
+    ({ candidates, validation }) => 1 + (validation ? validation.folds * candidates.length : 0),
+  );
+  let done = 0;
+  const advance = async (): Promise<void> => {
+    onProgress({ done: ++done, total: horizons.length * sum(fits) });
+    await pause(Infinity);
+  };
 
-class HorizonTraining {
-  private done = 0;
-  private readonly total: number;
-
-  constructor(
-    private readonly job: TrainingJob,
-    private readonly pause: Pause,
-    private readonly onProgress: (progress: FitProgress) => void,
-  ) {
-    this.total = sizeOf(job).models;
+  const rich = plans.some(({ candidates }) => candidates.some(({ algorithm }) => algorithm === 'boosted'));
+  const shapes = [];
+  for (const resource of resources.keys()) {
+    await pause(Infinity);
+    const columns = stretches.map((stretch) => stretch[resource]!);
+    shapes.push(shapeOf(columns, rich));
   }
+  const layout = { lags, horizons, shapes, rich };
+  const indexes = stratifiedSample(data.count, Math.max(SPECS.boosted.maxRows, maxRows), new Random(seed));
+  const rows = await rowsOf(stretches, indexes, layout, pause);
 
-  async run(): Promise<Fitted> {
-    const { settings, data } = this.job;
-    const rich = data.resources.some((resource) => candidatesFor(settings, resource).includes('boosted'));
-    const shapes = [];
-    for (const resource of data.resources.keys()) {
-      await this.pause(Infinity);
-      shapes.push(
-        shapeOf(
-          data.stretches.map((stretch) => stretch[resource]!),
-          rich,
-        ),
-      );
-    }
-    const layout = new Layout(settings.lags, settings.horizons, shapes, rich);
-    const table = await buildTable(
-      data,
-      layout,
-      Math.max(SPECS.boosted.maxRows, settings.maxRows ?? 0),
-      this.context(),
-    );
-    const models: HorizonModel[] = [];
-    for (const resource of data.resources.keys()) {
-      const datasets = settings.horizons.map((_, horizon) => datasetOf(data, table, resource, horizon));
-      const choices = await this.choose(datasets);
-      for (const dataset of datasets) models.push(await this.finalModel(dataset, choices[dataset.horizon]!));
-    }
-    return { stepSeconds: data.stepSeconds, resources: data.resources, shapes, models };
-  }
-
-  /** One algorithm for all of a resource's horizons, with hyper-parameters for each. */
-  private async choose(datasets: Dataset[]): Promise<Choice[]> {
-    const { settings, data } = this.job;
-    const resource = data.resources[datasets[0]!.resource]!;
-    const candidates = candidatesFor(settings, resource);
-    const validation = validationFor(settings, resource);
-    if (!validation)
-      return datasets.map(() => ({
-        algorithm: candidates[0]!,
-        parameters: combinationsFor(settings, candidates[0]!)[0]!,
-      }));
-    const foldsByHorizon = datasets.map((dataset) => foldsOf(dataset, validation, this.context().random));
-    const byAlgorithm: Required<Choice>[][] = [];
-    for (const algorithm of candidates) {
-      const choices = [];
-      for (const folds of foldsByHorizon) choices.push(await this.search(algorithm, folds));
-      byAlgorithm.push(choices);
-    }
-    return best(byAlgorithm, (choices) => mean(choices.map(({ macroF1 }) => macroF1)));
-  }
-
-  private async search(algorithm: Algorithm, folds: Fold[]): Promise<Required<Choice>> {
-    const trials: Required<Choice>[] = [];
-    for (const parameters of combinationsFor(this.job.settings, algorithm)) {
-      const confusion = new Confusion();
-      for (const { train, test } of folds) {
-        const direction = await trainDirection(
-          algorithm,
-          this.capped(train, algorithm),
-          parameters,
-          this.context(),
-        );
-        const { values, layout } = test.table;
-        for (const row of test.rows)
-          confusion.add(probabilityOf(direction, values, row * layout.width) >= 0.5, test.changes[row]! >= 0);
-        await this.advance();
-      }
-      trials.push({ algorithm, parameters, macroF1: confusion.macroF1 });
-    }
-    return best(trials, ({ macroF1 }) => macroF1);
-  }
-
-  private async finalModel(whole: Dataset, choice: Choice): Promise<HorizonModel> {
-    const { settings, data } = this.job;
-    const { algorithm, parameters } = choice;
-    const dataset = this.capped(whole, algorithm);
-    const model: HorizonModel = {
-      resource: data.resources[dataset.resource]!,
-      horizon: settings.horizons[dataset.horizon]!,
-      ...choice,
-      rows: dataset.rows.length,
-      direction: await trainDirection(algorithm, dataset, parameters, this.context()),
+  const models: HorizonModel[] = [];
+  for (const [resource, { candidates, validation }] of plans.entries()) {
+    const problemAt = (horizon: number): Problem => {
+      const examples = examplesOf(rows, data, resource, horizon);
+      return { layout, resource, horizon, pause, examples };
     };
-    if (algorithm === 'boosted' && settings.levels)
-      model.levels = await trainLevels(dataset, parameters, this.context());
-    await this.advance();
-    return model;
+    const trials: Trial[] = [];
+    for (const horizon of horizons) {
+      if (!validation) trials.push({ ...candidates[0]!, horizon });
+      else
+        trials.push(...(await crossValidate(settings, candidates, validation, problemAt(horizon), advance)));
+    }
+    for (const choice of bestOf(trials, horizons)) {
+      const model = await fit(settings, choice, problemAt(choice.horizon));
+      models.push({ resource: resources[resource]!, ...choice, ...model });
+      await advance();
+    }
   }
-
-  private capped(dataset: Dataset, algorithm: Algorithm): Dataset {
-    return capRows(dataset, rowCap(this.job.settings, algorithm), this.context().random);
-  }
-
-  /** Every model starts from the seed, so that none depends on which others are trained. */
-  private context(): TrainingContext {
-    return { random: new Random(this.job.settings.seed), pause: this.pause };
-  }
-
-  private async advance(): Promise<void> {
-    this.onProgress({ done: ++this.done, total: this.total });
-    await this.pause(Infinity);
-  }
+  return { stepSeconds, resources, shapes, models };
 }
 
-/** The first of those with the highest score. */
-function best<T>(items: T[], score: (item: T) => number): T {
-  return items.reduce((leader, item) => (score(item) > score(leader) ? item : leader));
+async function crossValidate(
+  settings: Settings,
+  candidates: Candidate[],
+  validation: Required<SearchOptions>,
+  problem: Problem,
+  advance: () => Promise<void>,
+): Promise<Trial[]> {
+  const { examples, horizon } = problem;
+  const folds = foldsOf(examples, horizon, validation, new Random(settings.seed));
+  const trials: Trial[] = [];
+  for (const candidate of candidates) {
+    const tally = new Tally();
+    for (const { train, test } of folds) {
+      const { direction } = await fit({ ...settings, levels: false }, candidate, {
+        ...problem,
+        examples: train,
+      });
+      for (const { features, change } of test)
+        tally.add({ probability: probabilityOf(direction, features) }, 0, change);
+      await advance();
+    }
+    trials.push({ ...candidate, horizon, macroF1: tally.score().macroF1 });
+  }
+  return trials;
 }
 
-interface AlgorithmModule {
-  train(dataset: Dataset, parameters: Parameters, context: TrainingContext): Promise<Direction>;
+/** One algorithm for all of a resource's horizons, with its best hyper-parameters for each. Of equals, the first wins. */
+function bestOf(trials: Trial[], horizons: number[]): Trial[] {
+  const ranked = trials.toSorted((one, other) => other.macroF1! - one.macroF1! || 0);
+  const byAlgorithm = [...new Set(trials.map(({ algorithm }) => algorithm))].map((algorithm) =>
+    horizons.map((horizon) =>
+      ranked.find((each) => each.algorithm === algorithm && each.horizon === horizon)!,
+    ),
+  );
+  const total = (choices: Trial[]): number => sum(choices.map(({ macroF1 }) => macroF1!));
+  return byAlgorithm.reduce((leader, choices) => (total(choices) > total(leader) ? choices : leader));
 }
 
-const TRAINERS: Record<Exclude<Algorithm, 'trend'>, () => Promise<AlgorithmModule>> = {
-  boosted: () => import('./algorithms/boosted.js'),
-  gnb: () => import('./algorithms/gnb.js'),
-  abc: () => import('./algorithms/abc.js'),
-  rfc: () => import('./algorithms/rfc.js'),
-  mlpc: () => import('./algorithms/mlpc.js'),
-  svc: () => import('./algorithms/svc.js'),
-};
-
-async function trainDirection(
-  algorithm: Algorithm,
-  dataset: Dataset,
-  parameters: Parameters,
-  context: TrainingContext,
-): Promise<Direction> {
+/** Every model starts from the seed, so that none depends on which others are trained. */
+async function fit(
+  settings: Settings,
+  { algorithm, parameters }: Candidate,
+  problem: Problem,
+): Promise<Pick<HorizonModel, 'rows' | 'direction' | 'levels'>> {
+  const examples = atMost(rowCap(settings, algorithm), problem.examples, new Random(settings.seed));
+  const context = { ...problem, random: new Random(settings.seed) };
+  const rows = examples.length;
   if (algorithm === 'trend')
-    return { kind: 'trend', column: dataset.table.layout.value(dataset.resource) + 1 };
-  const count = dataset.rows.length;
-  const rises = sum(labelsOf(dataset));
+    return { rows, direction: { kind: 'trend', column: problem.resource * (settings.lags + 1) + 1 } };
+  const rises = sum(examples.map(({ label }) => label));
   // No package can describe a class from fewer than two rows; Laplace's rule gives the answer then.
-  if (Math.min(rises, count - rises) < 2) return { kind: 'constant', probability: (rises + 1) / (count + 2) };
-  const trainer = await TRAINERS[algorithm]().catch((cause: unknown) => {
-    throw new ForerunError('TRAINING_FAILED', `could not load ${algorithm}: ${messageOf(cause)}`, { cause });
-  });
-  return trainer.train(dataset, parameters, context);
+  const constant: Direction | undefined =
+    Math.min(rises, rows - rises) < 2
+      ? { kind: 'constant', probability: (rises + 1) / (rows + 2) }
+      : undefined;
+  if (algorithm !== 'boosted')
+    return { rows, direction: constant ?? (await PUBLISHED[algorithm](examples, parameters, context)) };
+  const { booster, levels } = await trainBoosted(examples, parameters, context, settings.levels);
+  return { rows, direction: constant ?? { kind: 'boosted', booster }, levels };
 }

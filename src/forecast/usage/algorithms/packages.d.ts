@@ -1,9 +1,18 @@
 // The parts that we use of packages that ship no types.
 
 declare module 'ml-cart' {
+  export interface CartNode {
+    splitColumn: number;
+    splitValue: number;
+    left?: CartNode;
+    right?: CartNode;
+    /** One row of class shares, which stops at the highest class in the leaf. */
+    distribution: { columns: number; get(row: number, column: number): number };
+  }
+
   export class DecisionTreeClassifier {
     constructor(options: { maxDepth: number; minNumSamples: number; gainThreshold: number });
-    root: import('./package-data.js').CartNode;
+    root: CartNode;
     train(rows: number[][], labels: number[]): void;
   }
 }

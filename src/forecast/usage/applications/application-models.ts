@@ -1,16 +1,22 @@
-import { HorizonClassifier } from '../classifier.js';
 import {
   type Check,
   checkCount,
   checkInteger,
   checkName,
   checkPositive,
+  checkSignal,
   checkText,
 } from '../../../core/checks.js';
+import { Notices } from '../../../core/notices.js';
 import { checkOptions } from '../../../core/options.js';
+import type { Sample } from '../../../core/sample.js';
 import { checkedBy, fields, list, nullable, restore } from '../../../core/shapes.js';
+import { clamp } from '../../../core/statistics.js';
+import { HorizonClassifier } from '../classifier.js';
 import type { Tracker } from '../forecast.js';
-import { unbrokenRuns, type UsageHistory } from '../history.js';
+import { countSamples, firstSamples, unbrokenRuns, type UsageHistory } from '../history.js';
+import type { HorizonOptions } from '../options.js';
+import type { Method } from '../scores.js';
 import { HORIZON_OPTIONS, type Settings, settingsOf } from '../settings.js';
 import type { HorizonSnapshot } from '../snapshot.js';
 import { ApplicationTracker } from './application-tracker.js';
@@ -19,14 +25,17 @@ import {
   type ApplicationModelsOptions,
   type ApplicationOptions,
   type ForecastSource,
+  provesBetter,
+  samplesForTrial,
   type Trainee,
 } from './application.js';
 import { MovingAverage } from './moving-average.js';
-import { samplesForTrial, Trainer } from './trainer.js';
 
 const FORMAT = 'forerun-application-models';
 const VERSION = 1;
 const OPTIONS = [...HORIZON_OPTIONS, 'maxSamples', 'stepSeconds', 'signal'] as const;
+/** A moving average has forgotten what came before this many samples. */
+const AVERAGED_SAMPLES = 200;
 
 /**
  * Forecasts applications from their first sample. Each is served by its class's model, or else by a moving
@@ -34,37 +43,39 @@ const OPTIONS = [...HORIZON_OPTIONS, 'maxSamples', 'stepSeconds', 'signal'] as c
  */
 export class ApplicationModels {
   readonly #settings: Settings & { maxSamples: number; stepSeconds: number };
+  readonly #classifierOptions: HorizonOptions;
+  /** What the first trial needs. */
   readonly #leastSamples: number;
-  readonly #trainer: Trainer;
+  readonly #signal: AbortSignal | undefined;
+  readonly #notices: Notices;
+  readonly #applications = new Map<string, Application>();
+  readonly #classes = new Map<string, Trainee>();
+  /** The applications that wait for their turn to be trained. */
+  readonly #queue = new Set<string>();
+  /** Settles when the queue is empty, and never rejects. */
+  #working: Promise<void> | undefined;
 
   constructor(options: ApplicationModelsOptions = {}) {
     const {
-      maxSamples: given,
+      maxSamples,
       stepSeconds = 3,
       signal,
       pool,
       onWarning,
     } = checkOptions('ApplicationModels', options, OPTIONS);
     const settings = settingsOf(options);
-    const newClassifier = (): HorizonClassifier => new HorizonClassifier({ ...settings, pool, onWarning });
-    // The classifiers are built much later, and bad options should be refused now.
-    newClassifier();
-    this.#leastSamples = samplesForTrial(settings.horizons.at(-1)!);
-    const maxSamples = given ?? Math.max(20_000, 2 * this.#leastSamples);
+    const least = samplesForTrial(settings.horizons.at(-1)!);
     this.#settings = {
       ...settings,
-      maxSamples: checkInteger('maxSamples', maxSamples, this.#leastSamples),
+      maxSamples: checkInteger('maxSamples', maxSamples ?? Math.max(20_000, 2 * least), least),
       stepSeconds: checkPositive('stepSeconds', stepSeconds),
     };
-    const newAverage = (): Tracker => this.#newAverage();
-    this.#trainer = new Trainer({
-      maxSamples,
-      leastSamples: this.#leastSamples,
-      signal,
-      onWarning,
-      newClassifier,
-      newAverage,
-    });
+    this.#classifierOptions = { ...settings, pool, onWarning };
+    // The classifiers are built much later, and bad options should be refused now.
+    new HorizonClassifier(this.#classifierOptions);
+    this.#leastSamples = least;
+    this.#signal = checkSignal(signal);
+    this.#notices = new Notices(onWarning);
   }
 
   /** Restores what {@link ApplicationModels.toJSON} gave. Functions and the signal are not saved, so they are given again. */
@@ -94,7 +105,7 @@ export class ApplicationModels {
       application.addRuns(runs);
       Object.assign(application, progress);
     }
-    for (const { name, ...progress } of classes) restored.#trainer.classes.set(name, progress);
+    for (const { name, ...progress } of classes) restored.#classes.set(name, progress);
     return restored;
   }
 
@@ -103,11 +114,11 @@ export class ApplicationModels {
     const entry = this.#application(application, classOf(application, options));
     return new ApplicationTracker({
       maxGapSeconds: this.#settings.maxGapSeconds,
-      model: () => entry.model ?? this.#trainer.classModel(entry),
+      model: () => entry.model ?? this.#classModel(entry),
       newAverage: () => this.#newAverage(),
       record: (run, sample) => {
         entry.add(run, sample);
-        this.#trainer.trainIfDue(application);
+        this.#trainIfDue(application);
       },
     });
   }
@@ -117,25 +128,25 @@ export class ApplicationModels {
     const className = classOf(application, options);
     const runs = unbrokenRuns(samples, this.#settings.maxGapSeconds);
     this.#application(application, className).addRuns(runs);
-    this.#trainer.trainIfDue(application);
+    this.#trainIfDue(application);
     await this.settled();
   }
 
   /** What an application's next forecasts will come from. */
   sourceOf(application: string): ForecastSource {
-    const entry = this.#trainer.applications.get(application);
+    const entry = this.#applications.get(application);
     if (entry?.model) return 'own';
-    return entry && this.#trainer.classModel(entry) ? 'class' : 'moving-average';
+    return entry && this.#classModel(entry) ? 'class' : 'moving-average';
   }
 
   /** Drops an application's history and model. Its open trackers go on, but nothing more is learnt from them. */
   forget(application: string): void {
-    this.#trainer.applications.delete(application);
+    this.#applications.delete(application);
   }
 
   /** Waits until no training is running or due, or the constructor's signal has ended it. A failed training is a warning. */
   async settled(): Promise<void> {
-    while (this.#trainer.working) await this.#trainer.working;
+    while (this.#working) await this.#working;
   }
 
   /** The settings, histories and models. */
@@ -148,21 +159,20 @@ export class ApplicationModels {
     });
     const state = {
       settings: this.#settings,
-      applications: [...this.#trainer.applications].map(([name, each]) => ({
+      applications: [...this.#applications].map(([name, each]) => ({
         ...saved(name, each),
         class: each.className ?? null,
         runs: each.runs,
       })),
-      classes: [...this.#trainer.classes].map(([name, each]) => saved(name, each)),
+      classes: [...this.#classes].map(([name, each]) => saved(name, each)),
     };
     return { format: FORMAT, version: VERSION, state: JSON.parse(JSON.stringify(state)) };
   }
 
   #application(name: string, className: string | undefined): Application {
-    const { applications } = this.#trainer;
     const application =
-      applications.get(name) ?? new Application(this.#leastSamples, this.#settings.maxSamples);
-    applications.set(name, application);
+      this.#applications.get(name) ?? new Application(this.#leastSamples, this.#settings.maxSamples);
+    this.#applications.set(name, application);
     application.className = className ?? application.className;
     return application;
   }
@@ -170,6 +180,78 @@ export class ApplicationModels {
   #newAverage(): Tracker {
     const { resources = ['cpu', 'io'], horizons, stepSeconds } = this.#settings;
     return new MovingAverage(resources, horizons, stepSeconds);
+  }
+
+  #classModel({ className }: Application): HorizonClassifier | undefined {
+    return className === undefined ? undefined : this.#classes.get(className)?.model;
+  }
+
+  #isDue(application: Application | undefined): application is Application {
+    return application !== undefined && application.fresh >= application.due && !this.#signal?.aborted;
+  }
+
+  #trainIfDue(name: string): void {
+    if (!this.#isDue(this.#applications.get(name))) return;
+    this.#queue.add(name);
+    this.#working ??= Promise.resolve().then(() => this.#work());
+  }
+
+  /** Trains one application, and then its class, at a time. */
+  async #work(): Promise<void> {
+    for (const name of this.#queue) {
+      this.#queue.delete(name);
+      const application = this.#applications.get(name);
+      if (!this.#isDue(application)) continue;
+      const { fresh, className, model } = application;
+      const runs = application.runs.map((run) => [...run]);
+      await this.#train(
+        `application ${name}`,
+        application,
+        runs,
+        model ? undefined : this.#incumbent(application),
+      );
+      if (className !== undefined) await this.#trainClass(className, fresh);
+    }
+    this.#working = undefined;
+  }
+
+  async #trainClass(className: string, added: number): Promise<void> {
+    const trainee = this.#classes.get(className) ?? { fresh: 0, due: 0 };
+    this.#classes.set(className, trainee);
+    trainee.fresh += added;
+    if (trainee.fresh < trainee.due) return;
+    // A member's fresh samples are held back, because its next trial against this model is scored on them.
+    const runs = [...this.#applications.values()]
+      .filter((member) => member.className === className)
+      .flatMap(({ runs, kept, model, fresh }) => firstSamples(runs, Math.max(0, kept - (model ? 0 : fresh))));
+    await this.#train(`class ${className}`, trainee, runs);
+  }
+
+  /** Gives `trainee` a new model, unless that fails to beat an `incumbent`. */
+  async #train(what: string, trainee: Trainee, runs: Sample[][], incumbent?: Method): Promise<void> {
+    const signal = this.#signal;
+    trainee.fresh = 0;
+    // Waiting for half as much again keeps all the training together linear in the history.
+    trainee.due = Math.ceil(clamp(countSamples(runs), this.#leastSamples, this.#settings.maxSamples) / 2);
+    try {
+      const model = new HorizonClassifier(this.#classifierOptions);
+      if (incumbent && !(await provesBetter(model, incumbent, runs, signal))) return;
+      await model.fit(runs, { signal });
+      trainee.model = model;
+    } catch (error) {
+      if (!signal?.aborted)
+        this.#notices.warn(error, `${what} will be trained when it has more history`, 'TRAINING_FAILED');
+    }
+  }
+
+  #incumbent(application: Application): Method {
+    const model = this.#classModel(application);
+    return (start) => {
+      if (model) return model.track(start);
+      const average = this.#newAverage();
+      for (const sample of start.slice(-AVERAGED_SAMPLES)) average.push(sample);
+      return average;
+    };
   }
 }
 

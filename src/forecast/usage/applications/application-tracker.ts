@@ -1,6 +1,6 @@
 import { checkSample, type Sample } from '../../../core/sample.js';
 import type { HorizonClassifier } from '../classifier.js';
-import { LONGEST_MEMORY } from '../features/rich-features.js';
+import { LONGEST_MEMORY } from '../features/features.js';
 import type { Forecast, Tracker } from '../forecast.js';
 import { succession } from '../history.js';
 

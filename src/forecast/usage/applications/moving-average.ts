@@ -1,4 +1,4 @@
-import { sigmoid } from '../boosting/losses.js';
+import { probabilityOf, scoreOf } from '../../../core/distribution.js';
 import { type Resource, RESOURCES, type Sample } from '../../../core/sample.js';
 import type { Forecast, Tracker } from '../forecast.js';
 import { useOf } from '../history.js';
@@ -16,12 +16,10 @@ const PEAK_MEMORY = 4;
 /** The exponentially weighted mean and variance, and the fading peak, of each resource. */
 export class Smoother {
   readonly #alpha: number;
-  readonly #averageFirst: boolean;
   readonly #moments = RESOURCES.map(() => ({ count: 0, mean: 0, variance: 0, peak: 0 }));
 
-  /** The first values are simply averaged, unless `averageFirst` is false: then the very first is the starting point. */
-  constructor(alpha: number, { averageFirst = true } = {}) {
-    this.#averageFirst = averageFirst;
+  /** The first values are simply averaged. */
+  constructor(alpha: number) {
     this.#alpha = alpha;
   }
 
@@ -30,9 +28,7 @@ export class Smoother {
       const value = amounts[resource];
       if (value === undefined) continue;
       const moments = this.#moments[RESOURCES.indexOf(resource)]!;
-      moments.count++;
-      const plain = this.#averageFirst || moments.count === 1;
-      const weight = plain ? Math.max(this.#alpha, 1 / moments.count) : this.#alpha;
+      const weight = Math.max(this.#alpha, 1 / ++moments.count);
       const error = value - moments.mean;
       moments.mean += weight * error;
       moments.peak = Math.max(value, moments.peak * (1 - this.#alpha / PEAK_MEMORY));
@@ -49,13 +45,11 @@ export class Smoother {
 /** A spread needs more samples than a mean. */
 const SPREAD_RATE = 0.05;
 /** Standard deviations from the median to the 90 % quantile of a normal distribution. */
-const NORMAL_90 = 1.2816;
-/** The logistic curve of this slope is within 0.01 of the normal distribution's. */
-const NORMAL_SLOPE = 1.702;
+const NORMAL_90 = scoreOf(0.9);
 
 /** Forecasts, at every horizon, an exponential moving average with the spread of its recent errors. Takes checked samples in order. */
 export class MovingAverage implements Tracker {
-  private readonly levels = new Smoother(RECENT_ALPHA, { averageFirst: false });
+  private readonly levels = new Map<Resource, number>();
   private readonly squaredErrors = new Smoother(SPREAD_RATE);
   private time: number | undefined;
   private steps = 0;
@@ -74,9 +68,12 @@ export class MovingAverage implements Tracker {
     return this.resources.flatMap((resource) => {
       const value = useOf(sample, resource);
       if (Number.isNaN(value)) return [];
-      const { level: median, variance } = this.update(resource, value);
-      const deviation = Math.sqrt(variance);
-      const probability = deviation > 0 ? sigmoid((NORMAL_SLOPE * (median - value)) / deviation) : 0.5;
+      const before = this.levels.get(resource);
+      if (before !== undefined) this.squaredErrors.add({ [resource]: (value - before) ** 2 });
+      const median = before === undefined ? value : before + RECENT_ALPHA * (value - before);
+      this.levels.set(resource, median);
+      const deviation = Math.sqrt(this.squaredErrors.of(resource).mean);
+      const probability = deviation > 0 ? probabilityOf((median - value) / deviation) : 0.5;
       return this.horizons.map((horizon) => ({
         resource,
         horizon,
@@ -90,12 +87,5 @@ export class MovingAverage implements Tracker {
         },
       }));
     });
-  }
-
-  private update(resource: Resource, value: number): { level: number; variance: number } {
-    const { count, mean } = this.levels.of(resource);
-    if (count > 0) this.squaredErrors.add({ [resource]: (value - mean) ** 2 });
-    this.levels.add({ [resource]: value });
-    return { level: this.levels.of(resource).mean, variance: this.squaredErrors.of(resource).mean };
   }
 }

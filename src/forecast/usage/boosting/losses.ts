@@ -1,64 +1,70 @@
-import { selectInPlace } from '../../../core/statistics.js';
-import { LEAF_PENALTY, type TreeGrower } from './tree-grower.js';
+import { median, selectInPlace } from '../../../core/statistics.js';
+import type { Derivatives } from '../../ridge.js';
+import type { Example } from '../examples.js';
+import { sigmoid } from '../model.js';
+import { LEAF_PENALTY } from './trees.js';
 
-/** What boosting minimises. Rows are indexes into the targets that the loss was made with. */
+/** What boosting minimises. Scores and rows go by the examples that it was made with. */
 export interface Loss {
-  /** The least sum of Hessians that a leaf may hold. */
-  leastHessian: number;
-  /** Writes the negative gradients and the Hessians of `rows` at `scores`. */
-  differentiate(rows: Int32Array, scores: Float64Array, into: Derivatives): void;
-  /** The best constant to add to the scores of `rows`, which were just differentiated. */
-  step(rows: Int32Array, scores: Float64Array, derivatives: Derivatives): number;
+  /** The usual size of a score. */
+  unit: number;
+  /** How many steps a linear model needs to converge. */
+  steps: number;
+  derive: (scores: Float64Array) => Derivatives;
+  /** The best constant to add to the scores of `rows`, which were just derived. */
+  bestShift(rows: Int32Array, scores: Float64Array): number;
 }
 
-export type Derivatives = Pick<TreeGrower, 'gradients' | 'hessians'>;
-
-/** A row adds 0.25 at most, so a leaf has eight rows or more. */
-const LEAST_LOGISTIC_HESSIAN = 2;
-const LEAST_QUANTILE_ROWS = 10;
-
-export function sigmoid(logOdds: number): number {
-  return 1 / (1 + Math.exp(-logOdds));
-}
-
-/** Log loss of labels 0 and 1, with Newton steps. */
-export function logisticLoss(labels: Uint8Array): Loss {
+/** Log loss of the labels, with Newton steps. */
+export function logisticLoss(examples: Example[]): Loss {
+  const labels = new Uint8Array(examples.map(({ label }) => label));
+  const [slopes, curvatures] = [new Float64Array(labels.length), new Float64Array(labels.length)];
   return {
-    leastHessian: LEAST_LOGISTIC_HESSIAN,
-    differentiate(rows, scores, { gradients, hessians }) {
-      for (let index = 0; index < rows.length; index++) {
-        const row = rows[index]!;
+    unit: 1,
+    steps: 5,
+    derive(scores) {
+      for (let row = 0; row < scores.length; row++) {
         const probability = sigmoid(scores[row]!);
-        gradients[row] = labels[row]! - probability;
-        hessians[row] = probability * (1 - probability);
+        slopes[row] = labels[row]! - probability;
+        curvatures[row] = probability * (1 - probability);
       }
+      return { slopes, curvatures };
     },
-    step(rows, _scores, { gradients, hessians }) {
-      let gradient = 0;
-      let hessian = LEAF_PENALTY;
+    bestShift(rows) {
+      let [slope, curvature] = [0, LEAF_PENALTY];
       for (let index = 0; index < rows.length; index++) {
-        gradient += gradients[rows[index]!]!;
-        hessian += hessians[rows[index]!]!;
+        slope += slopes[rows[index]!]!;
+        curvature += curvatures[rows[index]!]!;
       }
-      return gradient / hessian;
+      return slope / curvature;
     },
   };
 }
 
-/** Pinball loss of quantile `q`. Its second derivative is zero, so trees split on signs and leaves take the residuals' quantile. */
-export function quantileLoss(targets: Float64Array, q: number): Loss {
-  const residuals = new Float64Array(targets.length);
+/** Keeps the curvature of an example with no residual finite, as a share of the usual change. */
+const RESIDUAL_FLOOR = 0.01;
+/** A smaller change counts as none. */
+const LEAST_CHANGE = 1e-30;
+
+/** Pinball loss of quantile `q` of the change. Its curvature is that of a parabola that bounds it (Hunter and Lange, 2000). */
+export function quantileLoss(examples: Example[], q: number): Loss {
+  const targets = new Float64Array(examples.map(({ change }) => change));
+  const [slopes, curvatures, residuals] = [targets.slice(), targets.slice(), targets.slice()];
+  const sizes = targets.map(Math.abs).filter((size) => size > LEAST_CHANGE);
+  // A median, since one outlier would dominate a mean.
+  const unit = sizes.length > 0 ? median(sizes) : 1;
   return {
-    leastHessian: LEAST_QUANTILE_ROWS,
-    differentiate(rows, scores, { gradients, hessians }) {
-      for (let index = 0; index < rows.length; index++) {
-        const row = rows[index]!;
+    unit,
+    steps: sizes.length > 0 ? 15 : 0,
+    derive(scores) {
+      for (let row = 0; row < scores.length; row++) {
         const residual = targets[row]! - scores[row]!;
-        gradients[row] = q * +(residual > 0) - (1 - q) * +(residual < 0);
-        hessians[row] = 1;
+        curvatures[row] = 0.5 / (Math.abs(residual) + RESIDUAL_FLOOR * unit);
+        slopes[row] = residual * curvatures[row]! + q - 0.5;
       }
+      return { slopes, curvatures };
     },
-    step(rows, scores) {
+    bestShift(rows, scores) {
       if (rows.length === 0) return 0;
       for (let index = 0; index < rows.length; index++)
         residuals[index] = targets[rows[index]!]! - scores[rows[index]!]!;

@@ -1,7 +1,6 @@
 import { clamp, quantileOfSorted } from '../../../core/statistics.js';
 import { findPeriods } from '../../periods.js';
-import type { Shape } from './layout.js';
-import { LONGEST_MEMORY } from './rich-features.js';
+import { LONGEST_MEMORY, type Shape } from './features.js';
 
 /** Shares of the way from the quiet level to the busy one. The gap between them keeps a phase from flickering. */
 const BUSY_ABOVE = 0.55;

@@ -1,13 +1,11 @@
 /** The latest values of a series, in a ring. */
 export class Recent {
-  readonly size: number;
   /** Values ever added. */
   count = 0;
   private readonly ring: Float64Array;
   private newest = -1;
 
-  constructor(size: number) {
-    this.size = size;
+  constructor(readonly size: number) {
     this.ring = new Float64Array(size);
   }
 
@@ -24,31 +22,23 @@ export class Recent {
   }
 }
 
-/** The latest values of a series in ascending order. An update is O(log n) comparisons and one block move. */
+/** The latest values of a series in ascending order. An update is O(size). */
 export class SortedWindow {
-  readonly size: number;
   count = 0;
   private readonly sorted: Float64Array;
 
-  constructor(size: number) {
-    this.size = size;
+  constructor(readonly size: number) {
     this.sorted = new Float64Array(size);
   }
 
   /** Adds a value. Once the window is full, `leaving` must be the value added `size` steps ago. */
-  slide(entering: number, leaving: number): void {
+  slide(entering: number, leaving = NaN): void {
     const { sorted } = this;
-    const place = this.countBelow(entering);
-    const hole = this.count < this.size ? this.count++ : this.countBelow(leaving);
-    if (hole < place) {
-      if (place - hole > SHORT_MOVE) sorted.copyWithin(hole, hole + 1, place);
-      else for (let index = hole; index < place - 1; index++) sorted[index] = sorted[index + 1]!;
-      sorted[place - 1] = entering;
-    } else {
-      if (hole - place > SHORT_MOVE) sorted.copyWithin(place + 1, place, hole);
-      else for (let index = hole; index > place; index--) sorted[index] = sorted[index - 1]!;
-      sorted[place] = entering;
-    }
+    let place = this.count < this.size ? this.count++ : this.countBelow(leaving);
+    for (; place > 0 && sorted[place - 1]! > entering; place--) sorted[place] = sorted[place - 1]!;
+    for (; place < this.count - 1 && sorted[place + 1]! < entering; place++)
+      sorted[place] = sorted[place + 1]!;
+    sorted[place] = entering;
   }
 
   countBelow(value: number): number {
@@ -71,6 +61,3 @@ export class SortedWindow {
     return this.sorted[Math.round(q * (this.count - 1))]!;
   }
 }
-
-/** Up to here a loop beats the call into the engine. */
-const SHORT_MOVE = 24;

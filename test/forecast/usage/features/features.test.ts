@@ -1,7 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { FeatureStream } from '../../../../src/forecast/usage/features/rich-features.js';
-import { Layout, STATE } from '../../../../src/forecast/usage/features/layout.js';
+import { columnsOf, FeatureStream } from '../../../../src/forecast/usage/features/features.js';
 import { shapeOf } from '../../../../src/forecast/usage/features/shape.js';
 import { SortedWindow } from '../../../../src/forecast/usage/features/windows.js';
 import { Random } from '../../../../src/core/random.js';
@@ -12,13 +11,11 @@ const shape = { typical: 7, periods: [], busyAbove: 5, quietBelow: 4 };
 function rowAfter(layout, samples) {
   const stream = new FeatureStream(layout);
   for (const sample of samples) sample.forEach((value, resource) => stream.add(resource, value));
-  const row = new Float64Array(layout.width);
-  stream.write(row, 0);
-  return [...row];
+  return [...stream.row()];
 }
 
 it("the published features are each resource's value and its differences to the last k", () => {
-  const layout = new Layout(3, [1], [shape, shape], false);
+  const layout = { lags: 3, horizons: [1], shapes: [shape, shape], rich: false };
   expect(
     rowAfter(layout, [
       [1, NaN],
@@ -29,14 +26,30 @@ it("the published features are each resource's value and its differences to the 
 });
 
 it('a lone spike does not end a phase', () => {
-  const layout = new Layout(1, [1], [shape], true);
+  const layout = { lags: 1, horizons: [1], shapes: [shape], rich: true };
   const ageAfter = (...values) =>
     rowAfter(
       layout,
       values.map((value) => [value]),
-    )[layout.state(0) + STATE.phaseAge];
+    )[columnsOf(layout).findIndex(({ kind }) => kind === 'phaseAge')];
   expect(ageAfter(0, 0, 9, 0, 0)).toBe(-5);
   expect(ageAfter(0, 0, 9, 9, 9)).toBe(2);
+});
+
+it('each column holds what it is said to', () => {
+  const shapes = [
+    { ...shape, periods: [4, 2] },
+    { ...shape, periods: [3] },
+  ];
+  const layout = { lags: 2, horizons: [1, 5], shapes, rich: true };
+  // Use that never changes is sure to count as a rise, and every estimate of its change is zero.
+  const row = rowAfter(layout, Array(50).fill([9, 2]));
+  const columns = columnsOf(layout);
+  const valuesOf = (...kinds) => row.filter((_, index) => kinds.includes(columns[index].kind));
+  expect(valuesOf('value', 'phaseAge')).toEqual([9, 2, 50, -50]);
+  expect(new Set(valuesOf('difference', 'low', 'median', 'high'))).toEqual(new Set([0]));
+  expect(Math.min(...valuesOf('odds'))).toBeGreaterThan(1);
+  expect(row).toHaveLength(columns.length);
 });
 
 it('a sorted window agrees with sorting', () => {
