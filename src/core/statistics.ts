@@ -70,3 +70,13 @@ export function selectInPlace(values: Float64Array, length: number, place: numbe
   }
   return values[place]!;
 }
+
+/** The items by their key, in the order of first appearance, as `Map.groupBy` gives them from Node 21 on. */
+export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (groups.get(key)?.push(item) === undefined) groups.set(key, [item]);
+  }
+  return groups;
+}

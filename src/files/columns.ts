@@ -1,31 +1,14 @@
-import { isUnit } from './values/amount.js';
+import type { ProbeTimes, Tuple } from '../core/run.js';
+import type { Sample } from '../core/sample.js';
+import { bytesPer, secondsPer } from '../core/units.js';
 
-/** What a column can stand for. */
+/** What a column can stand for: a field of a run or a sample, whose it is, or when a run was submitted or ended. */
 export type ColumnField =
-  | 'job'
-  | 'id'
-  | 'time'
-  | 'end'
-  | 'submitted'
-  | 'seconds'
-  | 'outcome'
-  | 'host'
-  | 'size'
-  | 'limitSeconds'
-  | 'queuedSeconds'
-  | 'execution'
-  | 'usage.peakMemory'
-  | 'usage.cpuSeconds'
-  | 'usage.outOfMemory'
-  | 'probe.cpu'
-  | 'probe.memory'
-  | 'probe.disk'
-  | 'probe.method'
-  | 'workload'
-  | 'cpu'
-  | 'io'
-  | 'memory'
-  | 'waiting';
+  | Exclude<keyof Tuple, 'probe' | 'usage' | 'signals' | 'labels' | 'beside'>
+  | `probe.${keyof ProbeTimes}`
+  | `usage.${'peakMemory' | 'cpuSeconds' | 'outOfMemory'}`
+  | keyof Sample
+  | ('job' | 'workload' | 'submitted' | 'end');
 
 /** A header's cell, taken apart. */
 export interface TableColumn {
@@ -36,8 +19,6 @@ export interface TableColumn {
   /** The key without its unit. */
   stem: string;
   unit?: string;
-  /** What to remove from its cells before they are read. */
-  remove?: RegExp;
 }
 
 /** The usual names of each field's column, as keys, the most telling first. */
@@ -95,6 +76,9 @@ export const NAMES = Object.fromEntries(
 /** Only this much of a cell is matched against patterns, which bounds their cost. */
 export const LONGEST_LABEL = 200;
 
+export const PERCENT = 0.01;
+const SECTOR_BYTES = 512;
+
 export const KNOWN_NAMES = new Set(Object.values(NAMES).flatMap((names) => names.join('+').split('+')));
 
 export function keyOf(label: string): string {
@@ -113,7 +97,30 @@ export function columnOf(label: string, index = 0): TableColumn {
     .toLowerCase()
     .split(/[^\p{L}\p{N}/]+/u);
   const last = parts.pop()!;
-  if (parts.length === 0 || KNOWN_NAMES.has(key) || !isUnit(last.replace(/\/s$/, '')))
-    return { index, label, key, stem: key };
+  const isUnit = ['seconds', 'io', 'cpu'].some((field) => unitFactor(field, last) !== undefined);
+  if (parts.length === 0 || KNOWN_NAMES.has(key) || !isUnit) return { index, label, key, stem: key };
   return { index, label, key, stem: keyOf(parts.join(' ').replace(/ in$/, '')), unit: last };
+}
+
+/** What turns a number in `unit` into the field's own unit. Undefined when the unit does not fit the field. */
+export function unitFactor(field: string, unit: string): number | undefined {
+  const name = unit.trim().toLowerCase();
+  const share = /^(%|percent|percentage|perc|pct)$/.test(name) ? PERCENT : undefined;
+  const bytes = (text: string): number | undefined =>
+    text === 'sectors' ? SECTOR_BYTES : /^[pe]i?$/.test(text) ? undefined : bytesPer(text);
+  switch (field) {
+    case 'cpu':
+    case 'waiting':
+      return share ?? (/^cores?$/.test(name) ? 1 : /^(m|millicores)$/.test(name) ? 1e-3 : undefined);
+    case 'io':
+      return share ?? bytes(name.replace(/(\/s(ec|econd)?|ps)$/, ''));
+    case 'memory':
+      return share ?? bytes(name);
+    case 'size':
+      // Beside a size, M may as well be millions or metres.
+      return name === 'm' ? undefined : bytes(name);
+    default:
+      if (/^usage\.(peak)?memory/i.test(field)) return bytes(name);
+      return /^(time|end|submitted|probe\.(?!method))|seconds$/i.test(field) ? secondsPer(name) : undefined;
+  }
 }

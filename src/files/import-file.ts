@@ -3,13 +3,7 @@ import { ForerunError } from '../core/errors.js';
 import { succeeded } from '../core/run.js';
 import { SAMPLE_FIELDS } from '../core/sample.js';
 import type { TupleStore } from '../store/tuple-store.js';
-import {
-  checkReadOptions,
-  type FileKind,
-  type ReadOptions,
-  type RunEntry,
-  type UsageEntry,
-} from './options.js';
+import type { FileKind, ReadOptions, RunEntry, UsageEntry } from './options.js';
 import { timeOf, withInstantsJoined, withTiesInOrder } from './order.js';
 import { openReader } from './read.js';
 
@@ -54,26 +48,19 @@ export async function importFile(
   path: string,
   options: ImportOptions = {},
 ): Promise<ImportSummary> {
-  checkReadOptions('importFile', options);
-  const { dryRun, onProgress, onNote, onSkip, signal } = options;
   await refuseOwnFile(store, path);
-  const notes: string[] = [];
+  const reader = await openReader('importFile', path, options);
+  const { dryRun, onProgress, signal } = options;
   const skips = new Map<string, ImportSummary['skipped'][0]>();
-  const reader = await openReader(path, {
-    ...options,
-    onNote(note) {
-      notes.push(note);
-      onNote?.(note);
-    },
-    onSkip(reason, place) {
-      if (!skips.has(reason)) skips.set(reason, { reason, rows: 0, first: place });
-      skips.get(reason)!.rows++;
-      onSkip?.(reason, place);
-    },
-  });
   const counts = new Map<string, number>();
   const tally: Pick<ImportSummary, 'read' | 'unsuccessful' | 'from' | 'to'> = { read: 0, unsuccessful: 0 };
   let latest: UsageEntry | undefined;
+
+  function onSkip(reason: string, place: string): void {
+    if (!skips.has(reason)) skips.set(reason, { reason, rows: 0, first: place });
+    skips.get(reason)!.rows++;
+    options.onSkip?.(reason, place);
+  }
 
   function count(entry: RunEntry | UsageEntry): void {
     const [name, time] = ['run' in entry ? entry.job : entry.workload, timeOf(entry)];
@@ -87,10 +74,10 @@ export async function importFile(
   }
 
   async function* entries(): AsyncIterable<RunEntry | UsageEntry> {
-    const { inSections, hint } = reader.context.source ?? {};
+    const { inSections, hint } = reader.source ?? {};
     for await (const batch of reader.kind.holds === 'runs'
-      ? withTiesInOrder(reader.runs())
-      : withInstantsJoined(reader.usage(), inSections && Infinity)) {
+      ? withTiesInOrder(reader.runs(onSkip))
+      : withInstantsJoined(reader.usage(onSkip), inSections && Infinity)) {
       batch.forEach(count);
       if (!dryRun) for (const entry of batch) yield entry;
       onProgress?.({ entries: tally.read, fraction: reader.file.progress });
@@ -105,6 +92,7 @@ export async function importFile(
 
   try {
     const { added, known } = await store.appendAll(entries(), { signal });
+    const notes = [...reader.notes];
     if (known > 0 && latest && !(await isStored(store, latest)))
       notes.push('The store has other values at some of these instants, and kept them (--workload).');
     const names = [...counts].map(([name, entries]) => ({ name, entries }));

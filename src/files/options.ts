@@ -1,21 +1,6 @@
-import {
-  checkFlag,
-  checkFunction,
-  checkName,
-  checkOneOf,
-  checkPositive,
-  checkSignal,
-  checkText,
-  checkTime,
-  invalid,
-} from '../core/checks.js';
-import { checkOptions } from '../core/options.js';
 import type { Sample } from '../core/sample.js';
-import { list, oneOf, record, where } from '../core/shapes.js';
 import type { NewRun } from '../store/types.js';
-import { COLUMN_FIELDS, type ColumnField } from './columns.js';
-import { unitFactor } from './values/amount.js';
-import { zoneNamed } from './values/date.js';
+import type { ColumnField } from './columns.js';
 
 /**
  * A kind of file that can be read: `json`, `jsonl`, `csv` for text in columns whatever separates them, or the name of a
@@ -84,49 +69,4 @@ export interface ReadOptions {
   /** Hears once of everything that was assumed or ignored. */
   onNote?: (note: string) => void;
   signal?: AbortSignal;
-}
-
-/** With those of `importFile`, so that one object of options serves every function. */
-const CHECKS: Record<keyof ReadOptions | 'dryRun' | 'onProgress', (name: string, value: never) => unknown> = {
-  job: checkName,
-  workload: checkName,
-  host: checkName,
-  columns: record(checkText),
-  units: record(checkText),
-  signals: list(checkText),
-  labels: list(checkText),
-  header: list(checkText),
-  delimiter: where(checkText, 'text without quotes or line ends', (text) => /^[^"\r\n]+$/.test(text)),
-  decimal: oneOf(['.', ',']),
-  dateOrder: oneOf(['dmy', 'mdy', 'ymd']),
-  timeZone: where(checkText, 'a name such as Europe/Berlin, an offset or local', (name) => !!zoneNamed(name)),
-  encoding(name, label) {
-    try {
-      return new TextDecoder(label);
-    } catch {
-      throw invalid(name, 'a label such as utf-8, utf-16le or windows-1252', label);
-    }
-  },
-  stepSeconds: checkPositive,
-  start: checkTime,
-  cores: checkPositive,
-  counter: checkFlag,
-  skipInvalid: checkFlag,
-  dryRun: checkFlag,
-  onSkip: checkFunction,
-  onNote: checkFunction,
-  onProgress: checkFunction,
-  signal: (_, signal) => checkSignal(signal),
-};
-
-export function checkReadOptions(owner: string, options: ReadOptions): ReadOptions {
-  checkOptions(owner, options, Object.keys(CHECKS));
-  for (const [name, value] of Object.entries(options))
-    if (value !== undefined) CHECKS[name as keyof ReadOptions](name, value as never);
-  for (const field of Object.keys({ ...options.columns, ...options.units }))
-    checkOneOf('A field', field, COLUMN_FIELDS);
-  for (const [field, unit] of Object.entries(options.units ?? {}))
-    if (unit !== undefined && unitFactor(field, unit) === undefined)
-      throw invalid(`The unit of ${field}`, 'one that fits it, such as ms, min, %, MB or KB/s', unit);
-  return options;
 }

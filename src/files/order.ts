@@ -1,4 +1,4 @@
-import type { RunEntry, UsageEntry } from './options.js';
+import type { ReadOptions, RunEntry, UsageEntry } from './options.js';
 
 /** A group of ties is held back only up to this size. */
 const MOST_TIES = 10_000;
@@ -62,13 +62,14 @@ const MOST_HELD = 50_000;
  * large file in order is read a second time; one that is not has to be held in memory.
  */
 export async function* inTimeOrder<Entry extends RunEntry | UsageEntry>(
-  pass: (again: boolean) => AsyncIterable<Entry[]>,
+  pass: (onSkip?: ReadOptions['onSkip']) => AsyncIterable<Entry[]>,
+  { onSkip }: ReadOptions,
 ): AsyncIterable<Entry[]> {
   const rank = (entry: Entry): number => timeOf(entry) ?? Number.MAX_VALUE;
   let held: Entry[] | undefined = [];
   let latest = -Infinity;
   let ordered = true;
-  for await (const batch of withTiesInOrder(pass(false))) {
+  for await (const batch of withTiesInOrder(pass(onSkip))) {
     for (const entry of batch) {
       ordered &&= rank(entry) >= latest;
       latest = rank(entry);
@@ -78,7 +79,7 @@ export async function* inTimeOrder<Entry extends RunEntry | UsageEntry>(
   }
   if (!held) {
     held = [];
-    for await (const batch of withTiesInOrder(pass(true))) {
+    for await (const batch of withTiesInOrder(pass())) {
       if (ordered) yield batch;
       else for (const entry of batch) held.push(entry);
     }

@@ -1,25 +1,13 @@
-import {
-  checkReadOptions,
-  type FileKind,
-  type ReadOptions,
-  type RunEntry,
-  type UsageEntry,
-} from './options.js';
+import type { FileKind, ReadOptions, RunEntry, UsageEntry } from './options.js';
 import { inTimeOrder, withInstantsJoined } from './order.js';
-import type { Reader } from './reader.js';
+import type { open } from './reader.js';
 
 /** The readers load on first use, which keeps importing the library quick. */
-export async function openReader(
-  path: string,
-  options: ReadOptions,
-  wanted?: FileKind['holds'],
-): Promise<Reader> {
-  return (await import('./reader.js')).Reader.open(path, options, wanted);
-}
+export const openReader: typeof open = async (...given) => (await import('./reader.js')).open(...given);
 
 /** Tells a file's format, and whether it holds runs or usage, from its start. */
 export async function inspectFile(path: string, options: ReadOptions = {}): Promise<FileKind> {
-  const reader = await openReader(path, checkReadOptions('inspectFile', options));
+  const reader = await openReader('inspectFile', path, options);
   await reader.file.close();
   return reader.kind;
 }
@@ -31,9 +19,9 @@ export async function inspectFile(path: string, options: ReadOptions = {}): Prom
  * @param path - A file in any {@link FileFormat}, gzipped or not, or `-` for standard input.
  */
 export async function* readRuns(path: string, options: ReadOptions = {}): AsyncIterable<RunEntry> {
-  const reader = await openReader(path, checkReadOptions('readRuns', options), 'runs');
+  const reader = await openReader('readRuns', path, options, 'runs');
   try {
-    for await (const batch of inTimeOrder((again) => reader.runs(again)))
+    for await (const batch of inTimeOrder(reader.runs, options))
       for (const { job, run } of batch) {
         options.signal?.throwIfAborted();
         const known = Object.entries(run).filter(([, value]) => value !== undefined);
@@ -46,9 +34,9 @@ export async function* readRuns(path: string, options: ReadOptions = {}): AsyncI
 
 /** As {@link readRuns}, for samples of use. Each workload has at most one for an instant. */
 export async function* readUsage(path: string, options: ReadOptions = {}): AsyncIterable<UsageEntry> {
-  const reader = await openReader(path, checkReadOptions('readUsage', options), 'usage');
+  const reader = await openReader('readUsage', path, options, 'usage');
   try {
-    for await (const batch of withInstantsJoined(inTimeOrder((again) => reader.usage(again))))
+    for await (const batch of withInstantsJoined(inTimeOrder(reader.usage, options)))
       for (const entry of batch) {
         options.signal?.throwIfAborted();
         yield entry;

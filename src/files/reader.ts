@@ -1,114 +1,112 @@
-import { readRows, type Pass } from './entries/drafts.js';
+import {
+  checkFlag,
+  checkFunction,
+  checkName,
+  checkOneOf,
+  checkPositive,
+  checkSignal,
+  checkText,
+  checkTime,
+  invalid,
+} from '../core/checks.js';
+import { checkOptions } from '../core/options.js';
+import { list, oneOf, record, where } from '../core/shapes.js';
+import { COLUMN_FIELDS, unitFactor } from './columns.js';
 import { compileRuns, compileUsage, examine } from './entries/examine.js';
 import { runIdentifier, sampleChecker } from './entries/identity.js';
-import { type Context, Picker } from './entries/picker.js';
+import { readRows } from './entries/rows.js';
 import type { FileKind, ReadOptions, RunEntry, UsageEntry } from './options.js';
-import { ambiguous, listed, FileProblem } from './problems.js';
+import { FileProblem } from './problems.js';
 import type { Source } from './sources/source.js';
 import { openTable } from './tables/open.js';
 import { TextFile } from './text-file.js';
-import { Convention } from './values/convention.js';
-import { DecimalMark } from './values/number.js';
-import type { InstantStyle } from './values/instant.js';
-import { zoneNamed } from './values/date.js';
+import { Style } from './values/style.js';
+import { zoneNamed } from './values/zone.js';
 
-const MOST_NAMES_SHOWN = 100;
+type OnSkip = ReadOptions['onSkip'];
 
-/** An open file whose format and columns are known. Its entries come in the file's order, in batches. */
-export class Reader {
-  private constructor(
-    readonly file: TextFile,
-    readonly kind: FileKind,
-    readonly context: Context & { source?: Source },
-  ) {}
-
-  static async open(path: string, given: ReadOptions, wanted?: FileKind['holds']): Promise<Reader> {
-    given.signal?.throwIfAborted();
-    const notes = new Set<string>();
-    const onNote = (note: string): void => {
-      if (notes.size < notes.add(note).size) given.onNote?.(note);
-    };
-    const options = { ...given, onNote };
-    const file = await TextFile.open(path, options);
-    let context: Reader['context'] | undefined;
-    try {
-      const style = styleOf(options, onNote);
-      context = { ...(await openTable(file, options, style)), options, style };
-      if (context.table.delimiter === ';') style.decimal.usual = undefined;
-      const format = context.source?.format ?? context.table.format!;
-      return new Reader(file, { format, holds: await examine(context, wanted) }, context);
-    } catch (error) {
-      await file.close();
-      throw error instanceof FileProblem ? error.at(file.name, context?.table.headerPlace) : error;
-    }
-  }
-
-  /** `silent` is for a further pass, whose skipped rows have been told of already. */
-  runs(silent = false): AsyncIterable<RunEntry[]> {
-    const amend = this.context.source?.amendRuns;
-    return this.#read('job', silent, { compile: compileRuns, amend, accept: runIdentifier() });
-  }
-
-  usage(silent = false): AsyncIterable<UsageEntry[]> {
-    const [amend, accept] = [this.context.source?.amendUsage, sampleChecker(this.context.style.repeated)];
-    return this.#read('workload', silent, { compile: compileUsage, amend, accept });
-  }
-
-  /** The user's name renames a file's only job and selects among several: it never merges them unasked. */
-  async *#read<Draft, Entry extends object>(
-    field: 'job' | 'workload',
-    silent: boolean,
-    pass: Pass<Draft, Entry>,
-  ): AsyncIterable<Entry[]> {
-    const { options } = this.context;
-    const quiet = { ...this.context, options: { ...options, onSkip: undefined } };
-    const chosen = options[field] ?? (field === 'workload' ? options.job : undefined);
-    const selects = chosen !== undefined && (await this.#holds(field, chosen, pass, quiet));
-    const { stem } = this.file;
-    yield* readRows(this.file.name, silent ? quiet : this.context, {
-      ...pass,
-      exclude: (name) => selects && (name ?? chosen) !== chosen && `another ${field}`,
-      rename: (name) => chosen ?? name ?? stem,
-    });
-  }
-
-  /** Whether the file has rows of the `chosen` name. If not, it may have one other name at most. */
-  async #holds<Draft>(
-    field: 'job' | 'workload',
-    chosen: string,
-    pass: Pass<Draft, object>,
-    context: Context,
-  ): Promise<boolean> {
-    const { table } = context;
-    if (table.format === 'csv' && !new Picker(table.header, context).pick(field)) return false;
-    const names = new Set<string>();
-    const exclude = (name?: string): string => {
-      if (name !== undefined && (names.size < MOST_NAMES_SHOWN || name === chosen)) names.add(name);
-      return 'only its name is wanted';
-    };
-    for await (const batch of readRows(this.file.name, context, { ...pass, exclude }))
-      if (batch && names.has(chosen)) return true;
-    if (names.size <= 1) return false;
-    throw ambiguous(
-      `it holds the ${field}s ${listed([...names])}; give one of them to --${field}, or merge them with --column ${field}=`,
-    ).at(this.file.name);
-  }
+/** An open file whose format and columns are known. Each call of `runs` or `usage` goes over it from the top. */
+export interface Reader {
+  file: TextFile;
+  kind: FileKind;
+  source?: Source;
+  notes: Set<string>;
+  runs: (onSkip?: OnSkip) => AsyncIterable<RunEntry[]>;
+  usage: (onSkip?: OnSkip) => AsyncIterable<UsageEntry[]>;
 }
 
-function styleOf(options: ReadOptions, note: (text: string) => void): InstantStyle {
-  const utc = (clockMs: number): number => {
-    note('Times without a zone were read as UTC (--time-zone).');
-    return clockMs;
-  };
-  const repeated = new Map<number, number>();
-  return {
-    decimal: new DecimalMark(options.decimal),
-    origin: new Convention('--start'),
-    order: new Convention('--date-order', options.dateOrder),
-    zone: options.timeZone === undefined ? utc : zoneNamed(options.timeZone, repeated)!,
-    zoneGiven: options.timeZone !== undefined,
-    repeated,
-    start: options.start ?? 0,
-    note,
-  };
+/** With those of `importFile`, so that one object of options serves every function. */
+const CHECKS: Record<keyof ReadOptions | 'dryRun' | 'onProgress', (name: string, value: never) => unknown> = {
+  job: checkName,
+  workload: checkName,
+  host: checkName,
+  columns: record(checkText),
+  units: record(checkText),
+  signals: list(checkText),
+  labels: list(checkText),
+  header: list(checkText),
+  delimiter: where(checkText, 'text without quotes or line ends', (text) => /^[^"\r\n]+$/.test(text)),
+  decimal: oneOf(['.', ',']),
+  dateOrder: oneOf(['dmy', 'mdy', 'ymd']),
+  timeZone: where(checkText, 'a name such as Europe/Berlin, an offset or local', (name) => !!zoneNamed(name)),
+  encoding(name, label) {
+    try {
+      return new TextDecoder(label);
+    } catch {
+      throw invalid(name, 'a label such as utf-8, utf-16le or windows-1252', label);
+    }
+  },
+  stepSeconds: checkPositive,
+  start: checkTime,
+  cores: checkPositive,
+  counter: checkFlag,
+  skipInvalid: checkFlag,
+  dryRun: checkFlag,
+  onSkip: checkFunction,
+  onNote: checkFunction,
+  onProgress: checkFunction,
+  signal: (_, signal) => checkSignal(signal),
+};
+
+function checkReadOptions(owner: string, options: ReadOptions): void {
+  checkOptions(owner, options, Object.keys(CHECKS));
+  for (const [name, value] of Object.entries(options))
+    if (value !== undefined) CHECKS[name as keyof ReadOptions](name, value as never);
+  for (const field of Object.keys({ ...options.columns, ...options.units }))
+    checkOneOf('A field', field, COLUMN_FIELDS);
+  for (const [field, unit] of Object.entries(options.units ?? {}))
+    if (unit !== undefined && unitFactor(field, unit) === undefined)
+      throw invalid(`The unit of ${field}`, 'one that fits it, such as ms, min, %, MB or KB/s', unit);
+}
+
+export async function open(
+  owner: string,
+  path: string,
+  options: ReadOptions,
+  wanted?: FileKind['holds'],
+): Promise<Reader> {
+  checkReadOptions(owner, options);
+  options.signal?.throwIfAborted();
+  const [file, style] = [await TextFile.open(path, options), new Style(options)];
+  let headerPlace: string | undefined;
+  try {
+    const { table, source } = await openTable(file, style);
+    const context = { table, source, options, style };
+    if (table.headerLine) headerPlace = `line ${table.headerLine}`;
+    if (table.delimiter === ';') style.usualMark = undefined;
+    const kind = { format: source?.format ?? table.format, holds: await examine(context, wanted) };
+    const runs = { field: 'job', compile: compileRuns, amend: source?.amendRuns } as const;
+    const usage = { field: 'workload', compile: compileUsage, amend: source?.amendUsage } as const;
+    return {
+      file,
+      kind,
+      source,
+      notes: style.notes,
+      runs: (onSkip) => readRows(file, context, { ...runs, accept: runIdentifier() }, onSkip),
+      usage: (onSkip) => readRows(file, context, { ...usage, accept: sampleChecker(style.repeated) }, onSkip),
+    };
+  } catch (error) {
+    await file.close();
+    throw error instanceof FileProblem ? error.at(file.name, headerPlace) : error;
+  }
 }

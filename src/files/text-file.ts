@@ -1,16 +1,20 @@
-import { createReadStream, createWriteStream } from 'node:fs';
-import { mkdtemp, rm, stat } from 'node:fs/promises';
+import { randomUUID } from 'node:crypto';
+import { createReadStream, read } from 'node:fs';
+import { type FileHandle, open, rm, stat, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { pipeline as pipe, type Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { TextDecoder } from 'node:util';
+import { stripVTControlCharacters, TextDecoder } from 'node:util';
 import { createGunzip } from 'node:zlib';
 import { invalid } from '../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../core/errors.js';
 import type { ReadOptions } from './options.js';
 import { FileProblem } from './problems.js';
 
+export const LINE_END = /\r\n|\n|\r/;
+/** A longer line is refused before it is held in memory. */
+export const LONGEST_LINE = 2 ** 20;
 /** Small chunks keep a chunk's rows short-lived, which the collector frees cheaply. */
 const CHUNK_BYTES = 16_384;
 
@@ -27,42 +31,41 @@ const BYTE_ORDER_MARKS: Record<string, string> = { '\xff\xfe': 'utf-16le', '\xfe
 export class TextFile {
   /** How much of the file the latest pass has read, from 0 to 1. */
   progress = 0;
-  #gzipped = false;
+  /** A program that redraws the terminal, as `docker stats` does, starts with a control sequence. */
+  #redraws = false;
 
   private constructor(
     readonly name: string,
-    private readonly path: string,
-    private readonly bytes: number,
+    private readonly handle: FileHandle,
+    private readonly size: number,
     private readonly options: ReadOptions,
-    private readonly scratch?: string,
   ) {}
 
   /** `-` is standard input. What cannot be read twice is first copied to a temporary file. */
   static async open(path: string, options: ReadOptions): Promise<TextFile> {
     if (typeof path !== 'string' || path === '' || path.includes('\0')) throw invalid('path', 'a file', path);
     const name = path === '-' ? 'stdin' : path;
-    let scratch: string | undefined;
+    let handle: FileHandle | undefined;
     try {
       const stats = path === '-' ? undefined : await stat(path);
       if (stats?.isDirectory()) throw new FileProblem('this is a folder, not a file');
       if (stats?.isCharacterDevice() && path !== '/dev/stdin')
         throw new FileProblem('this is a device, not a file');
-      let readable = path;
-      if (!stats?.isFile()) {
-        scratch = await mkdtemp(join(tmpdir(), 'forerun-import-'));
-        readable = join(scratch, 'input');
+      if (stats?.isFile()) handle = await open(path);
+      else {
+        const copy = join(tmpdir(), `forerun-import-${randomUUID()}`);
+        handle = await open(copy, 'wx+', 0o600);
+        // Without a name, the copy goes with this process however that ends.
+        await rm(copy);
         const input = path === '-' ? process.stdin : createReadStream(path);
-        await pipeline(input, createWriteStream(readable), { signal: options.signal });
+        await pipeline(input, (chunks) => writeFile(handle!, chunks), { signal: options.signal });
       }
       // The size is fixed now, so that every pass sees the same rows of a log that is still growing.
-      const { size } = await stat(readable);
+      const { size } = await handle.stat();
       if (size === 0) throw new FileProblem('the file is empty');
-      const file = new TextFile(name, readable, size, options, scratch);
-      for await (const start of createReadStream(readable, { end: 1 }) as AsyncIterable<Buffer>)
-        file.#gzipped = start[0] === 0x1f && start[1] === 0x8b;
-      return file;
+      return new TextFile(name, handle, size, options);
     } catch (error) {
-      if (scratch) await rm(scratch, { recursive: true, force: true });
+      await handle?.close();
       options.signal?.throwIfAborted();
       throw fileError(name, error);
     }
@@ -73,33 +76,64 @@ export class TextFile {
     return basename(this.name).replace(/(?<=.)(\.[a-z][a-z\d]{1,5})?(\.gz)?$/i, '');
   }
 
-  async *chunks(): AsyncIterable<string> {
-    const raw = createReadStream(this.path, { end: this.bytes - 1, highWaterMark: CHUNK_BYTES });
-    const stream: Readable = this.#gzipped ? pipe(raw, createGunzip(), () => undefined) : raw;
+  /** At least the first `length` characters, or all if there are fewer. */
+  async head(length: number): Promise<string> {
+    let text = '';
+    for await (const chunk of this.#chunks()) if ((text += chunk).length >= length) break;
+    return this.#plain(text);
+  }
+
+  /** The text in blocks of whole lines, each with the number of its first. */
+  async *blocks(): AsyncIterable<{ first: number; lines: string[]; text: string }> {
+    let [first, rest] = [1, ''];
+    for await (const chunk of this.#chunks()) {
+      // A carriage return at the very end may be half of a line end.
+      const end = 1 + Math.max(chunk.lastIndexOf('\n'), chunk.slice(0, -1).lastIndexOf('\r'));
+      if (rest.length + (end === 0 ? chunk.length : chunk.search(LINE_END)) > LONGEST_LINE) {
+        const problem = `it is longer than the limit of ${LONGEST_LINE} characters`;
+        throw new FileProblem(problem, 'LIMIT_EXCEEDED').at(this.name, `line ${first}`);
+      }
+      if (end > 0) {
+        const text = this.#plain(rest + chunk.slice(0, end));
+        const lines = text.split(LINE_END).slice(0, -1);
+        yield { first, lines, text };
+        [first, rest] = [first + lines.length, ''];
+      }
+      rest += chunk.slice(end);
+    }
+  }
+
+  close(): Promise<void> {
+    return this.handle.close();
+  }
+
+  #plain(text: string): string {
+    return this.#redraws ? stripVTControlCharacters(text) : text;
+  }
+
+  /** A line end is added to the last. */
+  async *#chunks(): AsyncIterable<string> {
+    const { buffer: start } = await this.handle.read(Buffer.alloc(2), 0, 2, 0);
+    // A stream would close the descriptor, which the next pass needs.
+    const fs = { read, close: (_: number, done: () => void) => done() };
+    const { fd } = this.handle;
+    const raw = createReadStream('', { fd, fs, start: 0, end: this.size - 1, highWaterMark: CHUNK_BYTES });
+    const stream: Readable =
+      start.toString('hex') === '1f8b' ? pipe(raw, createGunzip(), () => undefined) : raw;
     let decoder: TextDecoder | undefined;
     try {
       for await (const bytes of stream as AsyncIterable<Buffer>) {
         this.options.signal?.throwIfAborted();
-        this.progress = raw.bytesRead / this.bytes;
+        this.progress = raw.bytesRead / this.size;
+        if (!decoder) this.#redraws = bytes.indexOf('\x1b[') === 0;
         decoder ??= decoderFor(bytes.toString('latin1'), this.options.encoding);
         yield decoder.decode(bytes, { stream: true });
       }
-      yield decoder?.decode() ?? '';
+      yield `${decoder?.decode() ?? ''}\n`;
     } catch (error) {
       this.options.signal?.throwIfAborted();
       throw fileError(this.name, error);
     }
-  }
-
-  /** At least the first `length` characters, or all if there are fewer. */
-  async head(length: number): Promise<string> {
-    let text = '';
-    for await (const chunk of this.chunks()) if ((text += chunk).length >= length) break;
-    return text;
-  }
-
-  async close(): Promise<void> {
-    if (this.scratch) await rm(this.scratch, { recursive: true, force: true });
   }
 }
 

@@ -2,26 +2,12 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { Fingerprints, digest } from '../../src/files/entries/fingerprints.js';
 import { FileProblem } from '../../src/files/problems.js';
-import { Convention } from '../../src/files/values/convention.js';
-import { readDuration } from '../../src/files/values/amount.js';
 import { instantReader } from '../../src/files/values/instant.js';
-import { DecimalMark, parseNumber } from '../../src/files/values/number.js';
-import { zoneNamed } from '../../src/files/values/date.js';
+import { parseNumber, readDuration } from '../../src/files/values/number.js';
+import { Style } from '../../src/files/values/style.js';
 
-function style({ decimal, order, zone = 'UTC' } = {}) {
-  const conventions = {
-    decimal: new DecimalMark(decimal),
-    origin: new Convention('--start'),
-    order: new Convention('--date-order', order),
-  };
-  for (const convention of Object.values(conventions)) convention.searched = true;
-  return {
-    ...conventions,
-    zone: zoneNamed(zone),
-    zoneGiven: zone !== 'UTC',
-    start: 0,
-    note() {},
-  };
+function style({ decimal, zone } = {}) {
+  return new Style({ decimal, timeZone: zone }, 'done');
 }
 
 describe('numbers', () => {
@@ -106,7 +92,7 @@ describe('instants', () => {
   ])('%s is refused', (text, message) => expect(() => instantReader(style())(text)).toThrow(message));
 
   test("a spreadsheet's day number", () => {
-    expect(instantReader(style(), 86_400)('45372.5')).toBe(Date.UTC(2024, 2, 21, 12));
+    expect(instantReader(style(), { given: 86_400 })('45372.5')).toBe(Date.UTC(2024, 2, 21, 12));
   });
 
   test.each(['Europe/Berlin', 'America/St_Johns', 'Australia/Lord_Howe'])('clocks in %s', (zone) => {

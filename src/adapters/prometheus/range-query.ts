@@ -4,7 +4,7 @@ import { ForerunError } from '../../core/errors.js';
 import { checkOptions } from '../../core/options.js';
 import { type Sample, SAMPLE_FIELDS } from '../../core/sample.js';
 import { fields, optional, record } from '../../core/shapes.js';
-import { pointsOf, withoutCopies } from '../../files/sources/prometheus-series.js';
+import { pointsOf, withoutCopies } from '../../files/sources/prometheus.js';
 import type { SeriesPoint } from '../../files/tables/series.js';
 import { type Call, checkBaseUrl, checkSecret, describe, jsonOf, send } from '../http/client.js';
 import { items } from '../http/foreign-json.js';

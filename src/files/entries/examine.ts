@@ -4,11 +4,10 @@ import type { TableColumn } from '../columns.js';
 import type { FileKind } from '../options.js';
 import { ambiguous, FileProblem } from '../problems.js';
 import type { Source } from '../sources/source.js';
-import { KNOWN_FORMATS } from '../tables/known.js';
+import { KNOWN_FORMATS } from '../tables/open.js';
 import { type Cell, firstRows, NESTED } from '../tables/table.js';
-import type { Compiler } from './drafts.js';
 import { exportedRowReader, isExport } from './exported-rows.js';
-import { type Context, labelsOf, Picker } from './picker.js';
+import { type Context, labelsOf, Picker, type RowReader } from './picker.js';
 import { holdsRuns, type RunDraft, runRowReader } from './run-rows.js';
 import { holdsUsage, type UsageDraft, usageRowReader } from './usage-rows.js';
 
@@ -20,12 +19,14 @@ const FIGURE = /^\s*[+-]?\d[\d\s.,:/TZ+-]*[a-zµ%/]{0,5}\s*$|^.{0,20}\d\d:\d\d:\
 /** Any JSON has numbers somewhere. In a nested file, only those with such a name are worth pointing to. */
 const MEASURE = /time|dur|elaps|sec|ms$|wall|took|start|beg|cpu|mem|value/i;
 
-export const compileRuns: Compiler<RunDraft> = (picker) => {
+export function compileRuns(picker: Picker): RowReader<RunDraft> | string {
   if (!holdsRuns(picker)) return 'no run time';
   return isExport(picker) ? exportedRowReader(picker) : runRowReader(picker);
-};
-export const compileUsage: Compiler<UsageDraft> = (picker) =>
-  holdsUsage(picker) ? usageRowReader(picker) : 'no value';
+}
+
+export function compileUsage(picker: Picker): RowReader<UsageDraft> | string {
+  return holdsUsage(picker) ? usageRowReader(picker) : 'no value';
+}
 
 /** Tells runs from usage by the header, checks that it can be read, and notes the columns that will not be. */
 export async function examine(context: Context & { source?: Source }, wanted?: Holds): Promise<Holds> {

@@ -14,10 +14,9 @@ import {
 } from '../export.js';
 import { FileProblem, quoted } from '../problems.js';
 import type { Cell } from '../tables/table.js';
-import { readNumber } from '../values/amount.js';
-import type { RowReader } from './drafts.js';
+import { readNumber } from '../values/number.js';
 import { outcomeGetters } from './outcomes.js';
-import { type Getter, nameOf, type Picker } from './picker.js';
+import { type Getter, nameOf, type Picker, type RowReader } from './picker.js';
 import { addDetails, type Detail, detailsOf } from './run-details.js';
 import type { RunDraft } from './run-rows.js';
 
@@ -62,7 +61,7 @@ export function exportedRowReader(picker: Picker): RowReader<RunDraft> {
     return type ? [[path, picker.getter(column, parsers[type]!, isExact)]] : [];
   });
   const timeColumn = picker.pick('time');
-  const date = picker.instant('time', timeColumn, { mayBeUnset: false });
+  const date = picker.instant('time', timeColumn, false);
   const time: Getter<number> = (cells) => {
     const cell = timeColumn && cells[timeColumn.index];
     const exactMs = typeof cell === 'number' ? cell : Number(/^'?(\S+) ms$/.exec(cell ?? '')?.[1]);
@@ -77,8 +76,7 @@ export function exportedRowReader(picker: Picker): RowReader<RunDraft> {
   function read(cells: Cell[]): RunDraft {
     if (format!(cells) === RUN_FORMAT && Number(version!(cells)) > RUN_VERSION)
       throw new FileProblem(`a newer forerun wrote this (version ${version!(cells)}); upgrade to read it`);
-    const fields = { host: options.host } as RunDraft['run'];
-    addDetails(fields, details, cells);
+    const fields = addDetails({ host: options.host } as RunDraft['run'], details, cells);
     const run = restored('the run', () => checkTuple(fields));
     return { run: { ...run, predicted: predicted(cells) }, plain: run };
   }
@@ -95,26 +93,17 @@ function restored<T>(what: string, check: () => T): T {
 }
 
 function predictionGetter(picker: Picker): Getter<PredictionJSON> {
-  const getters = picker.columns.flatMap((column) => {
-    const name = /^predicted_(.+)/.exec(snakeCase(column.label.trim()))?.[1];
-    const parse = (cell: string | number): unknown =>
-      name === 'quantiles' ? String(cell).split(' ').map(Number) : readNumber(cell, picker.context.style);
-    return name === undefined
-      ? []
-      : [{ name, get: picker.getter(column, name === 'format' ? String : parse) }];
+  const details = picker.columns.flatMap((column): Detail[] => {
+    const [, part, name] =
+      /^predicted_(?:(swings|borrowed)_)?(.+)/.exec(snakeCase(column.label.trim())) ?? [];
+    if (name === undefined) return [];
+    const parse = { quantiles: (cell: Cell) => String(cell).split(' ').map(Number), format: String }[name];
+    return [[part ? [part, name] : [camelCase(name)], picker.getter<unknown>(column, parse ?? readNumber)]];
   });
   return (cells) => {
-    const json: Record<string, unknown> = { format: 'forerun-prediction', version: 1 };
-    for (const { name, get } of getters) {
-      const value = get(cells);
-      if (value === undefined) continue;
-      // `swings_mean` may be `swingsMean` or `swings.mean`. Both are offered, and the check keeps the one it knows.
-      const [, outer, inner] = /^([^_]+)_(.+)/.exec(name) ?? [];
-      if (outer && typeof json[outer] !== 'number')
-        json[outer] = { ...(json[outer] as object), [camelCase(inner!)]: value };
-      json[camelCase(name)] = value;
-    }
-    if (json.quantiles === undefined) return undefined;
-    return restored('the stored prediction', () => Prediction.fromJSON(json).toJSON());
+    const json = addDetails({ format: 'forerun-prediction', version: 1 }, details, cells);
+    return 'quantiles' in json
+      ? restored('the stored prediction', () => Prediction.fromJSON(json).toJSON())
+      : undefined;
   };
 }

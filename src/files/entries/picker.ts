@@ -1,15 +1,25 @@
 import { checkName } from '../../core/checks.js';
 import type { Outcome } from '../../core/run.js';
-import { type ColumnField, columnOf, keyOf, NAMES, type TableColumn } from '../columns.js';
+import { type ColumnField, columnOf, keyOf, NAMES, type TableColumn, unitFactor } from '../columns.js';
 import type { FileFormat, ReadOptions } from '../options.js';
 import { ambiguous, listed, FileProblem, quoted } from '../problems.js';
 import type { Cell, Table } from '../tables/table.js';
-import { instantReader, type InstantStyle } from '../values/instant.js';
-import { unitFactor } from '../values/amount.js';
-import { offsetOf } from '../values/date.js';
+import { instantReader } from '../values/instant.js';
+import type { Style } from '../values/style.js';
+import { offsetOf } from '../values/zone.js';
 
 /** Reads one value from a row's cells. Undefined means not measured. */
 export type Getter<T> = (cells: Cell[]) => T | undefined;
+
+/** Reads the rows under one header. */
+export interface RowReader<Draft> {
+  /** The row's job or workload. */
+  name: Getter<string>;
+  /** Gives a reason to leave out a row, which need not be readable. */
+  skip(cells: Cell[]): string | false;
+  /** Gives the row's draft, or a reason to leave it out. */
+  read(cells: Cell[], parts?: Cell[][]): Draft | string;
+}
 
 /** How a known program names and fills its columns. Those are written as keys: in lower case, letters and digits only. */
 export interface Dialect {
@@ -30,13 +40,15 @@ export interface Dialect {
   longestDays?: number;
   /** The cores that its 100 % of CPU stands for. */
   cores?: number;
+  /** Its table has the standard names and times in milliseconds, so the user's choice of columns is not for it. */
+  mapped?: true;
 }
 
 export interface Context {
   table: Table;
   source?: Dialect;
   options: ReadOptions;
-  style: InstantStyle;
+  style: Style;
 }
 
 const NO_WIDTH = /[\u00ad\u200b\u200e\u200f\u2060\ufeff]/g;
@@ -59,12 +71,10 @@ export class Picker {
   ) {
     this.columns = header.map((label, index) => {
       const column = columnOf(label, index);
-      const own = <T>(table: Record<string, T> = {}): T | undefined =>
-        Object.hasOwn(table, column.key) ? table[column.key] : undefined;
-      const unit = own(context.source?.units);
-      return { ...column, ...(unit && { unit, stem: column.key }), remove: own(context.source?.remove) };
+      const unit = ownEntry(context.source?.units, column.key);
+      return unit ? { ...column, unit, stem: column.key } : column;
     });
-    this.#mapping = context.table.mapped ? {} : (context.options.columns ?? {});
+    this.#mapping = context.source?.mapped ? {} : (context.options.columns ?? {});
     for (const field of Object.keys(this.#mapping))
       this.mapped(field as ColumnField)?.forEach((column) => this.#used.add(column));
     this.#mappedColumns = new Set(this.#used);
@@ -149,38 +159,31 @@ export class Picker {
 
   /** For a column that the user did not ask for: a value that cannot be read is unknown, and a note says so. */
   lenient<T>(get: Getter<T>): Getter<T> {
-    let noted = false;
-    return (cells) => {
-      try {
-        return get(cells);
-      } catch (error) {
-        if (!(error instanceof FileProblem)) throw error;
-        if (!noted)
-          this.context.style.note(`Values of ${quoted(error.column ?? '')} were left out: ${error.message}.`);
-        noted = true;
-        return undefined;
-      }
-    };
+    let first: string | undefined;
+    const note = ({ column = '', message }: FileProblem): string =>
+      `Values of ${quoted(column)} were left out: ${message}.`;
+    return lenient(get, (problem) => this.context.style.note((first ??= note(problem))));
   }
 
   /** A getter that names the column in whatever goes wrong. Only `exact` text keeps its spaces and its `N/A`, and may be empty. */
   getter<T>(
     column: TableColumn | undefined,
-    parse: (cell: string | number) => T | undefined,
+    parse: (cell: string | number, style: Style) => T | undefined,
     exact = false,
   ): Getter<T> {
     if (!column) return () => undefined;
     this.#used.add(column);
-    const { index, label, remove } = column;
-    const { decimal } = this.context.style;
+    const { index, label, key } = column;
+    const { source, style } = this.context;
+    const remove = ownEntry(source?.remove, key);
     return (cells) => {
       let cell = cells[index];
       if (typeof cell === 'string' && !exact) cell = withoutGuard(cell.trim());
       if (typeof cell === 'string' && remove) cell = cell.replace(remove, '');
       if (cell === undefined || (!exact && typeof cell === 'string' && MISSING.test(cell))) return undefined;
       try {
-        decimal.column = label;
-        return parse(cell);
+        style.column = label;
+        return parse(cell, style);
       } catch (error) {
         if (!(error instanceof FileProblem)) throw error;
         error.column ??= label.trim();
@@ -209,23 +212,22 @@ export class Picker {
   instant(
     field: 'time' | 'end' | 'submitted',
     column: TableColumn | undefined,
-    { given, mayBeUnset = true }: { given?: number; mayBeUnset?: boolean } = {},
+    mayBeUnset = true,
   ): Getter<number> {
-    const { options, style } = this.context;
+    const { options, source, style } = this.context;
     const { unit = '' } = column ?? {};
     const offset = offsetOf(unit);
-    if (/^[A-Z]{2,3}T$/.test(unit) && offset === undefined && !style.zoneGiven)
+    if (/^[A-Z]{2,3}T$/.test(unit) && offset === undefined && options.timeZone === undefined)
       throw ambiguous(
         `the zone of ${quoted(column!.label)} may mean several places; name it with --time-zone`,
       );
-    const zoned = offset === undefined ? style : { ...style, zone: (clockMs: number) => clockMs - offset };
-    const chosen = options.units?.[field] ?? options.units?.time;
-    const read = instantReader(
-      zoned,
-      given ?? unitFactor(field, chosen ?? ''),
-      unitFactor(field, unit),
+    const chosen = source?.mapped ? 'ms' : (options.units?.[field] ?? options.units?.time);
+    const read = instantReader(style, {
+      given: unitFactor(field, chosen ?? ''),
+      labelled: unitFactor(field, unit),
+      zone: offset === undefined ? undefined : (clockMs) => clockMs - offset,
       mayBeUnset,
-    );
+    });
     const day = field === 'time' ? this.named(NAMES.date).find((other) => other !== column) : undefined;
     const whole = this.getter(column, read);
     if (!day || !column) return whole;
@@ -252,6 +254,22 @@ export class Picker {
   unused(): TableColumn[] {
     return this.columns.filter((column) => !this.#used.has(column) && column.key !== '');
   }
+}
+
+/** Makes a value that cannot be read unknown. */
+export function lenient<T>(get: Getter<T>, onProblem?: (problem: FileProblem) => void): Getter<T> {
+  return (cells) => {
+    try {
+      return get(cells);
+    } catch (error) {
+      if (!(error instanceof FileProblem)) throw error;
+      return void onProblem?.(error);
+    }
+  };
+}
+
+function ownEntry<T>(table: Record<string, T> | undefined, key: string): T | undefined {
+  return table && Object.hasOwn(table, key) ? table[key] : undefined;
 }
 
 /** Takes off what keeps a spreadsheet from converting a cell. Few have it, and looking costs less than matching. */

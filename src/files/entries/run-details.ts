@@ -1,14 +1,14 @@
 // What a row tells of a run besides its name, its times and its outcome.
 import { PROBE_KINDS } from '../../core/run.js';
-import type { ColumnField, TableColumn } from '../columns.js';
-import { entryName, type FieldPath, snakeCase } from '../export.js';
+import { type ColumnField, type TableColumn, unitFactor } from '../columns.js';
+import { entryName, snakeCase } from '../export.js';
 import type { Cell } from '../tables/table.js';
-import { readAmount, readDuration, readNumber, unitFactor } from '../values/amount.js';
+import { readAmount, readDuration, readNumber } from '../values/number.js';
 import { isFlag } from './outcomes.js';
 import { type Getter, nameOf, type Picker } from './picker.js';
 
 /** Where in a run a value belongs, and how to get it. */
-export type Detail = [path: FieldPath, get: Getter<unknown>];
+export type Detail = [path: [field: string, key?: string], get: Getter<unknown>];
 export type AmountField = (typeof AMOUNT_FIELDS)[number];
 
 const AMOUNT_FIELDS = ['limitSeconds', 'queuedSeconds', 'usage.peakMemory', 'usage.cpuSeconds'] as const;
@@ -17,18 +17,19 @@ const OWN_SIGNAL = /^(psi_\w+|runnable|steal|throttled)$/;
 const NO_LABEL = /^(|-|null|nan|n\/a|\\N)$/i;
 const NO_LIMIT = /^(unlimited|inf(init[ey])?|invalid|partition.*|-1)$/i;
 
-export function addDetails(run: object, details: Detail[], cells: Cell[]): void {
+export function addDetails<Run extends object>(run: Run, details: Detail[], cells: Cell[]): Run {
   const fields = run as Record<string, unknown>;
   for (const [[field, key], get] of details) {
     const value = get(cells);
     if (value !== undefined)
       fields[field] = key === undefined ? value : { ...(fields[field] as object), [key]: value };
   }
+  return run;
 }
 
 export function detailsOf(picker: Picker): Detail[] {
   const { options, style } = picker.context;
-  const detail = (field: ColumnField, get: Getter<unknown>): Detail => [field.split('.') as FieldPath, get];
+  const detail = (field: ColumnField, get: Getter<unknown>): Detail => [field.split('.') as Detail[0], get];
   const size = picker.pick('size');
   // Any unit will do for a size, so one that is not of bytes is left as it is.
   const sizeFactor = unitFactor('size', options.units?.size ?? size?.unit ?? '') ?? 1;
@@ -55,16 +56,14 @@ export function detailsOf(picker: Picker): Detail[] {
 }
 
 function signalsOf(picker: Picker): Detail[] {
-  const { options, style } = picker.context;
+  const { options } = picker.context;
   const asked = new Set(options.signals?.map((name) => picker.labelled(name)));
   return picker.columns.flatMap((column): Detail[] => {
     const [label, plain] = [column.label.trim(), snakeCase(column.label.trim())];
     const name =
       entryName('signals', column.label) ??
       (OWN_SIGNAL.test(plain) ? plain : asked.has(column) ? label : undefined);
-    return name === undefined
-      ? []
-      : [[['signals', name], picker.getter(column, (cell) => readNumber(cell, style))]];
+    return name === undefined ? [] : [[['signals', name], picker.getter(column, readNumber)]];
   });
 }
 

@@ -2,10 +2,9 @@ import type { NewRun } from '../../store/types.js';
 import { type TableColumn, NAMES } from '../columns.js';
 import { ambiguous, quoted } from '../problems.js';
 import type { Cell } from '../tables/table.js';
-import { readDuration } from '../values/amount.js';
-import type { RowReader } from './drafts.js';
+import { readDuration } from '../values/number.js';
 import { outcomeGetters } from './outcomes.js';
-import { labelsOf, type Picker } from './picker.js';
+import { labelsOf, type Picker, type RowReader } from './picker.js';
 import { addDetails, detailsOf } from './run-details.js';
 
 /** A run as a row gives it, before it has its job and its id. */
@@ -66,7 +65,7 @@ export function runRowReader(picker: Picker): RowReader<RunDraft> {
   // A wait ends at a start, which a column such as `timestamp` need not be.
   const isStart = /start|begin/.test(timeColumn?.key ?? '') || picker.mapped('submitted');
   const submittedColumn = isStart ? picker.pick('submitted') : undefined;
-  const submitted = picker.lenient(picker.instant('submitted', submittedColumn, { mayBeUnset: false }));
+  const submitted = picker.lenient(picker.instant('submitted', submittedColumn, false));
   const [jobColumn, idColumn] = [picker.pick('job'), picker.pick('id')];
   const [job, id] = [picker.name('job'), picker.text(idColumn)];
   const keepsId = idColumn?.key === 'id' || picker.mapped('id') !== undefined;

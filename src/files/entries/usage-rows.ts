@@ -1,10 +1,9 @@
 import { type Sample, SAMPLE_FIELDS } from '../../core/sample.js';
-import { type TableColumn, NAMES } from '../columns.js';
+import { NAMES, PERCENT, type TableColumn, unitFactor } from '../columns.js';
 import { ambiguous, FileProblem, quoted } from '../problems.js';
 import type { UsageField } from '../tables/series.js';
-import { PERCENT, readAmount, unitFactor } from '../values/amount.js';
-import type { RowReader } from './drafts.js';
-import { type Getter, labelsOf, type Picker } from './picker.js';
+import { readAmount } from '../values/number.js';
+import { type Getter, labelsOf, type Picker, type RowReader } from './picker.js';
 
 /** A sample as a row gives it. */
 export interface UsageDraft {
@@ -33,13 +32,13 @@ export function holdsUsage(picker: Picker): boolean {
 }
 
 export function usageRowReader(picker: Picker): RowReader<UsageDraft> {
-  const { table, source, options, style } = picker.context;
+  const { source, options } = picker.context;
   const timeColumn = picker.pick('time', [...NAMES.time, ...NAMES.end, 'seconds']);
   if (!timeColumn && options.stepSeconds === undefined)
     throw ambiguous(
       `none of ${labelsOf(picker.columns)} is the time; name it with --column time=NAME, or give the time between rows, as in --step 5s`,
     );
-  const time = picker.instant('time', timeColumn, table.mapped ? { given: 1e-3, mayBeUnset: false } : {});
+  const time = picker.instant('time', timeColumn, !source?.mapped);
   const name = picker.name('workload');
   const getters = SAMPLE_FIELDS.map((field) => ({ field, get: useGetter(picker, field) }));
   const unused = source ? [] : picker.unused();
@@ -55,7 +54,7 @@ export function usageRowReader(picker: Picker): RowReader<UsageDraft> {
     if (!timeColumn) {
       const workload = name(cells);
       counts.set(workload, (counts.get(workload) ?? 0) + 1);
-      at = style.start + Math.round(1000 * options.stepSeconds! * counts.get(workload)!);
+      at = (options.start ?? 0) + Math.round(1000 * options.stepSeconds! * counts.get(workload)!);
     }
     if (Object.keys(use).length === 0) return 'no value';
     at ??= time(cells);
@@ -72,13 +71,13 @@ export function usageRowReader(picker: Picker): RowReader<UsageDraft> {
 
 /** A sum of columns is unknown when any of them is. */
 function useGetter(picker: Picker, field: UsageField): Getter<number> {
-  const { table, source, options, style } = picker.context;
+  const { source, options, style } = picker.context;
   const [coresColumn] = field === 'cpu' ? picker.named(NAMES.cores) : [];
   const cores = picker.getter(coresColumn, (cell) => readAmount(cell, 'cpu', 1, style).value);
   let inPercent = false;
   const parts = columnsOf(picker, field).map((column) => {
     const stated = picker.factor(field, column);
-    const mayBePercent = field === 'cpu' && stated === undefined && !table.mapped;
+    const mayBePercent = field === 'cpu' && stated === undefined && !source?.mapped;
     const note = `${quoted(column.label.trim())} was read as cores (--unit cpu=%).`;
     return picker.getter(column, (cell) => {
       const quantity = readAmount(cell, field, stated ?? 1, style);

@@ -1,9 +1,7 @@
 import { parseBytes } from '../../core/units.js';
 import { LONGEST_LABEL } from '../columns.js';
-import type { TextFile } from '../text-file.js';
-import { type LineParser, lineTable, withoutLeadingTime } from '../tables/lines.js';
-import type { Table } from '../tables/table.js';
-import type { Source } from './source.js';
+import { type LineParser, withoutLeadingTime } from '../tables/table.js';
+import type { Head, OwnText, Source } from './source.js';
 
 const HEADER = /^[^\t,;|]*(\s\sMEM USAGE \/ LIMIT|(NAME|CONTAINER( ID)?)\s\s+CPU %)[^\t,;|]*$/;
 const DATE_LINE = /^\W*([^%]*\d\d:\d\d:\d\d[^%]*?)[\s=*#\]-]*$/;
@@ -38,7 +36,7 @@ export const docker: Source = {
 };
 
 /** The table has no clock, but scripts often write the date above it or before each line. */
-function fromText(file: TextFile, lines: string[]): Table | undefined {
+function fromText({ lines }: Head): OwnText | undefined {
   const firstHeader = lines.find((line) => HEADER.test(line));
   if (firstHeader === undefined) return undefined;
   const split = (line: string): string[] => withoutLeadingTime(line).text.split(/\s{2,}/);
@@ -46,16 +44,14 @@ function fromText(file: TextFile, lines: string[]): Table | undefined {
   const dateOf = (line: string): string | undefined =>
     withoutLeadingTime(line).time ??
     DATE_LINE.exec(line.slice(0, LONGEST_LABEL))?.[1]!.replace(/^(date|time(stamp)?):\s*/i, '');
-  const header = lines.some(dateOf) ? [...names, 'timestamp'] : names;
-  return lineTable(file, { header, delimiter: ' ' }, (): LineParser => {
-    let time: string | undefined;
-    return (line) => {
-      time = dateOf(line) ?? time;
-      const cells = split(line);
-      if (HEADER.test(line) || !/%|\s\/\s/.test(line)) return undefined;
-      return cells.length === names.length
-        ? { cells: [...cells, time] }
-        : { fault: 'it does not fit its header' };
-    };
-  });
+  let time: string | undefined;
+  const parse: LineParser = (line) => {
+    time = dateOf(line) ?? time;
+    const cells = split(line);
+    if (HEADER.test(line) || !/%|\s\/\s/.test(line)) return undefined;
+    return cells.length === names.length
+      ? { cells: [...cells, time] }
+      : { fault: 'it does not fit its header' };
+  };
+  return { header: lines.some(dateOf) ? [...names, 'timestamp'] : names, parse };
 }

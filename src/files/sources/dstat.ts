@@ -1,9 +1,7 @@
-import type { ReadOptions } from '../options.js';
 import { ambiguous, FileProblem } from '../problems.js';
-import type { TextFile } from '../text-file.js';
-import { type LineParser, lineTable, splitLine } from '../tables/lines.js';
-import { SINCE_BOOT, type Table } from '../tables/table.js';
-import type { Source } from './source.js';
+import { recordsIn } from '../tables/delimited.js';
+import { type LineParser, SINCE_BOOT } from '../tables/table.js';
+import type { Head, OwnText, Source } from './source.js';
 
 const TITLE = /(?:^|[,;\t])\W*(pcp-dstat|dstat|dool) [\d.]+ CSV output|^\W*Cmdline:\W+(dstat) /i;
 const MONTHS = 'janfebmaraprmayjunjulaugsepoctnovdec';
@@ -21,65 +19,63 @@ const GROUPS = [
 /** `dstat --output`, whose columns have a group above them. Its successors count disks and memory in other units. */
 export const dstat: Source = {
   format: 'dstat',
+  mapped: true,
   fromText,
   otherOutput: /^[- \w/]*-total-(cpu-)?usage-/,
   hint: 'record with dstat -Tcdm --output FILE',
 };
 
-function fromText(file: TextFile, lines: string[], options: ReadOptions): Table | undefined {
+function fromText({ lines, options }: Head): OwnText | undefined {
   const title = lines.map((line) => TITLE.exec(line)).find(Boolean);
   if (!title) return undefined;
   const countsBytes = (title[1] ?? title[2])!.toLowerCase() === 'dstat';
   const delimiter = lines.map((line) => /usr"?([;\t])/i.exec(line)?.[1]).find(Boolean) ?? ',';
+  let above: string[] = [];
+  let names: string[] = [];
+  let [host, year, month]: [string?, number?, number?] = [];
+  let [isFirst, count] = [true, 0];
 
-  function newParser(): LineParser {
-    let above: string[] = [];
-    let names: string[] = [];
-    let [host, year, month]: [string?, number?, number?] = [];
-    let [isFirst, count] = [true, 0];
-
-    function readHeading(line: string, cells: string[]): void {
-      const lower = cells.map((cell) => cell.toLowerCase());
-      if (lower.includes('host:')) host = cells[lower.indexOf('host:') + 1] || host;
-      const [, monthName, yearDigits] = /\d\d (\w{3}) (\d{4}) /.exec(line) ?? [];
-      if (monthName) [year, month] = [Number(yearDigits), monthOf(monthName)];
-      let group = '';
-      names = lower.map((cell, index) => `${(group = above[index] || group)}:${cell.replace(/.*:/, '')}`);
-      [above, isFirst] = [lower, true];
-    }
-
-    /** The clock has no year: 03-12 10:00:05 has the day first, and dool writes Dec-03. */
-    function dateOf(cell = ''): string | undefined {
-      const [, first, second, clock] = /^(\w+)-(\d\d) (.+)/.exec(cell) ?? [];
-      if (!clock || !year || !month) return undefined;
-      const [day, ofYear] = Number(first) ? [first, Number(second)] : [second, monthOf(first!)];
-      [year, month] = [year + Number(ofYear < month), ofYear];
-      return `${year}-${month}-${day} ${clock}`;
-    }
-
-    return (line) => {
-      const cells = splitLine(line, { delimiter }).map((cell) => cell.trim());
-      if (!cells.some((cell) => /^[\d.,]+$/.test(cell))) return void readHeading(line, cells);
-      if (isFirst) {
-        checkGroups(names);
-        isFirst = false;
-        return { skip: SINCE_BOOT };
-      }
-      const valuesOf = (name: RegExp): string[] =>
-        cells.filter((cell, index) => cell !== '' && name.test(names[index] ?? ''));
-      const sum = (name: RegExp): number | undefined => {
-        const values = valuesOf(name).map((each) => Number(each.replace(',', '.')));
-        return values.length === 0 ? undefined : values.reduce((all, each) => all + each);
-      };
-      const [epoch, date] = [sum(/:epoch$/), dateOf(valuesOf(/:(date\/)?time$/)[0])];
-      const step = options.stepSeconds && 1000 * ++count * options.stepSeconds;
-      const time = epoch ? Math.round(1000 * epoch) : (date ?? step);
-      if (time === undefined)
-        throw ambiguous('dstat prints no clock without -T; give its interval with --step');
-      return { cells: [host, time, sum(CPU), ...(countsBytes ? [sum(IO), sum(MEMORY)] : [])] };
-    };
+  function readHeading(line: string, cells: string[]): void {
+    const lower = cells.map((cell) => cell.toLowerCase());
+    if (lower.includes('host:')) host = cells[lower.indexOf('host:') + 1] || host;
+    const [, monthName, yearDigits] = /\d\d (\w{3}) (\d{4}) /.exec(line) ?? [];
+    if (monthName) [year, month] = [Number(yearDigits), monthOf(monthName)];
+    let group = '';
+    names = lower.map((cell, index) => `${(group = above[index] || group)}:${cell.replace(/.*:/, '')}`);
+    [above, isFirst] = [lower, true];
   }
-  return lineTable(file, { header: ['workload', 'time', 'cpu %', 'io', 'memory'], mapped: true }, newParser);
+
+  /** The clock has no year: 03-12 10:00:05 has the day first, and dool writes Dec-03. */
+  function dateOf(cell = ''): string | undefined {
+    const [, first, second, clock] = /^(\w+)-(\d\d) (.+)/.exec(cell) ?? [];
+    if (!clock || !year || !month) return undefined;
+    const [day, ofYear] = Number(first) ? [first, Number(second)] : [second, monthOf(first!)];
+    [year, month] = [year + Number(ofYear < month), ofYear];
+    return `${year}-${month}-${day} ${clock}`;
+  }
+
+  const parse: LineParser = (line) => {
+    const cells = recordsIn(`${line}\n`, { delimiter })[0]?.cells.map((cell) => cell.trim()) ?? [];
+    if (!cells.some((cell) => /^[\d.,]+$/.test(cell))) return void readHeading(line, cells);
+    if (isFirst) {
+      checkGroups(names);
+      isFirst = false;
+      return { skip: SINCE_BOOT };
+    }
+    const valuesOf = (name: RegExp): string[] =>
+      cells.filter((cell, index) => cell !== '' && name.test(names[index] ?? ''));
+    const sum = (name: RegExp): number | undefined => {
+      const values = valuesOf(name).map((each) => Number(each.replace(',', '.')));
+      return values.length === 0 ? undefined : values.reduce((all, each) => all + each);
+    };
+    const [epoch, date] = [sum(/:epoch$/), dateOf(valuesOf(/:(date\/)?time$/)[0])];
+    const step = options.stepSeconds && 1000 * ++count * options.stepSeconds;
+    const time = epoch ? Math.round(1000 * epoch) : (date ?? step);
+    if (time === undefined)
+      throw ambiguous('dstat prints no clock without -T; give its interval with --step');
+    return { cells: [host, time, sum(CPU), ...(countsBytes ? [sum(IO), sum(MEMORY)] : [])] };
+  };
+  return { header: ['workload', 'time', 'cpu %', 'io', 'memory'], parse };
 }
 
 function monthOf(name: string): number {

@@ -13,7 +13,7 @@ export * from './jenkins.js';
 export { kubernetes } from './kubernetes.js';
 export * from './nextflow.js';
 export * from './parallel.js';
-export * from './prometheus.js';
+export { prometheus } from './prometheus.js';
 export * from './sacct.js';
 export * from './snakemake.js';
 export * from './swf.js';

@@ -1,10 +1,10 @@
 import type { RunUsage } from '../../core/run.js';
 import { keyOf } from '../columns.js';
-import type { Row } from '../entries/drafts.js';
 import { endForMemory, type RunDraft, UNFINISHED } from '../entries/run-rows.js';
 import { quoted } from '../problems.js';
-import type { TableRow, Table } from '../tables/table.js';
-import type { Source } from './source.js';
+import { type Batches, flatMapped, type Table, type TableRow } from '../tables/table.js';
+import type { Style } from '../values/style.js';
+import type { Row, Source } from './source.js';
 
 const STEP_ID = /^\d[\d_+]*[.,]/;
 const STEP_NAME = /^(batch|extern|interactive|(bat|batc|ext|exte|exter|interacti)\+)$/;
@@ -32,7 +32,7 @@ export const sacct: Source = {
     'jobid|jobidraw|jobname elapsedraw|alloccpus|timelimitraw|totalcpu|reqmem|nodelist elapsed|elapsedraw|state',
     '=elapsed =maxrss =reqmem|=timelimit|=maxvmsize state',
   ],
-  regroup: (table) => withSteps(uncut(table)),
+  regroup,
   columns: {
     id: 'jobid jobidraw',
     time: '* submit',
@@ -50,7 +50,7 @@ export const sacct: Source = {
     reqmem: /[nc?]$/,
   },
   labels: { user: 'user', account: 'account', partition: 'partition' },
-  amendRuns: ({ table, options, style }) => {
+  amendRuns: ({ table, style }) => {
     const hasStart = table.header.some((label) => /^\s*start\s*$/i.test(label));
     return (draft, job) => {
       if (hasStart && draft.run.time === undefined) return UNFINISHED;
@@ -59,7 +59,7 @@ export const sacct: Source = {
       // The components of a heterogeneous job share its name, and each has resources of its own.
       const component = /^\d+\+(\d+)$/.exec(job.text('jobid') ?? '')?.[1];
       if (component) draft.run.labels = { ...draft.run.labels, component };
-      return addUsage(draft, job, options.stepSeconds ?? SAMPLE_SECONDS, style.note);
+      return addUsage(draft, job, style);
     };
   },
   hint: 'export with sacct -P -S DATE -o JobID,JobName,State,Start,Elapsed',
@@ -93,12 +93,8 @@ function allocationOf(job: Row): RunUsage {
 }
 
 /** Memory is that of one node. Slurm tells it on the rows of steps, and there for the largest task alone. */
-function addUsage(
-  { run, plain }: RunDraft,
-  job: Row,
-  sampleSeconds: number,
-  note: (text: string) => void,
-): void {
+function addUsage({ run, plain }: RunDraft, job: Row, style: Style): void {
+  const sampleSeconds = style.options.stepSeconds ?? SAMPLE_SECONDS;
   const usage = allocationOf(job);
   const { nodes = 1, memoryLimit } = usage;
   const peakOf = (row: Row): number => {
@@ -119,13 +115,13 @@ function addUsage(
   // A step that kept several cores busy may have been one task or many, which call for very different requests.
   const isUncounted = (step: Row): boolean => !step.text('ntasks') && /\.\d+$/.test(step.text('jobid') ?? '');
   if ((nodes > 1 || cpuSeconds > SEVERAL_CORES * run.seconds) && job.parts.some(isUncounted))
-    note('The use of jobs with parallel steps was left out; export NTasks to have it read.');
+    style.note('The use of jobs with parallel steps was left out; export NTasks to have it read.');
   else {
     usage.cpuSeconds = cpuSeconds;
     // A kill shows a need at least as large as any sample, however few there were.
     if (isKilled || run.seconds >= 2 * sampleSeconds) usage.peakMemory = peak;
     else if (peak > 0)
-      note(
+      style.note(
         `The memory of jobs under ${2 * sampleSeconds} s was left out, since Slurm samples it every ${sampleSeconds} s (--step).`,
       );
   }
@@ -137,35 +133,34 @@ function addUsage(
     endForMemory(run, memoryLimit || leastCores * (job.amount('usage.peakMemory', 'reqmem') ?? 0));
 }
 
-function uncut(table: Table): Table {
-  const whole = (start: string, words: string): string | undefined =>
-    words.split(' ').find((word) => word.startsWith(start));
-  const header = table.header.map(
-    (label) =>
-      (table.delimiter === ' ' && label.length >= 4 && label !== 'Time' && whole(label, HEADINGS)) || label,
-  );
-  const [state, ...times] = ['state', 'start', 'elapsed'].map((key) => header.map(keyOf).indexOf(key));
+/** The word that begins like this. */
+function uncut(start: string, words: string): string | undefined {
+  return words.split(' ').find((word) => word.startsWith(start));
+}
+
+function regroup(table: Table): Table {
+  const mayBeCut = (label: string): boolean =>
+    table.delimiter === ' ' && label.length >= 4 && label !== 'Time';
+  const header = table.header.map((label) => (mayBeCut(label) && uncut(label, HEADINGS)) || label);
+  const keys = header.map(keyOf);
+  const [state, ...times] = ['state', 'start', 'elapsed'].map((key) => keys.indexOf(key));
   function mend(row: TableRow): TableRow {
     const isCut = (index: number): boolean => {
       const cell = String(row.cells[index]).trim();
       return cell.endsWith('+') && !CUT_SECONDS.test(cell);
     };
-    const word = isCut(state!) ? whole(String(row.cells[state!]).trim().slice(0, -1), STATES) : undefined;
+    const word = isCut(state!) ? uncut(String(row.cells[state!]).trim().slice(0, -1), STATES) : undefined;
     const cut = times.find(isCut);
     if (row.header === table.header) row.header = header;
     if (word) row.cells[state!] = word === 'CANCELLED' ? 'CANCELLED by' : word;
     if (cut !== undefined) row.fault = `sacct cut ${quoted(row.cells[cut]!)} short; export with --parsable2`;
     return row;
   }
-  async function* rows(): AsyncIterable<TableRow[]> {
-    for await (const batch of table.rows()) yield batch.map(mend);
-  }
-  return { ...table, header, rows };
+  return { ...table, header, rows: () => withSteps(flatMapped(table.rows(), mend), keys) };
 }
 
 /** sacct has a row for each job and one for each of its steps. This hands the steps' cells to the job's row. */
-function withSteps(table: Table): Table {
-  const keys = table.header.map(keyOf);
+function withSteps(rows: Batches<TableRow>, keys: string[]): Batches<TableRow> {
   const reader = (...names: string[]): ((row?: TableRow) => string | undefined) => {
     const index = names.map((name) => keys.indexOf(name)).find((each) => each >= 0);
     return (row) => (index === undefined ? undefined : String(row?.cells[index] ?? '').trim());
@@ -191,34 +186,28 @@ function withSteps(table: Table): Table {
     return !startsJob && (job!.parts!.length > 0 || !isCut(job!));
   }
 
-  async function* rows(): AsyncIterable<TableRow[]> {
-    let job: TableRow | undefined;
-    let waiting: TableRow | undefined;
-    // In a file that is newest first, steps come before their job.
-    let early: TableRow[] = [];
-    function place(row: TableRow, next?: TableRow): TableRow[] {
-      if (isStep(row, job, next)) {
-        if (belongs(row, job)) job!.parts!.push(row.cells);
-        else if (early.length > 0 && id(early[0])?.split('.')[0] === id(row)?.split('.')[0]) early.push(row);
-        else early = [row];
-        row.skip = 'a step of a job';
-        return [row];
-      }
-      const done = job ? [job] : [];
-      row.parts = early.filter((step) => belongs(step, row)).map(({ cells }) => cells);
-      [job, early] = [row, []];
-      return done;
+  let job: TableRow | undefined;
+  let waiting: TableRow | undefined;
+  // In a file that is newest first, steps come before their job.
+  let early: TableRow[] = [];
+  function place(row: TableRow, next?: TableRow): TableRow[] {
+    if (isStep(row, job, next)) {
+      if (belongs(row, job)) job!.parts!.push(row.cells);
+      else if (early.length > 0 && id(early[0])?.split('.')[0] === id(row)?.split('.')[0]) early.push(row);
+      else early = [row];
+      row.skip = 'a step of a job';
+      return [row];
     }
-    for await (const batch of table.rows())
-      yield batch.flatMap((row) => {
-        if (row.skip !== undefined) return [row];
-        const ready = waiting ? place(waiting, row) : [];
-        waiting = row;
-        return ready;
-      });
-    if (waiting) yield place(waiting);
-    if (job) yield [job];
+    const done = job ? [job] : [];
+    row.parts = early.filter((step) => belongs(step, row)).map(({ cells }) => cells);
+    [job, early] = [row, []];
+    return done;
   }
-
-  return { ...table, rows };
+  function step(next: TableRow): TableRow[] {
+    if (next.skip !== undefined) return [next];
+    const ready = waiting ? place(waiting, next) : [];
+    waiting = next;
+    return ready;
+  }
+  return flatMapped(rows, step, () => [...(waiting ? place(waiting) : []), ...(job ? [job] : [])]);
 }

@@ -1,12 +1,12 @@
-import type { Amender } from '../entries/drafts.js';
-import type { Dialect } from '../entries/picker.js';
+import { type Context, type Dialect, type Getter, MISSING, type Picker } from '../entries/picker.js';
+import { type AmountField, amountGetter } from '../entries/run-details.js';
 import type { RunDraft } from '../entries/run-rows.js';
 import type { UsageDraft } from '../entries/usage-rows.js';
 import type { ReadOptions } from '../options.js';
 import type { JsonObject } from '../tables/json.js';
-import type { Table } from '../tables/table.js';
-import type { TextFile } from '../text-file.js';
-import type { InstantStyle } from '../values/instant.js';
+import type { Series } from '../tables/series.js';
+import type { Cell, LineParser, Table } from '../tables/table.js';
+import type { Style } from '../values/style.js';
 
 /**
  * The export of a known program: how to know it, by one of the first four fields, and how to read it. What a source
@@ -18,10 +18,10 @@ export interface Source extends Dialect {
    * a name without separators and `{}` asks for JSON.
    */
   signs?: string[];
-  /** Gives a table if these first lines are the program's own text. */
-  fromText?: (file: TextFile, lines: string[], options: ReadOptions) => Table | undefined;
-  /** Gives a table if this whole JSON document is the program's. */
-  fromDocument?: (document: unknown, options: ReadOptions, style: InstantStyle) => Table | undefined;
+  /** Gives a header and a fresh parser if a file with these first lines is the program's own text. */
+  fromText?: (head: Head) => OwnText | undefined;
+  /** Gives the series of use if this whole JSON document is the program's. */
+  series?: (document: unknown, style: Style) => Series[] | undefined;
   /** Gives a record for each run if this JSON object is the program's. Their fields are read as columns. */
   records?: (object: JsonObject) => JsonObject[] | undefined;
   /** The lists in which it wraps its records, each with the fields that a record takes from its wrapper. */
@@ -36,4 +36,52 @@ export interface Source extends Dialect {
   otherOutput?: RegExp;
   /** What to do about such a file, or about an export that lacks what we need. */
   hint?: string;
+}
+
+export interface Head {
+  name: string;
+  lines: string[];
+  options: ReadOptions;
+}
+
+export interface OwnText {
+  header: string[];
+  parse: LineParser;
+}
+
+/** Called for each pass over a file. What it gives corrects a row's draft, or gives a reason to leave the row out. */
+export type Amender<Draft> = (context: Context) => (draft: Draft, row: Row) => string | false | void;
+
+/** A row as its source sees it. Columns are named by their keys, and what is missing or unreadable is undefined. */
+export interface Row {
+  /** Its job or workload. */
+  name?: string;
+  text(key: string): string | undefined;
+  number(key: string): number | undefined;
+  /** In seconds or bytes, from the field's own column unless `key` names another. */
+  amount(field: AmountField, key?: string): number | undefined;
+  parts: Row[];
+}
+
+export function rowViewer(picker: Picker): (cells: Cell[], parts?: Cell[][], name?: string) => Row {
+  const indexes = new Map(picker.columns.map(({ key, index }) => [key, index]));
+  const amounts: Record<string, Record<string, Getter<number>>> = {};
+  return function view(cells: Cell[], parts: Cell[][] = [], name?: string): Row {
+    const text = (key: string): string | undefined => {
+      const cell = indexes.has(key) ? String(cells[indexes.get(key)!] ?? '').trim() : '';
+      return cell === '' || MISSING.test(cell) ? undefined : cell;
+    };
+    const number = (key: string): number | undefined => {
+      const cell = text(key);
+      const value = cell === undefined ? NaN : parseFloat(cell.replace(',', '.').replace('−', '-'));
+      return Number.isFinite(value) ? value : undefined;
+    };
+    const amount: Row['amount'] = (field, key = '') =>
+      ((amounts[field] ??= {})[key] ??= amountGetter(
+        picker,
+        field,
+        key ? picker.labelled(key) : picker.all(field)[0],
+      ))(cells);
+    return { name, text, number, amount, parts: parts.map((part) => view(part)) };
+  };
 }

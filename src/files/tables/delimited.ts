@@ -1,40 +1,196 @@
-import { type CsvError, parse } from 'csv-parse';
+// CSV and its relatives.
+import { parse } from 'csv-parse/sync';
+import { columnOf, keyOf, KNOWN_NAMES, LONGEST_LABEL } from '../columns.js';
+import type { ReadOptions } from '../options.js';
 import { FileProblem } from '../problems.js';
-import type { TextFile } from '../text-file.js';
-import { type TextLayout, startsAlike } from './layout.js';
-import { LINE_END, lineBatches, splitLine } from './lines.js';
-import { LONGEST_LINE, type TableRow, type Table } from './table.js';
+import { LINE_END, LONGEST_LINE, type TextFile } from '../text-file.js';
+import { MOST_COLUMNS, type Table, type TableRow } from './table.js';
 
-type Records = AsyncIterable<{ line: number; cells: string[] }[]>;
+/** What separates a table's columns. */
+interface Splitting {
+  /** A space stands for any run of white space. */
+  delimiter: string;
+  /** Where each column starts, when a row of dashes under the header shows it. */
+  starts?: number[];
+}
 
+/** A line, or several if a quoted cell has line ends. */
+interface TextRecord {
+  line: number;
+  lastLine: number;
+  cells: string[];
+}
+
+/** A table's header, whose lines are 0 when it is the user's. */
+type Layout = Splitting & TextRecord;
+
+const DELIMITERS = ['\t', ';', ',', '|', ' '];
+/** How far down a header is looked for. */
+const MOST_TITLE_LINES = 100;
+/** The delimiter of a single column, so that a decimal comma is not split. */
+const NONE = '\x1f';
+/** What a line gains or loses as a header, besides a point for each known name. Figures mark a title or data. */
+const SCORES = { even: 0.5, perColumn: 1e-5, figures: -0.75, spaces: -0.1 };
+const FIGURES = /^"?[\s\d.:/+TZ-]*\d[\sZ]*"?$/;
 /** A line drawn under a header or round a table. */
 const RULE = /^[-=:+\s]*$/;
 const UNIT_CELL = /^[[(]?(|%|[mnuµ]?s|sec|min|h|[kmg]?i?b(\/s)?)[\])]?$/i;
 
-/** CSV and its relatives, under a header that has been found. */
-export function delimitedTable(file: TextFile, layout: TextLayout): Table {
-  const { header, headerLine, delimiter } = layout;
-  return {
-    format: 'csv',
-    header,
-    headerPlace: headerLine > 0 ? `line ${headerLine}` : undefined,
-    place: 'line',
-    delimiter,
-    async *rows() {
-      const toRow = rowMaker(header);
-      for await (const records of delimiter === ' ' ? aligned(file, layout) : separated(file, layout))
-        yield records.map(({ line, cells }) => toRow(line, cells)).filter((row) => row !== undefined);
-    },
-  };
+/** The table that begins with `lines`. `signs` are further names by which to know its header. */
+export function delimitedTable(
+  file: TextFile,
+  lines: string[],
+  options: ReadOptions,
+  signs: string[],
+): Table {
+  const layout = options.header ? givenLayout(lines, options) : findLayout(lines, options, signs);
+  if (!layout) throw new FileProblem('the file is empty');
+  const { cells: header, lastLine, delimiter } = layout;
+  if (header.length > MOST_COLUMNS)
+    throw new FileProblem(`it has more than the limit of ${MOST_COLUMNS} columns`, 'LIMIT_EXCEEDED');
+  return { format: 'csv', header, headerLine: lastLine, delimiter, rows: () => rowsUnder(layout, file) };
 }
 
-function rowMaker(first: string[]): (line: number, cells: string[]) => TableRow | undefined {
+/** The records in whole lines of text. One whose quote is still open at the end is left out. */
+export function recordsIn(text: string, { delimiter, starts }: Splitting, line = 1): TextRecord[] {
+  const split = (each: string): string[] => {
+    if (starts) return starts.map((start, index) => each.slice(start, starts[index + 1]).trim());
+    if (delimiter !== ' ') return each.split(delimiter);
+    return each.match(/"[^"]*"|\S+/g)?.map((cell) => cell.replace(/^"(.*)"$/, '$1')) ?? [];
+  };
+  // Without quotes a line is a record, and splitting it is several times quicker than the parser.
+  if (delimiter === ' ' || !text.includes('"'))
+    return text
+      .split(LINE_END)
+      .slice(0, -1)
+      .map((each) => ({ line, lastLine: line++, cells: split(each) }));
+  const records = parse(text, {
+    delimiter,
+    record_delimiter: ['\r\n', '\n', '\r'],
+    relax_column_count: true,
+    relax_quotes: true,
+    ltrim: delimiter !== '\t',
+    skip_records_with_error: true,
+  });
+  return records.map((cells) => {
+    const first = line;
+    for (const cell of cells) if (/[\r\n]/.test(cell)) line += cell.split(LINE_END).length - 1;
+    return { line: first, lastLine: line++, cells };
+  });
+}
+
+/** The first records that are not blank, with wrapped cells on one line. */
+function firstRecords(lines: string[], splitting: Splitting): TextRecord[] {
+  return recordsIn(`${lines.join('\n')}\n`, splitting)
+    .filter(({ cells }) => cells.some((cell) => /[^\s,;|"]/.test(cell)))
+    .slice(0, MOST_TITLE_LINES)
+    .map((record) => ({ ...record, cells: record.cells.map((cell) => cell.replaceAll('\n', ' ')) }));
+}
+
+function givenLayout(lines: string[], options: ReadOptions): Layout {
+  const cells = [...options.header!];
+  // sacct --parsable ends each line with the delimiter.
+  const fits = (record: TextRecord): boolean =>
+    record.cells.length === cells.length ||
+    (record.cells.length === cells.length + 1 && !record.cells.at(-1));
+  const found =
+    options.delimiter ?? DELIMITERS.find((delimiter) => firstRecords(lines, { delimiter }).some(fits));
+  const delimiter = cells.length === 1 ? NONE : (found ?? ',');
+  // A first line without figures is the file's own header, which the user's replaces.
+  const [first] = firstRecords(lines, { delimiter });
+  const isOwn = first && fits(first) && !/\d/.test(first.cells.join());
+  return { ...(isOwn ? first : { line: 0, lastLine: 0 }), cells, delimiter };
+}
+
+/**
+ * Tries each delimiter on each of the first lines. The header is the line with the most known names, preferably as
+ * wide as the line after it. So titles, comments and `sep=` lines above it need no rules of their own.
+ */
+function findLayout(lines: string[], options: ReadOptions, signs: string[]): Layout | undefined {
+  const asked = Object.values(options.columns ?? {}).flatMap((name = '') => [name, ...name.split('+')]);
+  const wanted = new Set([...asked.map(keyOf).filter(Boolean), ...signs]);
+  const splittings: Splitting[] = (options.delimiter ? [options.delimiter] : DELIMITERS).map((delimiter) => ({
+    delimiter,
+  }));
+  const candidates = splittings.flatMap((splitting) =>
+    firstRecords(lines, splitting).map((record, index, records) => {
+      const [text, next = record] = [lines[record.line - 1]!, records[index + 1]];
+      const dashes = /^ *-+( +-+)+ *$/.exec(lines[next.line - 1]!)?.[0];
+      const starts = dashes === undefined ? undefined : [...dashes.matchAll(/-+/g)].map((each) => each.index);
+      const layout = starts
+        ? { ...recordsIn(`${text}\n`, { delimiter: ' ', starts }, record.line)[0]!, delimiter: ' ', starts }
+        : { ...record, ...splitting };
+      const isEven = !!starts || next.cells.length === record.cells.length;
+      const width = layout.cells.length;
+      // Any sentence splits at spaces, so that counts only where the row below agrees and nothing else separates.
+      const isGuess = splitting.delimiter === ' ' && !starts && !options.delimiter;
+      if (isGuess && (!isEven || /[\t;,|]/.test(text))) return { layout, score: -Infinity };
+      const hasFigures = text
+        .split(/[\t;,|]|\s\s/, MOST_COLUMNS)
+        .some((cell) => FIGURES.test(cell.slice(0, LONGEST_LABEL)));
+      const score =
+        knownNames(layout.cells, wanted) +
+        (isEven && width > 1 ? SCORES.even + SCORES.perColumn * width : 0) +
+        (hasFigures ? SCORES.figures : 0) +
+        (isGuess ? SCORES.spaces : 0);
+      return { layout: width === 1 ? { ...layout, delimiter: NONE } : layout, score };
+    }),
+  );
+  const best = candidates.sort((a, b) => b.score - a.score || a.layout.line - b.layout.line)[0]?.layout;
+  // In a file of sections, the best header need not be the first.
+  return (
+    best && { ...best, ...firstRecords(lines, best).find(({ cells }) => startsAlike(cells, best.cells)) }
+  );
+}
+
+/** Whether a line is the header of another section: one that begins with the same two columns. */
+function startsAlike(cells: string[], header: string[]): boolean {
+  const isSame = (index: number): boolean =>
+    keyOf(header[index] ?? '') !== '' && keyOf(cells[index] ?? '') === keyOf(header[index]!);
+  return isSame(0) && isSame(1);
+}
+
+function knownNames(header: string[], wanted: Set<string>): number {
+  const columns = header.slice(0, MOST_COLUMNS).map((label) => columnOf(label.slice(0, LONGEST_LABEL)));
+  const named = columns.filter(({ key, stem }) => wanted.has(key) || KNOWN_NAMES.has(stem));
+  return new Set(named.map(({ stem }) => stem)).size;
+}
+
+async function* rowsUnder(layout: Layout, file: TextFile): AsyncIterable<TableRow[]> {
+  const toRow = rowMaker(layout.cells);
+  /** The lines of a record whose quote is open. */
+  let open = '';
+  let line = 1;
+  for await (const { first, lines, text } of file.blocks()) {
+    const records = recordsIn(open + text, layout, line);
+    const next = (records.at(-1)?.lastLine ?? line - 1) + 1;
+    open =
+      next === first + lines.length
+        ? ''
+        : (open + text)
+            .split(/(?<=\n|\r(?!\n))/)
+            .slice(next - line)
+            .join('');
+    line = next;
+    yield records
+      .filter((record) => record.line > layout.lastLine)
+      .map(toRow)
+      .filter((row) => row !== undefined);
+    if (open.length > LONGEST_LINE) break;
+  }
+  if (open === '') return;
+  const problem = 'a quote opens here and is not closed; close it, and double any quote inside';
+  const code = open.length > LONGEST_LINE ? 'LIMIT_EXCEEDED' : 'INVALID_FILE';
+  throw new FileProblem(problem, code).at(file.name, `line ${line}`);
+}
+
+function rowMaker(first: string[]): (record: TextRecord) => TableRow | undefined {
   let header = first;
   const widthOf = (cells: string[]): number => 1 + cells.findLastIndex((cell) => cell.trim() !== '');
   const same = (cell: string, index: number): boolean =>
     cell.trim().toLowerCase() === (header[index] ?? '').trim().toLowerCase();
   let width = widthOf(header);
-  return (line, cells) => {
+  return ({ line, cells }) => {
     const filled = widthOf(cells);
     if (filled === 0 || (filled === 1 && cells[0]!.startsWith('```'))) return undefined;
     const start = cells[0]!.trim();
@@ -55,62 +211,4 @@ function rowMaker(first: string[]): (line: number, cells: string[]) => TableRow 
       row.fault = `it has ${cells.length} column${cells.length === 1 ? '' : 's'} where the header has ${header.length}`;
     return row;
   };
-}
-
-async function* aligned(file: TextFile, layout: TextLayout): Records {
-  for await (const { first, lines } of lineBatches(file))
-    yield lines
-      .map((text, index) => ({ line: first + index, cells: splitLine(text, layout) }))
-      .filter(({ line }) => line > layout.headerLine);
-}
-
-async function* separated(file: TextFile, { delimiter, headerLine }: TextLayout): Records {
-  let line = headerLine + 1;
-  let quoted = false;
-  let failure: CsvError | undefined;
-  const parser = parse({
-    delimiter,
-    record_delimiter: ['\r\n', '\n', '\r'],
-    relax_column_count: true,
-    relax_quotes: true,
-    ltrim: delimiter !== '\t',
-    max_record_size: LONGEST_LINE,
-  });
-  const records: string[][] = [];
-  parser
-    .on('data', (cells: string[]) => records.push(cells))
-    .on('error', (error: CsvError) => (failure = error));
-
-  function take(): { line: number; cells: string[] }[] {
-    const numbered = records.splice(0).map((cells) => {
-      const record = { line: line++, cells };
-      for (const cell of cells) if (/[\r\n]/.test(cell)) line += cell.split(LINE_END).length - 1;
-      return record;
-    });
-    if (!failure) return numbered;
-    const code = failure.code === 'CSV_MAX_RECORD_SIZE' ? 'LIMIT_EXCEEDED' : 'INVALID_FILE';
-    throw new FileProblem(
-      'a quote opens here and is not closed; close it, and double any quote inside',
-      code,
-    ).at(file.name, `line ${line}`);
-  }
-
-  for await (const { first, lines, text } of lineBatches(file)) {
-    const titles = Math.max(0, headerLine + 1 - first);
-    const body =
-      titles === 0
-        ? text
-        : text
-            .split(/(?<=\n|\r(?!\n))/)
-            .slice(titles)
-            .join('');
-    // Until the first quote a line is a record, and splitting it is several times quicker than the parser.
-    quoted ||= body.includes('"');
-    if (quoted) {
-      await new Promise((resolve) => parser.write(body, () => setImmediate(resolve)));
-      yield take();
-    } else yield lines.slice(titles).map((each) => ({ line: line++, cells: each.split(delimiter) }));
-  }
-  await new Promise((resolve) => parser.once('close', resolve).end());
-  yield take();
 }

@@ -72,9 +72,9 @@ export function cellOf(value: unknown): Cell {
 }
 
 /** Turns records into rows, in which `{ probe: { cpu } }` is the column `probe.cpu`. */
-export function rowMaker(): (record: unknown, line: number) => TableRow {
+export function rowMaker(): (record: unknown) => Omit<TableRow, 'line'> {
   const headers = new Map<string, string[]>();
-  return (record, line) => {
+  return (record) => {
     const names: string[] = [];
     const cells: Cell[] = [];
     const add = (object: JsonObject, prefix: string, depth: number): void => {
@@ -83,13 +83,13 @@ export function rowMaker(): (record: unknown, line: number) => TableRow {
         else cells[names.push(prefix + name) - 1] = cellOf(value);
       }
     };
-    if (!isObject(record)) return { line, header: [], cells, fault: 'it is not a JSON object' };
+    if (!isObject(record)) return { header: [], cells, fault: 'it is not a JSON object' };
     add(record, '', 1);
     if (names.length > MOST_COLUMNS)
-      return { line, header: [], cells, fault: `it has more than ${MOST_COLUMNS} fields` };
+      return { header: [], cells, fault: `it has more than ${MOST_COLUMNS} fields` };
     const key = JSON.stringify(names);
     if (headers.size > MOST_HEADERS) headers.clear();
     if (!headers.has(key)) headers.set(key, names);
-    return { line, header: headers.get(key)!, cells, skip: record[SKIP] };
+    return { header: headers.get(key)!, cells, skip: record[SKIP] };
   };
 }

@@ -1,23 +1,15 @@
-import { stripVTControlCharacters } from 'node:util';
+// Tells a file's format and source from its content.
 import { messageOf } from '../../core/errors.js';
-import type { ReadOptions } from '../options.js';
+import { keyOf } from '../columns.js';
 import { FileProblem } from '../problems.js';
+import * as exported from '../sources/index.js';
 import type { Source } from '../sources/source.js';
-import type { TextFile } from '../text-file.js';
-import type { InstantStyle } from '../values/instant.js';
+import { LINE_END, LONGEST_LINE, type TextFile } from '../text-file.js';
+import type { Style } from '../values/style.js';
 import { delimitedTable } from './delimited.js';
-import { isObject, notJson, parseJsonValues, rowMaker } from './json.js';
-import { KNOWN_FORMATS, knownRecords, SAMPLE_RECORDS, SOURCES, sourceWith } from './known.js';
-import { findLayout } from './layout.js';
-import { LINE_END, lineBatches, lineTooLong } from './lines.js';
-import {
-  firstRows,
-  LARGEST_DOCUMENT,
-  LONGEST_LINE,
-  MOST_COLUMNS,
-  type Table,
-  type TableRow,
-} from './table.js';
+import { isObject, type JsonObject, notJson, parseJsonValues, rowMaker } from './json.js';
+import { seriesTable } from './series.js';
+import { firstRows, type LineParser, lineRows, type Table, type TableRow } from './table.js';
 
 interface Opened {
   table: Table;
@@ -30,52 +22,81 @@ const TITLE_LINES = 5;
 const TELLING_CHARACTERS = 4096;
 const BINARY_CHECK_CHARACTERS = 512;
 const COMMENT = /^\s*(#|\/\/|```|$)/;
+/** How many records are looked at to tell what a file holds. */
+const SAMPLE_RECORDS = 200;
+const DEEPEST_WRAPPING = 8;
+const LARGEST_DOCUMENT = 32 * 2 ** 20;
 
-/** Tells the format from the content; the file's name plays no part. */
-export async function openTable(file: TextFile, options: ReadOptions, style: InstantStyle): Promise<Opened> {
-  const head = await file.head(LONGEST_LINE + 2);
+const SOURCES: Source[] = Object.entries(exported)
+  .sort(([a], [b]) => (a < b ? -1 : 1))
+  .map(([, source]) => source);
+const LISTS = SOURCES.flatMap(({ lists = {} }) => Object.entries(lists));
+/** The columns that identify some source, and so help to find a header among title lines. */
+const SIGN_KEYS = SOURCES.flatMap(({ signs = [] }) => signs.join(' ').match(/\w{2,}/g) ?? []);
+
+export const KNOWN_FORMATS = `Besides tables in CSV or JSON, forerun reads the exports of ${[...new Set(SOURCES.map(({ format }) => format))].join(', ')}`;
+
+export async function openTable(file: TextFile, style: Style): Promise<Opened> {
+  const head = await file.head(LONGEST_LINE);
   if (head.slice(0, BINARY_CHECK_CHARACTERS).includes('\0'))
     throw new FileProblem('this is not text in UTF-8; if it is UTF-16, say so with --encoding utf-16le');
-  const lines = (head.startsWith('\x1b[') ? stripVTControlCharacters(head) : head).split(
-    LINE_END,
-    HEAD_LINES,
-  );
+  const lines = head.split(LINE_END, HEAD_LINES);
   const [first = '', second] = lines.filter((line) => !COMMENT.test(line));
   if (/^\s*<[?!a-z]/i.test(first)) throw new FileProblem(`this is HTML or XML. ${KNOWN_FORMATS}`);
-  const starts = lines.map((line) => line.slice(0, TELLING_CHARACTERS));
-  const other = SOURCES.find(({ otherOutput }) =>
-    starts.slice(0, TITLE_LINES).some((line) => otherOutput?.test(line)),
-  );
-  if (other && !options.columns)
+  const titles = lines.slice(0, TITLE_LINES).map((line) => line.slice(0, TELLING_CHARACTERS));
+  const other = SOURCES.find(({ otherOutput }) => titles.some((line) => otherOutput?.test(line)));
+  if (other && !style.options.columns)
     throw new FileProblem(`this output of ${other.format} is not read; ${other.hint}. ${KNOWN_FORMATS}`);
-  const { table, source = sourceWith(table.header, table.delimiter === undefined) } =
+  const { table, source = sourceWith(table.header, table.format !== 'csv') } =
     !/^\s*(\{|\[\s*([{\]]|$))/.test(first)
-      ? textTable(file, lines, starts, options)
+      ? textTable(file, lines, style)
       : second !== undefined && isWholeObject(first)
         ? await jsonLinesTable(file)
-        : await documentTable(await readDocument(file), options, style);
+        : await documentTable(await readDocument(file), style);
   return { table: source?.regroup?.(table) ?? table, source };
 }
 
-/** The first source that can make a table. */
-function claim(tableOf: (source: Source) => Table | undefined): Opened | undefined {
-  for (const source of SOURCES) {
-    const table = tableOf(source);
-    if (table) return { table, source };
-  }
-  return undefined;
+function sourceWith(header: readonly string[], isJson: boolean): Source | undefined {
+  const present = new Set(header.flatMap((label) => [keyOf(label), `=${label.trim().toLowerCase()}`]));
+  if (isJson) present.add('{}');
+  const shows = (sign: string): boolean =>
+    sign.split(' ').every((choices) => choices.split('|').some((key) => present.has(key)));
+  return SOURCES.find(({ signs }) => signs?.some(shows));
 }
 
-function textTable(file: TextFile, lines: string[], starts: string[], options: ReadOptions): Opened {
-  const long = lines.findIndex((line) => line.length > LONGEST_LINE);
-  if (long >= 0) throw lineTooLong().at(file.name, `line ${long + 1}`);
-  const known = !options.header && claim((source) => source.fromText?.(file, starts, options));
-  if (known) return known;
-  const layout = findLayout(lines, options);
-  if (!layout) throw new FileProblem('the file is empty');
-  if (layout.header.length > MOST_COLUMNS)
-    throw new FileProblem(`it has more than the limit of ${MOST_COLUMNS} columns`, 'LIMIT_EXCEEDED');
-  return { table: delimitedTable(file, layout) };
+/** The records of a known program, out of the pages and folders around them. `found` hears whose they are. */
+function knownRecords(value: unknown, found: (source: Source) => void, depth = 0): unknown[] | undefined {
+  const within = (inner: unknown): unknown[] | undefined => knownRecords(inner, found, depth + 1);
+  if (depth > DEEPEST_WRAPPING) return undefined;
+  if (Array.isArray(value))
+    return value.slice(0, SAMPLE_RECORDS).some(within)
+      ? value.flatMap((item: unknown) => within(item) ?? [item])
+      : undefined;
+  if (!isObject(value)) return undefined;
+  for (const source of SOURCES) {
+    const records = source.records?.(value);
+    if (records) return (found(source), records);
+  }
+  for (const [list, inherited] of LISTS) {
+    const own = Object.entries(inherited).map(([name, from]) => [
+      name,
+      from.map((each) => value[each]).find(Boolean),
+    ]);
+    const shared = Object.fromEntries(own.filter(([, field]) => field !== undefined)) as JsonObject;
+    const records = within(value[list]);
+    if (records) return records.map((record) => ({ ...shared, ...(record as object) }));
+  }
+  return sourceWith(Object.keys(value), true) && [value];
+}
+
+function textTable(file: TextFile, lines: string[], { options }: Style): Opened {
+  const head = { name: file.name, lines: lines.map((line) => line.slice(0, TELLING_CHARACTERS)), options };
+  for (const source of options.header ? [] : SOURCES) {
+    const { header } = source.fromText?.(head) ?? {};
+    const rows: Table['rows'] = () => lineRows(file, source.fromText!(head)!.parse, header);
+    if (header) return { table: { format: 'csv', header, rows }, source };
+  }
+  return { table: delimitedTable(file, lines, options, SIGN_KEYS) };
 }
 
 /** The first line of a document may end in a brace too, but leaves others open. */
@@ -86,7 +107,7 @@ function isWholeObject(line: string): boolean {
 
 async function jsonTable(rows: Table['rows'], format: 'json' | 'jsonl'): Promise<Table> {
   const header = [...new Set((await firstRows(rows(), SAMPLE_RECORDS)).flatMap((row) => row.header))];
-  return { format, header, place: format === 'json' ? 'record' : 'line', rows };
+  return { format, header, rows };
 }
 
 async function jsonLinesTable(file: TextFile): Promise<Opened> {
@@ -98,28 +119,23 @@ async function jsonLinesTable(file: TextFile): Promise<Opened> {
     isKnown ||= records !== undefined && records[0] !== value;
     return records ?? [value];
   }
-  async function* rows(): AsyncIterable<TableRow[]> {
-    const toRow = rowMaker();
-    const read = (text: string, line: number): TableRow[] => {
-      try {
-        return parseJsonValues(text.trim().replace(/,$/, ''))
-          .flatMap(recordsIn)
-          .map((record) => toRow(record, line));
-      } catch (error) {
-        return [{ line, header: [], cells: [], fault: notJson(error) }];
-      }
-    };
-    for await (const { first, lines } of lineBatches(file))
-      yield lines.flatMap((text, index) => (COMMENT.test(text) ? [] : read(text, first + index)));
-  }
-  const table = await jsonTable(rows, 'jsonl');
+  const toRow = rowMaker();
+  const parse: LineParser = (text) => {
+    if (COMMENT.test(text)) return undefined;
+    try {
+      return parseJsonValues(text.trim().replace(/,$/, '')).flatMap(recordsIn).map(toRow);
+    } catch (error) {
+      return { fault: notJson(error) };
+    }
+  };
+  const table = await jsonTable(() => lineRows(file, parse), 'jsonl');
   isSampling = false;
   return { table, source };
 }
 
 async function readDocument(file: TextFile): Promise<unknown> {
-  const text = await file.head(LARGEST_DOCUMENT + 1);
-  if (text.length > LARGEST_DOCUMENT)
+  const text = await file.head(LARGEST_DOCUMENT + 2);
+  if (text.length > LARGEST_DOCUMENT + 1)
     throw new FileProblem(
       `a JSON document may have ${LARGEST_DOCUMENT / 2 ** 20} MiB at most; JSON Lines and CSV have no limit, so convert it, as with jq -c '.[]'`,
       'LIMIT_EXCEEDED',
@@ -140,9 +156,11 @@ async function readDocument(file: TextFile): Promise<unknown> {
   }
 }
 
-async function documentTable(document: unknown, options: ReadOptions, style: InstantStyle): Promise<Opened> {
-  const whole = claim((each) => each.fromDocument?.(document, options, style));
-  if (whole) return whole;
+async function documentTable(document: unknown, style: Style): Promise<Opened> {
+  for (const source of SOURCES) {
+    const series = source.series?.(document, style);
+    if (series) return { table: seriesTable(series), source };
+  }
   let source: Source | undefined;
   const lists = isObject(document)
     ? Object.values(document).filter((value) => Array.isArray(value) && isObject(value[0]))
@@ -155,7 +173,7 @@ async function documentTable(document: unknown, options: ReadOptions, style: Ins
     for (let from = 0; from < records.length; from += SAMPLE_RECORDS)
       yield records
         .slice(from, from + SAMPLE_RECORDS)
-        .map((record, index) => toRow(record, from + index + 1));
+        .map((record, index) => ({ line: from + index + 1, ...toRow(record) }));
   }
   return { table: { ...(await jsonTable(rows, 'json')), isWrapped: lists.length > 0 }, source };
 }

@@ -1,5 +1,5 @@
 import { SAMPLE_FIELDS } from '../../core/sample.js';
-import { median } from '../../core/statistics.js';
+import { groupBy, median } from '../../core/statistics.js';
 import type { ReadOptions } from '../options.js';
 import { ambiguous, quoted } from '../problems.js';
 import type { Cell, TableRow, Table } from './table.js';
@@ -9,7 +9,9 @@ export type SeriesPoint = [time: number, value: number];
 
 /** One metric of one workload, or one part of it, such as a container or a device. */
 export interface Series {
+  metric?: string;
   workload?: string;
+  /** Absent if the metric is not read. */
   field?: UsageField;
   unit?: string;
   /** In order of time, in epoch milliseconds. A value of NaN is unknown. */
@@ -18,21 +20,15 @@ export interface Series {
   skip?: string;
 }
 
-/** The field for which the user named this metric, or `value` for any. */
-export function mappedField(
+/** The field for which the user named this metric, or `value` for any, or else its `usual` one if that is still free. */
+export function fieldOf(
   metric: string | undefined,
+  usual: UsageField | undefined,
   { columns = {} }: ReadOptions,
 ): UsageField | undefined {
-  return SAMPLE_FIELDS.find((field) =>
-    columns[field]?.split('+').some((name) => name === 'value' || name === metric),
-  );
-}
-
-export function unknownMetric(metric: string | undefined): Error {
-  const what = metric === undefined ? 'a series without a name' : quoted(metric);
-  return ambiguous(
-    `it is not clear what ${what} measures; say so with --column cpu=value, io=value or memory=value`,
-  );
+  const isNamed = (name: string): boolean => name === 'value' || name === metric;
+  const mapped = SAMPLE_FIELDS.find((field) => columns[field]?.split('+').some(isNamed));
+  return mapped ?? (usual && columns[usual] === undefined ? usual : undefined);
 }
 
 /** LVM, RAID, encrypted, replicated and loop devices, whose traffic the disks beneath them count as well. */
@@ -49,16 +45,6 @@ export function separateDisks(devices: string[]): string[] {
   return disks.length > 0 ? disks : devices;
 }
 
-/** The items by their key, in the order of first appearance. */
-export function groupsOf<Item>(items: Item[], keyOf: (item: Item) => unknown): Item[][] {
-  const groups = new Map<string, Item[]>();
-  for (const item of items) {
-    const key = JSON.stringify(keyOf(item));
-    if (groups.get(key)?.push(item) === undefined) groups.set(key, [item]);
-  }
-  return [...groups.values()];
-}
-
 export function gapsOf(points: SeriesPoint[]): number[] {
   return points
     .slice(1)
@@ -68,12 +54,19 @@ export function gapsOf(points: SeriesPoint[]): number[] {
 
 /** Adds up the parts of each workload's use. The sum is unknown where a part is. */
 export function seriesTable(series: Series[]): Table {
+  if (!series.some(({ field }) => field)) {
+    const what = series[0]?.metric ? quoted(series[0].metric) : 'a series without a name';
+    throw ambiguous(
+      `it is not clear what ${what} measures; say so with --column cpu=value, io=value or memory=value`,
+    );
+  }
+  for (const each of series) if (!each.field) each.skip = `the metric ${quoted(each.metric ?? '')}`;
   const kept = series.filter(({ points, skip }) => points.length > 0 && !skip);
   const unitOf = (field: UsageField): string | undefined => kept.find((each) => each.field === field)?.unit;
   const labels = SAMPLE_FIELDS.map((field) => (unitOf(field) ? `${field} [${unitOf(field)}]` : field));
   const header = ['workload', 'time', ...labels];
   const cellsAt = new Map<string, Cell[]>();
-  for (const parts of groupsOf(kept, ({ workload, field }) => [workload, field])) {
+  for (const parts of groupBy(kept, ({ workload, field }) => `${field} ${workload}`).values()) {
     const { workload, field } = parts[0]!;
     for (const [time, value] of total(parts.map(({ points }) => points))) {
       const key = `${time} ${workload}`;
@@ -87,7 +80,7 @@ export function seriesTable(series: Series[]): Table {
       if (skip) yield points.map(() => ({ line, header, cells: [], skip }));
     for (const cells of cellsAt.values()) yield [{ line: ++line, header, cells }];
   }
-  return { header, place: 'record', mapped: true, rows };
+  return { format: 'json', header, rows };
 }
 
 /** Parts may be sampled at different instants, so each adds its nearest point to the times of the longest. */

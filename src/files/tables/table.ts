@@ -1,3 +1,7 @@
+import { FileProblem } from '../problems.js';
+import type { TextFile } from '../text-file.js';
+
+export type Batches<Item> = AsyncIterable<Item[]> | Iterable<Item[]>;
 export type Cell = string | number | undefined;
 
 export interface TableRow {
@@ -16,35 +20,63 @@ export interface TableRow {
 
 /** A file of any format, as rows under a header. */
 export interface Table {
-  /** For a file of no known source. */
-  format?: 'csv' | 'json' | 'jsonl';
+  format: 'csv' | 'json' | 'jsonl';
   /** The columns that tell what the file holds. */
   header: readonly string[];
-  /** Where the header stands. */
-  headerPlace?: string;
-  place: 'line' | 'record';
-  /** Absent for JSON. */
+  headerLine?: number;
   delimiter?: string;
   /** Its records stood in a list inside an object. */
   isWrapped?: boolean;
-  /** The reader has already applied the user's choice of columns, and gave them their standard names and times in milliseconds. */
-  mapped?: boolean;
   /** From the top, in batches, each time it is called. */
-  rows(): AsyncIterable<TableRow[]> | Iterable<TableRow[]>;
+  rows(): Batches<TableRow>;
+}
+
+/** Gives what a line holds, if anything. It may remember the lines before. */
+export type LineParser = (text: string) => Partial<TableRow> | Partial<TableRow>[] | undefined;
+
+/** The cell of a JSON value that is too deep to be one. */
+export const NESTED = '(nested)';
+export const SINCE_BOOT = 'the averages since boot';
+export const MOST_COLUMNS = 2000;
+const LEADING_TIME = /^\s*\[?(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.:+Z-]*)\]?[\s,;]+/;
+
+/** Puts what `step` gives in place of each item. It may hold items back, which `end` then gives. */
+export async function* flatMapped<In, Out>(
+  batches: Batches<In>,
+  step: (item: In) => Out | Out[],
+  end = (): Out[] => [],
+): AsyncIterable<Out[]> {
+  for await (const batch of batches) yield batch.flatMap(step);
+  yield end();
 }
 
 /** At least `count` rows, or all if there are fewer. */
-export async function firstRows(batches: ReturnType<Table['rows']>, count: number): Promise<TableRow[]> {
+export async function firstRows(batches: Batches<TableRow>, count: number): Promise<TableRow[]> {
   const rows: TableRow[] = [];
   for await (const batch of batches) if (rows.push(...batch.slice(0, count)) >= count) break;
   return rows;
 }
 
-/** The cell of a JSON value that is too deep to be one. */
-export const NESTED = '(nested)';
-export const SINCE_BOOT = 'the averages since boot';
+/** The rows that `parse` finds in a file's lines, under `header` unless they have their own. */
+export async function* lineRows(
+  file: TextFile,
+  parse: LineParser,
+  header: string[] = [],
+): AsyncIterable<TableRow[]> {
+  for await (const { first, lines } of file.blocks())
+    yield lines.flatMap((text, index) => {
+      try {
+        const found = (/[^\s,;]/.test(text) && parse(text)) || [];
+        const rows = Array.isArray(found) ? found : [found];
+        return rows.map((row) => ({ line: first + index, header, cells: [], ...row }));
+      } catch (error) {
+        throw error instanceof FileProblem ? error.at(file.name, `line ${first + index}`) : error;
+      }
+    });
+}
 
-/** Longer lines and documents are refused before they are held in memory. */
-export const LONGEST_LINE = 2 ** 20;
-export const LARGEST_DOCUMENT = 32 * 2 ** 20;
-export const MOST_COLUMNS = 2000;
+/** Takes off the time that a logging script has put before a line. */
+export function withoutLeadingTime(line: string): { time?: string; text: string } {
+  const [prefix = '', time] = LEADING_TIME.exec(line) ?? [];
+  return { time, text: line.slice(prefix.length).trim() };
+}

@@ -1,25 +1,9 @@
 import { ambiguous, FileProblem, quoted } from '../problems.js';
-import type { Convention } from './convention.js';
-
-export type DateOrder = 'dmy' | 'mdy' | 'ymd';
-
-/** Turns a clock's reading, given as if it were UTC, into epoch milliseconds. */
-type Zone = (clockMs: number) => number;
-
-/** How a file writes dates. */
-export interface DateStyle {
-  order: Convention<DateOrder>;
-  /** For times that name no zone. */
-  zone: Zone;
-  /** Whether the user chose that zone, so that it may stand for an abbreviation such as CST. */
-  zoneGiven: boolean;
-}
+import type { DateOrder, Style } from './style.js';
+import { offsetOf } from './zone.js';
 
 type Day = [year: number, month: number, day: number];
 
-const MOST_CACHED_OFFSETS = 10_000;
-const DAY_MS = 86_400_000;
-const QUARTER_HOUR_MS = 900_000;
 const LONGEST_DATE = 80;
 const CLOCK =
   /(?:T|,?\s+(?:at\s+)?|_)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*(?:([ap])\.?m\.?(?![a-z]))?\s*(.*)$/i;
@@ -31,7 +15,7 @@ const MONTHS = 'january february march april may june july august september octo
 const WEEKDAY = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+/i;
 
 /** Epoch milliseconds from a written date, with or without a time of day and a zone. */
-export function parseDate(cell: string, style: DateStyle): number {
+export function parseDate(cell: string, style: Style, usualZone = style.zone): number {
   const unreadable = (): FileProblem =>
     new FileProblem(`${quoted(cell)} is not a date such as 2024-03-01 14:30:00`);
   if (cell.length > LONGEST_DATE) throw unreadable();
@@ -52,11 +36,11 @@ export function parseDate(cell: string, style: DateStyle): number {
   const clockMs =
     Date.UTC(day[0], day[1] - 1, day[2], hours, Number(minute), Number(second)) +
     Math.round(1000 * Number(`0.${fraction}`));
-  if (zone === '') return style.zone(clockMs);
+  if (zone === '') return usualZone(clockMs);
   const offset = offsetOf(zone.replace(/(?<=\d)\s*(?:\(.*\)|\[.*\]|[A-Z]{3,5})$/, ''));
   if (offset !== undefined) return clockMs - offset;
   if (!/^[a-z]{2,5}$/i.test(zone)) throw unreadable();
-  if (style.zoneGiven) return style.zone(clockMs);
+  if (style.options.timeZone !== undefined) return usualZone(clockMs);
   throw ambiguous(`the zone of ${quoted(cell)} may mean several places; name it with --time-zone`);
 }
 
@@ -70,7 +54,7 @@ function fullYear(digits: string): number {
   return Number(digits) + (digits.length > 2 ? 0 : Number(digits) < 69 ? 2000 : 1900);
 }
 
-function parseDay(text: string, { order }: DateStyle): Day | undefined {
+function parseDay(text: string, { order }: Style): Day | undefined {
   const [, first, separator, second = '', third = ''] = NUMERIC.exec(text) ?? [];
   if (first === undefined) return parseNamedMonth(text);
   if (first.length === 4) return [Number(first), Number(second), Number(third)];
@@ -102,39 +86,4 @@ function parseNamedMonth(text: string): Day | undefined {
   return first.length === 4
     ? [Number(first), month, Number(second)]
     : [fullYear(second), month, Number(first)];
-}
-
-/** Milliseconds ahead of UTC for `Z`, `UTC`, `+01:00`, `GMT-5` and the like. */
-export function offsetOf(text: string): number | undefined {
-  const match = /^(?:z|utc|gmt|(?:utc|gmt)?\s*([+-])([01]?\d)(?::?([0-5]\d))?(?: utc)?)$/i.exec(text);
-  if (!match) return undefined;
-  return (match[1] === '-' ? -60_000 : 60_000) * (60 * Number(match[2] ?? 0) + Number(match[3] ?? 0));
-}
-
-/** A reading that occurs twice when the clocks go back is taken as the first, and `repeated` learns the second. */
-export function zoneNamed(name: string, repeated?: Map<number, number>): Zone | undefined {
-  const fixed = offsetOf(name);
-  if (fixed !== undefined) return (clockMs) => clockMs - fixed;
-  let format: Intl.DateTimeFormat;
-  try {
-    const timeZone = name === 'local' ? undefined : name;
-    format = new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' });
-  } catch {
-    return undefined;
-  }
-  // Asking Intl takes microseconds, and offsets change only on quarter hours.
-  const offsets = new Map<number, number>();
-  const offsetAt = (time: number): number => {
-    const quarter = Math.floor(time / QUARTER_HOUR_MS);
-    if (offsets.size > MOST_CACHED_OFFSETS) offsets.clear();
-    if (!offsets.has(quarter))
-      offsets.set(quarter, offsetOf(/GMT(?:[+-]\d\d:\d\d)?/.exec(format.format(time))![0]) ?? 0);
-    return offsets.get(quarter)!;
-  };
-  return (clockMs) => {
-    const [before, after] = [offsetAt(clockMs - DAY_MS), offsetAt(clockMs + DAY_MS)];
-    const [fitsBefore, fitsAfter] = [before, after].map((offset) => offsetAt(clockMs - offset) === offset);
-    if (fitsBefore && fitsAfter && before !== after) repeated?.set(clockMs - before, clockMs - after);
-    return clockMs - (fitsAfter && !fitsBefore ? after : before);
-  };
 }

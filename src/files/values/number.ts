@@ -1,88 +1,71 @@
-import { ambiguous } from '../problems.js';
-import { Unsettled } from './convention.js';
-
-type NumberMark = '.' | ',';
-
-const DECIMAL_COMMA = /^\s*\d+,(\d\d?|\d{4,})\s*%?$/;
-
-/**
- * Tells whether the mark in `117,021` is a decimal one. A number follows the others of its column. It follows other
- * columns only if nothing speaks against that, since the columns of one file may come from different programs.
- */
-export class DecimalMark {
-  /** The column that is being read. */
-  column = '';
-  /** What `1.234` means when nothing tells. Files with semicolons have no such default, being mostly European. */
-  usual: '.' | undefined = '.';
-  /** While the file is searched for evidence, numbers that fit either way get any reading. */
-  searching = false;
-  searched = false;
-  readonly #columns = new Map<string, { marks: Set<NumberMark>; hasWhole?: boolean; relied?: NumberMark }>();
-  readonly #marks = new Set<NumberMark>();
-  #commaElsewhere = false;
-
-  constructor(private readonly given?: NumberMark) {}
-
-  /** `text` has this decimal mark beyond doubt, or is a whole number. */
-  observe(mark: NumberMark | undefined, text: string): void {
-    const own = this.#own();
-    if (mark === undefined) return void (own.hasWhole = true);
-    own.marks.add(mark);
-    this.#marks.add(mark);
-    if ((own.relied ?? mark) !== mark)
-      throw ambiguous(
-        `"${text}" is written differently from other values; settle it with --decimal . or --decimal ,`,
-      );
-  }
-
-  /** Cells of any column, read or not. They can raise doubt, and settle nothing. */
-  glance(cells: readonly unknown[]): void {
-    this.#commaElsewhere ||= cells.some((cell) => typeof cell === 'string' && DECIMAL_COMMA.test(cell));
-  }
-
-  /** The decimal mark for `text`, which has three digits after its only `mark`. */
-  choose(mark: NumberMark, text: string): NumberMark {
-    if (this.given !== undefined || this.searching) return this.given ?? mark;
-    const own = this.#own();
-    const isUsual = mark === this.usual && this.#marks.has(mark) && this.#marks.size === 1;
-    if (own.marks.size === 0 && !isUsual && !this.searched) throw new Unsettled(() => own.marks.size > 0);
-    const marks = own.marks.size > 0 ? own.marks : this.#marks;
-    const [choice = mark === '.' ? this.usual : undefined] = marks;
-    const doubtful = choice === ',' ? own.hasWhole : this.#commaElsewhere || this.usual === undefined;
-    if (choice === undefined || marks.size > 1 || (own.marks.size === 0 && mark === ',' && doubtful))
-      throw ambiguous(
-        `"${text}" can be read in more than one way; settle it with --decimal . or --decimal ,`,
-      );
-    return (own.relied = choice);
-  }
-
-  #own(): { marks: Set<NumberMark>; hasWhole?: boolean; relied?: NumberMark } {
-    if (!this.#columns.has(this.column)) this.#columns.set(this.column, { marks: new Set() });
-    return this.#columns.get(this.column)!;
-  }
-}
-
-/** How a file writes numbers. */
-export interface NumberStyle {
-  decimal: DecimalMark;
-}
+// Cells that hold a number, with or without a unit.
+import { inUnit, parseDuration } from '../../core/units.js';
+import { unitFactor } from '../columns.js';
+import { ambiguous, FileProblem, quoted } from '../problems.js';
+import type { DecimalMark, Style } from './style.js';
 
 const PLAIN = /^[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?$/i;
 const EITHER = /^[+-]?[1-9]\d{0,2}[.,]\d{3}$/;
 const GROUPED = /^([+-]?[1-9]\d{0,2}([.,'’\s])(?:\d{2,3}\2)*\d{3})(?:(?!\2)([.,])(\d*))?$/;
 
 /** A number with either decimal mark and any grouping of thousands. Undefined for other text. */
-export function parseNumber(text: string, { decimal }: NumberStyle): number | undefined {
+export function parseNumber(text: string | number, style: Style): number | undefined {
+  if (typeof text === 'number') return text;
   if (PLAIN.test(text)) {
     const mark = text.includes('.') ? '.' : text.includes(',') ? ',' : undefined;
-    if (mark === undefined || !EITHER.test(text)) decimal.observe(mark, text);
-    else if (decimal.choose(mark, text) !== mark) return Number(text.replace(mark, ''));
+    if (mark === undefined || !EITHER.test(text)) style.observeMark(mark, text);
+    else if (style.chooseMark(mark, text) !== mark) return Number(text.replace(mark, ''));
     return Number(mark === ',' ? text.replace(',', '.') : text);
   }
-  if (text.startsWith('−')) return parseNumber(`-${text.slice(1)}`, { decimal });
+  if (text.startsWith('−')) return parseNumber(`-${text.slice(1)}`, style);
   const [, whole, group, mark, fraction = ''] = GROUPED.exec(text) ?? [];
   if (whole === undefined) return undefined;
   const shown = mark ?? (group === '.' ? ',' : group === ',' ? '.' : undefined);
-  if (shown !== undefined) decimal.observe(shown as NumberMark, text);
+  if (shown !== undefined) style.observeMark(shown as DecimalMark, text);
   return Number(`${whole.replaceAll(group!, '')}.${fraction}`);
+}
+
+/** Seconds. A bare number counts in `factor` seconds, which also tells the unit of the last part of `12:34`. */
+export function readDuration(cell: string | number, factor: number | undefined, style: Style): number {
+  const text = String(cell);
+  if (factor !== 1 && factor !== 60 && /^\d+:\d\d$/.test(text))
+    throw ambiguous(
+      `${quoted(text)} may be minutes and seconds (--unit seconds=s) or hours and minutes (--unit seconds=min)`,
+    );
+  const read = (digits: string): number | undefined => parseNumber(digits === text ? cell : digits, style);
+  // Slurm accepts `1-12` and `1:75:00` but no program writes them, so in a file they are something else.
+  const isOdd = /^\d+-\d+$|:(?![0-5]\d(?!\d))/.test(text);
+  const seconds = isOdd ? undefined : parseDuration(text, { bare: factor, readNumber: read });
+  return checked(cell, seconds, 'a duration such as 12.5, 4m 19s or 1-02:03:04');
+}
+
+/** A number in the field's own unit, from `3.1 MB`, `24 %` or a bare number that counts in `factor`. */
+export function readAmount(
+  cell: string | number,
+  field: string,
+  factor: number,
+  style: Style,
+): { value: number; factor: number } {
+  let amount = parseNumber(cell, style);
+  if (amount === undefined) {
+    // A limit may follow the amount: 20MiB / 2GiB.
+    const [, digits = '', unit = ''] =
+      /^([^/]{0,40}\d)\s*([a-z%]+(?:\/[a-z]+)?)(?:\s*\/\s*\d.*)?$/i.exec(String(cell)) ?? [];
+    factor = unitFactor(field, unit) ?? NaN;
+    amount = parseNumber(digits, style) ?? NaN;
+  }
+  return { value: checked(cell, inUnit(amount, factor), 'a number'), factor };
+}
+
+/** A number of either sign, or a percentage as a share. */
+export function readNumber(cell: string | number, style: Style): number {
+  const value = typeof cell === 'number' ? cell : parseNumber(cell.replace(/\s?%$/, ''), style);
+  if (!Number.isFinite(value)) throw new FileProblem(`${quoted(cell)} is not a number`);
+  return String(cell).endsWith('%') ? value! / 100 : value!;
+}
+
+function checked(cell: string | number, value: number | undefined, expected: string): number {
+  if (!Number.isFinite(value)) throw new FileProblem(`${quoted(cell)} is not ${expected}`);
+  if (value! < 0) throw new FileProblem(`${quoted(cell)} is negative`);
+  return value! + 0;
 }
