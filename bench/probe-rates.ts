@@ -1,10 +1,9 @@
 // The kernels' rates beside sysbench and fio with the same access pattern, taken in turns. Needs both programs.
 import { availableParallelism } from 'node:os';
 import { execa } from 'execa';
-import { JsKernels } from '../src/probe/js.js';
-import { runTasks } from '../src/probe/measure.js';
-import { nativeKernels } from '../src/probe/native.js';
-import type { Kernels, Task } from '../src/probe/task.js';
+import { jsKernels, type Kernels, nativeKernels } from '../src/probe/kernels.js';
+import { runTasks } from '../src/probe/reading.js';
+import type { Task } from '../src/probe/plan.js';
 import { median } from '../src/core/statistics.js';
 import { workFolder } from './probes/folder.js';
 
@@ -69,7 +68,7 @@ for (const [name, task, peer] of [
   for (let round = 0; round < ROUNDS; round++) {
     rates.peer.push(await peer());
     rates.native.push(await ours(native, task));
-    rates.js.push(await ours(new JsKernels(), task));
+    rates.js.push(await ours(jsKernels(), task));
   }
   const [peerRate, nativeRate, jsRate] = Object.values(rates).map(median) as [number, number, number];
   rows[name] = {

@@ -1,4 +1,4 @@
-/* The Node-API face of kernels.c. Its one caller, src/probe/native.ts, passes well-formed tasks. */
+/* The Node-API face of kernels.c. Its one caller, src/probe/kernels.ts, passes well-formed tasks. */
 #define NAPI_VERSION 8
 #include <fcntl.h>
 #include <node_api.h>

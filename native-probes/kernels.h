@@ -7,7 +7,7 @@
 /* Numbered as PROBE_KINDS in src/core/run.ts. */
 typedef enum { KIND_CPU, KIND_MEMORY, KIND_DISK } kind;
 
-/* The fields are those of Task in src/probe/task.ts, where they are described. */
+/* The fields are those of Task in src/probe/plan.ts, where they are described. */
 typedef struct {
   kind kind;
   uint32_t threads;

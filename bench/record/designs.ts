@@ -1,6 +1,6 @@
 import { readLimits } from '../../src/probe/limits.js';
-import { runTasks } from '../../src/probe/measure.js';
-import { nativeKernels } from '../../src/probe/native.js';
+import { runTasks } from '../../src/probe/reading.js';
+import { nativeKernels } from '../../src/probe/kernels.js';
 import { planTasks, PRESETS } from '../../src/probe/plan.js';
 import { watchSignals } from '../../src/probe/signals.js';
 import { PROBE_KINDS, type ProbeKind } from '../../src/core/run.js';

@@ -1,18 +1,11 @@
-import {
-  closeSync,
-  fstatSync,
-  mkdirSync,
-  openSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
+import { closeSync, fstatSync, openSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, isAbsolute, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { Script } from 'node:vm';
 import { crc32 } from 'node:zlib';
+import { attempt } from '../core/errors.js';
+import { makePrivateFolder } from '../system/file-system.js';
 
 /** V8 saves only the functions that have run, and a job's first runs do not predict. So the first few save again. */
 const SAVES = 8;
@@ -37,7 +30,7 @@ function runCached(path: string): void {
   });
   const saves = cache && !script.cachedDataRejected ? cache[4]! : 0;
   const save = (target: string, draft = `${target}.${process.pid}`): void => {
-    mkdirSync(dirname(target), { recursive: true, mode: 0o700 });
+    makePrivateFolder(dirname(target));
     const descriptor = openSync(draft, 'wx', 0o600);
     const bytes = Buffer.concat([Buffer.of(0, 0, 0, 0, saves + 1), script.createCachedData()]);
     bytes.writeUInt32LE(checksum(bytes));
@@ -63,13 +56,5 @@ function readOwn(file: string): Buffer | undefined {
     return fstatSync(descriptor).uid === (process.geteuid?.() ?? 0) ? readFileSync(descriptor) : undefined;
   } finally {
     closeSync(descriptor);
-  }
-}
-
-function attempt<T>(work: () => T): T | undefined {
-  try {
-    return work();
-  } catch {
-    return undefined;
   }
 }

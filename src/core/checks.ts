@@ -10,41 +10,32 @@ export function invalid(name: string, expected: string, value: unknown): Forerun
   return new ForerunError('INVALID_ARGUMENT', `${name} must be ${expected}, got ${shown}`);
 }
 
-export function checkFinite(name: string, value: unknown): number {
-  if (typeof value === 'number' && Number.isFinite(value)) return value;
-  throw invalid(name, 'a finite number', value);
+function numberCheck(expected: string, test: (value: number) => boolean): Check<number> {
+  return (name, value) => {
+    if (typeof value === 'number' && test(value)) return value;
+    throw invalid(name, expected, value);
+  };
 }
 
-export function checkPositive(name: string, value: unknown): number {
-  if (typeof value === 'number' && value > 0 && value < Infinity) return value;
-  throw invalid(name, 'a finite number above 0', value);
-}
-
-export function checkNonNegative(name: string, value: unknown): number {
-  if (typeof value === 'number' && value >= 0 && value < Infinity) return value;
-  throw invalid(name, 'a finite number of 0 or more', value);
-}
-
-export function checkFraction(name: string, value: unknown): number {
-  if (typeof value === 'number' && value >= 0 && value <= 1) return value;
-  throw invalid(name, 'a number from 0 to 1', value);
-}
-
-export function checkProbability(name: string, value: unknown): number {
-  if (typeof value === 'number' && value > 0 && value < 1) return value;
-  throw invalid(name, 'a number above 0 and below 1', value);
-}
+export const checkFinite = numberCheck('a finite number', Number.isFinite);
+export const checkPositive = numberCheck('a finite number above 0', (value) => value > 0 && value < Infinity);
+export const checkNonNegative = numberCheck(
+  'a finite number of 0 or more',
+  (value) => value >= 0 && value < Infinity,
+);
+export const checkFraction = numberCheck('a number from 0 to 1', (value) => value >= 0 && value <= 1);
+export const checkProbability = numberCheck(
+  'a number above 0 and below 1',
+  (value) => value > 0 && value < 1,
+);
+/** Within the range of `Date`. */
+export const checkTime = numberCheck(
+  'an instant in epoch milliseconds',
+  (value) => Math.abs(value) <= 8.64e15,
+);
 
 export function checkCount(name: string, value: unknown): number {
   return checkInteger(name, value, 0);
-}
-
-/** The range of `Date`. */
-const LATEST_TIME = 8.64e15;
-
-export function checkTime(name: string, value: unknown): number {
-  if (typeof value === 'number' && Math.abs(value) <= LATEST_TIME) return value;
-  throw invalid(name, 'an instant in epoch milliseconds', value);
 }
 
 export function checkInteger(name: string, value: unknown, least: number, most = Infinity): number {
@@ -66,6 +57,11 @@ export function checkFlag(name: string, value: unknown): boolean {
 export function checkText(name: string, value: unknown): string {
   if (typeof value === 'string') return value;
   throw invalid(name, 'text', value);
+}
+
+export function checkPath(name: string, value: unknown): string {
+  if (typeof value === 'string' && value !== '') return value;
+  throw invalid(name, 'a path', value);
 }
 
 export function checkList<T>(name: string, list: readonly T[]): readonly T[] {

@@ -3,11 +3,12 @@ import { constants } from 'node:fs';
 import { type FileHandle, open, unlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { codeOf, messageOf } from '../core/errors.js';
+import { attempt, codeOf, messageOf } from '../core/errors.js';
 import { sum } from '../core/statistics.js';
 import { fileSystemOf } from '../system/file-system.js';
 import { fieldOf, increase, readText } from '../system/kernel-files.js';
-import { type Kernels, PAGE_BYTES, type Task, type Timing } from './task.js';
+import type { Kernels } from './kernels.js';
+import { PAGE_BYTES, type Task, type Timing } from './plan.js';
 
 declare const WebAssembly: { Memory: new (size: { initial: number }) => { buffer: ArrayBuffer } };
 
@@ -27,13 +28,8 @@ const REASONS: Record<string, string> = {
 
 /** The temporary folder, unless that is in memory. */
 export function defaultDirectory(): string {
-  const onDisk = (folder: string): boolean => {
-    try {
-      return fileSystemOf(folder).kind !== 'memory';
-    } catch {
-      return false;
-    }
-  };
+  const onDisk = (folder: string): boolean | undefined =>
+    attempt(() => fileSystemOf(folder).kind !== 'memory');
   return [tmpdir(), '/var/tmp'].find(onDisk) ?? tmpdir();
 }
 

@@ -1,2 +1,2 @@
-export { Probe, type ProbeOptions } from './probe.js';
-export type { Reading } from './reading.js';
+export { Probe } from './probe.js';
+export type { ProbeOptions, Reading } from './reading.js';

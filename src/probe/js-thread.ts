@@ -1,5 +1,5 @@
 import type { MessagePort } from 'node:worker_threads';
-import type { Task, Timing } from './task.js';
+import type { Task, Timing } from './plan.js';
 
 /** One thread's part in a task. */
 export interface Order {
@@ -11,8 +11,6 @@ export interface Order {
   /** When the last thread became ready, in seconds of `process.hrtime`. */
   start: Float64Array;
 }
-
-export type Answer = Timing | { error: string };
 
 declare const WebAssembly: { Memory: new (size: { initial: number }) => { buffer: ArrayBuffer } };
 
@@ -118,11 +116,6 @@ export function probeThread(port: MessagePort, fs: typeof import('node:fs'), too
     },
   };
 
-  port.on('message', (order: Order) => {
-    try {
-      port.postMessage(thread.carryOut(order));
-    } catch (error) {
-      port.postMessage({ error: (error as Error).message });
-    }
-  });
+  // An error ends the worker, and so reaches the one that started it.
+  port.on('message', (order: Order) => port.postMessage(thread.carryOut(order)));
 }

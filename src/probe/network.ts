@@ -4,7 +4,6 @@ import { randomBytes } from 'node:crypto';
 import { on, once } from 'node:events';
 import { connect, createServer, type Server, type Socket } from 'node:net';
 import { invalid } from '../core/checks.js';
-import { ForerunError, messageOf } from '../core/errors.js';
 import { median } from '../core/statistics.js';
 import { withTimeout } from '../core/time.js';
 
@@ -77,13 +76,7 @@ export async function serveProbes({ host, port }: Address): Promise<Server> {
   const block = randomBytes(BLOCK_BYTES);
   const server = createServer({ noDelay: true }, (socket) => answer(socket, block));
   server.maxConnections = MOST_CONNECTIONS;
-  try {
-    await once(server.listen(port, host), 'listening');
-  } catch (cause) {
-    throw new ForerunError('PROBE_FAILED', `Cannot listen on ${host}:${port}: ${messageOf(cause)}`, {
-      cause,
-    });
-  }
+  await once(server.listen(port, host), 'listening');
   return server;
 }
 

@@ -1,31 +1,46 @@
 import type { ProbeKind } from '../core/run.js';
 import { clamp } from '../core/statistics.js';
 import type { Limits } from './limits.js';
-import { PAGE_BYTES, type Task } from './task.js';
 
 const MIB = 2 ** 20;
+export const PAGE_BYTES = 4096;
+
+/** One kernel's work. An operation is a decrement, a read of one word, or a read of one page. */
+export interface Task {
+  kind: ProbeKind;
+  threads: number;
+  /** For each thread. */
+  operations: number;
+  /** Operations between two looks at the clock. */
+  chunk: number;
+  /** Each thread's part of the array or file, which it goes round as often as it takes. A multiple of the stride. */
+  shareBytes: number;
+  strideBytes: number;
+  /** The work is cut short after this long. */
+  limitSeconds: number;
+  /** The task fails when its memory or file is not ready after this long. */
+  setupSeconds: number;
+  /** The file to read. */
+  fd?: number;
+}
+
+/** What one thread got done since all of them started. */
+export interface Timing {
+  seconds: number;
+  operations: number;
+}
 
 /** Part of every reading's `method`. Raise it with any change that makes readings incomparable with earlier ones. */
 export const PROBE_VERSION = 1;
 
 /** How much work a probe does. The counts of operations are for each thread. */
-export interface Design {
-  decrements: number;
-  wordReads: number;
-  pageReads: number;
-  arrayBytes(cacheBytes: number): number;
-  fileBytes: number;
-  limitSeconds: number;
-  setupSeconds: number;
-}
-
 export const PRESETS = {
   quick: {
     decrements: 200e6,
     wordReads: 12e6,
     pageReads: 512,
     // The cap is for guests that are shown a whole socket's cache, of which they get a small part.
-    arrayBytes: (cacheBytes) => clamp(4 * cacheBytes, 64 * MIB, 512 * MIB),
+    arrayBytes: (cacheBytes: number): number => clamp(4 * cacheBytes, 64 * MIB, 512 * MIB),
     fileBytes: 2 * MIB,
     limitSeconds: 0.1,
     setupSeconds: 1,
@@ -34,12 +49,13 @@ export const PRESETS = {
     decrements: 10e9,
     wordReads: 600e6,
     pageReads: (256 * MIB) / PAGE_BYTES / 4,
-    arrayBytes: () => 2048 * MIB,
+    arrayBytes: (): number => 2048 * MIB,
     fileBytes: 256 * MIB,
     limitSeconds: 15,
     setupSeconds: 30,
   },
-} satisfies Record<string, Design>;
+};
+type Design = typeof PRESETS.quick;
 
 const DISK_THREADS = 4;
 /** A smaller array would time the cache alone. */
@@ -55,15 +71,8 @@ export function planTasks(design: Design, limits: Limits, threadBytes = 0): Reco
   const noRoom = `only ${Math.floor(limits.freeBytes / MIB)} MiB of memory are free`;
   // The size follows the limit and not what is free, so that one reading is comparable with the next.
   const arrayBytes = Math.min(design.arrayBytes(limits.cacheBytes), limits.memoryBytes / 4);
-  const common = { threads, limitSeconds, setupSeconds };
-  const cpu: Task = {
-    ...common,
-    kind: 'cpu',
-    operations: design.decrements,
-    chunk: 1e6,
-    shareBytes: 0,
-    strideBytes: 0,
-  };
+  const common = { threads, limitSeconds, setupSeconds, shareBytes: 0, strideBytes: 0 };
+  const cpu: Task = { ...common, kind: 'cpu', operations: design.decrements, chunk: 1e6 };
   const memory: Task = {
     ...common,
     kind: 'memory',
@@ -87,9 +96,4 @@ export function planTasks(design: Design, limits: Limits, threadBytes = 0): Reco
     memory: arrayFits ? memory : `${noRoom}, too little for an array well past the cache`,
     disk: fits(DISK_THREADS) ? disk : noRoom,
   };
-}
-
-/** No reading takes longer than this, even when the disk hangs. */
-export function longestSeconds({ limitSeconds, setupSeconds }: Design): number {
-  return 3 * (limitSeconds + setupSeconds);
 }

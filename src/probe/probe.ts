@@ -1,129 +1,102 @@
+import { execFile, type ExecFileException } from 'node:child_process';
+import { tmpdir } from 'node:os';
 import { resolve } from 'node:path';
-import { checkFlag, checkOneOf, invalid } from '../core/checks.js';
-import { ForerunError, messageOf } from '../core/errors.js';
-import { checkOptions, signalOf } from '../core/options.js';
-import { PROBE_KINDS } from '../core/run.js';
+import { promisify } from 'node:util';
+import { checkFlag, checkPath } from '../core/checks.js';
+import { ForerunError } from '../core/errors.js';
+import { orDefault, readOptions, signalOf } from '../core/options.js';
+import { oneOf, optional } from '../core/shapes.js';
+import { ownCgroup } from '../system/cgroup.js';
+import { readNumber, resourceLimit } from '../system/kernel-files.js';
+import { packageFile } from '../system/package-file.js';
 import { defaultDirectory } from './disk.js';
-import { isTightlyLimited, measureApart } from './isolated.js';
-import { JsKernels, WORKER_BYTES } from './js.js';
+import { nativeKernels } from './kernels.js';
 import { readLimits } from './limits.js';
-import { runTasks } from './measure.js';
-import { nativeKernels } from './native.js';
-import { checkAddress, measureNetwork } from './network.js';
-import { longestSeconds, planTasks, PRESETS, PROBE_VERSION } from './plan.js';
-import type { Reading } from './reading.js';
-import { SharedWork } from './share.js';
-import { instantSignals, watchSignals } from './signals.js';
-import { meetingPlace, takeTurn } from './turns.js';
+import { checkAddress } from './network.js';
+import { PRESETS } from './plan.js';
+import { methodOf, type ProbeOptions, type Reading, type Settings, takeReading } from './reading.js';
+import { instantSignals } from './signals.js';
+import { meetingPlace, shareReading } from './turns.js';
 
-/** Settings of a {@link Probe}. */
-export interface ProbeOptions {
-  /** `auto`, the default, is `native` where it loads and `js` elsewhere. */
-  backend?: 'auto' | 'native' | 'js';
-  /** `quick`, the default, takes about 0.25 s. `paper` has the published sizes and takes about 3 s a kernel. */
-  preset?: 'quick' | 'paper';
-  /** A folder on the disk that the job uses. By default the temporary folder, or `/var/tmp` if that is in memory. */
-  directory?: string;
-  /** `HOST:PORT` of a `forerun probe --serve`, to which latency and throughput are measured too. By default none. */
-  network?: string;
-  /** Leaves the memory kernel out, and with it an array of 64 MiB or more. Default false. */
-  skipMemory?: boolean;
-}
-
-const inFlight = new SharedWork<Reading>();
+/** With fewer tasks than this to spare, a thread of Node's own may fail to start. */
+const SPARE_TASKS = { user: 1024, cgroup: 64 };
 
 /** Times a fixed amount of CPU, memory and disk work, off the event loop, to learn how busy the machine is now. */
 export class Probe {
-  readonly #backend: 'auto' | 'native' | 'js';
-  readonly #preset: keyof typeof PRESETS;
-  readonly #directory?: string;
-  readonly #network?: string;
-  readonly #skipMemory: boolean;
+  readonly #options: ProbeOptions & Pick<Settings, 'preset'>;
   /** As at the latest reading. */
   #cores?: number;
 
   constructor(options: ProbeOptions = {}) {
-    const {
-      backend = 'auto',
-      preset = 'quick',
-      directory,
-      network,
-    } = checkOptions('Probe', options, ['backend', 'preset', 'directory', 'network', 'skipMemory']);
-    this.#backend = checkOneOf('backend', backend, ['auto', 'native', 'js']);
-    this.#preset = checkOneOf('preset', preset, ['quick', 'paper']);
-    if (directory !== undefined && (typeof directory !== 'string' || directory === ''))
-      throw invalid('directory', 'a path', directory);
-    this.#directory = directory && resolve(directory);
-    if (network !== undefined) checkAddress('network', network);
-    this.#network = network;
-    this.#skipMemory = checkFlag('skipMemory', options.skipMemory ?? false);
+    this.#options = readOptions('Probe', options, {
+      backend: orDefault(oneOf(['auto', 'native', 'js']), 'auto'),
+      preset: orDefault(oneOf(['quick', 'paper']), 'quick'),
+      directory: optional((name, path) => resolve(checkPath(name, path))),
+      network: optional((name, text) => checkAddress(name, text) && (text as string)),
+      skipMemory: orDefault(checkFlag, false),
+    });
   }
 
   /** The `method` of this probe's readings, such as `native/quick/1`. */
   get method(): string {
-    const native = this.#backend !== 'js' && !(nativeKernels() instanceof ForerunError);
-    const method = `${native ? 'native' : 'js'}/${this.#preset}/${PROBE_VERSION}`;
-    return this.#network === undefined ? method : `${method} ${this.#network}`;
+    return methodOf(this.#options);
   }
 
   /** Takes a reading. Callers that ask at the same moment, in any of this user's processes, share one. */
   async measure(given: { signal?: AbortSignal } = {}): Promise<Reading> {
     const signal = signalOf('measure', given);
-    const native = this.#backend === 'js' ? undefined : nativeKernels();
-    const unavailable = native instanceof ForerunError;
-    if (unavailable && this.#backend === 'native') throw native;
-    const directory = this.#directory ?? defaultDirectory();
-    const key = JSON.stringify([this.method, this.#skipMemory, directory, readLimits().identity]);
-    const turn = { address: meetingPlace(), key, patienceSeconds: longestSeconds(PRESETS[this.#preset]) };
-    const options = {
-      backend: this.#backend,
-      preset: this.#preset,
-      directory,
-      network: this.#network,
-      skipMemory: this.#skipMemory,
+    const { backend, preset, skipMemory, directory = defaultDirectory() } = this.#options;
+    const native = backend === 'js' ? undefined : nativeKernels();
+    if (native instanceof ForerunError && backend === 'native') throw native;
+    const turn = {
+      address: meetingPlace(),
+      key: JSON.stringify([this.method, skipMemory, directory, readLimits().identity]),
+      // No reading of the three kernels takes longer than this, even when the disk hangs.
+      patienceSeconds: 3 * (PRESETS[preset].limitSeconds + PRESETS[preset].setupSeconds),
     };
     const measure = (stop: AbortSignal): Promise<Reading> =>
-      isTightlyLimited() ? measureApart(options, stop) : this.measureHere(stop);
-    const shared = await inFlight.join(key, (stop) => takeTurn(turn, () => measure(stop), stop), signal);
+      (isTightlyLimited() ? measureApart : takeReading)({ ...this.#options, directory }, stop);
+    const shared = await shareReading(turn, measure, signal);
     this.#cores = shared.signals.cores;
-    return { ...structuredClone(shared), ...(unavailable && { fallback: native.message }) };
+    return {
+      ...structuredClone(shared),
+      ...(native instanceof ForerunError && { fallback: native.message }),
+    };
   }
 
   /** @internal What can be known without timing anything. */
   glance(): Record<string, number> {
     return { ...instantSignals(), cores: (this.#cores ??= readLimits().cores) };
   }
+}
 
-  /** @internal A reading that is neither shared with other callers nor taken in another process. */
-  async measureHere(signal: AbortSignal): Promise<Reading> {
-    const loaded = this.#backend === 'js' ? undefined : nativeKernels();
-    const native = loaded instanceof ForerunError ? undefined : loaded;
-    const directory = this.#directory ?? defaultDirectory();
-    const start = performance.now();
-    const signalsSince = watchSignals();
-    const limits = readLimits();
-    const kernels = native ?? new JsKernels();
-    const tasks = planTasks(PRESETS[this.#preset], limits, native ? 0 : WORKER_BYTES);
-    if (this.#skipMemory) tasks.memory = 'it was skipped';
-    const times = await runTasks(kernels, tasks, directory, signal).finally(() => kernels.close());
-    if (PROBE_KINDS.every((kind) => times[kind] === undefined))
-      throw new ForerunError('PROBE_FAILED', `The probe could measure nothing: ${times.absent?.cpu}`);
-    const signals = { ...signalsSince(), cores: limits.cores };
-    try {
-      if (this.#network)
-        Object.assign(signals, await measureNetwork(checkAddress('network', this.#network), signal));
-    } catch (error) {
-      signal.throwIfAborted();
-      times.absent = { ...times.absent, network: messageOf(error) };
-    }
-    return {
-      ...times,
-      method: this.method,
-      backend: native ? 'native' : 'js',
-      time: Date.now(),
-      seconds: (performance.now() - start) / 1000,
-      threads: Math.ceil(limits.cores),
-      signals,
-    };
+/**
+ * Whether a limit could make probing fatal. Node aborts when it is refused address space or a thread, and the kernel
+ * ends a process that has spent its CPU time.
+ */
+function isTightlyLimited(): boolean {
+  const soft = (name: string): number => resourceLimit(name, process.pid)?.soft ?? Infinity;
+  const spareIn = (folder: string): number =>
+    (readNumber(`${folder}/pids.max`) ?? Infinity) - (readNumber(`${folder}/pids.current`) ?? 0);
+  return (
+    ['address space', 'data size', 'cpu time'].some((name) => soft(name) < Infinity) ||
+    soft('processes') < SPARE_TASKS.user ||
+    (ownCgroup('pids')?.lineage ?? []).some((folder) => spareIn(folder) < SPARE_TASKS.cgroup)
+  );
+}
+
+/** Takes a reading in a process of its own, so that whatever goes wrong ends only that one. */
+async function measureApart(settings: Settings, signal: AbortSignal): Promise<Reading> {
+  const args = [packageFile('dist/probe-worker.js'), JSON.stringify(settings)];
+  // glibc reserves 64 MiB of address space for each thread that allocates, unless it is told otherwise.
+  const options = { cwd: tmpdir(), env: { MALLOC_ARENA_MAX: '1' }, signal, killSignal: 'SIGKILL' } as const;
+  try {
+    return JSON.parse((await promisify(execFile)(process.execPath, args, options)).stdout) as Reading;
+  } catch (cause) {
+    signal.throwIfAborted();
+    const { stdout, signal: killedBy, code } = cause as ExecFileException;
+    const why = stdout || `it ended with ${killedBy ?? code}`;
+    const message = `The probe failed under this process's resource limits (ulimit): ${why}`;
+    throw new ForerunError('PROBE_FAILED', message, { cause });
   }
 }

@@ -1,12 +1,17 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
+import { attempt } from '../core/errors.js';
+
+/** USER_HZ, which is fixed on every architecture that Node runs on. */
+export const TICK_SECONDS = 0.01;
 
 /** A procfs, sysfs or cgroup file's text, or undefined where it is missing or refuses to be read. */
 export function readText(path: string, encoding: 'utf8' | 'latin1' = 'utf8'): string | undefined {
-  try {
-    return readFileSync(path, encoding);
-  } catch {
-    return undefined;
-  }
+  return attempt(() => readFileSync(path, encoding));
+}
+
+/** The PIDs in procfs, or the threads in a process's `task` folder. Undefined where there is no such folder. */
+export function listIds(folder: string): number[] | undefined {
+  return attempt(() => readdirSync(folder).map(Number).filter(Number.isInteger));
 }
 
 /** A finite number, or undefined for anything else, such as `max` or empty text. */
@@ -33,6 +38,20 @@ export function stalledSeconds(text: string | undefined): number | undefined {
 /** How far a counter rose; undefined when either end is unknown or the counter was reset. */
 export function increase(before: number | undefined, after: number | undefined): number | undefined {
   return before === undefined || after === undefined || after < before ? undefined : after - before;
+}
+
+/** The CPUs in a list such as `0-2,8`. */
+export function parseCpuList(list: string): number[] {
+  return list.split(',').flatMap((range) => {
+    const [first = 0, last = first] = range.split('-').map(Number);
+    return Array.from({ length: last - first + 1 }, (_, index) => first + index);
+  });
+}
+
+/** The CPUs that the process or thread with this procfs folder may run on, in rising order. */
+export function cpusAt(folder: string): number[] | undefined {
+  const list = /^Cpus_allowed_list:\s*(\S+)/m.exec(readText(`${folder}/status`) ?? '')?.[1];
+  return list === undefined ? undefined : parseCpuList(list);
 }
 
 let knownBootId: string | undefined;

@@ -1,7 +1,6 @@
-import { readdirSync } from 'node:fs';
 import { posix } from 'node:path';
 import { isatty } from 'node:tty';
-import { readText } from './kernel-files.js';
+import { listIds, readText } from './kernel-files.js';
 
 /** The fields of `/proc/PID/stat` that forerun uses. Times are in clock ticks. */
 export interface ProcessStat {
@@ -57,13 +56,7 @@ export function inForeground(): boolean {
 
 /** Every process in procfs, or undefined on a system without it. */
 export function listProcesses(fileRoot = '/'): ProcessStat[] | undefined {
-  let names: string[];
-  try {
-    names = readdirSync(posix.join(fileRoot, 'proc'));
-  } catch {
-    return undefined;
-  }
-  return names.flatMap((name) => (/^\d+$/.test(name) && readProcessStat(Number(name), fileRoot)) || []);
+  return listIds(posix.join(fileRoot, 'proc'))?.flatMap((pid) => readProcessStat(pid, fileRoot) ?? []);
 }
 
 /** The processes named by `roots` and all their descendants, parents before their children. */

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { sum } from '../core/statistics.js';
-import { increase, readText } from '../system/kernel-files.js';
-import { scaled, TICK_SECONDS } from './sampling.js';
+import { increase, readText, TICK_SECONDS } from '../system/kernel-files.js';
+import { scaled } from './sampling.js';
 
 /** Cores used, lost to the hypervisor and waited for. Waiting is absent on a kernel without `/proc/schedstat`. */
 export interface CpuUse {
@@ -20,19 +20,7 @@ export interface CpuCounters {
   readAt: number;
 }
 
-/** The CPUs in a list such as `0-2,8`. */
-export function parseCpuList(list: string): number[] {
-  return list.split(',').flatMap((range) => {
-    const [first = 0, last = first] = range.split('-').map(Number);
-    return Array.from({ length: last - first + 1 }, (_, index) => first + index);
-  });
-}
-
-/** The CPUs that the process or thread with this procfs folder may run on, in rising order. */
-export function cpusAt(folder: string): number[] | undefined {
-  const list = /^Cpus_allowed_list:\s*(\S+)/m.exec(readText(`${folder}/status`) ?? '')?.[1];
-  return list === undefined ? undefined : parseCpuList(list);
-}
+export { cpusAt, parseCpuList } from '../system/kernel-files.js';
 
 /** A function that gives the use of each CPU that is online, by its number, since the function was last called. */
 export function cpuMeter(fileRoot: string): () => Map<number, CpuUse> {
@@ -99,15 +87,11 @@ export function addWait(waits: Waits, key: string, schedstat: string | undefined
   if (wait !== undefined) waits.set(key, Number(wait));
 }
 
-/** Seconds waited between two readings. `isNew` says whether a thread that was not read before was born since. */
-export function waitedSeconds(
-  before: Waits,
-  after: Waits,
-  isNew: (key: string) => boolean,
-): number | undefined {
+/** Seconds waited between two readings. `areNewborn` says that threads which were not read before were born since. */
+export function waitedSeconds(before: Waits, after: Waits, areNewborn: boolean): number | undefined {
   let total: number | undefined;
   for (const [key, wait] of after) {
-    const earlier = before.get(key) ?? (isNew(key) ? 0 : Infinity);
+    const earlier = before.get(key) ?? (areNewborn ? 0 : Infinity);
     if (wait >= earlier) total = (total ?? 0) + (wait - earlier) / 1e9;
   }
   return total;

@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { posix } from 'node:path';
+import { attempt } from '../core/errors.js';
 import { increase, readText } from '../system/kernel-files.js';
 
 /** Bytes read and written so far, by device number such as `8:0`. */
@@ -28,38 +29,24 @@ export function storageBytes(
   let total = 0;
   for (const [device, bytes] of moved) {
     const folder = realFolder(posix.join(fileRoot, 'sys/dev/block', device));
-    if (folder === undefined) {
-      if (moved.size > 1) return undefined;
-    } else if (
-      posix.basename(folder).startsWith('zram') ||
-      devicesBeneath(folder).some((lower) => after.get(lower))
-    ) {
-      continue;
-    }
-    total += bytes;
+    if (folder === undefined && moved.size > 1) return undefined;
+    const isLeftOut =
+      folder && (/\/zram\d*$/.test(folder) || devicesBeneath(folder).some((lower) => after.get(lower)));
+    if (!isLeftOut) total += bytes;
   }
   return total;
 }
 
 function realFolder(path: string): string | undefined {
-  try {
-    return realpathSync(path);
-  } catch {
-    return undefined;
-  }
+  return attempt(() => realpathSync(path));
 }
 
 function devicesBeneath(folder: string): string[] {
-  const lower = existsSync(`${folder}/partition`) ? [posix.dirname(folder)] : slavesOf(folder);
+  const slaves = attempt(() => readdirSync(`${folder}/slaves`)) ?? [];
+  const lower = existsSync(`${folder}/partition`)
+    ? [posix.dirname(folder)]
+    : slaves.flatMap((name) => realFolder(`${folder}/slaves/${name}`) ?? []);
   return lower.flatMap((each) => [readText(`${each}/dev`)?.trim() ?? '', ...devicesBeneath(each)]);
-}
-
-function slavesOf(folder: string): string[] {
-  try {
-    return readdirSync(`${folder}/slaves`).flatMap((name) => realFolder(`${folder}/slaves/${name}`) ?? []);
-  } catch {
-    return [];
-  }
 }
 
 /** Sums the byte counts that `parse` finds on each line of a file. */

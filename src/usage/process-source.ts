@@ -1,13 +1,13 @@
 import { hostname } from 'node:os';
 import { posix } from 'node:path';
-import { checkInteger, checkList, ifGiven } from '../core/checks.js';
-import { codeOf, ForerunError } from '../core/errors.js';
-import { checkOptions } from '../core/options.js';
-import { readText } from '../system/kernel-files.js';
+import { checkPath } from '../core/checks.js';
+import { attempt, ForerunError } from '../core/errors.js';
+import { orDefault, readOptions } from '../core/options.js';
+import { integer, list, optional } from '../core/shapes.js';
+import { cpusAt, readText, TICK_SECONDS } from '../system/kernel-files.js';
 import { listProcesses, type ProcessStat, readProcessStat, treeOf } from '../system/process-tree.js';
-import { cpusAt } from './cpus.js';
-import { treeMeter } from './process-tree.js';
-import { checkFileRoot, type Meter, perSecond, TICK_SECONDS } from './sampling.js';
+import { noSuchProcess, treeMeter } from './process-tree.js';
+import { type Meter, perSecond } from './sampling.js';
 import type { FoundWorkload, WorkloadSource } from './source.js';
 
 /** Which processes {@link processTrees} finds. With neither `pids` nor `childrenOf`, every one that gets busy. */
@@ -20,12 +20,6 @@ export interface ProcessTreesOptions {
   fileRoot?: string;
 }
 
-interface Tree {
-  root: ProcessStat;
-  name: string;
-  meter: Meter;
-}
-
 /** A process that uses this many cores over a step is worth watching. */
 const BUSY_CORES = 0.1;
 
@@ -35,62 +29,41 @@ const BUSY_CORES = 0.1;
  * @throws `NOT_FOUND` if a process that is named does not exist.
  */
 export function processTrees(options: ProcessTreesOptions = {}): WorkloadSource {
-  const fileRoot = checkFileRoot(
-    checkOptions('processTrees', options, ['pids', 'childrenOf', 'fileRoot']).fileRoot ?? '/',
-  );
-  const [pids, parents] = (['pids', 'childrenOf'] as const).map((name) =>
-    ifGiven(options[name], (list) =>
-      checkList(name, list).map((pid) => statOf(checkInteger(name, pid, 1), fileRoot)),
-    ),
-  );
-  const busy = pids || parents ? undefined : busyFinder(fileRoot);
-  const trees = new Map<number, Tree>();
-  const folderOf = (pid: number): string => posix.join(fileRoot, `proc/${pid}`);
+  const { fileRoot, ...named } = readOptions('processTrees', options, {
+    pids: optional(list(integer(1))),
+    childrenOf: optional(list(integer(1))),
+    fileRoot: orDefault(checkPath, '/'),
+  });
+  const statOf = (pid: number): ProcessStat => readProcessStat(pid, fileRoot) ?? noSuchProcess(pid);
   const isSame = (known: ProcessStat): boolean =>
     readProcessStat(known.pid, fileRoot)?.startTicks === known.startTicks;
+  const [pids = [], parents = []] = [named.pids?.map(statOf), named.childrenOf?.map(statOf)];
+  const findNamed = (): ProcessStat[] => {
+    const living = parents.filter(isSame).map(({ pid }) => pid);
+    const others = living.length > 0 ? everyProcess(fileRoot) : [];
+    return [...pids.splice(0).filter(isSame), ...others.filter(({ parent }) => living.includes(parent))];
+  };
+  const findRoots = named.pids || named.childrenOf ? findNamed : busyFinder(fileRoot);
+  const trees = new Map<number, { root: ProcessStat; kind: string; meter: Meter }>();
 
   const read = (host: string): FoundWorkload[] => {
-    const found: FoundWorkload[] = [];
-    const describe = ({ root, name }: Tree, use?: FoundWorkload['use']): void => {
-      // Once the root has ended, its PID may be given to a stranger, and the orphans cannot be pinned through it.
-      const handle = isSame(root) ? { pid: root.pid, cpus: cpusAt(folderOf(root.pid)) } : { pinned: true };
-      found.push({ id: `${name}-${root.pid}@${host}`, kind: name, use, ...handle });
-    };
-    for (const [pid, tree] of trees) {
-      const use = tree.meter();
-      if (use) describe(tree, use);
-      else trees.delete(pid);
-    }
-    const living = parents?.filter(isSame).map(({ pid }) => pid) ?? [];
-    const children =
-      living.length > 0 ? everyProcess(fileRoot).filter(({ parent }) => living.includes(parent)) : [];
-    for (const root of busy?.([...trees.keys()]) ?? [
-      ...(pids?.splice(0).filter(isSame) ?? []),
-      ...children,
-    ]) {
+    const folderOf = (pid: number): string => posix.join(fileRoot, `proc/${pid}`);
+    const uses = new Map([...trees].map(([pid, { meter }]) => [pid, meter()]));
+    for (const [pid, use] of uses) if (!use) trees.delete(pid);
+    for (const root of findRoots([...trees.keys()])) {
       if (trees.has(root.pid) || root.state === 'Z' || root.pid === process.pid) continue;
-      try {
-        const name = readText(`${folderOf(root.pid)}/comm`)?.trim() || 'process';
-        const tree = { root, name, meter: perSecond(treeMeter(root.pid, fileRoot)) };
-        trees.set(root.pid, tree);
-        describe(tree);
-      } catch (error) {
-        if (codeOf(error) !== 'NOT_FOUND') throw error;
-      }
+      const kind = readText(`${folderOf(root.pid)}/comm`)?.trim() || 'process';
+      // A process that has just ended cannot be opened.
+      const meter = attempt(() => perSecond(treeMeter(root.pid, fileRoot)));
+      if (meter) trees.set(root.pid, { root, kind, meter });
     }
-    return found;
+    return [...trees].map(([pid, { root, kind }]) => {
+      // Once the root has ended, its PID may be given to a stranger, and the orphans cannot be pinned through it.
+      const handle = isSame(root) ? { pid, cpus: cpusAt(folderOf(pid)) } : { pinned: true };
+      return { id: `${kind}-${pid}@${host}`, kind, use: uses.get(pid), ...handle };
+    });
   };
   return { read: async ({ host = hostname() }: { host?: string } = {}) => read(host) };
-}
-
-function isKernelThread({ residentPages }: ProcessStat): boolean {
-  return residentPages === 0;
-}
-
-function statOf(pid: number, fileRoot: string): ProcessStat {
-  const stat = readProcessStat(pid, fileRoot);
-  if (stat) return stat;
-  throw new ForerunError('NOT_FOUND', `no process has PID ${pid}, or it is hidden from this user`);
 }
 
 function everyProcess(fileRoot: string): ProcessStat[] {
@@ -114,7 +87,8 @@ function busyFinder(fileRoot: string): (roots: number[]) => ProcessStat[] {
     const taken = new Set(treeOf(processes, roots));
     return processes.filter((each) => {
       const used = each.ownTicks - (before.ticks.get(keyOf(each)) ?? Infinity);
-      if (used < leastTicks || isKernelThread(each) || each.pid === process.pid) return false;
+      const isKernelThread = each.residentPages === 0;
+      if (used < leastTicks || isKernelThread || each.pid === process.pid) return false;
       const tree = treeOf(processes, [each.pid]);
       if (tree.some((member) => taken.has(member))) return false;
       for (const member of tree) taken.add(member);

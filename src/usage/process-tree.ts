@@ -3,11 +3,11 @@ import { posix } from 'node:path';
 import { checkInteger } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
 import type { Sample } from '../core/sample.js';
-import { increase } from '../system/kernel-files.js';
+import { increase, TICK_SECONDS } from '../system/kernel-files.js';
 import { waitedSeconds } from './cpus.js';
-import { collect, type CollectOptions, type Meter, scaled, TICK_SECONDS } from './sampling.js';
+import { collect, type CollectOptions, type Meter, scaled } from './sampling.js';
 import { memoryMeter } from './tree-memory.js';
-import { type Member, TreeReader, type TreeReading } from './tree-reader.js';
+import { type Member, TreeReader } from './tree-reader.js';
 
 /** The least share of a step's CPU that living processes must have used for their waiting to speak for the tree. */
 const LEAST_SEEN_SHARE = 0.1;
@@ -25,21 +25,22 @@ export function treeMeter(pid: number, fileRoot: string): Meter {
   const proc = posix.join(fileRoot, 'proc');
   if (!existsSync(proc))
     throw new ForerunError('UNSUPPORTED', `watching a process needs Linux's procfs at ${proc}`);
-  const reader = new TreeReader(pid, fileRoot);
+  const reader = new TreeReader(pid, proc);
   let last = reader.read();
-  if (last.members.size === 0)
-    throw new ForerunError('NOT_FOUND', `no process has PID ${pid}, or it is hidden from this user`);
+  if (last.members.size === 0) noSuchProcess(pid);
   const memoryOf = memoryMeter(proc);
   return () => {
     const before = last;
     last = reader.read();
-    if (!isAlive(last)) return undefined;
+    const members = [...last.members.values()];
+    // A process whose first thread has ended shows as a zombie while the others run.
+    if (members.every(({ state, threads }) => state === 'Z' && threads <= 1)) return undefined;
     const { ownTicks, reapedTicks, ioBytes } = accountTree(before.members, last.members);
-    const used = { io: ioBytes, memory: memoryOf([...last.members.values()]) };
+    const used = { io: ioBytes, memory: memoryOf(members) };
     if (ownTicks === undefined || reapedTicks === undefined) return used;
     // The kernel forgets how long a process waited when it ends, so the reaped are taken to have waited as the living did.
     const seenShare = reapedTicks === 0 ? 1 : ownTicks / (ownTicks + reapedTicks);
-    const waited = waitedSeconds(before.waits, last.waits, () => before.waits.size > 0);
+    const waited = waitedSeconds(before.waits, last.waits, before.waits.size > 0);
     return {
       ...used,
       cpu: (ownTicks + reapedTicks) * TICK_SECONDS,
@@ -48,22 +49,18 @@ export function treeMeter(pid: number, fileRoot: string): Meter {
   };
 }
 
-/** A process whose first thread has ended shows as a zombie while the others run. */
-function isAlive({ members }: TreeReading): boolean {
-  return [...members.values()].some(({ state, threads }) => state !== 'Z' || threads > 1);
+export function noSuchProcess(pid: number): never {
+  throw new ForerunError('NOT_FOUND', `no process has PID ${pid}, or it is hidden from this user`);
 }
 
 /** What a tree used between two readings. */
-export interface TreeAccount {
+interface Account {
   /** CPU of the processes that are still there. */
-  ownTicks: number | undefined;
+  ownTicks: number;
   /** CPU of those reaped in between, less what earlier steps counted. */
-  reapedTicks: number | undefined;
-  ioBytes: number | undefined;
+  reapedTicks: number;
+  ioBytes: number;
 }
-
-/** NaN stands for unknown here, so that it spreads through the sums. */
-type Gain = Record<keyof TreeAccount, number>;
 
 const UNBORN = { ownTicks: 0, reapedTicks: 0, ioBytes: 0 };
 
@@ -71,9 +68,10 @@ const UNBORN = { ownTicks: 0, reapedTicks: 0, ioBytes: 0 };
  * Reaping moves a child's whole life to its parent's counters, so what was counted while it lived is taken off
  * again. A child that was not waited for, or that init reaped, moves nothing, and nothing is taken off.
  */
-export function accountTree(before: Map<number, Member>, after: Map<number, Member>): TreeAccount {
+export function accountTree(before: Map<number, Member>, after: Map<number, Member>): Partial<Account> {
   const survives = ({ pid, startTicks }: Member): boolean => after.get(pid)?.startTicks === startTicks;
-  const gains = new Map<number, Gain>();
+  // NaN stands for unknown here, so that it spreads through the sums.
+  const gains = new Map<number, Account>();
   for (const member of after.values()) {
     const earlier = before.get(member.pid);
     const start = earlier && survives(earlier) ? earlier : UNBORN;
@@ -95,7 +93,7 @@ export function accountTree(before: Map<number, Member>, after: Map<number, Memb
       break;
     }
   }
-  const total = (field: keyof Gain): number | undefined => {
+  const total = (field: keyof Account): number | undefined => {
     let sum = 0;
     for (const gain of gains.values()) sum += gain[field];
     return Number.isNaN(sum) ? undefined : sum;

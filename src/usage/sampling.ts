@@ -1,5 +1,5 @@
-import { checkSignal, invalid } from '../core/checks.js';
-import { checkOptions } from '../core/options.js';
+import { checkPath, checkSignal, invalid } from '../core/checks.js';
+import { orDefault, readOptions } from '../core/options.js';
 import { type Sample, SAMPLE_FIELDS } from '../core/sample.js';
 import { sleep } from '../core/time.js';
 
@@ -28,23 +28,17 @@ export function collect(
   open: (fileRoot: string) => Meter,
   options: CollectOptions,
 ): AsyncGenerator<Sample, void> {
-  const {
-    stepSeconds = 3,
-    signal,
-    fileRoot = '/',
-  } = checkOptions(owner, options, ['stepSeconds', 'signal', 'fileRoot']);
-  checkFileRoot(fileRoot);
-  return samples(() => perSecond(open(fileRoot)), checkStep(stepSeconds), checkSignal(signal));
+  const { stepSeconds, signal, fileRoot } = readOptions(owner, options, {
+    stepSeconds: (_: string, value: unknown) => checkStep(value ?? 3),
+    signal: (_: string, value: unknown) => checkSignal(value),
+    fileRoot: orDefault(checkPath, '/'),
+  });
+  return samples(() => perSecond(open(fileRoot)), stepSeconds, signal);
 }
 
 export function checkStep(stepSeconds: unknown): number {
   if (typeof stepSeconds === 'number' && stepSeconds >= 0.01 && stepSeconds <= 86_400) return stepSeconds;
   throw invalid('stepSeconds', 'a number from 0.01 to 86400', stepSeconds);
-}
-
-export function checkFileRoot(fileRoot: unknown): string {
-  if (typeof fileRoot === 'string' && fileRoot !== '') return fileRoot;
-  throw invalid('fileRoot', 'a folder', fileRoot);
 }
 
 /** Reads rates at every step, until there are none. */
@@ -63,6 +57,15 @@ export async function* samples(
     if (!use) return;
     yield { time: now(), ...use };
   }
+}
+
+/** Reads counters at once. The function that it returns reads them again, and compares them with the reading before. */
+export function sinceLast<Counters, Change>(
+  read: () => Counters,
+  compare: (before: Counters, now: Counters) => Change,
+): () => Change {
+  let last = read();
+  return () => compare(last, (last = read()));
 }
 
 /** A meter that gives rates, as a {@link Sample} has them. */
@@ -114,6 +117,3 @@ export function largest(...bounds: (number | undefined)[]): number | undefined {
 export function scaled(value: number | undefined, factor: number): number | undefined {
   return value === undefined ? undefined : value * factor;
 }
-
-/** USER_HZ, which is fixed on every architecture that Node runs on. */
-export const TICK_SECONDS = 0.01;

@@ -1,5 +1,3 @@
-import { readFileSync } from 'node:fs';
-import { endianness } from 'node:os';
 import { sum } from '../core/statistics.js';
 import { fieldOf, readText } from '../system/kernel-files.js';
 import type { ProcessStat } from '../system/process-tree.js';
@@ -48,17 +46,9 @@ export function memoryMeter(proc: string): (members: readonly ProcessStat[]) => 
   };
 }
 
-/** Node has no call for the page size, which is 16 or 64 KiB on some Arm kernels; the auxiliary vector has it. */
+/** Node has no call for the page size, which is 16 or 64 KiB on some Arm kernels. Our own size is told in both units. */
 function pageBytes(proc: string): number {
-  const AT_PAGESZ = 6n;
-  try {
-    const vector = readFileSync(`${proc}/self/auxv`);
-    const word = (at: number): bigint =>
-      endianness() === 'LE' ? vector.readBigUInt64LE(at) : vector.readBigUInt64BE(at);
-    for (let at = 0; at + 16 <= vector.length; at += 16)
-      if (word(at) === AT_PAGESZ) return Number(word(at + 8));
-  } catch {
-    // The usual size serves.
-  }
-  return 4096;
+  const bytes = 1024 * (fieldOf(readText(`${proc}/self/status`), 'VmSize') ?? NaN);
+  const pages = parseInt(readText(`${proc}/self/statm`) ?? '', 10);
+  return 2 ** Math.round(Math.log2(bytes / pages)) || 4096;
 }

@@ -1,6 +1,4 @@
-import { readdirSync } from 'node:fs';
-import { posix } from 'node:path';
-import { readText, toNumber } from '../system/kernel-files.js';
+import { listIds, readText, toNumber } from '../system/kernel-files.js';
 import { parseProcessStat, type ProcessStat, treeOf } from '../system/process-tree.js';
 import { addWait, type Waits } from './cpus.js';
 
@@ -11,12 +9,6 @@ export interface Member extends ProcessStat {
   schedstat: string | undefined;
 }
 
-export interface TreeReading {
-  /** By PID, parents before their children. */
-  members: Map<number, Member>;
-  waits: Waits;
-}
-
 const MOST_ATTEMPTS = 4;
 /** A sleeping process is read in full once in this many samples, since its memory can be reclaimed meanwhile. */
 const REFRESH_SAMPLES = 10;
@@ -24,7 +16,6 @@ const STORAGE_BYTES = /^read_bytes: (\d+)\nwrite_bytes: (\d+)/m;
 
 /** Reads a process and its descendants again and again. A process seen in the tree stays in it when orphaned. */
 export class TreeReader {
-  private readonly proc: string;
   private members = new Map<number, Member>();
   /** A process outside the tree never joins it, so it is read once, not at every step. */
   private outsiders = new Set<number>();
@@ -33,12 +24,11 @@ export class TreeReader {
 
   constructor(
     private root: number | undefined,
-    fileRoot: string,
-  ) {
-    this.proc = posix.join(fileRoot, 'proc');
-  }
+    private readonly proc: string,
+  ) {}
 
-  read(): TreeReading {
+  /** The members are by PID, parents before their children. */
+  read(): { members: Map<number, Member>; waits: Waits } {
     this.readings++;
     const candidates = this.candidates();
     let members = new Map<number, Member>();
@@ -54,15 +44,11 @@ export class TreeReader {
       if (expected.every((pid) => members.has(pid))) break;
       expected = expected.filter((pid) => members.has(pid));
     }
-    const roots = [...members.values()].filter(
-      ({ pid, startTicks }) => pid === this.root || this.members.get(pid)?.startTicks === startTicks,
+    // A known PID that has another start is now a stranger's.
+    const roots = [...members.keys()].filter(
+      (pid) => pid === this.root || this.members.get(pid)?.startTicks === members.get(pid)!.startTicks,
     );
-    const tree = new Set(
-      treeOf(
-        [...members.values()],
-        roots.map(({ pid }) => pid),
-      ),
-    );
+    const tree = new Set(treeOf([...members.values()], roots));
     this.members = new Map([...members].filter(([, member]) => tree.has(member)));
     this.root = undefined;
     return { members: this.members, waits: this.readWaits() };
@@ -71,7 +57,7 @@ export class TreeReader {
   /** The PIDs that may be in the tree: those that were, and then their new descendants. */
   private candidates(): number[] {
     const mayBeReused = this.reuseTest();
-    const listed = new Set(listNumbers(this.proc));
+    const listed = new Set(listIds(this.proc));
     const known = [...this.members.values()].filter(({ pid }) => listed.has(pid));
     const unseen = [...listed].flatMap((pid) =>
       this.members.has(pid) || (this.outsiders.has(pid) && !mayBeReused(pid))
@@ -114,10 +100,8 @@ export class TreeReader {
     const again = this.readStat(pid);
     if (!again) return undefined;
     const known = earlier?.startTicks === stat.startTicks ? earlier.ioBytes : 0;
-    return Object.assign(stat, {
-      schedstat,
-      ioBytes: again.residentPages === 0 && pid !== this.root ? known : undefined,
-    });
+    const isEnding = again.residentPages === 0 && pid !== this.root;
+    return Object.assign(stat, { schedstat, ioBytes: isEnding ? known : undefined });
   }
 
   private readWaits(): Waits {
@@ -126,17 +110,9 @@ export class TreeReader {
       const tasks = `${this.proc}/${pid}/task`;
       if (threads <= 1) addWait(waits, `${pid}@${startTicks}`, schedstat);
       else
-        for (const id of listNumbers(tasks))
+        for (const id of listIds(tasks) ?? [])
           addWait(waits, `${id}@${startTicks}`, readText(`${tasks}/${id}/schedstat`));
     }
     return waits;
-  }
-}
-
-function listNumbers(folder: string): number[] {
-  try {
-    return readdirSync(folder).map(Number).filter(Number.isInteger);
-  } catch {
-    return [];
   }
 }

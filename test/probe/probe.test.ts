@@ -3,10 +3,8 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import { describe, expect, test } from 'vitest';
 import { Probe } from '../../src/probe/index.js';
-import { JsKernels } from '../../src/probe/js.js';
-import { runTasks } from '../../src/probe/measure.js';
-import { nativeKernels } from '../../src/probe/native.js';
-import { secondsForAll } from '../../src/probe/task.js';
+import { jsKernels, nativeKernels } from '../../src/probe/kernels.js';
+import { runTasks } from '../../src/probe/reading.js';
 import { scratchFolder } from '../support/folders.js';
 import { nodeScript } from '../support/scripts.js';
 
@@ -18,7 +16,7 @@ const task = { threads: 3, chunk: 7, shareBytes: 8192, strideBytes: 128, limitSe
 
 describe.each(backends)('%s', (backend) => {
   async function withKernels(work) {
-    const kernels = backend === 'js' ? new JsKernels() : nativeKernels();
+    const kernels = backend === 'js' ? jsKernels() : nativeKernels();
     return work(kernels).finally(() => kernels.close());
   }
 
@@ -40,7 +38,8 @@ describe.each(backends)('%s', (backend) => {
     const endless = { ...task, kind: 'cpu', operations: 1e15, chunk: 1e5, limitSeconds: 0.02 };
     const timings = await withKernels((kernels) => kernels.run(endless, never));
     expect(Math.min(...timings.map(({ seconds }) => seconds))).toBeGreaterThanOrEqual(0.02);
-    expect(secondsForAll(endless, timings)).toBeGreaterThan(10_000);
+    const times = await withKernels((kernels) => runTasks(kernels, { cpu: endless }, '.', never));
+    expect(times.cpu).toBeGreaterThan(10_000);
   });
 
   test('a timer fires during endless work, and its abort stops the threads', async () => {
