@@ -1,84 +1,59 @@
-import { type Command, Option } from 'commander';
 import { COLUMN_FIELDS } from '../files/columns.js';
 import type { ReadOptions } from '../files/options.js';
-import { durationArgument, instantArgument, pairsArgument, positiveNumber } from './options.js';
+import { flag, type FlagsOf, underHeading, valuesOf } from './flags.js';
+import { durationArgument, instantArgument, pairsArgument, positiveNumber, repeatable } from './options.js';
 
-type Shared = Exclude<
-  keyof ReadOptions,
-  'columns' | 'units' | 'signals' | 'labels' | 'stepSeconds' | 'signal' | `on${string}`
->;
-
-/** What commander makes of the flags of {@link addReaderOptions}. */
-export interface ReaderFlags extends Pick<ReadOptions, Shared> {
-  column?: ReadOptions['columns'];
-  unit?: ReadOptions['units'];
-  signal?: string[];
-  label?: string[];
-  step?: number;
-}
-
-const pairArgument = pairsArgument(
+const pairs = pairsArgument(
   `FIELD=…, where FIELD is one of ${COLUMN_FIELDS.join(', ')}`,
   String,
   COLUMN_FIELDS,
 );
+const names = (text: string): string[] => text.split(',');
+const separator = (text: string): string => (/^(tab|\\t)$/.test(text) ? '\t' : text);
 
-function repeated(name: string, earlier: string[] = []): string[] {
-  return [...earlier, name];
-}
+const OPTIONS = {
+  job: flag('--job <name>', "the job's name (default: the file's); among several, the one to read"),
+  workload: flag('--workload <name>', 'the same for usage'),
+  host: flag('--host <name>', 'the host of runs that name none'),
+  columns: flag(
+    '--column <field=name>',
+    'which column holds a field, as in seconds=wall or cpu=user+system',
+    pairs,
+  ),
+  units: flag('--unit <field=unit>', 'the unit of bare numbers, as in seconds=ms, cpu=% or io=KB/s', pairs),
+  signals: flag(
+    '--signal <column>',
+    'keep this column of numbers as a signal; repeatable',
+    repeatable(String),
+  ),
+  labels: flag('--label <column>', 'keep this column as a label; repeatable', repeatable(String)),
+  header: flag('--header <names>', 'the columns of a file without a header, as in time,seconds', names),
+  delimiter: flag('--delimiter <text>', 'what separates the columns', separator),
+  decimal: flag('--decimal <mark>', 'the decimal mark', ['.', ',']),
+  dateOrder: flag('--date-order <order>', 'the order of day, month and year', ['dmy', 'mdy', 'ymd']),
+  timeZone: flag(
+    '--time-zone <zone>',
+    'for times without one: Europe/Berlin, +01:00 or local (default: UTC)',
+  ),
+  encoding: flag('--encoding <label>', 'for text that is not UTF-8, such as windows-1252'),
+  stepSeconds: flag(
+    '--step <duration>',
+    "the time between rows of usage without a clock, or between Slurm's samples",
+    durationArgument,
+  ),
+  start: flag('--start <date>', 'when a recording with relative times began', instantArgument),
+  cores: flag('--cores <count>', 'the cores that 100 % of CPU stands for', positiveNumber),
+  counter: flag('--counter', 'Prometheus series are counters, to be turned into rates'),
+  skipInvalid: flag('--skip-invalid', 'skip and count rows with a bad value instead of stopping'),
+};
 
 /** The flags of every command that reads a file of runs or usage. */
-export function addReaderOptions(command: Command): Command {
-  const options = [
-    new Option('--job <name>', "the job's name (default: the file's); among several, the one to read"),
-    new Option('--workload <name>', 'the same for usage'),
-    new Option('--host <name>', 'the host of runs that name none'),
-    new Option(
-      '--column <field=name>',
-      'which column holds a field, as in seconds=wall or cpu=user+system',
-    ).argParser(pairArgument),
-    new Option(
-      '--unit <field=unit>',
-      'the unit of bare numbers, as in seconds=ms, cpu=% or io=KB/s',
-    ).argParser(pairArgument),
-    new Option('--signal <column>', 'keep this column of numbers as a signal; repeatable').argParser(
-      repeated,
-    ),
-    new Option('--label <column>', 'keep this column as a label; repeatable').argParser(repeated),
-    new Option('--header <names>', 'the columns of a file without a header, as in time,seconds').argParser(
-      (text) => text.split(','),
-    ),
-    new Option('--delimiter <text>', 'what separates the columns').argParser((text) =>
-      /^(tab|\\t)$/.test(text) ? '\t' : text,
-    ),
-    new Option('--decimal <mark>', 'the decimal mark').choices(['.', ',']),
-    new Option('--date-order <order>', 'the order of day, month and year').choices(['dmy', 'mdy', 'ymd']),
-    new Option('--time-zone <zone>', 'for times without one: Europe/Berlin, +01:00 or local (default: UTC)'),
-    new Option('--encoding <label>', 'for text that is not UTF-8, such as windows-1252'),
-    new Option(
-      '--step <duration>',
-      "the time between rows of usage without a clock, or between Slurm's samples",
-    ).argParser(durationArgument),
-    new Option('--start <date>', 'when a recording with relative times began').argParser(instantArgument),
-    new Option('--cores <count>', 'the cores that 100 % of CPU stands for').argParser(positiveNumber),
-    new Option('--counter', 'Prometheus series are counters, to be turned into rates'),
-    new Option('--no-counter', 'they are not'),
-    new Option('--skip-invalid', 'skip and count rows with a bad value instead of stopping'),
-  ];
-  for (const option of options) command.addOption(option.helpGroup('Reading the file:'));
-  return command;
-}
+export const READER_FLAGS = underHeading('Reading the file:', {
+  ...OPTIONS,
+  noCounter: flag('--no-counter', 'Prometheus series are not counters').implies({ counter: false }),
+});
+export type ReaderFlags = FlagsOf<typeof OPTIONS>;
 
 export function readOptionsOf(flags: ReaderFlags): ReadOptions {
-  const { job, workload, host, header, delimiter, decimal, dateOrder, timeZone, encoding } = flags;
-  const { start, cores, counter, skipInvalid } = flags;
-  return {
-    ...{ job, workload, host, header, delimiter, decimal, dateOrder, timeZone, encoding },
-    ...{ start, cores, counter, skipInvalid },
-    columns: flags.column,
-    units: flags.unit,
-    signals: flags.signal,
-    labels: flags.label,
-    stepSeconds: flags.step,
-  };
+  return valuesOf(OPTIONS, flags);
 }

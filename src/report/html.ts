@@ -1,4 +1,4 @@
-import { formatPercent } from '../core/format.js';
+import { formatDuration, formatInstant, formatPercent } from '../core/format.js';
 
 /** Text that is already HTML. Everything else that goes into {@link markup} is escaped. */
 export class Markup {
@@ -37,16 +37,38 @@ export function rounded(value: number | undefined): number | null {
 export function table(header: Content[], rows: Content[][], textColumns = 1): Markup {
   const align = (column: number): string => (column < textColumns ? 'text' : 'number');
   const cells = (row: Content[]): Markup[] =>
-    row.map((cell, column) => markup`<td class="${align(column)}">${cell ?? '–'}</td>`);
+    row.map(
+      (cell, column) =>
+        markup`<td class="${align(column)}">${typeof cell === 'number' ? grouped(cell) : (cell ?? '–')}</td>`,
+    );
   const heads = header.map((name, column) => markup`<th scope="col" class="${align(column)}">${name}</th>`);
   return markup`<div class="table"><table><thead><tr>${heads}</tr></thead>
 <tbody>${rows.map((row) => markup`<tr>${cells(row)}</tr>`)}</tbody></table></div>`;
 }
 
-export function figures(items: [label: string, value: string | undefined, note?: string][]): Markup {
-  const item = ([label, value, note]: (typeof items)[0]): Markup =>
-    markup`<div><dt>${label}</dt><dd><b>${value ?? '–'}</b>${note && markup`<small>${note}</small>`}</dd></div>`;
-  return markup`<dl class="figures">${items.map(item)}</dl>`;
+export function note(...text: Content[]): Markup {
+  return markup`<p class="note">${text}</p>`;
+}
+
+/** The line under a section's name. */
+export function about(...parts: (string | false | undefined)[]): Markup {
+  return markup`<p class="about">${parts.filter(Boolean).join(' · ')}</p>`;
+}
+
+/** How many of a stored `total` are shown. */
+export function newest(shown: number, total: number, noun: string): string {
+  return shown < total ? `The newest ${counted(shown, noun)} of ${grouped(total)}` : counted(shown, noun);
+}
+
+/** From the first of some instants to the last. */
+export function period(times: number[]): string {
+  return [...new Set([...times.slice(0, 1), ...times.slice(-1)])].map(formatInstant).join(' to ');
+}
+
+/** The axis of a timeline. */
+export function ticks(seconds: number): Markup {
+  const labels = ['0', ...[0.25, 0.5, 0.75, 1].map((share) => formatDuration(share * seconds))];
+  return markup`<div class="ticks">${labels.map((label) => markup`<span>${label}</span>`)}</div>`;
 }
 
 export function percent(fraction: number | undefined, digits?: number): string | undefined {
@@ -55,14 +77,16 @@ export function percent(fraction: number | undefined, digits?: number): string |
     : formatPercent(fraction, fraction >= 10 ? 0 : digits).replace(' ', '\u00a0');
 }
 
+const grouped = (amount: number): string => amount.toLocaleString('en-US');
+
 export function counted(amount: number, noun: string): string {
-  return `${amount.toLocaleString('en-US')} ${noun}${amount === 1 ? '' : 's'}`;
+  return `${grouped(amount)} ${noun}${amount === 1 ? '' : 's'}`;
 }
 
-/** One job or workload on the page. */
+/** A part of the page. */
 export interface Section {
-  name: string;
-  /** Its line in the overview, after the name. */
-  summary: Content[];
+  kind: 'job' | 'execution' | 'workload' | 'queue';
+  /** Its line in the overview, by the columns' headings. The first is its name. */
+  summary: Record<string, Content>;
   body: Markup;
 }

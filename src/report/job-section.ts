@@ -1,82 +1,83 @@
 import { formatDuration, formatInstant } from '../core/format.js';
 import { PROBE_KINDS, succeeded } from '../core/run.js';
 import { median } from '../core/statistics.js';
-import { type Health, healthOf, stateName } from '../jobs/health/health.js';
-import type { JobState } from '../jobs/history/job-state.js';
-import type { Accuracy } from '../model/scorecard.js';
-import type { JobSummary, StoredRun } from '../store/types.js';
+import { type Health, healthOf, stateName, worstFirst } from '../jobs/health/health.js';
+import { JobHistory as StoredHistory } from '../jobs/history/job-history.js';
+import type { Scorecard } from '../model/scorecard.js';
+import type { TupleStore } from '../store/tuple-store.js';
+import type { JobSummary, RangeOptions, StoredRun } from '../store/types.js';
+import { labelEffects, sensitivity } from './causes.js';
 import {
+  about,
   chart,
   counted,
-  figures,
   markup,
   type Markup,
+  newest,
+  note,
   percent,
+  period,
   rounded,
   type Section,
   table,
 } from './html.js';
-import {
-  type Cause,
-  CAUSES,
-  type JobHistory,
-  jobHistory,
-  LEAST_LEARNT_RUNS,
-  type Origin,
-  slowdowns,
-} from './job-history.js';
-import { labelEffects } from './label-effects.js';
-
-export const JOB_COLUMNS = ['Job', 'State', 'Last run', 'Runs', 'Typical', 'Error'];
+import { type JobHistory, jobHistory, type Origin, scoresOf, slowdowns } from './job-history.js';
+import { stepsOf, type TimedStep } from './pipeline-section.js';
 
 const RECENT_RUNS = 20;
 const MOST_SHIFTS = 8;
-const CAUSE_LABELS: Record<Cause, string> = {
-  cpu: 'CPU contention',
-  memory: 'Memory contention',
-  disk: 'Disk contention',
-  size: 'Input size',
-  signals: 'Your signals',
-};
 const ENDINGS = { ok: 'took', failed: 'failed after', killed: 'killed after', timeout: 'timed out after' };
 const ORIGIN_LABELS: Record<Origin, string> = { stored: 'Made live', replayed: 'Replayed' };
 
-/** The state and the headline figures are what `forerun jobs` shows, whatever part of the history `runs` are. */
-export async function jobSection(
-  job: JobSummary,
-  runs: StoredRun[],
-  state: JobState,
-  signal?: AbortSignal,
-): Promise<Section & Pick<Health, 'state'>> {
-  const health = healthOf(job.name, state, Date.now());
-  const scorecard = state.scorecard;
+/** The unwell first, and those of their runs that were steps of a pipeline. */
+export async function jobSections(
+  store: TupleStore,
+  jobs: JobSummary[],
+  range: RangeOptions,
+): Promise<{ sections: Section[]; steps: TimedStep[] }> {
+  const sections: (Section & Health)[] = [];
+  const steps: TimedStep[][] = [];
+  for (const job of jobs) {
+    const runs = await store.read(job.name, { ...range, all: true });
+    // The state and the headline figures are what `forerun jobs` shows, whatever part of the history `runs` are.
+    const state = await new StoredHistory(job.name).update(store, range.signal);
+    const health = healthOf(job.name, state, Date.now());
+    // A job that has stopped running is shown although `since` leaves none of its runs.
+    if (runs.length === 0 && health.state === 'ok') continue;
+    const history = await jobHistory(runs, job.model, range.signal);
+    sections.push({ ...health, ...jobSection(job, history, health, state.scorecard) });
+    steps.push(stepsOf(job.name, runs));
+  }
+  return { sections: sections.sort(worstFirst), steps: steps.flat() };
+}
+
+function jobSection(job: JobSummary, history: JobHistory, health: Health, scorecard: Scorecard): Section {
+  const runs = history.runs.map(({ run }) => run);
   const latest = scorecard.accuracy();
-  const history = await jobHistory(runs, job.model, signal);
-  const good = runs.filter(succeeded);
-  const recent = good.slice(-RECENT_RUNS).map(({ seconds }) => seconds);
+  const { failed = 0, timedOut = 0 } = scorecard.unfinished() ?? {};
+  const recent = runs
+    .filter(succeeded)
+    .slice(-RECENT_RUNS)
+    .map(({ seconds }) => seconds);
   const typical = recent.length === 0 ? undefined : formatDuration(median(recent));
-  const [error, lastRunError, coverage] = [
-    percent(latest?.error),
-    percent(latest?.lastRunError),
-    percent(latest?.coverage, 0),
+  const scored = latest ? `over the last ${counted(latest.runs, 'run')}` : 'needs two successful runs';
+  const endings = `${percent(failed, 0)} failed, ${percent(timedOut, 0)} timed out`;
+  const figures = [
+    ['Typical time', typical, typical ? `median of the last ${recent.length}` : 'no run has succeeded'],
+    ['Prediction error', percent(latest?.error), scored],
+    ['“Same as last run”', percent(latest?.lastRunError), 'the error to beat'],
+    ['Inside the range', percent(latest?.coverage, 0), '90\u00a0% is ideal'],
+    ['Unsuccessful', percent(failed + timedOut, 0), failed + timedOut > 0 ? endings : 'of the latest runs'],
   ];
-  const body = markup`<p class="about">${about(job, runs, runs.length - good.length)}</p>
+  const parts = [sensitivity(history), accuracy(history), labelEffects(history), shiftTable(history)];
+  const body = markup`${aboutRuns(job, runs)}
 ${health.reason && markup`<p class="health">${stateOf(health)}</p>`}
-${figures([
-  ['Typical time', typical, typical ? `median of the last ${recent.length}` : 'no run has succeeded'],
-  [
-    'Prediction error',
-    error,
-    latest ? `over the last ${counted(latest.runs, 'run')}` : 'needs two successful runs',
-  ],
-  ['“Same as last run”', lastRunError, 'the error to beat'],
-  ['Inside the range', coverage, '90\u00a0% is ideal'],
-  unfinished(scorecard.unfinished()),
-])}
+<dl class="figures">${figures.map(([label, value = '–', remark]) => markup`<div><dt>${label}</dt><dd><b>${value}</b><small>${remark}</small></dd></div>`)}</dl>
 ${runs.length > 0 && chart('job', `Predicted and measured run times of ${job.name}`, chartData(history))}
-<div class="pair"><div>${sensitivity(history)}</div><div>${accuracy(history)}</div>${[labelEffects(history.explained), shiftTable(history)].map((part) => part && markup`<div>${part}</div>`)}</div>`;
-  const summary = [stateOf(health), lastRunOf(health), runs.length.toLocaleString('en-US'), typical, error];
-  return { name: job.name, summary, body, state: health.state };
+<div class="pair">${parts.map((part) => part && markup`<div>${part}</div>`)}</div>`;
+  const state = { Job: job.name, State: stateOf(health), 'Last run': lastRunOf(health) };
+  const summary = { ...state, Runs: runs.length, Typical: typical, Error: percent(latest?.error) };
+  return { kind: 'job', summary, body };
 }
 
 function stateOf(health: Health): Markup {
@@ -86,41 +87,31 @@ function stateOf(health: Health): Markup {
 function lastRunOf({ lastRun }: Health): Markup | undefined {
   if (!lastRun) return undefined;
   const { time, seconds, outcome } = lastRun;
-  const when = time !== undefined && markup`<time>${formatInstant(time).slice(0, -3)}</time> `;
-  return markup`${when}<small>${ENDINGS[outcome]} ${formatDuration(seconds)}</small>`;
+  return markup`${minuteOf(time)} <small>${ENDINGS[outcome]} ${formatDuration(seconds)}</small>`;
 }
 
-function unfinished(
-  shares: Pick<Accuracy, 'failed' | 'timedOut'> | undefined,
-): [string, string | undefined, string] {
-  const { failed = 0, timedOut = 0 } = shares ?? {};
-  const note = `${percent(failed, 0)} failed, ${percent(timedOut, 0)} timed out`;
-  return ['Unsuccessful', percent(failed + timedOut, 0), failed + timedOut > 0 ? note : 'of the latest runs'];
+function minuteOf(time: number | undefined): Markup | undefined {
+  return time === undefined ? undefined : markup`<time>${formatInstant(time).slice(0, -3)}</time>`;
 }
 
 function shiftTable({ shifts, runs }: JobHistory): Markup | undefined {
   if (shifts.length === 0) return undefined;
   const rows = shifts.slice(-MOST_SHIFTS).map(({ index, before, after }) => {
-    const { time } = runs[index]!.run;
-    const when = time === undefined ? undefined : markup`<time>${formatInstant(time).slice(0, -3)}</time>`;
-    return [(index + 1).toLocaleString('en-US'), when, formatDuration(before), formatDuration(after)];
+    return [index + 1, minuteOf(runs[index]!.run.time), formatDuration(before), formatDuration(after)];
   });
   return markup`<h3>Lasting changes</h3>${table(['From run', 'Started', 'Before', 'After'], rows, 2)}
 <p class="note">Changes of its typical time that size, labels and probes do not account for, dashed in the chart.</p>`;
 }
 
-function about(job: JobSummary, runs: StoredRun[], unsuccessful: number): string {
-  const times = runs.map(({ time }) => time).filter((time) => time !== undefined);
+function aboutRuns(job: JobSummary, runs: StoredRun[]): Markup {
   const hosts = new Set(runs.map(({ host }) => host).filter((host) => host !== undefined));
-  const amount = counted(runs.length, 'run');
-  return [
-    runs.length < job.runs ? `The newest ${amount} of ${job.runs.toLocaleString('en-US')}` : amount,
+  const unsuccessful = runs.filter((run) => !succeeded(run)).length;
+  return about(
+    newest(runs.length, job.runs, 'run'),
     unsuccessful > 0 && `${unsuccessful.toLocaleString('en-US')} unsuccessful`,
     hosts.size > 0 && (hosts.size === 1 ? `on ${[...hosts][0]}` : `on ${hosts.size} hosts`),
-    times.length > 0 && [...new Set([times[0]!, times.at(-1)!])].map(formatInstant).join(' to '),
-  ]
-    .filter(Boolean)
-    .join(' · ');
+    period(runs.map(({ time }) => time).filter((time) => time !== undefined)),
+  );
 }
 
 function chartData({ runs: entries, shifts }: JobHistory): object {
@@ -151,57 +142,29 @@ function chartData({ runs: entries, shifts }: JobHistory): object {
   };
 }
 
-function sensitivity({ effects, explained, probeGain }: JobHistory): Markup {
-  const explainedRuns = explained.length;
-  const heading = markup`<h3>What it is sensitive to</h3>`;
-  if (explainedRuns === 0)
-    return markup`${heading}<p class="note">This shows once more than ${LEAST_LEARNT_RUNS} runs have succeeded.</p>`;
-  if (Object.keys(effects).length === 0)
-    return markup`${heading}<p class="note">Unknown: these runs have no probes, signals or sizes.
-<code>forerun run</code> probes the machine before each run.</p>`;
-  const widest = Math.max(0.25, ...Object.values(effects).map(({ worst, usual }) => Math.max(worst, usual)));
-  const bar = (kind: string, share: number): Markup =>
-    markup`<i class="${kind}" style="width:${((100 * share) / widest).toFixed(1)}%"></i>`;
-  const rows = CAUSES.filter((cause) => effects[cause] ?? cause !== 'signals').map((cause) => {
-    const effect = effects[cause];
-    if (!effect)
-      return [CAUSE_LABELS[cause], markup`<span class="note">not measured</span>`, undefined, undefined];
-    const bars = markup`<span class="bar ${cause}">${bar('worst', effect.worst)}${bar('usual', effect.usual)}</span>`;
-    return [CAUSE_LABELS[cause], bars, percent(effect.usual, 0), percent(effect.worst, 0)];
-  });
-  const gain =
-    probeGain !== undefined &&
-    (probeGain < 0.02
-      ? ' Lately the probes have not improved the predictions.'
-      : ` Lately the probes remove ${percent(probeGain, 0)} of the error.`);
-  return markup`${heading}${table(['Cause', '', 'Mean', 'Worst\u00a05\u00a0%'], rows, 2)}
-<p class="note">How far each moved the estimate from the job’s quiet time, over its last ${counted(explainedRuns, 'run')}.${gain}</p>`;
-}
-
-function accuracy({ scores }: JobHistory): Markup {
+function accuracy(history: JobHistory): Markup {
   const heading = markup`<h3>Error beside the trivial rules</h3>`;
-  const origins = (['stored', 'replayed'] as const).filter((origin) => scores[origin]);
-  if (origins.length === 0)
-    return markup`${heading}<p class="note">Predictions start after the first successful run.</p>`;
-  const compared = origins.map((origin) => scores[origin]!);
-  const errors = compared.map(({ model, rules }) => [model, ...rules].map(({ error }) => error!));
-  const names = [
-    'forerun',
-    ...compared[0]!.rules.map(({ name }) => name.replace(/^last run$/, 'same as last run')),
-  ];
-  const rows = names.map((name, row) => [
-    name,
-    ...errors.map((column) =>
-      column[row] === Math.min(...column) ? markup`<b>${percent(column[row])}</b>` : percent(column[row]),
-    ),
+  const columns = (['stored', 'replayed'] as const)
+    .map((origin) => ({ origin, scores: scoresOf(history, origin) }))
+    .filter(({ scores }) => scores[0]!.scored > 0);
+  if (columns.length === 0)
+    return markup`${heading}${note('Predictions start after the first successful run.')}`;
+  const rows = columns[0]!.scores.map(({ name }, row) => [
+    name.replace(/^last run$/, 'same as last run'),
+    ...columns.map(({ scores }) => {
+      const { error } = scores[row]!;
+      return scores.every((other) => error! <= other.error!)
+        ? markup`<b>${percent(error)}</b>`
+        : percent(error);
+    }),
   ]);
-  rows.push(['inside the range', ...compared.map(({ model }) => percent(model.coverage))]);
-  const header = origins.map(
-    (origin) => markup`${ORIGIN_LABELS[origin]}<br>${counted(scores[origin]!.model.scored, 'run')}`,
+  rows.push(['inside the range', ...columns.map(({ scores }) => percent(scores[0]!.coverage))]);
+  const header = columns.map(
+    ({ origin, scores }) => markup`${ORIGIN_LABELS[origin]}<br>${counted(scores[0]!.scored, 'run')}`,
   );
   const replayed =
-    scores.replayed &&
+    columns.some(({ origin }) => origin === 'replayed') &&
     ' Runs stored without a prediction, such as imported ones, were replayed: each predicted from earlier runs only.';
   return markup`${heading}${table(['Prediction', ...header], rows)}
-<p class="note">Mean of |measured − predicted| / measured, over the whole history.${replayed}</p>`;
+${note('Mean of |measured − predicted| / measured, over the whole history.', replayed)}`;
 }

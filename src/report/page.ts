@@ -3,12 +3,16 @@ import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { ForerunError, messageOf } from '../core/errors.js';
 import { formatInstant } from '../core/format.js';
+import { groupBy } from '../core/statistics.js';
+import type { ScalingReplay } from '../evaluate/scaling/replay-scaling.js';
+import type { TupleStore } from '../store/tuple-store.js';
+import type { JobSummary, RangeOptions, WorkloadSummary } from '../store/types.js';
 import { packageFile } from '../system/package-file.js';
-import { counted, Markup, markup, type Section, table } from './html.js';
-import { JOB_COLUMNS } from './job-section.js';
-import { PIPELINE_COLUMNS } from './pipeline-section.js';
-import { QUEUE_COLUMNS } from './scaling-section.js';
-import { WORKLOAD_COLUMNS } from './workload-section.js';
+import { about, counted, Markup, markup, note, type Section, table } from './html.js';
+import { jobSections } from './job-section.js';
+import { executionSections } from './pipeline-section.js';
+import { scalingSection } from './scaling-section.js';
+import { workloadSection } from './workload-section.js';
 
 /** In the order in which they are joined into one script. */
 const SCRIPTS = ['plot.js', 'job-chart.js', 'usage-chart.js', 'main.js'];
@@ -42,37 +46,32 @@ async function readAssets(): Promise<{ script: string; style: string }> {
 /** The whole document. Its policy lets nothing load, and no script run but its own. */
 export async function page(
   title: string,
-  jobs: Section[],
-  pipelines: Section[],
-  workloads: Section[],
-  queues: Section[],
+  store: TupleStore,
+  { jobs, workloads, scaling }: { jobs: JobSummary[]; workloads: WorkloadSummary[]; scaling?: ScalingReplay },
+  range: RangeOptions,
 ): Promise<string> {
+  const { sections, steps } = await jobSections(store, jobs, range);
+  sections.push(...executionSections(steps));
+  for (const workload of workloads) sections.push(...(await workloadSection(store, workload, range)));
+  if (scaling) sections.push(scalingSection(scaling));
   const { script, style } = await readAssets();
   const policy = `default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-${hash('sha256', script, 'base64')}'`;
   const zone = new Intl.DateTimeFormat().resolvedOptions().timeZone ?? 'UTC';
-  const groups = [
-    { kind: 'job', sections: jobs, columns: JOB_COLUMNS, textColumns: 3 },
-    { kind: 'execution', sections: pipelines, columns: PIPELINE_COLUMNS },
-    { kind: 'workload', sections: workloads, columns: WORKLOAD_COLUMNS },
-    { kind: 'queue', sections: queues, columns: QUEUE_COLUMNS },
-  ].filter(({ sections }) => sections.length > 0);
-  const overview = groups.map(({ kind, sections, columns, textColumns }) =>
-    table(
-      columns,
-      sections.map(({ name, summary }, index) => [
-        markup`<a href="#${kind}-${index + 1}">${name}</a>`,
-        ...summary,
-      ]),
-      textColumns,
+  const groups = [...groupBy(sections, ({ kind }) => kind)];
+  const overview = groups.map(([kind, members]) => {
+    const rows = members.map(({ summary }, index) => {
+      const [name, ...cells] = Object.values(summary);
+      return [markup`<a href="#${kind}-${index + 1}">${name}</a>`, ...cells];
+    });
+    return table(Object.keys(members[0]!.summary), rows, kind === 'job' ? 3 : 1);
+  });
+  const bodies = groups.map(([kind, members]) =>
+    members.map(
+      ({ summary, body }, index) =>
+        markup`<section id="${kind}-${index + 1}"><p class="kind">${kind}</p><h2>${Object.values(summary)[0]}</h2>${body}</section>\n`,
     ),
   );
-  const bodies = groups.map(({ kind, sections }) =>
-    sections.map(
-      ({ name, body }, index) =>
-        markup`<section id="${kind}-${index + 1}"><p class="kind">${kind}</p><h2>${name}</h2>${body}</section>\n`,
-    ),
-  );
-  const contents = groups.map(({ kind, sections }) => `${counted(sections.length, kind)} · `);
+  const contents = groups.map(([kind, members]) => counted(members.length, kind));
   return markup`<!doctype html>
 <html lang="en" data-zone="${zone}">
 <head>
@@ -85,10 +84,10 @@ export async function page(
 <style>${new Markup(style)}</style>
 </head>
 <body>
-<header><h1>${title}</h1><p class="about">${contents}made ${formatInstant(Date.now())} · times in ${zone}</p></header>
+<header><h1>${title}</h1>${about(...contents, `made ${formatInstant(Date.now())}`, `times in ${zone}`)}</header>
 <main>
-${groups.flatMap(({ sections }) => sections).length > 1 && markup`<nav aria-label="Overview">${overview}</nav>`}
-${groups.length === 0 ? EMPTY : markup`<noscript><p class="note">The charts need JavaScript.</p></noscript>`}
+${sections.length > 1 && markup`<nav aria-label="Overview">${overview}</nav>`}
+${groups.length === 0 ? EMPTY : markup`<noscript>${note('The charts need JavaScript.')}</noscript>`}
 ${bodies}
 </main>
 <script type="module">${new Markup(script)}</script>

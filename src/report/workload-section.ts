@@ -1,11 +1,26 @@
 import { formatDuration, formatInstant } from '../core/format.js';
 import { type Resource, RESOURCES, type Sample, type WorkloadEvent } from '../core/sample.js';
-import type { WorkloadSummary } from '../store/types.js';
-import { chart, counted, markup, type Markup, percent, rounded, type Section, table } from './html.js';
+import type { Level } from '../forecast/usage/forecast.js';
+import type { TupleStore } from '../store/tuple-store.js';
+import type { RangeOptions, WorkloadSummary } from '../store/types.js';
+import {
+  about,
+  chart,
+  counted,
+  markup,
+  type Markup,
+  newest,
+  note,
+  percent,
+  period,
+  rounded,
+  type Section,
+  table,
+} from './html.js';
 import { type TestedForecasts, usageOutlook } from './usage-outlook.js';
 
-export const WORKLOAD_COLUMNS = ['Workload', 'Samples', 'Profile', 'Changes', 'Moves'];
-
+/** More events than this cannot be told apart on a chart. */
+const MOST_EVENTS = 5000;
 const LISTED_EVENTS = 20;
 const TITLES: Record<Resource, [name: string, unit: string]> = {
   cpu: ['CPU', 'cores'],
@@ -14,31 +29,28 @@ const TITLES: Record<Resource, [name: string, unit: string]> = {
 };
 const PROFILES = { cpu: 'CPU-bound', io: 'disk-bound', memory: 'memory-bound', idle: 'idle' };
 
+/** None for a workload of which nothing lies in the range. */
 export async function workloadSection(
+  store: TupleStore,
   workload: WorkloadSummary,
-  samples: Sample[],
-  events: WorkloadEvent[],
-  signal?: AbortSignal,
-): Promise<Section> {
+  range: RangeOptions,
+): Promise<Section[]> {
+  const samples = await store.readSamples(workload.name, range);
+  const events = await store.readEvents(workload.name, { ...range, limit: MOST_EVENTS });
+  if (samples.length + events.length === 0) return [];
   const panels: Panel[] = [];
   for (const resource of RESOURCES)
     if (samples.some((sample) => sample[resource] !== undefined))
-      panels.push({ resource, outlook: await usageOutlook(samples, resource, signal) });
+      panels.push({ resource, outlook: await usageOutlook(samples, resource, range.signal) });
   const changes = events.filter((event) => event.type === 'profile');
   const profile = changes.length === 0 ? undefined : PROFILES[changes.at(-1)!.profile];
-  const amount = counted(samples.length, 'sample');
-  const about = [
-    samples.length < workload.samples
-      ? `The newest ${amount} of ${workload.samples.toLocaleString('en-US')}`
-      : amount,
-    profile && `last ${profile}`,
-    samples.length > 0 && `${formatInstant(samples[0]!.time)} to ${formatInstant(samples.at(-1)!.time)}`,
-  ];
-  const body = markup`<p class="about">${about.filter(Boolean).join(' · ')}</p>
+  const times = period(samples.map(({ time }) => time));
+  const body = markup`${about(newest(samples.length, workload.samples, 'sample'), profile && `last ${profile}`, times)}
 ${panels.length > 0 && chart('usage', `Use and forecast of ${workload.name}`, chartData(samples, events, panels))}
 <div class="pair"><div>${forecasts(panels)}</div><div>${eventList(events)}</div></div>`;
-  const counts = [changes.length, events.length - changes.length].map(String);
-  return { name: workload.name, summary: [samples.length.toLocaleString('en-US'), profile, ...counts], body };
+  const counts = { Changes: changes.length, Moves: events.length - changes.length };
+  const summary = { Workload: workload.name, Samples: samples.length, Profile: profile, ...counts };
+  return [{ kind: 'workload', summary, body }];
 }
 
 interface Panel {
@@ -47,6 +59,7 @@ interface Panel {
 }
 
 function chartData(samples: Sample[], events: WorkloadEvent[], panels: Panel[]): object {
+  const band = ({ low, median, high }: Level): (number | null)[] => [low, median, high].map(rounded);
   return {
     time: samples.map(({ time }) => time),
     events: events.map((event) =>
@@ -62,16 +75,9 @@ function chartData(samples: Sample[], events: WorkloadEvent[], panels: Panel[]):
         title: TITLES[resource].join(', '),
         use: samples.map((sample) => rounded(sample[resource])),
         horizon: outlook?.horizon,
-        tested: levels.map((level) => level && [level.low, level.median, level.high].map(rounded)),
+        tested: levels.map((level) => level && band(level)),
         ahead: (outlook?.ahead ?? []).flatMap(({ aheadSeconds, level }) =>
-          level
-            ? [
-                {
-                  ms: Math.round(1000 * aheadSeconds),
-                  level: [level.low, level.median, level.high].map(rounded),
-                },
-              ]
-            : [],
+          level ? { ms: Math.round(1000 * aheadSeconds), level: band(level) } : [],
         ),
       };
     }),
@@ -96,8 +102,7 @@ function forecasts(panels: Panel[]): Markup {
       percent(probability, 0),
     ]),
   );
-  if (rows.length === 0)
-    return markup`${heading}<p class="note">There are too few samples to train a forecast.</p>`;
+  if (rows.length === 0) return markup`${heading}${note('There are too few samples to train a forecast.')}`;
   const tests = panels.flatMap(({ resource, outlook }) =>
     outlook?.relativeError === undefined
       ? []
@@ -121,8 +126,6 @@ function eventList(events: WorkloadEvent[]): Markup {
         ? `Became ${PROFILES[event.profile]}`
         : markup`Moved from <b>${event.from}</b> to <b>${event.to}</b>${event.reason && `: ${event.reason}`}`,
     ]);
-  const more =
-    events.length > LISTED_EVENTS &&
-    markup`<p class="note">The newest ${LISTED_EVENTS} of ${events.length}.</p>`;
+  const more = events.length > LISTED_EVENTS && note(`The newest ${LISTED_EVENTS} of ${events.length}.`);
   return markup`${heading}${table(['When', 'What'], rows, 2)}${more}`;
 }

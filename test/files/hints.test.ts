@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { expect, test } from 'vitest';
-import { addReaderOptions, readOptionsOf } from '../../src/cli/reader-options.js';
+import { addFlags } from '../../src/cli/flags.js';
+import { READER_FLAGS, readOptionsOf } from '../../src/cli/reader-options.js';
 import { importFile } from '../../src/files/index.js';
 import { exportOf, fileOf, newStore, runsIn } from './files.js';
 
@@ -10,6 +11,7 @@ const SAR = 'Linux 6.1.0 (b) 03/04/2025 _x86_64_ (4 CPU)\n10:00:01 CPU %user\n10
 const VMSTAT = 'r b swpd bi bo us sy\n0 0 0 1 1 5 5\n0 0 0 1 1 50 5\n';
 const DSTAT = '"Dstat 0.7.2 CSV output"\n"total cpu usage",\n"usr","sys"\n1,1\n20,5\n';
 const series = (__name__) => ({ metric: { __name__ }, values: [[1.7e9, '1']] });
+const RISING = { metric: {}, values: Array.from({ length: 12 }, (_, at) => [1.7e9 + at, `${at}`]) };
 
 // Each flag has to be named by a refusal on the way, and all of them together have to import the file.
 test.each([
@@ -38,6 +40,8 @@ test.each([
     1,
   ],
   [[series('mine')], ['--column', 'cpu=value'], 1],
+  [[RISING], ['--column', 'cpu=value', '--counter'], 11],
+  [[RISING], ['--column', 'cpu=value', '--no-counter'], 12],
   [{ Label: 'EBSReadBytes', Datapoints: [{ Timestamp: T, Sum: 600 }] }, ['--step', '5m'], 1],
   ['start (CET),seconds\n2024-03-21 14:30,3\n', ['--time-zone', 'Europe/Berlin'], 1],
   ['duration\n12:34\n', ['--unit', 'seconds=s'], 1],
@@ -69,7 +73,7 @@ test.each([
     importFile(
       store,
       path,
-      readOptionsOf(addReaderOptions(new Command()).parse(given, { from: 'user' }).opts()),
+      readOptionsOf(addFlags(new Command(), READER_FLAGS).parse(given, { from: 'user' }).opts()),
     );
   let messages = '';
   for (const [index, flag] of flags.entries()) {

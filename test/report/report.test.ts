@@ -5,7 +5,8 @@ import { expect, test } from 'vitest';
 import { replay } from '../../src/evaluate/index.js';
 import { Forerun } from '../../src/jobs/index.js';
 import { renderReport } from '../../src/report/index.js';
-import { jobHistory, slowdowns } from '../../src/report/job-history.js';
+import { effectsOf } from '../../src/report/causes.js';
+import { jobHistory, scoresOf, slowdowns } from '../../src/report/job-history.js';
 import { usageOutlook } from '../../src/report/usage-outlook.js';
 import { newStore } from '../files/files.js';
 import { cliPath } from '../support/cli.js';
@@ -17,13 +18,14 @@ test('replayed runs score as in a replay, and stored predictions are kept apart'
   runs[110].predicted = { ...runs[110].predicted, seconds: 999 };
   const history = await jobHistory(runs);
   const { learners, baselines } = await replay(runs.slice(0, 100), { warmup: 1 });
-  expect(history.scores.replayed.model).toMatchObject({
+  const [model, ...rules] = scoresOf(history, 'replayed');
+  expect(model).toMatchObject({
     scored: 99,
     error: learners[0].error,
     coverage: learners[0].coverage,
   });
-  expect(history.scores.replayed.rules).toEqual(baselines);
-  expect(history.scores.stored.model.scored).toBe(20);
+  expect(rules).toEqual(baselines);
+  expect(scoresOf(history, 'stored')[0].scored).toBe(20);
   expect(history.runs[110].predicted).toMatchObject({ origin: 'stored', seconds: 999 });
 });
 
@@ -32,12 +34,12 @@ test('a run is predicted before it is learnt, and a failed one is not scored', a
   const changed = runs.with(29, { ...runs[29], seconds: 1e4 });
   expect((await jobHistory(changed)).runs[29].predicted).toEqual((await jobHistory(runs)).runs[29].predicted);
   expect(
-    (await jobHistory(runs.with(5, { ...runs[5], outcome: 'failed' }))).scores.replayed.model.scored,
+    scoresOf(await jobHistory(runs.with(5, { ...runs[5], outcome: 'failed' })), 'replayed')[0].scored,
   ).toBe(28);
 });
 
 test('sensitivity finds the cause, and leaves out what was not measured', async () => {
-  const { effects } = await jobHistory(await cpuBoundRuns(200));
+  const effects = Object.fromEntries(effectsOf(await jobHistory(await cpuBoundRuns(200))));
   expect(Object.keys(effects)).toEqual(['cpu', 'disk']);
   expect(effects.cpu.usual).toBeGreaterThan(Math.max(0.2, 5 * effects.disk.usual));
 });

@@ -1,55 +1,46 @@
-import { open, stat } from 'node:fs/promises';
+import { createReadStream } from 'node:fs';
+import { stat } from 'node:fs/promises';
+import { text } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import { messageOf } from '../../core/errors.js';
 import { formatInstant, formatPercent } from '../../core/format.js';
-import {
-  importFile,
-  type ImportOptions,
-  type ImportSummary,
-  refuseOwnFile,
-} from '../../files/import-file.js';
+import { importFile, type ImportSummary, refuseOwnFile } from '../../files/import-file.js';
 import { listed } from '../../files/problems.js';
 import { refreshPool } from '../../jobs/history/first-runs/pool-history.js';
 import { refreshSnapshot } from '../../jobs/history/job-history.js';
 import { invalid } from '../../core/checks.js';
 import { count } from '../describe.js';
-import { jsonOption, storeOption } from '../options.js';
+import { addFlags, flag, type FlagsOf, jsonFlag } from '../flags.js';
 import { print, printable, printError, printJson } from '../output.js';
-import { addReaderOptions, type ReaderFlags, readOptionsOf } from '../reader-options.js';
+import { READER_FLAGS, readOptionsOf } from '../reader-options.js';
 import { readingStore, withStore } from '../with-store.js';
 
-type Flags = ReaderFlags & {
-  store?: string;
-  json?: boolean;
-  dryRun?: boolean;
-  quiet?: boolean;
-  learn: boolean;
+const FLAGS = {
+  dryRun: flag('--dry-run', 'read and check the file, and store nothing'),
+  learn: flag('--no-learn', 'only store the runs; each predict then learns them anew until the job has run'),
+  quiet: flag('--quiet', 'show no progress'),
+  json: jsonFlag(),
+  ...READER_FLAGS,
 };
+type Flags = FlagsOf<typeof FLAGS>;
+
+const HELP = `
+Runs:  CSV, TSV, JSON, JSON Lines, Slurm sacct, Nextflow, Snakemake, Airflow, dbt, Kubernetes Jobs and pods, Argo,
+       GitHub Actions, Jenkins, Buildkite, CircleCI, GNU parallel, hyperfine, the Standard Workload Format.
+Usage: CSV (Grafana, VM traces), Prometheus and CloudWatch JSON, docker stats, sadf -d, sar, pidstat, vmstat, dstat.
+The format is told from the content. An import is all or nothing, and repeating it adds nothing.`;
 
 const SQLITE_MAGIC = 'SQLite format 3\0';
 /** A shorter history is learnt in a moment by whoever needs it. */
 const LONG_HISTORY_RUNS = 1000;
-
+const REDRAW = '\r\x1b[K';
 const PROGRESS_MS = { terminal: { first: 500, next: 200 }, log: { first: 3000, next: 10_000 } };
 
 export function define(command: Command): void {
-  command
+  addFlags(command, FLAGS)
     .description('add runs or usage from a file, or copy another store in')
     .argument('<file>', 'a file, - for standard input, or the address of a store')
-    .option('--dry-run', 'read and check the file, and store nothing')
-    .option('--no-learn', 'only store the runs; each predict then learns them anew until the job has run')
-    .option('--quiet', 'show no progress')
-    .addOption(jsonOption())
-    .addOption(storeOption());
-  addReaderOptions(command)
-    .addHelpText(
-      'after',
-      `
-Runs:  CSV, TSV, JSON, JSON Lines, Slurm sacct, Nextflow, Snakemake, Airflow, dbt, Kubernetes Jobs and pods, Argo,
-       GitHub Actions, Jenkins, Buildkite, CircleCI, GNU parallel, hyperfine, the Standard Workload Format.
-Usage: CSV (Grafana, VM traces), Prometheus and CloudWatch JSON, docker stats, sadf -d, sar, pidstat, vmstat, dstat.
-The format is told from the content. An import is all or nothing, and repeating it adds nothing.`,
-    )
+    .addHelpText('after', HELP)
     .action(async (file: string, flags: Flags) => ((await isStore(file)) ? copy : add)(file, flags));
 }
 
@@ -57,14 +48,8 @@ The format is told from the content. An import is all or nothing, and repeating 
 async function isStore(address: string): Promise<boolean> {
   if (/^postgres(ql)?:/i.test(address)) return true;
   if (!(await stat(address).catch(() => undefined))?.isFile()) return false;
-  const handle = await open(address).catch(() => undefined);
-  try {
-    return (
-      (await handle?.read(Buffer.alloc(SQLITE_MAGIC.length)))?.buffer.toString('latin1') === SQLITE_MAGIC
-    );
-  } finally {
-    await handle?.close();
-  }
+  const start = createReadStream(address, { end: SQLITE_MAGIC.length - 1 });
+  return (await text(start).catch(() => '')) === SQLITE_MAGIC;
 }
 
 async function copy(address: string, flags: Flags): Promise<void> {
@@ -111,23 +96,23 @@ async function learn(jobs: { name: string }[], flags: Flags): Promise<void> {
 }
 
 /** One line that is redrawn on a terminal, and a line every ten seconds in a log. */
-function progressLine(): { show: ImportOptions['onProgress']; clear: () => void } {
+function progressLine(): {
+  show: (progress: { entries: number; fraction: number }) => void;
+  clear: () => void;
+} {
   const { isTTY } = process.stderr;
-  let due = performance.now() + (isTTY ? PROGRESS_MS.terminal : PROGRESS_MS.log).first;
-  let shown = false;
-  let storing = false;
+  const { first, next } = isTTY ? PROGRESS_MS.terminal : PROGRESS_MS.log;
+  let due = performance.now() + first;
+  let shown = '';
   return {
     show({ entries, fraction }) {
-      if (storing || (performance.now() < due && !(shown && fraction === 1))) return;
-      due = performance.now() + (isTTY ? PROGRESS_MS.terminal : PROGRESS_MS.log).next;
-      shown = true;
-      storing = fraction === 1;
-      const text = storing ? 'read the file, storing' : `read ${entries} rows, ${formatPercent(fraction, 0)}`;
-      process.stderr.write(isTTY ? `\r\x1b[Kforerun: ${text}` : `forerun: ${text}\n`);
+      const line =
+        fraction === 1 ? 'read the file, storing' : `read ${entries} rows, ${formatPercent(fraction, 0)}`;
+      if (line === shown || (performance.now() < due && !(shown && fraction === 1))) return;
+      [due, shown] = [performance.now() + next, line];
+      process.stderr.write(isTTY ? `${REDRAW}forerun: ${line}` : `forerun: ${line}\n`);
     },
-    clear() {
-      if (isTTY && shown) process.stderr.write('\r\x1b[K');
-    },
+    clear: () => void (isTTY && shown && process.stderr.write(REDRAW)),
   };
 }
 
@@ -135,19 +120,14 @@ function describe(summary: ImportSummary, dryRun?: boolean): string[] {
   const { format, holds, read, added, known, unsuccessful, names, from, to, skipped, notes } = summary;
   const [entry, owner] = holds === 'runs' ? ['run', 'job'] : ['sample', 'workload'];
   const span = from === undefined ? '' : `, ${formatInstant(from)} to ${formatInstant(to!)}`;
-  return [
+  const lines = [
     `Read ${count(read, entry)} (${format})${span}.`,
     `${count(names.length, owner)}: ${listed(names.map(({ name }) => name))}`,
-    ...(unsuccessful > 0
-      ? [`${count(unsuccessful, 'run')} did not succeed: kept, but not taken as a run time.`]
-      : []),
-    ...skipped.map(
-      ({ reason, rows, first }) =>
-        `Skipped ${count(rows, 'row')}: ${reason}${first && ` (first: ${first})`}.`,
-    ),
-    ...notes,
-    dryRun
-      ? 'Nothing was stored.'
-      : `Added ${count(added, entry)}${known > 0 ? `; the store had ${known} already` : ''}.`,
   ];
+  if (unsuccessful > 0)
+    lines.push(`${count(unsuccessful, 'run')} did not succeed: kept, but not taken as a run time.`);
+  for (const { reason, rows, first } of skipped)
+    lines.push(`Skipped ${count(rows, 'row')}: ${reason}${first && ` (first: ${first})`}.`);
+  const stored = `Added ${count(added, entry)}${known > 0 ? `; the store had ${known} already` : ''}.`;
+  return [...lines, ...notes, dryRun ? 'Nothing was stored.' : stored];
 }

@@ -11,7 +11,7 @@ import type { Sample } from '../../core/sample.js';
 import { addFlags, flag, type FlagsOf, jsonFlag, underHeading } from '../flags.js';
 import { listOf, positiveInteger, wholeNumber } from '../options.js';
 import { printError, printJson } from '../output.js';
-import { addReaderOptions, type ReaderFlags } from '../reader-options.js';
+import { READER_FLAGS } from '../reader-options.js';
 import { printReplay, printSweep, printUsageScores } from '../replay/print-scores.js';
 import { addScalingOptions, backTest, type ScalingFlags } from '../replay/scaling.js';
 import { findQueue, findTrace } from '../replay/trace.js';
@@ -52,8 +52,9 @@ const FLAGS = {
   json: jsonFlag(),
   ...underHeading('Runs:', FOR_RUNS),
   ...underHeading('Use of resources:', FOR_USAGE, Object.keys(FOR_RUNS)),
+  ...READER_FLAGS,
 };
-type Flags = FlagsOf<typeof FLAGS> & ReaderFlags & ScalingFlags;
+type Flags = FlagsOf<typeof FLAGS> & ScalingFlags;
 
 const HELP = `
 Lists are separated by commas. Nothing is stored, and no stored model changes.
@@ -66,7 +67,6 @@ export function define(command: Command): void {
     .addHelpText('after', HELP)
     .action(run);
   addScalingOptions(command, [...Object.keys({ ...FOR_RUNS, ...FOR_USAGE }), 'workload']);
-  addReaderOptions(command);
 }
 
 function setOf<T>(parse: (text: string) => T | readonly T[]): (text: string, earlier?: T[]) => T[] {

@@ -3,52 +3,45 @@ import type { Command } from 'commander';
 import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
 import { refuseOwnFile } from '../../files/import-file.js';
 import { renderReport } from '../../report/render-report.js';
-import { instantArgument, positiveInteger, storeOption } from '../options.js';
+import { addFlags, flag, type FlagsOf } from '../flags.js';
+import { instantArgument, positiveInteger, repeatable } from '../options.js';
 import { print, printError } from '../output.js';
 import { readingStore } from '../with-store.js';
 
-interface Flags {
-  out: string;
-  job?: string[];
-  workload?: string[];
-  since?: number;
-  limit?: number;
-  title?: string;
-  store?: string;
-}
-
-const collect = (name: string, earlier: string[] = []): string[] => [...earlier, name];
+const FLAGS = {
+  out: flag('--out <file>', 'where to write it; - for standard output (default: forerun-report.html)'),
+  jobs: flag('--job <name>', 'only this job; may be repeated', repeatable(String)),
+  workloads: flag('--workload <name>', 'only this workload; may be repeated', repeatable(String)),
+  since: flag(
+    '--since <when>',
+    'only from this ISO date on, or from this long ago (12h, 7d)',
+    instantArgument,
+  ),
+  limit: flag(
+    '--limit <count>',
+    'the most runs or samples of each, the newest (default: 100000)',
+    positiveInteger,
+  ),
+  title: flag('--title <text>', "the page's heading"),
+};
 
 export function define(command: Command): void {
-  command
+  addFlags(command, FLAGS)
     .description('draw the jobs and workloads in one HTML file that needs no network')
-    .option('--out <file>', 'where to write it; - for standard output', 'forerun-report.html')
-    .option('--job <name>', 'only this job; may be repeated', collect)
-    .option('--workload <name>', 'only this workload; may be repeated', collect)
-    .option('--since <when>', 'only from this ISO date on, or from this long ago (12h, 7d)', instantArgument)
-    .option(
-      '--limit <count>',
-      'the most runs or samples of each, the newest (default: 100000)',
-      positiveInteger,
-    )
-    .option('--title <text>', "the page's heading")
-    .addOption(storeOption())
     .action(report);
 }
 
-async function report({ out, job, workload, since, limit, title, store: address }: Flags): Promise<void> {
+async function report(flags: FlagsOf<typeof FLAGS>): Promise<void> {
+  const { out = 'forerun-report.html', store: address, ...options } = flags;
   const html = await readingStore(address, async (store) => {
     await refuseOwnFile(store, out);
-    return renderReport(store, { jobs: job, workloads: workload, since, limit, title });
+    return renderReport(store, options);
   });
   if (out === '-') return print(html.trimEnd());
-  try {
-    await replaceFile(out, html);
-  } catch (cause) {
-    throw new ForerunError('INVALID_FILE', `The report cannot be written to ${out} (${messageOf(cause)})`, {
-      cause,
-    });
-  }
+  await replaceFile(out, html).catch((cause: unknown) => {
+    const message = `The report cannot be written to ${out} (${messageOf(cause)})`;
+    throw new ForerunError('INVALID_FILE', message, { cause });
+  });
   printError(`wrote ${out}`);
 }
 
