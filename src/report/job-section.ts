@@ -22,19 +22,19 @@ import {
   table,
 } from './html.js';
 import { type JobHistory, jobHistory, type Origin, scoresOf, slowdowns } from './job-history.js';
-import { stepsOf, type TimedStep } from './pipeline-section.js';
+import { executionSections, stepsOf, type TimedStep } from './pipeline-section.js';
 
 const RECENT_RUNS = 20;
 const MOST_SHIFTS = 8;
 const ENDINGS = { ok: 'took', failed: 'failed after', killed: 'killed after', timeout: 'timed out after' };
 const ORIGIN_LABELS: Record<Origin, string> = { stored: 'Made live', replayed: 'Replayed' };
 
-/** The unwell first, and those of their runs that were steps of a pipeline. */
+/** The unwell first, and then the executions of pipelines that their runs were steps of. */
 export async function jobSections(
   store: TupleStore,
   jobs: JobSummary[],
   range: RangeOptions,
-): Promise<{ sections: Section[]; steps: TimedStep[] }> {
+): Promise<Section[]> {
   const sections: (Section & Health)[] = [];
   const steps: TimedStep[][] = [];
   for (const job of jobs) {
@@ -48,7 +48,7 @@ export async function jobSections(
     sections.push({ ...health, ...jobSection(job, history, health, state.scorecard) });
     steps.push(stepsOf(job.name, runs));
   }
-  return { sections: sections.sort(worstFirst), steps: steps.flat() };
+  return [...sections.sort(worstFirst), ...executionSections(steps.flat())];
 }
 
 function jobSection(job: JobSummary, history: JobHistory, health: Health, scorecard: Scorecard): Section {

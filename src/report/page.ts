@@ -4,15 +4,8 @@ import { createRequire } from 'node:module';
 import { ForerunError, messageOf } from '../core/errors.js';
 import { formatInstant } from '../core/format.js';
 import { groupBy } from '../core/statistics.js';
-import type { ScalingReplay } from '../evaluate/scaling/replay-scaling.js';
-import type { TupleStore } from '../store/tuple-store.js';
-import type { JobSummary, RangeOptions, WorkloadSummary } from '../store/types.js';
 import { packageFile } from '../system/package-file.js';
 import { about, counted, Markup, markup, note, type Section, table } from './html.js';
-import { jobSections } from './job-section.js';
-import { executionSections } from './pipeline-section.js';
-import { scalingSection } from './scaling-section.js';
-import { workloadSection } from './workload-section.js';
 
 /** In the order in which they are joined into one script. */
 const SCRIPTS = ['plot.js', 'job-chart.js', 'usage-chart.js', 'main.js'];
@@ -44,16 +37,7 @@ async function readAssets(): Promise<{ script: string; style: string }> {
 }
 
 /** The whole document. Its policy lets nothing load, and no script run but its own. */
-export async function page(
-  title: string,
-  store: TupleStore,
-  { jobs, workloads, scaling }: { jobs: JobSummary[]; workloads: WorkloadSummary[]; scaling?: ScalingReplay },
-  range: RangeOptions,
-): Promise<string> {
-  const { sections, steps } = await jobSections(store, jobs, range);
-  sections.push(...executionSections(steps));
-  for (const workload of workloads) sections.push(...(await workloadSection(store, workload, range)));
-  if (scaling) sections.push(scalingSection(scaling));
+export async function page(title: string, sections: Section[]): Promise<string> {
   const { script, style } = await readAssets();
   const policy = `default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-${hash('sha256', script, 'base64')}'`;
   const zone = new Intl.DateTimeFormat().resolvedOptions().timeZone ?? 'UTC';

@@ -25,7 +25,7 @@ export interface ReportOptions {
 /** One HTML document, with charts, that needs no network and no other file. It changes nothing in the store. */
 export async function renderReport(store: TupleStore, options: ReportOptions = {}): Promise<string> {
   if (!(store instanceof TupleStore)) throw invalid('store', 'an open TupleStore', typeof store);
-  const { since, limit, scaling, title, signal, ...names } = readOptions('renderReport', options, {
+  const { since, limit, title, signal, ...names } = readOptions('renderReport', options, {
     jobs: optional(list(checkName)),
     workloads: optional(list(checkName)),
     since: optional(checkTime),
@@ -37,8 +37,12 @@ export async function renderReport(store: TupleStore, options: ReportOptions = {
   const none = (names.jobs ?? names.workloads) && [];
   const jobs = chosen('job', await store.jobs({ signal }), names.jobs ?? none);
   const workloads = chosen('workload', await store.workloads({ signal }), names.workloads ?? none);
-  const { page } = await import('./page.js');
-  return page(title, store, { jobs, workloads, scaling }, { since, limit, signal });
+  const range = { since, limit, signal };
+  const sections = await (await import('./job-section.js')).jobSections(store, jobs, range);
+  for (const workload of workloads)
+    sections.push(...(await (await import('./workload-section.js')).workloadSection(store, workload, range)));
+  if (options.scaling) sections.push((await import('./scaling-section.js')).scalingSection(options.scaling));
+  return (await import('./page.js')).page(title, sections);
 }
 
 function chosen<Item extends { name: string }>(kind: string, all: Item[], names?: readonly string[]): Item[] {

@@ -109,7 +109,7 @@ export async function backTest(
       import('../../report/page.js'),
       import('../../report/scaling-section.js'),
     ]);
-    print(await page('forerun replay', [], [], [], [scalingSection(result)]));
+    print(await page('forerun replay', [scalingSection(result)]));
   } else {
     print(
       `${count(result.jobs, 'job')} in ${formatDuration(result.seconds)}, with a turn every ${formatDuration(result.intervalSeconds)}.\n`,
