@@ -1,9 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { graphOf, pathsToEnd } from '../../src/advice/graph.js';
-import { forecastLevel } from '../../src/model/pipeline/level-forecast.js';
 import { Simulator } from '../../src/advice/simulator.js';
-import { evidenceOf } from '../../src/model/pipeline/shared-errors.js';
+import { evidenceOf } from '../../src/advice/pipeline/durations.js';
 import { sum } from '../../src/core/statistics.js';
 
 const pipelines = fc
@@ -52,40 +51,6 @@ describe('playing a pipeline', () => {
         expect(sum(steps.map((step, index) => critical[index]! * step.seconds))).toBe(end);
       }),
       { seed: 1 },
-    );
-  });
-});
-
-describe('the level of the next execution', () => {
-  const meanOf = (mixture: ReturnType<typeof forecastLevel>) =>
-    sum(mixture.map(({ mean, weight }) => mean * weight));
-
-  it('follows the size where it has, and ignores it where it has not', () => {
-    const past = (exponent: number) =>
-      [0, 1, 0.5, 2, 1.5].map((logSize) => ({
-        logSteps: 3,
-        logSize,
-        level: 2 + exponent * logSize,
-        variance: 0,
-      }));
-    expect(meanOf(forecastLevel(past(1), { logSteps: 3, logSize: 4 }))).toBeCloseTo(6, 1);
-    expect(meanOf(forecastLevel(past(0), { logSteps: 3, logSize: 4 }))).toBeCloseTo(2, 1);
-  });
-
-  it('is a proper mixture for any history', () => {
-    const number = (min: number, max: number) => fc.double({ min, max, noNaN: true });
-    const setting = { logSteps: number(0, 12), logSize: fc.option(number(-30, 40), { nil: undefined }) };
-    const past = fc.array(fc.record({ ...setting, level: number(-20, 20), variance: number(0, 30) }), {
-      minLength: 1,
-      maxLength: 16,
-    });
-    fc.assert(
-      fc.property(past, fc.record(setting), (levels, next) => {
-        const mixture = forecastLevel(levels, next);
-        expect(sum(mixture.map(({ weight }) => weight))).toBeCloseTo(1);
-        expect(mixture.every(({ mean, deviation }) => Number.isFinite(mean) && deviation > 0)).toBe(true);
-      }),
-      { seed: 1, numRuns: 40 },
     );
   });
 });

@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { afterEach, beforeEach, describe, expect, it } from 'vitest';
 import { Random } from '../../src/core/random.js';
 import { sum } from '../../src/core/statistics.js';
@@ -82,6 +83,42 @@ describe('predictPipeline', () => {
     await record(10, 40, 'slow');
     const steps = fan(20).map((each, index) => ({ ...each, done: index < 10 }));
     expectNear((await forerun.predictPipeline(steps, { workers: 1 }))!.seconds, 400, 0.35);
+  });
+
+  it.each([0, 1])('follows the size of an execution as far as earlier ones did (power %i)', async (power) => {
+    for (const size of [1, 3, 2, 8, 5])
+      for (let run = 0; run < 4; run++)
+        await forerun.record('map', { seconds: 7 * size ** power, size, execution: `${size}` });
+    const steps = fan(4).map((each) => ({ ...each, size: 50 }));
+    expectNear((await forerun.predictPipeline(steps))!.seconds, 7 * 50 ** power);
+  });
+
+  it('tells executions apart by their number of steps', async () => {
+    for (const [execution, count] of [3, 12, 3, 12, 3, 12].entries())
+      for (let run = 0; run < count; run++)
+        await forerun.record('map', { seconds: 120 / count, execution: `${execution}` });
+    expectNear((await forerun.predictPipeline(fan(3)))!.seconds, 40);
+    expectNear((await forerun.predictPipeline(fan(12)))!.seconds, 10);
+  });
+
+  it('gives a finite range after any executions', async () => {
+    const magnitude = fc.double({ min: -15, max: 20, noNaN: true }).map(Math.exp);
+    const size = fc.option(fc.oneof(fc.constant(0), magnitude), { nil: undefined });
+    const runs = fc.array(fc.record({ seconds: magnitude, size, execution: fc.constantFrom(...'abc') }), {
+      minLength: 1,
+      maxLength: 12,
+    });
+    let jobs = 0;
+    await fc.assert(
+      fc.asyncProperty(runs, size, async (history, size) => {
+        const job = `job ${jobs++}`;
+        for (const run of history) await forerun.record(job, run);
+        const steps = fan(3).map((each, index) => ({ ...each, job, size, done: index === 0 }));
+        const { low, seconds, high } = (await forerun.predictPipeline(steps))!;
+        expect([low >= 0, low <= seconds, seconds <= high, high < Infinity]).not.toContain(false);
+      }),
+      { seed: 1, numRuns: 30 },
+    );
   });
 
   it('tells the steps of one job apart by their labels', async () => {

@@ -2,16 +2,11 @@ import type { Conditions } from '../../core/run.js';
 import { median, quantileOfSorted } from '../../core/statistics.js';
 import { LEVELS } from '../../model/prediction.js';
 import { secondsAt } from '../../model/duration-curve.js';
-import { drawDurations, type PlacedModel } from './durations.js';
+import { drawDurations } from './durations.js';
 import { type EndForecast, endForecast } from '../end-forecast.js';
 import { type Graph, pathsToEnd } from '../graph.js';
-import {
-  type JobKnowledge,
-  type JobModel,
-  predictedModel,
-  unknownModel,
-} from '../../model/pipeline/job-model.js';
-import { parallelModel } from '../../model/pipeline/parallel-model.js';
+import { correlationOf } from '../../model/pipeline/executions.js';
+import { type JobKnowledge, jobModel, type JobModel, unknownModel } from '../../model/pipeline/job-model.js';
 import { Simulator } from '../simulator.js';
 
 /** One step of a pipeline: a run of a job. */
@@ -58,13 +53,25 @@ export function forecastPipeline(
   const status = steps.map(({ done, startedAt }) =>
     done ? 'done' : startedAt === undefined ? 'waiting' : 'running',
   );
-  const modelled = modelsOf(steps, knowledge);
-  if (!modelled && status.some((each) => each !== 'done')) return undefined;
-  const { jobs = [], unknown = [] } = modelled ?? {};
+  const byJob = new Map<string, number[]>();
+  steps.forEach(({ job }, index) => byJob.get(job)?.push(index) ?? byJob.set(job, [index]));
+  const modelled = [...byJob].map(([job, indexes]) => {
+    const own = indexes.map((index) => steps[index]!);
+    return { indexes, model: jobModel(knowledge.get(job)!, own) };
+  });
+  const known = modelled.flatMap(({ model }) => (model ? meanSeconds(model) : []));
+  const unknown = modelled.flatMap(({ indexes, model }) => (model ? [] : indexes));
+  const unknownSteps = unknown.filter((index) => status[index] !== 'done').length;
+  if (known.length === 0 && unknownSteps > 0) return undefined;
+  const typical = known.length > 0 ? median(known) : 1;
+  const jobs = modelled.map(({ indexes, model }) => ({
+    indexes,
+    model: model ?? unknownModel(typical, indexes.length),
+  }));
 
   const expected = new Float64Array(steps.length);
   for (const { model, indexes } of jobs)
-    indexes.forEach((index, step) => (expected[index] = meanSeconds(model, step)));
+    meanSeconds(model).forEach((seconds, step) => (expected[indexes[step]!] = seconds));
   const ranks = pathsToEnd(graph, expected);
   const order = graph.sorted
     .filter((index) => status[index] === 'waiting')
@@ -78,13 +85,11 @@ export function forecastPipeline(
   const running = status.flatMap((each, index) => (each === 'running' ? [[index, 0] as const] : []));
   const tasks = { count: steps.length, waiting: order, running, next: graph.next };
   const player = new Simulator(tasks, [{ slots: workers }]);
-  const [starts, ends, critical] = [0, 1, 2].map(() => new Float64Array(steps.length)) as [
-    Float64Array,
-    Float64Array,
-    Float64Array,
-  ];
+  const perStep = (): Float64Array => new Float64Array(steps.length);
+  const [starts, ends, critical] = [perStep(), perStep(), perStep()];
+  const correlation = correlationOf([...knowledge.values()].map(({ past }) => past));
   const totals: number[] = [];
-  for (const seconds of drawDurations(jobs, progress, PLAYS)) {
+  for (const seconds of drawDurations(jobs, progress, correlation, PLAYS)) {
     totals.push(player.play((step) => seconds[step]!));
     player.countCritical(critical);
     for (let index = 0; index < steps.length; index++) {
@@ -102,33 +107,11 @@ export function forecastPipeline(
       endSeconds: ends[index]! / PLAYS,
       critical: critical[index]! / PLAYS,
     })),
-    unknownSteps: unknown.filter((index) => status[index] !== 'done').length,
+    unknownSteps,
   };
 }
 
-function modelsOf(
-  steps: readonly PipelineStep[],
-  knowledge: ReadonlyMap<string, JobKnowledge>,
-): { jobs: PlacedModel[]; unknown: number[] } | undefined {
-  const byJob = new Map<string, number[]>();
-  steps.forEach(({ job }, index) => byJob.get(job)?.push(index) ?? byJob.set(job, [index]));
-  const jobs = [...byJob].map(([job, indexes]) => {
-    const [known, own] = [knowledge.get(job)!, indexes.map((index) => steps[index]!)];
-    return { indexes, model: parallelModel(known, own) ?? predictedModel(known, own) };
-  });
-  const known = jobs.flatMap(({ model }) => model?.steps.map((_, step) => meanSeconds(model, step)) ?? []);
-  if (known.length === 0) return undefined;
-  const typical = median(known);
-  return {
-    jobs: jobs.map(({ indexes, model }) => ({
-      indexes,
-      model: model ?? unknownModel(typical, indexes.length),
-    })),
-    unknown: jobs.flatMap(({ indexes, model }) => (model ? [] : indexes)),
-  };
-}
-
-/** At the job's median level. */
-function meanSeconds({ level, steps }: JobModel, step: number): number {
-  return steps[step]!.scale * steps[step]!.curve.mean * (level ? secondsAt(level, 0) : 1);
+/** Of each step, at the job's median level. */
+function meanSeconds({ level, steps }: JobModel): number[] {
+  return steps.map(({ scale, curve }) => scale * curve.mean * (level ? secondsAt(level, 0) : 1));
 }

@@ -1,10 +1,7 @@
-import { SCORE_OF_95 } from '../../core/distribution.js';
+import { type DurationRange, SCORE_OF_95 } from '../../core/distribution.js';
 import { Random } from '../../core/random.js';
 import { succeeded, type Tuple } from '../../core/run.js';
-import type { Prediction } from '../prediction.js';
-
-/** One run that stands for others of its execution. */
-export type SampledRun = Pick<Tuple, 'seconds' | 'size' | 'labels'>;
+import { clamp, mean, sum } from '../../core/statistics.js';
 
 /** A job's successful runs within one execution of a pipeline. It is plain JSON. */
 export interface Execution {
@@ -15,30 +12,26 @@ export interface Execution {
   totalScore: number;
   predictedRuns: number;
   /** A uniform sample of the runs (Vitter's reservoir). */
-  sample: SampledRun[];
+  sample: Pick<Tuple, 'seconds' | 'size' | 'labels'>[];
 }
 
 const KEPT_EXECUTIONS = 16;
 const SAMPLED_RUNS = 32;
 /** One run that is further out than this says no more of the others. */
 const WIDEST_SCORE = 4;
+/** The correlation before any execution tells, and the number of executions that it counts as. */
+const PRIOR = { correlation: 0.5, executions: 2 };
+const CORRELATION_RANGE = [0.1, 0.95] as const;
 
 /** How many standard deviations a duration lies from its prediction, in log time. */
-function errorScore(
-  seconds: number,
-  { seconds: typical, low, high }: Pick<Prediction, 'seconds' | 'low' | 'high'>,
-): number {
+function errorScore(seconds: number, { seconds: typical, low, high }: DurationRange): number {
   const error = Math.log(seconds / typical);
   const score = (2 * SCORE_OF_95 * error) / Math.log(high / low) || 0;
-  return Math.sign(score) * Math.min(Math.abs(score), WIDEST_SCORE);
+  return clamp(score, -WIDEST_SCORE, WIDEST_SCORE);
 }
 
 /** `executions` are a job's latest, oldest first. */
-export function addRun(
-  executions: Execution[],
-  run: Tuple,
-  predicted: Pick<Prediction, 'seconds' | 'low' | 'high'> | undefined,
-): void {
+export function addRun(executions: Execution[], run: Tuple, predicted: DurationRange | undefined): void {
   const { execution: id, seconds, size, labels } = run;
   if (id === undefined || !succeeded(run)) return;
   let execution = executions.findLast((each) => each.id === id);
@@ -54,4 +47,29 @@ export function addRun(
   }
   const place = seen <= SAMPLED_RUNS ? seen - 1 : new Random(seen).below(seen);
   if (place < SAMPLED_RUNS) execution.sample[place] = { seconds, size, labels };
+}
+
+/** The mean correlation between two jobs' errors in the same execution. */
+export function correlationOf(jobs: Execution[][]): number {
+  const byExecution = new Map<string, number[]>();
+  for (const executions of jobs) {
+    const scored = executions.filter(({ predictedRuns }) => predictedRuns > 0);
+    const errors = scored.map(({ totalScore, predictedRuns }) => totalScore / predictedRuns);
+    const centre = mean(errors);
+    const deviation = Math.sqrt(mean(errors.map((error) => (error - centre) ** 2)));
+    if (!(deviation > 1e-9)) continue;
+    scored.forEach(({ id }, index) => {
+      const score = (errors[index]! - centre) / deviation;
+      if (!byExecution.get(id)?.push(score)) byExecution.set(id, [score]);
+    });
+  }
+  const products = [...byExecution.values()]
+    .filter(({ length }) => length > 1)
+    .map(
+      (scores) =>
+        (sum(scores) ** 2 - sum(scores.map((score) => score ** 2))) / (scores.length * (scores.length - 1)),
+    );
+  const estimate =
+    (sum(products) + PRIOR.correlation * PRIOR.executions) / (products.length + PRIOR.executions);
+  return clamp(estimate, ...CORRELATION_RANGE);
 }

@@ -1,8 +1,17 @@
+// How long the steps of one job will take in an execution of a pipeline, and how far they err together.
 import { probabilityOf } from '../../core/distribution.js';
 import type { Conditions } from '../../core/run.js';
-import { sum } from '../../core/statistics.js';
+import { mean, quantileOfSorted, sum } from '../../core/statistics.js';
+import { RuntimeModel } from '../default/runtime-model.js';
+import {
+  curveOfPrediction,
+  curveOfScores,
+  type DurationCurve,
+  scoreAt,
+  secondsBeyond,
+} from '../duration-curve.js';
 import { Prediction } from '../prediction.js';
-import { curveOfPrediction, type DurationCurve, scoreAt } from '../duration-curve.js';
+import { effectOfSize, fitSizeEffect } from '../size-effect.js';
 import type { Execution } from './executions.js';
 
 /** A step that has not ended, by its place among the job's steps, and how long it has run. */
@@ -22,8 +31,6 @@ export interface JobModel {
   steps: { scale: number; curve: DurationCurve }[];
   /** The log likelihood of `z`, given its finished steps and these. Undefined if they say nothing. */
   likelihood(running: RunningStep[]): ((z: number) => number) | undefined;
-  /** For each earlier execution, how much slower than expected the job was, in any one unit. */
-  pastErrors: Map<string, number>;
 }
 
 /** What has been learnt of a job. */
@@ -44,34 +51,28 @@ const FURTHEST_SCORE = 4;
 const SIZE_STEP = 0.02;
 /** A step without history is taken to last between a tenth of, and ten times, a typical step. */
 const UNKNOWN_FACTOR = 10;
+/** The scatter of parallel steps is taken from the latest executions. */
+const SCATTER_EXECUTIONS = 4;
+/** Steps that run at about the same time share this much of their scatter, so they say less of the later ones. */
+const NEIGHBOUR_CORRELATION = 0.4;
+/** As a coefficient of variation. With less, one slow step would decide the level. */
+const LEAST_SCATTER = 0.15;
+/** A Weibull law's shape is close to its coefficient of variation to this power (Justus et al., 1978). */
+const WEIBULL_SHAPE_POWER = -1.086;
 
-/** From the run-time model's prediction of each step. Undefined if it has none. */
-export function predictedModel(
-  { predict, past, current }: JobKnowledge,
-  steps: Conditions[],
-): JobModel | undefined {
-  const known = new Map<string, DurationCurve | undefined>();
-  const curves = steps.map((step) => {
-    const { size, labels, signals, limitSeconds } = step;
-    const key = JSON.stringify([
-      size && Math.round(Math.log(size) / SIZE_STEP),
-      labels,
-      signals,
-      limitSeconds,
-    ]);
-    if (known.has(key)) return known.get(key);
-    const prediction = predict(step);
-    return known.set(key, prediction && curveOfPrediction(prediction)).get(key);
-  });
-  const any = curves.find(Boolean);
+/** Undefined for a job without history. */
+export function jobModel(known: JobKnowledge, steps: Conditions[]): JobModel | undefined {
+  const predict = remembering(known.predict);
+  if (steps.length > 1 && known.past.some(({ runs }) => runs > 1))
+    return parallelModel({ ...known, predict }, steps);
+  const predictions = steps.map(predict);
+  const curves = new Map([...new Set(predictions)].map((each) => [each, each && curveOfPrediction(each)]));
+  const any = [...curves.values()].find(Boolean);
   if (!any) return undefined;
-  const model = modelOfCurves(
-    curves.map((curve) => curve ?? any),
-    current,
+  return modelOfCurves(
+    predictions.map((each) => curves.get(each) ?? any),
+    known.current,
   );
-  for (const { id, totalScore, predictedRuns } of past)
-    if (predictedRuns > 0) model.pastErrors.set(id, totalScore / predictedRuns);
-  return model;
 }
 
 export function unknownModel(typicalSeconds: number, steps: number): JobModel {
@@ -98,6 +99,90 @@ function modelOfCurves(curves: DurationCurve[], current?: Execution): JobModel {
           ),
         );
     },
-    pastErrors: new Map(),
   };
+}
+
+/** Steps that are alike share a prediction. */
+function remembering(predict: JobKnowledge['predict']): JobKnowledge['predict'] {
+  const known = new Map<string, Prediction | undefined>();
+  return ({ size, labels, signals, limitSeconds }) => {
+    const key = JSON.stringify([
+      size && Math.round(Math.log(size) / SIZE_STEP),
+      labels,
+      signals,
+      limitSeconds,
+    ]);
+    if (!known.has(key)) known.set(key, predict({ size, labels, signals, limitSeconds }));
+    return known.get(key);
+  };
+}
+
+/**
+ * For a job with many steps in each execution. Those are no time series: they share the level of their execution, and
+ * scatter round it by their size, their labels and chance. The levels are one, and the default model learns it.
+ */
+function parallelModel({ predict, past, current }: JobKnowledge, steps: Conditions[]): JobModel {
+  const ofLabels = ({ labels }: Conditions): number => predict({ labels })?.quantile(0.5) ?? 1;
+  const ofSize = fitSizeEffect(
+    past.flatMap(({ sample }, group) =>
+      sample.map((run) => ({ value: Math.log(run.seconds / ofLabels(run)), size: run.size, group })),
+    ),
+  );
+  /** Of a run, in an execution whose runs have this typical size. */
+  const scaleOf = (run: Conditions, typical: number | undefined): number =>
+    ofLabels(run) * Math.exp(run.size ? effectOfSize(ofSize, run.size) - effectOfSize(ofSize, typical) : 0);
+
+  const levels = new RuntimeModel();
+  const scatters = past.map(({ runs, totalSeconds, sample }) => {
+    const size = typicalSize(sample);
+    const scales = sample.map((run) => scaleOf(run, size));
+    // A mean, since the long steps decide the end.
+    levels.add({ seconds: totalSeconds / runs / mean(scales), size, labels: { steps: String(runs) } });
+    const unscaled = sample.map(({ seconds }, index) => seconds / scales[index]!);
+    return unscaled.map((seconds) => seconds / mean(unscaled));
+  });
+  const latest = scatters.filter(({ length }) => length > 1).slice(-SCATTER_EXECUTIONS);
+  const ratios = Float64Array.from(latest.flat()).sort();
+  const curve = curveOfScores((score) => quantileOfSorted(ratios, probabilityOf(score)));
+
+  const size = typicalSize(steps);
+  const level = curveOfPrediction(levels.predict({ size, labels: { steps: String(steps.length) } })!);
+  const scales = steps.map((step) => scaleOf(step, size));
+  const { runs = 0, sample = [] } = current ?? {};
+  const finished = sample.map((run) => run.seconds / scaleOf(run, size));
+  return {
+    level,
+    loading: 0,
+    steps: scales.map((scale) => ({ scale, curve })),
+    likelihood(running) {
+      if (runs + running.length === 0) return undefined;
+      const elapsed = running.map(({ step, seconds }) => seconds / scales[step]!);
+      const ofLevel = censoredLikelihood(ratios, { runs, finished, elapsed });
+      return (z) => ofLevel(secondsBeyond(level, z));
+    },
+  };
+}
+
+/**
+ * The log likelihood of a level, if steps scatter round it like `ratios`, by a Weibull law. Running steps count as
+ * censored: without them the first to finish, which are the short ones, would stand for all.
+ */
+function censoredLikelihood(
+  ratios: Float64Array,
+  { runs, finished, elapsed }: { runs: number; finished: number[]; elapsed: number[] },
+): (level: number) => number {
+  const deviation = Math.sqrt(mean(ratios.map((ratio) => (ratio - 1) ** 2)));
+  const shape = Math.max(deviation, LEAST_SCATTER) ** WEIBULL_SHAPE_POWER;
+  const exposures = (seconds: ArrayLike<number>): number[] => Array.from(seconds, (each) => each ** shape);
+  const exposure =
+    ((runs && runs * mean(exposures(finished))) + sum(exposures(elapsed))) / mean(exposures(ratios));
+  // Kish's design effect.
+  const weight = 1 / (1 + NEIGHBOUR_CORRELATION * (runs + elapsed.length - 1));
+  return (level) => -weight * (runs * shape * Math.log(level) + exposure / level ** shape);
+}
+
+/** The geometric mean. */
+function typicalSize(runs: Conditions[]): number | undefined {
+  const logSizes = runs.flatMap(({ size }) => (size ? Math.log(size) : []));
+  return logSizes.length > 0 ? Math.exp(mean(logSizes)) : undefined;
 }
