@@ -1,9 +1,10 @@
 import { execFile } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { promisify } from 'node:util';
-import { checkInteger, checkList, checkName, checkObject, invalid } from '../core/checks.js';
+import { checkInteger, checkName } from '../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../core/errors.js';
 import { checkOptions, signalOf } from '../core/options.js';
+import { integer, list, record, where } from '../core/shapes.js';
 import { type Move, moveRefusal } from '../schedule/decision.js';
 import type { HostSpec } from '../schedule/specs.js';
 import { listProcesses, readProcessStat, treeOf } from '../system/process-tree.js';
@@ -25,11 +26,9 @@ export class CpuSetMover implements Mover {
   readonly #roots = new Map<string, { pid: number; startTicks: number }>();
 
   constructor(options: CpuSetMoverOptions = {}) {
-    const { hosts } = checkOptions('CpuSetMover', options, ['hosts']);
-    this.#sets = new CpuSets(
-      'hosts',
-      hosts ?? Object.fromEntries(allowedCpus().map((cpu) => [`cpu${cpu}`, [cpu]])),
-    );
+    checkOptions('CpuSetMover', options, ['hosts']);
+    const { hosts = Object.fromEntries(allowedCpus().map((cpu) => [`cpu${cpu}`, [cpu]])) } = options;
+    this.#sets = new CpuSets('hosts', hosts);
   }
 
   /** The sets, for `Scheduler.setHost`. */
@@ -69,6 +68,7 @@ export class CpuSetMover implements Mover {
 const MOST_ROUNDS = 10;
 /** The kernel's highest CPU number. */
 const LAST_CPU = 8191;
+const checkCpus = where(list(integer(0, LAST_CPU)), 'at least one CPU number', ({ length }) => length > 0);
 
 /** The CPUs that this process may run on, in rising order. Needs Linux. */
 export function allowedCpus(): number[] {
@@ -83,16 +83,10 @@ export class CpuSets {
   readonly byHost = new Map<string, number[]>();
 
   /** `name` is that of the option which gave them. */
-  constructor(name: string, given: Record<string, readonly number[]>) {
-    for (const [id, cpus] of Object.entries(checkObject(name, given))) {
-      const numbers = checkList(`${name}.${id}`, cpus).map((cpu) =>
-        checkInteger(`${name}.${id}`, cpu, 0, LAST_CPU),
-      );
-      if (numbers.length === 0) throw invalid(`${name}.${id}`, 'at least one CPU number', cpus);
-      this.byHost.set(
-        checkName("a CPU set's name", id),
-        [...new Set(numbers)].sort((one, other) => one - other),
-      );
+  constructor(name: string, given: unknown) {
+    for (const [id, cpus] of Object.entries(record(checkCpus)(name, given))) {
+      const rising = [...new Set(cpus)].sort((one, other) => one - other);
+      this.byHost.set(checkName("a CPU set's name", id), rising);
     }
   }
 

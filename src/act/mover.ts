@@ -1,9 +1,8 @@
 // The one path of a move: a scheduler reserves it, `makeMove` has a mover make it, and `settleMove` tells the scheduler.
-import { checkName, checkPositive } from '../core/checks.js';
+import { checkPositive, invalid } from '../core/checks.js';
 import { codeOf, ForerunError } from '../core/errors.js';
-import { fields, optional } from '../core/shapes.js';
 import { withTimeout } from '../core/time.js';
-import type { Move, MoveResult } from '../schedule/decision.js';
+import { checkMoveResult, type Move, type MoveResult } from '../schedule/decision.js';
 import type { Scheduler } from '../schedule/scheduler.js';
 
 /** Carries out moves on a real system. */
@@ -35,20 +34,24 @@ export interface Ending extends MoveResult {
 
 export const MOVE_TIMEOUT_SECONDS = 900;
 
-const checkResult = fields<MoveResult>({ host: optional(checkName), workload: optional(checkName) });
+export function checkTimeout(name: string, seconds: unknown): number {
+  return seconds === Infinity ? seconds : checkPositive(name, seconds);
+}
 
-/** The limit on a move: the one given, else the mover's own, else the usual one. */
-export function moveTimeout(mover: Mover | undefined, given?: number): number {
-  const seconds = given ?? mover?.timeoutSeconds ?? MOVE_TIMEOUT_SECONDS;
-  return seconds === Infinity ? seconds : checkPositive('timeoutSeconds', seconds);
+export function checkMover(name: string, value: unknown): Mover {
+  const mover = value as Mover | undefined;
+  if (typeof mover?.move !== 'function')
+    throw invalid(name, 'an object with a move method, for anything but a dry run', mover);
+  checkTimeout(`${name}.timeoutSeconds`, mover.timeoutSeconds ?? MOVE_TIMEOUT_SECONDS);
+  return mover;
 }
 
 /** Has the mover make a move, and aborts it after `seconds`. It never rejects. */
 export async function makeMove(
   mover: Mover,
   move: Move,
-  seconds: number,
-  outer?: AbortSignal,
+  outer: AbortSignal | undefined,
+  seconds = mover.timeoutSeconds ?? MOVE_TIMEOUT_SECONDS,
 ): Promise<Ending> {
   const late = (): Error => new ForerunError('TIMEOUT', `Moving ${move.workload} took over ${seconds} s`);
   const isAwaited = mover.timeoutSeconds !== undefined;
@@ -56,7 +59,7 @@ export async function makeMove(
   try {
     const limited = withTimeout(seconds, late, (signal) => (moving = mover.move(move, { signal })), outer);
     const result = await limited.catch((error: Error) => (isAwaited && moving) || Promise.reject(error));
-    return { status: 'moved', workload: move.workload, ...checkResult('the result', result ?? {}) };
+    return { status: 'moved', workload: move.workload, ...checkMoveResult('the result', result ?? {}) };
   } catch (error) {
     if (outer?.aborted) return { status: isAwaited ? 'refused' : 'unknown', error };
     return { status: codeOf(error) === 'MOVE_REFUSED' ? 'refused' : 'failed', error };

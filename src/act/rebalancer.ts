@@ -1,9 +1,10 @@
-import { checkFlag, checkFunction, checkObject, invalid } from '../core/checks.js';
-import { checkOptions, signalOf } from '../core/options.js';
+import { checkFlag, checkFunction, checkObject } from '../core/checks.js';
+import { orDefault, readOptions, signalOf } from '../core/options.js';
 import type { WorkloadEvent } from '../core/sample.js';
+import { optional } from '../core/shapes.js';
 import type { Move } from '../schedule/decision.js';
-import { Scheduler } from '../schedule/scheduler.js';
-import { makeMove, type MoveOutcome, type Mover, moveTimeout, settleMove } from './mover.js';
+import { checkScheduler, type Scheduler } from '../schedule/scheduler.js';
+import { checkMover, checkTimeout, makeMove, type MoveOutcome, type Mover, settleMove } from './mover.js';
 
 /** Settings of a {@link Rebalancer}. */
 export interface RebalancerOptions {
@@ -20,34 +21,24 @@ export interface RebalancerOptions {
 
 /** Carries out a scheduler's moves, and tells it how each one ended. By default it only says what it would do. */
 export class Rebalancer {
-  readonly #scheduler: Scheduler;
-  readonly #mover: Mover | undefined;
-  readonly #timeoutSeconds: number;
-  readonly #onEvent: RebalancerOptions['onEvent'];
+  readonly #options: RebalancerOptions;
 
   constructor(options: RebalancerOptions) {
-    const {
-      scheduler,
-      mover,
-      dryRun = true,
-      timeoutSeconds,
-      onEvent,
-    } = checkOptions('Rebalancer', options, ['scheduler', 'mover', 'dryRun', 'timeoutSeconds', 'onEvent']);
-    if (!(scheduler instanceof Scheduler)) throw invalid('scheduler', 'a Scheduler', scheduler);
-    if (!checkFlag('dryRun', dryRun) && typeof mover?.move !== 'function') {
-      throw invalid('mover', 'an object with a move method, unless dryRun is true', mover);
-    }
-    this.#scheduler = scheduler;
-    this.#mover = dryRun ? undefined : mover;
-    this.#timeoutSeconds = moveTimeout(mover, timeoutSeconds);
-    this.#onEvent = onEvent === undefined ? undefined : checkFunction('onEvent', onEvent);
+    this.#options = readOptions('Rebalancer', options, {
+      scheduler: checkScheduler,
+      dryRun: orDefault(checkFlag, true),
+      // A dry run is one without a mover.
+      mover: options?.dryRun === false ? checkMover : () => undefined,
+      timeoutSeconds: optional(checkTimeout),
+      onEvent: optional(checkFunction),
+    });
   }
 
   /** Makes the moves of the scheduler's plan, side by side. Another step may start while they are under way. */
   async step(options: { signal?: AbortSignal } = {}): Promise<MoveOutcome[]> {
     signalOf('step', options)?.throwIfAborted();
     const endings = await Promise.allSettled(
-      this.#scheduler.plan().map((move) => this.carryOut(move, options)),
+      this.#options.scheduler.plan().map((move) => this.carryOut(move, options)),
     );
     return endings.map((ending) => {
       if (ending.status === 'rejected') throw ending.reason;
@@ -61,7 +52,7 @@ export class Rebalancer {
    */
   async carryOut(move: Move, options: { signal?: AbortSignal } = {}): Promise<MoveOutcome> {
     const signal = signalOf('carryOut', options);
-    const [scheduler, mover, seconds] = [this.#scheduler, this.#mover, this.#timeoutSeconds];
+    const { scheduler, mover, timeoutSeconds, onEvent } = this.#options;
     checkObject('the move', move);
     signal?.throwIfAborted();
     if (!mover) return { status: 'dry-run', move };
@@ -71,15 +62,15 @@ export class Rebalancer {
       return { status: 'refused', move, error };
     }
 
-    const outcome = settleMove(scheduler, move, await makeMove(mover, move, seconds, signal));
+    const outcome = settleMove(scheduler, move, await makeMove(mover, move, signal, timeoutSeconds));
     if (outcome.status === 'moved') {
-      const { from, reason } = move;
-      await this.#onEvent?.(outcome.workload, {
+      const { workload, host } = outcome;
+      await onEvent?.(workload, {
         type: 'move',
         time: scheduler.now(),
-        from,
-        to: outcome.host,
-        reason,
+        from: move.from,
+        to: host,
+        reason: move.reason,
       });
     } else signal?.throwIfAborted();
     return outcome;

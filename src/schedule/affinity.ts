@@ -1,19 +1,10 @@
-import {
-  checkCount,
-  checkFinite,
-  checkList,
-  checkName,
-  checkObject,
-  checkOneOf,
-  checkPositive,
-  checkText,
-} from '../core/checks.js';
-import { checkOptions } from '../core/options.js';
-import { fields, list, restore } from '../core/shapes.js';
-import { Crowd } from './crowd.js';
-import { type Amounts, checkAmounts, isEmpty, type Profile, PROFILES } from './demand.js';
-import { type Load, loadOf, PRESENT } from './load.js';
-import { Pairs } from './pairs.js';
+import { checkCount, checkFinite, checkName, checkPositive, checkText } from '../core/checks.js';
+import { orDefault, readOptions } from '../core/options.js';
+import { fields, list, optional, record, restore } from '../core/shapes.js';
+import { clamp, sum } from '../core/statistics.js';
+import { Crowd, type PairCosts } from './crowd.js';
+import { type Amounts, checkAmounts, checkCapacity, checkProfile, isEmpty, type Profile } from './demand.js';
+import { type Labelled, type Load, loadOf } from './load.js';
 
 /** Solo time / shared time, as `table[job][neighbour]`. Keys are kinds or profiles; a kind is tried first. */
 export type AffinityTable = Record<string, Record<string, number>>;
@@ -55,30 +46,49 @@ const SHAPE = fields({
   learnt: list(fields({ job: checkText, neighbour: checkText, extra: checkFinite, count: checkCount })),
 });
 
+const checkOccupant = fields({
+  kind: optional(checkName),
+  profile: optional(checkProfile),
+  demand: orDefault(checkAmounts, {}),
+});
+const checkSharing = fields({
+  job: checkOccupant,
+  neighbours: list(checkOccupant),
+  capacity: orDefault(checkCapacity, {}),
+});
+
+const PRESENT = [{ aheadSeconds: 0, seconds: 1 }];
 /** One stalled run must not outweigh hundreds of ordinary ones. */
 const WORST_SLOWDOWN = 20;
+/** The first observations are averaged; after ten, each counts for a tenth, so that a change is followed. */
+const SLOWEST_RATE = 0.1;
+/** Kinds come and go, so only the most recently seen are kept: as jobs, and as each job's neighbours. */
+const MOST_KINDS = 500;
 
 /**
  * How well a workload runs beside others: solo time / shared time, so 1 is unharmed and 0.5 is half speed.
  * It is asymmetric. It starts from demand against capacity, or from a table, and learns from what you observe.
  */
 export class Affinity {
-  /** @internal */
-  readonly pairs: Pairs = new Pairs();
+  /**
+   * Rises with every change, so that cached sums can tell that they are out of date.
+   * @internal
+   */
+  revision = 0;
+  readonly #table = new Map<string, Map<string, number>>();
+  readonly #learnt = new Map<string, Map<string, { extra: number; count: number }>>();
 
   constructor(options: AffinityOptions = {}) {
-    const { table = {} } = checkOptions('Affinity', options, ['table']);
-    for (const [job, row] of Object.entries(checkObject('table', table))) {
-      for (const [neighbour, affinity] of Object.entries(checkObject(`table.${job}`, row))) {
-        rowOf(this.pairs.table, job).set(neighbour, checkPositive(`table.${job}.${neighbour}`, affinity));
-      }
-    }
+    const { table } = readOptions('Affinity', options, {
+      table: orDefault(record(record(checkPositive)), {}),
+    });
+    for (const [job, row] of Object.entries(table)) this.#table.set(job, new Map(Object.entries(row)));
   }
 
   /** From above 0 to 1; undefined when neither demand, the table nor experience covers these workloads. */
   estimate(sharing: Sharing): number | undefined {
     const { job, crowd } = this.#read(sharing);
-    const { listed, unlisted, learnt } = this.pairs.costs(job, crowd.loads);
+    const { listed, unlisted, learnt } = crowd.costsOf(job);
     const byDemand = crowd.canJudge(job) && !sharing.neighbours.some(({ demand }) => isEmpty(demand));
     const byPairs = (listed > 0 && unlisted === 0) || learnt !== 0;
     return byDemand || byPairs ? crowd.joinedBy(job)!.affinity : undefined;
@@ -86,53 +96,99 @@ export class Affinity {
 
   /**
    * Learns that the job ran at `observed` = solo time / shared time. What the estimate missed is put down to
-   * the neighbours, so it takes a kind or a profile on both sides.
+   * the neighbours, by normalised least mean squares, so it takes a kind or a profile on both sides.
    */
   learn(sharing: Sharing, observed: number): void {
     const { job, crowd } = this.#read(sharing);
-    const slowdown = Math.min(WORST_SLOWDOWN, Math.max(1, 1 / checkPositive('observed', observed)));
-    this.pairs.correct(job, crowd.loads, slowdown - 1 / crowd.joinedBy(job)!.affinity);
+    const slowdown = clamp(1 / checkPositive('observed', observed), 1, WORST_SLOWDOWN);
+    const error = slowdown - 1 / crowd.joinedBy(job)!.affinity;
+    const label = labelOf(job);
+    const counts = new Map<string, number>();
+    for (const beside of crowd.loads.map(labelOf)) {
+      if (beside !== undefined) counts.set(beside, (counts.get(beside) ?? 0) + 1);
+    }
+    if (label === undefined) return;
+    const norm = sum([...counts.values()].map((count) => count * count));
+    for (const [beside, count] of counts) {
+      const pair = this.#pair(label, beside);
+      pair.extra += (Math.max(SLOWEST_RATE, 1 / ++pair.count) * error * count) / norm;
+    }
+    this.revision++;
   }
 
   toJSON(): AffinitySnapshot {
-    const snapshot: AffinitySnapshot = { format: 'forerun-affinity', version: 1, table: [], learnt: [] };
-    for (const [job, row] of this.pairs.table) {
-      for (const [neighbour, affinity] of row) snapshot.table.push({ job, neighbour, affinity });
-    }
-    for (const [job, row] of this.pairs.learnt) {
-      for (const [neighbour, pair] of row) snapshot.learnt.push({ job, neighbour, ...pair });
-    }
-    return snapshot;
+    const table = [...this.#table].flatMap(([job, row]) =>
+      [...row].map(([neighbour, affinity]) => ({ job, neighbour, affinity })),
+    );
+    const learnt = [...this.#learnt].flatMap(([job, row]) =>
+      [...row].map(([neighbour, pair]) => ({ job, neighbour, ...pair })),
+    );
+    return { format: 'forerun-affinity', version: 1, table, learnt };
   }
 
   /** @throws `INVALID_SNAPSHOT` for damaged input or a newer version. */
   static fromJSON(snapshot: unknown): Affinity {
-    const read = restore(snapshot, 'forerun-affinity', 1, SHAPE);
+    const { table, learnt } = restore(snapshot, 'forerun-affinity', 1, SHAPE);
     const restored = new Affinity();
-    const { table, learnt } = restored.pairs;
-    for (const { job, neighbour, affinity } of read.table) rowOf(table, job).set(neighbour, affinity);
-    for (const { job, neighbour, ...pair } of read.learnt) rowOf(learnt, job).set(neighbour, pair);
+    for (const { job, neighbour, affinity } of table) {
+      const row = restored.#table.get(job) ?? new Map<string, number>();
+      restored.#table.set(job, row.set(neighbour, affinity));
+    }
+    for (const { job, neighbour, ...pair } of learnt) Object.assign(restored.#pair(job, neighbour), pair);
     return restored;
   }
 
+  /** @internal */
+  lists(job: Labelled): boolean {
+    return lookUp(this.#table, job) !== undefined;
+  }
+
+  /** @internal */
+  costs(job: Labelled, neighbours: readonly Labelled[], start: PairCosts): PairCosts {
+    const label = labelOf(job);
+    if (label === undefined || this.#table.size + this.#learnt.size === 0) return start;
+    const tableRow = lookUp(this.#table, job);
+    const learntRow = this.#learnt.get(label);
+    if (!tableRow && !learntRow) return start;
+    let { tabled, learnt, listed, unlisted } = start;
+    for (const neighbour of neighbours) {
+      if (neighbour === job || neighbour.profile === 'idle') continue;
+      const affinity = tableRow && lookUp(tableRow, neighbour);
+      if (affinity === undefined) unlisted++;
+      else {
+        listed++;
+        tabled += 1 / affinity - 1;
+      }
+      learnt += learntRow?.get(labelOf(neighbour) ?? '')?.extra ?? 0;
+    }
+    return { tabled, learnt, listed, unlisted };
+  }
+
+  #pair(job: string, neighbour: string): { extra: number; count: number } {
+    return touch(touch(this.#learnt, job, new Map()), neighbour, { extra: 0, count: 0 });
+  }
+
   #read(sharing: Sharing): { job: Load; crowd: Crowd } {
-    const { job, neighbours, capacity = {} } = checkObject('the sharing', sharing);
-    const loads = checkList('neighbours', neighbours).map((other) => readOccupant('a neighbour', other));
-    return {
-      job: readOccupant('job', job),
-      crowd: new Crowd(loads, checkAmounts('capacity', capacity, checkPositive), this.pairs, PRESENT),
-    };
+    const { job, neighbours, capacity } = checkSharing('sharing', sharing);
+    const loads = neighbours.map((neighbour) => loadOf(neighbour, PRESENT, neighbour.kind));
+    return { job: loadOf(job, PRESENT, job.kind), crowd: new Crowd(loads, capacity, this, PRESENT) };
   }
 }
 
-function readOccupant(name: string, occupant: Occupant): Load {
-  const { kind, profile, demand = {} } = checkObject(name, occupant);
-  if (kind !== undefined) checkName('kind', kind);
-  if (profile !== undefined) checkOneOf('profile', profile, PROFILES);
-  return loadOf({ profile, demand: checkAmounts('demand', demand) }, PRESENT, kind);
+function labelOf({ kind, profile }: Labelled): string | undefined {
+  return profile === 'idle' ? undefined : (kind ?? profile);
 }
 
-function rowOf<T>(rows: Map<string, Map<string, T>>, job: string): Map<string, T> {
-  if (!rows.has(job)) rows.set(job, new Map());
-  return rows.get(job)!;
+function lookUp<T>(entries: Map<string, T>, { kind, profile }: Labelled): T | undefined {
+  const ofKind = kind === undefined ? undefined : entries.get(kind);
+  return ofKind ?? (profile === undefined ? undefined : entries.get(profile));
+}
+
+/** The entry for `key`, made the newest. The oldest is dropped when there are too many. */
+function touch<T>(entries: Map<string, T>, key: string, fresh: NoInfer<T>): T {
+  const entry = entries.get(key) ?? fresh;
+  entries.delete(key);
+  entries.set(key, entry);
+  if (entries.size > MOST_KINDS) entries.delete(entries.keys().next().value!);
+  return entry;
 }

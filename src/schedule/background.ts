@@ -2,21 +2,18 @@ import { checkName, checkNonNegative, checkPositive, checkTime } from '../core/c
 import { RESOURCES } from '../core/sample.js';
 import { fields, list, optional } from '../core/shapes.js';
 import { sum } from '../core/statistics.js';
-import type { Amounts, Outlook, Use } from './demand.js';
+import type { Amounts, HostReport, Outlook, Use } from './demand.js';
 import {
-  ageOf,
   checkTrends,
   expectedLevels,
   lastingLevels,
-  scaleOf,
-  type Timing,
-  TRENDED,
+  type Scale,
   type Trends,
   withAmounts,
 } from './episodes.js';
-import { type HostReport, inferUnregistered, probedLoad } from './host-report.js';
 import { type Load, loadOf, RESOURCE_COUNT } from './load.js';
-import type { WorkloadSpec } from './specs.js';
+import type { HostSpec, Settings, WorkloadSpec } from './specs.js';
+import { inferUnregistered, probedLoad } from './unregistered.js';
 
 /** What is remembered of a host's unregistered load. Never changed in place. */
 export interface BackgroundMemory {
@@ -35,28 +32,24 @@ interface Probes {
   loads: number[];
 }
 
+const checkProbes = fields<Probes>({
+  time: checkTime,
+  method: optional(checkName),
+  times: list(checkPositive),
+  loads: list(checkNonNegative),
+});
 export const checkBackground = fields<BackgroundMemory>({
   trends: checkTrends,
   slowdown: optional(checkPositive),
-  probes: optional(
-    fields<Probes>({
-      time: checkTime,
-      method: optional(checkName),
-      times: list(checkPositive),
-      loads: list(checkNonNegative),
-    }),
-  ),
+  probes: optional(checkProbes),
 });
 
 /** The part of a host that its background load is worked out from. */
 interface Site {
-  spec: { capacity: Amounts };
-  residents: ReadonlySet<{
-    spec: WorkloadSpec;
-    outlook?: Outlook;
-    destination?: unknown;
-    measuredSince: number;
-  }>;
+  settings: Settings;
+  spec: HostSpec;
+  scales: readonly Scale[];
+  residents: ReadonlySet<{ spec: WorkloadSpec; outlook?: Outlook; move?: unknown; measuredSince: number }>;
   arrivals: ReadonlySet<unknown>;
 }
 
@@ -70,8 +63,6 @@ const UNSEEN = { lookaheads: 30, ages: 4 };
 /** The load on one host that belongs to no known workload. It takes one value from each round of reports. */
 export class Background {
   memory: BackgroundMemory = { trends: {} };
-  readonly #site: Site;
-  readonly #timing: Timing;
   /** Who has reported since the last round was entered in the memory, and the latest time among them. */
   readonly #round = new Set<unknown>();
   #roundTime = -Infinity;
@@ -79,14 +70,11 @@ export class Background {
   /** When a workload last moved here or away. A measurement that spans that instant mixes two hosts. */
   #movedAt = -Infinity;
 
-  constructor(site: Site, timing: Timing) {
-    this.#site = site;
-    this.#timing = timing;
-  }
+  constructor(private readonly site: Site) {}
 
   /** Whether there is anything to infer from. */
   get observed(): boolean {
-    return this.#round.size > 0 || TRENDED.some((resource) => this.memory.trends[resource]);
+    return this.#round.size > 0 || (this.memory.trends.cpu ?? this.memory.trends.io) !== undefined;
   }
 
   /** Call it before a measurement is replaced. The second one from any reporter starts a new round. */
@@ -126,70 +114,63 @@ export class Background {
     const uses = this.#round.size > 0 ? this.#uses() : undefined;
     if (!uses) return this.memory;
     const { trends, probes, slowdown: last } = this.memory;
-    const { capacity } = this.#site.spec;
+    const { spec, scales, settings } = this.site;
     const time = this.#roundTime;
-    const { slowdown = last, ...amounts } = inferUnregistered(capacity, this.#fresh(time), uses, last);
-    if (probes && time - probes.time <= 1000 * this.#timing.staleSeconds) {
+    const { slowdown = last, ...amounts } = inferUnregistered(spec.capacity, this.#fresh(time), uses, last);
+    if (probes && time - probes.time <= 1000 * settings.staleSeconds) {
       // One slow reading keeps newcomers away, but it takes two in a row to count against those who are here.
       const [earlier = 0, latest = 0] = probes.loads;
       amounts.cpu = Math.max(amounts.cpu ?? 0, uses.length > 0 ? Math.min(earlier, latest) : latest);
     }
-    return { probes, slowdown, trends: withAmounts(trends, time, amounts, capacity, this.#timing) };
+    return { probes, slowdown, trends: withAmounts(trends, time, amounts, scales) };
   }
 
   present(): Amounts {
-    const { trends } = this.withRound();
-    const known = TRENDED.filter((resource) => trends[resource]);
-    return Object.fromEntries(known.map((resource) => [resource, trends[resource]!.open.at(-1)!.level]));
+    return presentOf(this.withRound().trends);
   }
 
   /** The load to allow for or, with `lasting`, only what there is evidence will last. Undefined if it is none. */
   load(now: number, lasting: boolean): Load | undefined {
-    const timing = this.#timing;
+    if (!this.observed) return undefined;
+    const { slices, lookaheadSeconds } = this.site.settings;
     const { trends } = this.withRound();
     const ahead = this.#fresh(now)?.ahead;
-    const load = loadOf({ demand: {} }, timing.slices);
-    for (const resource of TRENDED) {
-      const [episodes, scale] = [trends[resource], scaleOf(resource, this.#site.spec.capacity, timing)];
-      if (!episodes || !scale) continue;
-      const index = RESOURCES.indexOf(resource);
+    const load = loadOf({ demand: presentOf(trends), ahead }, slices);
+    for (const scale of this.site.scales) {
+      const episodes = trends[scale.resource];
+      if (!episodes) continue;
       const unseenSeconds = Math.max(0, (now - episodes.time) / 1000);
-      const moments = timing.slices.map(({ aheadSeconds }) => aheadSeconds + unseenSeconds);
-      let levels = expectedLevels(episodes, moments, scale);
-      const forecast = ahead?.some(({ demand }) => demand[resource] !== undefined);
-      if (forecast) {
-        const { means } = loadOf(
-          { demand: { [resource]: episodes.open.at(-1)!.level }, ahead },
-          timing.slices,
-        );
-        levels = means.filter((_, cell) => cell % RESOURCE_COUNT === index);
-      }
-      const limits =
-        lasting && !(forecast && episodes.rises.length > 0) && lastingLevels(episodes, moments, scale);
-      const age = ageOf(episodes, episodes.open[1] ?? episodes.open[0]!);
-      const heldSeconds = Math.max(UNSEEN.lookaheads * timing.lookaheadSeconds, UNSEEN.ages * age);
+      const moments = slices.map(({ aheadSeconds }) => aheadSeconds + unseenSeconds);
+      const isForecast = ahead?.some(({ demand }) => demand[scale.resource] !== undefined);
+      // A forecast knows better, except during the first rise that this host has shown.
+      const isTrusted = isForecast && episodes.rises.length > 0;
+      const expected = isForecast ? undefined : expectedLevels(episodes, moments, scale);
+      const limits = lasting && !isTrusted ? lastingLevels(episodes, moments, scale) : undefined;
+      const age = (episodes.time - (episodes.open[1] ?? episodes.open[0]!).since) / 1000;
+      const heldSeconds = Math.max(UNSEEN.lookaheads * lookaheadSeconds, UNSEEN.ages * age);
       const weight = Math.min(1, 2 ** (1 - unseenSeconds / heldSeconds));
-      levels.forEach((level, slice) => {
-        load.means[slice * RESOURCE_COUNT + index] =
-          weight * Math.min(level, limits ? limits[slice]! : level);
-      });
+      for (let slice = 0; slice < slices.length; slice++) {
+        const cell = slice * RESOURCE_COUNT + RESOURCES.indexOf(scale.resource);
+        load.means[cell] =
+          weight * Math.min(expected?.[slice] ?? load.means[cell]!, limits?.[slice] ?? Infinity);
+      }
     }
     return sum(load.means) > 0 ? load : undefined;
   }
 
   #fresh(now: number): HostReport | undefined {
     const latest = this.#report?.latest;
-    return latest && now - latest.time <= 1000 * this.#timing.staleSeconds ? latest : undefined;
+    return latest && now - latest.time <= 1000 * this.site.settings.staleSeconds ? latest : undefined;
   }
 
   /** What each resident used. Undefined while a move leaves in doubt which host a measurement is of. */
   #uses(): Use[] | undefined {
-    const { residents, arrivals } = this.#site;
+    const { residents, arrivals } = this.site;
     if (arrivals.size > 0 || (this.#fresh(this.#roundTime) && this.#report!.since < this.#movedAt))
       return undefined;
     const uses: Use[] = [];
-    for (const { outlook, spec, destination, measuredSince } of residents) {
-      if (destination || (outlook?.measured && measuredSince < this.#movedAt)) return undefined;
+    for (const { outlook, spec, move, measuredSince } of residents) {
+      if (move || (outlook?.measured && measuredSince < this.#movedAt)) return undefined;
       uses.push(outlook?.measured ?? outlook?.demand ?? spec.demand ?? {});
     }
     return uses;
@@ -201,10 +182,14 @@ export class Background {
     const comparable = earlier && earlier.method === method ? earlier.times : [];
     const times = cpu === undefined ? [] : [...comparable.slice(1 - MOST_PROBES), cpu];
     const known = sum(
-      [...this.#site.residents].map(({ outlook, spec }) => (outlook ?? spec).demand?.cpu ?? 0),
+      [...this.site.residents].map(({ outlook, spec }) => (outlook ?? spec).demand?.cpu ?? 0),
     );
-    const load = Math.max(0, probedLoad(this.#site.spec.capacity.cpu ?? 0, times, signals?.steal) - known);
+    const load = Math.max(0, probedLoad(this.site.spec.capacity.cpu ?? 0, times, signals?.steal) - known);
     const loads = [earlier?.loads[1] ?? 0, load];
     return cpu === undefined ? { times, ...earlier, time, loads } : { time, method, times, loads };
   }
+}
+
+function presentOf({ cpu, io }: Trends): Amounts {
+  return { ...(cpu && { cpu: cpu.open.at(-1)!.level }), ...(io && { io: io.open.at(-1)!.level }) };
 }

@@ -1,35 +1,67 @@
+import { checkCount, checkName, checkTime } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
+import { fields, list, optional } from '../core/shapes.js';
+import { checkBackground } from './background.js';
+import { checkMove, type Move, type MoveResult } from './decision.js';
 import { demandOf, isEmpty, type Outlook } from './demand.js';
-import { type Timing, withAmounts } from './episodes.js';
-import { Host, Workload } from './host.js';
-import { type Load, loadOf, PRESENT, slicesOf, typicalLoad } from './load.js';
-import type { Settings } from './scheduler-options.js';
-import type { HostSpec, WorkloadSpec } from './specs.js';
+import { checkTrends, withAmounts } from './episodes.js';
+import { type Backoff, Host, NO_BACKOFF, Workload } from './host.js';
+import { type Load, loadOf, typicalLoad } from './load.js';
+import {
+  checkHostSpec,
+  checkWorkloadSpec,
+  type HostSpec,
+  type Settings,
+  type WorkloadSpec,
+} from './specs.js';
 
+/** What a workload's earlier moves mean for its next. */
+interface Past {
+  movedAt: number;
+  /** When it left each host that it must not return to yet. */
+  left: { host: string; time: number }[];
+  backoff: Backoff;
+}
+
+const NO_PAST: Past = { movedAt: -Infinity, left: [], backoff: NO_BACKOFF };
 /** Enough workloads of a kind to tell what is typical of it. */
 const KIND_SAMPLE = 32;
+const MOST_DOUBLINGS = 6;
 
-/** Which workload is where. It takes checked input and decides nothing. */
+/** JSON has no −∞. */
+const timeOrNever = (name: string, time: unknown): number =>
+  time === undefined || time === null ? -Infinity : checkTime(name, time);
+const checkBackoff = fields<Backoff>({ until: timeOrNever, failures: checkCount });
+
+export const checkCluster = fields({
+  hosts: list(fields({ spec: checkHostSpec, backoff: checkBackoff, background: checkBackground })),
+  workloads: list(
+    fields({
+      spec: checkWorkloadSpec,
+      host: optional(checkName),
+      move: optional(checkMove),
+      trends: checkTrends,
+      movedAt: timeOrNever,
+      left: list(fields({ host: checkName, time: checkTime })),
+      backoff: checkBackoff,
+    }),
+  ),
+  begunAt: list(checkTime),
+});
+
+/** Which workload is where, and which are moving. It takes checked input and decides nothing. */
 export class Cluster {
-  readonly settings: Settings;
   readonly hosts = new Map<string, Host>();
   readonly workloads = new Map<string, Workload>();
-  /** Workloads that are on no host just now, but keep their cooldown if they turn up again. */
-  readonly absent = new Map<string, Workload>();
-  readonly timing: Timing;
+  /** A move outlives its workload, since an evicted pod is deleted first. */
+  readonly moving = new Map<string, Workload>();
+  /** When the moves of the last hour began. */
+  begunAt: number[] = [];
+  /** By id, so that a workload that drops out of sight keeps its cooldown. */
+  readonly #pasts = new Map<string, Past>();
   readonly #reportingByKind = new Map<string, Set<Workload>>();
-  /** Removed hosts with moves still on their way there: if one comes back, so do its reservations. */
-  readonly #awaited = new Map<string, Host>();
 
-  constructor(settings: Settings) {
-    this.settings = settings;
-    const { policy, moveSeconds, lookaheadSeconds, staleSeconds, now } = settings;
-    const slices =
-      policy === 'published'
-        ? PRESENT.map((slice) => ({ ...slice, seconds: lookaheadSeconds }))
-        : slicesOf(moveSeconds, lookaheadSeconds);
-    this.timing = { now, slices, lookaheadSeconds, staleSeconds };
-  }
+  constructor(readonly settings: Settings) {}
 
   /** Reports from before this instant are stale. */
   freshSince(now: number): number {
@@ -44,36 +76,29 @@ export class Cluster {
     return found(this.workloads, 'workload', id);
   }
 
-  setHost(spec: HostSpec): void {
-    const host = this.hosts.get(spec.id) ?? this.#awaited.get(spec.id) ?? this.#newHost(spec);
-    this.#awaited.delete(spec.id);
-    host.spec = spec;
-    host.touch();
-    this.hosts.set(spec.id, host);
+  /** A workload that is on a host or on its way to one. */
+  known(id: string): Workload | undefined {
+    return this.workloads.get(id) ?? this.moving.get(id);
   }
 
-  /** The host that a restored move is bound for, which may have been removed since the move began. */
-  destination(id: string): Host {
-    const host = this.hosts.get(id) ?? this.#awaited.get(id) ?? this.#newHost({ id, capacity: {} });
-    if (!this.hosts.has(id)) this.#awaited.set(id, host);
+  pastOf(id: string): Past {
+    return this.#pasts.get(id) ?? NO_PAST;
+  }
+
+  setHost(spec: HostSpec): Host {
+    const host = this.hosts.get(spec.id) ?? new Host(spec, this.settings);
+    this.hosts.set(spec.id, host);
+    host.spec = spec;
+    host.touch();
+    // If it was removed with moves on their way there, its reservations come back with it.
+    for (const workload of this.moving.values())
+      if (workload.move!.to === spec.id) this.setMove(workload, workload.move);
     return host;
   }
 
-  removeHost(id: string): void {
-    const host = this.hosts.get(id);
-    if (!host) return;
-    for (const workload of host.residents) this.remove(workload);
-    this.hosts.delete(id);
-    if (host.arrivals.size > 0) this.#awaited.set(id, host);
-  }
-
-  /** The known workload as it stands, or else one that is not entered anywhere. */
-  candidate(spec: WorkloadSpec): Workload {
-    const known = this.workloads.get(spec.id);
-    if (known) return known;
-    const workload = new Workload(spec);
-    workload.load = this.#assumedLoad(spec);
-    return workload;
+  /** A workload that is not entered anywhere. */
+  newcomer(spec: WorkloadSpec): Workload {
+    return Object.assign(new Workload(spec), { load: this.#assumedLoad(spec) });
   }
 
   /** Enters the workload, or changes its description or host. */
@@ -88,7 +113,6 @@ export class Cluster {
     workload.host = host;
     host.residents.add(workload);
     this.workloads.set(spec.id, workload);
-    this.absent.delete(spec.id);
     this.#setOutlook(workload, workload.outlook);
   }
 
@@ -97,34 +121,111 @@ export class Cluster {
     this.#unlist(workload);
   }
 
-  /** Removes the workload, and remembers its last move for as long as that restricts the next. */
-  setAside(workload: Workload): void {
-    this.remove(workload);
-    if (workload.destination) return;
-    workload.outlook = undefined;
-    this.absent.set(workload.spec.id, workload);
-    const { now, cooldownSeconds, noReturnSeconds } = this.settings;
-    const since = now() - 1000 * Math.max(cooldownSeconds, noReturnSeconds);
-    for (const [id, { movedAt, backoff }] of this.absent) {
-      if (movedAt < since && backoff.until < now()) this.absent.delete(id);
-    }
-  }
-
   /** Takes a new outlook of a workload that is on a host. */
   report(workload: Workload, outlook: Outlook): void {
     const { time, measured } = outlook;
-    const { background, spec } = workload.host!;
     if (measured && time !== workload.outlook?.time) {
+      const { background, scales } = workload.host!;
       background.expectReport(workload, time);
       workload.measuredSince = workload.outlook?.time ?? -Infinity;
       const wanted = demandOf({ time, ...measured });
-      workload.trends = withAmounts(workload.trends, time, wanted, spec.capacity, this.timing);
+      workload.trends = withAmounts(workload.trends, time, wanted, scales);
     }
     this.#setOutlook(workload, outlook);
   }
 
-  #newHost(spec: HostSpec): Host {
-    return new Host(spec, this.settings.affinity, this.timing);
+  /** Reserves the destination of `move` for the workload, or with undefined releases what it had reserved. */
+  setMove(workload: Workload, move: Move | undefined): void {
+    workload.touch();
+    workload.destination?.arrivals.delete(workload);
+    workload.move = move;
+    workload.destination = move && this.hosts.get(move.to);
+    workload.destination?.arrivals.add(workload);
+    workload.touch();
+    if (move) this.moving.set(workload.spec.id, workload);
+    else this.moving.delete(workload.spec.id);
+  }
+
+  completeMove(id: string, result: MoveResult, now: number): void {
+    const { workload, from, to } = this.#endMove(id, now);
+    const newId = result.workload ?? id;
+    const host = this.hosts.get(result.host ?? to);
+    const hasEnded = !workload.host && newId === id;
+    workload.host?.background.endRound(now);
+    this.remove(workload);
+    if (hasEnded || !host) return;
+
+    // Whoever watches the cluster may have entered the replacement already; its description is the newer one.
+    const replacement = this.workloads.get(newId);
+    const landed = replacement ?? workload;
+    landed.outlook ??= workload.outlook;
+    this.put(landed, replacement?.spec ?? { ...workload.spec, id: newId }, host);
+    if (host.spec.id === to) host.backoff = NO_BACKOFF;
+
+    const { backoffSeconds, noReturnSeconds } = this.settings;
+    const past = this.pastOf(id);
+    const left = [
+      ...past.left.filter(({ time }) => time > now - 1000 * noReturnSeconds),
+      { host: from, time: now },
+    ];
+    // Landing where it started is a disruption for nothing, and likely to happen again, so the wait is a long one.
+    const backoff =
+      host.spec.id === from
+        ? afterFailure(past.backoff, now, Math.max(backoffSeconds, noReturnSeconds))
+        : NO_BACKOFF;
+    this.#pasts.set(newId, { movedAt: now, left, backoff });
+  }
+
+  failMove(id: string, refused: boolean, now: number): void {
+    const destination = this.hosts.get(this.#endMove(id, now).to);
+    const { backoffSeconds } = this.settings;
+    const past = this.pastOf(id);
+    this.#pasts.set(id, { ...past, backoff: afterFailure(past.backoff, now, backoffSeconds) });
+    if (destination && !refused) destination.backoff = afterFailure(destination.backoff, now, backoffSeconds);
+  }
+
+  toJSON(): ReturnType<typeof checkCluster> {
+    const ids = new Set([...this.workloads.keys(), ...this.moving.keys(), ...this.#pasts.keys()]);
+    return {
+      hosts: [...this.hosts.values()].map(({ spec, backoff, background }) => ({
+        spec: { ...spec, affinity: undefined },
+        backoff,
+        background: background.withRound(),
+      })),
+      workloads: [...ids].map((id) => {
+        const { spec, host, move, trends } = this.known(id) ?? new Workload({ id });
+        return { spec, host: host?.spec.id, move, trends, ...this.pastOf(id) };
+      }),
+      begunAt: this.begunAt,
+    };
+  }
+
+  /** Fills a cluster that is still empty. */
+  restore({ hosts, workloads, begunAt }: ReturnType<typeof checkCluster>): void {
+    for (const { spec, backoff, background } of hosts) {
+      const host = this.setHost(spec);
+      host.backoff = backoff;
+      host.background.memory = background;
+    }
+    for (const { spec, host: hostId = '', move, trends, ...past } of workloads) {
+      const workload = Object.assign(new Workload(spec), { trends });
+      const host = this.hosts.get(hostId);
+      if (host) this.put(workload, spec, host);
+      if (move) this.setMove(workload, move);
+      if (past.left.length > 0 || past.backoff.failures > 0) this.#pasts.set(spec.id, past);
+    }
+    this.begunAt = begunAt;
+  }
+
+  /** Releases the reservation. It is also the moment to forget workloads that are gone and have rested. */
+  #endMove(id: string, now: number): { workload: Workload; from: string; to: string } {
+    const workload = found(this.moving, 'move in flight of', id);
+    const since = now - 1000 * Math.max(this.settings.cooldownSeconds, this.settings.noReturnSeconds);
+    for (const [other, { movedAt, backoff }] of this.#pasts)
+      if (!this.known(other) && movedAt < since && backoff.until < now) this.#pasts.delete(other);
+    const { from, to } = workload.move!;
+    this.setMove(workload, undefined);
+    return { workload, from, to };
   }
 
   #unlist(workload: Workload): void {
@@ -147,29 +248,17 @@ export class Cluster {
       return;
     }
     const secondsLeft = endsAt > outlook.time ? (endsAt - outlook.time) / 1000 : Infinity;
-    workload.load = loadOf(outlook, this.timing.slices, kind, secondsLeft);
+    workload.load = loadOf(outlook, this.settings.slices, kind, secondsLeft);
     if (kind === undefined) return;
     this.#reportingByKind.set(kind, (this.#reportingByKind.get(kind) ?? new Set()).add(workload));
-  }
-
-  /** Reserves `destination` for the workload, or with undefined releases what it had reserved. */
-  setDestination(workload: Workload, destination: Host | undefined): void {
-    workload.touch();
-    const previous = workload.destination;
-    if (previous?.arrivals.delete(workload) && previous.arrivals.size === 0)
-      this.#awaited.delete(previous.spec.id);
-    workload.destination = destination;
-    destination?.arrivals.add(workload);
-    workload.touch();
   }
 
   #assumedLoad({ kind, profile, demand, requests }: WorkloadSpec): Load | undefined {
     const typical = isEmpty(demand) && kind !== undefined ? this.#typicalOf(kind) : undefined;
     if (typical) return { ...typical, profile: profile ?? typical.profile };
     const assumed = (isEmpty(demand) ? requests : demand) ?? {};
-    const known =
-      !isEmpty(assumed) || profile === 'idle' || this.settings.affinity.pairs.lists({ kind, profile });
-    return known ? loadOf({ demand: assumed, profile }, this.timing.slices, kind) : undefined;
+    const known = !isEmpty(assumed) || profile === 'idle' || this.settings.affinity.lists({ kind, profile });
+    return known ? loadOf({ demand: assumed, profile }, this.settings.slices, kind) : undefined;
   }
 
   #typicalOf(kind: string): Load | undefined {
@@ -186,4 +275,11 @@ function found<T>(entries: Map<string, T>, what: string, id: string): T {
   const entry = entries.get(id);
   if (entry) return entry;
   throw new ForerunError('NOT_FOUND', `The scheduler knows no ${what} ${JSON.stringify(id)}`);
+}
+
+function afterFailure({ failures }: Backoff, now: number, firstSeconds: number): Backoff {
+  return {
+    until: now + 1000 * firstSeconds * 2 ** Math.min(MOST_DOUBLINGS, failures),
+    failures: failures + 1,
+  };
 }

@@ -1,8 +1,24 @@
-import { RESOURCES } from '../core/sample.js';
 import { sum } from '../core/statistics.js';
 import type { Amounts } from './demand.js';
-import { type Load, RESOURCE_COUNT, type Slice } from './load.js';
-import { type PairCosts, type Pairs, slowdownOf } from './pairs.js';
+import { type Labelled, type Load, RESOURCE_COUNT, type Slice } from './load.js';
+
+/** What one workload's neighbours add to its run time, as a share of its solo time. */
+export interface PairCosts {
+  /** From the table. */
+  tabled: number;
+  /** Learnt on top of the table or of the estimate from demand. */
+  learnt: number;
+  /** How many busy neighbours the table lists, and how many it does not. */
+  listed: number;
+  unlisted: number;
+}
+
+/** What is known about particular pairs of workloads. Costs add up over neighbours, as time slices do. */
+interface Pairs {
+  lists(job: Labelled): boolean;
+  /** `start` plus the costs of `neighbours`, which may include the job itself. */
+  costs(job: Labelled, neighbours: readonly Labelled[], start: PairCosts): PairCosts;
+}
 
 /** What happens when one more workload joins a host. */
 export interface Joining {
@@ -29,44 +45,35 @@ export const NO_CEILING: Ceiling = { own: Infinity, total: Infinity };
 /** From this demand on, a workload feels all of a shortage; below it, that much less. */
 const BUSY_CORES = 0.5;
 const BUSY_SHARE = 0.1;
-/** No table lists unregistered load, so none may overrule the estimate from demand beside it. */
-const UNLISTED_NEIGHBOUR: PairCosts = { tabled: 0, learnt: 0, listed: 0, unlisted: 1 };
 
 /**
  * The workloads that share one host. A resource in short supply is shared in proportion to demand, so its
  * users are stretched by demand / capacity, and each workload goes at the pace of its worst resource.
  */
 export class Crowd {
-  readonly loads: readonly Load[];
-  readonly #pairs: Pairs;
-  readonly #slices: readonly Slice[];
   /** By resource; 0 where the capacity is unknown. */
   readonly #perCapacity: number[];
   readonly #perBusy: number[];
-  readonly #baseCosts: PairCosts | undefined;
-  readonly #means: number[];
-  readonly #variances: number[];
+  readonly #baseCosts: PairCosts;
+  readonly #means: number[] = [];
+  readonly #variances: number[] = [];
   /** Each load's pair costs and loss, without a newcomer. */
   #present: { costs: PairCosts[]; losses: number[] } | undefined;
 
   /** `unregistered` load takes its share of the host, but what it loses does not count. */
   constructor(
-    loads: readonly Load[],
+    readonly loads: readonly Load[],
     capacity: Amounts,
-    pairs: Pairs,
-    slices: readonly Slice[],
+    private readonly pairs: Pairs,
+    private readonly slices: readonly Slice[],
     unregistered?: Load,
   ) {
-    this.loads = loads;
-    this.#pairs = pairs;
-    this.#slices = slices;
     const { cpu = Infinity, io = Infinity, memory = Infinity } = capacity;
     this.#perCapacity = [1 / cpu, 1 / io, 1 / memory];
     this.#perBusy = [1 / (BUSY_CORES * Math.min(1, cpu)), 1 / (BUSY_SHARE * io), 1 / (BUSY_SHARE * memory)];
     const busy = unregistered?.means.some((mean, cell) => mean * this.#perBusy[cell % RESOURCE_COUNT]! >= 1);
-    this.#baseCosts = busy ? UNLISTED_NEIGHBOUR : undefined;
-    this.#means = [];
-    this.#variances = [];
+    // No table lists unregistered load, so none may overrule the estimate from demand beside it.
+    this.#baseCosts = { tabled: 0, learnt: 0, listed: 0, unlisted: busy ? 1 : 0 };
     for (let cell = 0; cell < slices.length * RESOURCE_COUNT; cell++) {
       let mean = unregistered?.means[cell] ?? 0;
       let variance = 0;
@@ -86,15 +93,19 @@ export class Crowd {
 
   /** Whether anything links the load to this host: a resource known on both sides, or a row of the table. */
   canJudge(load: Load): boolean {
-    const shared = RESOURCES.some(
-      (_, index) => load.measured & (1 << index) && this.#perCapacity[index]! > 0,
+    return (
+      this.#perCapacity.some((per, index) => per > 0 && load.measured & (1 << index)) ||
+      this.pairs.lists(load)
     );
-    return shared || this.#pairs.lists(load);
+  }
+
+  costsOf(load: Load): PairCosts {
+    return this.pairs.costs(load, this.loads, this.#baseCosts);
   }
 
   /** Mean demand / capacity of one resource in the middle slice. */
   utilisationOf(resourceIndex: number): number {
-    const cell = (this.#slices.length >> 1) * RESOURCE_COUNT + resourceIndex;
+    const cell = (this.slices.length >> 1) * RESOURCE_COUNT + resourceIndex;
     return this.#means[cell]! * this.#perCapacity[resourceIndex]!;
   }
 
@@ -103,13 +114,12 @@ export class Crowd {
    * neighbour up. That counts only for one that is `resident`, so it never draws a workload to a host.
    */
   joinedBy(load: Load, ceiling = NO_CEILING, resident = false): Joining | undefined {
-    const pairs = this.#pairs;
-    const ownCosts = pairs.costs(load, this.loads, this.#baseCosts);
+    const ownCosts = this.costsOf(load);
     const shortages = new Array<number>(this.#means.length);
     let lossSeconds = 0;
     let sliceLoss = 0;
     // The longest slice first, since it settles most.
-    for (let slice = this.#slices.length - 1; slice >= 0; slice--) {
+    for (let slice = this.slices.length - 1; slice >= 0; slice--) {
       this.#fillShortages(shortages, slice, load);
       sliceLoss = this.#lossIn(slice, load, shortages, ownCosts);
       lossSeconds += sliceLoss;
@@ -122,7 +132,8 @@ export class Crowd {
     for (let index = 0; index < this.loads.length; index++) {
       const neighbour = this.loads[index]!;
       const harm =
-        this.#lossOf(neighbour, shortages, pairs.costs(neighbour, newcomers, costs[index])) - losses[index]!;
+        this.#lossOf(neighbour, shortages, this.pairs.costs(neighbour, newcomers, costs[index]!)) -
+        losses[index]!;
       if (harm > 0 || resident) harmSeconds += harm;
       if (lossSeconds + harmSeconds > ceiling.total) return undefined;
     }
@@ -133,16 +144,16 @@ export class Crowd {
       utilisation = Math.max(utilisation, total * this.#perCapacity[cell % RESOURCE_COUNT]!);
     }
     let seconds = 0;
-    for (const slice of this.#slices) seconds += slice.seconds;
-    const firstAffinity = 1 - sliceLoss / this.#slices[0]!.seconds;
+    for (const slice of this.slices) seconds += slice.seconds;
+    const firstAffinity = 1 - sliceLoss / this.slices[0]!.seconds;
     return { affinity: 1 - lossSeconds / seconds, firstAffinity, lossSeconds, harmSeconds, utilisation };
   }
 
   #asItIs(): { costs: PairCosts[]; losses: number[] } {
     if (this.#present) return this.#present;
     const shortages = new Array<number>(this.#means.length);
-    for (let slice = 0; slice < this.#slices.length; slice++) this.#fillShortages(shortages, slice);
-    const costs = this.loads.map((load) => this.#pairs.costs(load, this.loads, this.#baseCosts));
+    for (let slice = 0; slice < this.slices.length; slice++) this.#fillShortages(shortages, slice);
+    const costs = this.loads.map((load) => this.costsOf(load));
     const losses = this.loads.map((load, index) => this.#lossOf(load, shortages, costs[index]!));
     return (this.#present = { costs, losses });
   }
@@ -160,7 +171,7 @@ export class Crowd {
 
   #lossOf(load: Load, shortages: number[], costs: PairCosts): number {
     let loss = 0;
-    for (let slice = 0; slice < this.#slices.length; slice++)
+    for (let slice = 0; slice < this.slices.length; slice++)
       loss += this.#lossIn(slice, load, shortages, costs);
     return loss;
   }
@@ -175,7 +186,10 @@ export class Crowd {
       const cost = exposure < 1 ? exposure * shortage : shortage;
       if (cost > worst) worst = cost;
     }
-    return this.#slices[slice]!.seconds * (1 - 1 / slowdownOf(worst, costs));
+    // The table overrules the estimate from demand only if it lists every neighbour.
+    const base = costs.listed > 0 && costs.unlisted === 0 ? costs.tabled : Math.max(costs.tabled, worst);
+    const slowdown = 1 + Math.max(0, base + costs.learnt);
+    return this.slices[slice]!.seconds * (1 - 1 / slowdown);
   }
 }
 

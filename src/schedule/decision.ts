@@ -1,4 +1,7 @@
+import { checkName, checkText } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
+import { orDefault } from '../core/options.js';
+import { fields, optional } from '../core/shapes.js';
 
 /** A workload's way from one host to another. */
 export interface Move {
@@ -21,6 +24,17 @@ export interface MoveResult {
   /** Its id from now on, as when a pod is replaced. */
   workload?: string;
 }
+
+export const checkMove = fields<Move>({
+  workload: checkName,
+  from: checkName,
+  to: checkName,
+  reason: orDefault(checkText, ''),
+});
+export const checkMoveResult = fields<MoveResult>({
+  host: optional(checkName),
+  workload: optional(checkName),
+});
 
 /** The numbers behind a decision. Seconds are progress won or lost over the scheduler's lookahead. */
 export interface MoveFigures {

@@ -1,4 +1,6 @@
+// What workloads want, and what is measured of hosts.
 import {
+  checkFinite,
   checkFlag,
   checkList,
   checkNonNegative,
@@ -6,10 +8,11 @@ import {
   checkOneOf,
   checkPositive,
   checkTime,
-  ifGiven,
   invalid,
 } from '../core/checks.js';
+import { checkProbeTimes, type ProbeTimes } from '../core/run.js';
 import { checkSample, type Resource, RESOURCES, type Sample } from '../core/sample.js';
+import { fields, oneOf, optional, record } from '../core/shapes.js';
 
 /** So much of each resource, in the units of a {@link Sample}. An absent resource is left out of decisions. */
 export type Amounts = Partial<Record<Resource, number>>;
@@ -48,7 +51,25 @@ export interface Outlook {
   trained?: boolean;
 }
 
-export const PROFILES = [...RESOURCES, 'idle'] as const;
+/** What was measured of a whole host. A sample of `collectHost` is one, and so is a published probe reading. */
+export interface HostReport {
+  /** When it was measured, in epoch milliseconds. */
+  time: number;
+  /** Cores in use by everything on the host. */
+  cpu?: number;
+  /** Bytes per second. */
+  io?: number;
+  /** Cores that its tasks waited for. */
+  waiting?: number;
+  /** Cores that the hypervisor gave to others while the host wanted them. */
+  steal?: number;
+  /** The CPU time is compared with the host's own quicker readings. */
+  probe?: ProbeTimes;
+  /** A probe's signals, of which `steal` is used. */
+  signals?: Record<string, number>;
+  /** A forecast of the load that belongs to no known workload. Default: from how long such load has lasted before. */
+  ahead?: readonly DemandAhead[];
+}
 
 /** The sample with `waiting` added to `cpu`: what the workload wanted. Train a monitor's predictor on these. */
 export function demandOf(sample: Sample): Sample {
@@ -58,34 +79,49 @@ export function demandOf(sample: Sample): Sample {
   return wanted;
 }
 
-/** A checked copy. Other keys are ignored, so that a sample can stand for its amounts. */
-export function checkAmounts(name: string, amounts: Amounts, check = checkNonNegative): Amounts {
-  const { cpu, io, memory } = checkObject(name, amounts);
-  const copy: Amounts = {};
-  // Every report comes through here several times, so a name is put together only for a value in doubt.
-  if (cpu !== undefined) copy.cpu = isPlain(cpu) ? cpu : check(`${name}.cpu`, cpu);
-  if (io !== undefined) copy.io = isPlain(io) ? io : check(`${name}.io`, io);
-  if (memory !== undefined) copy.memory = isPlain(memory) ? memory : check(`${name}.memory`, memory);
-  return copy;
-}
-
-/** A checked copy of a sample's amounts. */
-export function checkUse(name: string, use: Use): Use {
-  const copy: Use = checkAmounts(name, use);
-  if (use.waiting !== undefined) copy.waiting = checkNonNegative(`${name}.waiting`, use.waiting);
-  return copy;
-}
-
-function isPlain(value: number): boolean {
-  return Number.isFinite(value) && value > 0;
-}
-
 export function isEmpty(amounts: Amounts | undefined): boolean {
   return amounts?.cpu === undefined && amounts?.io === undefined && amounts?.memory === undefined;
 }
 
-/** A checked copy. */
-export function checkOutlook(outlook: Outlook): Outlook {
+/** A checked copy. Other keys are ignored, so that a sample can stand for its amounts. */
+export function checkAmounts(name: string, amounts: unknown, check = checkNonNegative): Amounts {
+  const { cpu, io, memory } = checkObject(name, amounts as Amounts);
+  const copy: Amounts = {};
+  if (cpu !== undefined) copy.cpu = check(`${name}.cpu`, cpu);
+  if (io !== undefined) copy.io = check(`${name}.io`, io);
+  if (memory !== undefined) copy.memory = check(`${name}.memory`, memory);
+  return copy;
+}
+
+/** As {@link checkAmounts}, for amounts that others are divided by. */
+export function checkCapacity(name: string, capacity: unknown): Amounts {
+  return checkAmounts(name, capacity, checkPositive);
+}
+
+export const checkProfile = oneOf([...RESOURCES, 'idle']);
+
+const amount = optional(checkNonNegative);
+export const USE_CHECKS = { cpu: amount, io: amount, memory: amount, waiting: amount };
+export const checkUse = fields<Use>(USE_CHECKS);
+
+// Every report passes through these two, which take half as long written out as built from `fields`.
+
+function checkAhead(name: string, ahead: unknown): DemandAhead[] {
+  let earlier = 0;
+  return checkList(name, ahead as DemandAhead[]).map((moment) => {
+    const { aheadSeconds, demand, spread } = checkObject(name, moment);
+    if (checkPositive('aheadSeconds', aheadSeconds) <= earlier)
+      throw invalid('aheadSeconds', 'in rising order', aheadSeconds);
+    earlier = aheadSeconds;
+    return {
+      aheadSeconds,
+      demand: checkAmounts('ahead.demand', demand),
+      spread: spread && checkAmounts('ahead.spread', spread),
+    };
+  });
+}
+
+export function checkOutlook(name: string, outlook: unknown): Outlook {
   const {
     time,
     demand,
@@ -94,29 +130,25 @@ export function checkOutlook(outlook: Outlook): Outlook {
     floors = [],
     measured,
     trained,
-  } = checkObject('the outlook', outlook);
+  } = checkObject(name, outlook as Outlook);
   return {
     time: checkTime('time', time),
     demand: checkAmounts('demand', demand),
-    profile: profile === undefined ? undefined : checkOneOf('profile', profile, PROFILES),
+    ahead: checkAhead('ahead', ahead),
+    profile: profile && checkProfile('profile', profile),
     floors: checkList('floors', floors).map((resource) => checkOneOf('floors', resource, RESOURCES)),
-    ahead: checkAhead(ahead),
-    measured: ifGiven(measured, (use) => checkUse('measured', use)),
-    trained: ifGiven(trained, (flag) => checkFlag('trained', flag)),
+    measured: measured && checkUse('measured', measured),
+    trained: trained && checkFlag('trained', trained),
   };
 }
 
-/** A checked copy. */
-export function checkAhead(ahead: readonly DemandAhead[]): DemandAhead[] {
-  let previousSeconds = 0;
-  return checkList('ahead', ahead).map((moment) => {
-    const aheadSeconds = checkPositive('aheadSeconds', checkObject('ahead', moment).aheadSeconds);
-    if (aheadSeconds <= previousSeconds) throw invalid('aheadSeconds', 'in rising order', aheadSeconds);
-    previousSeconds = aheadSeconds;
-    return {
-      aheadSeconds,
-      demand: checkAmounts('ahead.demand', moment.demand),
-      spread: moment.spread && checkAmounts('ahead.spread', moment.spread),
-    };
-  });
-}
+export const checkHostReport = fields<HostReport>({
+  time: checkTime,
+  cpu: amount,
+  io: amount,
+  waiting: amount,
+  steal: amount,
+  probe: optional(checkProbeTimes),
+  signals: optional(record(checkFinite)),
+  ahead: optional(checkAhead),
+});

@@ -2,7 +2,7 @@ import { checkNonNegative, checkTime } from '../core/checks.js';
 import { fields, list, optional, where } from '../core/shapes.js';
 import { median } from '../core/statistics.js';
 import type { Amounts } from './demand.js';
-import type { Slice } from './load.js';
+import type { Settings } from './specs.js';
 
 /** A stretch of time in which demand has stayed near one level. */
 interface Episode {
@@ -26,16 +26,20 @@ export interface Episodes {
   lulls: readonly number[];
 }
 
+/** The episodes of each resource whose demand comes and goes. Memory is held, not used in bursts. */
+export type Trends = Partial<Record<'cpu' | 'io', Episodes>>;
+
 /** What counts as large and as long for one resource of one host. */
 export interface Scale {
+  resource: keyof Trends;
   capacity: number;
   /** A smaller change in demand starts no episode. */
   leastChange: number;
-  lookaheadSeconds: number;
-  /** After a longer silence, nobody knows when an episode ended. */
-  staleSeconds: number;
+  settings: Settings;
 }
 
+/** The least change that starts an episode: a share of one core, or of a host's disk traffic. */
+const LEAST_CHANGE = { cpu: 0.05, io: 0.01 };
 /** A rise takes demand to more than this many times its level. */
 const RISE = 1.5;
 /** The long-run mean covers this many lookaheads, and an episode's level this share of one. */
@@ -59,6 +63,32 @@ const checkEpisodes = fields<Episodes>({
   lulls: list(checkNonNegative),
 });
 
+export const checkTrends = fields<Trends>({ cpu: optional(checkEpisodes), io: optional(checkEpisodes) });
+
+/** A resource that the host gives no capacity for plays no part in decisions, and has no scale. */
+export function scalesOf(capacities: Amounts, settings: Settings): Scale[] {
+  return (['cpu', 'io'] as const).flatMap((resource) => {
+    const capacity = capacities[resource];
+    if (capacity === undefined) return [];
+    const leastChange = LEAST_CHANGE[resource] * (resource === 'cpu' ? Math.min(1, capacity) : capacity);
+    return { resource, capacity, leastChange, settings };
+  });
+}
+
+export function withAmounts(
+  trends: Trends,
+  time: number,
+  amounts: Amounts,
+  scales: readonly Scale[],
+): Trends {
+  const next = { ...trends };
+  for (const scale of scales) {
+    const value = amounts[scale.resource];
+    if (value !== undefined) next[scale.resource] = withValue(trends[scale.resource], time, value, scale);
+  }
+  return next;
+}
+
 /** The episodes with one more value. A value that is not later than the last is ignored. */
 function withValue(past: Episodes | undefined, time: number, value: number, scale: Scale): Episodes {
   if (past && time <= past.time) return past;
@@ -69,7 +99,8 @@ function withValue(past: Episodes | undefined, time: number, value: number, scal
   }
 
   const gapSeconds = (time - past.time) / 1000;
-  const seconds = Math.min(gapSeconds, scale.staleSeconds);
+  // After a longer silence, nobody knows when an episode ended.
+  const seconds = Math.min(gapSeconds, scale.settings.staleSeconds);
   const withLength = (lengths: readonly number[], { since }: Episode): readonly number[] =>
     gapSeconds > seconds
       ? lengths
@@ -83,13 +114,13 @@ function withValue(past: Episodes | undefined, time: number, value: number, scal
     open.push({ since: time, level: value });
   } else {
     const since = open.length === 1 && past.open.length > 1 ? time : top.since;
-    const memorySeconds = Math.min((time - since) / 1000, LEVEL_LOOKAHEADS * scale.lookaheadSeconds);
+    const memorySeconds = Math.min((time - since) / 1000, LEVEL_LOOKAHEADS * scale.settings.lookaheadSeconds);
     // A clear fall counts at once; anything less is averaged.
     const weight = isAbove(top.level, value) ? 1 : seconds / (memorySeconds + seconds);
     open[open.length - 1] = { since, level: top.level + weight * (value - top.level) };
   }
 
-  const meanSeconds = Math.min(past.meanSeconds, MEAN_LOOKAHEADS * scale.lookaheadSeconds) + seconds;
+  const meanSeconds = Math.min(past.meanSeconds, MEAN_LOOKAHEADS * scale.settings.lookaheadSeconds) + seconds;
   const [cut, share] = [Math.min(value, scale.capacity), seconds / meanSeconds];
   const mean = past.mean + share * (cut - past.mean);
   const largestPart = Math.max(
@@ -125,7 +156,7 @@ export function expectedLevels(episodes: Episodes, aheadSeconds: readonly number
   return aheadSeconds.map((ahead) => Math.max(ahead < changesAt ? 0 : usual, levelAt(episodes, ends, ahead)));
 }
 
-export function ageOf({ time }: Episodes, { since }: Episode): number {
+function ageOf({ time }: Episodes, { since }: Episode): number {
   return (time - since) / 1000;
 }
 
@@ -145,53 +176,7 @@ function levelAt({ open }: Episodes, ends: readonly number[], ahead: number): nu
  * the rest of it counts as idle.
  */
 function usualLevel({ mean, meanSeconds, largestPart }: Episodes, scale: Scale): number {
-  const level = (mean * meanSeconds - 2 * largestPart) / Math.max(meanSeconds, scale.lookaheadSeconds);
+  const level =
+    (mean * meanSeconds - 2 * largestPart) / Math.max(meanSeconds, scale.settings.lookaheadSeconds);
   return level > scale.leastChange ? level : 0;
-}
-
-/** The resources whose demand comes and goes. Memory is held, not used in bursts. */
-export const TRENDED = ['cpu', 'io'] as const;
-
-/** The episodes of each resource. */
-export type Trends = Partial<Record<(typeof TRENDED)[number], Episodes>>;
-
-/** The scheduler's sense of time. */
-export interface Timing {
-  now: () => number;
-  slices: readonly Slice[];
-  lookaheadSeconds: number;
-  staleSeconds: number;
-}
-
-/** The least change that starts an episode: a share of one core, or of a host's disk traffic. */
-const LEAST_CHANGE = { cpu: 0.05, io: 0.01 };
-
-export const checkTrends = fields<Trends>({ cpu: optional(checkEpisodes), io: optional(checkEpisodes) });
-
-/** Undefined for a resource that the host gives no capacity for, which plays no part in decisions. */
-export function scaleOf(resource: keyof Trends, capacities: Amounts, timing: Timing): Scale | undefined {
-  const capacity = capacities[resource];
-  if (capacity === undefined) return undefined;
-  const leastChange = LEAST_CHANGE[resource] * (resource === 'cpu' ? Math.min(1, capacity) : capacity);
-  return {
-    capacity,
-    leastChange,
-    lookaheadSeconds: timing.lookaheadSeconds,
-    staleSeconds: timing.staleSeconds,
-  };
-}
-
-export function withAmounts(
-  trends: Trends,
-  time: number,
-  amounts: Amounts,
-  capacity: Amounts,
-  timing: Timing,
-): Trends {
-  const next = { ...trends };
-  for (const resource of TRENDED) {
-    const [value, scale] = [amounts[resource], scaleOf(resource, capacity, timing)];
-    if (value !== undefined && scale) next[resource] = withValue(trends[resource], time, value, scale);
-  }
-  return next;
 }

@@ -1,12 +1,13 @@
 import { type Resource, RESOURCES } from '../core/sample.js';
+import { sum } from '../core/statistics.js';
 import type { Affinity } from './affinity.js';
 import { Background } from './background.js';
-import { Backoff } from './backoff.js';
 import { Crowd } from './crowd.js';
+import type { Move } from './decision.js';
 import type { Outlook } from './demand.js';
-import { lastingLevels, scaleOf, type Timing, TRENDED, type Trends } from './episodes.js';
-import { FULL_SHARE, hiddenFactors, type Load, RESOURCE_COUNT, withHidden } from './load.js';
-import type { HostSpec, WorkloadSpec } from './specs.js';
+import { lastingLevels, type Scale, scalesOf, type Trends } from './episodes.js';
+import { type Load, RESOURCE_COUNT } from './load.js';
+import type { HostSpec, Settings, WorkloadSpec } from './specs.js';
 
 interface Summary {
   count: number;
@@ -16,52 +17,61 @@ interface Summary {
   oldest: number;
 }
 
+type Loads = Map<Workload, Load | undefined>;
+
+/** What has been worked out of a host since a workload on it last changed. */
+interface Cache {
+  summary?: Summary;
+  /** The residents' loads where the host hides some, and as far as they are likely to last. */
+  wanted?: Loads;
+  lasting?: Loads;
+  /** These go out of date as the affinity learns and, since unregistered load changes by itself, with time. */
+  sums?: { revision: number; time: number; unregistered: Load | undefined; crowd?: Crowd };
+}
+
+/** A wait, until an instant, that doubles with each failure in a row. */
+export interface Backoff {
+  until: number;
+  failures: number;
+}
+
+export const NO_BACKOFF: Backoff = { until: -Infinity, failures: 0 };
+
 /** Lets requests such as 0.1 + 0.2 fill a capacity of 0.3. */
 const ROUNDING = 1 + 1e-12;
 /** For this share of the lookahead, a host's unregistered load is not worked out again. */
 const CACHED_LOOKAHEADS = 0.02;
+/** Measured use never quite adds up to the capacity. */
+const FULL_SHARE = 0.95;
 
-/** What the scheduler remembers of one host. Sums are cached until a workload on it changes. */
+/** What the scheduler remembers of one host. */
 export class Host {
-  spec: HostSpec;
   readonly residents = new Set<Workload>();
   /** Workloads on their way here. They hold room at both ends, and count as load here only. */
   readonly arrivals = new Set<Workload>();
-  readonly backoff = new Backoff();
-  readonly background: Background;
-  readonly #affinity: Affinity;
-  readonly #timing: Timing;
-  #summary: Summary | undefined;
-  #hidden: number[] | undefined;
-  #wanted: { by: Workload; load: Load } | undefined;
-  #crowd: Crowd | undefined;
-  #crowdRevision = 0;
-  #lasting: Map<Workload, Load | undefined> | undefined;
-  #unregistered: { load: Load | undefined; time: number } | undefined;
+  readonly background: Background = new Background(this);
+  backoff = NO_BACKOFF;
+  #cache: Cache = {};
 
-  constructor(spec: HostSpec, affinity: Affinity, timing: Timing) {
-    this.spec = spec;
-    this.#affinity = affinity;
-    this.#timing = timing;
-    this.background = new Background(this, timing);
-  }
+  constructor(
+    public spec: HostSpec,
+    readonly settings: Settings,
+  ) {}
 
   get affinity(): Affinity {
-    return this.spec.affinity ?? this.#affinity;
+    return this.spec.affinity ?? this.settings.affinity;
+  }
+
+  get scales(): Scale[] {
+    return scalesOf(this.spec.capacity, this.settings);
   }
 
   touch(): void {
-    this.#summary =
-      this.#hidden =
-      this.#wanted =
-      this.#crowd =
-      this.#unregistered =
-      this.#lasting =
-        undefined;
+    this.#cache = {};
   }
 
   summary(without?: Workload): Summary {
-    return this.#has(without) ? this.#summarise(without) : (this.#summary ??= this.#summarise());
+    return this.#has(without) ? this.#summarise(without) : (this.#cache.summary ??= this.#summarise());
   }
 
   /** Why the workload cannot come here, if it cannot. */
@@ -78,42 +88,32 @@ export class Host {
     return short && `it has too little ${short} left`;
   }
 
-  /** The workloads that will be here once the moves in flight have ended. */
-  members(): Workload[] {
-    const members = [...this.arrivals];
-    for (const workload of this.residents) if (!workload.destination) members.push(workload);
-    return members;
-  }
-
-  crowd(without?: Workload): Crowd {
-    this.#ageUnregistered();
-    const unregistered = this.#unregistered?.load;
-    if (this.#has(without)) return this.#gather(without, wantedLoad, unregistered);
-    const { revision } = this.affinity.pairs;
-    if (revision !== this.#crowdRevision) [this.#crowd, this.#crowdRevision] = [undefined, revision];
-    return (this.#crowd ??= this.#gather(undefined, wantedLoad, unregistered));
+  crowd(now: number, without?: Workload): Crowd {
+    const { revision } = this.affinity;
+    const keptMs = this.background.observed
+      ? 1000 * CACHED_LOOKAHEADS * this.settings.lookaheadSeconds
+      : Infinity;
+    let { sums } = this.#cache;
+    if (sums?.revision !== revision || Math.abs(now - sums.time) > keptMs)
+      sums = this.#cache.sums = { revision, time: now, unregistered: this.background.load(now, false) };
+    if (this.#has(without)) return this.#gather(without, sums.unregistered);
+    return (sums.crowd ??= this.#gather(undefined, sums.unregistered));
   }
 
   /** A resident and the crowd around it, with only the demand that there is evidence will last. */
-  lasting(resident: Workload): { load: Load; crowd: Crowd } {
-    this.#lasting ??= this.#lastingLoads();
-    const loadOf = (workload: Workload): Load | undefined =>
-      this.#lasting!.get(workload) ?? wantedLoad(workload);
-    const crowd = this.#gather(resident, loadOf, this.background.load(this.#timing.now(), true));
-    return { load: loadOf(resident)!, crowd };
+  lasting(now: number, resident: Workload): { load: Load; crowd: Crowd } {
+    const loads = (this.#cache.lasting ??= this.#withHidden(
+      new Map([...this.residents].map((each) => [each, each.lastingLoad()])),
+    ));
+    return {
+      load: loads.get(resident)!,
+      crowd: this.#gather(resident, this.background.load(now, true), loads),
+    };
   }
 
   /** A resident's load, raised where this host is full and hides how much it wants. */
   wantedBy(workload: Workload): Load | undefined {
-    const { load } = workload;
-    const floors = workload.outlook?.floors;
-    if (!load || !floors?.length) return load;
-    const hidden = (this.#hidden ??= this.#hiddenFactors());
-    if (hidden.length === 0) return load;
-    // A decision asks for the same workload once for every host.
-    if (this.#wanted?.by === workload) return this.#wanted.load;
-    this.#wanted = { by: workload, load: withHidden(load, floors, hidden) };
-    return this.#wanted.load;
+    return (this.#cache.wanted ??= this.#withHidden(new Map())).get(workload) ?? workload.load;
   }
 
   /**
@@ -122,93 +122,87 @@ export class Host {
    * end if the use that was measured would not fill the destination.
    */
   mayShedTo(other: Host, workload: Workload): boolean {
-    const { floors = [], demand = {} } = workload.outlook ?? {};
-    const hidden = floors.length > 0 ? (this.#hidden ??= this.#hiddenFactors()) : [];
-    if (hidden.length === 0) return true;
-    return floors.every((resource) => {
-      const [use, capacity] = [demand[resource], other.spec.capacity[resource]];
-      return !use || !capacity || other.#spare(resource, other.members()) - use > (1 - FULL_SHARE) * capacity;
-    });
+    if (this.wantedBy(workload) === workload.load) return true;
+    const { floors = [], demand } = workload.outlook!;
+    return !floors.some(
+      (resource) => demand[resource] && other.#isFull(resource, [...other.#members(), workload]),
+    );
   }
 
-  /** Capacity less what was last measured. */
-  #spare(resource: Resource, workloads: Iterable<Workload>): number {
-    let spare = this.spec.capacity[resource] ?? Infinity;
-    for (const { outlook } of workloads) spare -= outlook?.demand[resource] ?? 0;
-    return spare;
+  /** By what was last measured of these workloads. */
+  #isFull(resource: Resource, workloads: Iterable<Workload>): boolean {
+    let used = 0;
+    for (const { outlook } of workloads) used += outlook?.demand[resource] ?? 0;
+    return used >= FULL_SHARE * (this.spec.capacity[resource] ?? Infinity);
+  }
+
+  /** The workloads that will be here once the moves in flight have ended. */
+  #members(): Workload[] {
+    const members = [...this.arrivals];
+    for (const workload of this.residents) if (!workload.move) members.push(workload);
+    return members;
   }
 
   #has(workload: Workload | undefined): boolean {
     return workload?.host === this || workload?.destination === this;
   }
 
-  /** Unregistered load is expected to change with time alone, so what is cached of it expires. */
-  #ageUnregistered(): void {
-    if (!this.#unregistered && !this.background.observed) return;
-    const time = this.#timing.now();
-    const keptMs = 1000 * CACHED_LOOKAHEADS * this.#timing.lookaheadSeconds;
-    if (this.#unregistered && Math.abs(time - this.#unregistered.time) <= keptMs) return;
-    this.#unregistered = { load: this.background.load(time, false), time };
-    this.#crowd = undefined;
-  }
-
-  #gather(without: Workload | undefined, loadOf: typeof wantedLoad, unregistered?: Load): Crowd {
+  #gather(without: Workload | undefined, unregistered?: Load, instead?: Loads): Crowd {
     const loads: Load[] = [];
-    for (const workload of this.members()) {
-      const load = workload === without ? undefined : loadOf(workload);
-      if (load) loads.push(load);
+    for (const workload of this.#members()) {
+      const load = instead?.get(workload) ?? workload.wantedLoad();
+      if (load && workload !== without) loads.push(load);
     }
-    return new Crowd(loads, this.spec.capacity, this.affinity.pairs, this.#timing.slices, unregistered);
+    return new Crowd(loads, this.spec.capacity, this.affinity, this.settings.slices, unregistered);
   }
 
   #summarise(without?: Workload): Summary {
     const summary: Summary = { count: 0, held: [0, 0, 0], oldest: Infinity };
-    const add = (workload: Workload): void => {
-      if (workload === without) return;
+    const arriving = [...this.arrivals].filter(({ host }) => host !== this);
+    for (const workload of [...this.residents, ...arriving]) {
+      if (workload === without) continue;
       summary.count++;
-      for (let index = 0; index < RESOURCES.length; index++) {
-        summary.held[index]! += workload.holds(RESOURCES[index]!);
-      }
-      summary.oldest = Math.min(
-        summary.oldest,
-        workload.load ? (workload.outlook?.time ?? Infinity) : -Infinity,
-      );
-    };
-    for (const workload of this.residents) add(workload);
-    for (const workload of this.arrivals) if (workload.host !== this) add(workload);
+      RESOURCES.forEach((resource, index) => (summary.held[index]! += workload.holds(resource)));
+      const time = workload.load ? (workload.outlook?.time ?? Infinity) : -Infinity;
+      summary.oldest = Math.min(summary.oldest, time);
+    }
     return summary;
   }
 
-  #lastingLoads(): Map<Workload, Load | undefined> {
-    const residents = [...this.residents];
-    const loads = residents.map((each) => each.lastingLoad(this.#timing));
-    const hidden = this.#hiddenFactors(loads);
-    return new Map(
-      residents.map((each, index) => [
-        each,
-        loads[index] && withHidden(loads[index], each.outlook?.floors ?? [], hidden),
-      ]),
-    );
+  /**
+   * Raises `loads`, which stand in for the residents' own. On a full host, use without waiting says only that demand is higher, so this guesses by how
+   * much. Two contenders may each want all of a resource, while many fill it by chance and only just, so n of them are
+   * taken to want 1 + 1 / (n − 1)² times the capacity. They are counted by size (the inverse Simpson index), so that
+   * idle ones do not count. A slice in which the host is not forecast to be full is left alone.
+   */
+  #withHidden(loads: Loads): Loads {
+    const loadOf = (resident: Workload): Load | undefined => loads.get(resident) ?? resident.load;
+    for (const resource of RESOURCES.filter((each) => this.#isFull(each, this.residents))) {
+      const capacity = this.spec.capacity[resource]!;
+      for (let slice = 0; slice < this.settings.slices.length; slice++) {
+        const cell = slice * RESOURCE_COUNT + RESOURCES.indexOf(resource);
+        const uses = [...this.residents].map((resident) => loadOf(resident)?.means[cell] ?? 0);
+        const total = sum(uses);
+        const contenders = Math.max(2, total ** 2 / sum(uses.map((use) => use ** 2)));
+        const factor = ((1 + 1 / (contenders - 1) ** 2) * capacity) / total;
+        if (total < FULL_SHARE * capacity || factor <= 1) continue;
+        for (const resident of this.residents) {
+          if (!resident.outlook?.floors?.includes(resource)) continue;
+          const load = loadOf(resident)!;
+          loads.set(resident, { ...load, means: load.means.with(cell, load.means[cell]! * factor) });
+        }
+      }
+    }
+    return loads;
   }
-
-  #hiddenFactors(loads = [...this.residents].map(({ load }) => load)): number[] {
-    const { capacity } = this.spec;
-    const isFull = (resource: Resource): boolean =>
-      this.#spare(resource, this.residents) <= (1 - FULL_SHARE) * (capacity[resource] ?? -Infinity);
-    return hiddenFactors(loads, capacity, RESOURCES.filter(isFull), this.#timing.slices.length);
-  }
-}
-
-function wantedLoad(workload: Workload): Load | undefined {
-  return workload.host ? workload.host.wantedBy(workload) : workload.load;
 }
 
 /** What the scheduler remembers of one workload. */
 export class Workload {
-  spec: WorkloadSpec;
   /** Undefined before it is placed, and when it is removed during its move. */
   host: Host | undefined;
-  /** Set while it moves. */
+  /** Set while it moves. The destination is undefined if that host has been removed. */
+  move: Move | undefined;
   destination: Host | undefined;
   outlook: Outlook | undefined;
   /** From its outlook, or what is assumed until it has one. */
@@ -216,14 +210,8 @@ export class Workload {
   /** The start of the step that its outlook measured. */
   measuredSince = -Infinity;
   trends: Trends = {};
-  movedAt = -Infinity;
-  /** When it left each host that it must not return to yet. */
-  leftAt: Map<string, number> | undefined;
-  backoff = new Backoff();
 
-  constructor(spec: WorkloadSpec) {
-    this.spec = spec;
-  }
+  constructor(public spec: WorkloadSpec) {}
 
   /** What a host must set aside. Memory cannot be shared out in time, so memory in use counts as requested. */
   holds(resource: Resource): number {
@@ -232,19 +220,24 @@ export class Workload {
     return Math.max(requested, (this.outlook ?? this.spec).demand?.memory ?? 0);
   }
 
+  /** Its load, with what its host hides. */
+  wantedLoad(): Load | undefined {
+    return this.host && this.outlook?.floors?.length ? this.host.wantedBy(this) : this.load;
+  }
+
   /** Its load as far as there is evidence that it will last. */
-  lastingLoad(timing: Timing): Load | undefined {
-    const { load } = this;
-    if (!load || !this.host || !this.outlook?.measured) return load;
+  lastingLoad(): Load | undefined {
+    const { load, host } = this;
+    if (!load || !host || !this.outlook?.measured) return load;
     const lasting = { ...load, means: [...load.means], variances: [...load.variances] };
-    const moments = timing.slices.map(({ aheadSeconds }) => aheadSeconds);
-    for (const resource of TRENDED) {
-      const [episodes, scale] = [this.trends[resource], scaleOf(resource, this.host.spec.capacity, timing)];
-      if (!episodes || !scale) continue;
+    const moments = host.settings.slices.map(({ aheadSeconds }) => aheadSeconds);
+    for (const scale of host.scales) {
+      const episodes = this.trends[scale.resource];
+      if (!episodes) continue;
       // A trained model knows better, except during the first rise that this workload has shown.
       if (this.outlook.trained && (episodes.open.length === 1 || episodes.rises.length > 0)) continue;
       lastingLevels(episodes, moments, scale).forEach((level, slice) => {
-        const cell = slice * RESOURCE_COUNT + RESOURCES.indexOf(resource);
+        const cell = slice * RESOURCE_COUNT + RESOURCES.indexOf(scale.resource);
         const expected = load.means[cell]!;
         // It will have ended by then.
         if (expected === 0) return;

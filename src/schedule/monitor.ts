@@ -4,8 +4,7 @@ import type { Sample, WorkloadEvent } from '../core/sample.js';
 import { untilAborted } from '../core/time.js';
 import { ApplicationTracker } from '../forecast/usage/applications/application-tracker.js';
 import type { Forecast, Tracker } from '../forecast/usage/forecast.js';
-import type { Analyzer } from './analyzers/analyzer.js';
-import { LevelAnalyzer } from './analyzers/level.js';
+import { type Analyzer, LevelAnalyzer } from './analyzers.js';
 import { checkUse, demandOf, type Outlook, type Profile } from './demand.js';
 
 /** Settings of a {@link Monitor}. */
@@ -41,10 +40,8 @@ export class Monitor {
   #latest: MonitorUpdate | undefined;
 
   constructor(options: MonitorOptions = {}) {
-    const { predictor, analyzer = new LevelAnalyzer() } = checkOptions('Monitor', options, [
-      'predictor',
-      'analyzer',
-    ]);
+    checkOptions('Monitor', options, ['predictor', 'analyzer']);
+    const { predictor, analyzer = new LevelAnalyzer() } = options;
     if (predictor !== undefined && typeof predictor?.push !== 'function') {
       throw invalid('predictor', 'a tracker, such as classifier.track()', predictor);
     }
@@ -52,11 +49,6 @@ export class Monitor {
       throw invalid('analyzer', 'an object with an update method', analyzer);
     this.#predictor = predictor;
     this.#analyzer = analyzer;
-  }
-
-  /** Undefined until the analyzer has named one. */
-  get profile(): Profile | undefined {
-    return this.#profile;
   }
 
   /** Takes the next sample. One that repeats the latest time is ignored, and an earlier one is refused. */

@@ -3,29 +3,28 @@ import { type Ceiling, NO_CEILING } from './crowd.js';
 import type { Assessment, Placement, ScoredHost } from './decision.js';
 import type { Host, Workload } from './host.js';
 
-export function assessHost(cluster: Cluster, workload: Workload, host: Host, now: number): Assessment {
-  return assessWithin(cluster, workload, host, now, NO_CEILING)!;
-}
+/** Differences below this are rounding. */
+export const NEGLIGIBLE = 1e-9;
 
-/** Undefined if the losses there would pass the ceiling, which for most hosts shows early. */
-export function assessWithin(
+/** Undefined only if the losses there would pass the ceiling, which for most hosts shows early. */
+export function assess(
   cluster: Cluster,
   workload: Workload,
   host: Host,
   now: number,
-  ceiling: Ceiling,
+  ceiling = NO_CEILING,
 ): Assessment | undefined {
   const { id } = host.spec;
   const noData = (reason: string): Assessment => ({ host: id, status: 'no-data', reason });
   const refusal = workload.host === host ? undefined : host.refusal(workload);
   if (refusal) return { host: id, status: 'no-room', reason: refusal };
 
-  const load = workload.host ? workload.host.wantedBy(workload) : workload.load;
+  const load = workload.wantedLoad();
   const since = cluster.freshSince(now);
   if (!load) return noData("the workload's demand is unknown");
   if (workload.outlook && workload.outlook.time < since) return noData("the workload's report is stale");
   if (host.summary(workload).oldest < since) return noData('a workload on it has no fresh report');
-  const crowd = host.crowd(workload);
+  const crowd = host.crowd(now, workload);
   if (!crowd.canJudge(load)) return noData('its capacity names no resource that the workload reports');
 
   const joining = crowd.joinedBy(load, ceiling, workload.host === host);
@@ -35,11 +34,34 @@ export function assessWithin(
   return { host: id, status: 'scored', affinity, harmSeconds, utilisation, score };
 }
 
-/** Differences below this are rounding. */
-export const NEGLIGIBLE = 1e-9;
+/** The best of the hosts that `isOpen` accepts and that give `leastAffinity`, or failing that the best of the rest. */
+export function bestHost(
+  cluster: Cluster,
+  workload: Workload,
+  hosts: Iterable<Host>,
+  now: number,
+  { leastAffinity = 0, isOpen }: { leastAffinity?: number; isOpen?: (host: Host) => boolean } = {},
+): ScoredHost | undefined {
+  const mostHelpfulLoss = (1 - leastAffinity + NEGLIGIBLE) * cluster.settings.lookaheadSeconds;
+  let helpful: ScoredHost | undefined;
+  let other: ScoredHost | undefined;
+  let ceiling = NO_CEILING;
+  for (const host of hosts) {
+    const there = assess(cluster, workload, host, now, ceiling);
+    if (there?.status !== 'scored' || isOpen?.(host) === false) continue;
+    if (there.affinity >= leastAffinity) {
+      if (isBetter(cluster, there, helpful)) [helpful, ceiling] = [there, ceilingOf(cluster, there)];
+    } else if (!helpful && isBetter(cluster, there, other)) {
+      other = there;
+      // A host that helps enough still wins, whatever its harm.
+      ceiling = { own: Math.max(mostHelpfulLoss, ceilingOf(cluster, there).own), total: Infinity };
+    }
+  }
+  return helpful ?? other;
+}
 
 /** The published rule looks at the workload alone. Between equals, the emptier host is the safer. */
-export function isBetter(cluster: Cluster, host: ScoredHost, than: ScoredHost | undefined): boolean {
+function isBetter(cluster: Cluster, host: ScoredHost, than: ScoredHost | undefined): boolean {
   if (!than) return true;
   const lead =
     cluster.settings.policy === 'published' ? host.affinity - than.affinity : host.score - than.score;
@@ -47,7 +69,7 @@ export function isBetter(cluster: Cluster, host: ScoredHost, than: ScoredHost | 
 }
 
 /** What a host must stay under to be better than `host`. */
-export function ceilingOf({ settings }: Cluster, host: ScoredHost): Ceiling {
+function ceilingOf({ settings }: Cluster, host: ScoredHost): Ceiling {
   // The margin lets equals through, for `isBetter` to tell apart.
   const own = (1 - host.affinity + Math.sqrt(NEGLIGIBLE)) * settings.lookaheadSeconds;
   if (settings.policy === 'published') return { own, total: Infinity };
@@ -55,30 +77,18 @@ export function ceilingOf({ settings }: Cluster, host: ScoredHost): Ceiling {
 }
 
 /** The best host that is known to be good; else the emptiest without data; else the least bad. */
-export function choosePlacement(
-  cluster: Cluster,
-  workload: Workload,
-  hosts: Iterable<Host>,
-  now: number,
-): Placement {
-  let best: ScoredHost | undefined;
-  let ceiling = NO_CEILING;
-  let unknown: { host: string; count: number; reason: string } | undefined;
-  for (const host of hosts) {
-    const assessment = assessWithin(cluster, workload, host, now, ceiling);
-    if (assessment?.status === 'scored') {
-      if (isBetter(cluster, assessment, best)) [best, ceiling] = [assessment, ceilingOf(cluster, assessment)];
-    } else if (assessment?.status === 'no-data') {
-      const { count } = host.summary();
-      if (!unknown || count < unknown.count) unknown = { ...assessment, count };
+export function choosePlacement(cluster: Cluster, workload: Workload, hosts: Host[], now: number): Placement {
+  const best = bestHost(cluster, workload, hosts, now);
+  if (!best || best.affinity < cluster.settings.threshold) {
+    for (const host of hosts.toSorted((one, other) => one.summary().count - other.summary().count)) {
+      const there = assess(cluster, workload, host, now)!;
+      if (there.status !== 'no-data') continue;
+      const reason = `${there.host} has the fewest workloads of the hosts that cannot be scored: ${there.reason}`;
+      return { host: there.host, reason };
     }
   }
-  if (best && (!unknown || best.affinity >= cluster.settings.threshold)) {
-    const { host, affinity, harmSeconds } = best;
-    const reason = `affinity ${affinity.toFixed(2)} on ${host}, where its neighbours lose ${harmSeconds.toFixed(1)} s`;
-    return { host, affinity, harmSeconds, reason };
-  }
-  if (!unknown) return { host: undefined, reason: 'no host has room' };
-  const reason = `${unknown.host} has the fewest workloads of the hosts that cannot be scored: ${unknown.reason}`;
-  return { host: unknown.host, reason };
+  if (!best) return { host: undefined, reason: 'no host has room' };
+  const { host, affinity, harmSeconds } = best;
+  const reason = `affinity ${affinity.toFixed(2)} on ${host}, where its neighbours lose ${harmSeconds.toFixed(1)} s`;
+  return { host, affinity, harmSeconds, reason };
 }

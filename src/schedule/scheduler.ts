@@ -1,24 +1,26 @@
-import { checkList, checkName, checkObject, checkTime, ifGiven, invalid } from '../core/checks.js';
+import { checkList, checkName, checkTime, invalid } from '../core/checks.js';
 import { checkOptions } from '../core/options.js';
+import { fields, restore } from '../core/shapes.js';
 import type { Occupant } from './affinity.js';
-import { Cluster } from './cluster.js';
-import { decide } from './decide.js';
+import { checkCluster, Cluster } from './cluster.js';
+import { decide, planMoves } from './decide.js';
 import type { Assessment, Decision, Move, MoveDecision, MoveResult, Placement } from './decision.js';
-import { type Amounts, checkOutlook, isEmpty, type Outlook } from './demand.js';
-import { Flights } from './flights.js';
-import { checkHostReport, type HostReport } from './host-report.js';
+import { checkMove, checkMoveResult, moveRefusal } from './decision.js';
+import type { Amounts, HostReport, Outlook } from './demand.js';
+import { checkHostReport, checkOutlook, isEmpty } from './demand.js';
 import { Workload } from './host.js';
-import { assessHost, choosePlacement } from './placement.js';
-import { planMoves } from './plan.js';
-import { type SchedulerOptions, settingsOf } from './scheduler-options.js';
-import { loadScheduler, saveScheduler, type SchedulerSnapshot } from './snapshot.js';
-import {
-  checkHostSpec,
-  checkWorkloadSpec,
-  type HostSpec,
-  type PlacedWorkload,
-  type WorkloadSpec,
-} from './specs.js';
+import { assess, choosePlacement } from './placement.js';
+import type { HostSpec, PlacedWorkload, SchedulerOptions, WorkloadSpec } from './specs.js';
+import { checkHostSpec, checkWorkloadSpec, settingsOf } from './specs.js';
+
+/** The JSON form of a {@link Scheduler}. Its `state` is not for reading. */
+export interface SchedulerSnapshot {
+  format: 'forerun-scheduler';
+  version: 1;
+  state: unknown;
+}
+
+const HOUR_MS = 3_600_000;
 
 /**
  * Decides where workloads should run, and explains why. It does no I/O: tell it about hosts, workloads and
@@ -26,11 +28,9 @@ import {
  */
 export class Scheduler {
   readonly #cluster: Cluster;
-  readonly #flights: Flights;
 
   constructor(options: SchedulerOptions) {
     this.#cluster = new Cluster(settingsOf(options));
-    this.#flights = new Flights(this.#cluster);
   }
 
   /**
@@ -39,13 +39,13 @@ export class Scheduler {
    */
   static fromJSON(json: unknown, options: SchedulerOptions): Scheduler {
     const scheduler = new Scheduler(options);
-    loadScheduler(json, scheduler.#cluster, scheduler.#flights);
+    scheduler.#cluster.restore(restore(json, 'forerun-scheduler', 1, fields({ state: checkCluster })).state);
     return scheduler;
   }
 
   /** Hosts, workloads, cooldowns, moves in flight and how long load has lasted; not options, affinities or outlooks. */
   toJSON(): SchedulerSnapshot {
-    return saveScheduler(this.#cluster, this.#flights);
+    return { format: 'forerun-scheduler', version: 1, state: JSON.parse(JSON.stringify(this.#cluster)) };
   }
 
   /** The time on the scheduler's clock, in epoch milliseconds. */
@@ -55,37 +55,26 @@ export class Scheduler {
 
   /** Adds a host, or replaces its description. */
   setHost(host: HostSpec): void {
-    this.#cluster.setHost(checkHostSpec(host));
+    this.#cluster.setHost(checkHostSpec('host', host));
   }
 
   /** Forgets a host, if it is known, and the workloads on it. */
   removeHost(id: string): void {
-    this.#cluster.removeHost(id);
+    for (const workload of this.#cluster.hosts.get(id)?.residents ?? []) this.#cluster.remove(workload);
+    this.#cluster.hosts.delete(id);
   }
 
   /** Records where a workload is, whether or not it fits there. Its last report and its cooldown are kept. */
   setWorkload(workload: PlacedWorkload): void {
-    const spec = checkWorkloadSpec(workload);
+    const spec = checkWorkloadSpec('workload', workload);
     const host = this.#cluster.host(checkName('host', workload.host));
-    this.#cluster.put(
-      this.#known(spec.id) ?? this.#cluster.absent.get(spec.id) ?? new Workload(spec),
-      spec,
-      host,
-    );
+    this.#cluster.put(this.#cluster.known(spec.id) ?? new Workload(spec), spec, host);
   }
 
-  /** Forgets a workload, if it is known. A move in flight keeps its reservation until it completes or fails. */
+  /** Forgets a workload, if it is known. It keeps its cooldown, and a move in flight keeps its reservation. */
   removeWorkload(id: string): void {
     const workload = this.#cluster.workloads.get(id);
     if (workload) this.#cluster.remove(workload);
-  }
-
-  /**
-   * As {@link removeWorkload}, for one that may only be out of sight: it keeps its cooldown if it is set again.
-   * @internal
-   */
-  setAside(id: string): void {
-    this.#cluster.setAside(this.#cluster.workload(id));
   }
 
   /** The ids of the known hosts. */
@@ -105,7 +94,7 @@ export class Scheduler {
 
   /** The moves that have begun and not ended. */
   movesInFlight(): Move[] {
-    return this.#flights.list();
+    return [...this.#cluster.moving.values()].map(({ move }) => ({ ...move! }));
   }
 
   /**
@@ -113,7 +102,7 @@ export class Scheduler {
    * the last, or for an unknown workload: a monitor may well outlive its workload by a sample.
    */
   report(workload: string, outlook: Outlook): boolean {
-    const checked = checkOutlook(outlook);
+    const checked = checkOutlook('outlook', outlook);
     // A report from a clock that runs ahead would otherwise stay fresh, and shut out the ones after it.
     checked.time = Math.min(checked.time, this.now());
     const known = this.#cluster.workloads.get(workload);
@@ -128,7 +117,7 @@ export class Scheduler {
    * which counts for moves from and to it. Returns false for an unknown host, and for an empty or old report.
    */
   reportHost(host: string, report: HostReport): boolean {
-    const checked = checkHostReport('', checkObject('the report', report));
+    const checked = checkHostReport('report', report);
     checked.time = Math.min(checked.time, this.now());
     const known = this.#cluster.hosts.get(host);
     known?.touch();
@@ -156,23 +145,23 @@ export class Scheduler {
    * not counted against itself. Changes nothing.
    */
   assess(workload: WorkloadSpec, hosts: readonly string[] = this.hosts()): Assessment[] {
-    const spec = checkWorkloadSpec(workload);
-    const candidate = this.#known(spec.id) ?? this.#cluster.candidate(spec);
+    const spec = checkWorkloadSpec('workload', workload);
+    const candidate = this.#cluster.known(spec.id) ?? this.#cluster.newcomer(spec);
     const now = this.now();
     return checkList('hosts', hosts).map((id) => {
       const host = this.#cluster.hosts.get(id);
-      if (host) return assessHost(this.#cluster, candidate, host, now);
+      if (host) return assess(this.#cluster, candidate, host, now)!;
       return { host: id, status: 'no-data', reason: 'the scheduler does not know it' };
     });
   }
 
   /** Chooses one of `hosts` (default: all) for a new workload and, if any has room, records it there. */
-  place(workload: WorkloadSpec, hosts?: readonly string[]): Placement {
+  place(workload: WorkloadSpec, hosts: readonly string[] = this.hosts()): Placement {
     const cluster = this.#cluster;
-    const spec = checkWorkloadSpec(workload);
-    if (this.#known(spec.id)) throw invalid('id', 'that of a workload not placed yet', spec.id);
-    const among = hosts ? checkList('hosts', hosts).map((id) => cluster.host(id)) : cluster.hosts.values();
-    const candidate = cluster.candidate(spec);
+    const spec = checkWorkloadSpec('workload', workload);
+    if (cluster.known(spec.id)) throw invalid('id', 'that of a workload not placed yet', spec.id);
+    const among = checkList('hosts', hosts).map((id) => cluster.host(id));
+    const candidate = cluster.newcomer(spec);
     const placement = choosePlacement(cluster, candidate, among, this.now());
     if (placement.host !== undefined) cluster.put(candidate, spec, cluster.host(placement.host));
     return placement;
@@ -183,7 +172,7 @@ export class Scheduler {
     const cluster = this.#cluster;
     const now = this.now();
     const decision = decide(cluster, cluster.workload(workload), cluster.hosts.values(), now);
-    if (decision.action === 'stay' || this.#flights.allowance(now) > 0) return decision;
+    if (decision.action === 'stay' || this.#allowance(now) > 0) return decision;
     const { from, to, ...figures } = decision;
     const reason = `the cap on moves is reached; ${decision.reason}`;
     return { ...figures, action: 'stay', cause: 'capped', host: from, alternative: to, reason };
@@ -192,7 +181,7 @@ export class Scheduler {
   /** The moves worth making now, which fit together and within the caps. Changes nothing. */
   plan(): MoveDecision[] {
     const now = this.now();
-    return planMoves(this.#cluster, this.#flights.allowance(now), now);
+    return planMoves(this.#cluster, this.#allowance(now), now);
   }
 
   /**
@@ -200,26 +189,54 @@ export class Scheduler {
    * @throws `MOVE_REFUSED` if the workload is pinned, moving or elsewhere, there is no room, or a cap is reached.
    */
   beginMove(move: Move): void {
-    const { workload, from, to, reason } = checkObject('the move', move);
-    this.#flights.begin({ workload, from, to, reason }, this.now());
+    const cluster = this.#cluster;
+    const now = this.now();
+    const checked = checkMove('move', move);
+    const workload = cluster.workloads.get(move.workload);
+    const destination = cluster.hosts.get(move.to);
+    if (!workload || !destination)
+      throw moveRefusal(move, `the scheduler knows no such ${workload ? 'host' : 'workload'}`);
+    if (workload.move) throw moveRefusal(move, 'it is already moving');
+    if (workload.spec.pinned) throw moveRefusal(move, 'it is pinned');
+    if (workload.host!.spec.id !== move.from) throw moveRefusal(move, `it is no longer on ${move.from}`);
+    if (workload.host === destination) throw moveRefusal(move, 'it is there already');
+    if (this.#allowance(now) <= 0) throw moveRefusal(move, 'the cap on moves is reached');
+    const refusal = destination.refusal(workload);
+    if (refusal) throw moveRefusal(move, refusal);
+
+    for (const host of [workload.host!, destination]) host.background.endRound();
+    cluster.setMove(workload, checked);
+    cluster.begunAt = [...this.#begunLastHour(now), now];
   }
 
   /** Records where the workload landed and starts its cooldown. On an unknown host it is forgotten. */
   completeMove(workload: string, result: MoveResult = {}): void {
-    checkObject('the result', result);
-    ifGiven(result.host, (host) => checkName('host', host));
-    ifGiven(result.workload, (id) => checkName('workload', id));
-    this.#flights.complete(workload, result, this.now());
+    this.#cluster.completeMove(workload, checkMoveResult('result', result), this.now());
   }
 
   /** Releases the reservation and backs off: from the workload and, unless the move was only refused, the destination. */
   failMove(workload: string, options: { refused?: boolean } = {}): void {
-    this.#flights.fail(workload, checkOptions('failMove', options, ['refused']).refused === true, this.now());
+    const { refused } = checkOptions('failMove', options, ['refused']);
+    this.#cluster.failMove(workload, refused === true, this.now());
   }
 
-  #known(id: string): Workload | undefined {
-    return this.#cluster.workloads.get(id) ?? this.#flights.workload(id);
+  #begunLastHour(now: number): number[] {
+    return this.#cluster.begunAt.filter((time) => time > now - HOUR_MS);
   }
+
+  /** How many more moves the caps allow now. */
+  #allowance(now: number): number {
+    const { settings, moving } = this.#cluster;
+    return Math.min(
+      settings.maxMovesInFlight - moving.size,
+      settings.maxMovesPerHour - this.#begunLastHour(now).length,
+    );
+  }
+}
+
+export function checkScheduler(name: string, scheduler: unknown): Scheduler {
+  if (scheduler instanceof Scheduler) return scheduler;
+  throw invalid(name, 'a Scheduler', scheduler);
 }
 
 function occupantOf({ spec, outlook, load }: Workload): Occupant {

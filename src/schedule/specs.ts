@@ -1,17 +1,21 @@
+// How a scheduler, its hosts and its workloads are described.
 import {
+  type Check,
+  checkCount,
   checkFlag,
-  checkInteger,
+  checkFraction,
+  checkFunction,
   checkName,
   checkNonNegative,
-  checkObject,
-  checkOneOf,
   checkPositive,
   checkTime,
-  ifGiven,
   invalid,
 } from '../core/checks.js';
+import { orDefault, readOptions, refuseMisspellings } from '../core/options.js';
+import { type FieldChecks, fields, oneOf, optional } from '../core/shapes.js';
 import { Affinity } from './affinity.js';
-import { type Amounts, checkAmounts, type Profile, PROFILES } from './demand.js';
+import { type Amounts, checkAmounts, checkCapacity, checkProfile, type Profile } from './demand.js';
+import { type Slice, slicesOf } from './load.js';
 
 /** A machine, or any share of one, that workloads run on. */
 export interface HostSpec {
@@ -51,35 +55,100 @@ export interface PlacedWorkload extends WorkloadSpec {
   host: string;
 }
 
-export function checkAffinity(affinity: unknown): Affinity {
+/** Settings of a {@link Scheduler}. The defaults suit samples every 3 s and moves that take seconds. */
+export interface SchedulerOptions {
+  /** The clock, in epoch milliseconds: `Date.now`, or a simulated one. */
+  now: () => number;
+  /**
+   * `gain` (the default) moves when the expected gain exceeds the cost. `published` moves a workload whose
+   * present affinity is below `threshold` to the host where it is highest.
+   */
+  policy?: 'gain' | 'published';
+  affinity?: Affinity;
+  /** The affinity below which a workload counts as suffering. Default 0.6. */
+  threshold?: number;
+  /** The period over which a move must pay for itself. Default: 15 times the cost of a move, and at least 60. */
+  lookaheadSeconds?: number;
+  /** How long a move takes; nothing is gained before it ends. Default 10. */
+  moveSeconds?: number;
+  /** The progress that a move costs. Default 7, as for a live migration; a restart costs more. */
+  moveCostSeconds?: number;
+  /** How long a workload stays after a move. Default 300. */
+  cooldownSeconds?: number;
+  /** How long a workload keeps away from a host it left. Default: three cooldowns. */
+  noReturnSeconds?: number;
+  /** The age at which a report is no longer acted on. Default 60. */
+  staleSeconds?: number;
+  /** The wait after a failed move. It doubles with each failure in a row, up to 64 times this. Default 30. */
+  backoffSeconds?: number;
+  /** Default 4. */
+  maxMovesInFlight?: number;
+  /** Moves begun in any 60 minutes. Default: no limit. */
+  maxMovesPerHour?: number;
+}
+
+export interface Settings extends Required<SchedulerOptions> {
+  /** The lookahead, from the end of a move on. */
+  slices: readonly Slice[];
+}
+
+export function settingsOf(options: SchedulerOptions): Settings {
+  const given = readOptions('Scheduler', options, {
+    now: checkFunction,
+    policy: orDefault(oneOf(['gain', 'published']), 'gain'),
+    affinity: orDefault(checkAffinity, new Affinity()),
+    threshold: orDefault(checkFraction, 0.6),
+    lookaheadSeconds: optional(checkPositive),
+    moveSeconds: orDefault(checkNonNegative, 10),
+    moveCostSeconds: orDefault(checkNonNegative, 7),
+    cooldownSeconds: orDefault(checkNonNegative, 300),
+    noReturnSeconds: optional(checkNonNegative),
+    staleSeconds: orDefault(checkPositive, 60),
+    backoffSeconds: orDefault(checkNonNegative, 30),
+    maxMovesInFlight: orDefault(checkCap, 4),
+    maxMovesPerHour: orDefault(checkCap, Infinity),
+  });
+  const { lookaheadSeconds = Math.max(60, 15 * given.moveCostSeconds) } = given;
+  const { noReturnSeconds = 3 * given.cooldownSeconds } = given;
+  // The published policy goes by the present alone.
+  const slices =
+    given.policy === 'published'
+      ? [{ aheadSeconds: 0, seconds: lookaheadSeconds }]
+      : slicesOf(given.moveSeconds, lookaheadSeconds);
+  return { ...given, lookaheadSeconds, noReturnSeconds, slices };
+}
+
+function checkCap(name: string, value: unknown): number {
+  return value === Infinity ? value : checkCount(name, value);
+}
+
+function checkAffinity(name: string, affinity: unknown): Affinity {
   if (affinity instanceof Affinity) return affinity;
-  throw invalid('affinity', 'an Affinity', affinity);
+  throw invalid(name, 'an Affinity', affinity);
 }
 
-/** A checked copy. */
-export function checkHostSpec(host: HostSpec): HostSpec {
-  const { id, capacity, allocatable, maxWorkloads, cordoned, affinity } = checkObject('the host', host);
-  return {
-    id: checkName('id', id),
-    capacity: checkAmounts('capacity', capacity, checkPositive),
-    allocatable: ifGiven(allocatable, (value) => checkAmounts('allocatable', value)),
-    maxWorkloads: ifGiven(maxWorkloads, (value) => checkInteger('maxWorkloads', value, 0)),
-    cordoned: ifGiven(cordoned, (value) => checkFlag('cordoned', value)),
-    affinity: ifGiven(affinity, checkAffinity),
-  };
+/** Users may keep fields of their own in a description, but a mistyped `pinned` must not let a workload move. */
+function description<T>(checks: FieldChecks<T>): Check<T> {
+  const [check, keys] = [fields<T>(checks), Object.keys(checks)];
+  return (name, value) => check(name, refuseMisspellings(name, value, keys));
 }
 
-/** A checked copy. */
-export function checkWorkloadSpec(workload: WorkloadSpec): WorkloadSpec {
-  checkObject('the workload', workload);
-  return {
-    id: checkName('id', workload.id),
-    kind: ifGiven(workload.kind, (value) => checkName('kind', value)),
-    requests: ifGiven(workload.requests, (value) => checkAmounts('requests', value)),
-    demand: ifGiven(workload.demand, (value) => checkAmounts('demand', value)),
-    profile: ifGiven(workload.profile, (value) => checkOneOf('profile', value, PROFILES)),
-    pinned: ifGiven(workload.pinned, (value) => checkFlag('pinned', value)),
-    moveCostSeconds: ifGiven(workload.moveCostSeconds, (value) => checkNonNegative('moveCostSeconds', value)),
-    endsAt: ifGiven(workload.endsAt, (value) => checkTime('endsAt', value)),
-  };
-}
+export const checkHostSpec = description<HostSpec>({
+  id: checkName,
+  capacity: checkCapacity,
+  allocatable: optional(checkAmounts),
+  maxWorkloads: optional(checkCount),
+  cordoned: optional(checkFlag),
+  affinity: optional(checkAffinity),
+});
+
+export const checkWorkloadSpec = description<WorkloadSpec>({
+  id: checkName,
+  kind: optional(checkName),
+  requests: optional(checkAmounts),
+  demand: optional(checkAmounts),
+  profile: optional(checkProfile),
+  pinned: optional(checkFlag),
+  moveCostSeconds: optional(checkNonNegative),
+  endsAt: optional(checkTime),
+});

@@ -2,20 +2,19 @@ import pLimit from 'p-limit';
 import { checkFunction, checkSignal, ifGiven } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
 import { checkOptions, signalOf } from '../../core/options.js';
-import { untilAborted, withTimeout } from '../../core/time.js';
+import { untilAborted } from '../../core/time.js';
 import { pinWorkload } from '../cpu-sets.js';
 import type { Mover } from '../mover.js';
 import { pacer } from '../../usage/sampling.js';
 import { Board } from './board.js';
-import { Coordinator, Executor, type RoundResult } from './coordinator.js';
+import { Coordinator } from './coordinator.js';
+import { attempt } from './finder.js';
 import { Forecaster } from './forecaster.js';
 import { AgentMetrics } from './metrics.js';
 import { type AgentOptions, agentSettings, type AgentSettings } from './options.js';
-import type { AgentStep, MoveNotice } from './step.js';
+import type { AgentStep } from './step.js';
 import { Watcher } from './watcher.js';
 
-/** A step waits this long for the store, and then goes on without planning. */
-const STORE_SECONDS = 10;
 const SAVE_MODELS_EVERY_STEPS = 200;
 
 /**
@@ -28,8 +27,7 @@ export class Agent {
   readonly #metrics = new AgentMetrics();
   readonly #forecaster: Forecaster | undefined;
   readonly #watcher: Watcher;
-  readonly #board: Board | undefined;
-  readonly #executor: Executor | undefined;
+  readonly #board: Board;
   readonly #coordinator: Coordinator;
   readonly #inTurn = pLimit(1);
   #steps = 0;
@@ -39,17 +37,16 @@ export class Agent {
 
   constructor(options: AgentOptions = {}) {
     const settings = (this.#settings = agentSettings(options));
-    const { store, forecasts, dryRun, mover, cpuSets, watchOnly } = settings;
+    const { forecasts, mover, cpuSets } = settings;
     const { signal } = this.#stop;
     this.#forecaster = forecasts ? new Forecaster(settings, forecasts, signal) : undefined;
     this.#watcher = new Watcher(settings, this.#forecaster);
-    this.#board = store && !watchOnly ? new Board(store, settings) : undefined;
+    this.#board = new Board(settings);
     const pin: Mover['move'] = (move, options) => {
-      const { pid, pids = pid ? [pid] : [] } = this.#watcher.find(move.workload) ?? {};
+      const { pid, pids = pid ? [pid] : [] } = this.#watcher.workloads.get(move.workload)?.found ?? {};
       return pinWorkload(move, cpuSets!.cpusOf(move.to), pids, options.signal);
     };
-    if (!dryRun) this.#executor = new Executor(mover ?? { move: pin }, signal);
-    this.#coordinator = new Coordinator(settings, this.#board, this.#executor);
+    this.#coordinator = new Coordinator(settings, this.#board, mover ?? { move: pin }, signal);
   }
 
   /**
@@ -59,10 +56,8 @@ export class Agent {
   async step(options: { signal?: AbortSignal } = {}): Promise<AgentStep> {
     const signal = signalOf('step', options);
     signal?.throwIfAborted();
-    return untilAborted(
-      this.#inTurn(() => this.#step()),
-      signal,
-    );
+    const step = this.#inTurn(() => this.#step());
+    return untilAborted(step, signal);
   }
 
   /** Takes a step every `stepSeconds`, and then closes. It rejects when `signal` aborts, and resolves after {@link close}. */
@@ -86,7 +81,7 @@ export class Agent {
 
   /** Waits for this agent's moves and training that are under way. */
   async settled(): Promise<void> {
-    await Promise.all([this.#executor?.settled(), this.#forecaster?.settled()]);
+    await Promise.all([...this.#coordinator.moving, this.#forecaster?.settled()]);
   }
 
   /** The latest step and the totals, in Prometheus' text format. It reads nothing. */
@@ -100,24 +95,36 @@ export class Agent {
   }
 
   async #step(): Promise<AgentStep> {
-    const { host, dryRun, watchOnly } = this.#settings;
+    const settings = this.#settings;
+    const { host, dryRun, store, watchOnly, retentionSeconds } = settings;
     const stop = this.#stop.signal;
     stop.throwIfAborted();
     if (!this.#resumed)
-      await this.#withStore('the agent starts without what it saved', (signal) => this.#resume(signal), stop);
+      await attempt(
+        settings,
+        'store',
+        'the agent starts without what it saved',
+        (signal) => this.#resume(signal),
+        stop,
+      );
     // Taken before the workloads are read, so that a move that is said to have ended shows in that reading.
-    const progress = this.#executor?.progress ?? [];
-    const { seen, news } = await this.#watcher.survey(stop);
-    const plan = async (signal: AbortSignal): Promise<RoundResult> => {
-      await this.#watcher.addLaunchersNews(news, signal);
-      return this.#coordinator.round({ ...news, agent: host, dryRun, progress }, signal);
-    };
-    const result =
-      this.#resumed && !watchOnly
-        ? await this.#withStore('nothing is planned in this step', plan, stop)
-        : undefined;
-    const step = { ...seen, deciding: false, decisions: [], moves: [], ...result };
-    for (const move of step.moves) await this.#record(move, step.time);
+    const progress = [...this.#coordinator.progress.values()];
+    const seen = await this.#watcher.survey(stop);
+    const { time } = seen;
+    const plan = async (signal: AbortSignal): ReturnType<Coordinator['round']> =>
+      this.#coordinator.round(
+        { agent: host, time, dryRun, progress, ...(await this.#watcher.news(signal)) },
+        signal,
+      );
+    const decided =
+      this.#resumed &&
+      !watchOnly &&
+      (await attempt(settings, 'store', 'nothing is planned in this step', plan, stop));
+    const step: AgentStep = { ...seen, deciding: Boolean(decided), decisions: [], moves: [], ...decided };
+    for (const { workload, from, to, reason } of step.moves.filter(({ status }) => status === 'moved'))
+      await attempt(settings, 'store', `the move of ${workload} was not recorded`, async (signal) =>
+        store?.appendEvent(workload, { type: 'move', time, from, to, reason }, { retentionSeconds, signal }),
+      );
     if (++this.#steps % SAVE_MODELS_EVERY_STEPS === 0) await this.#saveModels();
     this.#metrics.add(step);
     return step;
@@ -126,24 +133,16 @@ export class Agent {
   async #resume(signal: AbortSignal): Promise<void> {
     // Workloads that have been followed since keep the models that they have.
     if (this.#steps === 0)
-      await this.#board?.readModels((_name, json) => this.#forecaster?.restore(json), signal);
-    this.#executor?.restore((await this.#board?.ownBulletin(signal))?.progress ?? []);
+      await this.#board.read('models', (_name, json) => this.#forecaster?.restore(json), signal);
+    await this.#coordinator.resume(signal);
     this.#resumed = true;
-  }
-
-  async #record({ status, workload, from, to, reason }: MoveNotice, time: number): Promise<void> {
-    if (status !== 'moved') return;
-    const { store, retentionSeconds } = this.#settings;
-    await this.#withStore(`the move of ${workload} was not recorded`, async (signal) =>
-      store?.appendEvent(workload, { type: 'move', time, from, to, reason }, { retentionSeconds, signal }),
-    );
   }
 
   async #saveModels(): Promise<void> {
     const forecaster = this.#forecaster;
     if (!forecaster || !this.#resumed || this.#steps === 0) return;
-    await this.#withStore('the models were not saved', async (signal) =>
-      this.#board?.writeModels(forecaster, signal),
+    await attempt(this.#settings, 'store', 'the models were not saved', (signal) =>
+      this.#board.write('models', forecaster, signal),
     );
   }
 
@@ -152,26 +151,11 @@ export class Agent {
     await this.#inTurn(() => undefined);
     await this.settled();
     await Promise.all([
-      this.#withStore('the lock is left to run out', (signal) => this.#coordinator.close(signal)),
+      attempt(this.#settings, 'store', 'the lock is left to run out', (signal) =>
+        this.#coordinator.close(signal),
+      ),
       this.#saveModels(),
       this.#watcher.close(),
     ]);
-  }
-
-  /** Gives undefined, after a warning, if the store fails or is slow. */
-  async #withStore<T>(
-    consequence: string,
-    work: (signal: AbortSignal) => Promise<T>,
-    stop?: AbortSignal,
-  ): Promise<T | undefined> {
-    const late = (): Error =>
-      new ForerunError('STORE_UNAVAILABLE', `The store gave no answer in ${STORE_SECONDS} s`);
-    try {
-      return await withTimeout(STORE_SECONDS, late, work, stop);
-    } catch (error) {
-      stop?.throwIfAborted();
-      this.#settings.notices.warn(error, consequence);
-      return undefined;
-    }
   }
 }

@@ -1,108 +1,121 @@
+// What the agents of a group tell each other through the store.
 import { randomUUID } from 'node:crypto';
-import type { Check } from '../../core/checks.js';
+import { type Check, checkFlag, checkName, checkText, checkTime } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
-import { restore } from '../../core/shapes.js';
+import { fields, list, oneOf, optional, restore } from '../../core/shapes.js';
+import { checkMove, type Move } from '../../schedule/decision.js';
+import { checkHostReport, checkOutlook } from '../../schedule/demand.js';
+import { checkHostSpec, checkWorkloadSpec } from '../../schedule/specs.js';
 import type { TupleStore } from '../../store/tuple-store.js';
-import type { RecordKind, RecordOptions } from '../../store/types.js';
-import { type Bulletin, checkBulletin, checkOrders, type Order, type Orders } from './bulletin.js';
+import type { Ending } from '../mover.js';
 import { type AgentSettings, SILENT_STEPS } from './options.js';
 
+/** How far an agent has got with an order. `unknown` means that it was restarted during the move. */
+export interface Progress extends Omit<Ending, 'status'> {
+  order: string;
+  status: 'moving' | Ending['status'];
+}
+
+/** A move that the deciding agent has asked of the agent that has the workload. */
+export interface Order {
+  id: string;
+  agent: string;
+  move: Move;
+  /** When it was given or, later, last known to be under way. */
+  time: number;
+}
+
+/** What one agent publishes at every step. */
+export type Bulletin = ReturnType<typeof checkBulletin>;
+
+export const checkBulletin = fields({
+  agent: checkName,
+  time: checkTime,
+  dryRun: checkFlag,
+  hosts: list(fields({ spec: checkHostSpec, reports: list(checkHostReport) })),
+  workloads: list(fields({ spec: checkWorkloadSpec, host: checkName, outlook: optional(checkOutlook) })),
+  progress: list(
+    fields<Progress>({
+      order: checkName,
+      status: oneOf(['moving', 'moved', 'refused', 'failed', 'unknown']),
+      host: optional(checkName),
+      workload: optional(checkName),
+      error: optional(checkText),
+    }),
+  ),
+});
+
+export const checkOrders = list(
+  fields<Order>({ id: checkName, agent: checkName, move: checkMove, time: checkTime }),
+);
+
+/**
+ * The store's names for an agent's own records, its bulletin and its models, and for those that only the holder of
+ * the lock may write: all that it must remember, and the open orders alone.
+ */
+const KINDS = { bulletin: 'outlook', models: 'usage-model', plan: 'cooldown', orders: 'move' } as const;
 const FORMAT = 'forerun-agent-record';
 /** Short steps must not lose the lock to one slow query. */
 const LEAST_LEASE_SECONDS = 3;
 
-/** A group's records in the store. Dry runs have a lock and a plan of their own, so they never hold up real moves. */
+/** A group's records. Without a store it holds nothing and always gives the lock: the agent is then a group of one. */
 export class Board {
   /** Tells this agent apart from an earlier one on the same host. */
   readonly holder: string = randomUUID();
-  readonly #store: TupleStore;
-  readonly #settings: AgentSettings;
-  readonly #ownKey: string;
-  readonly #planKey: string;
+  readonly #records: TupleStore['records'] | undefined;
+  readonly #keys: Record<keyof typeof KINDS, string>;
   readonly #lock: { name: string; holder: string };
 
-  constructor(store: TupleStore, settings: AgentSettings) {
-    const { group, host, dryRun } = settings;
-    this.#store = store;
-    this.#settings = settings;
-    this.#ownKey = `${group}\n${host}`;
-    this.#planKey = `${group}\n${dryRun ? 'dry run' : 'moves'}`;
-    this.#lock = { name: `agent\n${this.#planKey}`, holder: this.holder };
+  constructor(private readonly settings: AgentSettings) {
+    const { store, watchOnly, group, host, dryRun } = settings;
+    // Dry runs have a lock and a plan of their own, so they never hold up real moves.
+    const [own, shared] = [`${group}\n${host}`, `${group}\n${dryRun ? 'dry run' : 'moves'}`];
+    this.#records = watchOnly ? undefined : store?.records;
+    this.#keys = { bulletin: own, models: own, plan: shared, orders: shared };
+    this.#lock = { name: `agent\n${shared}`, holder: this.holder };
   }
 
   /** Takes or renews the right to decide. */
-  takeLock(signal: AbortSignal): Promise<boolean> {
-    const seconds = Math.max(LEAST_LEASE_SECONDS, SILENT_STEPS * this.#settings.stepSeconds);
-    return this.#store.records.takeLock(this.#lock.name, this.holder, seconds, { signal });
+  async takeLock(signal: AbortSignal): Promise<boolean> {
+    const seconds = Math.max(LEAST_LEASE_SECONDS, SILENT_STEPS * this.settings.stepSeconds);
+    return this.#records?.takeLock(this.#lock.name, this.holder, seconds, { signal }) ?? true;
   }
 
-  releaseLock(signal: AbortSignal): Promise<void> {
-    return this.#store.records.releaseLock(this.#lock.name, this.holder, { signal });
+  async releaseLock(signal: AbortSignal): Promise<void> {
+    await this.#records?.releaseLock(this.#lock.name, this.holder, { signal });
   }
 
-  async publish(bulletin: Bulletin, signal: AbortSignal): Promise<void> {
-    const leaseSeconds = this.#settings.scheduler.staleSeconds;
-    await this.#put('outlook', this.#ownKey, bulletin, { leaseSeconds, signal });
+  async read<T>(what: keyof typeof KINDS, check: Check<T>, signal: AbortSignal): Promise<T | undefined> {
+    const record = await this.#records?.read(KINDS[what], this.#keys[what], { signal });
+    return record && this.#parse(record.text, check);
   }
 
-  ownBulletin(signal: AbortSignal): Promise<Bulletin | undefined> {
-    return this.#get('outlook', this.#ownKey, checkBulletin, signal);
+  async write(what: keyof typeof KINDS, content: object, signal: AbortSignal): Promise<void> {
+    if (!this.#records) return;
+    const text = JSON.stringify({ format: FORMAT, version: 1, content });
+    const lock = what === 'plan' || what === 'orders' ? this.#lock : undefined;
+    const leaseSeconds = what === 'bulletin' ? this.settings.scheduler.staleSeconds : undefined;
+    const isWritten = await this.#records.put(KINDS[what], this.#keys[what], text, {
+      lock,
+      leaseSeconds,
+      signal,
+    });
+    if (!isWritten) throw new ForerunError('STORE_BUSY', 'The lock ran out during this step');
   }
 
   /** The latest of every other agent in the group, for an hour after it has fallen silent. */
   async otherBulletins(signal: AbortSignal): Promise<Bulletin[]> {
-    const records = await this.#store.records.list('outlook', { signal });
+    const records = (await this.#records?.list(KINDS.bulletin, { signal })) ?? [];
     return records
-      .filter(({ key }) => key.startsWith(`${this.#settings.group}\n`) && key !== this.#ownKey)
+      .filter(({ key }) => key.startsWith(`${this.settings.group}\n`) && key !== this.#keys.bulletin)
       .flatMap(({ text }) => this.#parse(text, checkBulletin) ?? []);
-  }
-
-  readOrders(signal: AbortSignal): Promise<Orders | undefined> {
-    return this.#get('move', this.#planKey, checkOrders, signal);
-  }
-
-  readPlan<T>(check: Check<T>, signal: AbortSignal): Promise<T | undefined> {
-    return this.#get('cooldown', this.#planKey, check, signal);
-  }
-
-  /** The plan, which holds the orders too, is written first: no order is seen that a successor would not know of. */
-  async writePlan(plan: object, orders: Order[], signal: AbortSignal): Promise<void> {
-    const options = { lock: this.#lock, signal };
-    const written =
-      (await this.#put('cooldown', this.#planKey, plan, options)) &&
-      (await this.#put('move', this.#planKey, { decider: this.holder, orders }, options));
-    if (!written) throw new ForerunError('STORE_BUSY', 'The lock ran out during this step');
-  }
-
-  readModels<T>(check: Check<T>, signal: AbortSignal): Promise<T | undefined> {
-    return this.#get('usage-model', this.#ownKey, check, signal);
-  }
-
-  async writeModels(models: object, signal: AbortSignal): Promise<void> {
-    await this.#put('usage-model', this.#ownKey, models, { signal });
-  }
-
-  #put(kind: RecordKind, key: string, content: object, options: RecordOptions): Promise<boolean> {
-    return this.#store.records.put(
-      kind,
-      key,
-      JSON.stringify({ format: FORMAT, version: 1, content }),
-      options,
-    );
-  }
-
-  async #get<T>(kind: RecordKind, key: string, check: Check<T>, signal: AbortSignal): Promise<T | undefined> {
-    const record = await this.#store.records.read(kind, key, { signal });
-    return record && this.#parse(record.text, check);
   }
 
   #parse<T>(text: string, check: Check<T>): T | undefined {
     try {
-      return restore(JSON.parse(text), FORMAT, 1, (_name, json) =>
-        check('', (json as { content: unknown }).content),
-      );
+      return restore(JSON.parse(text), FORMAT, 1, fields({ content: check })).content;
     } catch (error) {
-      this.#settings.notices.warn(error, 'the agent does without that record', 'STORE_DAMAGED');
+      this.settings.notices.warn(error, 'the agent does without that record', 'STORE_DAMAGED');
       return undefined;
     }
   }

@@ -1,46 +1,39 @@
 import { randomUUID } from 'node:crypto';
-import { type Check, checkTime } from '../../core/checks.js';
+import { checkObject, checkTime } from '../../core/checks.js';
 import { messageOf } from '../../core/errors.js';
 import { fields, optional } from '../../core/shapes.js';
 import { type Ending, MOVE_TIMEOUT_SECONDS, settleMove } from '../mover.js';
 import type { Decision } from '../../schedule/decision.js';
 import { Scheduler } from '../../schedule/scheduler.js';
-import { type Bulletin, checkOrderList, type Order, type WorkloadEntry } from './bulletin.js';
+import { type Bulletin, checkOrders, type Order } from './board.js';
 import type { AgentSettings } from './options.js';
 import type { MoveNotice } from './step.js';
 
 /** A workload, and the bulletin that is the latest to list it. */
-type Listings = Map<string, WorkloadEntry & { bulletin: Bulletin }>;
+type Listings = Map<string, Bulletin['workloads'][number] & { bulletin: Bulletin }>;
+
+const SAVED = fields({ scheduler: checkObject, orders: checkOrders, time: optional(checkTime) });
 
 /** Plans for a whole group from its agents' bulletins. It does no I/O, and all that it must remember is in its JSON. */
 export class Decider {
   orders: Order[];
-  readonly #settings: AgentSettings;
   #scheduler: Scheduler;
   /** The latest time that it has planned for. */
   #time: number | undefined;
   /** By agent, the time of the last bulletin that was reported to the scheduler. */
   #heard = new Map<string, number>();
 
-  constructor(settings: AgentSettings, scheduler = new Scheduler(settings.scheduler), orders: Order[] = []) {
-    this.#settings = settings;
-    this.#scheduler = scheduler;
-    this.orders = orders;
-  }
-
-  /** The check that turns saved JSON back into a decider. */
-  static reviver(settings: AgentSettings): Check<Decider> {
-    const read = fields({
-      scheduler: (_name, json) => Scheduler.fromJSON(json, settings.scheduler),
-      orders: checkOrderList,
-      time: optional(checkTime),
-    });
-    return (name, json) => {
-      const { scheduler, orders, time } = read(name, json);
-      const decider = new Decider(settings, scheduler, orders);
-      decider.#time = time;
-      return decider;
-    };
+  /** `json` is what an earlier decider saved. */
+  constructor(
+    private readonly settings: AgentSettings,
+    json?: unknown,
+  ) {
+    const saved = json === undefined ? undefined : SAVED('', json);
+    this.#scheduler = saved
+      ? Scheduler.fromJSON(saved.scheduler, settings.scheduler)
+      : new Scheduler(settings.scheduler);
+    this.orders = saved?.orders ?? [];
+    this.#time = saved?.time;
   }
 
   toJSON(): object {
@@ -49,7 +42,7 @@ export class Decider {
 
   /** Closes the orders that have ended, takes in the news, and gives new orders. `own` is this agent's bulletin. */
   round(own: Bulletin, others: readonly Bulletin[]): { moves: MoveNotice[]; decisions: Decision[] } {
-    const settings = this.#settings.scheduler;
+    const settings = this.settings.scheduler;
     // Once a clock that ran ahead has been put right, cooldowns and reports from the future would hold up every move.
     if ((this.#time ?? 0) - own.time > 1000 * settings.staleSeconds && this.orders.length === 0)
       [this.#scheduler, this.#time] = [new Scheduler(settings), undefined];
@@ -81,7 +74,7 @@ export class Decider {
   }
 
   #isFresh({ time }: Bulletin): boolean {
-    return this.#scheduler.now() - time <= 1000 * this.#settings.scheduler.staleSeconds;
+    return this.#scheduler.now() - time <= 1000 * this.settings.scheduler.staleSeconds;
   }
 
   /** The host of a silent agent may look empty and be anything, so it takes no workloads. */
@@ -99,11 +92,12 @@ export class Decider {
   #setWorkloads(listings: Listings): void {
     const scheduler = this.#scheduler;
     const moving = new Set(this.orders.map(({ move }) => move.workload));
-    for (const id of scheduler.workloads()) if (!listings.has(id) && !moving.has(id)) scheduler.setAside(id);
+    for (const id of scheduler.workloads())
+      if (!listings.has(id) && !moving.has(id)) scheduler.removeWorkload(id);
     for (const [id, { spec, host, outlook, bulletin }] of listings) {
       // One that has not been measured yet would keep its host from being judged.
       if (moving.has(id) || !(outlook ?? scheduler.hostOf(id))) continue;
-      const unmovable = !this.#settings.dryRun && bulletin.dryRun;
+      const unmovable = !this.settings.dryRun && bulletin.dryRun;
       scheduler.setWorkload({ ...spec, host, pinned: spec.pinned === true || unmovable });
     }
   }

@@ -22,7 +22,6 @@ const STEP_TOLERANCE = 0.25;
 
 /** An agent's models of use: one for each kind of workload, trained in the background and kept in the store. */
 export class Forecaster {
-  readonly #settings: AgentSettings;
   readonly #options: ApplicationModelsOptions;
   readonly #learning = new Set<Promise<void>>();
   #models: ApplicationModels;
@@ -30,9 +29,12 @@ export class Forecaster {
   #kinds = new Set<string>();
 
   /** `stop` ends the training. */
-  constructor(settings: AgentSettings, chosen: ApplicationModelsOptions, stop: AbortSignal) {
+  constructor(
+    private readonly settings: AgentSettings,
+    chosen: ApplicationModelsOptions,
+    stop: AbortSignal,
+  ) {
     const { stepSeconds, notices } = settings;
-    this.#settings = settings;
     this.#options = {
       maxGapSeconds: SILENT_STEPS * stepSeconds,
       ...chosen,
@@ -45,7 +47,7 @@ export class Forecaster {
 
   /** Follows a workload. A kind that is new here also learns from what the store has of this `workload`. */
   track(kind: string, workload?: string): Tracker {
-    const { store, notices } = this.#settings;
+    const { store, notices } = this.settings;
     if (store && workload !== undefined && !this.#kinds.has(kind)) {
       const learning = this.#learnStored(store, kind, workload)
         .catch((error: unknown) => notices.warn(error, `${workload} is forecast without its stored samples`))
@@ -74,13 +76,8 @@ export class Forecaster {
   }
 
   toJSON(): object {
-    return {
-      format: FORMAT,
-      version: 1,
-      settings: this.#key(),
-      kinds: [...this.#kinds],
-      models: this.#models,
-    };
+    const kinds = [...this.#kinds];
+    return { format: FORMAT, version: 1, settings: this.#key(), kinds, models: this.#models };
   }
 
   /** Call it before any tracking. Models that were trained with other settings are of no use, and are ignored. */
@@ -96,7 +93,7 @@ export class Forecaster {
   }
 
   async #learnStored(store: TupleStore, kind: string, workload: string): Promise<void> {
-    const { stepSeconds, watchOnly } = this.#settings;
+    const { stepSeconds, watchOnly } = this.settings;
     const stored = await store.readSamples(workload, { limit: HISTORY_SAMPLES });
     const runs = unbrokenRuns(watchOnly ? stored : stored.map(demandOf), SILENT_STEPS * stepSeconds);
     // Horizons count samples, so runs watched at another step would teach the wrong thing.

@@ -1,13 +1,13 @@
 import { median, sum } from '../../core/statistics.js';
-import { Smoother } from '../../forecast/usage/applications/moving-average.js';
 import type { Forecast, Tracker } from '../../forecast/usage/forecast.js';
 import type { Amounts, DemandAhead } from '../../schedule/demand.js';
-import { inferUnregistered } from '../../schedule/host-report.js';
+import { inferUnregistered } from '../../schedule/unregistered.js';
 import type { HostSpec } from '../../schedule/specs.js';
 import type { FoundWorkload } from '../../usage/source.js';
-import type { HostEntry } from './bulletin.js';
+import type { Bulletin } from './board.js';
 import type { Forecaster } from './forecaster.js';
 import type { FoundHost } from './machine.js';
+import type { WatchedHost } from './step.js';
 
 /** As much of a host's id as leaves room for a prefix in a name. */
 const START_OF_ID = /^.{1,190}/su;
@@ -16,21 +16,24 @@ const START_OF_ID = /^.{1,190}/su;
 export class HostWatch {
   /** The name of its model. */
   readonly kind: string;
-  unregistered: Amounts = {};
-  readonly #forecaster: Forecaster | undefined;
+  /** What the group is to be told of the latest step. */
+  entry!: Bulletin['hosts'][number];
   readonly #tracker: Tracker | undefined;
   readonly #skill = new Skill();
+  #unregistered: Amounts = {};
   #slowdown: number | undefined;
   #residents: Set<string> | undefined;
 
-  constructor(id: string, forecaster: Forecaster | undefined) {
+  constructor(
+    id: string,
+    private readonly forecaster: Forecaster | undefined,
+  ) {
     this.kind = `unregistered on ${START_OF_ID.exec(id)![0]}`;
-    this.#forecaster = forecaster;
     this.#tracker = forecaster?.track(this.kind);
   }
 
   /** `workloads` are all of the agent's, on any host. */
-  take({ use, ...spec }: FoundHost, workloads: readonly FoundWorkload[], time: number): HostEntry {
+  take({ use, ...spec }: FoundHost, workloads: readonly FoundWorkload[], time: number): WatchedHost {
     const here = workloads.filter(({ host }) => host === spec.id);
     const before = this.#residents;
     const residents = (this.#residents = new Set(here.map(({ id }) => id)));
@@ -38,26 +41,20 @@ export class HostWatch {
     const moved = before && workloads.some(({ id, use }) => use && before.has(id) !== residents.has(id));
     if (!moved) {
       const uses = here.map((workload) => workload.use ?? {});
-      const { slowdown = this.#slowdown, ...amounts } = inferUnregistered(
-        spec.capacity,
-        use,
-        uses,
-        this.#slowdown,
-      );
-      [this.#slowdown, this.unregistered] = [slowdown, amounts];
+      const { slowdown, ...amounts } = inferUnregistered(spec.capacity, use, uses, this.#slowdown);
+      this.#slowdown = slowdown ?? this.#slowdown;
+      this.#unregistered = amounts;
     }
-    if (!use) return { spec, reports: [] };
-    return {
-      spec: withFreeMemory(spec, use.memory, here),
-      reports: [{ time, ...use, ahead: this.#forecast(time) }],
-    };
+    const reports = use ? [{ time, ...use, ahead: this.#forecast(time) }] : [];
+    this.entry = { spec: withFreeMemory(spec, use?.memory, here), reports };
+    return { id: spec.id, capacity: spec.capacity, unregistered: this.#unregistered };
   }
 
   /** Undefined unless a trained model is foreseeing changes. Medians, since the load is often all or nothing. */
   #forecast(time: number): DemandAhead[] | undefined {
-    const { cpu } = this.unregistered;
+    const { cpu } = this.#unregistered;
     const forecasts = this.#tracker?.push({ time, cpu }) ?? [];
-    if (cpu === undefined || this.#forecaster?.sourceOf(this.kind) !== 'own') return undefined;
+    if (cpu === undefined || this.forecaster?.sourceOf(this.kind) !== 'own') return undefined;
     this.#skill.add(cpu, forecasts);
     if (!this.#skill.beatsSimpleRules) return undefined;
     return forecasts.flatMap(({ aheadSeconds, level }) =>
@@ -87,30 +84,25 @@ export class Skill {
   /** Newest first. */
   readonly #recent: { value: number; usual: number; forecasts: readonly Forecast[] }[] = [];
   readonly #values: number[] = [];
-  readonly #error = new Smoother(1 / MEMORY_STEPS);
-  readonly #persistenceError = new Smoother(1 / MEMORY_STEPS);
-  readonly #medianError = new Smoother(1 / MEMORY_STEPS);
+  /** Sums of absolute errors, which fade. */
+  readonly #errors = { forecast: 0, persistence: 0, median: 0 };
 
   get beatsSimpleRules(): boolean {
-    return [this.#persistenceError, this.#medianError].every(
-      (rule) => this.#error.of('cpu').mean < MOST_ERROR_SHARE * rule.of('cpu').mean,
-    );
+    return this.#errors.forecast < MOST_ERROR_SHARE * Math.min(this.#errors.persistence, this.#errors.median);
   }
 
   /** Takes a step's value, and the forecasts that were made from it. */
   add(value: number, forecasts: readonly Forecast[]): void {
-    let [error, persistenceError, medianError] = [0, 0, 0];
+    const errors = this.#errors;
+    for (const rule of ['forecast', 'persistence', 'median'] as const) errors[rule] *= 1 - 1 / MEMORY_STEPS;
     for (const { horizon } of forecasts) {
       const then = this.#recent[horizon - 1];
       const level = then?.forecasts.find((each) => each.horizon === horizon)?.level;
       if (!then || !level) continue;
-      error += Math.abs(value - level.median);
-      persistenceError += Math.abs(value - then.value);
-      medianError += Math.abs(value - then.usual);
+      errors.forecast += Math.abs(value - level.median);
+      errors.persistence += Math.abs(value - then.value);
+      errors.median += Math.abs(value - then.usual);
     }
-    this.#error.add({ cpu: error });
-    this.#persistenceError.add({ cpu: persistenceError });
-    this.#medianError.add({ cpu: medianError });
     if (this.#values.push(value) > MEMORY_STEPS) this.#values.shift();
     this.#recent.unshift({ value, usual: median(this.#values), forecasts });
     this.#recent.splice(forecasts.at(-1)?.horizon ?? 0);

@@ -4,7 +4,7 @@ import { invalid } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
 import { sum } from '../../core/statistics.js';
 import { CpuSets } from '../cpu-sets.js';
-import type { HostReport } from '../../schedule/host-report.js';
+import type { HostReport } from '../../schedule/demand.js';
 import type { HostSpec } from '../../schedule/specs.js';
 import { cpuMeter, type CpuUse } from '../../usage/cpus.js';
 
@@ -19,41 +19,36 @@ export interface HostSource {
   read(options: { signal: AbortSignal }): Promise<FoundHost[]>;
 }
 
-export function checkCpuSets(given: Record<string, readonly number[]>): CpuSets {
-  const sets = new CpuSets('cpuSets', given);
+export function checkCpuSets(name: string, given: unknown): CpuSets {
+  const sets = new CpuSets(name, given);
   const all = [...sets.byHost.values()].flat();
-  if (all.length === 0) throw invalid('cpuSets', 'at least one set', given);
+  if (all.length === 0) throw invalid(name, 'at least one set', given);
   const shared = all.find((cpu, index) => all.indexOf(cpu) < index);
   if (shared !== undefined)
-    throw new ForerunError('INVALID_ARGUMENT', `cpuSets must have no CPU in two sets, but CPU ${shared} is`);
+    throw new ForerunError('INVALID_ARGUMENT', `${name} must have no CPU in two sets, but CPU ${shared} is`);
   return sets;
 }
 
 /** A host takes no workloads while its use is unknown, as in the first step or when a CPU of its set is offline. */
 export function machineHosts(name: string, sets: CpuSets | undefined): HostSource {
   const meter = cpuMeter('/');
-  const hostOf = (id: string, cores: number, uses: (CpuUse | undefined)[]): FoundHost => {
-    const host = { id, capacity: { cpu: cores } };
-    if (uses.length === 0 || uses.includes(undefined)) return { ...host, cordoned: true };
-    const total = (field: keyof CpuUse): number => sum(uses.map((use) => use![field] ?? 0));
-    const waiting = uses[0]!.waiting === undefined ? undefined : total('waiting');
-    return { ...host, use: { cpu: total('cpu'), steal: total('steal'), waiting } };
+  return {
+    async read() {
+      const uses = meter();
+      const useOf = (cpu: number): CpuUse | undefined => uses.get(cpu);
+      if (sets) return [...sets.byHost].map(([id, cpus]) => hostOf(id, cpus.length, cpus.map(useOf)));
+      const host = hostOf(name, uses.size || listCpus().length || 1, [...uses.values()]);
+      host.capacity.memory = totalmem();
+      if (host.use) host.use.memory = totalmem() - freemem();
+      return [host];
+    },
   };
-  const read = (): FoundHost[] => {
-    const uses = meter();
-    if (sets)
-      return [...sets.byHost].map(([id, cpus]) =>
-        hostOf(
-          id,
-          cpus.length,
-          cpus.map((cpu) => uses.get(cpu)),
-        ),
-      );
-    const { capacity, use, ...host } = hostOf(name, uses.size || listCpus().length || 1, [...uses.values()]);
-    const memory = totalmem();
-    return [
-      { ...host, capacity: { ...capacity, memory }, use: use && { ...use, memory: memory - freemem() } },
-    ];
-  };
-  return { read: async () => read() };
+}
+
+function hostOf(id: string, cores: number, uses: (CpuUse | undefined)[]): FoundHost {
+  const host = { id, capacity: { cpu: cores } };
+  if (uses.length === 0 || uses.includes(undefined)) return { ...host, cordoned: true };
+  const total = (field: keyof CpuUse): number => sum(uses.map((use) => use![field] ?? 0));
+  const waiting = uses[0]!.waiting === undefined ? undefined : total('waiting');
+  return { ...host, use: { cpu: total('cpu'), steal: total('steal'), waiting } };
 }

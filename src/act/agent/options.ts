@@ -2,7 +2,6 @@ import { hostname } from 'node:os';
 import {
   checkFlag,
   checkFunction,
-  checkList,
   checkName,
   checkObject,
   checkPositive,
@@ -11,16 +10,17 @@ import {
 } from '../../core/checks.js';
 import type { ForerunError } from '../../core/errors.js';
 import { Notices } from '../../core/notices.js';
-import { checkOptions } from '../../core/options.js';
-import type { CpuSets } from '../cpu-sets.js';
+import { orDefault, readOptions } from '../../core/options.js';
+import { list, optional } from '../../core/shapes.js';
 import type { ApplicationModelsOptions } from '../../forecast/usage/applications/application.js';
-import { type Mover, moveTimeout } from '../mover.js';
-import { type SchedulerOptions, settingsOf } from '../../schedule/scheduler-options.js';
+import { type SchedulerOptions, settingsOf } from '../../schedule/specs.js';
 import { TupleStore } from '../../store/tuple-store.js';
 import { processTrees } from '../../usage/process-source.js';
 import { RETENTION_SECONDS } from '../../usage/recorder.js';
 import { checkStep } from '../../usage/sampling.js';
 import type { WorkloadSource } from '../../usage/source.js';
+import type { CpuSets } from '../cpu-sets.js';
+import { checkMover, type Mover } from '../mover.js';
 import { checkCpuSets, type HostSource, machineHosts } from './machine.js';
 
 /** Settings of an {@link Agent}. */
@@ -60,13 +60,21 @@ export interface AgentOptions {
   watchOnly?: { save: boolean };
 }
 
+type Defaulted =
+  | 'sources'
+  | 'host'
+  | 'group'
+  | 'hosts'
+  | 'dryRun'
+  | 'forecasts'
+  | 'stepSeconds'
+  | 'retentionSeconds'
+  | 'now';
+
 export interface AgentSettings
-  extends
-    Required<Pick<AgentOptions, 'sources' | 'host' | 'group' | 'hosts' | 'dryRun' | 'forecasts'>>,
-    Required<Pick<AgentOptions, 'stepSeconds' | 'retentionSeconds' | 'now'>>,
-    Pick<AgentOptions, 'store' | 'mover' | 'watchOnly'> {
+  extends Required<Pick<AgentOptions, Defaulted>>, Pick<AgentOptions, 'store' | 'mover' | 'watchOnly'> {
   cpuSets?: CpuSets;
-  scheduler: Required<SchedulerOptions>;
+  scheduler: SchedulerOptions & { staleSeconds: number };
   notices: Notices;
 }
 
@@ -77,76 +85,57 @@ const CPU_SET_MOVES = { moveSeconds: 3, moveCostSeconds: 1, cooldownSeconds: 30 
 export const SILENT_STEPS = 5;
 
 export function agentSettings(options: AgentOptions): AgentSettings {
-  const {
-    store,
-    mover,
-    watchOnly,
-    forecasts = {},
-    now = () => Date.now(),
-  } = checkOptions('Agent', options, [
-    'sources',
-    'store',
-    'host',
-    'group',
-    'cpuSets',
-    'hosts',
-    'dryRun',
-    'mover',
-    'scheduler',
-    'forecasts',
-    'stepSeconds',
-    'retentionSeconds',
-    'now',
-    'onWarning',
-    'watchOnly',
-  ]);
-  const host = checkName('host', options.host ?? hostname());
-  const stepSeconds = checkStep(options.stepSeconds ?? 3);
-  const dryRun = checkFlag('dryRun', options.dryRun ?? true);
-  const cpuSets = options.cpuSets === undefined ? undefined : checkCpuSets(options.cpuSets);
-  // Only its type is shown: an address given in its place may hold a password.
-  if (store !== undefined && !(store instanceof TupleStore))
-    throw invalid('store', 'the result of await TupleStore.open()', typeof store);
-  if (cpuSets && options.hosts) throw invalid('hosts', 'left out when cpuSets is given', options.hosts);
-  if (mover === undefined ? !dryRun && !cpuSets : typeof mover?.move !== 'function')
-    throw invalid('mover', 'an object with a move method, unless dryRun is true or cpuSets is given', mover);
-  if (!dryRun && !options.sources)
+  const given = readOptions('Agent', options, {
+    sources: optional(list(checkSource<WorkloadSource>)),
+    store: optional(checkStore),
+    host: orDefault(checkName, hostname()),
+    group: optional(checkName),
+    cpuSets: optional(checkCpuSets),
+    hosts: optional(checkSource<HostSource>),
+    dryRun: orDefault(checkFlag, true),
+    mover: optional(checkMover),
+    scheduler: orDefault(withoutUndefined, {}),
+    forecasts: (name: string, value: unknown = {}) => value !== false && withoutUndefined(name, value),
+    stepSeconds: () => checkStep(options.stepSeconds ?? 3),
+    retentionSeconds: orDefault(checkPositive, RETENTION_SECONDS),
+    now: orDefault(checkFunction, () => Date.now()),
+    onWarning: optional(checkFunction),
+    watchOnly: () => options.watchOnly,
+  });
+  const { host, cpuSets, dryRun, forecasts, watchOnly } = given;
+  if (cpuSets && given.hosts) throw invalid('hosts', 'left out when cpuSets is given', given.hosts);
+  if (!dryRun && !cpuSets) checkMover('mover', given.mover);
+  if (!dryRun && !given.sources)
     throw invalid('sources', 'given unless dryRun is true, to say what may be moved', undefined);
-  moveTimeout(mover);
-  checkFunction('now', now);
-  const clock = (): number => checkTime('the result of now()', now());
-  const chosen = forecasts !== false && checkObject('forecasts', forecasts);
+  const now = (): number => checkTime('the result of now()', given.now!());
+  const staleSeconds = Math.max(60, SILENT_STEPS * given.stepSeconds);
+  const scheduler = { staleSeconds, ...(cpuSets && CPU_SET_MOVES), ...given.scheduler, now };
+  settingsOf(scheduler);
   return {
-    store,
-    mover,
-    watchOnly,
-    host,
-    stepSeconds,
-    dryRun,
-    cpuSets,
-    now: clock,
-    group: checkName('group', options.group ?? (cpuSets ? host : 'default')),
-    sources: checkList('sources', options.sources ?? [processTrees()]).map((source) =>
-      checkSource('a source', source),
-    ),
-    hosts: checkSource('hosts', options.hosts ?? machineHosts(host, cpuSets)),
-    retentionSeconds: checkPositive('retentionSeconds', options.retentionSeconds ?? RETENTION_SECONDS),
-    forecasts: chosen && { ...(chosen.horizons || watchOnly ? {} : FORECASTS), ...withoutUndefined(chosen) },
-    scheduler: settingsOf({
-      staleSeconds: Math.max(60, SILENT_STEPS * stepSeconds),
-      ...(cpuSets && CPU_SET_MOVES),
-      ...withoutUndefined(checkObject('scheduler', options.scheduler ?? {})),
-      now: clock,
-    }),
-    notices: new Notices(options.onWarning),
+    ...given,
+    now,
+    scheduler,
+    group: given.group ?? (cpuSets ? host : 'default'),
+    sources: given.sources ?? [processTrees()],
+    hosts: given.hosts ?? machineHosts(host, cpuSets),
+    forecasts: forecasts && { ...('horizons' in forecasts || watchOnly ? {} : FORECASTS), ...forecasts },
+    notices: new Notices(given.onWarning),
   };
 }
 
-function withoutUndefined<T extends object>(settings: T): T {
-  return Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined)) as T;
+function withoutUndefined(name: string, settings: unknown): object {
+  return Object.fromEntries(
+    Object.entries(checkObject(name, settings)).filter(([, value]) => value !== undefined),
+  );
 }
 
-function checkSource<T extends { read: unknown }>(name: string, source: T): T {
-  if (typeof source?.read === 'function') return source;
+function checkSource<Source extends { read: unknown }>(name: string, source: unknown): Source {
+  if (typeof (source as Source | undefined)?.read === 'function') return source as Source;
   throw invalid(name, 'an object with a read method', source);
+}
+
+function checkStore(name: string, store: unknown): TupleStore {
+  if (store instanceof TupleStore) return store;
+  // Only its type is shown: an address given in its place may hold a password.
+  throw invalid(name, 'the result of await TupleStore.open()', typeof store);
 }

@@ -4,93 +4,76 @@ import { Monitor } from '../../schedule/monitor.js';
 import { readProcessStat } from '../../system/process-tree.js';
 import { Recorder } from '../../usage/recorder.js';
 import type { FoundWorkload } from '../../usage/source.js';
-import type { Bulletin } from './bulletin.js';
-import { Finder } from './finder.js';
+import type { Bulletin } from './board.js';
+import { type Findings, readSources } from './finder.js';
 import type { Forecaster } from './forecaster.js';
 import { HostWatch } from './host-watch.js';
 import { type AgentSettings, SILENT_STEPS } from './options.js';
 import type { AgentStep, WatchedWorkload } from './step.js';
 
-/** One step's measurements: as the step shows them, and as the group is told them. */
-export interface Survey {
-  seen: Pick<AgentStep, 'time' | 'hosts' | 'workloads'>;
-  news: Pick<Bulletin, 'time' | 'hosts' | 'workloads'>;
+interface Watched {
+  /** At the latest reading, with the host that it is on if that is one of the agent's. */
+  found: FoundWorkload;
+  kind: string;
+  monitor: Monitor;
+  outlook?: Outlook;
 }
 
 /** The part of an agent that looks at its own machine: it finds, samples, forecasts and records. */
 export class Watcher {
-  readonly #settings: AgentSettings;
-  readonly #forecaster: Forecaster | undefined;
-  readonly #finder: Finder;
-  readonly #workloads = new Map<string, { kind: string; monitor: Monitor; outlook?: Outlook }>();
+  /** By id. */
+  workloads = new Map<string, Watched>();
   readonly #recorder: Recorder | undefined;
   #hosts = new Map<string, HostWatch>();
+  #findings: Findings = { hosts: [], bySource: [] };
   #time = -Infinity;
 
-  constructor(settings: AgentSettings, forecaster: Forecaster | undefined) {
-    this.#settings = settings;
-    this.#forecaster = forecaster;
-    this.#finder = new Finder(settings);
+  constructor(
+    private readonly settings: AgentSettings,
+    private readonly forecaster: Forecaster | undefined,
+  ) {
     const { store, watchOnly, retentionSeconds, notices } = settings;
     if (store && watchOnly?.save !== false) this.#recorder = new Recorder(store, retentionSeconds, notices);
   }
 
-  /** As it was at the latest reading. */
-  find(id: string): FoundWorkload | undefined {
-    return this.#finder.workloads.get(id);
-  }
-
-  async survey(signal: AbortSignal): Promise<Survey> {
-    await this.#finder.read(signal);
+  async survey(signal: AbortSignal): Promise<Pick<AgentStep, 'time' | 'hosts' | 'workloads'>> {
+    const { hosts, bySource } = (this.#findings = await readSources(this.settings, this.#findings, signal));
     const time = this.#readClock();
-    const found = [...this.#finder.workloads.values()];
-    const { seen, news }: Survey = {
-      seen: { time, hosts: [], workloads: [] },
-      news: { time, hosts: [], workloads: [] },
-    };
+    this.workloads = new Map(bySource.flat().map((found) => [found.id, this.#follow(found)]));
+    const workloads = [...this.workloads.values()].map((watched) => this.#take(watched, time));
+    const samples = workloads.flatMap(({ id, sample }) => (sample ? [[id, sample] as const] : []));
+    this.#recorder?.add(time, samples);
 
-    for (const id of this.#workloads.keys()) if (!this.find(id)) this.#workloads.delete(id);
-    for (const workload of found) {
-      const { id, host, requests, pinned, endsAt } = workload;
-      seen.workloads.push(this.#take(workload, time));
-      const { kind, outlook } = this.#workloads.get(id)!;
-      if (host !== undefined)
-        news.workloads.push({ spec: { id, kind, requests, pinned, endsAt }, host, outlook });
-    }
-    this.#recorder?.add(
-      time,
-      seen.workloads.flatMap(({ id, sample }) => (sample ? [[id, sample] as const] : [])),
+    const found = [...this.workloads.values()].map((watched) => watched.found);
+    this.#hosts = new Map(
+      hosts.map(({ id }) => [id, this.#hosts.get(id) ?? new HostWatch(id, this.forecaster)]),
     );
-    const before = this.#hosts;
-    this.#hosts = new Map();
-    for (const host of this.#finder.hosts) {
-      const watch = before.get(host.id) ?? new HostWatch(host.id, this.#forecaster);
-      this.#hosts.set(host.id, watch);
-      news.hosts.push(watch.take(host, found, time));
-      seen.hosts.push({ id: host.id, capacity: host.capacity, unregistered: watch.unregistered });
-    }
-    this.#forecaster?.keep(
-      new Set([...this.#workloads.values(), ...this.#hosts.values()].map(({ kind }) => kind)),
+    const seen = hosts.map((host) => this.#hosts.get(host.id)!.take(host, found, time));
+    this.forecaster?.keep(
+      new Set([...this.workloads.values(), ...this.#hosts.values()].map(({ kind }) => kind)),
     );
-    return { seen, news };
+    return { time, hosts: seen, workloads };
   }
 
-  /** Adds what launchers have put in the store: when their jobs should end, and their hosts' probe readings. */
-  async addLaunchersNews({ time, hosts, workloads }: Survey['news'], signal: AbortSignal): Promise<void> {
-    const { store, host, scheduler } = this.#settings;
-    if (!store) return;
-    const [running, readings] = await Promise.all([
-      readRunning(store, signal),
-      store.learning.readReadings(
-        time - 1000 * scheduler.staleSeconds,
-        hosts.length === 1 ? hosts[0]!.spec.id : undefined,
-        { signal },
-      ),
-    ]);
-    const here = running.filter((run) => run.host === host);
-    for (const { spec } of workloads) spec.endsAt ??= endOf(this.find(spec.id)?.pid, here, time);
-    for (const { spec, reports } of hosts)
-      reports.push(...readings.filter((reading) => reading.host === spec.id));
+  /** The latest survey, with what launchers have stored: when their jobs should end, and their hosts' probe readings. */
+  async news(signal: AbortSignal): Promise<Pick<Bulletin, 'hosts' | 'workloads'>> {
+    const { store, host: machine, scheduler } = this.settings;
+    const since = this.#time - 1000 * scheduler.staleSeconds;
+    const only = this.#hosts.size === 1 ? [...this.#hosts.keys()][0] : undefined;
+    const [running, readings] = store
+      ? await Promise.all([readRunning(store, signal), store.learning.readReadings(since, only, { signal })])
+      : [[], []];
+    const commands = running.filter((run) => run.host === machine && run.pid !== undefined && !run.lost);
+    return {
+      hosts: [...this.#hosts.values()].map(({ entry: { spec, reports } }) => ({
+        spec,
+        reports: [...reports, ...readings.filter(({ host }) => host === spec.id)],
+      })),
+      workloads: [...this.workloads.values()].flatMap(({ found, kind, outlook }) => {
+        const { id, host, pid, requests, pinned, endsAt = endOf(pid, commands, this.#time) } = found;
+        return host === undefined ? [] : { spec: { id, kind, requests, pinned, endsAt }, host, outlook };
+      }),
+    };
   }
 
   /** Waits for the samples that are still being stored. */
@@ -100,30 +83,37 @@ export class Watcher {
 
   /** Time stands still over a small step back. After a large one, as when a wrong clock is put right, watching starts afresh. */
   #readClock(): number {
-    const now = this.#settings.now();
-    if (this.#time - now <= 1000 * SILENT_STEPS * this.#settings.stepSeconds)
+    const now = this.settings.now();
+    if (this.#time - now <= 1000 * SILENT_STEPS * this.settings.stepSeconds)
       return (this.#time = Math.max(this.#time, now));
-    this.#workloads.clear();
+    this.workloads.clear();
     this.#hosts.clear();
     return (this.#time = now);
   }
 
-  /** Forecasts a workload, and stores a change of its profile. */
-  #take({ id, kind: given = id, host, use }: FoundWorkload, time: number): WatchedWorkload {
-    const { store, watchOnly, retentionSeconds, notices } = this.#settings;
-    const watch = this.#workloads.get(id) ?? {
-      kind: given,
-      monitor: new Monitor({ predictor: this.#forecaster?.track(given, id) }),
+  #follow(found: FoundWorkload): Watched {
+    const { cpuSets, host: machine } = this.settings;
+    const { id, kind = id, host = cpuSets ? cpuSets.holding(found.cpus) : machine } = found;
+    const watched = this.workloads.get(id) ?? {
+      kind,
+      monitor: new Monitor({ predictor: this.forecaster?.track(kind, id) }),
     };
-    this.#workloads.set(id, watch);
-    const { kind, monitor } = watch;
-    const source = this.#forecaster?.sourceOf(kind) ?? 'moving-average';
+    const isKnown = this.#findings.hosts.some((each) => each.id === host);
+    return { ...watched, found: { ...found, host: isKnown ? host : undefined } };
+  }
+
+  /** Forecasts a workload, and stores a change of its profile. */
+  #take(watched: Watched, time: number): WatchedWorkload {
+    const { store, watchOnly, retentionSeconds, notices } = this.settings;
+    const { kind, monitor, found } = watched;
+    const { id, host, use } = found;
+    const source = this.forecaster?.sourceOf(kind) ?? 'moving-average';
     if (!use) return { id, kind, host, forecasts: [], source };
     const sample = { time, ...use };
     const { outlook, forecasts, event } = monitor.push(
       watchOnly ? { ...sample, waiting: undefined } : sample,
     );
-    watch.outlook = outlook;
+    watched.outlook = outlook;
     if (event && !watchOnly)
       store
         ?.appendEvent(id, event, { retentionSeconds })
@@ -136,8 +126,7 @@ export class Watcher {
  * When the run-time model expects the workload whose first process is `pid` to end. That process may be a job's
  * command, a descendant of it, or the `forerun run` that started it. A job that is overdue may go on for any time.
  */
-function endOf(pid: number | undefined, running: readonly RunningRun[], now: number): number | undefined {
-  const commands = running.filter((run) => run.pid !== undefined && !run.lost);
+function endOf(pid: number | undefined, commands: readonly RunningRun[], now: number): number | undefined {
   if (pid === undefined || commands.length === 0) return undefined;
   const lineage = new Set<number>();
   for (let each = pid; each > 0 && !lineage.has(each); each = parentOf(each)) lineage.add(each);

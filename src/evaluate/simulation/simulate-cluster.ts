@@ -11,7 +11,7 @@ import { checkOptions } from '../../core/options.js';
 import type { Move } from '../../schedule/decision.js';
 import { type Amounts, checkAmounts } from '../../schedule/demand.js';
 import { Monitor } from '../../schedule/monitor.js';
-import type { SchedulerOptions } from '../../schedule/scheduler-options.js';
+import type { SchedulerOptions } from '../../schedule/specs.js';
 import { Scheduler } from '../../schedule/scheduler.js';
 import { ORACLE, oraclePolicy } from './oracle.js';
 import { play, type Policy, type Scenario, type SimulationResult } from './world.js';
