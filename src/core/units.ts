@@ -23,7 +23,7 @@ const SECONDS_PER = new Map(
 const BYTE_UNIT = /^(?:([kmgtpe])(i)?b?|(kilo|mega|giga|tera)bytes|b|bytes?)$/i;
 const CLOCK = /^(?:(\d+)(?:-|\.|\s*(?:days?|d),?\s*))?(\d+):(\d+)(?::(\d+))?(?:[.,](\d+))?$/i;
 const ISO = /^P(?:([\d.,]+)D)?(?:T(?:([\d.,]+)H)?(?:([\d.,]+)M)?(?:([\d.,]+)S)?)?$/i;
-const PART = /([\d.,]*\d(?:e[+-]?\d+)?)\s*([a-zµμ]+)[\s,]*/giy;
+const PART = /([\d.,]*\d(?:e[+-]?\d+)?)\s*([a-z\u00b5\u03bc]+)[\s,]*/giy;
 
 function plainNumber(digits: string): number | undefined {
   return /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(digits) ? Number(digits) : undefined;
