@@ -2,7 +2,7 @@
 //   npm run bench -- probe-budget --data DIR
 // Each trace is also replayed as if its job were longer, with probes that cost the same, so that more are affordable.
 import { replay, type Tuple } from '../src/index.js';
-import { probeIsDue } from '../src/jobs/budget.js';
+import { probeIsDue } from '../src/jobs/readings.js';
 import { JobState } from '../src/jobs/history/job-state.js';
 import { mean } from '../src/core/statistics.js';
 import { benchArguments, tracesIn } from './runtime/traces.js';
@@ -15,13 +15,7 @@ async function withinBudget(runs: Tuple[]): Promise<{ runs: Tuple[]; share: numb
   const kept: Tuple[] = [];
   for (const run of runs) {
     const { time, size, seconds } = run;
-    const expectedSeconds = state.predict({ time, size })?.seconds ?? 0;
-    const due = probeIsDue({
-      tally: state.tally,
-      gain: state.model.probeGain,
-      expectedSeconds,
-      costSeconds: PROBE_SECONDS,
-    });
+    const due = probeIsDue(state, { time, size }, PROBE_SECONDS);
     kept.push(due ? run : { time, size, seconds, signals: { runnable: run.signals!.runnable! } });
     await state.learn({ ...kept.at(-1)!, id: 'run', outcome: 'ok' }, kept.length);
   }

@@ -14,7 +14,10 @@ const ZIG_TARGETS = {
   'darwin-x64': 'x86_64-macos.11.0',
   'darwin-arm64': 'aarch64-macos.11.0',
 };
-const SOURCES = { node: ['binding.c', 'kernels.c'], supervisor: ['supervisor.c', 'tree.c', 'memory.c'] };
+const SOURCES = {
+  node: ['binding.c', 'kernels.c'],
+  supervisor: ['supervisor.c', 'order.c', 'job.c', 'tree.c', 'memory.c'],
+};
 /** Zig would first compile its own runtime for each target, and all of musl to link it statically: minutes in all. */
 const ZIG_FLAGS = ['-dynamic', '-rtlib=none'];
 /** These tie a build to no version of this machine's C library. The addon then uses the one that Node has loaded. */

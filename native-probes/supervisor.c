@@ -7,14 +7,11 @@
  * of report. All are described in src/jobs/command/supervised.ts. With `again`, it then takes the next order.
  */
 #define _GNU_SOURCE
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -25,9 +22,9 @@
 #include <sys/prctl.h>
 #endif
 
+#include "job.h"
+#include "order.h"
 #include "tree.h"
-
-extern char **environ;
 
 /* The tree is sampled every 20 ms, or so seldom that sampling takes at most 1 % of a core. */
 static const double SHORTEST_PAUSE = 0.02, PAUSE_PER_SAMPLING_SECOND = 100;
@@ -37,99 +34,6 @@ static const double SHORTEST_REPORT_PAUSE = 0.1, LONGEST_REPORT_PAUSE = 1, REPOR
 static const double REPORTED_GROWTH = 1.1;
 /* A process stuck in the kernel outlasts even SIGKILL. */
 static const double GIVE_UP_SECONDS = 3;
-
-typedef struct {
-  char **arguments;
-  char **environment;
-  /* The soft limit of open files, or 0 to leave it. */
-  long open_files;
-  bool ignore_hangup;
-  /* 0 for none. */
-  double timeout_seconds;
-  /* Between SIGTERM and SIGKILL. */
-  double grace_seconds;
-  /* The tree is ended when the parent dies, and when a signal ends the job. */
-  bool leave_nothing;
-  /* Where the last line of the report goes if the parent has died. Empty for nowhere. */
-  char *report_path;
-} order;
-
-static double clock_seconds(clockid_t clock) {
-  struct timespec time;
-  clock_gettime(clock, &time);
-  return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
-static double now(void) { return clock_seconds(CLOCK_MONOTONIC); }
-
-static char *read_string(FILE *from) {
-  char *text = NULL;
-  size_t size = 0;
-  if (getdelim(&text, &size, '\0', from) < 0) exit(EXIT_FAILURE);
-  return text;
-}
-
-/* Room before a list, for a shell's arguments. */
-enum { SPARE_PLACES = 3 };
-
-static char **read_strings(FILE *from) {
-  size_t count = strtoul(read_string(from), NULL, 10);
-  char **strings = calloc(SPARE_PLACES + count + 1, sizeof *strings);
-  if (!strings) exit(EXIT_FAILURE);
-  strings += SPARE_PLACES;
-  for (size_t index = 0; index < count; index++) strings[index] = read_string(from);
-  return strings;
-}
-
-static order read_order(FILE *from) {
-  order order;
-  order.open_files = atol(read_string(from));
-  order.ignore_hangup = atoi(read_string(from));
-  order.timeout_seconds = atof(read_string(from));
-  order.grace_seconds = atof(read_string(from));
-  order.leave_nothing = atoi(read_string(from));
-  order.report_path = read_string(from);
-  order.arguments = read_strings(from);
-  order.environment = read_strings(from);
-  return order;
-}
-
-/* In the child: becomes the job, or writes the reason why it cannot to `failure`. */
-static void become_job(const order *order, int failure) {
-  struct rlimit files;
-  if (order->open_files && getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = (rlim_t)order->open_files;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
-  if (order->ignore_hangup) signal(SIGHUP, SIG_IGN);
-  sigset_t none;
-  sigemptyset(&none);
-  sigprocmask(SIG_SETMASK, &none, NULL);
-  environ = order->environment;
-  execvp(order->arguments[0], order->arguments);
-  int error = errno;
-  if (error == ENOEXEC) {
-    /* A script without a #! line. Unlike other C libraries, musl does not hand it to the shell. */
-    char **shell = order->arguments - SPARE_PLACES;
-    shell[0] = "sh", shell[1] = "-c", shell[2] = "exec \"$0\" \"$@\"";
-    execv("/bin/sh", shell);
-  }
-  _exit(write(failure, &error, sizeof error) < 0 ? 126 : 127);
-}
-
-/* The job's PID, or minus an errno value. */
-static pid_t start_job(const order *order) {
-  int failure[2], error = 0;
-  if (pipe(failure) != 0) return -errno;
-  for (int end = 0; end < 2; end++) fcntl(failure[end], F_SETFD, FD_CLOEXEC);
-  pid_t job = fork();
-  if (job < 0) return -errno;
-  if (job == 0) become_job(order, failure[1]);
-  close(failure[1]);
-  if (read(failure[0], &error, sizeof error) != sizeof error) return job;
-  waitpid(job, NULL, 0);
-  return -error;
-}
 
 static volatile sig_atomic_t continued;
 
@@ -158,46 +62,6 @@ static bool pause_for(double seconds, int channel) {
   return ready > 0;
 }
 
-typedef struct {
-  pid_t pid;
-  /* -1 once the parent has died. */
-  int channel;
-  int status;
-  bool ended, stopped, paused, timed_out;
-  /* Whether any descendant is left. */
-  bool has_children;
-  /* Only a job with a timeout is ever asked whether it is stuck. */
-  bool counts_io;
-  /* The time that it has run, without stops and pauses. */
-  double seconds;
-  double cpu_seconds, bytes, peak_bytes, io_bytes;
-  /* How much of `seconds`, up to `measured_at`, the tree held a daemon's client. */
-  double client_seconds, measured_at;
-  /* When the tree was asked to end, or 0. */
-  double ending_since;
-} job;
-
-static void signal_job(const job *job, int number) {
-  if (sees_tree()) signal_tree(number);
-  else if (!job->ended) kill(job->pid, number);
-}
-
-static void set_paused(job *job, bool paused) {
-  if (job->paused == paused || job->ending_since) return;
-  job->paused = paused;
-  /* Further rounds catch the children that were born during the first. */
-  for (int round = 0; round < (paused ? 3 : 1); round++) signal_job(job, paused ? SIGSTOP : SIGCONT);
-}
-
-/* What starts after this is left to tidy up until the grace period is over. */
-static void ask_to_end(job *job) {
-  if (job->ending_since) return;
-  job->ending_since = now();
-  job->paused = false;
-  signal_job(job, SIGTERM);
-  signal_job(job, SIGCONT);
-}
-
 /* Whether this process has been sent the signal since it last looked. */
 static bool take_signal(int number) {
   sigset_t one;
@@ -223,60 +87,16 @@ static void take_request(job *job, const order *order) {
   else relay(job, request);
 }
 
-static void reap(job *job) {
-  int status;
-  pid_t child;
-  while ((child = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0) {
-    if (child != job->pid || job->ended) continue;
-    job->stopped = WIFSTOPPED(status);
-    job->ended = WIFEXITED(status) || WIFSIGNALED(status);
-    job->status = status;
-  }
-  job->has_children = child == 0;
-}
-
-static double seconds_of(struct timeval time) { return (double)time.tv_sec + (double)time.tv_usec / 1e6; }
-
-static void measure(job *job) {
-  tree tree = {0};
-  if (job->has_children) tree = list_tree(job->seconds < 1);
-  struct rusage reaped;
-  getrusage(RUSAGE_CHILDREN, &reaped);
-  double cpu_seconds = seconds_of(reaped.ru_utime) + seconds_of(reaped.ru_stime);
-  bool has_client = false;
-  for (size_t index = 0; index < tree.count; index++) {
-    cpu_seconds += tree.members[index].cpu_seconds;
-    has_client |= tree.members[index].is_client;
-  }
-  if (has_client) job->client_seconds += job->seconds - job->measured_at;
-  job->measured_at = job->seconds;
-  /* A child that is reaped during the listing is missed. */
-  if (cpu_seconds > job->cpu_seconds) job->cpu_seconds = cpu_seconds;
-#ifdef __APPLE__
-  double largest_process = (double)reaped.ru_maxrss;
-#else
-  double largest_process = 1024.0 * (double)reaped.ru_maxrss;
-#endif
-  job->bytes = tree.count ? tree_memory(tree, job->seconds) : 0;
-  if (job->bytes > job->peak_bytes) job->peak_bytes = job->bytes;
-  if (largest_process > job->peak_bytes) job->peak_bytes = largest_process;
-  job->io_bytes = 0;
-  for (size_t index = 0; job->counts_io && index < tree.count; index++) {
-    char text[512];
-    if (!read_file(tree.members[index].pid, "io", text, sizeof text)) continue;
-    job->io_bytes += field_of(text, "rchar:") + field_of(text, "wchar:") + field_of(text, "read_bytes:") +
-                     field_of(text, "write_bytes:");
-  }
-}
-
 /* A parent that is not reading misses the sample, and does not hold this process up. */
-static void report_sample(const job *job) {
+static void report_sample(const job *job, const order *order) {
   char line[128];
   /* Where the tree cannot be seen, only the time is known. */
   int length = sees_tree() ? snprintf(line, sizeof line, "sample %.3f %.3f %.0f %.3f %.0f %.0f\n", job->seconds,
                                       job->cpu_seconds, job->peak_bytes, job->client_seconds, job->bytes, job->io_bytes)
                            : snprintf(line, sizeof line, "sample %.3f\n", job->seconds);
   if (job->channel >= 0) send(job->channel, line, (size_t)length, MSG_DONTWAIT);
+  /* With the parent dead, this tells the hosts and containers that share the spool that the run goes on. */
+  else utimensat(AT_FDCWD, order->spool_path, NULL, 0);
 }
 
 static double clamp(double value, double least, double most) {
@@ -320,37 +140,32 @@ static void follow(job *job, const order *order, double start) {
     }
     if (awake < next_sample) continue;
 
-    double cpu_before = clock_seconds(CLOCK_PROCESS_CPUTIME_ID) - walk_seconds();
+    double cpu_before = own_cpu_seconds() - walk_seconds();
     measure(job);
-    double cost = clock_seconds(CLOCK_PROCESS_CPUTIME_ID) - walk_seconds() - cpu_before;
+    double cost = own_cpu_seconds() - walk_seconds() - cpu_before;
     next_sample = awake + clamp(cost * PAUSE_PER_SAMPLING_SECOND, SHORTEST_PAUSE, 60);
     bool has_grown = job->bytes > REPORTED_GROWTH * reported_bytes;
     if ((job->seconds < next_report && !has_grown) || job->ended) continue;
-    report_sample(job);
+    report_sample(job, order);
     reported_bytes = job->bytes;
     next_report =
         job->seconds + clamp(REPORT_PAUSE_PER_SECOND * job->seconds, SHORTEST_REPORT_PAUSE, LONGEST_REPORT_PAUSE);
   }
 }
 
+/* The spool hears first, since the parent can die at any moment before it has stored the run. */
 static void report_end(const job *job, const order *order) {
   char line[160];
   int code = job->ended && WIFEXITED(job->status) ? WEXITSTATUS(job->status) : 0;
   int signal = !job->ended ? SIGKILL : WIFSIGNALED(job->status) ? WTERMSIG(job->status) : 0;
   size_t length = (size_t)snprintf(line, sizeof line, "end %.6f %.6f %.0f %.3f %d %d %d\n", job->seconds,
                                    job->cpu_seconds, job->peak_bytes, job->client_seconds, code, signal, job->timed_out);
-  if (job->channel >= 0 && write(job->channel, line, length) > 0) {
-    if (!*order->report_path) return;
-    /* The parent can still die before it has stored the run. */
-    for (char request; read(job->channel, &request, 1) == 1;)
-      if (request == 'd') return;
+  char *path;
+  if (*order->spool_path && asprintf(&path, "%s.end", order->spool_path) > 0) {
+    int file = open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    if (file >= 0 && (write(file, line, length) != (ssize_t)length || close(file) != 0)) unlink(path);
   }
-  for (char *slash = order->report_path; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
-    *slash = '\0';
-    mkdir(order->report_path, 0700);
-  }
-  int file = open(order->report_path, O_WRONLY | O_CREAT | O_EXCL, 0600);
-  if (file >= 0 && write(file, line, length) < 0) unlink(order->report_path);
+  if (job->channel >= 0) dprintf(job->channel, "%s", line);
 }
 
 /*

@@ -1,9 +1,9 @@
 import { hostname } from 'node:os';
 import { type ForerunError, messageOf } from '../core/errors.js';
 import type { Forerun } from '../jobs/forerun.js';
-import { findLost, storeLost } from '../jobs/lost-runs.js';
+import { findLost, storeLost } from '../jobs/running.js';
+import { Spool } from '../jobs/spool.js';
 import type { ForerunOptions } from '../jobs/types.js';
-import { Spool } from '../store/spool.js';
 import { TupleStore } from '../store/tuple-store.js';
 import { noHistory, printError } from './output.js';
 
@@ -75,7 +75,7 @@ function onWarning({ message }: ForerunError): void {
 
 /** Runs that wait in the spool, and commands whose wrapper was killed, belong to the history that a command is about. */
 async function addStrayRuns(address: string | undefined, store: TupleStore): Promise<void> {
-  const { identity } = store.location;
+  const { identity } = store;
   if (identity === undefined) return;
   const spool = new Spool(identity);
   const spooled = spool.files().length > 0;

@@ -14,6 +14,23 @@ export function after(seconds: number, action: () => void): () => void {
   return () => clearTimeout(timer);
 }
 
+/** Calls its action when a time is up, unless the function it returns is called first. */
+export type Alarm = (action: () => void) => () => void;
+
+export const TICK_MS = 50;
+
+/**
+ * Counts time in ticks of a timer, so that a blocked event loop is not taken for a slow answer. At each tick,
+ * `shouldEnd` may end the time early.
+ */
+export function afterTicks(seconds: number, shouldEnd?: () => boolean): Alarm {
+  return (action) => {
+    let ticksLeft = Math.max(1, (1000 * seconds) / TICK_MS);
+    const timer = setInterval(() => (shouldEnd?.() || --ticksLeft < 0) && action(), TICK_MS);
+    return () => clearInterval(timer);
+  };
+}
+
 /** Settles as `promise` does, or rejects with the signal's reason as soon as it is aborted. */
 export async function untilAborted<T>(promise: Promise<T>, given: AbortSignal | undefined): Promise<T> {
   const signal = checkSignal(given);
@@ -42,11 +59,11 @@ export async function sleep(seconds: number, signal?: AbortSignal): Promise<void
 }
 
 /**
- * Runs `work` with a signal that aborts when `outer` does or, with `reason()`, after `seconds`. It then rejects at
+ * Runs `work` with a signal that aborts when `outer` does or, with `reason()`, at `limit` (seconds). It then rejects at
  * once, whether or not `work` heeds the signal.
  */
 export async function withTimeout<T>(
-  seconds: number | undefined,
+  limit: number | Alarm | undefined,
   reason: () => Error,
   work: (signal: AbortSignal) => Promise<T>,
   outer?: AbortSignal,
@@ -56,7 +73,8 @@ export async function withTimeout<T>(
   // Not `AbortSignal.any`, which in Node 20 holds on to memory for as long as `outer` lives.
   const follow = (): void => controller.abort(outer?.reason);
   outer?.addEventListener('abort', follow);
-  const cancel = seconds === undefined ? undefined : after(seconds, () => controller.abort(reason()));
+  const timeOut = (): void => controller.abort(reason());
+  const cancel = typeof limit === 'number' ? after(limit, timeOut) : limit?.(timeOut);
   try {
     return await untilAborted(work(controller.signal), controller.signal);
   } finally {

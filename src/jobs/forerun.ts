@@ -8,26 +8,26 @@ import { MODEL_NAMES, type ModelName } from '../model/catalog.js';
 import type { Prediction } from '../model/prediction.js';
 import type { Explanation } from '../model/default/explain.js';
 import type { Accuracy } from '../model/scorecard.js';
-import type { TimeLeft } from '../model/time-left.js';
+import { followRun } from '../model/progress.js';
+import { type TimeLeft, timeLeft } from '../model/time-left.js';
 import { runRow } from '../store/rows.js';
 import type { TupleStore } from '../store/tuple-store.js';
 import type { StoredRun, WaitOptions } from '../store/types.js';
 import type { BatchFunction, BatchOptions, BatchResult, BatchTask } from './batch/types.js';
 import { callJob } from './call.js';
-import { checkCommand, type CommandOptions, type CommandResult, spawnCommand } from './command/spawn.js';
+import type { CommandResult } from './command/result.js';
+import { runCommand } from './command/run-command.js';
+import type { CommandOptions } from './command/started.js';
 import { checkQuestion, RUN_FIELDS, RUN_OPTIONS, START_OPTIONS } from './conditions.js';
 import { Dispatcher, type DispatcherOptions } from './dispatcher.js';
-import type { RunningCommand } from './command/started.js';
 import { type Health, type HealthOptions, readHealth } from './health/health.js';
-import { Launcher, LEASE_WAIT_SECONDS } from './launcher.js';
+import { Launcher } from './launcher.js';
 import { type PipelineOptions, predictPipeline } from './pipeline.js';
-import { timeLeftOf } from './progress.js';
 import { recommend, type RecommendOptions } from './recommend.js';
 import { readRunning, type RunningRun } from './running.js';
-import type { Situation } from './history/first-runs/predictor.js';
 import { type HostPrediction, predictByHost } from './by-host.js';
-import { situationOf } from './situation.js';
-import { readTicket, secondsSince, type Ticket } from './ticket.js';
+import { Stopwatch } from './stopwatch.js';
+import { readTicket, secondsSince, SHORTEST_SECONDS, type Ticket } from './ticket.js';
 import type {
   FinishedRun,
   FinishOptions,
@@ -79,9 +79,12 @@ export class Forerun {
   ): Promise<FinishedRun & { value: Awaited<T> }> {
     checkFunction('work', work);
     checkOptions('run', options, RUN_OPTIONS);
-    const [ending, finished] = await this.#launcher.around(job, options, ({ predicted, timeLeft }) =>
-      callJob(job, (signal) => work({ predicted, timeLeft, signal }), options),
-    );
+    const { ticket, predicted } = await this.#launcher.start(job, options, { timedHere: true });
+    const stopwatch = new Stopwatch();
+    const left = (): TimeLeft | undefined => predicted && timeLeft(predicted, stopwatch.seconds);
+    const ending = await callJob(job, (signal) => work({ predicted, timeLeft: left, signal }), options);
+    const seconds = (await stopwatch.stop()) || SHORTEST_SECONDS;
+    const finished = await this.#launcher.finish(ticket, { outcome: ending.outcome, seconds }, predicted);
     if (ending.outcome !== 'ok') throw ending.error;
     return { value: ending.value, ...finished };
   }
@@ -95,23 +98,7 @@ export class Forerun {
     command: readonly string[],
     options: CommandOptions = {},
   ): Promise<FinishedRun & CommandResult> {
-    checkCommand(command, options);
-    const { notices } = this.#launcher;
-    const [result, finished] = await this.#launcher.around(job, options, (work) => {
-      const { onSpawn, situation, reportPath, ...context } = work;
-      const started = (command: RunningCommand): void => {
-        onSpawn(command);
-        notices.guard('onStart', () => options.onStart?.({ ...context, pid: command.pid }));
-      };
-      const { timeoutSeconds = options.chooseTimeout?.(context.predicted && situation) } = options;
-      return spawnCommand(command, {
-        ...options,
-        timeoutSeconds,
-        reportPath: reportPath(),
-        onSpawn: started,
-      });
-    });
-    return { ...result, ...finished };
+    return runCommand(this.#launcher, job, command, options);
   }
 
   /**
@@ -129,7 +116,10 @@ export class Forerun {
 
   /** Probes and predicts, for a launcher that starts the job itself. Pass the ticket to {@link Forerun.finish}. */
   async start(job: string, options: StartOptions = {}): Promise<Ticket> {
-    return this.#launcher.start(job, checkOptions('start', options, START_OPTIONS));
+    checkOptions('start', options, START_OPTIONS);
+    const { ticket } = await this.#launcher.start(job, options, { timedHere: false });
+    await this.#launcher.link.written();
+    return JSON.parse(JSON.stringify(ticket)) as Ticket;
   }
 
   /** Stores and learns a started run. Finishing a ticket again adds nothing. */
@@ -147,10 +137,10 @@ export class Forerun {
 
   /** The runs that have started and not ended, in every process that shares the store, the oldest first. */
   async running(options: WaitOptions = {}): Promise<RunningRun[]> {
-    const { leases, link } = this.#launcher;
+    const { link, now } = this.#launcher;
     const signal = signalOf('running', options);
-    await leases.written(LEASE_WAIT_SECONDS);
-    return readRunning(await link.open(), signal, this.#launcher.now());
+    await link.written();
+    return readRunning(await link.open(), signal, now());
   }
 
   /** Stores and learns a run that happened elsewhere. Resolves to false if its `id` was known. */
@@ -167,21 +157,21 @@ export class Forerun {
 
   /** How long a run would take. It writes nothing. Undefined until the job, or one that shares a label, has succeeded. */
   async predict(job: string, options: PredictOptions = {}): Promise<Prediction | undefined> {
-    const { predictor, conditions } = await this.#situation(job, checkQuestion('predict', options));
+    const { predictor, conditions } = await this.#launcher.situation(job, checkQuestion('predict', options));
     return predictor.predict(conditions);
   }
 
   /** What to ask a batch system for: limits that stay safe when they are enforced. It writes nothing. */
   async recommend(job: string, options: RecommendOptions = {}): Promise<Recommendation> {
-    await this.#launcher.leases.recover();
+    await this.#launcher.outbox.recover();
     return recommend(checkQuestion('recommend', options, ['confidence', 'after', 'memoryPerCore']), (given) =>
-      this.#situation(job, given),
+      this.#launcher.situation(job, given),
     );
   }
 
   /** How much of the default model's estimate is due to CPU, memory, disk, size, labels and limit. */
   async explain(job: string, options: PredictOptions = {}): Promise<Explanation | undefined> {
-    const { predictor, conditions } = await this.#situation(job, checkQuestion('explain', options));
+    const { predictor, conditions } = await this.#launcher.situation(job, checkQuestion('explain', options));
     return predictor.explain(conditions);
   }
 
@@ -223,7 +213,8 @@ export class Forerun {
     const fresh = probe || signals ? await this.predict(ticket.job, { ...now, signal }) : undefined;
     const state = cpuTrace && (await this.#launcher.histories.current(ticket.job, signal));
     const elapsedSeconds = Math.max(0, secondsSince(ticket, this.#launcher.now()));
-    return timeLeftOf(ticket, predicted, elapsedSeconds, { state, cpuTrace, fresh });
+    const byWallTime = timeLeft(predicted, elapsedSeconds, fresh);
+    return state ? followRun(state.work, ticket, cpuTrace, byWallTime) : byWallTime;
   }
 
   /** For a scheduler of your own: says which tasks to start on which hosts, and when all will be done. */
@@ -254,7 +245,7 @@ export class Forerun {
   async publishReading(options: WaitOptions = {}): Promise<void> {
     const { link, readings } = this.#launcher;
     const signal = signalOf('publishReading', options);
-    await readings.publish(await link.open(), await readings.measure(signal), signal);
+    await (await link.open()).learning.writeReading(await readings.measure(signal), { signal });
   }
 
   /** The arrivals that were saved under `name` with this step, or else a new model. */
@@ -285,9 +276,5 @@ export class Forerun {
   /** Saves what was learnt, and closes the store unless it was passed in open. Let running jobs end first. */
   async close(): Promise<void> {
     await this.#launcher.close();
-  }
-
-  #situation(job: string, options: PredictOptions): Promise<Situation> {
-    return situationOf(this.#launcher, job, options);
   }
 }

@@ -1,6 +1,7 @@
 export type * from './batch/types.js';
 export type { HostPrediction } from './by-host.js';
-export type { CommandOptions, CommandResult } from './command/spawn.js';
+export type { CommandResult } from './command/result.js';
+export type { CommandOptions } from './command/started.js';
 export type { Assignment, Dispatcher, DispatcherOptions, TaskProgress } from './dispatcher.js';
 export { Forerun } from './forerun.js';
 export type { Health, HealthOptions } from './health/health.js';

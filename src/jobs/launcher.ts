@@ -1,62 +1,45 @@
 import { hostname } from 'node:os';
-import { checkFunction, checkName, checkNonNegative, checkObject, checkPositive } from '../core/checks.js';
+import { checkFunction, checkName, checkNonNegative, checkPositive, invalid } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
 import { Notices } from '../core/notices.js';
-import type { Conditions, Outcome } from '../core/run.js';
+import type { Conditions } from '../core/run.js';
 import { optional } from '../core/shapes.js';
 import { Prediction } from '../model/prediction.js';
-import type { TimeLeft } from '../model/time-left.js';
 import { newId } from '../store/ids.js';
+import { StoreLink } from '../store/link.js';
 import type { StoredRun } from '../store/types.js';
 import { givenConditions, withReading } from './conditions.js';
-import { Histories } from './history/histories.js';
 import { Borrowing } from './history/first-runs/borrowing.js';
 import type { Predictor, Situation } from './history/first-runs/predictor.js';
-import type { RunningCommand } from './command/started.js';
+import { Histories } from './history/histories.js';
 import { Leases } from './leases.js';
 import { Outbox } from './outbox.js';
-import { timeLeftOf } from './progress.js';
 import { Readings } from './readings.js';
-import { StoreLink } from './history/store-link.js';
-import { Stopwatch } from './stopwatch.js';
-import { readClock, readTicket, runOf, SHORTEST_SECONDS, type Ticket } from './ticket.js';
+import { readClock, readTicket, runOf, secondsSince, SHORTEST_SECONDS, type Ticket } from './ticket.js';
 import type {
   FinishedRun,
   FinishOptions,
   ForerunEvent,
   ForerunOptions,
-  RunContext,
+  PredictOptions,
   RunOptions,
   StartOptions,
 } from './types.js';
 
-/** How long a call waits for the list of running jobs to be written. A sound store needs about a millisecond. */
-export const LEASE_WAIT_SECONDS = 0.05;
-
-/** What `around` gives to the work that it times. */
-export interface WorkContext extends Omit<RunContext, 'signal'> {
-  /** Hands over a command that has started. */
-  onSpawn: (command: RunningCommand) => void;
-  /** Where a command's supervisor is to report if this process dies. */
-  reportPath: () => string;
-  /** What `predicted` rests on. */
-  situation: Situation | undefined;
-}
-
-/** The loop round a job: probe, predict, run, store, learn. Only bad arguments and aborts make it reject. */
+/** The loop round a job: probe, predict, run, store, learn. Only bad arguments and aborts keep a job from starting. */
 export class Launcher {
   readonly host: string;
   readonly now: () => number;
   /** How long a host's published reading stands for that host. */
   readonly freshMs: number;
-  readonly #simulated: boolean;
   readonly notices: Notices<ForerunEvent>;
   readonly link: StoreLink;
   readonly histories: Histories;
   readonly borrowing: Borrowing;
   readonly readings: Readings;
+  readonly outbox: Outbox;
   readonly leases: Leases;
-  readonly #outbox: Outbox;
+  readonly #simulated: boolean;
   readonly #finishing = new Set<Promise<unknown>>();
   #closing?: Promise<void>;
 
@@ -69,36 +52,49 @@ export class Launcher {
     this.notices = new Notices(onWarning);
     this.link = new StoreLink(store, optional(checkPositive)('waitSeconds', waitSeconds));
     // What a simulation predicts must not depend on how fast this machine is.
-    this.histories = new Histories(this.link, this.notices, model, { mayFallBehind: !this.#simulated });
+    this.histories = new Histories(this.link, this.notices, model, !this.#simulated);
     this.borrowing = new Borrowing(this.link, this.notices, this.now);
     this.notices.subscribe((event) => event.type === 'run' && this.borrowing.noteStored(event.run));
     this.readings = new Readings(this.link, this.notices, this, options);
-    this.leases = new Leases(this.link, this.notices, this.now);
-    this.#outbox = new Outbox(this.link, this.notices);
+    this.outbox = new Outbox(this.link, this.notices);
+    this.leases = new Leases(this.link, this.outbox, this.notices, this.now);
   }
 
-  /** Opens the store and delivers the spool and lost commands, or warns that it cannot. */
+  /** Opens the store and delivers what earlier processes left, or warns that it cannot. */
   async open(): Promise<void> {
-    await this.#outbox.open();
-    await this.leases.recover();
+    await this.link
+      .forJob(() => this.link.open())
+      .catch((error: unknown) => this.notices.warn(error, 'jobs will still run'));
+    await this.outbox.recover();
   }
 
-  /** For a run that is timed elsewhere. */
-  async start(job: string, options: StartOptions): Promise<Ticket> {
-    const ticket = JSON.parse(JSON.stringify((await this.#prepare(job, options)).ticket)) as Ticket;
-    this.leases.enter(ticket, false);
-    await this.leases.written(LEASE_WAIT_SECONDS);
-    return ticket;
+  /** What is known for a question about a job. It writes nothing, and rejects on a bad store. */
+  async situation(job: string, options: PredictOptions): Promise<Situation> {
+    const given = givenConditions(job, options, this);
+    const { probe, signal } = options;
+    if (probe === true && given.host !== this.host)
+      throw invalid('host', `this machine (${this.host}) when probe is true`, given.host);
+    const state = await this.histories.current(job, signal);
+    const predictor = await this.borrowing.predictor(job, state, given, signal);
+    if (state.tally.runs === 0 || (probe !== true && probe !== undefined))
+      return { state, predictor, conditions: given };
+    const [reading] = probe
+      ? [await this.readings.tryMeasure(job, signal)]
+      : await this.readings.find(this.link.store, this.now() - this.freshMs, given.host, signal);
+    return { state, predictor, conditions: withReading(given, reading) };
   }
 
-  async #prepare(
+  /** Probes, predicts and enters a run as running. `situation` is what `predicted` rests on. */
+  async start(
     job: string,
-    options: StartOptions,
+    options: StartOptions & RunOptions,
+    { timedHere }: { timedHere: boolean },
   ): Promise<{ ticket: Ticket; predicted?: Prediction; situation?: Situation }> {
     if (this.#closing) throw new ForerunError('STORE_CLOSED', 'This Forerun is closed');
     let conditions = givenConditions(job, options, this);
     const { id = newId(), probe, signal } = options;
     checkName('id', id);
+    optional(checkPositive)('timeoutSeconds', options.timeoutSeconds);
     const queuedSeconds = optional(checkNonNegative)('queuedSeconds', options.queuedSeconds);
     const state = await this.histories.forJob(job, signal);
     const predictor = state && (await this.borrowing.forJob(job, state, conditions, signal));
@@ -107,96 +103,40 @@ export class Launcher {
       conditions = withReading(conditions, reading);
     }
     signal?.throwIfAborted();
-    const time = options.time ?? this.now();
-    const predicted = this.#predict(job, predictor, { ...conditions, time });
-    const ticket: Ticket = { format: 'forerun-ticket', version: 1, job, id, ...conditions, time };
-    const situation = state && predictor && { state, predictor, conditions: { ...conditions, time } };
+    const atStart = { ...conditions, time: options.time ?? this.now() };
+    const predicted = this.#predict(job, predictor, atStart);
     const clock = this.#simulated ? undefined : readClock();
-    return {
-      ticket: Object.assign(ticket, { predicted: predicted?.toJSON(), queuedSeconds, clock }),
-      predicted,
-      situation,
-    };
+    const run = { job, id, ...atStart, predicted: predicted?.toJSON(), queuedSeconds, clock };
+    const ticket: Ticket = { format: 'forerun-ticket', version: 1, ...run };
+    this.leases.enter(ticket, timedHere);
+    return { ticket, predicted, situation: state && predictor && { state, predictor, conditions: atStart } };
   }
 
-  async finish(ticket: Ticket, options: FinishOptions): Promise<FinishedRun> {
-    return this.#end(ticket, readTicket(ticket), checkObject('options', options));
-  }
-
-  async #end(
-    ticket: Ticket,
-    predicted: Prediction | undefined,
-    options: FinishOptions,
-  ): Promise<FinishedRun> {
+  /** Stores and learns a run. A caller that has the ticket's prediction spares it the checks. */
+  async finish(ticket: Ticket, options: FinishOptions, predicted = readTicket(ticket)): Promise<FinishedRun> {
     const { job } = ticket;
-    const run = runOf(ticket, options, this.now());
+    const { seconds = secondsSince(ticket, this.now()) || SHORTEST_SECONDS } = options;
+    if (options.seconds === undefined && seconds < 0)
+      throw invalid('seconds', "given, since this machine's clock is behind the ticket's start", undefined);
+    const run = runOf(ticket, { ...options, seconds });
     this.leases.leave(ticket);
-    const storing = this.histories.add(job, run.id, () => this.#outbox.send(job, run));
-    return { seconds: run.seconds, predicted, stored: await this.#announce(job, run, storing) };
+    const storing = this.histories.add(job, run.id, () => this.outbox.send(job, run));
+    return { seconds, predicted, stored: await this.store(job, run, storing) };
   }
 
   /** Stores a finished run without loading its job's state. It is learnt when the job is next asked about. */
-  async store(job: string, run: StoredRun): Promise<boolean> {
-    const stored = await this.#announce(job, run, this.#outbox.send(job, run));
-    if (stored) this.link.recovered();
-    return stored;
-  }
-
-  async #announce(job: string, run: StoredRun, storing: Promise<boolean>): Promise<boolean> {
+  async store(job: string, run: StoredRun, storing = this.outbox.send(job, run)): Promise<boolean> {
     this.#finishing.add(storing);
     const stored = await storing.finally(() => this.#finishing.delete(storing));
     this.notices.emit({ type: 'run', job, run });
     return stored;
   }
 
-  /** Starts a run, times `work` and finishes the run with the outcome, and any time and usage, that `work` gives. */
-  async around<T extends FinishOptions & { outcome: Outcome }>(
-    job: string,
-    options: RunOptions,
-    work: (context: WorkContext) => Promise<T>,
-  ): Promise<[T, FinishedRun]> {
-    const { timeoutSeconds } = checkObject('options', options);
-    if (timeoutSeconds !== undefined) checkPositive('timeoutSeconds', timeoutSeconds);
-    const { ticket, predicted, situation } = await this.#prepare(job, { ...options, host: this.host });
-    this.leases.enter(ticket, true);
-    const stopwatch = new Stopwatch();
-    let command: RunningCommand | undefined;
-    const timeLeft = (): TimeLeft | undefined =>
-      predicted &&
-      timeLeftOf(ticket, predicted, stopwatch.seconds, {
-        state: situation?.state,
-        cpuTrace: command?.cpuTrace,
-      });
-    let ending: T;
-    let elapsed: number;
-    try {
-      const onSpawn = (started: RunningCommand): void =>
-        this.leases.follow(ticket, (command = started), timeLeft);
-      ending = await work({
-        predicted,
-        timeLeft,
-        onSpawn,
-        situation,
-        reportPath: () => this.leases.reportPath(ticket),
-      });
-    } catch (error) {
-      this.leases.drop(ticket);
-      command?.dismiss?.();
-      throw error;
-    } finally {
-      elapsed = await stopwatch.stop();
-    }
-    const { outcome, usage, seconds = elapsed || SHORTEST_SECONDS } = ending;
-    return [
-      ending,
-      await this.#end(ticket, predicted, { outcome, seconds, usage }).finally(() => command?.dismiss?.()),
-    ];
-  }
-
   close(): Promise<void> {
     return (this.#closing ??= (async () => {
-      await Promise.all([...this.#finishing, this.readings.close(), this.leases.close(LEASE_WAIT_SECONDS)]);
-      await this.#outbox.close();
+      this.leases.close();
+      await Promise.all([...this.#finishing, this.readings.close()]);
+      await this.outbox.close();
       await Promise.all([this.histories.close(), this.borrowing.close()]);
       await this.link
         .close()

@@ -1,14 +1,15 @@
 import { codeOf, messageOf } from '../core/errors.js';
 import { formatDuration } from '../core/format.js';
 import type { Notices } from '../core/notices.js';
-import type { FinishedEntry } from '../store/spool.js';
+import type { StoreLink } from '../store/link.js';
+import { runningKey } from '../store/rows.js';
 import { chunksOf } from '../store/sql.js';
 import type { TupleStore } from '../store/tuple-store.js';
 import type { StoredRun } from '../store/types.js';
-import type { StoreLink } from './history/store-link.js';
+import { processEntry, storeLost } from './running.js';
+import { type Entry, Spool } from './spool.js';
 
-interface Pending {
-  entry: FinishedEntry;
+interface Pending extends Entry {
   /** The spool file that holds it, and how many of that file's runs the store still lacks. */
   copy?: { path: string; unstored: number };
 }
@@ -16,75 +17,94 @@ interface Pending {
 const MOST_IN_MEMORY = 10_000;
 const RETRY_MS = 2000;
 /** How long is spent on runs that were left over: little while a job waits to start. */
-const DELIVERY_SECONDS = { opening: 0.25, later: 1 };
+const DELIVERY_SECONDS = { beforeJob: 0.25, later: 1 };
 
 /**
- * Stores finished runs. As soon as the store hesitates they are written to the spool, from which this process or
- * the next delivers them. Where there is no spool, they wait in memory.
+ * Brings every run to the store. A command is in the spool from before its start, and any other run from the moment
+ * that the store hesitates. This process or the next delivers them. Where there is no spool, they wait in memory.
  */
 export class Outbox {
-  readonly #link: StoreLink;
-  readonly #notices: Pick<Notices, 'warn'>;
+  /** Absent for a store in memory, one that is only read, and an address that names none. */
+  readonly #spool?: Spool;
+  /** The spool files of the commands that are running. */
+  readonly #held = new Map<string, string>();
   /** Runs whose callers are waiting, and which have no copy yet. */
   readonly #unsafe = new Set<Pending>();
-  readonly #inMemory = new Set<FinishedEntry>();
+  readonly #inMemory = new Set<Entry>();
   #whyNoSpool = '';
-  #delivering?: Promise<void>;
-  #timer?: NodeJS.Timeout;
+  /** Undefined until the store has given trouble. */
+  #retry?: NodeJS.Timeout;
   #closed = false;
 
-  constructor(link: StoreLink, notices: Pick<Notices, 'warn'>) {
-    this.#link = link;
-    this.#notices = notices;
+  constructor(
+    private readonly link: StoreLink,
+    private readonly notices: Pick<Notices, 'warn'>,
+  ) {
+    if (link.identity) this.#spool = new Spool(link.identity);
   }
 
-  /** Opens the store, and delivers what earlier processes left in the spool. Never rejects. */
-  async open(): Promise<void> {
-    try {
-      await this.#link.forJob(async () => undefined);
-      await this.#deliver(DELIVERY_SECONDS.opening).catch(() => undefined);
-    } catch (error) {
-      this.#notices.warn(error, 'jobs will still run');
-    }
-    if (this.#hasLeftovers()) this.#retryLater();
+  /** Stores what this and other processes have left over or lost. False if it has to go on trying. */
+  recover(seconds = DELIVERY_SECONDS.beforeJob): Promise<boolean> {
+    return this.#deliver(seconds).then(
+      () => true,
+      () => (this.#retryLater(), false),
+    );
+  }
+
+  /** Notes what to store of a command if this process dies. Gives the file, beside which its supervisor reports. */
+  hold(job: string, run: StoredRun, supervisorPid?: number): string | undefined {
+    const key = runningKey({ job, id: run.id });
+    const processes = [process.pid, supervisorPid ?? []].flat().map((pid) => processEntry(pid));
+    const path = this.#toSpool([{ job, run }], processes, this.#held.get(key));
+    if (path) this.#held.set(key, path);
+    return path;
+  }
+
+  /** For a command that is safe elsewhere, or is not to be stored. */
+  release(run: { job: string; id: string }): void {
+    this.#remove(this.#held.get(runningKey(run)));
+    this.#held.delete(runningKey(run));
   }
 
   /** Whether the store has the run now. Never rejects. */
   async send(job: string, run: StoredRun): Promise<boolean> {
-    const pending: Pending = { entry: { job, run } };
+    const pending: Pending = { job, run };
     const onStall = (): void => this.#copyToSpool(pending);
     this.#unsafe.add(pending);
     try {
-      await this.#link.write((store, signal) => store.append(job, run, { signal }), { onStall });
-      if (pending.copy && --pending.copy.unstored === 0) this.#link.spool!.remove([pending.copy.path]);
+      await this.link.wait((store, signal) => store.appendRuns([pending], signal), {
+        seconds: Infinity,
+        onStall,
+      });
+      if (pending.copy && --pending.copy.unstored === 0) this.#remove(pending.copy.path);
+      this.link.recovered();
       return true;
     } catch (error) {
       onStall();
       const kept = !pending.copy && !this.#closed && this.#inMemory.size < MOST_IN_MEMORY;
-      if (kept) this.#inMemory.add(pending.entry);
+      if (kept) this.#inMemory.add({ job, run });
       const otherFate = kept ? `is kept in memory only${this.#whyNoSpool}` : this.#loss(error);
-      const fate = pending.copy
-        ? `is kept in ${this.#link.spool!.folder}, and will be stored later`
-        : otherFate;
-      this.#notices.warn(error, `a run of ${job} ${fate}`);
+      const fate = pending.copy ? `is kept in ${this.#spool!.folder}, and will be stored later` : otherFate;
+      this.notices.warn(error, `a run of ${job} ${fate}`);
       this.#retryLater();
       return false;
     } finally {
       this.#unsafe.delete(pending);
+      this.release({ job, id: run.id });
     }
   }
 
   /** Tries once more, and says what goes with this process. */
   async close(): Promise<void> {
     this.#closed = true;
-    clearTimeout(this.#timer);
-    await this.#delivering?.catch(() => undefined);
-    await this.#deliver().catch((error: unknown) => {
+    if (!this.#retry) return;
+    clearTimeout(this.#retry);
+    await this.#deliver(DELIVERY_SECONDS.later).catch((error: unknown) => {
       const [first, ...others] = this.#inMemory;
-      if (!first || this.#addToSpool([first, ...others])) return;
+      if (!first || this.#toSpool([first, ...others])) return;
       const more = others.length > 0 ? `, like ${others.length} more,` : '';
       const run = `a run of ${first.job} (${formatDuration(first.run.seconds)})${more}`;
-      this.#notices.warn(error, `${run} ${this.#loss(error)}`);
+      this.notices.warn(error, `${run} ${this.#loss(error)}`);
     });
   }
 
@@ -94,17 +114,25 @@ export class Outbox {
     // After a failure, each run tries again by itself.
     const all = [...this.#unsafe.add(pending)];
     this.#unsafe.clear();
-    const path = this.#addToSpool(all.map(({ entry }) => entry));
+    const path = this.#toSpool(all.map(({ job, run }) => ({ job, run })));
     const copy = path === undefined ? undefined : { path, unstored: all.length };
     for (const each of all) each.copy = copy;
   }
 
-  #addToSpool(entries: FinishedEntry[]): string | undefined {
+  #toSpool(...file: Parameters<Spool['add']>): string | undefined {
     try {
-      return this.#link.spool?.add(entries);
+      return this.#spool?.add(...file);
     } catch (error) {
       this.#whyNoSpool = `, as the spool cannot be written (${messageOf(error)})`;
       return undefined;
+    }
+  }
+
+  #remove(path: string | undefined): void {
+    try {
+      if (path) this.#spool!.remove([path]);
+    } catch {
+      // Delivering it again adds nothing.
     }
   }
 
@@ -113,33 +141,23 @@ export class Outbox {
     return `${codeOf(error) === 'STORE_BUSY' ? 'may not have been' : 'was not'} stored${this.#whyNoSpool}`;
   }
 
-  #hasLeftovers(): boolean {
-    return this.#inMemory.size > 0 || Boolean(this.#link.spool?.files().length);
-  }
-
-  async #deliver(seconds = DELIVERY_SECONDS.later): Promise<void> {
-    if (!this.#hasLeftovers()) return;
-    const onDamage = (error: unknown): void => this.#notices.warn(error, 'its runs are left out');
+  /** The spool comes before the list of running jobs, since it knows how a command ended. */
+  #deliver(seconds: number): Promise<void> {
     const deliver = async (store: TupleStore, signal: AbortSignal): Promise<void> => {
-      await this.#link.spool?.deliver(store, onDamage, signal);
+      await this.#spool?.deliver(store, (error) => this.notices.warn(error, 'its runs are left out'), signal);
       for (const entries of chunksOf([...this.#inMemory])) {
-        await store.appendRuns(entries, { signal });
+        await store.appendRuns(entries, signal);
         for (const entry of entries) this.#inMemory.delete(entry);
       }
+      if (this.#spool) await storeLost(store, signal);
     };
-    this.#delivering ??= this.#link.write(deliver, { seconds }).finally(() => (this.#delivering = undefined));
-    await this.#delivering;
+    return this.link.wait(deliver, { seconds });
   }
 
   #retryLater(): void {
-    if (this.#timer || this.#closed) return;
-    const retry = (): void => {
-      this.#timer = undefined;
-      this.#deliver().then(
-        () => this.#link.recovered(),
-        () => this.#retryLater(),
-      );
-    };
-    this.#timer = setTimeout(retry, RETRY_MS).unref();
+    if (this.#closed) return;
+    const retry = (): void =>
+      void this.recover(DELIVERY_SECONDS.later).then((done) => done && this.link.recovered());
+    this.#retry = this.#retry?.refresh() ?? setTimeout(retry, RETRY_MS).unref();
   }
 }

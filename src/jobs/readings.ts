@@ -1,14 +1,15 @@
+import pLimit from 'p-limit';
 import { checkOneOf, invalid } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
 import type { Notices } from '../core/notices.js';
 import type { Probe } from '../probe/probe.js';
 import { checkConditions, checkProbeTimes, type Conditions } from '../core/run.js';
+import { clamp } from '../core/statistics.js';
 import type { TupleStore } from '../store/tuple-store.js';
 import type { HostReading } from '../store/types.js';
 import { withTimeout } from '../core/time.js';
-import { probeIsDue } from './budget.js';
 import type { JobState } from './history/job-state.js';
-import type { StoreLink } from './history/store-link.js';
+import type { StoreLink } from '../store/link.js';
 import { nextTurn } from './history/turns.js';
 import type { ForerunEvent, ForerunOptions } from './types.js';
 
@@ -23,24 +24,47 @@ const CLOCK_SKEW_MS = 5000;
 const ASSUMED_COST_SECONDS = 0.25;
 const LONGEST_OTHER_PROBE_SECONDS = 10;
 
+/** Runs that are all probed, so that the model can tell whether probes help. */
+const FIRST_RUNS = 30;
+/** The probe budget, as a share of the job's own time. */
+const SHARE = 0.02;
+/** Probes that remove this much of the error get the whole share. */
+const FULL_GAIN = 0.03;
+/** Probes that seem useless keep this part of the share, or nobody would notice when they start to help. */
+const LEAST_PART = 0.25;
+
+/**
+ * Whether the runs since the last probe, with the coming one, have earned another.
+ *
+ * @param paidAt - The job's seconds in all at a probe whose run has not been stored yet.
+ */
+export function probeIsDue(
+  state: JobState,
+  conditions: Conditions,
+  costSeconds: number,
+  paidAt = 0,
+): boolean {
+  const { tally, model } = state;
+  const expectedSeconds = model.predict(conditions)?.seconds ?? 0;
+  const earnedSeconds = tally.seconds - Math.max(tally.secondsWhenProbed, paidAt) + expectedSeconds;
+  const part = clamp((model.probeGain ?? FULL_GAIN) / FULL_GAIN, LEAST_PART, 1);
+  return tally.runs < FIRST_RUNS || earnedSeconds * SHARE * part >= costSeconds;
+}
+
 /** Takes this host's readings, publishes them in the store, and finds those of any host. */
 export class Readings {
   readonly enabled: boolean;
   readonly #always: boolean;
-  readonly #host: string;
-  readonly #now: () => number;
-  readonly #link: StoreLink;
-  readonly #notices: Notices<ForerunEvent>;
   /** A probe is paid for at once, although the store shows it only when its run has ended. */
   readonly #paidAt = new WeakMap<JobState, number>();
+  readonly #inTurn = pLimit(1);
   #probe?: Prober;
-  #publishing?: Promise<void>;
   #latest?: HostReading;
 
   constructor(
-    link: StoreLink,
-    notices: Notices<ForerunEvent>,
-    { host, now }: { host: string; now: () => number },
+    private readonly link: StoreLink,
+    private readonly notices: Notices<ForerunEvent>,
+    private readonly here: { host: string; now: () => number },
     { probe = true, probing = 'budget' }: ForerunOptions,
   ) {
     this.enabled = probe !== false;
@@ -48,10 +72,6 @@ export class Readings {
     if (typeof probe !== 'boolean' && typeof probe?.measure !== 'function')
       throw invalid('probe', 'a Probe or false', probe);
     this.#probe = typeof probe === 'boolean' ? undefined : probe;
-    this.#host = host;
-    this.#now = now;
-    this.#link = link;
-    this.#notices = notices;
   }
 
   /** Probes now. Writes nothing. */
@@ -66,15 +86,10 @@ export class Readings {
       outer,
     );
     const { signals, seconds = (performance.now() - start) / 1000 } = reading;
-    const taken = {
-      host: this.#host,
-      time: this.#now(),
-      probe: checkProbeTimes('probe', reading),
-      signals,
-      seconds,
-    };
+    const { host, now } = this.here;
+    const taken = { host, time: now(), probe: checkProbeTimes('probe', reading), signals, seconds };
     checkConditions(taken);
-    this.#notices.emit({ type: 'reading', host: this.#host, reading });
+    this.notices.emit({ type: 'reading', host, reading });
     return taken;
   }
 
@@ -84,13 +99,9 @@ export class Readings {
       return await this.measure(signal);
     } catch (error) {
       signal?.throwIfAborted();
-      this.#notices.warn(error, `${job} is predicted without a probe`, 'PROBE_FAILED');
+      this.notices.warn(error, `${job} is predicted without a probe`, 'PROBE_FAILED');
       return undefined;
     }
-  }
-
-  async publish(store: TupleStore, reading: HostReading, signal?: AbortSignal): Promise<void> {
-    await store.learning.writeReading(reading, { signal });
   }
 
   /** The published readings from `since` on, of one host or of all. */
@@ -112,28 +123,25 @@ export class Readings {
       const last = await this.#lastHere(signal);
       // A reading from before the job's last run ended says less than that run did.
       const { lastEnd } = state.tally;
-      if (last && last.time > Math.max(this.#now() - SHARED_MS, this.#inTheFuture(lastEnd) ? 0 : lastEnd + 1))
+      if (
+        last &&
+        last.time > Math.max(this.here.now() - SHARED_MS, this.#inTheFuture(lastEnd) ? 0 : lastEnd + 1)
+      )
         return last;
-      const secondsWhenProbed = Math.max(state.tally.secondsWhenProbed, this.#paidAt.get(state) ?? 0);
-      const expectedSeconds = state.model.predict(conditions)?.seconds ?? 0;
       const costSeconds = Math.min(last?.seconds ?? ASSUMED_COST_SECONDS, LONGEST_OTHER_PROBE_SECONDS);
-      const tally = { ...state.tally, secondsWhenProbed };
-      if (!probeIsDue({ tally, gain: state.model.probeGain, expectedSeconds, costSeconds }))
+      if (!probeIsDue(state, conditions, costSeconds, this.#paidAt.get(state)))
         return { signals: (await this.#prober()).glance?.() };
-      this.#paidAt.set(state, tally.seconds);
+      this.#paidAt.set(state, state.tally.seconds);
     }
     const reading = await this.tryMeasure(job, signal);
-    if (reading) {
-      this.#latest = reading;
-      this.#publishing ??= this.#publishLatest();
-    }
+    if (reading) this.#publish((this.#latest = reading));
     // Jobs that have shared one probe would otherwise all start at once.
     await nextTurn();
     return reading;
   }
 
   async close(): Promise<void> {
-    await this.#publishing;
+    await this.#inTurn(() => undefined);
   }
 
   /** Loaded on first use, to keep `forerun run --no-probe` quick. */
@@ -142,27 +150,26 @@ export class Readings {
   }
 
   async #lastHere(outer?: AbortSignal): Promise<HostReading | undefined> {
-    if (this.#latest && this.#latest.time > this.#now()) this.#latest = undefined;
+    if (this.#latest && this.#latest.time > this.here.now()) this.#latest = undefined;
     const since = this.#latest?.time ?? 0;
-    const found = this.#link.briefly((store, signal) => this.find(store, since, this.#host, signal), outer);
+    const found = this.link.briefly(
+      (store, signal) => this.find(store, since, this.here.host, signal),
+      outer,
+    );
     const [published] = await found.catch(() => []);
     const method = (await this.#prober()).method;
     const comparable = method === undefined || method === published?.probe?.method;
-    return published && comparable && published.time <= this.#now() ? published : this.#latest;
+    return published && comparable && published.time <= this.here.now() ? published : this.#latest;
   }
 
-  /** The job does not wait for this, and trouble with the store shows when its run is stored. */
-  async #publishLatest(): Promise<void> {
-    for (let published: HostReading | undefined; this.#latest && published !== this.#latest;) {
-      const reading = (published = this.#latest);
-      await this.#link
-        .briefly((store, signal) => this.publish(store, reading, signal))
-        .catch(() => undefined);
-    }
-    this.#publishing = undefined;
+  /** No job waits for this. Of the readings that wait for their turn, only the latest is written. */
+  #publish(reading: HostReading): void {
+    const write = (): Promise<void> =>
+      this.link.briefly(({ learning }, signal) => learning.writeReading(reading, { signal }));
+    this.#inTurn(async () => reading === this.#latest && write()).catch(() => undefined);
   }
 
   #inTheFuture(time: number): boolean {
-    return time > this.#now() + CLOCK_SKEW_MS;
+    return time > this.here.now() + CLOCK_SKEW_MS;
   }
 }

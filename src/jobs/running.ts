@@ -1,11 +1,11 @@
 // How running jobs are kept in the store. Each has a record, which storing the finished run removes. Each process
 // that starts jobs has one too, under a short lease, so that one write renews all of its jobs.
 import { readlinkSync } from 'node:fs';
-import type { Tuple } from '../core/run.js';
 import { Prediction } from '../model/prediction.js';
 import { type TimeLeft, timeLeft } from '../model/time-left.js';
+import { knownFields, runningKey } from '../store/rows.js';
 import type { TupleStore } from '../store/tuple-store.js';
-import type { StoreRecord } from '../store/types.js';
+import type { StoredRun } from '../store/types.js';
 import { bootId } from '../system/kernel-files.js';
 import { readProcessStat } from '../system/process-tree.js';
 import type { Ticket } from './ticket.js';
@@ -32,21 +32,23 @@ export type RunEntry = Omit<RunningRun, 'timeLeft' | 'lost'> &
     /** What a command's CPU time said of the time left, and when. */
     left?: TimeLeft & { at: number };
     /** A command and its supervisor, which outlive an owner that is killed. */
-    processes?: OwnerEntry[];
-    /** What to store of a command that is lost. */
-    ifLost?: Tuple;
-    storedAsLost?: boolean;
+    processes?: ProcessEntry[];
+    /** What is still to be stored of a command, should it be lost. */
+    ifLost?: StoredRun;
   };
 
-/** Lets a reader on the same machine see at once whether the process lives. Empty once it has handed its tickets on. */
-export interface OwnerEntry {
+/** Lets a reader on the same machine see at once whether a process lives. An owner's is empty once it has closed. */
+export interface ProcessEntry {
   machine?: string;
   pid?: number;
   startTicks?: number;
 }
 
+/** A process that cannot be seen counts as dead when it has been silent for this long. */
+export const SILENT_SECONDS = 35;
+
 /** The same for processes that see the same PIDs. */
-function machine(): string | undefined {
+function findMachine(): string | undefined {
   try {
     return bootId() && `${bootId()} ${readlinkSync('/proc/self/ns/pid')}`;
   } catch {
@@ -54,17 +56,16 @@ function machine(): string | undefined {
   }
 }
 
-export function processEntry(pid = process.pid): OwnerEntry {
+let ownMachine: string | undefined;
+const machine = (): string | undefined => (ownMachine ??= findMachine());
+
+export function processEntry(pid = process.pid): ProcessEntry {
   return { machine: machine(), pid, startTicks: readProcessStat(pid)?.startTicks };
 }
 
 /** `live` is what its lease says. */
-function isAlive(
-  { machine, pid = 0, startTicks }: OwnerEntry,
-  live: boolean,
-  here: string | undefined,
-): boolean {
-  if (here === undefined || machine !== here) return live;
+export function isAlive({ machine: there, pid = 0, startTicks }: ProcessEntry, live: boolean): boolean {
+  if (there === undefined || there !== machine()) return live;
   const stat = readProcessStat(pid);
   // procfs can be mounted so as to hide the processes of other users.
   if (!stat) return live && exists(pid);
@@ -91,22 +92,37 @@ function aged({ at, ...left }: NonNullable<RunEntry['left']>, now: number): Time
 }
 
 /** The runs in the list, and whether each is going on. One is `listed` until an hour after its owner fell silent. */
-export async function readEntries(
+async function readEntries(
   store: TupleStore,
   signal?: AbortSignal,
 ): Promise<{ entry: RunEntry; alive: boolean; listed: boolean }[]> {
   const records = await store.records.list('running', { signal });
-  const here = machine();
-  const isRun = ({ key }: StoreRecord): boolean => key.includes('\n');
   const owners = new Map<string, boolean>();
-  for (const { key, text, live } of records.filter((each) => !isRun(each)))
-    owners.set(key, isAlive(JSON.parse(text) as OwnerEntry, live, here));
-  return records.filter(isRun).map(({ text, live }) => {
-    const entry = JSON.parse(text) as RunEntry;
-    const { owner, processes = [] } = entry;
-    const alive = (live && owners.get(owner)) || processes.some((each) => isAlive(each, false, here));
-    return { entry, alive, listed: alive || owners.has(owner) };
-  });
+  for (const { key, text, live } of records)
+    if (!key.includes('\n')) owners.set(key, isAlive(JSON.parse(text) as ProcessEntry, live));
+  return records
+    .filter(({ key }) => !owners.has(key))
+    .map(({ text, live }) => {
+      const entry = JSON.parse(text) as RunEntry;
+      const { owner, processes = [] } = entry;
+      const alive = (live && owners.get(owner)) || processes.some((each) => isAlive(each, false));
+      return { entry, alive, listed: alive || owners.has(owner) };
+    });
+}
+
+/** The commands that have been killed with their wrappers, on any host, and are still to be stored. */
+export async function findLost(store: TupleStore, signal?: AbortSignal): Promise<RunEntry[]> {
+  return (await readEntries(store, signal)).flatMap(({ entry, alive }) =>
+    !alive && entry.ifLost ? entry : [],
+  );
+}
+
+export async function storeLost(store: TupleStore, signal?: AbortSignal): Promise<void> {
+  for (const { ifLost, ...entry } of await findLost(store, signal)) {
+    await store.append(entry.job, ifLost!, { signal });
+    // A record whose lease has lapsed stays for the hour in which a lost run is listed.
+    await store.records.put('running', runningKey(entry), JSON.stringify(entry), { leaseSeconds: 1, signal });
+  }
 }
 
 /** Every running job in a store, the oldest first. */
@@ -117,15 +133,7 @@ export async function readRunning(
 ): Promise<RunningRun[]> {
   const runs = (await readEntries(store, signal)).flatMap(({ entry, alive, listed }): RunningRun[] => {
     const { job, id, host, startedAt, pid, labels, execution, predicted, left } = entry;
-    const run = {
-      job,
-      id,
-      host,
-      startedAt,
-      ...(pid && { pid }),
-      ...(labels && { labels }),
-      ...(execution && { execution }),
-    };
+    const run = knownFields({ job, id, host, startedAt, pid, labels, execution });
     if (!alive) return listed ? [{ ...run, lost: true }] : [];
     if (left) return [{ ...run, timeLeft: aged(left, now) }];
     const elapsedSeconds = Math.max(0, now - run.startedAt) / 1000;

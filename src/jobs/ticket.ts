@@ -4,7 +4,6 @@ import { Prediction, type PredictionJSON } from '../model/prediction.js';
 import { newId } from '../store/ids.js';
 import type { StoredRun } from '../store/types.js';
 import { bootId } from '../system/kernel-files.js';
-import type { FinishOptions } from './types.js';
 
 /** A run that has started. It is plain JSON, and any process that has the store can finish it. */
 export interface Ticket extends Conditions, Pick<Tuple, 'queuedSeconds'> {
@@ -48,13 +47,8 @@ export function secondsSince({ time, clock }: Ticket, now: number): number {
 
 export function runOf(
   ticket: Ticket,
-  { outcome = 'ok', seconds, usage }: FinishOptions,
-  now: number,
+  { outcome = 'ok', seconds, usage }: Pick<Tuple, 'outcome' | 'seconds' | 'usage'>,
 ): StoredRun {
-  const { id, predicted } = ticket;
-  const elapsed = secondsSince(ticket, now);
-  if (seconds === undefined && elapsed < 0)
-    throw invalid('seconds', "given, since this machine's clock is behind the ticket's start", seconds);
-  const run = checkTuple({ ...ticket, seconds: seconds ?? (elapsed || SHORTEST_SECONDS), outcome, usage });
-  return { ...run, id, outcome, predicted };
+  const run = checkTuple({ ...ticket, seconds, outcome, usage });
+  return { ...run, id: ticket.id, outcome, predicted: ticket.predicted };
 }

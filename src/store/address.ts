@@ -3,16 +3,15 @@ import { isAbsolute, join, resolve } from 'node:path';
 import { invalid } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
 import { parseTarget } from './postgres/target.js';
-import type { Database } from './sql.js';
-import { openFile, openFileToRead, openMemory } from './sqlite/open.js';
-import type { StoreOptions } from './types.js';
+import type { Database, Settings } from './sql.js';
+import { openFile, openMemory } from './sqlite/open.js';
 
 /** A store that can be opened. Its `name` is safe to show: it holds no password. */
 export interface Location {
   name: string;
   /** The same for all addresses of one store, and free of passwords. Absent if it ends with the process. */
   identity?: string;
-  open(options: StoreOptions & { timeoutSeconds: number }): Promise<Database>;
+  open(settings: Settings, signal: AbortSignal): Promise<Database>;
 }
 
 /** Taken for a path, these would make a local file with the password in its name. */
@@ -39,11 +38,11 @@ function home(): string {
 }
 
 /** `FORERUN_STORE`, or else a file in the user's state folder. */
-export function defaultAddress(): string {
+function defaultAddress(): string {
   return process.env.FORERUN_STORE || join(stateFolder(), 'forerun', 'forerun.db');
 }
 
-export function locate(address: string): Location {
+export function locate(address: string = defaultAddress()): Location {
   // No message here repeats the address: even a mistyped one may hold a password.
   if (typeof address !== 'string' || address === '' || address.includes('\0')) {
     const shown = address && typeof address === 'string' ? 'text with a NUL' : address && typeof address;
@@ -55,7 +54,7 @@ export function locate(address: string): Location {
     return {
       name: target.name,
       identity: target.identity,
-      open: async (options) => (await import('./postgres/open.js')).openPostgres(target, options),
+      open: async (...call) => (await import('./postgres/open.js')).openPostgres(target, ...call),
     };
   }
   const scheme = /^([a-z][a-z\d+.:-]+):\/\//i.exec(address)?.[1];
@@ -67,9 +66,5 @@ export function locate(address: string): Location {
       'The address of a PostgreSQL store must start with postgres://, and a path that looks like one with ./',
     );
   const path = resolve(address);
-  return {
-    name: path,
-    identity: path,
-    open: async ({ readOnly }) => (readOnly ? openFileToRead : openFile)(path),
-  };
+  return { name: path, identity: path, open: async ({ readOnly }) => openFile(path, readOnly) };
 }

@@ -1,16 +1,14 @@
 import { checkName, checkObject } from '../core/checks.js';
-import type { Sample } from '../core/sample.js';
+import { checkSample, type Sample } from '../core/sample.js';
 import { addRuns } from './changes.js';
-import { JOB_KEY } from './dialects.js';
-import { checkedSample, runRow } from './rows.js';
+import { knownFields, type RunRow, runRow } from './rows.js';
 import type { Session } from './session.js';
-import { chunksOf, counted, countOf, onlyOn, raw, type Sql, sql, type Value, values } from './sql.js';
+import { chunksOf, countOf, onlyOn, raw, type Sql, sql, values } from './sql.js';
 import type { StoreEntry } from './types.js';
 import { importSamples, mergeSamples, sampleRow } from './workloads.js';
 
+/** Entries are staged so many at a time. An import with no more runs adds them in one step, as appended ones are. */
 const BATCH_ROWS = 1000;
-/** Up to this many runs are added in one step, as appended ones are. */
-const SMALL_IMPORT_RUNS = 1000;
 
 /** Gives each import's tables names of their own. */
 let imports = 0;
@@ -25,47 +23,44 @@ export async function appendAll(
   const tables = [`staged_runs_${++imports}`, `staged_samples_${imports}`];
   const [runs, samples] = tables.map(raw) as [Sql, Sql];
   const staging = await session.call((database) => database.stage(), signal);
-  const runRows: Value[][] = [];
+  const scratch = (statements: Sql[]): Promise<void> =>
+    session.call(() => staging.scratch(statements), signal);
+  const runRows: RunRow[] = [];
   // By workload and time, since one statement may not change a row twice.
   const sampleRows = new Map<string, [string, Sample]>();
-  const flush = async (): Promise<void> => {
-    const merged = [...sampleRows.values()].map(([workload, sample]) => sampleRow(workload, sample));
-    const statements = [
-      ...chunksOf(runRows.splice(0)).map((some) => sql`INSERT INTO ${runs} ${values(some)}`),
-      ...chunksOf(merged).map((some) => mergeSamples(samples, values(some))),
-    ];
+  let [count, stagedRuns] = [0, 0];
+  const stageRuns = (): Promise<void> => {
+    const rows = runRows
+      .splice(0)
+      .map(({ job, id, time, ok, json }) => [stagedRuns++, job, id, time, ok, json]);
+    return scratch(chunksOf(rows).map((some) => sql`INSERT INTO ${runs} ${values(some)}`));
+  };
+  const stageSamples = (): Promise<void> => {
+    const rows = [...sampleRows.values()].map(([workload, sample]) => sampleRow(workload, sample));
     sampleRows.clear();
-    await session.call(() => staging.scratch(statements), signal);
+    return scratch(chunksOf(rows).map((some) => mergeSamples(samples, values(some))));
   };
   try {
-    await session.call(() => staging.scratch(createTables(runs, samples)), signal);
-    let [count, runCount] = [0, 0];
+    await scratch(createTables(runs, samples));
     for await (const entry of entries) {
+      count++;
       checkObject('entry', entry);
-      if ('run' in entry) {
-        const { job, id, time, ok, json } = runRow(entry.job, entry.run);
-        runRows.push([runCount++, job, id, time, ok, json]);
-      } else {
-        const [workload, sample] = [checkName('workload', entry.workload), checkedSample(entry.sample)];
-        const key = `${sample.time} ${workload}`;
-        sampleRows.set(key, [workload, { ...sample, ...sampleRows.get(key)?.[1] }]);
+      if ('run' in entry) runRows.push(runRow(entry.job, entry.run));
+      else {
+        checkSample(entry.sample);
+        const key = `${entry.sample.time} ${checkName('workload', entry.workload)}`;
+        sampleRows.set(key, [entry.workload, { ...knownFields(entry.sample), ...sampleRows.get(key)?.[1] }]);
       }
-      if (++count % BATCH_ROWS === 0) await flush();
+      if (runRows.length > BATCH_ROWS) await stageRuns();
+      if (sampleRows.size >= BATCH_ROWS) await stageSamples();
     }
-    await flush();
-    const statements = importSamples(samples);
-    let hidden = runCount > SMALL_IMPORT_RUNS ? undefined : 0;
-    if (hidden === 0) {
-      const withJobs = sql`FROM ${runs} CROSS JOIN jobs WHERE name = job`;
-      const adding = addRuns({
-        names: sql`SELECT DISTINCT job FROM ${runs} WHERE true`,
-        ids: sql`SELECT ${JOB_KEY}, id ${withJobs}`,
-        rows: sql`SELECT ${JOB_KEY}, id, time, ok, json ${withJobs} ORDER BY time, place`,
-      });
-      statements.push(...adding.slice(0, -1), counted(adding.at(-1)!));
-    }
+    await stageSamples();
+    if (stagedRuns > 0) await stageRuns();
+    let hidden = stagedRuns > 0 ? undefined : 0;
     while (hidden === undefined)
-      hidden = await session.call(() => staging.hide(tables[0]!, runCount), signal);
+      hidden = await session.call(() => staging.hide(tables[0]!, stagedRuns), signal);
+    const few = chunksOf(runRows.sort((one, other) => one.time - other.time));
+    const statements = [...importSamples(samples), ...few.flatMap(addRuns)];
     signal?.throwIfAborted();
     // No signal from here on: the caller has to learn whether the commit happened.
     const results = await session.callInOrder(() => staging.commit(statements, count));

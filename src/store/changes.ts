@@ -2,7 +2,7 @@
 import { JOB_NAME, keyOf, LOCK_LOG, NOW, SHOWN } from './dialects.js';
 import { Unanswered } from './failures.js';
 import { runningKey, type RunRow } from './rows.js';
-import { type Database, list, onlyOn, type Sql, sql, values } from './sql.js';
+import { counted, type Database, list, onlyOn, type Sql, sql, values } from './sql.js';
 import type { RecordKind } from './types.js';
 
 /** A record whose lease has lapsed can be read for this long, and is then removed. */
@@ -13,7 +13,7 @@ export interface RecordChange {
   kind: RecordKind | 'lock';
   key: string;
   text?: string;
-  leaseMs?: number;
+  leaseSeconds?: number;
 }
 
 export type Change = RunRow | RecordChange;
@@ -21,37 +21,35 @@ export type Change = RunRow | RecordChange;
 /** Runs that were sent, and whose answer never came. */
 const inDoubt = new WeakSet<RunRow>();
 
-export function changeRecord({ kind, key, text, leaseMs }: RecordChange, condition = sql`true`): Sql {
+export function changeRecord({ kind, key, text, leaseSeconds }: RecordChange, condition = sql`true`): Sql {
   if (text === undefined)
     return sql`DELETE FROM records WHERE kind = ${kind} AND key = ${key} AND ${condition}`;
   return sql`
-    INSERT INTO records SELECT ${kind}, ${key}, ${NOW} + ${leaseMs}, ${text} WHERE ${condition}
+    INSERT INTO records SELECT ${kind}, ${key}, ${NOW} + ${leaseSeconds && 1000 * leaseSeconds}, ${text} WHERE ${condition}
     ON CONFLICT (kind, key) DO UPDATE SET expires = excluded.expires, text = excluded.text`;
 }
 
-/**
- * Adds the runs whose ids are new to their jobs. The last statement gives them.
- *
- * @param given - Queries for the jobs' names, for each run's job and id, and for the runs' rows in order.
- */
-export function addRuns(given: { names: Sql; ids: Sql; rows: Sql }): Sql[] {
+/** Adds the runs whose ids are new to their jobs. The last statement gives and counts them. */
+export function addRuns(rows: RunRow[]): Sql[] {
   const sameIds = sql`
-    WITH given (job, id) AS (${given.ids}) SELECT position FROM given CROSS JOIN runs USING (job, id)`;
+    WITH given (job, id) AS (${values(rows.map(({ job, id }) => [keyOf(job), id]))})
+    SELECT position FROM given CROSS JOIN runs USING (job, id)`;
   return [
     LOCK_LOG,
-    sql`INSERT INTO jobs (name) ${given.names} ON CONFLICT DO NOTHING`,
+    sql`INSERT INTO jobs (name) ${values(rows.map(({ job }) => [job]))} ON CONFLICT DO NOTHING`,
     // A hidden run with the same id may never be shown, so it makes way.
     onlyOn(
       'sqlite',
       sql`DELETE FROM runs WHERE EXISTS (SELECT 1 FROM pending_import) AND position IN (${sameIds}) AND NOT ${SHOWN}`,
     ),
-    sql`
-      INSERT INTO runs (job, id, time, ok, json) ${given.rows}
-      ON CONFLICT DO NOTHING RETURNING ${JOB_NAME} AS job, id`,
+    counted(sql`
+      INSERT INTO runs (job, id, time, ok, json)
+      ${values(rows.map(({ job, id, time, ok, json }) => [keyOf(job), id, time, ok, json]))}
+      ON CONFLICT DO NOTHING RETURNING ${JOB_NAME} AS job, id`),
   ];
 }
 
-/** Makes the changes in one transaction, and gives the runs that were new. Storing a run deletes its `running` record. */
+/** Makes the changes in one transaction, and gives the runs that were new. A run's end deletes its `running` record. */
 export async function commitChanges(database: Database, changes: Change[]): Promise<Set<Change>> {
   const runs = new Map<string, RunRow>();
   const records = new Map<string, RecordChange>();
@@ -61,11 +59,15 @@ export async function commitChanges(database: Database, changes: Change[]): Prom
   }
   const rows = [...runs.values()];
   // So a job that has already ended need not be entered.
-  for (const row of rows) records.delete(`running\0${runningKey(row)}`);
+  const ended = rows.filter(({ lost }) => !lost).map(runningKey);
+  for (const key of ended) records.delete(`running\0${key}`);
   const statements = [
-    ...(rows.length > 0 ? appendRuns(rows) : []),
+    ...(rows.length > 0 ? addRuns(rows) : []),
+    ...rows.filter((row) => inDoubt.has(row)).map(findRun),
     ...[...records.keys()].sort().map((key) => changeRecord(records.get(key)!)),
   ];
+  if (ended.length > 0)
+    statements.push(sql`DELETE FROM records WHERE kind = 'running' AND key IN (${list(ended)})`);
   if (records.size > 0)
     statements.push(sql`DELETE FROM records WHERE expires < ${NOW} - ${LAPSED_RECORD_MS}`);
   if (statements.length === 0) return new Set();
@@ -82,17 +84,7 @@ function identityOf({ job, id }: RunRow): string {
   return `${job}\0${id}`;
 }
 
-/** Between them, the statements give each run that is new, or that an unanswered attempt has stored. */
-function appendRuns(rows: RunRow[]): Sql[] {
-  const stored = ({ job, id, json }: RunRow): Sql =>
-    sql`SELECT ${JOB_NAME} AS job, id FROM runs WHERE job = ${keyOf(job)} AND id = ${id} AND json = ${json}`;
-  return [
-    ...addRuns({
-      names: values(rows.map(({ job }) => [job])),
-      ids: values(rows.map(({ job, id }) => [keyOf(job), id])),
-      rows: values(rows.map(({ job, id, time, ok, json }) => [keyOf(job), id, time, ok, json])),
-    }),
-    ...rows.filter((row) => inDoubt.has(row)).map(stored),
-    sql`DELETE FROM records WHERE kind = 'running' AND key IN (${list(rows.map(runningKey))})`,
-  ];
+/** Gives a run that an unanswered attempt has stored, which then counts as new. */
+function findRun({ job, id, json }: RunRow): Sql {
+  return sql`SELECT ${JOB_NAME} AS job, id FROM runs WHERE job = ${keyOf(job)} AND id = ${id} AND json = ${json}`;
 }

@@ -7,7 +7,7 @@ import type { ForgetOptions } from './types.js';
 export const LIST_JOBS = sql`
   SELECT name, count(ok) AS runs, count(*) FILTER (WHERE NOT ok) AS unsuccessful, max(time) AS "lastTime", model
   FROM jobs LEFT JOIN runs ON job = ${JOB_KEY} AND ${SHOWN}
-  GROUP BY ${JOB_KEY} HAVING count(ok) > 0 OR model IS NOT NULL`;
+  GROUP BY ${JOB_KEY} HAVING count(ok) > 0 OR model IS NOT NULL ORDER BY name`;
 
 export function runsOf(job: string): Sql {
   return sql`runs WHERE job = ${keyOf(job)} AND ${SHOWN}`;
@@ -33,12 +33,21 @@ function dropJob(job: string): Sql[] {
   ];
 }
 
+export function removeRuns(job: string, runs: Sql): Sql[] {
+  return [LOCK_LOG, ...unlearn(job, runs), counted(sql`DELETE FROM ${runs}`)];
+}
+
 /** With no condition, the job goes as well. */
 export function forgetRuns(job: string, { before, since, id }: ForgetOptions): Sql[] {
   const runs = sql`${runsOf(job)} ${given(before, sql`AND time < ${before}`)}
     ${given(since, sql`AND time >= ${since}`)} ${given(id, sql`AND id = ${id}`)}`;
   const whole = (before ?? since ?? id) === undefined;
-  return [LOCK_LOG, ...unlearn(job, runs), counted(sql`DELETE FROM ${runs}`), ...(whole ? dropJob(job) : [])];
+  return [...removeRuns(job, runs), ...(whole ? dropJob(job) : [])];
+}
+
+/** The run with this id, if it was stored as lost. A quote inside a run's own text is always escaped. */
+export function lostRun({ job, id }: { job: string; id: string }): Sql {
+  return sql`${runsOf(job)} AND id = ${id} AND json LIKE '%"lost":true%'`;
 }
 
 /** The runs of `job` whose id a run of `other` has, and which meet `condition`. */

@@ -1,11 +1,9 @@
-import { checkInteger, checkName, checkObject, checkOneOf, checkTime } from '../core/checks.js';
+import { checkName } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
 import { checkTuple, succeeded, thinTrace } from '../core/run.js';
 import { Prediction } from '../model/prediction.js';
-import { checkSample, RESOURCES, type Sample, SAMPLE_FIELDS, type WorkloadEvent } from '../core/sample.js';
 import { newId } from './ids.js';
-import { given, type Sql, sql } from './sql.js';
-import type { NewRun, RangeOptions, StoredRun } from './types.js';
+import type { NewRun, StoredRun } from './types.js';
 
 /** A run as it is kept: its JSON, and the fields that it is looked up by. */
 export interface RunRow {
@@ -15,6 +13,8 @@ export interface RunRow {
   time: number;
   ok: boolean;
   json: string;
+  /** It stands in for a run whose end is not known, and gives way to that. */
+  lost?: boolean;
 }
 
 export function runRow(job: string, run: NewRun): RunRow {
@@ -25,7 +25,8 @@ export function runRow(job: string, run: NewRun): RunRow {
   const forecast = (run.predicted as Partial<Prediction> | undefined)?.toJSON?.() ?? run.predicted;
   const predicted = forecast && Prediction.fromJSON(forecast).toJSON();
   const stored: StoredRun = { id, seconds, outcome, ...others, predicted };
-  return { job, id, time: stored.time ?? Date.now(), ok: succeeded(run), json: JSON.stringify(stored) };
+  const json = JSON.stringify(stored);
+  return { job, id, time: stored.time ?? Date.now(), ok: succeeded(run), json, lost: others.usage?.lost };
 }
 
 /** The key of the `running` record that goes when the run is appended. */
@@ -45,46 +46,9 @@ export function parseRow<T>(json: string, storeName: string, check?: (value: T) 
   }
 }
 
-/** A copy with just the fields that are known; databases give null for the others. */
-export function knownFields(row: { time: number } & Partial<Record<keyof Sample, number | null>>): Sample {
-  const sample: Sample = { time: row.time };
-  for (const field of SAMPLE_FIELDS) {
-    const value = row[field];
-    if (typeof value === 'number') sample[field] = value;
-  }
-  return sample;
-}
-
-/** A summary without the fields that the database gave as null. */
-export function withoutNulls<Row extends object>(row: Row): Row {
-  return Object.fromEntries(Object.entries(row).filter(([, value]) => value !== null)) as Row;
-}
-
-export function checkedSample(sample: Sample): Sample {
-  checkSample(sample);
-  return knownFields(sample);
-}
-
-export function eventJson(event: WorkloadEvent): string {
-  checkOneOf('event.type', checkObject('event', event).type, ['profile', 'move']);
-  const time = checkTime('event.time', event.time);
-  if (event.type === 'profile') {
-    const profile = checkOneOf('event.profile', event.profile, [...RESOURCES, 'idle']);
-    return JSON.stringify({ type: event.type, time, profile });
-  }
-  const from = checkName('event.from', event.from);
-  const to = checkName('event.to', event.to);
-  return JSON.stringify({ type: event.type, time, from, to, reason: String(event.reason ?? '') });
-}
-
-/** Narrows `select` to a range, and gives its rows newest first. */
-export function newestOf(select: Sql, { since, limit }: RangeOptions, ties = sql`, position DESC`): Sql {
-  if (since !== undefined) checkTime('since', since);
-  if (limit !== undefined) checkInteger('limit', limit, 0);
-  return sql`
-    ${select} ${given(since, sql`AND time >= ${since}`)} ORDER BY time DESC ${ties} ${given(limit, sql`LIMIT ${limit}`)}`;
-}
-
-export function sortedBy<Key extends string, T extends Record<Key, string>>(key: Key, items: T[]): T[] {
-  return items.sort((a, b) => (a[key] < b[key] ? -1 : 1));
+/** A copy with just the fields that are known. Databases give null for the others. */
+export function knownFields<Row extends object>(row: Row): Row {
+  const known = {} as Row;
+  for (const field in row) if (row[field] !== null && row[field] !== undefined) known[field] = row[field];
+  return known;
 }

@@ -1,11 +1,11 @@
 import { setImmediate } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { checkSignal } from '../core/checks.js';
-import { ForerunError } from '../core/errors.js';
-import { untilAborted } from '../core/time.js';
+import { codeOf, ForerunError } from '../core/errors.js';
+import { sleep, untilAborted } from '../core/time.js';
+import type { Location } from './address.js';
 import { type Change, commitChanges } from './changes.js';
-import { countOf, type Database, ROWS_PER_STATEMENT, type Sql } from './sql.js';
-import { whileBusy } from './wait.js';
+import { countOf, type Database, ROWS_PER_STATEMENT, type Settings, type Sql } from './sql.js';
 
 type Work<T> = (database: Database) => Promise<T>;
 
@@ -19,28 +19,36 @@ interface Group {
 const LONGEST_GATHERING_MS = 10;
 /** A change that joins a group loses at most this much of its time to wait. */
 const LATEST_JOINING_MS = 250;
+const LONGEST_PAUSE_MS = 50;
 
-/** An open database with the rules for waiting on it: bounded, abortable, and writes in the order asked. */
+/** A database that is opened on first use. Calls are tried again while it is busy, and writes keep their order. */
 export class Session {
+  /** What opening found. Undefined until that has succeeded. */
+  found?: Database['found'];
   /** Why calls are having to wait. Undefined once a write has gone through. */
   obstacle?: ForerunError;
-  readonly #database: Database;
-  readonly #timeoutMs: number;
   readonly #inOrder = pLimit(1);
-  readonly #calls = { reads: { waiting: 0, since: 0 }, writes: { waiting: 0, since: 0 } };
+  readonly #reads = { waiting: 0, since: 0 };
+  readonly #writes = { waiting: 0, since: 0 };
+  readonly #closed = new AbortController();
+  #database?: Promise<Database>;
   /** The last write in the queue, if changes may still join it. */
   #group?: Group;
   #closing?: Promise<void>;
-  #closed = false;
 
   constructor(
-    readonly name: string,
-    database: Database,
-    timeoutSeconds: number,
-    readonly readOnly: boolean,
-  ) {
-    this.#database = database;
-    this.#timeoutMs = timeoutSeconds * 1000;
+    readonly location: Location,
+    readonly settings: Settings,
+  ) {}
+
+  /** How long the database has answered no read, or no write. Time in our own queue does not count. */
+  get silentMs(): number {
+    const busy = [this.#reads, this.#writes].filter(({ waiting }) => waiting > 0);
+    return Math.max(0, ...busy.map(({ since }) => performance.now() - since));
+  }
+
+  async open(signal?: AbortSignal): Promise<void> {
+    if (!this.found) await this.call(async () => undefined, signal);
   }
 
   /** The rows of each statement, from one consistent view. */
@@ -60,7 +68,6 @@ export class Session {
   /** As `write`, in one transaction with the other changes that are waiting. True for each run that was new. */
   async change(changes: Change[], signal?: AbortSignal): Promise<boolean[]> {
     const deadline = this.#deadline(signal);
-    this.checkWritable();
     const results = changes.map(async (change) => {
       const { members, added } = this.#openGroup(deadline);
       members.push({ change, signal });
@@ -70,21 +77,13 @@ export class Session {
   }
 
   async call<T>(work: Work<T>, signal?: AbortSignal): Promise<T> {
-    return untilAborted(this.#persist('reads', work, this.#deadline(signal), signal), signal);
+    return untilAborted(this.#persist(this.#reads, work, this.#deadline(signal), signal), signal);
   }
 
   /** As `call`, after the writes that were asked for earlier. */
   async callInOrder<T>(work: Work<T>, signal?: AbortSignal): Promise<T> {
-    const deadline = this.#deadline(signal);
-    this.checkWritable();
     this.#group = undefined;
-    return untilAborted(this.#enqueue(work, deadline, { signal }), signal);
-  }
-
-  /** How long the database has kept calls of a kind waiting. Time in our own queue does not count. */
-  silentSeconds(kind: 'reads' | 'writes'): number {
-    const { waiting, since } = this.#calls[kind];
-    return waiting === 0 ? 0 : (performance.now() - since) / 1000;
+    return untilAborted(this.#enqueue(work, this.#deadline(signal), [], signal), signal);
   }
 
   /** Resolves when the writes so far have ended, one way or the other. */
@@ -93,14 +92,18 @@ export class Session {
   }
 
   checkWritable(): void {
-    if (this.readOnly)
-      throw new ForerunError('UNSUPPORTED', `The store ${this.name} is open for reading only`);
+    if (this.settings.readOnly)
+      throw new ForerunError('UNSUPPORTED', `The store ${this.location.name} is open for reading only`);
   }
 
   /** Lets the writes already asked for finish first, unless `now`. */
   close({ now = false } = {}): Promise<void> {
-    const end = (): Promise<void> => ((this.#closed = true), this.#database.close());
-    return (this.#closing ??= now ? end() : this.written().then(end));
+    const end = async (): Promise<void> => {
+      if (!now) await this.written();
+      this.#closed.abort(this.#closedError());
+      await (await this.#database?.catch(() => undefined))?.close();
+    };
+    return (this.#closing ??= end());
   }
 
   #openGroup(deadline: number): Group {
@@ -109,15 +112,12 @@ export class Session {
       return last;
     const members: Group['members'] = [];
     const wanted = (): Change[] => members.flatMap(({ change, signal }) => (signal?.aborted ? [] : change));
-    const added = this.#enqueue((database) => commitChanges(database, wanted()), deadline, { members });
+    const added = this.#enqueue((database) => commitChanges(database, wanted()), deadline, members);
     return (this.#group = { members, deadline, added });
   }
 
-  #enqueue<T>(
-    work: Work<T>,
-    deadline: number,
-    { signal, members = [] }: { signal?: AbortSignal; members?: Group['members'] },
-  ): Promise<T> {
+  #enqueue<T>(work: Work<T>, deadline: number, members: Group['members'], signal?: AbortSignal): Promise<T> {
+    this.checkWritable();
     return this.#inOrder(async () => {
       // Timers and I/O get their turn, and go on getting it while the changes that they ask for fill the group.
       const end = performance.now() + LONGEST_GATHERING_MS;
@@ -126,39 +126,62 @@ export class Session {
       if (this.#group?.members === members) this.#group = undefined;
       // Its time has gone on the writes before it, so a queue for a silent server ends in one wait.
       if (this.obstacle && performance.now() >= deadline) throw this.obstacle;
-      const result = await this.#persist('writes', work, deadline, signal);
+      const result = await this.#persist(this.#writes, work, deadline, signal);
       this.obstacle = undefined;
       return result;
     });
   }
 
+  /** The one retry loop. Its back-off is exponential and random, so that processes which collided do not again. */
   async #persist<T>(
-    kind: 'reads' | 'writes',
+    calls: { waiting: number; since: number },
     work: Work<T>,
     deadline: number,
     signal?: AbortSignal,
   ): Promise<T> {
-    const attempt = (): Promise<T> =>
-      this.#closed ? Promise.reject(this.#closedError()) : work(this.#database);
-    const calls = this.#calls[kind];
     if (calls.waiting++ === 0) calls.since = performance.now();
     try {
-      const result = await whileBusy(attempt, deadline, signal, (error) => (this.obstacle = error));
-      calls.since = performance.now();
-      return result;
+      for (let failures = 1; ; failures++) {
+        try {
+          const database = await (this.#database ??= this.#connect());
+          for (const each of [signal, this.#closed.signal]) each?.throwIfAborted();
+          const result = await work(database);
+          calls.since = performance.now();
+          return result;
+        } catch (error) {
+          if (codeOf(error) !== 'STORE_BUSY') throw error;
+          this.obstacle = error as ForerunError;
+          if (performance.now() >= deadline) throw error;
+        }
+        await sleep((Math.random() * Math.min(2 ** failures, LONGEST_PAUSE_MS)) / 1000, signal);
+      }
     } finally {
       calls.waiting--;
     }
+  }
+
+  #connect(): Promise<Database> {
+    this.#closed.signal.throwIfAborted();
+    return this.location.open(this.settings, this.#closed.signal).then(
+      (database) => {
+        [this.found, this.obstacle] = [database.found, undefined];
+        return database;
+      },
+      (error: ForerunError) => {
+        [this.#database, this.obstacle] = [undefined, error];
+        throw error;
+      },
+    );
   }
 
   /** For a call that starts now. Throws if none may. */
   #deadline(signal?: AbortSignal): number {
     if (this.#closing) throw this.#closedError();
     checkSignal(signal)?.throwIfAborted();
-    return performance.now() + this.#timeoutMs;
+    return performance.now() + 1000 * this.settings.timeoutSeconds;
   }
 
   #closedError(): ForerunError {
-    return new ForerunError('STORE_CLOSED', `The store ${this.name} is closed`);
+    return new ForerunError('STORE_CLOSED', `The store ${this.location.name} is closed`);
   }
 }

@@ -17,6 +17,11 @@ export interface Result<Row = unknown> {
   count: number;
 }
 
+export interface Settings {
+  timeoutSeconds: number;
+  readOnly: boolean;
+}
+
 /**
  * What a database has to do. A call is one transaction and, on a server, one message, so a process that stalls
  * holds no lock. `STORE_BUSY` means that the call may be tried again.

@@ -1,33 +1,27 @@
 import {
+  checkCount,
   checkFlag,
+  checkList,
   checkName,
   checkPositive,
   checkSignal,
   checkTime,
-  ifGiven,
   invalid,
 } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
-import { checkOptions } from '../core/options.js';
+import { orDefault, readOptions, signalOf } from '../core/options.js';
 import { checkTuple } from '../core/run.js';
-import type { Sample, WorkloadEvent } from '../core/sample.js';
-import { defaultAddress, locate, type Location } from './address.js';
+import { checkSample, type Sample, type WorkloadEvent } from '../core/sample.js';
+import { optional } from '../core/shapes.js';
+import { locate, type Location } from './address.js';
 import { appendAll } from './bulk.js';
-import { forgetRuns, LIST_JOBS, renameJob, runsOf, twinsOf } from './jobs.js';
+import { addRuns } from './changes.js';
+import { forgetRuns, LIST_JOBS, lostRun, removeRuns, renameJob, runsOf, twinsOf } from './jobs.js';
 import { Learning } from './learning.js';
 import { Records } from './records.js';
-import {
-  checkedSample,
-  eventJson,
-  knownFields,
-  newestOf,
-  parseRow,
-  runRow,
-  sortedBy,
-  withoutNulls,
-} from './rows.js';
+import { knownFields, parseRow, runRow } from './rows.js';
 import { Session } from './session.js';
-import { counted, type Database, NOTHING, sql } from './sql.js';
+import { counted, type Database, given, NOTHING, type Settings, type Sql, sql } from './sql.js';
 import type {
   ForgetOptions,
   JobSummary,
@@ -40,15 +34,15 @@ import type {
   WaitOptions,
   WorkloadSummary,
 } from './types.js';
-import { whileBusy } from './wait.js';
-import { addSamples, expiryOf, LIST_WORKLOADS, removeExpired, SAMPLE_COLUMNS } from './workloads.js';
+import { addEvent, addSamples, LIST_WORKLOADS, removeExpired, SAMPLE_COLUMNS } from './workloads.js';
 
 const PAGE_ROWS = 1000;
-const RANGE_OPTIONS = ['since', 'limit', 'signal'] as const;
 
-function signalOf(method: string, options: WaitOptions): AbortSignal | undefined {
-  return checkOptions(method, options, ['signal']).signal;
-}
+const WAIT = { signal: (_: string, signal: unknown) => checkSignal(signal) };
+const OPEN = { ...WAIT, timeoutSeconds: orDefault(checkPositive, 30), readOnly: orDefault(checkFlag, false) };
+const RANGE = { ...WAIT, since: optional(checkTime), limit: optional(checkCount) };
+const FORGET = { ...WAIT, before: optional(checkTime), since: optional(checkTime), id: optional(checkName) };
+const RETENTION = { ...WAIT, retentionSeconds: optional(checkPositive) };
 
 /**
  * The history of jobs and workloads. Any number of processes may share one store. Once a write has resolved it
@@ -58,30 +52,34 @@ export class TupleStore {
   /** @internal */
   readonly session: Session;
   /** @internal */
-  readonly location: Location;
-  /** @internal Opened for reading, a store may be missing or of an older format. */
-  readonly found: Database['found'];
-  /** @internal */
   readonly learning: Learning;
   /** @internal */
   readonly records: Records;
 
-  private constructor(session: Session, location: Location, found: Database['found']) {
-    this.session = session;
-    this.location = location;
-    this.found = found;
-    this.learning = new Learning(session);
-    this.records = new Records(session);
+  private constructor(location: Location, settings: Settings) {
+    this.session = new Session(location, settings);
+    this.learning = new Learning(this.session);
+    this.records = new Records(this.session);
   }
 
   /** @internal Its address for messages, without any password. */
   get name(): string {
-    return this.session.name;
+    return this.session.location.name;
   }
 
-  /** @internal How calls are faring, for those who bound their waits. */
-  get traffic(): Pick<Session, 'readOnly' | 'obstacle' | 'silentSeconds' | 'written' | 'close'> {
-    return this.session;
+  /** @internal The same for all addresses of one store. Absent if it ends with the process. */
+  get identity(): string | undefined {
+    return this.session.location.identity;
+  }
+
+  /** @internal Opened for reading, a store may be missing or of an older format. */
+  get found(): Database['found'] | undefined {
+    return this.session.found;
+  }
+
+  /** @internal A store that its first call opens. */
+  static unopened(location: Location, settings: Settings): TupleStore {
+    return new TupleStore(location, settings);
   }
 
   /**
@@ -90,32 +88,38 @@ export class TupleStore {
    * @param address - `':memory:'`, the path of a SQLite file, or `postgres://…`. By default `FORERUN_STORE`, or
    * else a file in the user's state folder.
    */
-  static async open(address: string = defaultAddress(), options: StoreOptions = {}): Promise<TupleStore> {
-    checkOptions('TupleStore.open', options, ['timeoutSeconds', 'readOnly', 'signal', 'onBusy']);
-    const { timeoutSeconds = 30, readOnly = false, signal, onBusy } = options;
-    const deadline = performance.now() + 1000 * checkPositive('timeoutSeconds', timeoutSeconds);
-    checkFlag('readOnly', readOnly);
-    const location = locate(address);
-    const open = (): Promise<Database> => location.open({ timeoutSeconds, readOnly, signal });
-    const database = await whileBusy(open, deadline, checkSignal(signal), onBusy);
-    const session = new Session(location.name, database, timeoutSeconds, readOnly);
-    return new TupleStore(session, location, database.found);
+  static async open(address?: string, options: StoreOptions = {}): Promise<TupleStore> {
+    const { signal, ...settings } = readOptions('TupleStore.open', options, OPEN);
+    const store = new TupleStore(locate(address), settings);
+    await store.session.open(signal).catch(async (error: unknown) => {
+      await store.close();
+      throw error;
+    });
+    return store;
   }
 
-  /** Stores a run. Resolves to false, adding nothing, when the job already has a run with its `id`. */
+  /**
+   * Stores a run. Resolves to false, adding nothing, when the job already has a run with its `id`. Only one that was
+   * stored as lost gives way.
+   */
   async append(job: string, run: NewRun, options: WaitOptions = {}): Promise<boolean> {
-    return (await this.session.change([runRow(job, run)], signalOf('append', options)))[0]!;
+    return (await this.appendRuns([{ job, run }], signalOf('append', options)))[0]!;
   }
 
   /** @internal As `append`, for several runs. */
-  async appendRuns(
-    entries: { job: string; run: NewRun }[],
-    { signal }: WaitOptions = {},
-  ): Promise<boolean[]> {
-    return this.session.change(
-      entries.map(({ job, run }) => runRow(job, run)),
+  async appendRuns(entries: { job: string; run: NewRun }[], signal?: AbortSignal): Promise<boolean[]> {
+    const rows = entries.map(({ job, run }) => runRow(job, run));
+    const added = await this.session.change(rows, signal);
+    const known = rows.filter((row, index) => !added[index] && !row.lost);
+    if (known.length === 0) return added;
+    const found = await this.session.read(
+      known.map((row) => sql`SELECT 1 FROM ${lostRun(row)}`),
       signal,
     );
+    const ends = known.filter((_, index) => found[index]!.length > 0);
+    for (const row of ends)
+      await this.session.write([...removeRuns(row.job, lostRun(row)), ...addRuns([row])], signal);
+    return rows.map((row, index) => added[index]! || ends.includes(row));
   }
 
   /**
@@ -157,10 +161,10 @@ export class TupleStore {
 
   /** A job's runs, oldest first: the successful ones, or with `all` those of every outcome. */
   async read(job: string, options: RangeOptions & { all?: boolean } = {}): Promise<StoredRun[]> {
-    const { all, signal } = checkOptions('read', options, [...RANGE_OPTIONS, 'all']);
+    const { all, ...range } = readOptions('read', options, { ...RANGE, all: optional(checkFlag) });
     const select = sql`SELECT json FROM ${runsOf(checkName('job', job))} ${all ? NOTHING : sql`AND ok`}`;
-    const rows = await this.session.select<{ json: string }>(newestOf(select, options), signal);
-    return rows.reverse().map(({ json }) => parseRow<StoredRun>(json, this.name, checkTuple));
+    const rows = await this.#selectRange<{ json: string }>(select, range);
+    return rows.map(({ json }) => parseRow<StoredRun>(json, this.name, checkTuple));
   }
 
   /** Streams all of a job's runs, of every outcome, in the order they were stored. */
@@ -177,21 +181,12 @@ export class TupleStore {
 
   /** Every job that has runs or a chosen model, by name. */
   async jobs(options: WaitOptions = {}): Promise<JobSummary[]> {
-    const rows = await this.session.select<JobSummary>(LIST_JOBS, signalOf('jobs', options));
-    return sortedBy('name', rows.map(withoutNulls));
+    return (await this.session.select<JobSummary>(LIST_JOBS, signalOf('jobs', options))).map(knownFields);
   }
 
   /** Removes a job, or only some of its runs. Counts the runs removed. */
   async forget(job: string, options: ForgetOptions = {}): Promise<number> {
-    const { before, since, id, signal } = checkOptions('forget', options, [
-      'before',
-      'since',
-      'id',
-      'signal',
-    ]);
-    if (before !== undefined) checkTime('before', before);
-    if (since !== undefined) checkTime('since', since);
-    if (id !== undefined) checkName('id', id);
+    const { signal } = readOptions('forget', options, FORGET);
     return this.session.write(forgetRuns(checkName('job', job), options), signal);
   }
 
@@ -223,55 +218,39 @@ export class TupleStore {
     } = {},
   ): Promise<number> {
     checkName('workload', workload);
-    if (!Array.isArray(samples)) throw invalid('samples', 'an array', samples);
-    const rows = samples.map(checkedSample);
-    const { expireAt, signal } = checkOptions('appendSamples', options, [
-      'retentionSeconds',
-      'expireAt',
-      'signal',
-    ]);
-    const retention = ifGiven(options.retentionSeconds, (seconds) =>
-      checkPositive('retentionSeconds', seconds),
-    );
-    if (rows.length === 0) return 0;
-    const now = expireAt ?? rows.reduce((newest, { time }) => Math.max(newest, time), -Infinity);
-    const expiring = retention === undefined ? [] : removeExpired(now, workload);
-    return this.session.write([...addSamples(workload, rows, retention), ...expiring], signal);
+    checkList('samples', samples).forEach(checkSample);
+    const checks = { ...RETENTION, expireAt: optional(checkTime) };
+    const { retentionSeconds, expireAt, signal } = readOptions('appendSamples', options, checks);
+    if (samples.length === 0) return 0;
+    const now = expireAt ?? samples.reduce((newest, { time }) => Math.max(newest, time), -Infinity);
+    const expiring = retentionSeconds === undefined ? [] : removeExpired(now, workload);
+    return this.session.write([...addSamples(workload, samples, retentionSeconds), ...expiring], signal);
   }
 
   /** A workload's samples, oldest first. */
   async readSamples(workload: string, options: RangeOptions = {}): Promise<Sample[]> {
-    const { signal } = checkOptions('readSamples', options, RANGE_OPTIONS);
+    const range = readOptions('readSamples', options, RANGE);
     const select = sql`SELECT ${SAMPLE_COLUMNS} FROM samples WHERE workload = ${checkName('workload', workload)}`;
-    return (await this.session.select<Sample>(newestOf(select, options, NOTHING), signal))
-      .reverse()
-      .map(knownFields);
+    return (await this.#selectRange<Sample>(select, range, NOTHING)).map(knownFields);
   }
 
   /** Stores a profile change or a move, for reports. One that the workload already has adds nothing. */
   async appendEvent(workload: string, event: WorkloadEvent, options: RetentionOptions = {}): Promise<void> {
-    const { retentionSeconds, signal } = checkOptions('appendEvent', options, ['retentionSeconds', 'signal']);
-    if (retentionSeconds !== undefined) checkPositive('retentionSeconds', retentionSeconds);
-    const json = eventJson(event);
-    const insert = sql`
-      INSERT INTO events (workload, time, json, expires)
-      VALUES (${checkName('workload', workload)}, ${event.time}, ${json}, ${expiryOf(event.time, retentionSeconds)})
-      ON CONFLICT DO NOTHING`;
-    await this.session.write([insert], signal);
+    const { retentionSeconds, signal } = readOptions('appendEvent', options, RETENTION);
+    await this.session.write([addEvent(checkName('workload', workload), event, retentionSeconds)], signal);
   }
 
   /** A workload's profile changes and moves, oldest first. */
   async readEvents(workload: string, options: RangeOptions = {}): Promise<WorkloadEvent[]> {
-    const { signal } = checkOptions('readEvents', options, RANGE_OPTIONS);
     const select = sql`SELECT json FROM events WHERE workload = ${checkName('workload', workload)}`;
-    const rows = await this.session.select<{ json: string }>(newestOf(select, options), signal);
-    return rows.reverse().map(({ json }) => parseRow<WorkloadEvent>(json, this.name));
+    const rows = await this.#selectRange<{ json: string }>(select, readOptions('readEvents', options, RANGE));
+    return rows.map(({ json }) => parseRow<WorkloadEvent>(json, this.name));
   }
 
   /** Every workload that has samples or events, by name. */
   async workloads(options: WaitOptions = {}): Promise<WorkloadSummary[]> {
     const rows = await this.session.select<WorkloadSummary>(LIST_WORKLOADS, signalOf('workloads', options));
-    return sortedBy('name', rows.map(withoutNulls));
+    return rows.map(knownFields);
   }
 
   /** Removes a workload's samples and events. Counts the samples removed. */
@@ -289,5 +268,14 @@ export class TupleStore {
   /** Finishes the writes under way and closes the store. Closing again does nothing. */
   async close(): Promise<void> {
     await this.session.close();
+  }
+
+  /** The rows of `select` in a range, oldest first. `ties` orders those of one instant, the latest first. */
+  async #selectRange<Row>(select: Sql, range: RangeOptions, ties = sql`, position DESC`): Promise<Row[]> {
+    const { since, limit, signal } = range;
+    const newest = sql`
+      ${select} ${given(since, sql`AND time >= ${since}`)}
+      ORDER BY time DESC ${ties} ${given(limit, sql`LIMIT ${limit}`)}`;
+    return (await this.session.select<Row>(newest, signal)).reverse();
   }
 }

@@ -1,4 +1,3 @@
-import type { ForerunError } from '../core/errors.js';
 import type { Outcome, ProbeTimes, Tuple } from '../core/run.js';
 import type { PredictionJSON } from '../model/prediction.js';
 import type { Sample } from '../core/sample.js';
@@ -82,8 +81,6 @@ export interface StoreOptions extends WaitOptions {
   timeoutSeconds?: number;
   /** Creates and upgrades nothing, and refuses writes. A store that does not exist reads as empty. */
   readOnly?: boolean;
-  /** @internal Hears why opening is having to wait. */
-  onBusy?: (error: ForerunError) => void;
 }
 
 /**
@@ -94,33 +91,9 @@ export type RecordKind =
   'running' | 'arrivals' | 'outlook' | 'usage-model' | 'cooldown' | 'move' | 'first-runs' | 'recording';
 
 /** @internal */
-export interface StoreRecord {
-  key: string;
-  text: string;
-  /** False once its lease has lapsed, by the store's clock. */
-  live: boolean;
-}
-
-/** @internal */
-export interface HeldLock {
-  name: string;
-  holder: string;
-}
-
-/** @internal */
 export interface RecordOptions extends WaitOptions {
   /** The record lapses after this long unless it is put again, and is removed an hour later. */
   leaseSeconds?: number;
   /** Makes the change only while this lock is held. */
-  lock?: HeldLock;
-}
-
-/**
- * A stretch of runs in the order they were stored. No run appears below a position already seen, unless the
- * revision changes, which voids what was learnt.
- * @internal
- */
-export interface RunLog<Place = unknown> {
-  revision?: string;
-  rows: (Place & { position: number; run: StoredRun })[];
+  lock?: { name: string; holder: string };
 }

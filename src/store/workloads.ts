@@ -1,5 +1,6 @@
 // Statements on workloads' samples and events. A row that has an `expires` was recorded with a retention.
-import { type Sample, SAMPLE_FIELDS } from '../core/sample.js';
+import { checkName, checkObject, checkOneOf, checkTime } from '../core/checks.js';
+import { RESOURCES, type Sample, SAMPLE_FIELDS, type WorkloadEvent } from '../core/sample.js';
 import { chunksOf, counted, given, raw, type Sql, sql, type Value, values } from './sql.js';
 
 export const SAMPLE_COLUMNS = raw(['time', ...SAMPLE_FIELDS].join(', '));
@@ -7,18 +8,18 @@ export const SAMPLE_COLUMNS = raw(['time', ...SAMPLE_FIELDS].join(', '));
 export const LIST_WORKLOADS = sql`
   SELECT workload AS name, count(time) AS samples, max(time) AS "lastTime" FROM (
     SELECT workload, time FROM samples UNION ALL SELECT DISTINCT workload, CAST(NULL AS double precision) FROM events
-  ) AS known GROUP BY workload`;
+  ) AS known GROUP BY workload ORDER BY workload`;
 
 export function sampleRow(workload: string, sample: Sample): Value[] {
   return [workload, sample.time, ...SAMPLE_FIELDS.map((field) => sample[field])];
 }
 
-export function expiryOf(time: number, retentionSeconds: number | undefined): number | undefined {
+function expiryOf(time: number, retentionSeconds: number | undefined): number | undefined {
   return retentionSeconds === undefined ? undefined : time + 1000 * retentionSeconds;
 }
 
 /** Adds the samples whose time is new to the workload. */
-export function addSamples(workload: string, samples: Sample[], retentionSeconds?: number): Sql[] {
+export function addSamples(workload: string, samples: readonly Sample[], retentionSeconds?: number): Sql[] {
   const rows = samples.map((sample) => [
     ...sampleRow(workload, sample),
     expiryOf(sample.time, retentionSeconds),
@@ -28,6 +29,25 @@ export function addSamples(workload: string, samples: Sample[], retentionSeconds
       sql`INSERT INTO samples (workload, ${SAMPLE_COLUMNS}, expires) ${values(some)} ON CONFLICT DO NOTHING`,
     ),
   );
+}
+
+export function addEvent(workload: string, event: WorkloadEvent, retentionSeconds?: number): Sql {
+  const json = eventJson(event);
+  return sql`
+    INSERT INTO events (workload, time, json, expires)
+    VALUES (${workload}, ${event.time}, ${json}, ${expiryOf(event.time, retentionSeconds)}) ON CONFLICT DO NOTHING`;
+}
+
+function eventJson(event: WorkloadEvent): string {
+  checkOneOf('event.type', checkObject('event', event).type, ['profile', 'move']);
+  const time = checkTime('event.time', event.time);
+  if (event.type === 'profile') {
+    const profile = checkOneOf('event.profile', event.profile, [...RESOURCES, 'idle']);
+    return JSON.stringify({ type: event.type, time, profile });
+  }
+  const from = checkName('event.from', event.from);
+  const to = checkName('event.to', event.to);
+  return JSON.stringify({ type: event.type, time, from, to, reason: String(event.reason ?? '') });
 }
 
 /** CPU and disk use often come in files of their own, so a known sample takes the fields that it lacks. */

@@ -4,7 +4,7 @@ import { execa } from 'execa';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { locate } from '../../src/store/address.js';
 import { TupleStore } from '../../src/store/index.js';
-import { Spool } from '../../src/store/spool.js';
+import { Spool } from '../../src/jobs/spool.js';
 import { cli } from '../support/cli.js';
 import { scratchFolder } from '../support/folders.js';
 import { nodeScript } from '../support/scripts.js';

@@ -2,7 +2,7 @@ import { copyFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import * as forerun from '../../src/index.js';
-import { Spool } from '../../src/store/spool.js';
+import { Spool } from '../../src/jobs/spool.js';
 import { scratchFolder } from '../support/folders.js';
 import { contentsOf, recordsOf, releases, takesEverythingNew } from './contents.js';
 

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import * as forerun from '../../src/index.js';
 import { Random } from '../../src/core/random.js';
-import { Spool } from '../../src/store/spool.js';
+import { Spool } from '../../src/jobs/spool.js';
 import { startPostgres } from '../integration/servers/postgres.js';
 import { cli } from '../support/cli.js';
 import { fakeProbe } from '../support/probes.js';

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { execa } from 'execa';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { TupleStore } from '../../src/index.js';
-import { Spool } from '../../src/store/spool.js';
+import { Spool } from '../../src/jobs/spool.js';
 import { cli } from '../support/cli.js';
 import { scratchFolder } from '../support/folders.js';
 import { nodeScript } from '../support/scripts.js';

@@ -1,7 +1,7 @@
 // What this process was given by its parent, and a job should get in turn.
 import { constants, lstatSync, readlinkSync } from 'node:fs';
 import { basename } from 'node:path';
-import type { CommandOptions } from '../../jobs/command/spawn.js';
+import type { CommandOptions } from '../../jobs/command/started.js';
 import { readText, resourceLimit } from '../../system/kernel-files.js';
 
 /** Node marks the descriptors below this as close-on-exec when it starts. Higher ones pass on by themselves. */

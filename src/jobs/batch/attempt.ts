@@ -5,7 +5,6 @@ import { spawnCommand } from '../command/spawn.js';
 import type { RunningCommand } from '../command/started.js';
 import type { Assignment } from '../dispatcher.js';
 import type { Launcher } from '../launcher.js';
-import { timeLeftOf } from '../progress.js';
 import { SHORTEST_SECONDS, type Ticket } from '../ticket.js';
 import type { FinishOptions } from '../types.js';
 import type { Guarded } from './memory-guard.js';
@@ -111,8 +110,6 @@ export class Attempt implements Guarded {
     const ticket = (this.#ticket = { format: 'forerun-ticket', version: 1, ...run });
     launcher.leases.enter(ticket, true);
     const state = await launcher.histories.forJob(job).catch(() => undefined);
-    this.timeLeft = () =>
-      prediction && timeLeftOf(ticket, prediction, command.seconds, { state, cpuTrace: command.cpuTrace });
-    launcher.leases.follow(ticket, command, this.timeLeft);
+    this.timeLeft = launcher.leases.follow(ticket, command, state);
   }
 }

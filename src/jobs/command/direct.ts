@@ -39,7 +39,7 @@ export async function startDirectly(order: Order): Promise<Started> {
   let wasDue = false;
   const timer = setInterval(() => {
     const { seconds } = stopwatch;
-    order.onSample({ seconds });
+    order.report({ seconds });
     // After Ctrl-Z this timer fires before the stopwatch has heard of the stop, so it takes two looks.
     if (wasDue && seconds >= timeoutSeconds) order.onTimeout();
     wasDue = seconds + SAMPLE_MS / 1000 >= timeoutSeconds;

@@ -1,7 +1,7 @@
 import { constants } from 'node:os';
 import { type CpuTrace, type Outcome, type RunUsage, thinTrace, type Tuple } from '../../core/run.js';
 import { containerMemory, type MemoryKills } from './out-of-memory.js';
-import type { Exit, RunningCommand } from './started.js';
+import type { Exit, Sample } from './started.js';
 
 /** How a program ended. */
 export interface CommandResult {
@@ -72,11 +72,10 @@ export function resultOf(exit: Exit, known: Circumstances): CommandResult & { se
 }
 
 /** What to store of a command if it is killed now with this process, as a container is at its memory limit. */
-export function resultIfLost(command: RunningCommand): Pick<Tuple, 'outcome' | 'seconds' | 'usage'> {
-  const { usage } = resultOf({ ...command, signalNumber: constants.signals.SIGKILL }, {});
-  return {
-    outcome: 'killed',
-    seconds: command.seconds,
-    usage: command.nearLimit ? { ...usage, outOfMemory: true } : usage,
-  };
+export function resultIfLost(
+  last: Sample & { nearLimit?: boolean },
+): Pick<Tuple, 'outcome' | 'seconds' | 'usage'> {
+  const { usage } = resultOf({ ...last, signalNumber: constants.signals.SIGKILL }, {});
+  const lost = { ...usage, ...(last.nearLimit && { outOfMemory: true }), lost: true };
+  return { outcome: 'killed', seconds: last.seconds, usage: lost };
 }

@@ -4,50 +4,12 @@ import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
 import { checkOptions } from '../../core/options.js';
 import { thinTrace } from '../../core/run.js';
 import { RUN_OPTIONS } from '../conditions.js';
-import type { Situation } from '../history/first-runs/predictor.js';
-import type { RunContext, RunOptions } from '../types.js';
 import { startDirectly } from './direct.js';
 import { isNearLimit, MemoryKills } from './out-of-memory.js';
 import { type CommandResult, resultOf } from './result.js';
 import { endTree, markTree, relaySignals, signalTree } from './signals.js';
-import type { Order, RunningCommand, Started } from './started.js';
+import type { CommandOptions, Order, RunningCommand, SpawnOptions, Started } from './started.js';
 import { startSupervised } from './supervised.js';
-
-/** Options of {@link Forerun.runCommand}. A timeout or an abort ends the program's whole process tree. */
-export interface CommandOptions extends RunOptions {
-  cwd?: string;
-  /** The program's whole environment. By default this process's. */
-  env?: NodeJS.ProcessEnv;
-  /** As for `child_process.spawn`, without pipes. Default `inherit`. */
-  stdio?: 'inherit' | 'ignore' | ('inherit' | 'ignore' | number)[];
-  /** For wrappers: while the program runs, signals sent to this process go to it instead, once each. */
-  forwardSignals?: boolean;
-  /** How long the tree gets between SIGTERM and SIGKILL. Default 3. */
-  graceSeconds?: number;
-  /** Called once the program is running. */
-  onStart?: (started: Omit<RunContext, 'signal'> & { pid: number }) => void;
-  /**
-   * What the command line's parent had set, and Node has since changed.
-   * @internal
-   */
-  inherited?: Pick<Order, 'openFiles' | 'ignoreHangup'>;
-  /**
-   * Gives `timeoutSeconds` once the machine has been probed.
-   * @internal
-   */
-  chooseTimeout?: (situation: Situation | undefined) => number | undefined;
-  /**
-   * Called after 20 ms, then ten times a second, and once a second from 20 s on.
-   * @internal
-   */
-  onSample?: (command: RunningCommand) => void;
-}
-
-export interface SpawnOptions extends Omit<CommandOptions, 'onStart'>, Pick<Order, 'standby' | 'reportPath'> {
-  onSpawn?: (command: RunningCommand) => void;
-  /** Ends the whole tree if this process dies, or if a signal such as Ctrl-C ends the program. */
-  leaveNothing?: boolean;
-}
 
 export type { CommandResult };
 
@@ -110,14 +72,13 @@ export async function spawnCommand(
   };
   const order: Order = {
     ...options,
-    ...options.inherited,
     command,
     env,
     inheritsEnv: given === process.env,
     stdio: descriptorsOf(options.stdio),
     graceSeconds,
     onTimeout: () => timeOut(timeoutSeconds!),
-    onSample(sample) {
+    report(sample) {
       const wasNear = live.nearLimit;
       Object.assign(live, sample, { nearLimit: isNearLimit(sample.peakMemory, live.peakMemory) });
       if (live.nearLimit !== wasNear) live.onNearLimit?.();
@@ -143,7 +104,6 @@ export async function spawnCommand(
       throw notStarted(command, error);
     });
     live.pid = started.pid;
-    live.dismiss = started.dismiss;
     live.supervisorPid = started.supervisorPid;
     options.onSpawn?.(live);
     let exit = await started.exit;

@@ -1,27 +1,56 @@
-// What passes between `spawnCommand` and the two ways of starting a program: under the supervisor, and directly.
 import type { Duplex } from 'node:stream';
 import type { CpuTrace } from '../../core/run.js';
+import type { Situation } from '../history/first-runs/predictor.js';
+import type { RunContext, RunOptions } from '../types.js';
 
-/** What a program is started with. */
-export interface Order {
-  command: readonly string[];
+/** Options of {@link Forerun.runCommand}. A timeout or an abort ends the program's whole process tree. */
+export interface CommandOptions extends RunOptions {
   cwd?: string;
+  /** The program's whole environment. By default this process's. */
+  env?: NodeJS.ProcessEnv;
+  /** As for `child_process.spawn`, without pipes. Default `inherit`. */
+  stdio?: 'inherit' | 'ignore' | ('inherit' | 'ignore' | number)[];
+  /** For wrappers: while the program runs, signals sent to this process go to it instead, once each. */
+  forwardSignals?: boolean;
+  /** How long the tree gets between SIGTERM and SIGKILL. Default 3. */
+  graceSeconds?: number;
+  /** Called once the program is running. */
+  onStart?: (started: Omit<RunContext, 'signal'> & { pid: number }) => void;
+  /**
+   * What the command line's parent had set and Node has since changed: the soft limit of open files, and `nohup`.
+   * @internal
+   */
+  inherited?: { openFiles?: number; ignoreHangup?: boolean };
+  /**
+   * Gives `timeoutSeconds` once the machine has been probed.
+   * @internal
+   */
+  chooseTimeout?: (situation: Situation | undefined) => number | undefined;
+  /**
+   * Called after 20 ms, then ten times a second, and once a second from 20 s on.
+   * @internal
+   */
+  onSample?: (command: RunningCommand) => void;
+}
+
+export interface SpawnOptions extends Omit<CommandOptions, 'onStart'> {
+  /** Gives a path. The supervisor tells in `PATH.end` how the program ended, and touches `PATH` once it is alone. */
+  beforeStart?: (supervisorPid: number | undefined) => string | undefined;
+  onSpawn?: (command: RunningCommand) => void;
+  /** Ends the whole tree if this process dies, or if a signal such as Ctrl-C ends the program. */
+  leaveNothing?: boolean;
+  /** Keeps the supervisor for a later order with the same `cwd` and `stdio`, which spares Node a fork. */
+  standby?: Standby;
+}
+
+/** What `spawnCommand` hands to the two ways of starting a program: under the supervisor, and directly. */
+export interface Order extends SpawnOptions {
+  command: readonly string[];
   env: NodeJS.ProcessEnv;
   /** The caller gave no environment of its own. */
   inheritsEnv: boolean;
   stdio: ('inherit' | 'ignore' | number)[];
-  /** The soft limit of open files, where it is not to be this process's. */
-  openFiles?: number;
-  /** As under `nohup`. */
-  ignoreHangup?: boolean;
-  timeoutSeconds?: number;
-  graceSeconds: number;
-  leaveNothing?: boolean;
-  /** A file in which the supervisor tells how the program ended, if this process dies before it calls `dismiss`. */
-  reportPath?: string;
-  /** Keeps the supervisor for a later order with the same `cwd` and `stdio`, which spares Node a fork. */
-  standby?: Standby;
-  onSample: (sample: Sample) => void;
+  report: (sample: Sample) => void;
   onTimeout: () => void;
 }
 
@@ -62,7 +91,6 @@ export interface Started {
   exit: Promise<Exit>;
   /** Passes on a signal that this process got, unless the program got it too. */
   relay: (signal: NodeJS.Signals) => void;
-  dismiss?: () => void;
   /** Has the supervisor act on the whole tree. Absent where it cannot see the tree. */
   request?: (action: 'pause' | 'resume' | 'end') => void;
 }
@@ -79,6 +107,4 @@ export interface RunningCommand extends Sample, Pick<Started, 'pid' | 'superviso
   resume(): void;
   /** Ends the whole tree now, as its timeout would. */
   timeOut(): void;
-  /** Lets a supervisor that was given a `reportPath` go, once the run is safe in the store or the spool. */
-  dismiss?: () => void;
 }

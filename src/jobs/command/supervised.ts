@@ -11,8 +11,8 @@ let supervisor: string | undefined;
 
 /**
  * Starts a program under `native-probes/supervisor.c`. Undefined if that is missing or cannot be loaded, and so has
- * started nothing. It takes an order, and then requests of one byte each: the first letter of an action or of `dismiss`, or the
- * number of a signal to pass on. It answers in these lines:
+ * started nothing. It takes an order, and then requests of one byte each: the first letter of an action, or
+ * the number of a signal to pass on. It answers in these lines:
  *
  *     ready
  *     started PID SEES_WHOLE_TREE             in place of the PID, minus an errno value
@@ -26,14 +26,17 @@ export async function startSupervised(order: Order): Promise<Started | undefined
   const { standby = {} } = order;
   if (!standby.free) Object.assign(standby, await spawnSupervisor(order));
   const { channel, pid: supervisorPid } = standby;
+  const path = order.beforeStart?.(supervisorPid) ?? '';
   if (!channel) return undefined;
   standby.free = false;
-  channel.removeAllListeners('data').removeAllListeners('close').write(encoded);
+  channel
+    .removeAllListeners('data')
+    .removeAllListeners('close')
+    .write(Buffer.concat([Buffer.from(`${path}\0`), encoded]));
   // A request that comes too late for its job would be read as the start of the next order.
   let asked = false;
   const ask = (byte: number): void => void ((asked = true), channel.write(Buffer.of(byte)));
   const request: Started['request'] = (action) => ask(action.charCodeAt(0));
-  const dismiss = (): void => ask('d'.charCodeAt(0));
   const relay: Started['relay'] = (signal) => ask(constants.signals[signal]);
 
   return new Promise((resolve, reject) => {
@@ -53,18 +56,11 @@ export async function startSupervised(order: Order): Promise<Started | undefined
           else if (kind === 'timeout') order.onTimeout();
           else if (kind === 'end') ended(exitOf(line));
           else if (kind === 'sample')
-            order.onSample(
+            order.report(
               (latest = { seconds: first, cpuSeconds: second, peakMemory, clientSeconds, memory, ioBytes }),
             );
           else if (first > 0)
-            resolve({
-              pid: first,
-              supervisorPid,
-              exit,
-              relay,
-              dismiss,
-              request: second ? request : undefined,
-            });
+            resolve({ pid: first, supervisorPid, exit, relay, request: second ? request : undefined });
           else reject(systemError(first));
         }
       });
@@ -97,14 +93,14 @@ async function spawnSupervisor(order: Order): Promise<Standby> {
   }
 }
 
-/** Texts that each end in NUL: the settings, then the arguments and the environment, each after its count. */
-function encode(order: Order): string | Buffer {
-  const { openFiles, ignoreHangup, timeoutSeconds, graceSeconds, leaveNothing, reportPath = '' } = order;
-  const settings = [openFiles, ignoreHangup, timeoutSeconds, graceSeconds, leaveNothing];
+/** Texts that each end in NUL, after that of the path: the settings, then the arguments and the environment, counted. */
+function encode(order: Order): Buffer {
+  const { inherited = {}, timeoutSeconds, graceSeconds, leaveNothing } = order;
+  const settings = [inherited.openFiles, inherited.ignoreHangup, timeoutSeconds, graceSeconds, leaveNothing];
   const lists = [argumentBytes(order.command), environmentBytes(order.env, order.inheritsEnv)];
   const texts = settings.map<string | Buffer>((each = 0) => String(Number(each)));
-  const all = texts.concat(reportPath, ...lists.flatMap((list) => [String(list.length), list]));
-  if (all.every((text) => typeof text === 'string')) return `${all.join('\0')}\0`;
+  const all = texts.concat(...lists.flatMap((list) => [String(list.length), list]));
+  if (all.every((text) => typeof text === 'string')) return Buffer.from(`${all.join('\0')}\0`);
   return Buffer.concat(all.flatMap((text) => [Buffer.from(text), Buffer.of(0)]));
 }
 

@@ -3,6 +3,7 @@ import pLimit from 'p-limit';
 import { ForerunError, messageOf } from '../../core/errors.js';
 import { clamp } from '../../core/statistics.js';
 import type { Shift } from '../../model/shift.js';
+import type { RunLog } from '../../store/learning.js';
 import type { TupleStore } from '../../store/tuple-store.js';
 import type { StoredRun } from '../../store/types.js';
 import { JobState, sealed } from './job-state.js';
@@ -13,7 +14,6 @@ const SHORT_PAGE_ROWS = 20;
 /** Learning yields to the event loop this often. */
 const SLICE_MS = 2;
 const MOST_OWN_RUNS = 10_000;
-const SNAPSHOT_EVERY_MS = 10_000;
 
 // Every process learns every run, so the work would grow with the square of the number of busy writers. A token
 // bucket bounds the time for which jobs wait while other processes' runs are learnt.
@@ -33,29 +33,25 @@ export class JobHistory {
   state?: JobState;
   /** How many runs this process has gone through, which shows whether an update got anywhere. */
   learntRuns = 0;
-  readonly #job: string;
-  readonly #model: ModelOption;
-  readonly #onShift?: (shift: Shift) => void;
   readonly #inTurn = pLimit(1);
   readonly #bucket = { ms: FIRST_MS, filledAt: Date.now(), behind: false };
   readonly #ownRuns = new Set<string>();
   #calls = 0;
   #callsServed = 0;
   #savedPosition = 0;
-  #savedAt = -Infinity;
 
-  constructor(job: string, model?: ModelOption, onShift?: (shift: Shift) => void) {
-    this.#job = job;
-    this.#model = model;
-    this.#onShift = onShift;
-  }
+  constructor(
+    readonly job: string,
+    private readonly model?: ModelOption,
+    private readonly onShift?: (shift: Shift) => void,
+  ) {}
 
   /**
    * Learns what was stored before the call. Aborted, it keeps what it has learnt.
    *
-   * @param options.mayFallBehind - For a job that is waiting, while other processes store runs very fast.
+   * @param mayFallBehind - For a job that is waiting, while other processes store runs very fast.
    */
-  update(store: TupleStore, signal?: AbortSignal, { mayFallBehind = false } = {}): Promise<JobState> {
+  update(store: TupleStore, signal?: AbortSignal, mayFallBehind = false): Promise<JobState> {
     const asked = ++this.#calls;
     return this.#inTurn(async () => {
       const allowedMs = mayFallBehind ? this.allowedMs() : Infinity;
@@ -92,26 +88,16 @@ export class JobHistory {
     if (this.#ownRuns.size > MOST_OWN_RUNS) this.#ownRuns.delete(this.#ownRuns.values().next().value!);
   }
 
-  /** Whether a snapshot would hold anything new. Unless `now`, one is due only every so often. */
-  needsSaving({ now }: { now: boolean }): boolean {
-    if (this.state?.snapshotKey === undefined || this.state.position === this.#savedPosition) return false;
-    return now || performance.now() - this.#savedAt >= SNAPSHOT_EVERY_MS;
-  }
-
+  /** Writes a snapshot, if it would hold anything new. It takes its turn, so that no run is half learnt. */
   async save(store: TupleStore, signal?: AbortSignal): Promise<void> {
-    const { state } = this;
-    const key = state?.snapshotKey;
-    if (!state || key === undefined || !this.needsSaving({ now: true })) return;
-    this.#savedAt = performance.now();
-    const [position, text] = await this.#inTurn(async () => [state.position, sealed(state)] as const);
-    if (state !== this.state) return;
-    await store.learning.writeSnapshot(this.#job, key, text, { signal });
-    this.#savedPosition = position;
-  }
-
-  /** Resolves when no learning is under way. */
-  idle(): Promise<void> {
-    return this.#inTurn(() => undefined);
+    const snapshot = await this.#inTurn(() => {
+      const { state } = this;
+      if (!state?.snapshotKey || state.position === this.#savedPosition) return undefined;
+      return { key: state.snapshotKey, position: state.position, text: sealed(state) };
+    });
+    if (!snapshot) return;
+    await store.learning.writeSnapshot(this.job, snapshot.key, snapshot.text, { signal });
+    this.#savedPosition = snapshot.position;
   }
 
   /** False if the time ran out. */
@@ -125,15 +111,11 @@ export class JobHistory {
     for (;;) {
       const { state } = this;
       const limit = !state ? 0 : allowedMs === Infinity ? PAGE_ROWS : SHORT_PAGE_ROWS;
-      const { revision, model, rows } = await store.learning.readLog(this.#job, state?.position ?? 0, limit, {
+      const { rows, ...log } = await store.learning.readLog(this.job, state?.position ?? 0, limit, {
         signal,
       });
-      if (!state || state.revision !== revision || state.storedModel !== model) {
-        await this.#startOver(
-          store,
-          new JobState(revision, model, await chooseLearner(this.#model, this.#job, model)),
-          signal,
-        );
+      if (state?.revision !== log.revision || state.storedModel !== log.model) {
+        await this.#startOver(store, log, signal);
         continue;
       }
       for (const { position, run } of rows) {
@@ -146,7 +128,7 @@ export class JobHistory {
         const [start, own] = [performance.now(), this.#ownRuns.delete(run.id)];
         const shift = await this.#learn(state, run, position);
         // Every process learns every run, but only the one that made it reports a shift.
-        if (own && shift) this.#onShift?.(shift);
+        if (own && shift) this.onShift?.(shift);
         if (!own) [others.runs, others.ms] = [others.runs + 1, others.ms + performance.now() - start];
         this.learntRuns++;
       }
@@ -154,9 +136,10 @@ export class JobHistory {
     }
   }
 
-  async #startOver(store: TupleStore, state: JobState, signal?: AbortSignal): Promise<void> {
+  async #startOver(store: TupleStore, log: Omit<RunLog, 'rows'>, signal?: AbortSignal): Promise<void> {
+    const state = new JobState(log.revision, log.model, await chooseLearner(this.model, this.job, log.model));
     const key = state.snapshotKey;
-    const snapshot = key && (await store.learning.readSnapshot(this.#job, key, { signal }));
+    const snapshot = key && (await store.learning.readSnapshot(this.job, key, { signal }));
     if (snapshot) state.restore(snapshot);
     this.state = state;
     this.#savedPosition = state.position;
@@ -168,9 +151,8 @@ export class JobHistory {
     } catch (cause) {
       // Half a run may have been learnt.
       this.state = undefined;
-      throw new ForerunError('TRAINING_FAILED', `The model of ${this.#job} failed: ${messageOf(cause)}`, {
-        cause,
-      });
+      const message = `The model of ${this.job} failed: ${messageOf(cause)}`;
+      throw new ForerunError('TRAINING_FAILED', message, { cause });
     }
   }
 }

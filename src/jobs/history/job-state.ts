@@ -41,10 +41,6 @@ export class JobState {
       this.snapshotKey = String(crc32(JSON.stringify([SNAPSHOT_VERSION, chosen])));
   }
 
-  get<Key extends 'model' | 'usage' | 'tally' | 'scorecard'>(key: Key): this[Key] {
-    return this[key];
-  }
-
   /** From the job's own runs alone. `Borrowing` adds what other jobs say. */
   predict(conditions: Conditions): Prediction | undefined {
     return this.predictByChosen(conditions) ?? this.model.predict(conditions);

@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import { RecentRuns } from '../../model/speed/recent-runs.js';
+import type { RunLog } from '../../store/learning.js';
 import type { TupleStore } from '../../store/tuple-store.js';
 
 /** The window holds the runs of the last full block of positions and those after it, so every process has the same one. */
@@ -8,7 +9,7 @@ const BLOCK = 128;
 /** Keeps a window on the newest runs of all jobs level with the store. It is small enough to need no snapshot. */
 export class NewestRuns {
   recent = new RecentRuns();
-  #log?: Awaited<ReturnType<TupleStore['learning']['readAll']>>;
+  #log?: RunLog;
   #start = 0;
   readonly #inTurn = pLimit(1);
 

@@ -2,8 +2,7 @@ import { codeOf, ForerunError } from '../../core/errors.js';
 import { untilAborted } from '../../core/time.js';
 import { loadPeer } from '../../system/peer.js';
 import { refuseIfNewer } from '../failures.js';
-import { type Database, NO_DATABASE, raw, sql } from '../sql.js';
-import type { StoreOptions } from '../types.js';
+import { type Database, NO_DATABASE, raw, type Settings, sql } from '../sql.js';
 import { storeError } from './errors.js';
 import { MIGRATIONS } from './schema.js';
 import { BEGIN, type Connection, identifier, Server, UNLOCK_IF_FROZEN } from './server.js';
@@ -19,7 +18,8 @@ const LONGEST_MIGRATION_SECONDS = 3600;
 
 export async function openPostgres(
   target: Target,
-  { timeoutSeconds, readOnly, signal }: StoreOptions & { timeoutSeconds: number },
+  { timeoutSeconds, readOnly }: Settings,
+  signal: AbortSignal,
 ): Promise<Database> {
   const { default: driver } = await loadPeer<typeof import('pg')>('pg', 'A PostgreSQL store');
   const server = new Server(driver, target, timeoutSeconds);
@@ -28,7 +28,7 @@ export async function openPostgres(
     format = await untilAborted(prepare(server, readOnly), signal);
     return format ? databaseOn(server, format) : NO_DATABASE;
   } catch (error) {
-    signal?.throwIfAborted();
+    signal.throwIfAborted();
     // Not retried: a server that has never answered is more often a wrong address than a restart.
     throw storeError(target.name, error, 'STORE_UNAVAILABLE');
   } finally {
@@ -54,7 +54,7 @@ function databaseOn(server: Server, format: number): Database {
 }
 
 /** Creates or upgrades the store, and gives its format. One that is up to date is only read, which needs few rights. */
-async function prepare(server: Server, readOnly?: boolean): Promise<number | undefined> {
+async function prepare(server: Server, readOnly: boolean): Promise<number | undefined> {
   const connection = await server.connect('brief');
   let format: number | undefined;
   try {

@@ -2,9 +2,8 @@ import { setMaxListeners } from 'node:events';
 import { Socket } from 'node:net';
 import type * as Pg from 'pg';
 import { ForerunError } from '../../core/errors.js';
-import { LONGEST_TIMER_MS } from '../../core/time.js';
+import { afterTicks, LONGEST_TIMER_MS, withTimeout } from '../../core/time.js';
 import { raw, render, type Result, type Sql, sql, type Value } from '../sql.js';
-import { within } from '../wait.js';
 import type { Target } from './target.js';
 
 /** One connection, until it is released. */
@@ -120,7 +119,7 @@ export class Server {
   #bounded<T>(answer: Promise<T>, seconds: number): Promise<T> {
     const reason = (): Error => new ForerunError('TIMEOUT', `no answer within ${seconds} s`);
     answer.catch(() => undefined);
-    return within({ seconds, reason, signal: this.#closed.signal }, () => answer);
+    return withTimeout(afterTicks(seconds), reason, () => answer, this.#closed.signal);
   }
 }
 

@@ -29,43 +29,39 @@ export function openMemory(): Database {
   return { ...databaseOn(connection), read: async (statements) => connection.run(statements) };
 }
 
-/** Opens, creates or upgrades a store. A file that is refused is not written to. */
-export function openFile(path: string): Database {
-  return connect(path, (connection) => {
-    createPrivately(path);
-    const bytes = sizeOf(path);
-    if (bytes > 0) refuseEarly(connection, bytes);
-    connection.attach();
-    connection.takeOverCheckpoints();
-    prepare(connection, checkedFormat(connection, bytes));
-    return databaseOn(connection);
-  });
-}
-
-/** Opens a store as it is, in any format up to ours. */
-export function openFileToRead(path: string): Database {
-  return connect(path, (connection) => {
-    const bytes = sizeOf(path);
-    if (bytes === 0) return (connection.close(), NO_DATABASE);
-    refuseEarly(connection, bytes);
-    // Locking needs files beside the store. Where they are absent, no writer is at work.
-    const inUse = existsSync(`${path}-wal`) || existsSync(`${path}-journal`);
-    connection.attach({ immutable: !inUse && !(isWritable(path) && isWritable(dirname(path))) });
-    const format = checkedFormat(connection, bytes);
+/** Creates or upgrades a store, unless `readOnly`. A file that is refused is not written to. */
+export function openFile(path: string, readOnly: boolean): Database {
+  const connection = new Connection(path);
+  try {
+    if (!readOnly) createPrivately(path);
+    const format = attach(connection, readOnly);
+    if (!readOnly) return (prepare(connection, format), databaseOn(connection));
     if (format === 0) return (connection.close(), NO_DATABASE);
     if (format === 1) connection.execute(FORMAT_1_STAND_INS);
     return databaseOn(connection, format);
-  });
-}
-
-function connect<T>(path: string, open: (connection: Connection) => T): T {
-  let connection: Connection | undefined;
-  try {
-    return open((connection = new Connection(path)));
   } catch (error) {
-    connection?.close();
+    connection.close();
     throw explain(path, error, FAILURES);
   }
+}
+
+/** Checks the file, and gives its format. */
+function attach(connection: Connection, readOnly: boolean): number {
+  const { path } = connection;
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (stats && !stats.isFile())
+    throw new ForerunError('STORE_UNAVAILABLE', `The store ${path} is not a regular file`);
+  const bytes = stats?.size ?? 0;
+  if (bytes > 0) refuseEarly(connection, bytes);
+  else if (readOnly) return 0;
+  // Locking needs files beside the store. Where they are absent, no writer is at work.
+  const unused = readOnly && !existsSync(`${path}-wal`) && !existsSync(`${path}-journal`);
+  connection.attach({ immutable: unused && !(isWritable(path) && isWritable(dirname(path))) });
+  return connection.read(() => {
+    const format = formatOf(connection);
+    if (format > 0 && bytes <= LARGEST_CHECKED_BYTES) checkPages(connection);
+    return format;
+  });
 }
 
 /** An existing file is not opened here: closing it would drop this process's locks on it. */
@@ -76,13 +72,6 @@ function createPrivately(path: string): void {
   } catch (error) {
     if (codeOf(error) !== 'EEXIST') throw error;
   }
-}
-
-function sizeOf(path: string): number {
-  const stats = statSync(path, { throwIfNoEntry: false });
-  if (stats && !stats.isFile())
-    throw new ForerunError('STORE_UNAVAILABLE', `The store ${path} is not a regular file`);
-  return stats?.size ?? 0;
 }
 
 function isWritable(path: string): boolean {
@@ -112,15 +101,8 @@ function refuseEarly(connection: Connection, bytes: number): void {
   }
 }
 
-function checkedFormat(connection: Connection, bytes: number): number {
-  return connection.read(() => {
-    const format = formatOf(connection);
-    if (format > 0 && bytes <= LARGEST_CHECKED_BYTES) checkPages(connection);
-    return format;
-  });
-}
-
 function prepare(connection: Connection, format: number): void {
+  connection.takeOverCheckpoints();
   if (format < MIGRATIONS.length) {
     connection.write(() => {
       // Asked again under the lock: another process may have got here first.

@@ -1,15 +1,17 @@
 // What becomes of a job when the processes round it are killed, stopped or broken.
 import { once } from 'node:events';
-import { cpSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { execa } from 'execa';
 import { describe, expect, test, vi } from 'vitest';
 import { spawnCommand } from '../../../src/jobs/command/spawn.js';
+import { TupleStore } from '../../../src/store/index.js';
 import { prebuildPath } from '../../../src/system/prebuild.js';
 import { readProcessStat } from '../../../src/system/process-tree.js';
 import { cli, cliPath } from '../../support/cli.js';
 import { scratchFolder } from '../../support/folders.js';
+import { lockStore, withSqlite } from '../../support/sqlite.js';
 import { open } from '../support.js';
 
 const isGone = (pid) => (readProcessStat(pid)?.state ?? 'Z') === 'Z';
@@ -27,7 +29,7 @@ async function wrap(script, flags = []) {
   const supervisor = readProcessStat(pid).parent;
   const history = async () =>
     JSON.parse((await cli(['history', 'j', '--all', '--json', '--store', store])).stdout);
-  return { wrapper, printed, supervisor, forerun, history };
+  return { wrapper, printed, supervisor, forerun, history, store };
 }
 
 describe.runIf(process.platform === 'linux')('a job', () => {
@@ -66,6 +68,56 @@ describe.runIf(process.platform === 'linux')('a job', () => {
     await Promise.all([forerun.recommend('j').catch(() => undefined), history()]);
     expect(await history()).toMatchObject([{ outcome: 'killed', size: 7 }]);
     expect(await forerun.running()).toMatchObject([{ lost: true }]);
+  });
+
+  test.each([
+    ['its wrapper', 1, { outcome: 'ok' }],
+    ['all its processes', -1, { outcome: 'killed', usage: { lost: true } }],
+  ])('is stored once when the store is down and SIGKILL reaches %s', async (_, sign, expected) => {
+    const [store, env] = [join(scratchFolder(), 'runs.db'), { XDG_STATE_HOME: scratchFolder() }];
+    await (await TupleStore.open(store)).close();
+    const unlock = lockStore(store);
+    const args = [
+      'run',
+      '--no-probe',
+      '--job',
+      'j',
+      '--store',
+      store,
+      'sh',
+      '-c',
+      'echo; read line; exit 0',
+      'secret',
+    ];
+    const wrapper = cli(args, { detached: true, env });
+    await once(wrapper.stdout, 'data');
+    process.kill(sign * wrapper.pid, 'SIGKILL');
+    wrapper.stdin.end();
+    await wrapper;
+    const spool = join(env.XDG_STATE_HOME, 'forerun/spool');
+    expect((await execa('grep', ['-rlE', 'secret|read line', spool], { reject: false })).exitCode).toBe(1);
+    unlock();
+    const history = async () =>
+      JSON.parse((await cli(['history', 'j', '--all', '--json', '--store', store], { env })).stdout);
+    expect(await Promise.all([history(), history()])).toMatchObject([[expected], [expected]]);
+    expect(readdirSync(spool)).toEqual([]);
+  });
+
+  test('that another host has taken for lost is stored once, as it ended', async () => {
+    const { wrapper, printed, history, store } = await wrap(
+      'trap "exit 0" USR1; echo $$; while :; do sleep 0.05; done',
+    );
+    process.kill(wrapper.pid, 'SIGSTOP');
+    // To a host that cannot see its processes, it has been silent for too long.
+    withSqlite(
+      store,
+      `UPDATE records SET text = replace(text, '"machine":"', '"machine":"far'), expires = ${Date.now() - 1}`,
+    );
+    expect(await history()).toMatchObject([{ outcome: 'killed', usage: { lost: true } }]);
+    process.kill(wrapper.pid, 'SIGCONT');
+    process.kill(printed, 'SIGUSR1');
+    await wrapper;
+    expect(await history()).toMatchObject([{ outcome: 'ok', size: 7 }]);
   });
 
   test('whose supervisor is killed is ended too', async () => {

@@ -4,7 +4,7 @@ import { hashOf, hasLabels } from '../../../model/default/table.js';
 import type { StoredRun } from '../../../store/types.js';
 import type { JobState } from '../job-state.js';
 import { NewestRuns } from '../newest-runs.js';
-import type { StoreLink } from '../store-link.js';
+import type { StoreLink } from '../../../store/link.js';
 import { PoolHistory, WORTH_SAVING } from './pool-history.js';
 import { couldBorrow, Predictor } from './predictor.js';
 
