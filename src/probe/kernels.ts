@@ -6,7 +6,7 @@ import { getSystemErrorName } from 'node:util';
 import { Worker } from 'node:worker_threads';
 import { ForerunError, messageOf } from '../core/errors.js';
 import { PROBE_KINDS } from '../core/run.js';
-import { prebuildPath } from '../system/prebuild.js';
+import { prebuildPath } from '../system/package-file.js';
 import { type Order, probeThread } from './js-thread.js';
 import type { Task, Timing } from './plan.js';
 

@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { ForerunError } from '../core/errors.js';
+import { libc } from './kernel-files.js';
 
 let root: string | undefined;
 
@@ -23,4 +24,10 @@ export function packageFile(path: string): string {
     throw new ForerunError('UNSUPPORTED', message, { cause });
   }
   return join(root, path);
+}
+
+/** Where this system's build of the native probes, or of the supervisor of jobs, lies if there is one. */
+export function prebuildPath(kind: 'node' | 'supervisor'): string {
+  const suffix = process.platform === 'linux' ? `-${libc() ?? 'glibc'}` : '';
+  return packageFile(`native-probes/prebuilds/${process.platform}-${process.arch}${suffix}.${kind}`);
 }

@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import { codeOf, ForerunError } from '../core/errors.js';
+import { attempt, codeOf, ForerunError } from '../core/errors.js';
 import { packageFile, requireHere } from './package-file.js';
 
 /**
@@ -16,19 +16,12 @@ export async function loadPeer<T>(name: string, neededBy: string): Promise<T> {
 
 /** Loads a dependency that cannot be bundled, since it holds native code. */
 export function loadNativePackage<T>(name: string, neededBy: string): T {
+  // Some package managers show forerun's dependencies to forerun alone, and not to a bundle that holds its code.
+  const load = attempt(() => createRequire(packageFile('package.json'))) ?? requireHere();
   try {
-    return requireFromPackage()(name) as T;
+    return load(name) as T;
   } catch (cause) {
     throw explained(cause, name, neededBy);
-  }
-}
-
-/** Some package managers show forerun's dependencies to forerun alone, and not to a bundle that holds its code. */
-function requireFromPackage(): NodeJS.Require {
-  try {
-    return createRequire(packageFile('package.json'));
-  } catch {
-    return requireHere();
   }
 }
 

@@ -45,6 +45,9 @@ test.each([
   ['predict etl --quantile 0.95 --default 600', '600', 0],
   ['predict etl --quantile 95', '', 2],
   ['record etl soon', '', 2],
+  ['record etl 0', '', 2],
+  ['record etl 00:00:00 --cpu-time 00:00:00 --outcome failed', '', 0],
+  ['probe --serve --publish', '', 2],
 ])('with no history, %s prints "%s" and exits with %d', async (line, stdout, exitCode) => {
   expect(await cli(line.split(' '))).toMatchObject({ stdout, exitCode });
 });
@@ -66,6 +69,16 @@ test('probe prints a reading, and why a time is missing', async () => {
     cpu: expect.any(Number),
     absent: { disk: expect.any(String) },
   });
+});
+
+test('jobs expects the next run on the host that FORERUN_HOST names', async () => {
+  const store = join(scratchFolder(), 'runs.db');
+  const rows = Array.from({ length: 40 }, (_, row) => (row % 2 ? `slow,${100 + row / 40}` : 'quick,10'));
+  await cli(['import', '-', '--job', 'etl', '--store', store], {
+    input: ['host,seconds', ...rows].join('\n'),
+  });
+  const { stdout } = await cli(['jobs', '--json', '--store', store], { env: { FORERUN_HOST: 'quick' } });
+  expect(JSON.parse(stdout)[0].typicalSeconds).toBeLessThan(15);
 });
 
 test('predict names the store that lacks the job', async () => {

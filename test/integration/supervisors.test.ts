@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { basename, join, resolve } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { prebuildPath } from '../../src/system/prebuild.js';
+import { prebuildPath } from '../../src/system/package-file.js';
 import { readProcessStat } from '../../src/system/process-tree.js';
 
 const root = resolve(import.meta.dirname, '../..');

@@ -14,7 +14,7 @@ const SERVE_AT = '127.0.0.1:7417';
 
 const FLAGS = {
   ...PROBE_FLAGS,
-  publish: flag('--publish', "put the reading in the store, for other hosts' predictions"),
+  publish: flag('--publish', "put the reading in the store, for other hosts' predictions").conflicts('serve'),
   serve: flag('--serve [host:port]', "answer other hosts' network probes until Ctrl-C", String).preset(
     SERVE_AT,
   ),

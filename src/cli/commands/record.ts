@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { OUTCOMES } from '../../core/run.js';
 import { addFlags, flag, type FlagsOf } from '../flags.js';
 import { modelFlag, RUN_FLAGS } from '../job-options.js';
-import { bytesArgument, durationArgument, instantArgument } from '../options.js';
+import { bytesArgument, durationOrZero, instantArgument } from '../options.js';
 import { printError } from '../output.js';
 import { withForerun } from '../with-store.js';
 
@@ -13,7 +13,7 @@ const FLAGS = {
     'the most memory that it used, such as 512M or 4G',
     bytesArgument,
   ),
-  cpuSeconds: flag('--cpu-time <duration>', 'its CPU time, summed over all cores', durationArgument),
+  cpuSeconds: flag('--cpu-time <duration>', 'its CPU time, summed over all cores', durationOrZero),
   outOfMemory: flag('--out-of-memory', 'it was killed for lack of memory'),
   time: flag('--time <instant>', 'its start, as an ISO date (default: it has just ended)', instantArgument),
   host: flag('--host <name>', 'where it ran'),
@@ -26,7 +26,7 @@ export function define(command: Command): void {
   addFlags(command, FLAGS)
     .description('add a run that happened elsewhere')
     .argument('<job>', "the job's name")
-    .argument('<duration>', 'how long it took, such as 90, 1.5h or 01:30:00', durationArgument)
+    .argument('<duration>', 'how long it took, such as 90, 1.5h or 01:30:00', durationOrZero)
     .addHelpText('after', '\nExample:\n  forerun record etl 754 --size 5e9 --host worker-2')
     .action(record);
 }

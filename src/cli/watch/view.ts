@@ -1,7 +1,7 @@
-import { formatDuration, formatPercent } from '../../core/format.js';
+import { formatBytes, formatDuration, formatPercent } from '../../core/format.js';
 import type { Forecast, ForecastSource } from '../../forecast/usage/index.js';
 import { RESOURCES, type Resource, type Sample } from '../../core/sample.js';
-import { formatTable, printable } from '../output.js';
+import { formatRows, printable } from '../output.js';
 
 /** One step of a watch; also its JSON line. */
 export interface WatchStep {
@@ -16,17 +16,12 @@ const SOURCES: Record<ForecastSource, string> = {
   class: "class's model",
   'moving-average': 'moving average',
 };
-const BYTE_UNITS = ['B', 'kB', 'MB', 'GB', 'TB', 'PB'];
-
-function decimalBytes(bytes: number): string {
-  const rounded = Number(Math.round(bytes).toPrecision(3));
-  const power = Math.min(BYTE_UNITS.length - 1, Math.floor(Math.log10(Math.max(1, rounded)) / 3));
-  return `${rounded / 1000 ** power} ${BYTE_UNITS[power]}`;
-}
 
 function formatUse(resource: Resource, amount: number | undefined): string {
   if (amount === undefined) return '-';
-  return resource === 'cpu' ? amount.toFixed(2) : `${decimalBytes(amount)}${resource === 'io' ? '/s' : ''}`;
+  return resource === 'cpu'
+    ? amount.toFixed(2)
+    : `${formatBytes(Math.round(amount))}${resource === 'io' ? '/s' : ''}`;
 }
 
 function useLine(sample: Sample): string {
@@ -49,13 +44,15 @@ export function stepLine({ sample, source, forecasts }: WatchStep): string {
 
 /** For a terminal of its own: every forecast. */
 export function stepPanel({ workload, sample, source, forecasts }: WatchStep): string[] {
-  const rows = forecasts.map(({ resource, aheadSeconds, probability, level }) => [
-    resource,
-    formatDuration(aheadSeconds),
-    formatPercent(probability, 0),
-    ...[level?.low, level?.median, level?.high].map((amount) => formatUse(resource, amount)),
-  ]);
-  const table = formatTable(['', 'in', 'rises', 'low', 'median', 'high'], rows).split('\n');
+  const rows = forecasts.map(({ resource, aheadSeconds, probability, level }) => ({
+    '': resource,
+    in: formatDuration(aheadSeconds),
+    rises: formatPercent(probability, 0),
+    low: formatUse(resource, level?.low),
+    median: formatUse(resource, level?.median),
+    high: formatUse(resource, level?.high),
+  }));
+  const table = formatRows(rows).split('\n');
   return [`${printable(workload)}, forecast by its ${SOURCES[source]}`, useLine(sample), '', ...table];
 }
 

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { constants } from 'node:os';
 import type { Duplex } from 'node:stream';
 import { getSystemErrorName } from 'node:util';
-import { prebuildPath } from '../../system/prebuild.js';
+import { prebuildPath } from '../../system/package-file.js';
 import { argumentBytes, environmentBytes } from './original-bytes.js';
 import type { Exit, Order, Sample, Standby, Started } from './started.js';
 

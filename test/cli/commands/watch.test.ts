@@ -1,8 +1,9 @@
 import { join } from 'node:path';
+import { execa } from 'execa';
 import { describe, expect, it } from 'vitest';
 import { stepLine, stepPanel } from '../../../src/cli/watch/view.js';
 import { TupleStore } from '../../../src/store/index.js';
-import { cli } from '../../support/cli.js';
+import { cli, cliPath } from '../../support/cli.js';
 import { scratchFolder } from '../../support/folders.js';
 import { phased } from '../../support/usage-series.js';
 
@@ -82,6 +83,12 @@ describe.runIf(process.platform === 'linux')('watch', () => {
     });
   });
 
+  it('gives a command the limit of open files that it would have had', async () => {
+    const line = [process.execPath, cliPath, 'watch', '--store', ':memory:', '--', 'sh', '-c', 'ulimit -Sn'];
+    const { stdout } = await execa('sh', ['-c', 'ulimit -Sn 200; "$@"; true', 'sh', ...line]);
+    expect(stdout).toBe('200');
+  });
+
   it.each([
     [[], 2, /exactly one of/],
     [['--host', '--pid', '1'], 2, /exactly one of/],
@@ -109,8 +116,8 @@ it('shows units, a dash for the unknown, and names as text', () => {
   ];
   const step = { workload: 'a\x1b[2J', sample: { time: 0, io: 1234 }, source: 'own', forecasts };
   expect(stepLine(step)).toMatch(
-    /cpu - {2}io 1.23 kB\/s {2}memory - {2}waiting - {2}\| in 1m 00s: io 1 MB\/s \(own model\)$/,
+    /cpu - {2}io 1.21 KiB\/s {2}memory - {2}waiting - {2}\| in 1m 00s: io 976 KiB\/s \(own model\)$/,
   );
   expect(stepPanel(step)[0]).toBe('a\\x1b[2J, forecast by its own model');
-  expect(stepPanel(step).at(-1)).toMatch(/^io +1m 00s +25 % +0 B\/s +1 MB\/s +2.5 GB\/s$/);
+  expect(stepPanel(step).at(-1)).toMatch(/^io +1m 00s +25 % +0 B\/s +976 KiB\/s +2.33 GiB\/s$/);
 });

@@ -7,7 +7,7 @@ import { execa } from 'execa';
 import { describe, expect, test, vi } from 'vitest';
 import { spawnCommand } from '../../../src/jobs/command/spawn.js';
 import { TupleStore } from '../../../src/store/index.js';
-import { prebuildPath } from '../../../src/system/prebuild.js';
+import { prebuildPath } from '../../../src/system/package-file.js';
 import { readProcessStat } from '../../../src/system/process-tree.js';
 import { cli, cliPath } from '../../support/cli.js';
 import { scratchFolder } from '../../support/folders.js';
