@@ -78,7 +78,7 @@ const BY_LENGTH = [1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 30, Infinity].flatMap((jobs
     upTo(9).map((least): Rule => () => {
       const stabilizer = new Stabilizer(0, window);
       return (time, jobs, replicas) =>
-        stabilizer.next(1000 * time, replicas, Math.max(least, Math.ceil(jobs / jobsPerReplica))).replicas;
+        stabilizer.next(1000 * time, replicas, Math.max(least, Math.ceil(jobs / jobsPerReplica)));
     }),
   ),
 );

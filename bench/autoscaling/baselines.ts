@@ -22,8 +22,10 @@ const runningIn = ({ arrived, done, waiting }: Pool): number => arrived - done.l
 /** A rule, damped as the Horizontal Pod Autoscaler does. */
 function damped(rule: Rule, windowSeconds: number, tolerance = 0.1): Policy {
   const stabilizer = new Stabilizer(tolerance, windowSeconds);
-  return (pool) =>
-    stabilizer.next(1000 * pool.time, pool.replicas.length, Math.min(MOST_REPLICAS, Math.ceil(rule(pool))));
+  return (pool) => {
+    const needed = Math.min(MOST_REPLICAS, Math.ceil(rule(pool)));
+    return { replicas: stabilizer.next(1000 * pool.time, pool.replicas.length, needed) };
+  };
 }
 
 /** One replica for every so many queued and running jobs: what KEDA's queue scalers do. */

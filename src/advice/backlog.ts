@@ -1,19 +1,8 @@
-import {
-  checkFinite,
-  checkFraction,
-  checkInteger,
-  checkList,
-  checkNonNegative,
-  checkObject,
-  checkPositive,
-  ifGiven,
-} from '../core/checks.js';
-import { fields, optional } from '../core/shapes.js';
+import { checkCount, checkFinite, checkFraction, checkNonNegative, checkPositive } from '../core/checks.js';
+import { orDefault } from '../core/options.js';
+import { fields, integer, list, optional } from '../core/shapes.js';
 import { checkPrediction, type Prediction } from '../model/prediction.js';
-import { timeLeft } from '../model/time-left.js';
-import type { ComingJobs } from './replicas/coming-jobs.js';
-import { driftOf } from './drift.js';
-import { curveOfPrediction, curveOfTimeLeft, type DurationCurve } from '../model/duration-curve.js';
+import { checkComing, type ComingJobs } from './replicas/coming-jobs.js';
 
 /** One job in a queue, or several alike. */
 export interface QueuedJobs {
@@ -64,111 +53,71 @@ export interface WorkerOptions {
   correlation?: number;
 }
 
-export function checkWorkerOptions(options: WorkerOptions): Required<WorkerOptions> {
-  const { concurrency = 1, replicasPerHost = 1, correlation = 0.25 } = checkObject('options', options);
-  return {
-    concurrency: checkInteger('concurrency', concurrency, 1),
-    replicasPerHost: checkInteger('replicasPerHost', replicasPerHost, 1),
-    correlation: checkFraction('correlation', correlation),
-  };
-}
+export const WORKER_CHECKS = {
+  concurrency: orDefault(integer(1), 1),
+  replicasPerHost: orDefault(integer(1), 1),
+  correlation: orDefault(checkFraction, 0.25),
+};
 
-/** A checked backlog, ready to be played through. */
-export interface Work {
-  running: DurationCurve[];
-  queued: (QueuedJobs & { prediction: Prediction; curve: DurationCurve; count: number })[];
+const checkQueued = fields<QueuedJobs>({
+  prediction: optional(checkPrediction),
+  count: orDefault(checkCount, 1),
+  deadlineSeconds: optional(checkFinite),
+  dueSeconds: optional(checkFinite),
+});
+const checkRunning = fields<RunningJob>({
+  prediction: optional(checkPrediction),
+  elapsedSeconds: checkNonNegative,
+  replica: (_, replica) => (replica as string | null) ?? undefined,
+});
+export const checkBacklog = fields<Omit<Backlog, 'alwaysAdvise'>>({
+  queued: list(checkQueued),
+  running: orDefault(list(checkRunning), []),
+  coming: optional(checkComing),
+  maxRunning: optional(checkCount),
+  rateLimit: optional(
+    fields({ jobs: integer(1), seconds: checkPositive, blockedSeconds: optional(checkNonNegative) }),
+  ),
+});
+
+/** A backlog with nothing left out: its jobs without a prediction have been given the stand-in. */
+export interface Work extends Pick<Backlog, 'rateLimit'> {
+  queued: (Required<QueuedJobs> & { prediction: Prediction })[];
+  running: (RunningJob & { prediction: Prediction })[];
+  /** Queued and running. */
   jobs: number;
   unknownJobs: number;
-  workSeconds: number;
+  /** No job has a prediction, so there is no stand-in and the jobs can only be counted. */
+  isBlind: boolean;
   maxRunning: number;
-  rateLimit: Backlog['rateLimit'];
 }
 
 /** With more queued jobs than this, a backlog is played in less detail. */
-const LONG_BACKLOG = 2000;
+export const LONG_BACKLOG = 2000;
 
-export function isLong({ jobs, running }: Work): boolean {
-  return jobs - running.length > LONG_BACKLOG;
-}
-
-const checkJobs = (name: string, value: unknown): number => checkInteger(name, value, 1);
-const checkRateLimit = fields({
-  jobs: checkJobs,
-  seconds: checkPositive,
-  blockedSeconds: optional(checkNonNegative),
-});
-
-/** A checked backlog. Its jobs without a prediction have been given the stand-in, if there is one. */
-export interface CheckedBacklog extends Pick<Work, 'jobs' | 'unknownJobs' | 'maxRunning' | 'rateLimit'> {
-  queued: (QueuedJobs & { count: number })[];
-  running: RunningJob[];
-}
-
-export function checkBacklog(backlog: Backlog): CheckedBacklog {
-  checkObject('the backlog', backlog);
-  const predictionOf = (job: QueuedJobs | RunningJob): Prediction | undefined =>
-    ifGiven(checkObject('a job', job).prediction, (value) => checkPrediction('prediction', value));
-  const queued: CheckedBacklog['queued'] = [];
-  const merging = checkList('queued', backlog.queued).length > LONG_BACKLOG;
-  for (const job of backlog.queued) {
-    const prediction = predictionOf(job);
-    const count = checkInteger('count', job.count ?? 1, 0);
-    const deadlineSeconds = ifGiven(job.deadlineSeconds, (value) => checkFinite('deadlineSeconds', value));
-    const dueSeconds = ifGiven(job.dueSeconds, (value) => Math.max(0, checkFinite('dueSeconds', value)));
-    const last = merging ? queued.at(-1) : undefined;
-    if (
-      last &&
-      last.prediction === prediction &&
-      last.deadlineSeconds === deadlineSeconds &&
-      last.dueSeconds === dueSeconds
-    )
-      last.count += count;
-    else if (count > 0) queued.push({ prediction, count, deadlineSeconds, dueSeconds });
+export function workOf({ queued: given, running = [], maxRunning, rateLimit }: Backlog): Work {
+  const all: readonly QueuedJobs[] = [...given, ...running];
+  const jobs = all.reduce((total, { count = 1 }) => total + count, 0);
+  const unknownJobs = all.reduce((total, { prediction, count = 1 }) => total + (prediction ? 0 : count), 0);
+  const fallback = (unknownJobs > 0 ? standIn(all) : undefined)!;
+  const queued: Work['queued'] = [];
+  for (const { prediction = fallback, count = 1, deadlineSeconds = Infinity, dueSeconds = 0 } of given) {
+    const last = given.length > LONG_BACKLOG ? queued.at(-1) : undefined;
+    const isAlike = last?.deadlineSeconds === deadlineSeconds && last.dueSeconds === dueSeconds;
+    if (isAlike && last.prediction === prediction) last.count += count;
+    else if (count > 0)
+      queued.push({ prediction, count, deadlineSeconds, dueSeconds: Math.max(0, dueSeconds) });
   }
-  const running = checkList('running', backlog.running ?? []).map((job) => ({
-    prediction: predictionOf(job),
-    count: 1,
-    elapsedSeconds: checkNonNegative('elapsedSeconds', job.elapsedSeconds),
-  }));
-
-  const all = [...queued, ...running];
-  const unknownJobs = all.reduce((total, { prediction, count }) => total + (prediction ? 0 : count), 0);
-  const fallback = unknownJobs > 0 ? standIn(all) : undefined;
-  for (const job of all) job.prediction ??= fallback;
   return {
     queued,
-    running,
-    jobs: all.reduce((total, { count }) => total + count, 0),
+    running: running.map(({ prediction = fallback, elapsedSeconds }) => ({ prediction, elapsedSeconds })),
+    jobs,
     unknownJobs,
-    maxRunning: ifGiven(backlog.maxRunning, (value) => checkJobs('maxRunning', value)) ?? Infinity,
-    rateLimit: ifGiven(backlog.rateLimit, (value) => checkRateLimit('rateLimit', value)),
+    isBlind: jobs > 0 && unknownJobs === jobs,
+    // A paused queue is played from when it resumes.
+    maxRunning: maxRunning || Infinity,
+    rateLimit,
   };
-}
-
-/** Undefined when there are jobs and none has a prediction. */
-export function workOf(backlog: Backlog): Work | undefined {
-  const checked = checkBacklog(backlog);
-  if (checked.jobs > 0 && checked.unknownJobs === checked.jobs) return undefined;
-  const curves = new Map<Prediction, DurationCurve>();
-  const curveFor = (prediction: Prediction): DurationCurve =>
-    curves.get(prediction) ?? curves.set(prediction, curveOfPrediction(prediction)).get(prediction)!;
-  const work: Work = {
-    ...checked,
-    running: checked.running.map((job) => curveOfTimeLeft(timeLeft(job.prediction!, job.elapsedSeconds))),
-    queued: checked.queued.map((entry) => ({
-      ...entry,
-      prediction: entry.prediction!,
-      curve: curveFor(entry.prediction!),
-    })),
-    workSeconds: 0,
-  };
-  for (const { mean } of work.running) work.workSeconds += mean;
-  let place = 0;
-  for (const { prediction, count } of work.queued) {
-    work.workSeconds += count * prediction.mean * driftOf(prediction, place, count).ratio;
-    place += count;
-  }
-  return work;
 }
 
 /** What stands in for a job that has no prediction: the known one with the middle mean. */

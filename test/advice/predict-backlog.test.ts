@@ -67,6 +67,13 @@ it('never takes unknown jobs for no work', () => {
   expect(predictBacklog({ queued })).toMatchObject({ jobs: 6, unknownJobs: 3, workSeconds: 51 });
 });
 
+it('times a paused queue from when it resumes', () => {
+  expect(predictBacklog({ ...alike(around(10), 4), maxRunning: 0 }, { replicas: 2 }).seconds).toBeCloseTo(
+    20,
+    1,
+  );
+});
+
 it('is done at once with an empty backlog', () => {
   const forecast = predictBacklog(alike(undefined, 0));
   expect([forecast.jobs, forecast.high, forecast.probabilityWithin(0)]).toEqual([0, 0, 1]);

@@ -97,3 +97,9 @@ it('is drawn in a report, with a line for each way of scaling', async () => {
   expect(html).toContain('a fixed pool of 3');
   expect(html.match(/<path d="M0 [\d.VH]+"/g)).toHaveLength(3);
 });
+
+it('keeps its confidence on random bursts where a start-up takes most of the deadline', async () => {
+  const options = { withinSeconds: 120, startupSeconds: 75, concurrency: 4 };
+  const { forerun } = await replayScaling(madeQueue('clumps', 3600, 5), options);
+  expect(forerun.missedShare).toBeLessThan(0.1);
+});

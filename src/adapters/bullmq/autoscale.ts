@@ -1,19 +1,24 @@
 import type { QueueEvents } from 'bullmq';
-import { autoscale as autoscaleSource, type Autoscaler } from '../../jobs/autoscale/autoscale.js';
-import { type AutoscaleOptions as SourceOptions, checkAutoscale } from '../../jobs/autoscale/options.js';
-import { type QueueSource, type QueueState, runId } from '../../jobs/autoscale/source.js';
+import { checkObject } from '../../core/checks.js';
+import { RecentMap } from '../../core/recent-map.js';
+import {
+  autoscale as autoscaleSource,
+  type AutoscaleOptions as SourceOptions,
+  type Autoscaler,
+} from '../../jobs/autoscale/autoscale.js';
+import { type QueueSource, runId } from '../../jobs/autoscale/source.js';
 import type { Forerun } from '../../jobs/forerun.js';
 import { loadPeer } from '../../system/peer.js';
-import { checkQueue, defaultName, type QueueJob, type StoredJob } from './jobs.js';
-import { type BacklogQueue, type BullJob, countWorkers, readQueue, sourceJob } from './source.js';
-
-/** What {@link autoscale} uses of a BullMQ `Queue`. */
-export interface ScaledQueue<Data = unknown> extends BacklogQueue<Data> {
-  qualifiedName: string;
-  opts: { connection?: unknown; prefix?: string };
-  getJob(id: string): Promise<StoredJob<Data> | undefined>;
-  getWorkers(): Promise<Record<string, string>[]>;
-}
+import {
+  type BullJob,
+  type BullQueue,
+  checkQueue,
+  defaultName,
+  type QueueJob,
+  sourceJob,
+  type StoredJob,
+} from './jobs.js';
+import { countWorkers, readQueue } from './source.js';
 
 /** Settings of {@link autoscale}. */
 export type AutoscaleOptions<Data = unknown> = SourceOptions<QueueJob<Data>>;
@@ -28,22 +33,19 @@ const MOST_FOLLOWED = 500;
 /** Scales the workers of a BullMQ 5 or 6 queue, as `autoscale` from `forerun` does for any queue. */
 export async function autoscale<Data>(
   forerun: Forerun,
-  queue: ScaledQueue<Data>,
+  queue: BullQueue<Data>,
   options: AutoscaleOptions<Data>,
 ): Promise<Autoscaler> {
-  checkQueue(queue, 'getJob');
-  checkAutoscale(options);
-  const source = new BullSource(queue, eventsOf(queue, await loadPeer('bullmq', 'autoscale')));
-  try {
-    return await autoscaleSource(forerun, source, { ...options, name: options.name ?? defaultName });
-  } catch (error) {
-    await source.close();
-    throw error;
-  }
+  checkQueue(queue);
+  const { name = defaultName } = checkObject('options', options);
+  return autoscaleSource(forerun, bullSource(queue, await loadPeer('bullmq', 'autoscale')), {
+    ...options,
+    name,
+  });
 }
 
 /** Events need a connection of their own, to the same backend, on which a call may wait for ever. */
-function eventsOf(queue: ScaledQueue, driver: typeof import('bullmq')): QueueEvents {
+function eventsOf(queue: BullQueue, driver: typeof import('bullmq')): QueueEvents {
   let connection = queue.opts.connection as {
     options?: Retries;
     duplicate?(options: object): object;
@@ -57,85 +59,72 @@ function eventsOf(queue: ScaledQueue, driver: typeof import('bullmq')): QueueEve
 }
 
 /** Events tell when jobs arrive, and how long those took that are removed as soon as they end. */
-class BullSource<Data> implements QueueSource<BullJob<Data>> {
-  readonly name: string;
+function bullSource<Data>(
+  queue: BullQueue<Data>,
+  driver: typeof import('bullmq'),
+): QueueSource<BullJob<Data>> {
+  /** Opened by the first turn, so that settings which are refused leave no connection behind. */
+  let events: QueueEvents | undefined;
   /** Undefined while events may be missed. */
-  #heardSince: number | undefined;
-  #readyTimes: number[] = [];
-  #leadMs = 0;
-  readonly #started = new Map<string, { time: number; job: Promise<StoredJob<Data> | undefined> }>();
-  #ended: Promise<BullJob<Data> | undefined>[] = [];
+  let heardSince: number | undefined;
+  let readyTimes: number[] = [];
+  let leadMs = 0;
+  const started = new RecentMap<string, { time: number; job: Promise<StoredJob<Data> | undefined> }>(
+    MOST_FOLLOWED,
+  );
+  const ended: Promise<BullJob<Data> | undefined>[] = [];
 
-  constructor(
-    private readonly queue: ScaledQueue<Data>,
-    private readonly events: QueueEvents,
-  ) {
-    this.name = queue.qualifiedName;
-    events.on('error', () => (this.#heardSince = undefined));
-    // A delayed job has no other event until a worker moves it on, and then it must not count again.
-    events.on('waiting', ({ prev }) => prev === 'delayed' || this.#readyTimes.push(Date.now()));
-    events.on('delayed', ({ delay: dueAt }) => {
-      if (dueAt <= Date.now() + this.#leadMs) this.#readyTimes.push(Math.max(Date.now(), Number(dueAt)));
-    });
-    events.on('active', ({ jobId }, eventId) => {
-      if (this.#ended.length >= MOST_FOLLOWED) return;
-      if (this.#started.size >= MOST_FOLLOWED) this.#started.delete(this.#started.keys().next().value!);
-      this.#started.set(jobId, { time: timeOf(eventId), job: queue.getJob(jobId).catch(() => undefined) });
-    });
-    events.on('completed', ({ jobId }, eventId) => {
-      const started = this.#started.get(jobId);
-      if (!started) return;
-      this.#started.delete(jobId);
-      const ms = timeOf(eventId) - started.time;
-      this.#ended.push(
-        started.job.then((job) =>
-          job?.processedOn ? sourceJob(job, { finishedAt: job.processedOn + ms }) : undefined,
-        ),
-      );
-    });
-  }
+  const listen = (): QueueEvents =>
+    eventsOf(queue, driver)
+      .on('error', () => (heardSince = undefined))
+      // A delayed job has no other event until a worker moves it on, and then it must not count again.
+      .on('waiting', ({ prev }) => prev === 'delayed' || readyTimes.push(Date.now()))
+      .on('delayed', ({ delay: dueAt }) => {
+        if (dueAt <= Date.now() + leadMs) readyTimes.push(Math.max(Date.now(), Number(dueAt)));
+      })
+      .on('active', ({ jobId }, eventId) => {
+        if (ended.length >= MOST_FOLLOWED) return;
+        started.set(jobId, { time: timeOf(eventId), job: queue.getJob(jobId).catch(() => undefined) });
+      })
+      .on('completed', ({ jobId }, eventId) => {
+        const start = started.get(jobId);
+        if (!start) return;
+        started.delete(jobId);
+        const ms = timeOf(eventId) - start.time;
+        ended.push(
+          start.job.then((job) =>
+            job?.processedOn ? sourceJob(job, { finishedAt: job.processedOn + ms }) : undefined,
+          ),
+        );
+      });
 
-  async read(asked: { limit: number; dueBy: Date }): Promise<QueueState<BullJob<Data>>> {
-    return { ...(await readQueue(this.queue, asked)), workers: await countWorkers(this.queue) };
-  }
-
-  async finished({ since, limit }: { since: Date; limit: number }): Promise<BullJob<Data>[]> {
-    const heard = (await Promise.all(this.#ended.splice(0))).filter((job) => job !== undefined);
-    const jobs = new Map(heard.map((job) => [runId(job), job]));
-    for (const state of ['completed', 'failed'] as const) {
-      for (let from = 0, to = FIRST_PAGE; from < limit; [from, to] = [to, Math.min(2 * to, limit)]) {
-        const page = await this.queue.getJobs([state], from, to - 1, false);
-        const recent = page.filter((job) => job?.finishedOn !== undefined && job.finishedOn >= +since);
-        for (const job of recent.filter(({ processedOn }) => processedOn)) {
-          const finished = sourceJob(job, { failed: state === 'failed' });
-          jobs.set(runId(finished), finished);
+  return {
+    name: queue.qualifiedName,
+    read: async (asked) => ({ ...(await readQueue(queue, asked)), workers: await countWorkers(queue) }),
+    async finished({ since, limit }) {
+      events ??= listen();
+      const jobs = (await Promise.all(ended.splice(0))).filter((job) => job !== undefined);
+      for (const state of ['completed', 'failed']) {
+        for (let from = 0, to = FIRST_PAGE; from < limit; [from, to] = [to, Math.min(2 * to, limit)]) {
+          const page = await queue.getJobs([state], from, to - 1, false);
+          const recent = page.filter((job) => job?.finishedOn !== undefined && job.finishedOn >= +since);
+          for (const job of recent)
+            if (job.processedOn) jobs.push(sourceJob(job, { failed: state === 'failed' }));
+          if (recent.length < to - from) break;
         }
-        if (recent.length < to - from) break;
       }
-    }
-    return [...jobs.values()];
-  }
-
-  async arrived({
-    from,
-    to,
-    leadSeconds,
-  }: {
-    from: Date;
-    to: Date;
-    leadSeconds: number;
-  }): Promise<number | undefined> {
-    const count = this.#readyTimes.filter((time) => time >= +from && time < +to).length;
-    this.#readyTimes = this.#readyTimes.filter((time) => time >= +to);
-    this.#leadMs = 1000 * leadSeconds;
-    await this.events.waitUntilReady();
-    this.#heardSince ??= Date.now();
-    return this.#heardSince <= +from ? count : undefined;
-  }
-
-  close(): Promise<void> {
-    return this.events.close();
-  }
+      return [...new Map(jobs.map((job) => [runId(job), job])).values()];
+    },
+    async arrived({ from, to, leadSeconds }) {
+      const count = readyTimes.filter((time) => time >= +from && time < +to).length;
+      readyTimes = readyTimes.filter((time) => time >= +to);
+      leadMs = 1000 * leadSeconds;
+      await (events ??= listen()).waitUntilReady();
+      heardSince ??= Date.now();
+      return heardSince <= +from ? count : undefined;
+    },
+    close: () => events?.close(),
+  };
 }
 
 /** In Redis an event's id starts with its time, which holds even if this process was slow to hear it. */

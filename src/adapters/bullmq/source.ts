@@ -3,33 +3,20 @@ import { ForerunError } from '../../core/errors.js';
 import { checkOptions } from '../../core/options.js';
 import { clamp } from '../../core/statistics.js';
 import { QueueReader, READ_OPTIONS, type ReadQueueOptions } from '../../jobs/autoscale/queue-reader.js';
-import type { QueueSource, QueueState, SourceJob, WaitingJobs } from '../../jobs/autoscale/source.js';
+import type { QueueSource, QueueState, WaitingJobs } from '../../jobs/autoscale/source.js';
 import type { Forerun } from '../../jobs/forerun.js';
-import { checkQueue, defaultName, type QueueJob, readyAtOf, type StoredJob } from './jobs.js';
-
-/** What {@link queueBacklog} uses of a BullMQ `Queue`. */
-export interface BacklogQueue<Data = unknown> {
-  name: string;
-  getJobs(
-    states: ('active' | 'waiting' | 'prioritized' | 'delayed' | 'completed' | 'failed')[],
-    start: number,
-    end: number,
-    oldestFirst: boolean,
-  ): Promise<StoredJob<Data>[]>;
-  getWaitingCount(): Promise<number>;
-  getPrioritizedCount(): Promise<number>;
-  getDelayedCount(dueBy?: number): Promise<number>;
-  isPaused(): Promise<boolean>;
-  getGlobalConcurrency?(): Promise<number | null>;
-  getGlobalRateLimit?(): Promise<{ max: number; duration: number } | null>;
-  getRateLimitTtl?(maxJobs?: number): Promise<number>;
-}
+import {
+  type BullJob,
+  type BullQueue,
+  checkQueue,
+  defaultName,
+  type QueueJob,
+  sourceJob,
+  type StoredJob,
+} from './jobs.js';
 
 /** Settings of {@link queueBacklog}. */
 export type QueueBacklogOptions<Data = unknown> = ReadQueueOptions<QueueJob<Data>>;
-
-/** A BullMQ job that also has the fields of a source's job. */
-export type BullJob<Data> = QueueJob<Data> & SourceJob;
 
 /** The states of jobs that wait for a worker, in the order in which they run. Of delayed jobs, only the due ones. */
 export const QUEUED_STATES = ['waiting', 'delayed', 'prioritized'] as const;
@@ -52,7 +39,7 @@ interface RedisQueue {
  */
 export async function queueBacklog<Data>(
   forerun: Forerun,
-  queue: BacklogQueue<Data>,
+  queue: BullQueue<Data>,
   options: QueueBacklogOptions<Data> = {},
 ): Promise<Backlog> {
   const reader = readerOf(forerun, queue, checkOptions('queueBacklog', options, READ_OPTIONS));
@@ -64,11 +51,11 @@ export async function queueBacklog<Data>(
 /** With `counts`, it reads only so many jobs of each state. */
 export function readerOf<Data>(
   forerun: Forerun,
-  queue: BacklogQueue<Data>,
+  queue: BullQueue<Data>,
   options: QueueBacklogOptions<Data>,
   counts?: Partial<Record<QueuedState, number>>,
 ): QueueReader<BullJob<Data>> {
-  checkQueue(queue, 'getJobs');
+  checkQueue(queue);
   const source: QueueSource<BullJob<Data>> = {
     name: queue.name,
     read: (asked) => readQueue(queue, asked, counts),
@@ -76,27 +63,13 @@ export function readerOf<Data>(
   return new QueueReader(forerun, source, { ...options, name: options.name ?? defaultName });
 }
 
-export function sourceJob<Data>(job: StoredJob<Data>, more?: Partial<SourceJob>): BullJob<Data> {
-  const {
-    id = '',
-    processedOn,
-    finishedOn: finishedAt,
-    attemptsStarted: attempt,
-    processedBy: replica,
-  } = job;
-  const times = { readyAt: readyAtOf(job), startedAt: processedOn ?? Date.now(), finishedAt };
-  return Object.assign(job, { id, ...times, attempt, replica }, more as object);
-}
-
 /** Where CLIENT LIST is forbidden it fails, and where it is unknown it gives one worker with nothing but a name. */
-export async function countWorkers(queue: {
-  getWorkers(): Promise<Record<string, string>[]>;
-}): Promise<number | undefined> {
+export async function countWorkers(queue: BullQueue): Promise<number | undefined> {
   const workers = await queue.getWorkers().catch(() => undefined);
   return workers?.every((worker) => Object.keys(worker).length > 1) ? workers.length : undefined;
 }
 
-export async function countIn(queue: BacklogQueue, state: QueuedState, dueBy = Date.now()): Promise<number> {
+export async function countIn(queue: BullQueue, state: QueuedState, dueBy = Date.now()): Promise<number> {
   if (state !== 'delayed') return state === 'waiting' ? queue.getWaitingCount() : queue.getPrioritizedCount();
   if (queue.getDelayedCount.length > 0) return queue.getDelayedCount(dueBy);
   // BullMQ 5 and the first releases of 6 count all delayed jobs, however far off.
@@ -107,42 +80,37 @@ export async function countIn(queue: BacklogQueue, state: QueuedState, dueBy = D
 }
 
 export async function readQueue<Data>(
-  queue: BacklogQueue<Data>,
+  queue: BullQueue<Data>,
   { limit, dueBy }: { limit: number; dueBy: Date },
   counts?: Partial<Record<QueuedState, number>>,
 ): Promise<QueueState<BullJob<Data>>> {
   const now = Date.now();
   // A job that is removed meanwhile leaves a hole in the list.
-  const jobsIn = async (
-    state: QueuedState | 'active',
-    first: number,
-    last: number,
-  ): Promise<StoredJob<Data>[]> => (await queue.getJobs([state], first, last, true)).filter(Boolean);
+  const jobsIn = async (state: string, first: number, last: number): Promise<StoredJob<Data>[]> =>
+    (await queue.getJobs([state], first, last, true)).filter(Boolean);
   const countOf = async (state: QueuedState, by = now): Promise<number> =>
     counts ? (counts[state] ?? 0) : countIn(queue, state, by);
-  const stretch = async (
+  /** The jobs at these places. A job does not say when a retry is due, so its own times are held to `due`. */
+  async function stretch(
     state: QueuedState,
     from: number,
     to: number,
-    read = (job: StoredJob<Data>): BullJob<Data> => sourceJob(job),
-  ): Promise<WaitingJobs<BullJob<Data>>> => {
+    due?: [number, number],
+  ): Promise<WaitingJobs<BullJob<Data>>> {
     const unread = Math.max(0, to - from - limit);
     const head = to > from ? await jobsIn(state, from, to - unread - 1) : [];
     const last = unread > 0 ? await jobsIn(state, to - 1, to - 1) : [];
-    return { waiting: [...head, ...last].map(read), waitingCount: head.length + unread };
-  };
-  // A job does not say when a retry is due, so its own times are held to what its place in the list shows.
-  const dueWithin =
-    (from: number, to: number) =>
-    (job: StoredJob<Data>): BullJob<Data> =>
-      sourceJob(job, {
-        readyAt: clamp((job.processedOn ?? job.timestamp) + (job.delay || job.opts.delay || 0), from, to),
-      });
+    const waiting = [...head, ...last].map((job) => {
+      const dueAt = (job.processedOn ?? job.timestamp) + (job.delay || job.opts.delay || 0);
+      return sourceJob(job, due && { readyAt: clamp(dueAt, ...due) });
+    });
+    return { waiting, waitingCount: head.length + unread };
+  }
 
   // In the order in which jobs move, so that one which moves meanwhile is counted twice rather than missed.
   const [dueNow, dueSoon] = await Promise.all([countOf('delayed'), countOf('delayed', +dueBy)]);
-  const soon = await stretch('delayed', dueNow, dueSoon, dueWithin(now, +dueBy));
-  const due = await stretch('delayed', 0, dueNow, dueWithin(0, Math.min(now, +dueBy)));
+  const soon = await stretch('delayed', dueNow, dueSoon, [now, +dueBy]);
+  const due = await stretch('delayed', 0, dueNow, [0, Math.min(now, +dueBy)]);
   const waiting = await stretch('waiting', 0, await countOf('waiting'));
   const prioritized = await stretch('prioritized', 0, await countOf('prioritized'));
   const [active, paused, concurrency, rate] = await Promise.all([
@@ -152,6 +120,7 @@ export async function readQueue<Data>(
     queue.getGlobalRateLimit?.(),
   ]);
   const blockedSeconds = Math.max(0, (await queue.getRateLimitTtl?.(rate?.max)) ?? 0) / 1000;
+  const isLimited = rate && rate.max >= 1 && rate.duration > 0;
   return {
     ...waiting,
     behind: [due, prioritized, soon],
@@ -159,11 +128,9 @@ export async function readQueue<Data>(
     paused,
     // A worker's own limiter shows only while it holds jobs back.
     throttled: blockedSeconds > 0,
-    ...(concurrency && concurrency >= 1 && { maxRunning: Math.ceil(concurrency) }),
-    ...(rate &&
-      rate.max >= 1 &&
-      rate.duration > 0 && {
-        rateLimit: { jobs: Math.ceil(rate.max), seconds: rate.duration / 1000, blockedSeconds },
-      }),
+    maxRunning: concurrency && concurrency >= 1 ? Math.ceil(concurrency) : undefined,
+    rateLimit: isLimited
+      ? { jobs: Math.ceil(rate.max), seconds: rate.duration / 1000, blockedSeconds }
+      : undefined,
   };
 }

@@ -5,8 +5,11 @@
  */
 import { checkName, checkObject, checkPositive, invalid } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
-import { autoscale as autoscaleSource, type Autoscaler } from '../../jobs/autoscale/autoscale.js';
-import type { AutoscaleOptions as SourceOptions } from '../../jobs/autoscale/options.js';
+import {
+  autoscale as autoscaleSource,
+  type AutoscaleOptions as SourceOptions,
+  type Autoscaler,
+} from '../../jobs/autoscale/autoscale.js';
 import type { QueueSource, SourceJob, WaitingJobs } from '../../jobs/autoscale/source.js';
 import type { Forerun } from '../../jobs/forerun.js';
 

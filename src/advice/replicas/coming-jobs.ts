@@ -1,7 +1,8 @@
 import { checkFunction, checkNonNegative, checkObject, checkPositive, invalid } from '../../core/checks.js';
+import { fields, list } from '../../core/shapes.js';
 import { clamp, mean } from '../../core/statistics.js';
 import { checkPrediction, type Prediction } from '../../model/prediction.js';
-import type { ArrivalForecast, ArrivalModel } from '../../forecast/arrivals/arrival-model.js';
+import type { ArrivalModel } from '../../forecast/arrivals/arrival-model.js';
 
 /** The jobs that have not arrived yet. */
 export interface ComingJobs {
@@ -13,84 +14,61 @@ export interface ComingJobs {
   withinSeconds: number | readonly number[];
 }
 
-/** Checked coming jobs, in seconds from now. */
-export interface Inflow {
-  stepSeconds: number;
+const checkArrivals = fields({
+  stepSeconds: checkPositive,
+  observedSeconds: checkNonNegative,
+  predict: checkFunction,
+});
+
+export function checkComing(name: string, value: unknown): ComingJobs {
+  const { arrivals, prediction = [], withinSeconds } = checkObject(name, value as ComingJobs);
+  checkArrivals(`${name}.arrivals`, arrivals);
+  const predictions = list(checkPrediction)(`${name}.prediction`, [prediction].flat());
+  const deadlines = list(checkPositive)(`${name}.withinSeconds`, [withinSeconds].flat());
+  if (Array.isArray(withinSeconds) && deadlines.length !== predictions.length)
+    throw invalid(`${name}.withinSeconds`, 'a number, or one for each prediction', withinSeconds);
+  return value as ComingJobs;
+}
+
+/** What coming jobs are like. */
+export interface UsualJob {
   /** The shortest of the deadlines. */
   withinSeconds: number;
   /** The mean run time, with no job counting for more than its deadline, or than advice looks ahead. */
   meanSeconds: number;
   /** How long a job may wait, and still be in time with the confidence asked for. */
   slackSeconds: number;
-  /** Undefined while too little is known of the arrivals. */
-  between?: (from: number, to: number) => ArrivalForecast;
 }
 
-/** A history of fewer lead times than this cannot tell a burst from a steady flow. */
-const FEWEST_LEADS = 3;
-
-/** Undefined while nothing is known of the run time. */
-export function inflowOf(
-  coming: ComingJobs,
-  time: number,
-  leadSeconds: number,
-  confidence: number,
-): Inflow | undefined {
-  const { arrivals, prediction = [] } = checkObject('coming', coming);
-  const deadlines = [coming.withinSeconds].flat().map((one) => checkPositive('coming.withinSeconds', one));
-  const stepSeconds = checkPositive(
-    'coming.arrivals.stepSeconds',
-    checkObject('coming.arrivals', arrivals).stepSeconds,
-  );
-  checkFunction('coming.arrivals.predict', (arrivals as { predict: unknown }).predict);
-  const observed = checkNonNegative('coming.arrivals.observedSeconds', arrivals.observedSeconds);
-  const sample = [prediction].flat().map((one, index) => ({
-    prediction: checkPrediction('coming.prediction', one),
-    within: deadlines[index] ?? deadlines[0]!,
-  }));
-  if (Array.isArray(coming.withinSeconds) && deadlines.length !== sample.length)
-    throw invalid('coming.withinSeconds', 'a number, or one for each prediction', coming.withinSeconds);
-  if (sample.length === 0) return undefined;
-
-  const withinSeconds = deadlines.reduce((least, one) => Math.min(least, one));
-  const isKnown = observed >= FEWEST_LEADS * leadSeconds && arrivals.predict({ from: time, seconds: 0 });
-  return {
-    stepSeconds,
-    withinSeconds,
-    meanSeconds: mean(
-      sample.map((job) => Math.min(job.prediction.mean, job.within, leadSeconds + withinSeconds)),
-    ),
-    slackSeconds: slackOf(sample, confidence),
-    between: isKnown
-      ? (from, to) => arrivals.predict({ from: time + 1000 * from, seconds: to - from })!
-      : undefined,
-  };
-}
-
-/** Run time and slack are averaged over this many turns, and for choosing the way of planning over more. */
-const RECENT_TURNS = 20;
-const USUAL_TURNS = 500;
+const AVERAGED_TURNS = 20;
 /** A sample whose mean is off by more than this factor shows a change, and pulls the average along. */
 const CHANGE = 1.5;
 
 /** Moving averages over the turns, since one sample of a few dozen jobs is too erratic to plan by. */
 export class UsualJobs {
   #turns = 0;
-  readonly #averages = { meanSeconds: 0, slackSeconds: 0, usualSlackSeconds: 0 };
+  #meanSeconds = 0;
+  #slackSeconds = 0;
 
-  steadied(inflow: Inflow): Inflow & { usualSlackSeconds: number } {
-    const { meanSeconds, slackSeconds } = inflow;
-    const [averages, turns] = [this.#averages, ++this.#turns];
-    const moved = (average: number, value: number, memory: number): number =>
-      average + (value - average) / Math.min(turns, memory);
-    averages.meanSeconds = clamp(
-      moved(averages.meanSeconds, meanSeconds, RECENT_TURNS),
-      meanSeconds / CHANGE,
-      meanSeconds * CHANGE,
+  /** Undefined while nothing is known of the run time. */
+  next(coming: ComingJobs, leadSeconds: number, confidence: number): UsualJob | undefined {
+    const deadlines = [coming.withinSeconds].flat();
+    const sample = [coming.prediction ?? []]
+      .flat()
+      .map((prediction, index) => ({ prediction, within: deadlines[index] ?? deadlines[0]! }));
+    if (sample.length === 0) return undefined;
+    const withinSeconds = deadlines.reduce((least, one) => Math.min(least, one));
+    const own = mean(
+      sample.map((job) => Math.min(job.prediction.mean, job.within, leadSeconds + withinSeconds)),
     );
-    averages.slackSeconds = moved(averages.slackSeconds, slackSeconds, RECENT_TURNS);
-    averages.usualSlackSeconds = moved(averages.usualSlackSeconds, slackSeconds, USUAL_TURNS);
-    return { ...inflow, ...averages };
+    const weight = 1 / Math.min(++this.#turns, AVERAGED_TURNS);
+    this.#meanSeconds = clamp(
+      this.#meanSeconds + weight * (own - this.#meanSeconds),
+      own / CHANGE,
+      own * CHANGE,
+    );
+    this.#slackSeconds += weight * (slackOf(sample, confidence) - this.#slackSeconds);
+    return { withinSeconds, meanSeconds: this.#meanSeconds, slackSeconds: this.#slackSeconds };
   }
 }
 
@@ -117,25 +95,11 @@ function slackOf(sample: { prediction: Prediction; within: number }[], confidenc
   return low;
 }
 
-/** The tail is summed in slices, each with this share of the probability that is left. */
-const SLICE = 0.3;
-const SLICES = 18;
+/** Steps that divide a minute, so that a cron job falls at the same point of a step each time. */
+const TURN_SECONDS = [1, 2, 5, 10];
+export const TURNS_PER_DEADLINE = 10;
 
-/**
- * The least count that leaves out no more than `allowed` jobs on average: a bound on the expected shortfall. Jobs
- * beyond `most` cannot be served in any case, and do not count.
- */
-export function countCovering(forecast: ArrivalForecast, allowed: number, most: number): number {
-  let shortfall = 0;
-  let beyond = (1 - SLICE) ** SLICES;
-  let higher = Math.min(most, forecast.quantile(1 - beyond));
-  for (let slice = SLICES - 1; slice > 0; slice--) {
-    const wider = beyond / (1 - SLICE);
-    const lower = Math.min(most, forecast.quantile(1 - wider));
-    const chance = (beyond + wider) / 2;
-    if (shortfall + (higher - lower) * chance > allowed) return higher - (allowed - shortfall) / chance;
-    shortfall += (higher - lower) * chance;
-    [beyond, higher] = [wider, lower];
-  }
-  return 0;
+/** The step in which to count arrivals and ask for advice, where jobs have this deadline. */
+export function turnSecondsFor(withinSeconds: number): number {
+  return TURN_SECONDS.findLast((seconds) => seconds <= withinSeconds / TURNS_PER_DEADLINE) ?? 1;
 }

@@ -1,33 +1,24 @@
 import {
+  checkCount,
   checkFinite,
   checkFraction,
   checkFunction,
-  checkInteger,
-  checkList,
   checkNonNegative,
-  checkObject,
   checkProbability,
   checkTime,
-  ifGiven,
   invalid,
 } from '../../core/checks.js';
-import { checkOptions } from '../../core/options.js';
+import { formatDuration, formatPercent } from '../../core/format.js';
+import { checkOptions, orDefault, readOptions } from '../../core/options.js';
+import { fields, integer, optional } from '../../core/shapes.js';
 import { clamp } from '../../core/statistics.js';
-import {
-  type Backlog,
-  checkBacklog,
-  type CheckedBacklog,
-  checkWorkerOptions,
-  type QueuedJobs,
-  type WorkerOptions,
-  workOf,
-} from '../backlog.js';
+import { type Backlog, checkBacklog, WORKER_CHECKS, type WorkerOptions, workOf } from '../backlog.js';
+import { BacklogPlayer } from '../play-backlog.js';
 import { planFor } from './capacity-plan.js';
-import { inflowOf, UsualJobs } from './coming-jobs.js';
-import { type HeldBy, reasonFor } from './reason.js';
+import { UsualJobs } from './coming-jobs.js';
+import { FluidQueue } from './fluid-queue.js';
 import { DeadlineOdds } from './replicas-needed.js';
-import { type Hold, holdOf, Stabilizer } from './scale-down.js';
-import { StartTimes } from './start-times.js';
+import { holdOf, Stabilizer } from './scale-down.js';
 
 /** Settings of a {@link ReplicaAdvisor}. */
 export interface ReplicaAdvisorOptions extends WorkerOptions {
@@ -49,36 +40,27 @@ export interface ReplicaAdvisorOptions extends WorkerOptions {
   stabilizationSeconds?: number;
 }
 
-/** The names of the advisor's settings, but for its clock. */
-export const ADVISOR_OPTIONS = [
-  'concurrency',
-  'replicasPerHost',
-  'correlation',
-  'confidence',
-  'minReplicas',
-  'maxReplicas',
-  'startupSeconds',
-  'drainSeconds',
-  'tolerance',
-  'stabilizationSeconds',
-] as const;
+type Settings = Required<Omit<ReplicaAdvisorOptions, 'now'>>;
 
-/** With the defaults filled in. */
-export function checkAdvisorOptions(
-  options: Omit<ReplicaAdvisorOptions, 'now'>,
-): Required<Omit<ReplicaAdvisorOptions, 'now'>> {
-  const minReplicas = checkInteger('minReplicas', options.minReplicas ?? 0, 0);
-  const { maxReplicas = Math.max(100, minReplicas), drainSeconds = 30 } = options;
-  return {
-    ...checkWorkerOptions(options),
-    confidence: checkProbability('confidence', options.confidence ?? 0.9),
-    minReplicas,
-    maxReplicas: checkInteger('maxReplicas', maxReplicas, Math.max(1, minReplicas)),
-    startupSeconds: checkNonNegative('startupSeconds', options.startupSeconds ?? 0),
-    drainSeconds: drainSeconds === Infinity ? Infinity : checkNonNegative('drainSeconds', drainSeconds),
-    tolerance: checkFraction('tolerance', options.tolerance ?? 0.1),
-    stabilizationSeconds: checkNonNegative('stabilizationSeconds', options.stabilizationSeconds ?? 300),
-  };
+export const ADVISOR_CHECKS = {
+  ...WORKER_CHECKS,
+  confidence: orDefault(checkProbability, 0.9),
+  minReplicas: orDefault(checkCount, 0),
+  maxReplicas: optional(checkCount),
+  startupSeconds: orDefault(checkNonNegative, 0),
+  drainSeconds: orDefault((name, value) => (value === Infinity ? value : checkNonNegative(name, value)), 30),
+  tolerance: orDefault(checkFraction, 0.1),
+  stabilizationSeconds: orDefault(checkNonNegative, 300),
+};
+
+/** The names of the advisor's settings, but for its clock. */
+export const ADVISOR_OPTIONS = Object.keys(ADVISOR_CHECKS) as (keyof Settings)[];
+
+/** The advisor's own settings among `options`, with the defaults filled in. */
+export function advisorSettings(options: Partial<Settings>): Settings {
+  const settings = fields(ADVISOR_CHECKS)('', options);
+  const { minReplicas, maxReplicas = Math.max(100, minReplicas) } = settings;
+  return { ...settings, maxReplicas: integer(Math.max(1, minReplicas))('maxReplicas', maxReplicas) };
 }
 
 /** The state of the pool when advice is asked for. */
@@ -125,33 +107,20 @@ const USUAL_INTERVAL_SECONDS = 10;
 const DUE_TURNS = 1.5;
 /** By queue length, half of the jobs run and the others wait for one run each. */
 const JOBS_PER_SLOT = 2;
-const POOL_FIELDS = ['replicas', 'readyReplicas', 'concurrency', 'deadlineSeconds'] as const;
-
-/** @internal */
-export interface Decision extends Pick<
-  ReplicaAdvice,
-  'replicas' | 'needed' | 'keep' | 'basis' | 'comingJobs'
-> {
-  heldBy: HeldBy;
-  /** A deadline that `needed` is likely to miss could not be met with more. */
-  isUtmost: boolean;
-  hold: Hold;
-  checked: CheckedBacklog;
-  /** Undefined if no job has a prediction. */
-  odds: () => DeadlineOdds | undefined;
-}
 
 /** Advises how many replicas finish a backlog, and the jobs to come, in time. Keep one for each pool: it remembers its recent advice. */
 export class ReplicaAdvisor {
-  readonly #settings: Required<ReplicaAdvisorOptions>;
+  readonly #settings: Settings;
+  readonly #now: () => number;
   readonly #stabilizer: Stabilizer;
-  readonly #starts: StartTimes;
   readonly #usual = new UsualJobs();
+  /** The pool's size at the last call, after each smaller one that it has had within a start-up. */
+  #sizes: { time: number; replicas: number }[] = [];
+  #intervalSeconds = 0;
 
   constructor(options: ReplicaAdvisorOptions) {
-    checkOptions('ReplicaAdvisor', options, ['now', ...ADVISOR_OPTIONS]);
-    this.#settings = { ...checkAdvisorOptions(options), now: checkFunction('now', options.now) };
-    this.#starts = new StartTimes(this.#settings.startupSeconds);
+    this.#settings = advisorSettings(checkOptions('ReplicaAdvisor', options, ['now', ...ADVISOR_OPTIONS]));
+    this.#now = checkFunction('now', options.now);
     this.#stabilizer = new Stabilizer(this.#settings.tolerance, this.#settings.stabilizationSeconds);
   }
 
@@ -161,93 +130,128 @@ export class ReplicaAdvisor {
    * goes by the length of the queue.
    */
   advise(backlog: Backlog, pool: PoolState): ReplicaAdvice | undefined {
-    const { odds: oddsOf, checked, hold, heldBy, isUtmost, ...decision } = this.decide(backlog, pool);
-    const { jobs, unknownJobs } = checked;
-    const odds = oddsOf();
-    if (!odds && !backlog.alwaysAdvise) return undefined;
-    const advice = {
-      ...decision,
-      probability: odds?.probability(decision.replicas) ?? NaN,
-      jobs,
-      unknownJobs,
-      workSeconds: odds?.work.workSeconds ?? NaN,
-    };
-    const outOfReach =
-      isUtmost && odds !== undefined && odds.probability(decision.needed) < this.#settings.confidence;
-    const reason = reasonFor(advice, checked, hold, heldBy, outOfReach);
-    return { ...advice, reason: backlog.maxRunning === 0 ? `the queue is paused; ${reason}` : reason };
+    const checkedPool = readOptions('the pool', pool, {
+      replicas: checkCount,
+      readyReplicas: optional(checkCount),
+      concurrency: optional(integer(1)),
+      deadlineSeconds: optional(checkFinite),
+    });
+    const advice = this.decide(checkBacklog('backlog', backlog), checkedPool).explain();
+    return Number.isNaN(advice.workSeconds) && !backlog.alwaysAdvise ? undefined : advice;
   }
 
   /**
-   * The advice without its odds, which take far longer to work out than a decision for a flow of jobs does.
+   * For input that is known to be sound. The odds that `explain` adds take far longer to work out than a decision for a
+   * flow of jobs does.
    * @internal
    */
-  decide(given: Backlog, pool: PoolState): Decision {
-    const { confidence, minReplicas, maxReplicas, startupSeconds, drainSeconds, now } = this.#settings;
-    checkOptions('the pool', checkObject('the pool', pool), POOL_FIELDS);
-    const current = checkInteger('replicas', pool.replicas, 0);
-    const concurrency = checkInteger('concurrency', pool.concurrency ?? this.#settings.concurrency, 1);
-    const readyReplicas = ifGiven(pool.readyReplicas, (value) => checkInteger('readyReplicas', value, 0));
-    const deadlineSeconds = ifGiven(pool.deadlineSeconds, (value) => checkFinite('deadlineSeconds', value));
-    const time = checkTime('the result of now()', now());
-    const intervalSeconds = Math.min(this.#starts.intervalAt(time), LONGEST_INTERVAL_SECONDS);
-    const backlog = startable(
-      given,
-      startupSeconds + DUE_TURNS * (intervalSeconds || USUAL_INTERVAL_SECONDS),
-    );
-    const checked = checkBacklog(backlog);
-    const { jobs, unknownJobs, queued, running, maxRunning } = checked;
-    const isBlind = jobs > 0 && unknownJobs === jobs;
+  decide(backlog: Backlog, pool: PoolState): { replicas: number; keep: string[]; explain(): ReplicaAdvice } {
+    const { confidence, minReplicas, maxReplicas, startupSeconds, drainSeconds } = this.#settings;
+    const { replicas: current, concurrency = this.#settings.concurrency, deadlineSeconds } = pool;
+    const time = checkTime('the result of now()', this.#now());
+    const sinceLast = (time - (this.#sizes.at(-1)?.time ?? time)) / 1000;
+    const interval = sinceLast > 0 ? Math.min(sinceLast, LONGEST_INTERVAL_SECONDS) : this.#intervalSeconds;
+    const dueBy = startupSeconds + DUE_TURNS * (interval || USUAL_INTERVAL_SECONDS);
+    const isPaused = backlog.maxRunning === 0;
+    const queued = isPaused ? [] : backlog.queued.filter(({ dueSeconds = 0 }) => dueSeconds <= dueBy);
+    const work = workOf({ ...backlog, queued });
+    const { jobs, unknownJobs, isBlind, running } = work;
     const hasDeadline =
-      deadlineSeconds !== undefined || queued.some((job) => job.deadlineSeconds !== undefined);
-    if (!isBlind && queued.length > 0 && !hasDeadline)
+      deadlineSeconds !== undefined || work.queued.some((job) => job.deadlineSeconds < Infinity);
+    if (!isBlind && work.queued.length > 0 && !hasDeadline)
       throw invalid('deadlineSeconds', 'given for the pool or for queued jobs', deadlineSeconds);
-    const leadSeconds = startupSeconds + intervalSeconds;
-    const inflow = ifGiven(backlog.coming, (coming) => inflowOf(coming, time, leadSeconds, confidence));
 
-    this.#starts.see(time, current);
-    const readyIn = (replica: number): number => this.#starts.readyIn(replica, readyReplicas);
-    const fleet = { ...this.#settings, concurrency, readyIn, leadSeconds };
+    const readyIn = this.#follow(time, interval, pool);
+    const fleet = {
+      ...this.#settings,
+      replicas: current,
+      concurrency,
+      readyIn,
+      leadSeconds: startupSeconds + interval,
+    };
     let played: DeadlineOdds | undefined;
-    const odds = (): DeadlineOdds | undefined =>
-      isBlind ? undefined : (played ??= new DeadlineOdds(workOf(backlog)!, fleet, deadlineSeconds));
+    const odds = (): DeadlineOdds =>
+      (played ??= new DeadlineOdds(new BacklogPlayer(work), fleet, deadlineSeconds));
+    const coming = isPaused || isBlind ? undefined : backlog.coming;
+    const usual = coming && this.#usual.next(coming, fleet.leadSeconds, confidence);
+    const plan = usual && planFor(new FluidQueue(work, usual, fleet), coming.arrivals, time);
+    const { worthKeeping, comingJobs } = plan ?? {};
+
     const replicasFor = (slots: number): number =>
       clamp(Math.ceil(slots / concurrency), minReplicas, maxReplicas);
-    const useful = replicasFor(Math.max(running.length, maxRunning));
-    const plan = inflow && !isBlind ? planFor(this.#usual.steadied(inflow), checked, fleet) : undefined;
+    const useful = replicasFor(Math.max(running.length, work.maxRunning));
     // Jobs beyond the pool's slots run on replicas that are draining, and are no reason to start others.
     const busySlots = plan ? Math.min(running.length, current * concurrency) : running.length;
     // Where most jobs are of unknown length, the others say too little about them.
     const byLength = 2 * unknownJobs > jobs;
     const leastSlots = Math.max(busySlots, Math.min(1, jobs), byLength ? unknownJobs / JOBS_PER_SLOT : 0);
-    let needed = clamp(plan?.needed ?? 0, Math.min(replicasFor(leastSlots), useful), useful);
+    let needed = Math.min(Math.max(plan?.needed ?? 0, replicasFor(leastSlots)), useful);
     if (!isBlind && (!plan || deadlineSeconds !== undefined))
-      needed = odds()!.fewest(needed, Math.min(replicasFor(jobs), useful), confidence);
+      needed = odds().fewest(needed, Math.min(replicasFor(jobs), useful), confidence);
 
-    const { heldBy, ...damped } = this.#stabilizer.next(time, current, needed);
-    let replicas = clamp(damped.replicas, minReplicas, maxReplicas);
+    let wanted = clamp(this.#stabilizer.next(time, current, needed), minReplicas, maxReplicas);
     // A forecast is acted on at once, and lets go of the replicas that it has no use for.
-    if (plan?.forecast) replicas = Math.max(needed, Math.min(replicas, useful, plan.forecast.worthKeeping));
+    if (worthKeeping !== undefined) wanted = Math.max(needed, Math.min(wanted, useful, worthKeeping));
     const hold = holdOf(backlog.running ?? [], current, drainSeconds);
-    const held = Math.min(hold.replicas, maxReplicas);
-    return {
-      replicas: Math.max(replicas, held),
-      needed,
-      keep: hold.keep,
-      basis: byLength ? 'queue-length' : plan?.forecast ? 'forecast' : 'backlog',
-      ...(plan?.forecast && { comingJobs: plan.forecast.expectedJobs }),
-      heldBy: held > replicas ? 'jobs' : heldBy,
-      isUtmost: !plan || needed === useful,
-      hold,
-      checked,
-      odds,
+    const replicas = Math.max(wanted, Math.min(hold.replicas, maxReplicas));
+
+    function explain(): ReplicaAdvice {
+      const probability = isBlind ? NaN : odds().probability(replicas);
+      const workSeconds = isBlind ? NaN : odds().player.workSeconds;
+      const isOutOfReach =
+        !isBlind && (!plan || needed === useful) && odds().probability(needed) < confidence;
+      const more = comingJobs === undefined ? '' : `, and about ${Math.round(comingJobs)} to come,`;
+      const isTolerated = replicas === current && Math.abs(needed - current) <= fleet.tolerance * current;
+      const { maxRunning, rateLimit } = work;
+      const reasons = [
+        isPaused && 'the queue is paused',
+        byLength
+          ? `${unknownJobs} of the ${jobs} jobs have no prediction, so by queue length ${needed} replicas are needed`
+          : `${jobs} jobs with ${formatDuration(workSeconds)} of work${more} need ${needed} replicas`,
+        replicas > wanted
+          ? `${replicas} are kept, since ${hold.jobs} running jobs might outlast drainSeconds and be cut`
+          : replicas !== needed &&
+            `${replicas} are ${isTolerated ? 'within the tolerance' : 'kept while the need settles'}`,
+        maxRunning < jobs && `the queue runs at most ${maxRunning} jobs at a time`,
+        rateLimit &&
+          rateLimit.jobs < jobs &&
+          `the queue starts at most ${rateLimit.jobs} jobs in ${formatDuration(rateLimit.seconds)}`,
+        isOutOfReach && 'a deadline is out of reach, so this finishes nearly as soon as can be',
+        jobs > 0 && !byLength && `the chance of being in time is ${formatPercent(probability, 0)}`,
+      ];
+      const basis = comingJobs === undefined ? 'backlog' : 'forecast';
+      return {
+        ...{ replicas, needed, probability, jobs, unknownJobs, workSeconds },
+        ...(comingJobs !== undefined && { comingJobs }),
+        keep: hold.keep,
+        basis: byLength ? 'queue-length' : basis,
+        reason: reasons.filter(Boolean).join('; '),
+      };
+    }
+    return { replicas, keep: hold.keep, explain };
+  }
+
+  /**
+   * Notes the pool's size, and gives the seconds until each replica takes jobs, counting from 0. One that is new is
+   * taken to have been started on the last advice before it was seen, and those beyond the pool would be started now.
+   */
+  #follow(
+    time: number,
+    intervalSeconds: number,
+    { replicas, readyReplicas }: PoolState,
+  ): (replica: number) => number {
+    const { startupSeconds } = this.#settings;
+    const smaller = this.#sizes.filter(
+      (size) => size.replicas < replicas && size.time > time - 1000 * startupSeconds,
+    );
+    const sizes = (this.#sizes = [...smaller, { time, replicas }]);
+    this.#intervalSeconds = intervalSeconds;
+    return (replica) => {
+      if (replica < (readyReplicas ?? sizes[0]!.replicas)) return 0;
+      const without = sizes.findLast((size) => size.replicas <= replica);
+      // One that is overdue is expected by the next call.
+      if (!without) return Math.min(intervalSeconds || Infinity, startupSeconds);
+      return startupSeconds - Math.max(0, time - without.time) / 1000;
     };
   }
-}
-
-/** Without the jobs that need no replica yet: all that wait in a paused queue, and those due after `seconds`. */
-function startable(backlog: Backlog, seconds: number): Backlog {
-  if (checkObject('the backlog', backlog).maxRunning === 0) return { queued: [], running: backlog.running };
-  const isLater = (job: QueuedJobs): boolean => (checkObject('a job', job).dueSeconds ?? 0) > seconds;
-  return { ...backlog, queued: checkList('queued', backlog.queued).filter((job) => !isLater(job)) };
 }

@@ -1,6 +1,5 @@
 import { clamp, quantile } from '../../core/statistics.js';
-import { isLong, type Work } from '../backlog.js';
-import { type Fleet, playBacklog } from '../play-backlog.js';
+import type { BacklogPlayer, Fleet } from '../play-backlog.js';
 
 /** A deadline that no fleet can meet gives way to the soonest end that is possible, plus this share. */
 const HOPELESS_SLACK = 0.1;
@@ -8,21 +7,21 @@ const LONG_PRECISION = 0.01;
 
 /** The chance that a backlog meets its deadlines, as a function of the number of replicas. */
 export class DeadlineOdds {
-  readonly work: Work;
-  readonly #fleet: Omit<Fleet, 'replicas'>;
   /** One for each entry of the queue, then one for the whole backlog. */
   readonly #deadlines: number[];
   readonly #plays = new Map<number, number[][]>();
 
-  constructor(work: Work, fleet: Omit<Fleet, 'replicas'>, deadlineSeconds = Infinity) {
-    this.work = work;
-    this.#fleet = fleet;
-    this.#deadlines = [...work.queued.map((entry) => entry.deadlineSeconds ?? Infinity), deadlineSeconds];
+  constructor(
+    readonly player: BacklogPlayer,
+    private readonly fleet: Omit<Fleet, 'replicas'>,
+    deadlineSeconds = Infinity,
+  ) {
+    this.#deadlines = [...player.work.queued.map((entry) => entry.deadlineSeconds), deadlineSeconds];
   }
 
   /** The chance of the deadline that is least likely to be met. */
   probability(replicas: number, deadlines = this.#deadlines): number {
-    if (this.work.jobs === 0) return 1;
+    if (this.player.work.jobs === 0) return 1;
     if (replicas === 0) return 0;
     return this.#endsWith(replicas).reduce((least, ends, index) => {
       if (ends.length === 0) return least;
@@ -51,10 +50,10 @@ export class DeadlineOdds {
     // Doubling before bisecting keeps most plays small when the limit is far above the need.
     let [tooFew, enough] = [least - 1, most];
     // A long backlog needs at least its work over its last deadline, and its plays are too coarse for the last percent.
-    const long = isLong(this.work);
+    const { isLong, workSeconds } = this.player;
     const last = deadlines.reduce((latest, one) => (one < Infinity ? Math.max(latest, one) : latest), 0);
-    let guess = long ? Math.floor(this.work.workSeconds / (last * this.#fleet.concurrency)) || 0 : 0;
-    for (; enough - tooFew > Math.max(1, long ? LONG_PRECISION * enough : 0); guess = 0) {
+    let guess = isLong ? Math.floor(workSeconds / (last * this.fleet.concurrency)) || 0 : 0;
+    for (; enough - tooFew > Math.max(1, isLong ? LONG_PRECISION * enough : 0); guess = 0) {
       const next = guess || Math.min(2 * tooFew, (tooFew + enough) >>> 1);
       const replicas = clamp(next, tooFew + 1, enough - 1);
       if (this.probability(replicas, deadlines) >= confidence) enough = replicas;
@@ -68,7 +67,7 @@ export class DeadlineOdds {
     const known = this.#plays.get(replicas);
     if (known) return known;
     const ends = this.#deadlines.map((): number[] => []);
-    playBacklog(this.work, { ...this.#fleet, replicas }, (end, entryEnds) => {
+    this.player.play({ ...this.fleet, replicas }, (end, entryEnds) => {
       for (let index = 0; index < ends.length; index++) {
         if (this.#deadlines[index]! < Infinity)
           ends[index]!.push(index < entryEnds.length ? entryEnds[index]! : end);

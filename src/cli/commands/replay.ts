@@ -13,7 +13,7 @@ import { listOf, positiveInteger, wholeNumber } from '../options.js';
 import { printError, printJson } from '../output.js';
 import { READER_FLAGS } from '../reader-options.js';
 import { printReplay, printSweep, printUsageScores } from '../replay/print-scores.js';
-import { addScalingOptions, backTest, type ScalingFlags } from '../replay/scaling.js';
+import { backTest, SCALING_FLAGS } from '../replay/scaling.js';
 import { findQueue, findTrace } from '../replay/trace.js';
 
 const PENALTIES = ['lasso', 'ridge', 'elastic-net'] as const;
@@ -52,9 +52,10 @@ const FLAGS = {
   json: jsonFlag(),
   ...underHeading('Runs:', FOR_RUNS),
   ...underHeading('Use of resources:', FOR_USAGE, Object.keys(FOR_RUNS)),
+  ...underHeading('Scaling:', SCALING_FLAGS, [...Object.keys({ ...FOR_RUNS, ...FOR_USAGE }), 'workload']),
   ...READER_FLAGS,
 };
-type Flags = FlagsOf<typeof FLAGS> & ScalingFlags;
+type Flags = FlagsOf<typeof FLAGS>;
 
 const HELP = `
 Lists are separated by commas. Nothing is stored, and no stored model changes.
@@ -66,7 +67,6 @@ export function define(command: Command): void {
     .argument('[source]', 'a stored job or workload, a file, or - for standard input')
     .addHelpText('after', HELP)
     .action(run);
-  addScalingOptions(command, [...Object.keys({ ...FOR_RUNS, ...FOR_USAGE }), 'workload']);
 }
 
 function setOf<T>(parse: (text: string) => T | readonly T[]): (text: string, earlier?: T[]) => T[] {

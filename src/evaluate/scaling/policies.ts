@@ -7,7 +7,7 @@ import { clamp } from '../../core/statistics.js';
 import type { ArrivalModel } from '../../forecast/arrivals/arrival-model.js';
 import { RuntimeModel } from '../../model/default/runtime-model.js';
 import type { Prediction } from '../../model/prediction.js';
-import type { Policy, Pool, PoolJobs } from './pool.js';
+import type { Policy, PoolJobs } from './pool.js';
 
 /** A run of a queue's history. Runs with the same `job`, or with none, share a model of their run time. */
 export type QueueRun = Tuple & { job?: string };
@@ -34,7 +34,7 @@ export function rulePolicy(rule: ScalingRule, minReplicas: number, maxReplicas: 
   return ({ time, replicas, waiting }) => {
     const jobs = replicas.reduce((total, replica) => total + replica.jobs.length, waiting);
     const needed = clamp(Math.ceil(jobs / rule.jobsPerReplica), minReplicas, maxReplicas);
-    return stabilizer.next(1000 * time, replicas.length, needed);
+    return { replicas: stabilizer.next(1000 * time, replicas.length, needed) };
   };
 }
 
@@ -49,20 +49,31 @@ export function advisorPolicy(
   options: Omit<ReplicaAdvisorOptions, 'now'>,
   { spares, arrivals }: { spares: boolean; arrivals: ComingJobs['arrivals'] & Pick<ArrivalModel, 'learn'> },
 ): Policy {
-  let [now, counted, sample] = [0, 0, [] as number[]];
+  let [now, counted, ended, sample] = [0, 0, 0, [] as number[]];
   const advisor = new ReplicaAdvisor({ ...options, now: () => now });
-  const predictions = new Predictions(history.runs);
+  const { runs } = history;
+  const kinds = new Map<string | undefined, Kind>();
+  // Each job keeps the first prediction that it is given.
+  const given = runs.map((): Prediction | undefined => undefined);
+  const predict = (job: number): Prediction | undefined =>
+    (given[job] ??= kinds.get(runs[job]!.job)?.predict(runs[job]!));
   return (pool) => {
     const { time, waiting, arrived } = pool;
     now = 1000 * time;
     if (time > 0) arrivals.learn({ time: now - 1000 * arrivals.stepSeconds, count: arrived - counted });
-    predictions.follow(pool);
+    for (; ended < pool.done.length; ended++) {
+      const run = runs[pool.done[ended]!]!;
+      kinds.set(
+        run.job,
+        (kinds.get(run.job) ?? new Kind()).learn(run, Math.ceil(runs.length / LEARNT.inAll)),
+      );
+    }
     for (let job = counted; job < Math.min(arrived, counted + SAMPLED.perTurn); job++) sample.push(job);
     [counted, sample] = [arrived, sample.slice(-SAMPLED.inAll)];
 
     const running = pool.replicas.flatMap(({ id, jobs }) =>
       jobs.map((job) => ({
-        prediction: predictions.of(job),
+        prediction: predict(job),
         elapsedSeconds: time - pool.starts[job]!,
         replica: spares ? id : undefined,
       })),
@@ -72,12 +83,12 @@ export function advisorPolicy(
       const count = Math.min(Math.ceil(waiting / MOST_ENTRIES), waiting - place);
       const job = pool.waitingAt((place += count) - 1);
       const deadlineSeconds = history.arrivals[job]! + history.deadlines[job]! - time;
-      queued.push({ prediction: predictions.of(job), count, deadlineSeconds });
+      queued.push({ prediction: predict(job), count, deadlineSeconds });
     }
-    const known = sample.filter((job) => predictions.of(job));
+    const known = sample.filter((job) => predict(job));
     const coming = {
       arrivals,
-      prediction: known.map((job) => predictions.of(job)!),
+      prediction: known.map((job) => predict(job)!),
       withinSeconds: known.map((job) => history.deadlines[job]!),
     };
     return advisor.decide({ queued, running, coming }, { replicas: pool.replicas.length });
@@ -86,60 +97,29 @@ export function advisorPolicy(
 
 /** Of a long history, about this many runs are learnt, besides each job's first ones. */
 const LEARNT = { inAll: 10_000, first: 100 };
-/** A prediction is made again once its model has learnt this share more, or this many runs. */
-const STALE = { share: 0.1, runs: 4 };
+/** Predictions are made again after each of a job's first runs, and then after every few. */
+const REMADE = { first: 20, every: 4 };
 /** Sizes within about 10 % share a prediction. */
 const SIZE_STEPS_PER_DOUBLING = 8;
 
-interface Kind {
-  model: RuntimeModel;
-  ended: number;
-  learnt: number;
-  /** By labels and size. */
-  made: Map<string, Prediction | undefined>;
-  madeAt: number;
-}
+/** Predicts one kind of job from what an autoscaler sees of it: its labels and size. */
+class Kind {
+  readonly #model = new RuntimeModel();
+  readonly #made = new Map<string, Prediction | undefined>();
+  #ended = 0;
+  #learnt = 0;
 
-/** Predictions from what an autoscaler sees of a job: its name, labels and size. */
-class Predictions {
-  readonly #runs: QueueRun[];
-  readonly #kinds = new Map<string | undefined, Kind>();
-  /** Each job keeps the first prediction that it is given. */
-  readonly #given: (Prediction | undefined)[];
-  #followed = 0;
-
-  constructor(runs: QueueRun[]) {
-    this.#runs = runs;
-    this.#given = runs.map(() => undefined);
+  /** Beyond its first runs, it learns one in `stride`. */
+  learn({ seconds, outcome, size, labels }: QueueRun, stride: number): this {
+    if (++this.#ended > LEARNT.first && this.#ended % stride !== 0) return this;
+    void this.#model.learn({ seconds, outcome, size, labels });
+    if (++this.#learnt <= REMADE.first || this.#learnt % REMADE.every === 0) this.#made.clear();
+    return this;
   }
 
-  /** Learns the runs that have ended since the last call. */
-  follow({ done }: Pool): void {
-    const stride = Math.ceil(this.#runs.length / LEARNT.inAll);
-    for (; this.#followed < done.length; this.#followed++) {
-      const { job, seconds, outcome, size, labels } = this.#runs[done[this.#followed]!]!;
-      let kind = this.#kinds.get(job);
-      if (!kind)
-        this.#kinds.set(
-          job,
-          (kind = { model: new RuntimeModel(), ended: 0, learnt: 0, made: new Map(), madeAt: 0 }),
-        );
-      if (++kind.ended > LEARNT.first && kind.ended % stride !== 0) continue;
-      void kind.model.learn({ seconds, outcome, size, labels });
-      if (++kind.learnt - kind.madeAt < Math.min(STALE.runs, STALE.share * kind.madeAt)) continue;
-      kind.made.clear();
-      kind.madeAt = kind.learnt;
-    }
-  }
-
-  of(index: number): Prediction | undefined {
-    const known = this.#given[index];
-    if (known) return known;
-    const { job, size, labels } = this.#runs[index]!;
-    const kind = this.#kinds.get(job);
-    if (!kind) return undefined;
+  predict({ size, labels }: QueueRun): Prediction | undefined {
     const key = `${size && Math.round(SIZE_STEPS_PER_DOUBLING * Math.log2(size))} ${JSON.stringify(labels)}`;
-    if (!kind.made.has(key)) kind.made.set(key, kind.model.predict({ size, labels }));
-    return (this.#given[index] = kind.made.get(key));
+    if (!this.#made.has(key)) this.#made.set(key, this.#model.predict({ size, labels }));
+    return this.#made.get(key);
   }
 }

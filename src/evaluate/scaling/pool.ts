@@ -46,8 +46,6 @@ export class Pool {
   readonly sizes: number[] = [];
   /** Replica time counts from a replica's start to the end of its draining. */
   readonly totals = { replicaSeconds: 0, starts: 0, cut: 0, peak: 0 };
-  readonly #jobs: PoolJobs;
-  readonly #settings: PoolSettings;
   readonly #running: Heap;
   /** The replica of each running job. */
   readonly #places: (Replica | undefined)[];
@@ -58,9 +56,11 @@ export class Pool {
   readonly #free: Replica[] = [];
   readonly #starting: Replica[] = [];
 
-  constructor(jobs: PoolJobs, settings: PoolSettings) {
+  constructor(
+    private readonly jobs: PoolJobs,
+    private readonly settings: PoolSettings,
+  ) {
     const { length } = jobs.arrivals;
-    [this.#jobs, this.#settings] = [jobs, settings];
     [this.starts, this.ends] = [new Float64Array(length), new Float64Array(length)];
     this.#running = new Heap(this.ends);
     this.#places = new Array<Replica | undefined>(length).fill(undefined);
@@ -87,43 +87,39 @@ export class Pool {
     const size = this.replicas.length;
     this.sizes.push(size);
     this.totals.peak = Math.max(this.totals.peak, size);
-    this.totals.replicaSeconds += size * this.#settings.intervalSeconds;
-    this.#playUntil(this.sizes.length * this.#settings.intervalSeconds);
+    this.totals.replicaSeconds += size * this.settings.intervalSeconds;
+    this.#playUntil(this.sizes.length * this.settings.intervalSeconds);
   }
 
   #start(): void {
-    const readyAt = this.time + this.#settings.startupSeconds;
+    const readyAt = this.time + this.settings.startupSeconds;
     const replica = { id: String(this.totals.starts++), jobs: [], readyAt, stopped: false };
     this.replicas.push(replica);
     this.#starting.push(replica);
   }
 
   #shrinkTo(size: number, keep: readonly string[] | undefined): void {
-    const { spares, drainSeconds } = this.#settings;
+    const { spares, drainSeconds } = this.settings;
     const kept = keep && new Set(keep);
     const mayStop = ({ id, jobs }: Replica): boolean => !spares || (kept ? !kept.has(id) : jobs.length === 0);
     for (const replica of this.replicas.filter(mayStop).slice(size - this.replicas.length)) {
       replica.stopped = true;
       const cut = replica.jobs.filter((job) => this.ends[job]! > this.time + drainSeconds);
       for (const job of cut) this.ends[job] = this.time + drainSeconds;
-      if (cut.length > 0) this.#reorder();
+      // The heap has to be built again once ends have been brought forward.
+      const running = Array.from({ length: cut.length && this.#running.size }, () => this.#running.pop());
+      for (const job of running) this.#running.push(job);
       this.totals.cut += cut.length;
       this.totals.replicaSeconds += Math.max(0, ...replica.jobs.map((job) => this.ends[job]! - this.time));
     }
     this.replicas = this.replicas.filter(({ stopped }) => !stopped);
   }
 
-  /** After ends have been brought forward. */
-  #reorder(): void {
-    const running = Array.from({ length: this.#running.size }, () => this.#running.pop());
-    for (const job of running) this.#running.push(job);
-  }
-
   #playUntil(until: number): void {
     for (;;) {
       const ending = this.#running.top;
       const end = ending === undefined ? Infinity : this.ends[ending]!;
-      const arrival = this.#jobs.arrivals[this.arrived] ?? Infinity;
+      const arrival = this.jobs.arrivals[this.arrived] ?? Infinity;
       const time = Math.min(end, arrival, this.#starting[0]?.readyAt ?? Infinity);
       this.time = Math.min(time, until);
       if (time > until) return;
@@ -136,10 +132,10 @@ export class Pool {
 
   #end(job: number): void {
     const replica = this.#places[job]!;
-    if (replica.jobs.length === this.#settings.concurrency) this.#free.push(replica);
+    if (replica.jobs.length === this.settings.concurrency) this.#free.push(replica);
     replica.jobs[replica.jobs.indexOf(job)] = replica.jobs.at(-1)!;
     replica.jobs.pop();
-    const wasCut = this.time < this.starts[job]! + this.#jobs.seconds[job]!;
+    const wasCut = this.time < this.starts[job]! + this.jobs.seconds[job]!;
     (wasCut ? this.#requeued : this.done).push(job);
   }
 
@@ -147,9 +143,9 @@ export class Pool {
     if (replica.stopped) return;
     const job = this.#requeued.shift() ?? this.#next++;
     this.starts[job] = this.time;
-    this.ends[job] = this.time + this.#jobs.seconds[job]!;
+    this.ends[job] = this.time + this.jobs.seconds[job]!;
     this.#places[job] = replica;
     this.#running.push(job);
-    if (replica.jobs.push(job) < this.#settings.concurrency) this.#free.push(replica);
+    if (replica.jobs.push(job) < this.settings.concurrency) this.#free.push(replica);
   }
 }

@@ -1,27 +1,27 @@
 import { setImmediate } from 'node:timers/promises';
+import { TURNS_PER_DEADLINE, turnSecondsFor } from '../../advice/replicas/coming-jobs.js';
 import {
-  ADVISOR_OPTIONS,
-  checkAdvisorOptions,
+  ADVISOR_CHECKS,
+  advisorSettings,
   type ReplicaAdvisorOptions,
 } from '../../advice/replicas/replica-advisor.js';
 import {
+  type Check,
   checkFlag,
-  checkInteger,
   checkName,
   checkNonNegative,
   checkObject,
   checkPositive,
   checkSignal,
   checkTime,
-  ifGiven,
   invalid,
 } from '../../core/checks.js';
-import { TURNS_PER_DEADLINE, turnSecondsFor } from '../../advice/replicas/start-times.js';
 import { ForerunError } from '../../core/errors.js';
 import { formatDuration } from '../../core/format.js';
-import { checkOptions } from '../../core/options.js';
+import { checkOptions, orDefault, readOptions } from '../../core/options.js';
 import { checkTuple } from '../../core/run.js';
-import { clamp, mean, sum } from '../../core/statistics.js';
+import { fields, integer, optional } from '../../core/shapes.js';
+import { mean, sum } from '../../core/statistics.js';
 import { ArrivalModel } from '../../forecast/arrivals/arrival-model.js';
 import { advisorPolicy, type QueueHistory, type QueueRun, rulePolicy, type ScalingRule } from './policies.js';
 import { type Policy, Pool, type PoolSettings } from './pool.js';
@@ -95,33 +95,21 @@ export async function replayScaling(
   runs: Iterable<QueueRun> | AsyncIterable<QueueRun>,
   options: ScalingReplayOptions,
 ): Promise<ScalingReplay> {
-  checkOptions('replayScaling', options, [
-    ...ADVISOR_OPTIONS,
-    'withinSeconds',
-    'present',
-    'canSpare',
-    'intervalSeconds',
-    'signal',
-  ]);
-  const {
-    withinSeconds,
-    present,
-    canSpare = true,
-    intervalSeconds: given,
-    signal,
-    ...advisorOptions
-  } = options;
-  const { minReplicas, maxReplicas, concurrency, startupSeconds, drainSeconds } =
-    checkAdvisorOptions(advisorOptions);
-  checkSignal(signal);
-  ifGiven(present, checkRule);
-  ifGiven(given, (value) => checkPositive('intervalSeconds', value));
-  const spares = checkFlag('canSpare', canSpare);
+  const checked = readOptions('replayScaling', options, {
+    ...ADVISOR_CHECKS,
+    withinSeconds: (name, value) => typeof value === 'function' || checkPositive(name, value),
+    present: optional(checkRule),
+    canSpare: orDefault(checkFlag, true),
+    intervalSeconds: optional(checkPositive),
+    signal: (_, value) => checkSignal(value),
+  });
+  const { present, canSpare, signal } = checked;
+  const advisor = advisorSettings(options);
+  const { minReplicas, maxReplicas } = advisor;
   // A pool that is meant to be there from the start is ready for the first job.
-  const { history, from } = await historyOf(runs, withinSeconds, startupSeconds);
-  const seconds = history.arrivals.at(-1)!;
-  const intervalSeconds = given ?? intervalFor(history);
-  const settings = { concurrency, startupSeconds, drainSeconds, intervalSeconds, spares };
+  const { history, from } = await historyOf(runs, options.withinSeconds, advisor.startupSeconds);
+  const { intervalSeconds = intervalFor(history) } = checked;
+  const settings = { ...advisor, intervalSeconds, spares: canSpare };
 
   const play = (policy: Policy): Promise<ScalingScore> => scorePolicy(history, settings, policy, signal);
   const playRule = async (rule: ScalingRule): Promise<ScalingReplay['tuned']> => ({
@@ -129,13 +117,13 @@ export async function replayScaling(
     ...(await play(rulePolicy(rule, minReplicas, maxReplicas))),
   });
   const arrivals = new ArrivalModel({ stepSeconds: intervalSeconds });
-  const forerun = await play(advisorPolicy(history, advisorOptions, { spares, arrivals }));
+  const forerun = await play(advisorPolicy(history, advisor, { spares: canSpare, arrivals }));
   return {
     jobs: history.runs.length,
     tooLong: history.seconds.filter((own, job) => own > history.deadlines[job]!).length,
     withoutWait: history.runs.filter((run) => run.queuedSeconds === undefined).length,
     from,
-    seconds,
+    seconds: history.arrivals.at(-1)!,
     intervalSeconds,
     canSpare,
     forerun,
@@ -144,21 +132,11 @@ export async function replayScaling(
   };
 }
 
-function checkRule(rule: ScalingRule): void {
-  if ('replicas' in checkObject('present', rule)) {
-    checkInteger(
-      'present.replicas',
-      checkOptions('present', rule as { replicas: number }, ['replicas']).replicas,
-      1,
-    );
-    return;
-  }
-  const byLength = checkOptions('present', rule as Exclude<ScalingRule, { replicas: number }>, [
-    'jobsPerReplica',
-    'stabilizationSeconds',
-  ]);
-  checkPositive('present.jobsPerReplica', byLength.jobsPerReplica);
-  checkNonNegative('present.stabilizationSeconds', byLength.stabilizationSeconds ?? 0);
+function checkRule(name: string, rule: unknown): ScalingRule {
+  const checks: Record<string, Check<unknown>> = 'replicas' in checkObject(name, rule)
+    ? { replicas: integer(1) }
+    : { jobsPerReplica: checkPositive, stabilizationSeconds: optional(checkNonNegative) };
+  return fields(checks)(name, checkOptions(name, rule as typeof checks, Object.keys(checks))) as ScalingRule;
 }
 
 /** The first job arrives `leadSeconds` after `from`. */
@@ -167,13 +145,12 @@ export async function historyOf(
   within: ScalingReplayOptions['withinSeconds'],
   leadSeconds: number,
 ): Promise<{ history: QueueHistory; from: number }> {
-  if (typeof within !== 'function') checkPositive('withinSeconds', within);
   if (!(Symbol.iterator in Object(given) || Symbol.asyncIterator in Object(given)))
     throw invalid('runs', 'a list of runs', given);
   const runs: QueueRun[] = [];
   for await (const run of given) {
     checkTime("A run's time", checkTuple(run).time);
-    ifGiven(run.job, (name) => checkName('job', name));
+    optional(checkName)('job', run.job);
     runs.push(run);
   }
   if (runs.length === 0) throw new ForerunError('NOT_ENOUGH_DATA', 'There are no runs to replay');
@@ -241,7 +218,7 @@ async function tuneRule(
   play: (rule: ScalingRule) => Promise<ScalingReplay['tuned']>,
 ): Promise<ScalingReplay['tuned']> {
   // From half a job a slot, to twice as many as a slot gets through within a deadline.
-  const range = 4 * clamp(mean(history.deadlines) / mean(history.seconds), 1, Infinity);
+  const range = 4 * Math.max(1, mean(history.deadlines) / mean(history.seconds));
   const tried: ScalingReplay['tuned'][] = [];
   for (const turns of TUNED.windows) {
     for (let [low, high] = [-1, TUNED.lengths]; high - low > 1;) {

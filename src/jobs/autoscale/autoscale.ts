@@ -1,14 +1,44 @@
 import type { Backlog } from '../../advice/backlog.js';
-import type { ReplicaAdvice } from '../../advice/replicas/replica-advisor.js';
-import { checkCount, ifGiven } from '../../core/checks.js';
+import { turnSecondsFor } from '../../advice/replicas/coming-jobs.js';
+import {
+  ADVISOR_OPTIONS,
+  advisorSettings,
+  type ReplicaAdvice,
+  ReplicaAdvisor,
+  type ReplicaAdvisorOptions,
+} from '../../advice/replicas/replica-advisor.js';
+import { checkCount, checkFlag, checkFunction, checkPositive, checkSignal } from '../../core/checks.js';
+import { type ErrorCode, ForerunError } from '../../core/errors.js';
+import { checkOptions } from '../../core/options.js';
+import { optional } from '../../core/shapes.js';
 import { sleep } from '../../core/time.js';
+import { checkStep } from '../../forecast/arrivals/arrival-model.js';
 import type { Forerun } from '../forerun.js';
 import { ArrivalLog } from './arrival-log.js';
 import { FinishedJobs } from './finished-jobs.js';
-import { type AutoscaleOptions, checkAutoscale } from './options.js';
-import { type Predict, QueueReader } from './queue-reader.js';
-import { Scaler } from './scaler.js';
+import { type PoolCapacity, PoolWatch } from './pool-watch.js';
+import { type Predict, QueueReader, READ_OPTIONS, type ReadQueueOptions } from './queue-reader.js';
 import type { QueueSource, SourceJob } from './source.js';
+
+/** Settings of {@link autoscale}. */
+export interface AutoscaleOptions<Job = SourceJob>
+  extends ReadQueueOptions<Job>, Omit<ReplicaAdvisorOptions, 'now'> {
+  withinSeconds: number | ((job: Job) => number);
+  /**
+   * Sets the number of replicas, without waiting for them to start, and with `canSpare` stops none of those in `keep`.
+   * It is called at first, on each change, after a failure, and while replicas are missing. Leave it out when something
+   * else, such as KEDA, acts on the advice.
+   */
+  scaleTo?: (replicas: number, options: { keep: string[]; signal: AbortSignal }) => unknown;
+  /** Learns and advises, but never calls `scaleTo`. */
+  dryRun?: boolean;
+  /** How many replicas there are, starting ones included. By default the advice is taken to have been followed. */
+  replicas?: () => number | Promise<number>;
+  /** The time between turns, and the step of the forecast. Default: about a tenth of `withinSeconds`, from 1 to 10. */
+  intervalSeconds?: number;
+  /** Hears the advice of every turn. */
+  onAdvice?: (advice: ReplicaAdvice) => void;
+}
 
 /** A running {@link autoscale} loop. */
 export interface Autoscaler {
@@ -18,6 +48,9 @@ export interface Autoscaler {
   close(): Promise<void>;
 }
 
+const CALLBACKS = ['scaleTo', 'replicas', 'onAdvice'] as const;
+/** Where each job has a deadline of its own, the tightest is not known in advance. */
+const MIXED_INTERVAL = 2;
 /** A turn comes this share of a step after the step begins, so that it sees the jobs of a cron that fired then. */
 const TURN_DELAY = 0.1;
 
@@ -34,9 +67,7 @@ export async function autoscale<Job extends SourceJob>(
 ): Promise<Autoscaler> {
   const loop = new ScalingLoop(forerun, source, options);
   const stopping = new AbortController();
-  const { signal } = stopping;
-  const stop = (): void => stopping.abort();
-  options.signal?.addEventListener('abort', stop);
+  const signal = options.signal ? AbortSignal.any([stopping.signal, options.signal]) : stopping.signal;
   let advice = await loop.turn(signal);
 
   async function run(): Promise<void> {
@@ -47,7 +78,6 @@ export async function autoscale<Job extends SourceJob>(
       advice = await loop.turn(signal);
     }
     advice = undefined;
-    options.signal?.removeEventListener('abort', stop);
     await loop.close();
   }
   const ended = run();
@@ -56,58 +86,78 @@ export async function autoscale<Job extends SourceJob>(
       return advice;
     },
     close() {
-      stop();
+      stopping.abort();
       return ended;
     },
   };
 }
 
-/** The turns of an autoscaler. Each call to the queue or the store has a time limit, and fails with a warning. */
+/** The turns of an autoscaler. Each call to the queue, the store or `scaleTo` has a time limit, and fails with a warning. */
 export class ScalingLoop<Job extends SourceJob> {
   readonly intervalSeconds: number;
+  /** A replica that is asked for at the turn after next is ready this far ahead. */
+  readonly #leadSeconds: number;
+  readonly #maxReplicas: number;
   readonly #reader: QueueReader<Job>;
   readonly #arrivals: ArrivalLog<Job>;
   readonly #finished: FinishedJobs<Job>;
-  readonly #scaler: Scaler<Job>;
+  readonly #pool: PoolWatch;
+  readonly #advisor: ReplicaAdvisor;
+  /** The number that `scaleTo` last accepted, or without one the last advice. */
+  #scaledTo: number | undefined;
+  /** When that was. Undefined after a call that failed, which may or may not have had its effect. */
+  #scaledAt: number | undefined;
+  /** The causes that have been warned of and still hold, by their consequence. */
+  readonly #told = new Map<string, string | false>();
 
   constructor(
     forerun: Forerun,
     source: QueueSource<Job>,
     private readonly options: AutoscaleOptions<Job>,
   ) {
-    this.intervalSeconds = checkAutoscale(options);
+    checkOptions('autoscale', options, [
+      ...READ_OPTIONS,
+      ...ADVISOR_OPTIONS,
+      ...CALLBACKS,
+      'dryRun',
+      'intervalSeconds',
+    ]);
+    for (const name of CALLBACKS) optional(checkFunction)(name, options[name]);
+    optional(checkFlag)('dryRun', options.dryRun);
+    checkSignal(options.signal)?.throwIfAborted();
+    const within = options.withinSeconds;
+    const usual =
+      typeof within === 'function' ? MIXED_INTERVAL : turnSecondsFor(checkPositive('withinSeconds', within));
+    this.intervalSeconds = checkStep('intervalSeconds', options.intervalSeconds ?? usual);
+    const settings = advisorSettings(options);
+    this.#leadSeconds = settings.startupSeconds + 2 * this.intervalSeconds;
+    this.#maxReplicas = settings.maxReplicas;
     this.#reader = new QueueReader(forerun, source, options);
     this.#arrivals = new ArrivalLog(this.#reader, this.intervalSeconds);
     this.#finished = new FinishedJobs(this.#reader);
-    this.#scaler = new Scaler(this.#reader, options, this.intervalSeconds);
+    this.#pool = new PoolWatch(options, this.intervalSeconds, this.#leadSeconds, source.pollSeconds);
+    this.#advisor = new ReplicaAdvisor({ ...settings, now: () => Date.now() });
   }
 
   /** Learns what arrived and ended, reads the queue, advises and scales. Undefined if the queue cannot be read. */
   async turn(outer: AbortSignal): Promise<ReplicaAdvice | undefined> {
-    const [reader, arrivals, { leadSeconds }] = [this.#reader, this.#arrivals, this.#scaler];
-    const attempt = <T>(
-      who: string,
-      consequence: string,
-      work: (signal: AbortSignal) => Promise<T>,
-    ): Promise<T | undefined> => reader.attempt(who, consequence, work, outer);
-
+    const [reader, arrivals] = [this.#reader, this.#arrivals];
+    const attempt = this.#attempts(outer);
     const [finished = []] = await Promise.all([
       attempt('The queue', 'run times are not learnt for now', (signal) => this.#finished.read(signal)),
       attempt('The queue', 'arrivals are not learnt for now', (signal) =>
-        arrivals.advance(leadSeconds, signal),
+        arrivals.advance(this.#leadSeconds, signal),
       ),
     ]);
     await attempt('The store', 'nothing is stored for now', (signal) =>
       Promise.all([arrivals.load(signal), this.#finished.store(signal), arrivals.save(Date.now(), signal)]),
     );
     const read = await attempt('The queue', 'the replicas stay as they are', async (signal) => ({
-      replicas: ifGiven(await this.options.replicas?.(), (count) =>
-        checkCount('The result of replicas()', count),
-      ),
-      state: await reader.read(leadSeconds, signal),
+      replicas: optional(checkCount)('The result of replicas()', await this.options.replicas?.()),
+      state: await reader.read(this.#leadSeconds, signal),
     }));
     if (!read) return undefined;
-    const { state } = read;
+    const { state, replicas } = read;
     arrivals.remember([...finished, ...state.running, ...state.waiting]);
     const backlogBy = async (predict: Predict): Promise<Backlog> => {
       const [backlog, coming] = await Promise.all([reader.backlog(state, predict), arrivals.coming(predict)]);
@@ -118,19 +168,92 @@ export class ScalingLoop<Job extends SourceJob> {
         (await attempt('The store', 'the last predictions stand', (signal) =>
           backlogBy(reader.predictor(signal)),
         )) ?? (await backlogBy(reader.lastKnown));
-      return outer.aborted ? undefined : await this.#scaler.steer({ ...read, backlog, finished }, outer);
+      if (outer.aborted) return undefined;
+      return await this.#steer(backlog, this.#pool.see(state, finished, replicas ?? this.#scaledTo), outer);
     } catch (error) {
       return void reader.warn(error, 'the replicas stay as they are');
     }
   }
 
   async close(): Promise<void> {
-    const reader = this.#reader;
+    const attempt = this.#attempts();
     await Promise.all([
-      reader.attempt('The store', 'the latest arrivals are not saved', (signal) =>
+      attempt('The store', 'the latest arrivals are not saved', (signal) =>
         this.#arrivals.save(Infinity, signal),
       ),
-      reader.attempt('The queue', 'it was not closed cleanly', async () => reader.source.close?.()),
+      attempt('The queue', 'it was not closed cleanly', async () => this.#reader.source.close?.()),
     ]);
+  }
+
+  /** Asks for advice on the pool as its queue shows it to be, and has it followed. */
+  async #steer(backlog: Backlog, seen: PoolCapacity, outer: AbortSignal): Promise<ReplicaAdvice> {
+    const { options } = this;
+    const { missing, dead, mayCut, usableSlots, ...pool } = seen;
+    const { replicas, concurrency, readyReplicas = replicas } = pool;
+    const advice = this.#advisor.advise({ ...backlog, maxRunning: backlog.maxRunning ?? usableSlots }, pool)!;
+    checkCount('The advice', advice.replicas);
+    // Asking for more makes up for a replica that has died, but would not help those that never arrive.
+    const madeUp = Math.min(Math.max(1, advice.needed) + dead, this.#maxReplicas);
+    if (dead > 0 && advice.replicas > 0 && madeUp > advice.replicas) {
+      advice.replicas = madeUp;
+      advice.reason += `; ${madeUp} are asked for, since ${dead} died`;
+    }
+    this.#warnWhile(
+      advice.basis === 'queue-length' && 'Most jobs have no prediction yet',
+      'the replicas follow the length of the queue',
+      'NOT_ENOUGH_DATA',
+    );
+    this.#warnWhile(
+      concurrency !== (options.concurrency ?? concurrency) &&
+        `A replica runs ${concurrency} jobs at a time, but concurrency is ${options.concurrency}`,
+      'the advice goes by what it runs',
+      'INVALID_ARGUMENT',
+    );
+    this.#warnWhile(
+      missing > 0 &&
+        `${missing} of ${replicas} replicas take no jobs: they have died, cannot start, or need longer than startupSeconds`,
+      'the advice counts the others',
+      'REMOTE_FAILED',
+    );
+    this.#warnWhile(
+      mayCut && !options.dryRun && "Without the replicas option, the pool's size is not known yet",
+      'it stays as it is until jobs wait or none runs',
+      'NOT_ENOUGH_DATA',
+    );
+    this.#reader.notices.guard('onAdvice', () => options.onAdvice?.(advice));
+    if (options.dryRun || mayCut) return advice;
+
+    const time = Date.now();
+    const isDue =
+      this.#scaledAt === undefined ||
+      (readyReplicas < replicas && time - this.#scaledAt > 1000 * this.#leadSeconds);
+    if (advice.replicas === replicas && replicas === this.#scaledTo && !isDue) return advice;
+    this.#scaledAt = undefined;
+    await this.#attempts(outer)('scaleTo', 'scaleTo is called again at the next turn', async (signal) => {
+      await options.scaleTo?.(advice.replicas, { keep: advice.keep, signal });
+      if (!signal.aborted) [this.#scaledTo, this.#scaledAt] = [advice.replicas, time];
+    });
+    return advice;
+  }
+
+  /** Work that fails, or that `who` is too slow for, is a warning that ends in `consequence`, and gives undefined. */
+  #attempts(
+    outer?: AbortSignal,
+  ): <T>(
+    who: string,
+    consequence: string,
+    work: (signal: AbortSignal) => Promise<T>,
+  ) => Promise<T | undefined> {
+    return (who, consequence, work) =>
+      this.#reader
+        .inTime(who, work, outer)
+        .catch((error: unknown) => void (outer?.aborted || this.#reader.warn(error, consequence)));
+  }
+
+  /** Warns when there begins to be a cause, or it changes. */
+  #warnWhile(cause: string | false, consequence: string, code: ErrorCode): void {
+    if (cause && this.#told.get(consequence) !== cause)
+      this.#reader.warn(new ForerunError(code, cause), consequence);
+    this.#told.set(consequence, cause);
   }
 }

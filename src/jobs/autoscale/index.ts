@@ -1,4 +1,3 @@
-export { autoscale, type Autoscaler } from './autoscale.js';
-export type { AutoscaleOptions } from './options.js';
+export { autoscale, type AutoscaleOptions, type Autoscaler } from './autoscale.js';
 export type { ReadQueueOptions } from './queue-reader.js';
 export type { JobReaders, QueueSource, QueueState, SourceJob, WaitingJobs } from './source.js';

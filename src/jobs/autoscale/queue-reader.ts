@@ -10,6 +10,7 @@ import {
 } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
 import { Notices } from '../../core/notices.js';
+import { RecentMap } from '../../core/recent-map.js';
 import { withTimeout } from '../../core/time.js';
 import { Prediction } from '../../model/prediction.js';
 import type { Forerun } from '../forerun.js';
@@ -62,7 +63,7 @@ export class QueueReader<Job extends SourceJob> {
   readonly #sampleSize: number;
   readonly #timeoutSeconds: number;
   /** The latest prediction for each name, to go by while the store is down. */
-  readonly #lastKnown = new Map<string, Prediction>();
+  readonly #lastKnown = new RecentMap<string, Prediction>(MOST_NAMES);
   #tightestSeconds: number | undefined;
   #warned = false;
 
@@ -93,25 +94,12 @@ export class QueueReader<Job extends SourceJob> {
     return withTimeout(seconds, tooSlow, (signal) => (setMaxListeners(0, signal), work(signal)), outer);
   }
 
-  /** As `inTime`, but a failure is a warning that ends in `consequence`, and gives undefined. */
-  attempt<T>(
-    who: string,
-    consequence: string,
-    work: (signal: AbortSignal) => Promise<T>,
-    outer?: AbortSignal,
-  ): Promise<T | undefined> {
-    return this.inTime(who, work, outer).catch(
-      (error: unknown) => void (outer?.aborted || this.warn(error, consequence)),
-    );
-  }
-
   warn(error: unknown, consequence: string): void {
     this.notices.warn(error, `for ${this.source.name}, ${consequence}`, 'REMOTE_FAILED');
   }
 
   /** The queue's state, with the delayed jobs that fall due within `leadSeconds`. Its lists are all in `behind`, and `waiting` joins them. */
   async read(leadSeconds: number, signal: AbortSignal): Promise<QueueState<Job>> {
-    this.#warned = false;
     const dueBy = new Date(Date.now() + Math.ceil(1000 * leadSeconds));
     const state = checkObject(
       'What read gives',
@@ -142,17 +130,13 @@ export class QueueReader<Job extends SourceJob> {
   /** The deadline that all jobs have, or else this one of a job's own, or else the tightest. */
   withinOr(own: number | undefined): number {
     const { withinSeconds } = this.options;
-    return typeof withinSeconds === 'number'
-      ? withinSeconds
-      : (own ?? this.#tightestSeconds ?? FALLBACK_WITHIN_SECONDS);
-  }
-
-  replicaOf(job: Job): string | undefined {
-    return (this.options.canSpare && job.replica) || undefined;
+    if (typeof withinSeconds === 'number') return withinSeconds;
+    return own ?? this.#tightestSeconds ?? FALLBACK_WITHIN_SECONDS;
   }
 
   /** Predicts how long jobs hold a worker. Like jobs share a prediction, since each asks the store for new runs. */
   predictor(signal: AbortSignal): Predict {
+    this.#warned = false;
     const { pollSeconds = 0 } = this.source;
     const untilNextPoll = (own: Prediction | undefined): Prediction | undefined =>
       own && own.low < pollSeconds
@@ -172,7 +156,6 @@ export class QueueReader<Job extends SourceJob> {
           this.forerun.predict(name, { ...known, probe: false, signal }).then(untilNextPoll),
         );
       const prediction = await predictions.get(key);
-      if (this.#lastKnown.size >= MOST_NAMES) this.#lastKnown.clear();
       if (prediction) this.#lastKnown.set(name, prediction);
       return prediction;
     };
@@ -188,7 +171,7 @@ export class QueueReader<Job extends SourceJob> {
         state.running.map(async (job) => ({
           prediction: await predict(this.describe(job)),
           elapsedSeconds: Math.max(0, Date.now() - +job.startedAt!) / 1000,
-          replica: this.replicaOf(job),
+          replica: (this.options.canSpare && job.replica) || undefined,
         })),
       ),
     ]);
@@ -212,31 +195,28 @@ export class QueueReader<Job extends SourceJob> {
   ): Promise<QueuedJobs[]> {
     const predictions = await Promise.all(jobs.map((job) => predict(this.describe(job))));
     const now = Date.now();
-    const entry = (index: number, readyAt: number, count: number): QueuedJobs & { count: number } => {
-      const [within, dueSeconds] = [this.withinOf(jobs[index]!), (readyAt - now) / 1000];
-      const deadlineSeconds = within && within + dueSeconds;
-      return {
-        prediction: predictions[index],
-        count,
-        deadlineSeconds,
-        ...(dueSeconds > 0 && { dueSeconds }),
-      };
-    };
     const newest = jobs.reduce((latest, { readyAt }) => Math.max(latest, +readyAt), -Infinity);
     const unreadUpTo = (index: number): number => Math.round((index * (total - jobs.length)) / jobs.length);
-    const unread: ReturnType<typeof entry>[] = [];
-    for (let index = 0; total > jobs.length && index < jobs.length; index++) {
-      const next = entry(index, newest, unreadUpTo(index + 1) - unreadUpTo(index));
+    const unread: (QueuedJobs & { count: number })[] = [];
+    const read = jobs.map((job, index) => {
+      const [prediction, within] = [predictions[index], this.withinOf(job)];
+      const entryAt = (readyAt: number): QueuedJobs => ({
+        prediction,
+        deadlineSeconds: within && within + (readyAt - now) / 1000,
+        ...(readyAt > now && { dueSeconds: (readyAt - now) / 1000 }),
+      });
+      const more = { ...entryAt(newest), count: unreadUpTo(index + 1) - unreadUpTo(index) };
       const like = unread.find(
-        (one) => one.prediction === next.prediction && one.deadlineSeconds === next.deadlineSeconds,
+        (one) => one.prediction === prediction && one.deadlineSeconds === more.deadlineSeconds,
       );
-      if (like) like.count += next.count;
-      else unread.push(next);
-    }
-    return [...jobs.map((job, index) => entry(index, +job.readyAt, 1)), ...unread];
+      if (like) like.count += more.count;
+      else if (more.count > 0) unread.push(more);
+      return { ...entryAt(+job.readyAt), count: 1 };
+    });
+    return [...read, ...unread];
   }
 
-  /** Calls a function of the user's. Only its first failure after each reading is reported. */
+  /** Calls a function of the user's. Only its first failure for each predictor is reported. */
   #guard<T>(call: () => T, consequence: string): T | undefined {
     try {
       return call();
