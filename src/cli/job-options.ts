@@ -1,13 +1,8 @@
 // The flags that the commands about one job share.
-import type { Option } from 'commander';
 import { MODEL_NAMES, type ModelName } from '../model/catalog.js';
 import type { Probe } from '../probe/probe.js';
 import { type Flag, flag, type FlagsOf, valuesOf } from './flags.js';
 import { anyNumber, durationArgument, nonNegativeNumber, pairsArgument } from './options.js';
-
-export function hostOption(): Option {
-  return HOST_FLAG;
-}
 
 export function modelFlag(help = "the job's learner, from now on"): Flag<ModelName> {
   return flag('--model <name>', help, MODEL_NAMES);

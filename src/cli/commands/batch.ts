@@ -10,19 +10,33 @@ import { Probe } from '../../probe/probe.js';
 import { readBatch } from '../batch/input.js';
 import { describeRange, ProgressBar } from '../batch/view.js';
 import { count } from '../describe.js';
-import { hostOption } from '../job-options.js';
-import { bytesArgument, numberArgument, positiveInteger, storeOption } from '../options.js';
-import { EXIT, print, printError, printJson, printTable } from '../output.js';
-import { exitLike } from '../run/exit.js';
+import { addFlags, flag, type FlagsOf, jsonFlag } from '../flags.js';
+import { HOST_FLAG } from '../job-options.js';
+import { bytesArgument, positiveInteger, wholeNumber } from '../options.js';
+import { EXIT, formatRows, print, printError, printJson } from '../output.js';
+import { exitLike } from '../run/wrapper.js';
 
-interface Flags extends Pick<BatchOptions, 'workers' | 'memory' | 'retries' | 'halt' | 'resume' | 'dryRun'> {
-  probe: boolean;
-  quiet?: boolean;
-  json?: boolean;
-  host?: string;
-  store?: string;
-}
-
+const FLAGS = {
+  workers: flag('-j, --workers <count>', 'the most tasks at a time (default: one a core)', positiveInteger),
+  memory: flag(
+    '--memory <bytes>',
+    'what they may use together, such as 8G (default: 90 % of what is free)',
+    bytesArgument,
+  ),
+  retries: flag(
+    '--retries <count>',
+    'run a failed task again, and allow killing one for memory (default: 0)',
+    wholeNumber,
+  ),
+  halt: flag('--halt', 'start nothing more after the first failure'),
+  resume: flag('--resume', 'skip the commands that succeeded last time in this folder'),
+  dryRun: flag('--dry-run', 'print the plan and the expected end, and run nothing'),
+  json: jsonFlag("print events as JSON Lines, the tasks' output among them"),
+  quiet: flag('-q, --quiet', 'show no progress and no summary, only failures'),
+  probe: flag('--no-probe', 'predict from history alone'),
+  host: HOST_FLAG,
+};
+type Flags = FlagsOf<typeof FLAGS>;
 type NameOf = (id: string) => string;
 
 /** By default V8 lets garbage grow to several times what is live, and memory is what the tasks are short of. */
@@ -42,29 +56,9 @@ Examples:
   forerun batch --memory 8G --retries 1 --resume tasks.jsonl`;
 
 export function define(command: Command): void {
-  const whole = numberArgument('a whole number', (value) => Number.isInteger(value) && value >= 0);
-  command
+  addFlags(command, FLAGS)
     .description('run many commands side by side, within the cores and memory that there are')
     .argument('[file]', 'the commands, one on each line', '-')
-    .option('-j, --workers <count>', 'the most tasks at a time (default: one for each core)', positiveInteger)
-    .option(
-      '--memory <bytes>',
-      'what they may use together, such as 8G (default: 90 % of what is free)',
-      bytesArgument,
-    )
-    .option(
-      '--retries <count>',
-      'run a failed task again, and allow killing one for memory (default: 0)',
-      whole,
-    )
-    .option('--halt', 'start nothing more after the first failure')
-    .option('--resume', 'skip the commands that succeeded last time in this folder')
-    .option('--dry-run', 'print the plan and the expected end, and run nothing')
-    .option('--json', "print events as JSON Lines, the tasks' output among them")
-    .option('-q, --quiet', 'show no progress and no summary, only failures')
-    .option('--no-probe', 'predict from history alone')
-    .addOption(hostOption())
-    .addOption(storeOption())
     .addHelpText('after', HELP)
     .action(batch);
 }
@@ -72,7 +66,7 @@ export function define(command: Command): void {
 async function batch(file: string, { probe, quiet, json, host, store, ...settings }: Flags): Promise<void> {
   if (file === '-' && process.stdin.isTTY)
     throw new ForerunError('INVALID_ARGUMENT', 'Name a file of commands, or pipe them in, one on each line');
-  for (const flag of SMALL_HEAP) setFlagsFromString(flag);
+  SMALL_HEAP.forEach(setFlagsFromString);
   const tasks = await readBatch(file);
   const commands = new Map(tasks.map(({ id, command }) => [id, command]));
   const nameOf: NameOf = (id) => [commands.get(id)].flat().join(' ').slice(0, 200);
@@ -82,8 +76,8 @@ async function batch(file: string, { probe, quiet, json, host, store, ...setting
     setFlagsFromString('--max-optimized-bytecode-size=400');
   const warned = new Set<string>();
   const forerun = await Forerun.open({
-    store: store || undefined,
-    host: host || undefined,
+    store,
+    host,
     // The memory kernel's array would be several times the rest of this process.
     probe: probe && new Probe({ directory: process.env.FORERUN_PROBE_DIR || undefined, skipMemory: true }),
     onWarning({ cause, message }) {
@@ -140,13 +134,13 @@ function jsonEvents(): BatchOptions {
 
 function printPlan({ plan = [], forecast }: BatchResult, nameOf: NameOf): void {
   const time = (seconds: number): string | undefined => forecast && formatDuration(seconds);
-  const rows = plan.map(({ id, startSeconds, endSeconds }) => [
-    id,
-    nameOf(id),
-    time(startSeconds),
-    time(endSeconds),
-  ]);
-  printTable(['task', 'command', 'start', 'end'], rows, 2);
+  const rows = plan.map(({ id, startSeconds, endSeconds }) => ({
+    task: id,
+    command: nameOf(id),
+    start: time(startSeconds),
+    end: time(endSeconds),
+  }));
+  print(formatRows(rows, 2));
   const end = forecast ? `should take ${describeRange(forecast)}` : 'with no history, so the end is unknown';
   print(`${count(plan.length, 'task')} ${end}`);
 }

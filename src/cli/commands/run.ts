@@ -2,7 +2,6 @@ import type { Command } from 'commander';
 import { type ForerunError, messageOf } from '../../core/errors.js';
 import { formatDuration } from '../../core/format.js';
 import { jobNameOf } from '../../jobs/command/job-name.js';
-import { RELAYED } from '../../jobs/command/signals.js';
 import type { CommandResult } from '../../jobs/command/spawn.js';
 import { Forerun } from '../../jobs/forerun.js';
 import type { Situation } from '../../jobs/history/first-runs/predictor.js';
@@ -14,9 +13,8 @@ import { HOST_FLAG, modelFlag, PROBE_FLAGS, probeFrom, RUN_FLAGS } from '../job-
 import { durationArgument, durationOrZero } from '../options.js';
 import { EXIT } from '../output.js';
 import { ceilingOf, endWhenStuck } from '../run/auto-timeout.js';
-import { exitLike, exitOnSignalsAsInit, outliveSignals } from '../run/exit.js';
-import { wrapperOptions } from '../run/inherited.js';
 import { say, showProgress } from '../run/terminal.js';
+import { becomeWrapper, exitLike } from '../run/wrapper.js';
 
 const FLAGS = {
   job: flag('--job <name>', "the job's name (default: that of the program or script)"),
@@ -68,9 +66,7 @@ export function define(command: Command): void {
 }
 
 async function run(command: string[], flags: FlagsOf<typeof FLAGS>): Promise<void> {
-  const wrapper = wrapperOptions();
-  if (wrapper.inherited.ignoreHangup) outliveSignals(['SIGHUP']);
-  const keepRunning = exitOnSignalsAsInit();
+  const wrapper = becomeWrapper();
   const job = flags.job ?? jobNameOf(command);
   const tell = flags.quiet ? (): void => undefined : say;
   const causes = new Set<string>();
@@ -116,14 +112,13 @@ async function run(command: string[], flags: FlagsOf<typeof FLAGS>): Promise<voi
   let hideProgress = (): void => undefined;
   try {
     const result = await forerun.runCommand(job, command, {
-      ...wrapper,
+      ...wrapper.options,
       ...valuesOf(RUN_FLAGS, flags),
       ...(flags.timeout === 'auto' ? { chooseTimeout } : { timeoutSeconds: flags.timeout }),
       onSample: (running) => checkProgress?.(running),
       graceSeconds: flags.graceSeconds,
       onStart: ({ predicted, timeLeft }) => {
-        outliveSignals(RELAYED);
-        keepRunning();
+        wrapper.started();
         if (predicted) tell(`${job} should take ${describePrediction(predicted)}`);
         else if (causes.size === 0) tell(`${job} has no history yet`);
         if (timeoutNote) tell(`${job} ${timeoutNote}`);

@@ -16,9 +16,8 @@ import type { FoundWorkload } from '../../usage/source.js';
 import { addFlags, flag, type FlagsOf, jsonFlag } from '../flags.js';
 import { durationArgument, listOf, positiveInteger, stepArgument } from '../options.js';
 import { print } from '../output.js';
-import { exitLike } from '../run/exit.js';
-import { wrapperOptions } from '../run/inherited.js';
 import { say, write } from '../run/terminal.js';
+import { becomeWrapper, exitLike } from '../run/wrapper.js';
 import { redrawing, stepLine, type WatchStep } from '../watch/view.js';
 
 const FLAGS = {
@@ -80,11 +79,8 @@ async function watch(command: string[], flags: Flags): Promise<void> {
   const draw = process.stdout.isTTY && process.env.TERM !== 'dumb' ? redrawing() : stepLine;
   const watch = new Watch(workload, flags, await TupleStore.open(flags.store, STORE_OPTIONS));
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => void watch.close());
-  try {
-    await watch.follow(meterOf(flags), (step) => print(json ? printableJson(step) : draw(step)));
-  } finally {
-    await watch.close();
-  }
+  const show = (step: WatchStep): void => print(json ? printableJson(step) : draw(step));
+  await watch.follow(() => meterOf(flags), show).finally(() => watch.close());
 }
 
 function meterOf({ pid, cgroup }: Flags): Meter {
@@ -94,16 +90,18 @@ function meterOf({ pid, cgroup }: Flags): Meter {
 
 /** Nothing that goes wrong with the watching may affect the command. */
 async function watchCommand(command: string[], workload: string, flags: Flags): Promise<void> {
-  const wrapper = wrapperOptions();
+  const wrapper = becomeWrapper();
   const warn = (error: unknown): undefined => {
     // A command that has ended already leaves nothing to watch.
     if (codeOf(error) !== 'NOT_FOUND') say(`warning: ${messageOf(error)}`);
   };
   const watch = new Watch(workload, flags, await TupleStore.open(flags.store, STORE_OPTIONS).catch(warn));
   const show = (step: WatchStep): void => write(`${flags.json ? printableJson(step) : stepLine(step)}\n`);
-  const follow = async (pid: number): Promise<void> => watch.follow(treeMeter(pid, '/'), show);
-  const onSpawn = ({ pid }: { pid: number }): void => void follow(pid).catch(warn);
-  exitLike(await spawnCommand(command, { ...wrapper, onSpawn }).finally(() => watch.close()));
+  const onSpawn = ({ pid }: { pid: number }): void => {
+    wrapper.started();
+    watch.follow(() => treeMeter(pid, '/'), show).catch(warn);
+  };
+  exitLike(await spawnCommand(command, { ...wrapper.options, onSpawn }).finally(() => watch.close()));
 }
 
 /** An agent that has one workload and plans nothing. Building it checks the flags and starts nothing. */
@@ -129,8 +127,8 @@ class Watch {
   }
 
   /** Shows each sample until the workload ends, the count is reached or the watch is closed. */
-  follow(meter: Meter, show: (step: WatchStep) => void): Promise<void> {
-    const rates = perSecond(meter);
+  async follow(openMeter: () => Meter, show: (step: WatchStep) => void): Promise<void> {
+    const rates = perSecond(openMeter());
     let shown = 0;
     return this.#agent.run({
       onStep: async ({ workloads: [watched] }) => {
