@@ -1,5 +1,4 @@
 import { execFile } from 'node:child_process';
-import { readdirSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { checkInteger, checkName } from '../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../core/errors.js';
@@ -8,7 +7,7 @@ import { integer, list, record, where } from '../core/shapes.js';
 import { type Move, moveRefusal } from '../schedule/decision.js';
 import type { HostSpec } from '../schedule/specs.js';
 import { listProcesses, readProcessStat, treeOf } from '../system/process-tree.js';
-import { cpusAt } from '../usage/cpus.js';
+import { cpusAt, listIds } from '../system/kernel-files.js';
 import type { Mover } from './mover.js';
 
 /** Settings of a {@link CpuSetMover}. */
@@ -118,14 +117,6 @@ export async function pinWorkload(
   });
 }
 
-function threadsOf(pid: number): string[] {
-  try {
-    return readdirSync(`/proc/${pid}/task`).map((thread) => `/proc/${pid}/task/${thread}`);
-  } catch {
-    return [];
-  }
-}
-
 /**
  * Pins every thread of some processes and their descendants to `cpus`, which must be in rising order. If that fails
  * halfway, the processes that were pinned get their earlier sets back.
@@ -144,8 +135,10 @@ export async function pinTree(
       if (!processes) throw new ForerunError('UNSUPPORTED', "CPU sets need Linux's procfs");
       const tree = treeOf(processes, [...pids]).filter(({ state }) => state !== 'Z');
       if (tree.length === 0) throw new ForerunError('NOT_FOUND', `No running process has PID ${pids.join()}`);
-      const astray = tree.filter((member) =>
-        threadsOf(member.pid).some((thread) => (cpusAt(thread)?.join() ?? wanted) !== wanted),
+      const astray = tree.filter(({ pid }) =>
+        listIds(`/proc/${pid}/task`)?.some(
+          (id) => (cpusAt(`/proc/${pid}/task/${id}`)?.join() ?? wanted) !== wanted,
+        ),
       );
       if (astray.length === 0) return;
       for (const member of astray) {

@@ -1,7 +1,12 @@
-import { type IncomingHttpHeaders, type IncomingMessage, request as plainRequest } from 'node:http';
+import {
+  type Agent,
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  request as plainRequest,
+} from 'node:http';
 import { request as secureRequest, type RequestOptions } from 'node:https';
-import type { Check } from '../../core/checks.js';
-import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
+import { type Check, checkObject } from '../../core/checks.js';
+import { attempt, codeOf, ForerunError, messageOf } from '../../core/errors.js';
 import { withTimeout } from '../../core/time.js';
 import { checkForeign } from './foreign-json.js';
 
@@ -30,33 +35,35 @@ export interface Reply {
 const LONGEST_REPLY = 400 * 2 ** 20;
 const LONGEST_QUOTE = 300;
 
-/** An `http` or `https` address that paths can be resolved against. It is not shown, as it may hold a password. */
+/** An error like that of `invalid`, for a value that may hold a password and so is not shown. */
+export function unfit(name: string, expected: string): ForerunError {
+  return new ForerunError('INVALID_ARGUMENT', `${name} must be ${expected}`);
+}
+
+/** An `http` or `https` address that paths can be resolved against. */
 export function checkBaseUrl(name: string, value: unknown): URL {
-  const text = value instanceof URL ? value.href : value;
-  if (typeof text !== 'string' || !/^https?:\/\//i.test(text) || !URL.canParse(text))
-    throw new ForerunError(
-      'INVALID_ARGUMENT',
-      `${name} must be an address that starts with http:// or https://`,
-    );
+  const text = String(value);
+  if (!/^https?:\/\//i.test(text) || !URL.canParse(text))
+    throw unfit(name, 'an address that starts with http:// or https://');
   const url = new URL(text);
   if (!url.pathname.endsWith('/')) url.pathname += '/';
   return url;
 }
 
-/** As `checkName`, but the value is not shown. */
+export function checkAgent(name: string, agent: unknown): Agent {
+  return checkObject(name, agent as Agent);
+}
+
 export function checkSecret(name: string, value: unknown): string {
   if (typeof value === 'string' && /^[^\0\r\n]+$/.test(value)) return value;
-  throw new ForerunError(
-    'INVALID_ARGUMENT',
-    `${name} must be one line of text, not empty and with no line break`,
-  );
+  throw unfit(name, 'one line of text, not empty and with no line break');
 }
 
 /** Sends a request and has `read` take the answer. Redirects are not followed, so credentials go to one host only. */
 export function exchange<T>(call: Call, read: (response: IncomingMessage) => Promise<T>): Promise<T> {
   const { service, url, timeoutSeconds } = call;
   const where = `${service} at ${url.origin}`;
-  const attempt = async (signal: AbortSignal): Promise<T> => {
+  const work = async (signal: AbortSignal): Promise<T> => {
     try {
       return await read(await respond(call, signal));
     } catch (cause) {
@@ -68,7 +75,7 @@ export function exchange<T>(call: Call, read: (response: IncomingMessage) => Pro
   };
   const tooSlow = (): Error =>
     new ForerunError('TIMEOUT', `${where} did not answer within ${timeoutSeconds} s`);
-  return withTimeout(timeoutSeconds, tooSlow, attempt, call.signal);
+  return withTimeout(timeoutSeconds, tooSlow, work, call.signal);
 }
 
 /** Resolves whatever the status. */
@@ -107,12 +114,9 @@ async function respond(call: Call, signal: AbortSignal): Promise<IncomingMessage
 /** The JSON of a successful reply, if it has the shape that the service documents. */
 export function jsonOf<T>(service: string, reply: Reply, check: Check<T>): T {
   if (!succeeded(reply)) throw new ForerunError('REMOTE_FAILED', `${service} answered ${describe(reply)}`);
-  return checkForeign(
-    check,
-    parseOrNothing(reply.text),
-    (place = 'its body') =>
-      new ForerunError('REMOTE_FAILED', `The answer of ${service} is not as expected in ${place}`),
-  );
+  const malformed = (place = 'its body'): Error =>
+    new ForerunError('REMOTE_FAILED', `The answer of ${service} is not as expected in ${place}`);
+  return checkForeign(check, parsed(reply), malformed);
 }
 
 export function succeeded({ status }: Reply): boolean {
@@ -120,18 +124,15 @@ export function succeeded({ status }: Reply): boolean {
 }
 
 /** The status and the reason, wherever Kubernetes, Prometheus or OpenStack put it. */
-export function describe({ status, text }: Reply): string {
-  const json = Object(parseOrNothing(text)) as Record<string, unknown>;
+export function describe(reply: Reply): string {
+  const json = Object(parsed(reply)) as Record<string, unknown>;
   const inner = Object(Object.values(json)[0]) as Record<string, unknown>;
-  const reason = [json.message, json.error, inner.message].find((value) => typeof value === 'string') ?? text;
+  const reason =
+    [json.message, json.error, inner.message].find((value) => typeof value === 'string') ?? reply.text;
   const quote = reason.replace(/\s+/g, ' ').trim().slice(0, LONGEST_QUOTE);
-  return quote ? `${status}: ${quote}` : String(status);
+  return quote ? `${reply.status}: ${quote}` : String(reply.status);
 }
 
-function parseOrNothing(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+function parsed({ text }: Reply): unknown {
+  return attempt((): unknown => JSON.parse(text));
 }

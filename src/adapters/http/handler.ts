@@ -4,8 +4,10 @@ import { checkInteger, checkPositive } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
 import { Notices } from '../../core/notices.js';
 import { withTimeout } from '../../core/time.js';
+import { readJson, Rejection } from './body.js';
 import { checkSecret } from './client.js';
-import { JsonSize, tooManyBytes } from './json-size.js';
+
+export { Rejection };
 
 /** Answers a request of `node:http` or Express. It never rejects. */
 export type Handler = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
@@ -27,16 +29,7 @@ export interface HandlerOptions {
 
 export const HANDLER_OPTIONS = ['token', 'maxBodyBytes', 'timeoutSeconds', 'onWarning'] as const;
 
-/** Ends a request with a status and a message for the caller. */
-export class Rejection extends Error {
-  constructor(
-    readonly status: number,
-    message: string,
-    readonly headers: Record<string, string> = {},
-  ) {
-    super(message);
-  }
-}
+const JSON_HEADERS = { 'content-type': 'application/json', 'cache-control': 'no-store' };
 
 interface Route {
   method: 'GET' | 'POST';
@@ -59,7 +52,7 @@ export function jsonHandler(options: HandlerOptions, route: Route): Handler {
     if (request.method !== route.method)
       throw new Rejection(405, `Use ${route.method}`, { allow: route.method });
     if (Number(request.headers['content-length']) > maxBodyBytes)
-      throw new Rejection(413, tooManyBytes(maxBodyBytes));
+      throw new Rejection(413, `The body is larger than ${maxBodyBytes} bytes`);
     const body = route.method === 'POST' ? await readJson(request, maxBodyBytes) : undefined;
     return JSON.stringify(await route.answer({ path: request.url!.split('?')[0]!, body, signal }));
   }
@@ -79,14 +72,8 @@ export function jsonHandler(options: HandlerOptions, route: Route): Handler {
 
 function send(response: ServerResponse, status: number, json: string, headers = {}): void {
   if (response.headersSent) return;
-  const body = Buffer.from(json);
-  response.writeHead(status, {
-    'content-type': 'application/json',
-    'content-length': body.length,
-    'cache-control': 'no-store',
-    ...headers,
-  });
-  response.end(body);
+  const length = Buffer.byteLength(json);
+  response.writeHead(status, { ...JSON_HEADERS, 'content-length': length, ...headers }).end(json);
 }
 
 /** Of equal length, so that comparing takes the same time whatever was sent. */
@@ -100,36 +87,4 @@ function tokenOf({ headers }: IncomingMessage): string {
   if (scheme.toLowerCase() !== 'basic') return value;
   const pair = Buffer.from(value, 'base64').toString();
   return pair.slice(pair.indexOf(':') + 1);
-}
-
-async function readJson(request: IncomingMessage & { body?: unknown }, maxBytes: number): Promise<unknown> {
-  // A framework's body parser may have been here first.
-  const readEarlier = request.readableEnded;
-  const body = readEarlier ? (request.body ?? '') : await readBody(request, maxBytes);
-  if (typeof body !== 'string' && !Buffer.isBuffer(body)) return body;
-  const excess = readEarlier ? new JsonSize(maxBytes).add(Buffer.from(body)) : undefined;
-  if (excess) throw new Rejection(413, excess);
-  try {
-    return JSON.parse(body.toString());
-  } catch {
-    throw new Rejection(400, 'The body is not JSON');
-  }
-}
-
-/** What is over the limit is dropped as it comes: hanging up on a caller that is still sending would hide the 413. */
-function readBody(request: IncomingMessage, maxBytes: number): Promise<Buffer> {
-  return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
-    const size = new JsonSize(maxBytes);
-    const collect = (chunk: Buffer): void => {
-      const excess = size.add(chunk);
-      if (!excess) return void chunks.push(chunk);
-      chunks.length = 0;
-      request.off('data', collect);
-      reject(new Rejection(413, excess));
-    };
-    request.on('data', collect);
-    request.on('end', () => resolve(Buffer.concat(chunks)));
-    request.on('error', () => reject(new Rejection(400, 'The body was cut short')));
-  });
 }

@@ -1,8 +1,8 @@
 import type { RequestOptions } from 'node:https';
-import { invalid } from '../../core/checks.js';
+import type * as Client from '@kubernetes/client-node';
 import { codeOf, ForerunError } from '../../core/errors.js';
 import { loadPeer } from '../../system/peer.js';
-import { type Call, checkBaseUrl } from '../http/client.js';
+import { type Call, checkBaseUrl, unfit } from '../http/client.js';
 
 /** What is used of a `KubeConfig` of `@kubernetes/client-node`. */
 export interface KubeConfigLike {
@@ -22,15 +22,9 @@ export const SERVICE = 'The Kubernetes API';
 export async function connectApi(kubeconfig: KubeConfigLike | string, timeoutSeconds: number): Promise<Api> {
   const config = typeof kubeconfig === 'string' ? await load(kubeconfig) : kubeconfig;
   if (typeof config?.applyToHTTPSOptions !== 'function')
-    throw invalid(
-      'kubeconfig',
-      'a path, or a KubeConfig (npm install @kubernetes/client-node)',
-      typeof config,
-    );
-  const server = checkBaseUrl(
-    "The server of the kubeconfig's current context",
-    config.getCurrentCluster()?.server,
-  );
+    throw unfit('kubeconfig', 'a path, or a KubeConfig (npm install @kubernetes/client-node)');
+  const address = config.getCurrentCluster()?.server;
+  const server = checkBaseUrl("The server of the kubeconfig's current context", address);
   // Asked for each request, since tokens rotate.
   const transport = async (): Promise<RequestOptions> => {
     const options: RequestOptions = {};
@@ -45,19 +39,14 @@ export async function connectApi(kubeconfig: KubeConfigLike | string, timeoutSec
 }
 
 async function load(path: string): Promise<KubeConfigLike> {
-  const client = await loadPeer<typeof import('@kubernetes/client-node')>(
-    '@kubernetes/client-node',
-    'KubernetesCluster',
-  );
-  const config = new client.KubeConfig();
+  const { KubeConfig } = await loadPeer<typeof Client>('@kubernetes/client-node', 'KubernetesCluster');
+  const config = new KubeConfig();
   try {
     config.loadFromFile(path);
   } catch (error) {
     // No cause: a YAML error quotes the file, credentials and all.
-    throw new ForerunError(
-      'INVALID_FILE',
-      `The kubeconfig ${path} cannot be read (${codeOf(error) ?? 'malformed'})`,
-    );
+    const why = codeOf(error) ?? 'malformed';
+    throw new ForerunError('INVALID_FILE', `The kubeconfig ${path} cannot be read (${why})`);
   }
   return config;
 }

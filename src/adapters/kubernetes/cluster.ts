@@ -1,15 +1,16 @@
-import { setMaxListeners } from 'node:events';
-import { checkFunction, checkName, checkPositive, checkSignal, invalid } from '../../core/checks.js';
+import { moveFailure } from '../../act/mover.js';
+import { checkFunction, checkName, checkPositive, checkSignal } from '../../core/checks.js';
 import type { ForerunError } from '../../core/errors.js';
 import { Notices } from '../../core/notices.js';
-import { checkOptions } from '../../core/options.js';
-import { Scheduler } from '../../schedule/scheduler.js';
+import { orDefault, readOptions } from '../../core/options.js';
+import { optional } from '../../core/shapes.js';
+import type { Move } from '../../schedule/decision.js';
+import { checkScheduler, type Scheduler } from '../../schedule/scheduler.js';
 import type { HostSpec, WorkloadSpec } from '../../schedule/specs.js';
 import { type Api, connectApi, type KubeConfigLike } from './api.js';
 import { hostOf, workloadOf } from './describe.js';
 import { Mirror } from './mirror.js';
-import { hasEnded, type KubernetesNode, type Pod } from './objects.js';
-import { Steering } from './steering.js';
+import { controllerOf, idOf, type KubernetesNode, type Pod } from './objects.js';
 
 /** Settings of {@link KubernetesCluster.connect}. */
 export interface KubernetesOptions {
@@ -31,6 +32,16 @@ export interface KubernetesOptions {
   signal?: AbortSignal;
 }
 
+/** A move under way. Nothing says which pod replaces the evicted one: it is taken to be its controller's next. */
+export interface Eviction {
+  move: Move;
+  /** The uids of the controller's pods at the eviction. */
+  older: Set<string | undefined>;
+  replacement?: Pod;
+  /** Ends the move. */
+  stop: AbortController;
+}
+
 const NOT_ENDED = { fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed' };
 
 /** Keeps a scheduler's hosts and workloads in step with a cluster's nodes and pods, until it is closed. */
@@ -42,21 +53,22 @@ export class KubernetesCluster {
   readonly nodes: Mirror<KubernetesNode>;
   /** @internal */
   readonly pods: Mirror<Pod>;
-  /** @internal */
-  readonly steering: Steering = new Steering();
+  /**
+   * By the uid of the pod's controller, which has one move at a time.
+   * @internal
+   */
+  readonly evictions = new Map<string | undefined, Eviction>();
   readonly #options: KubernetesOptions;
   readonly #notices: Notices;
   readonly #closing = new AbortController();
   readonly #hosts = new Set<string>();
   #following: Promise<unknown> = Promise.resolve();
 
-  private constructor(api: Api, notices: Notices, options: KubernetesOptions) {
-    // Each move under way listens.
-    setMaxListeners(0, this.#closing.signal);
+  private constructor(api: Api, options: KubernetesOptions) {
     this.api = api;
     this.scheduler = options.scheduler;
-    this.#notices = notices;
-    this.#options = { ...options };
+    this.#notices = new Notices(options.onWarning);
+    this.#options = options;
     this.nodes = new Mirror(api, 'api/v1/nodes', {}, (id, node) =>
       this.#guard(id, () => this.#onNode(id, node)),
     );
@@ -67,34 +79,24 @@ export class KubernetesCluster {
 
   /** Resolves once the scheduler knows every node and pod. */
   static async connect(options: KubernetesOptions): Promise<KubernetesCluster> {
-    const { scheduler, schedulerName, describeNode, describePod, signal } = checkOptions(
-      'KubernetesCluster.connect',
-      options,
-      [
-        'scheduler',
-        'kubeconfig',
-        'schedulerName',
-        'describeNode',
-        'describePod',
-        'timeoutSeconds',
-        'onWarning',
-        'signal',
-      ],
+    const settings = readOptions('KubernetesCluster.connect', options, {
+      scheduler: checkScheduler,
+      kubeconfig: () => options.kubeconfig,
+      schedulerName: optional(checkName),
+      describeNode: optional(checkFunction),
+      describePod: optional(checkFunction),
+      timeoutSeconds: orDefault(checkPositive, 30),
+      onWarning: optional(checkFunction),
+      signal: () => checkSignal(options.signal),
+    });
+    const cluster = new KubernetesCluster(
+      await connectApi(settings.kubeconfig, settings.timeoutSeconds),
+      settings,
     );
-    if (!(scheduler instanceof Scheduler)) throw invalid('scheduler', 'a Scheduler', scheduler);
-    if (schedulerName !== undefined) checkName('schedulerName', schedulerName);
-    if (describeNode !== undefined) checkFunction('describeNode', describeNode);
-    if (describePod !== undefined) checkFunction('describePod', describePod);
-    checkSignal(signal)?.throwIfAborted();
-    const notices = new Notices(options.onWarning);
-    const api = await connectApi(
-      options.kubeconfig,
-      checkPositive('timeoutSeconds', options.timeoutSeconds ?? 30),
-    );
-    const cluster = new KubernetesCluster(api, notices, options);
     const mirrors = [cluster.nodes, cluster.pods];
-    for (const mirror of mirrors) await mirror.list(signal);
-    const onError = (error: unknown): void => notices.warn(error, 'no pod is moved until the watch is back');
+    for (const mirror of mirrors) await mirror.list(settings.signal);
+    const onError = (error: unknown): void =>
+      cluster.#notices.warn(error, 'no pod is moved until the watch is back');
     cluster.#following = Promise.all(
       mirrors.map((mirror) => mirror.follow(cluster.#closing.signal, onError)),
     );
@@ -104,12 +106,27 @@ export class KubernetesCluster {
   /** Stops watching. Moves under way fail at once, even one whose eviction is still unanswered. */
   async close(): Promise<void> {
     this.#closing.abort();
+    for (const { move, stop } of this.evictions.values())
+      stop.abort(moveFailure(move, 'the cluster was closed meanwhile; it may have been evicted'));
     await this.#following;
   }
 
   /** @internal */
-  get closing(): AbortSignal {
-    return this.#closing.signal;
+  get isWatched(): boolean {
+    return !this.#closing.signal.aborted && !this.nodes.behind && !this.pods.behind;
+  }
+
+  /**
+   * The move that this pod completes, if any. Either the watch or the extender may be the first to ask.
+   * @internal
+   */
+  claim(pod: Pod): Move | undefined {
+    const controller = controllerOf(pod);
+    const eviction = this.evictions.get(controller?.uid);
+    if (!eviction || eviction.older.has(pod.metadata.uid)) return undefined;
+    if (controller!.kind === 'StatefulSet' && idOf(pod) !== eviction.move.workload) return undefined;
+    eviction.replacement ??= pod;
+    return eviction.replacement.metadata.uid === pod.metadata.uid ? eviction.move : undefined;
   }
 
   /** @internal */
@@ -134,13 +151,17 @@ export class KubernetesCluster {
 
   #onPod(id: string, pod: Pod | undefined, before: Pod | undefined): void {
     if (before && before.metadata.uid !== pod?.metadata.uid) {
-      this.steering.release(before);
+      // A replacement that is gone makes way for the next.
+      const eviction = this.evictions.get(controllerOf(before)?.uid);
+      if (eviction && eviction.replacement?.metadata.uid === before.metadata.uid)
+        eviction.replacement = undefined;
       this.scheduler.removeWorkload(id);
     }
     if (!pod) return;
-    this.steering.claim(pod);
+    this.claim(pod);
     const host = pod.spec?.nodeName;
-    if (host === undefined || !this.#hosts.has(host) || hasEnded(pod)) this.scheduler.removeWorkload(id);
+    const hasEnded = pod.status?.phase === 'Succeeded' || pod.status?.phase === 'Failed';
+    if (host === undefined || !this.#hosts.has(host) || hasEnded) this.scheduler.removeWorkload(id);
     else this.scheduler.setWorkload({ ...this.describe(pod), host });
   }
 

@@ -1,7 +1,7 @@
+import { inUnit, parseBytes } from '../../core/units.js';
 import type { Amounts } from '../../schedule/demand.js';
 import type { HostSpec, WorkloadSpec } from '../../schedule/specs.js';
 import { type Container, controllerOf, idOf, type KubernetesNode, type Pod } from './objects.js';
-import { parseQuantity } from './quantity.js';
 
 const MOVABLE = 'forerun/movable';
 /** Their pods can be replaced without losing work. */
@@ -10,6 +10,16 @@ const REPLACING = ['ReplicaSet', 'StatefulSet', 'ReplicationController'];
 const NODE_BOUND = ['DaemonSet', 'Node'];
 /** `system-cluster-critical` and above. */
 const CRITICAL_PRIORITY = 2e9;
+/** Kubernetes writes cores like bytes, with these prefixes besides. Its `m` is a thousandth, and `M` a million. */
+const FRACTIONS: Record<string, number> = { n: 1e-9, u: 1e-6, m: 1e-3 };
+
+/** The number in a Kubernetes quantity such as `250m`, `1.5Gi` or `1e3`; undefined for anything else. */
+export function parseQuantity(quantity: unknown): number | undefined {
+  if (typeof quantity !== 'string' && typeof quantity !== 'number') return undefined;
+  const [, amount = '', fraction = ''] = /^([^-num][^num]*)([num]?)$/.exec(String(quantity)) ?? [];
+  const value = parseBytes(amount, 1000);
+  return value && inUnit(value, FRACTIONS[fraction] ?? 1);
+}
 
 export function hostOf(node: KubernetesNode): HostSpec {
   const { cpu, memory, pods } = node.status?.allocatable ?? {};

@@ -2,13 +2,8 @@ import { type Check, checkFraction, checkObject, checkText, invalid } from '../.
 import { checkOptions } from '../../core/options.js';
 import { fields, nullable, optional, record, where } from '../../core/shapes.js';
 import { checkForeign, items, nullish, whole } from '../http/foreign-json.js';
-import {
-  type Handler,
-  HANDLER_OPTIONS,
-  type HandlerOptions,
-  jsonHandler,
-  Rejection,
-} from '../http/handler.js';
+import type { Handler, HandlerOptions } from '../http/handler.js';
+import { HANDLER_OPTIONS, jsonHandler, Rejection } from '../http/handler.js';
 import type { Assessment, Move } from '../../schedule/decision.js';
 import { Scheduler } from '../../schedule/scheduler.js';
 import { KubernetesCluster } from './cluster.js';
@@ -37,10 +32,8 @@ export function schedulerExtender(
   const scheduler = cluster?.scheduler ?? source;
   if (!(scheduler instanceof Scheduler))
     throw invalid('source', 'a KubernetesCluster or a Scheduler', source);
-  const threshold = checkFraction(
-    'threshold',
-    checkOptions('schedulerExtender', options, [...HANDLER_OPTIONS, 'threshold']).threshold ?? 0.6,
-  );
+  checkOptions('schedulerExtender', options, [...HANDLER_OPTIONS, 'threshold']);
+  const threshold = checkFraction('threshold', options.threshold ?? 0.6);
 
   return jsonHandler(options, {
     method: 'POST',
@@ -50,7 +43,7 @@ export function schedulerExtender(
       if (verb !== 'filter' && verb !== 'prioritize')
         throw new Rejection(404, 'The verbs are filter and prioritize');
       const request = readRequest(body);
-      const move = cluster?.steering.claim(request.pod);
+      const move = cluster?.claim(request.pod);
       const workload = cluster?.describe(request.pod) ?? workloadOf(request.pod);
       // A replacement is judged as the pod that it replaces, whose demand is known and whose room is reserved.
       const assessments = scheduler.assess({ ...workload, id: move?.workload ?? workload.id }, request.names);
@@ -71,10 +64,8 @@ function objections(assessments: Assessment[], threshold: number, move?: Move): 
     } else if (host === move?.from) {
       found.set(host, 'forerun evicted the pod from here');
     } else if (assessment.status === 'scored' && assessment.affinity < threshold) {
-      found.set(
-        host,
-        `forerun expects the pod to run at ${assessment.affinity.toFixed(2)} of its speed here`,
-      );
+      const speed = assessment.affinity.toFixed(2);
+      found.set(host, `forerun expects the pod to run at ${speed} of its speed here`);
     }
   }
   // Running slowly beats not running, and an empty answer would set off preemption.
@@ -94,7 +85,7 @@ function scoreOf(assessment: Assessment, move?: Move): number {
   return assessment.status === 'scored' ? Math.round(BEST_SCORE * assessment.score ** 2) : UNKNOWN_SCORE;
 }
 
-export interface ExtenderRequest {
+interface ExtenderRequest {
   pod: Pod;
   names: string[];
   /** The whole nodes, in the order of `names`, unless the scheduler is `nodeCacheCapable`. */

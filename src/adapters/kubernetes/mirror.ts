@@ -11,9 +11,6 @@ import { idOf, type ObjectMetadata } from './objects.js';
 type Item = { metadata: ObjectMetadata & { managedFields?: unknown } };
 type WatchEvent<T> = { type: string; object: T & { code?: number; message?: string } };
 
-/** Told of each object that is new or changed, and with no `now` of each that is gone. */
-export type OnChange<T> = (id: string, now: T | undefined, before: T | undefined) => void;
-
 const PAGE_ITEMS = '500';
 /** The server ends each watch after this long. One that outlasts it has lost its connection unnoticed. */
 const WATCH_SECONDS = 60;
@@ -36,7 +33,8 @@ export class Mirror<T extends Item> {
     private readonly api: Api,
     private readonly path: string,
     private readonly filter: Record<string, string>,
-    private readonly onChange: OnChange<T>,
+    /** Told of each object that is new or changed, and with no `now` of each that is gone. */
+    private readonly onChange: (id: string, now: T | undefined, before: T | undefined) => void,
   ) {}
 
   async list(signal?: AbortSignal): Promise<void> {

@@ -1,11 +1,11 @@
-import type { Mover } from '../../act/mover.js';
-import { checkName, checkObject, checkPositive, invalid } from '../../core/checks.js';
+import { moveFailure, type Mover } from '../../act/mover.js';
+import { checkPositive, invalid } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
 import { checkOptions, signalOf } from '../../core/options.js';
 import { sleep, withTimeout } from '../../core/time.js';
+import { checkMove, type Move, moveRefusal, type MoveResult } from '../../schedule/decision.js';
 import { describe, send, succeeded } from '../http/client.js';
-import { type Move, moveRefusal, type MoveResult } from '../../schedule/decision.js';
-import { KubernetesCluster } from './cluster.js';
+import { type Eviction, KubernetesCluster } from './cluster.js';
 import { controllerOf, idOf, type Pod, selects } from './objects.js';
 
 /** Settings of an {@link EvictionMover}. */
@@ -29,51 +29,40 @@ export class EvictionMover implements Mover {
   constructor(cluster: KubernetesCluster, options: EvictionMoverOptions = {}) {
     if (!(cluster instanceof KubernetesCluster))
       throw invalid('cluster', 'the result of await KubernetesCluster.connect()', cluster);
+    const { timeoutSeconds = 600 } = checkOptions('EvictionMover', options, ['timeoutSeconds']);
     this.#cluster = cluster;
-    this.#timeoutSeconds = checkPositive(
-      'timeoutSeconds',
-      checkOptions('EvictionMover', options, ['timeoutSeconds']).timeoutSeconds ?? 600,
-    );
+    this.#timeoutSeconds = checkPositive('timeoutSeconds', timeoutSeconds);
   }
 
   /** Resolves once the replacement is ready, with its id and the node that it landed on. */
   async move(move: Move, options: { signal?: AbortSignal } = {}): Promise<MoveResult> {
-    const signal = signalOf('move', options);
-    checkObject('the move', move);
-    for (const field of ['workload', 'from', 'to'] as const) checkName(field, move[field]);
-    signal?.throwIfAborted();
-    const { steering, pods, closing } = this.#cluster;
-    const pod = this.#movablePod(move);
-    // Before the eviction, since the replacement can reach the extender sooner than the answer reaches us.
-    if (!steering.begin(move, pod, pods.items.values()))
-      throw moveRefusal(move, 'another pod of its controller is moving');
-    const stop = new AbortController();
-    const onAbort = (): void => stop.abort(signal?.reason);
-    const onClose = (): void => {
-      const message = `The cluster was closed while ${move.workload} was moving; it may have been evicted`;
-      stop.abort(new ForerunError('MOVE_FAILED', message));
+    const outer = signalOf('move', options);
+    outer?.throwIfAborted();
+    const pod = this.#movablePod(checkMove('move', move));
+    const { evictions, pods } = this.#cluster;
+    const { uid } = controllerOf(pod)!;
+    if (evictions.has(uid)) throw moveRefusal(move, 'another pod of its controller is moving');
+    const siblings = [...pods.items.values()].filter((other) => controllerOf(other)?.uid === uid);
+    const eviction = {
+      move,
+      older: new Set(siblings.map(({ metadata }) => metadata.uid)),
+      stop: new AbortController(),
     };
-    signal?.addEventListener('abort', onAbort);
-    closing.addEventListener('abort', onClose);
+    const signal = AbortSignal.any(outer ? [outer, eviction.stop.signal] : [eviction.stop.signal]);
+    // Before the request, since the replacement can reach the extender sooner than the answer reaches us.
+    evictions.set(uid, eviction);
     try {
-      await this.#evict(move, pod, stop.signal);
-      return await withTimeout(
-        this.#timeoutSeconds,
-        () => this.#late(pod),
-        (inner) => this.#landing(pod, inner),
-        stop.signal,
-      );
+      await this.#evict(move, pod, signal);
+      const landing = (stop: AbortSignal): Promise<MoveResult> => this.#landing(eviction, stop);
+      return await withTimeout(this.#timeoutSeconds, () => this.#late(eviction), landing, signal);
     } finally {
-      signal?.removeEventListener('abort', onAbort);
-      closing.removeEventListener('abort', onClose);
-      steering.end(pod);
+      evictions.delete(uid);
     }
   }
 
   #movablePod(move: Move): Pod {
-    const { nodes, pods, closing } = this.#cluster;
-    if (closing.aborted || nodes.behind || pods.behind)
-      throw moveRefusal(move, 'the cluster is not being watched just now');
+    const { nodes, pods, isWatched } = this.#cluster;
+    if (!isWatched) throw moveRefusal(move, 'the cluster is not being watched just now');
     const pod = pods.items.get(move.workload);
     const node = nodes.items.get(move.to);
     if (!pod || !node) throw moveRefusal(move, `there is no such ${pod ? 'node' : 'pod'}`);
@@ -105,35 +94,31 @@ export class EvictionMover implements Mover {
     const answer = `the API answered ${describe(reply)}`;
     // A pod under two budgets gets a 500, and is as undisturbed as after a 429.
     if (reply.status < 500 || reply.text.includes('PodDisruptionBudget')) throw moveRefusal(move, answer);
-    throw new ForerunError('MOVE_FAILED', `Evicting ${move.workload} failed: ${answer}`);
+    throw moveFailure(move, answer);
   }
 
-  async #landing(evicted: Pod, signal: AbortSignal): Promise<MoveResult> {
+  async #landing(eviction: Eviction, signal: AbortSignal): Promise<MoveResult> {
     for (;;) {
-      const pod = this.#replacementOf(evicted);
-      const ready = pod?.status?.conditions?.some(
-        ({ type, status }) => type === 'Ready' && status === 'True',
-      );
-      if (pod && ready) return { workload: idOf(pod), host: pod.spec?.nodeName };
+      const pod = this.#replacementOf(eviction);
+      if (pod?.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True'))
+        return { workload: idOf(pod), host: pod.spec?.nodeName };
       await sleep(LOOK_SECONDS, signal);
     }
   }
 
-  #replacementOf(evicted: Pod): Pod | undefined {
-    const claimed = this.#cluster.steering.replacementOf(evicted);
-    const pod = claimed && this.#cluster.pods.items.get(claimed.id);
-    return pod?.metadata.uid === claimed?.uid ? pod : undefined;
+  /** As the watch last saw it. */
+  #replacementOf({ replacement }: Eviction): Pod | undefined {
+    const pod = replacement && this.#cluster.pods.items.get(idOf(replacement));
+    return pod?.metadata.uid === replacement?.metadata.uid ? pod : undefined;
   }
 
-  #late(evicted: Pod): ForerunError {
-    const pod = this.#replacementOf(evicted);
+  #late(eviction: Eviction): ForerunError {
+    const pod = this.#replacementOf(eviction);
     const why = pod?.status?.conditions?.find(({ status, message }) => status !== 'True' && message)?.message;
     const state = pod
       ? `its replacement ${idOf(pod)} is not ready${why ? ` (${why})` : ''}`
       : 'it has no replacement';
-    return new ForerunError(
-      'TIMEOUT',
-      `${idOf(evicted)} was evicted, and after ${this.#timeoutSeconds} s ${state}`,
-    );
+    const message = `${eviction.move.workload} was evicted, and after ${this.#timeoutSeconds} s ${state}`;
+    return new ForerunError('TIMEOUT', message);
   }
 }

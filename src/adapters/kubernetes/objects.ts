@@ -66,10 +66,6 @@ export function controllerOf(pod: Pod): { kind: string; name: string; uid: strin
   return pod.metadata.ownerReferences?.find((owner) => owner.controller);
 }
 
-export function hasEnded(pod: Pod): boolean {
-  return pod.status?.phase === 'Succeeded' || pod.status?.phase === 'Failed';
-}
-
 /** Whether the pod's node selector and required node affinity let it run on the node. */
 export function selects({ spec = {} }: Pod, { metadata }: KubernetesNode): boolean {
   const labels = new Map(Object.entries(metadata.labels ?? {}));

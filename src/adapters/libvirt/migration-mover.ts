@@ -1,11 +1,11 @@
-import { HostTurns, migrationSecondsFor } from '../../act/migration.js';
+import { HostTurns, type Migration, migrationSecondsFor, seeThrough } from '../../act/migration.js';
 import { moveFailure, type Mover } from '../../act/mover.js';
-import { checkName, checkObject, checkPositive, checkText, ifGiven } from '../../core/checks.js';
+import { checkPositive, checkText } from '../../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
-import { checkOptions, signalOf } from '../../core/options.js';
-import { list, where } from '../../core/shapes.js';
-import { sleep, withTimeout } from '../../core/time.js';
-import { type Move, moveRefusal, type MoveResult } from '../../schedule/decision.js';
+import { orDefault, readOptions, signalOf } from '../../core/options.js';
+import { list, optional, record, where } from '../../core/shapes.js';
+import { after, sleep } from '../../core/time.js';
+import { checkMove, type Move, moveRefusal, type MoveResult } from '../../schedule/decision.js';
 import { fieldOf } from '../../system/kernel-files.js';
 import { checkLibvirtUri, Virsh } from './virsh.js';
 
@@ -33,33 +33,20 @@ const UNMIGRATABLE =
 const ABORT_EVERY_SECONDS = 0.2;
 const KIB_PER_GIB = 2 ** 20;
 
-const checkFlags = list(where(checkText, 'text without NUL', (flag) => !flag.includes('\0')));
-
 /** Live-migrates libvirt domains, one at a time from each host. Workloads are the names of domains. */
 export class LiveMigrationMover implements Mover {
   /** It ends every move by its own limits, so a `Rebalancer` sets none. */
   readonly timeoutSeconds: number = Infinity;
-  readonly #hosts = new Map<string, Virsh>();
-  readonly #flags: string[];
-  readonly #migrationSeconds?: number;
+  readonly #options: LiveMigrationMoverOptions & { flags: string[] };
   readonly #turns = new HostTurns(1);
 
   constructor(options: LiveMigrationMoverOptions) {
-    const {
-      hosts,
-      flags = [],
-      migrationSeconds,
-      timeoutSeconds,
-    } = checkOptions('LiveMigrationMover', options, ['hosts', 'flags', 'migrationSeconds', 'timeoutSeconds']);
-    for (const [id, uri] of Object.entries(checkObject('hosts', hosts)))
-      this.#hosts.set(
-        checkName('a host', id),
-        new Virsh({ uri: checkLibvirtUri(`hosts.${id}`, uri), timeoutSeconds }),
-      );
-    this.#flags = checkFlags('flags', flags);
-    this.#migrationSeconds = ifGiven(migrationSeconds, (seconds) =>
-      checkPositive('migrationSeconds', seconds),
-    );
+    this.#options = readOptions('LiveMigrationMover', options, {
+      hosts: record(checkLibvirtUri),
+      flags: orDefault(list(where(checkText, 'text without NUL', (flag) => !flag.includes('\0'))), []),
+      migrationSeconds: optional(checkPositive),
+      timeoutSeconds: optional(checkPositive),
+    });
   }
 
   /**
@@ -68,50 +55,26 @@ export class LiveMigrationMover implements Mover {
    */
   async move(move: Move, options: { signal?: AbortSignal } = {}): Promise<MoveResult> {
     const signal = signalOf('move', options);
-    checkName('workload', checkObject('the move', move).workload);
-    const [source, destination] = [this.#hostOf(move.from), this.#hostOf(move.to)];
+    const { from, to } = checkMove('move', move);
+    const [source, destination] = [this.#hostOf(from), this.#hostOf(to)];
     // A migration to the same daemon can hang it.
     if (source.uri === destination.uri) throw moveRefusal(move, 'it is there already');
-    return this.#turns.take(move.from, signal, async () => {
+    return this.#turns.take(from, signal, async () => {
       const domain = await candidateOf(move, source, signal);
-      try {
-        await this.#migrate(move, domain, signal);
-      } catch (error) {
-        // An arriving domain is paused until it has left the source for good.
-        if ((await runsOn(destination, domain)) && !(await runsOn(source, domain))) return { host: move.to };
-        signal?.throwIfAborted();
-        if (codeOf(error) !== 'REMOTE_FAILED') throw error;
-        const why = messageOf(error);
-        throw UNMIGRATABLE.test(why) ? moveRefusal(move, why) : moveFailure(move, why);
-      }
-      return { host: move.to };
+      const { flags, migrationSeconds = migrationSecondsFor(domain.gibibytes) } = this.#options;
+      signal?.throwIfAborted();
+      return seeThrough(
+        move,
+        startMigration(move, domain, source, destination, flags),
+        migrationSeconds,
+        signal,
+      );
     });
   }
 
-  async #migrate(move: Move, domain: Candidate, signal?: AbortSignal): Promise<void> {
-    const source = this.#hostOf(move.from);
-    const seconds = this.#migrationSeconds ?? migrationSecondsFor(domain.gibibytes);
-    const tooSlow = (): Error =>
-      new ForerunError('TIMEOUT', `Migrating ${move.workload} took over ${seconds} s`);
-    const command = ['migrate', '--live', '--domain', domain.uuid, '--desturi', this.#hostOf(move.to).uri];
-    // A definition left behind could be started a second time, on the same disks.
-    if (domain.persistent) command.push('--persistent', '--undefinesource');
-    signal?.throwIfAborted();
-    const kill = new AbortController();
-    const migration = source.runUntil([...command, ...this.#flags], kill.signal);
-    try {
-      await withTimeout(seconds, tooSlow, () => migration, signal);
-    } catch (error) {
-      if (codeOf(error) !== 'REMOTE_FAILED') await cancel(source, domain, migration);
-      throw error;
-    } finally {
-      kill.abort();
-    }
-  }
-
   #hostOf(host: string): Virsh {
-    const virsh = this.#hosts.get(host);
-    if (virsh) return virsh;
+    const { hosts, timeoutSeconds } = this.#options;
+    if (Object.hasOwn(hosts, host)) return new Virsh({ uri: hosts[host]!, timeoutSeconds });
     throw new ForerunError('NOT_FOUND', `No libvirt URI is given for the host ${JSON.stringify(host)}`);
   }
 }
@@ -136,23 +99,46 @@ async function candidateOf(move: Move, source: Virsh, signal?: AbortSignal): Pro
   return { uuid, persistent: field('Persistent') === 'yes', gibibytes };
 }
 
-/** Asks again and again until `virsh migrate` ends, since there is no job to abort while it is still connecting. */
-async function cancel(source: Virsh, { uuid }: Candidate, migration: Promise<unknown>): Promise<void> {
+function startMigration(
+  move: Move,
+  domain: Candidate,
+  source: Virsh,
+  destination: Virsh,
+  flags: string[],
+): Migration {
+  const command = ['migrate', '--live', '--domain', domain.uuid, '--desturi', destination.uri];
+  // A definition left behind could be started a second time, on the same disks.
+  if (domain.persistent) command.push('--persistent', '--undefinesource');
   const ended = new AbortController();
-  const end = (): void => ended.abort();
-  migration.then(end, end);
-  const keepAsking = async (signal: AbortSignal): Promise<never> => {
-    for (;;) {
-      await source.run(['domjobabort', uuid], signal).catch(() => undefined);
-      await sleep(ABORT_EVERY_SECONDS, signal);
-    }
+  const failure = source
+    .runUntil([...command, ...flags], ended.signal)
+    .then(
+      () => undefined,
+      (error: Error) => error,
+    )
+    .finally(() => ended.abort());
+  const runsOn = async (host: Virsh): Promise<boolean> =>
+    (await host.run(['domstate', domain.uuid]).catch(() => undefined))?.stdout.trim() === 'running';
+  // An arriving domain is paused until it has left the source for good.
+  const hasArrived = async (): Promise<boolean> => (await runsOn(destination)) && !(await runsOn(source));
+  return {
+    async follow() {
+      const error = await failure;
+      if (!error || (await hasArrived())) return move.to;
+      if (codeOf(error) !== 'REMOTE_FAILED') throw error;
+      throw UNMIGRATABLE.test(error.message)
+        ? moveRefusal(move, error.message)
+        : moveFailure(move, error.message);
+    },
+    async cancel() {
+      const clearLimit = after(source.timeoutSeconds, () => ended.abort());
+      // It asks again and again until `virsh migrate` ends, since there is no job to abort while that is still connecting.
+      while (!ended.signal.aborted) {
+        await source.run(['domjobabort', domain.uuid], ended.signal).catch(() => undefined);
+        await sleep(ABORT_EVERY_SECONDS);
+      }
+      clearLimit();
+      return (await hasArrived()) ? move.to : undefined;
+    },
   };
-  // However the asking ends, the caller goes on to look where the domain is.
-  await withTimeout(source.timeoutSeconds, () => new Error(), keepAsking, ended.signal).catch(
-    () => undefined,
-  );
-}
-
-async function runsOn(host: Virsh, { uuid }: Candidate): Promise<boolean> {
-  return (await host.run(['domstate', uuid]).catch(() => '')).trim() === 'running';
 }

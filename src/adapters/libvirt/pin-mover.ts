@@ -1,11 +1,9 @@
 import { CpuSets } from '../../act/cpu-sets.js';
-import type { Mover } from '../../act/mover.js';
-import { checkName, checkObject } from '../../core/checks.js';
-import { ForerunError } from '../../core/errors.js';
+import { moveFailure, type Mover } from '../../act/mover.js';
 import { checkOptions, signalOf } from '../../core/options.js';
-import { type Move, moveRefusal } from '../../schedule/decision.js';
+import { checkMove, type Move, moveRefusal } from '../../schedule/decision.js';
 import type { HostSpec } from '../../schedule/specs.js';
-import { parseCpuList } from '../../usage/cpus.js';
+import { parseCpuList } from '../../system/kernel-files.js';
 import { type LibvirtOptions, Virsh } from './virsh.js';
 
 /** Settings of a {@link VcpuPinMover}. */
@@ -40,8 +38,7 @@ export class VcpuPinMover implements Mover {
 
   /** A domain that is not active is refused. If only some threads can be pinned, all get their earlier CPUs back. */
   async move(move: Move, options: { signal?: AbortSignal } = {}): Promise<void> {
-    const { workload, to } = checkObject('the move', move);
-    checkName('workload', workload);
+    const { workload, to } = checkMove('move', move);
     const [cpus, signal] = [this.#sets.cpusOf(to), signalOf('move', options)];
     const notActive = moveRefusal(move, 'no active domain has that name');
     const uuid = (await this.#virsh.domains(signal)).find(({ name }) => name === workload)?.uuid;
@@ -56,10 +53,7 @@ export class VcpuPinMover implements Mover {
     // A transport such as SSH may print warnings although every command succeeded.
     if ([...after.vcpus, after.emulator].every((pinned) => pinned.join() === cpus.join())) return;
     await this.#pin(uuid, before);
-    throw new ForerunError(
-      'MOVE_FAILED',
-      `${workload} could not be pinned to CPUs ${cpus.join()}: ${errors}`,
-    );
+    throw moveFailure(move, `it could not be pinned to CPUs ${cpus.join()}: ${errors}`);
   }
 
   async #pinningOf(uuid: string, signal?: AbortSignal): Promise<Pinning | undefined> {

@@ -10,12 +10,13 @@ import { type ActiveDomain, type LibvirtOptions, Virsh } from './virsh.js';
 /** Options of {@link collectDomain}. */
 export interface CollectDomainOptions extends LibvirtOptions, Omit<CollectOptions, 'fileRoot'> {}
 
-interface Reading extends ActiveDomain {
-  stats: DomainStats;
-  /** On the clock of `performance.now`. */
-  readAt: number;
-}
+/** A domain's numbers from `virsh domstats`, under libvirt's names. */
+type DomainStats = Map<string, number>;
 
+/** `--nowait` leaves out the disks of a domain that is busy with another job, where waiting would hold up every domain. */
+const DOMSTATS = ['domstats', '--nowait', '--state', '--cpu-total', '--balloon', '--vcpu', '--block'];
+const SECONDS_PER_NANOSECOND = 1e-9;
+const BYTES_PER_KIB = 1024;
 /** Of libvirt's `virDomainState`. */
 const STATE = { running: 1, paused: 3 };
 /** Of `virDomainPausedReason`: being migrated, and starting up. */
@@ -24,23 +25,8 @@ const ARRIVING = [2, 11];
 /** Finds a daemon's active domains for an `Agent`. A workload's id is the domain's name. */
 export function libvirtDomains(options: LibvirtOptions): WorkloadSource {
   const virsh = new Virsh(checkOptions('libvirtDomains', options, ['uri', 'timeoutSeconds']));
-  let last = new Map<string, Reading>();
-  return {
-    async read({ signal }: { signal?: AbortSignal } = {}) {
-      const domains = await virsh.domains(checkSignal(signal));
-      const pins = await virsh.vcpuPins(
-        domains.map(({ uuid }) => uuid),
-        signal,
-      );
-      // During a migration the domain is active on both hosts. It belongs to the one where it has been running.
-      const readings = (await readStats(virsh, domains, [], signal)).filter(
-        (reading) => !isArriving(reading) || last.get(reading.uuid)?.id === reading.id,
-      );
-      const before = last;
-      last = new Map(readings.map((reading) => [reading.uuid, reading]));
-      return readings.map((reading) => workloadOf(reading, before.get(reading.uuid), pins.get(reading.uuid)));
-    },
-  };
+  const read = domainReader(virsh);
+  return { read: ({ signal }: { signal?: AbortSignal } = {}) => read(signal) };
 }
 
 /**
@@ -49,80 +35,54 @@ export function libvirtDomains(options: LibvirtOptions): WorkloadSource {
  */
 export function collectDomain(name: string, options: CollectDomainOptions): AsyncGenerator<Sample, void> {
   checkName('name', name);
-  const virsh = new Virsh(
-    checkOptions('collectDomain', options, ['uri', 'timeoutSeconds', 'stepSeconds', 'signal']),
-  );
-  const signal = checkSignal(options.signal);
-  const find = async (): Promise<ActiveDomain | undefined> =>
-    (await virsh.domains(signal)).find((domain) => domain.name === name);
-  const read = async (): Promise<Reading | undefined> => {
-    const domain = await find();
-    try {
-      return domain && (await readStats(virsh, [domain], [domain.uuid], signal))[0];
-    } catch (error) {
-      // It may have gone between the two calls.
-      if (await find()) throw error;
-      return undefined;
-    }
-  };
+  checkOptions('collectDomain', options, ['uri', 'timeoutSeconds', 'stepSeconds', 'signal']);
+  const [read, signal] = [domainReader(new Virsh(options), name), checkSignal(options.signal)];
   const open = async (): Promise<() => Promise<FoundWorkload['use']>> => {
-    let last = await read();
-    if (!last) throw new ForerunError('NOT_FOUND', `No active domain is named ${JSON.stringify(name)}`);
-    return async () => {
-      const before = last;
-      last = await read();
-      return last && (useSince(before, last) ?? {});
-    };
+    if ((await read(signal)).length === 0)
+      throw new ForerunError('NOT_FOUND', `No active domain is named ${JSON.stringify(name)}`);
+    return async () => (await read(signal)).map(({ use = {} }) => use)[0];
   };
   return samples(open, checkStep(options.stepSeconds ?? 3), signal);
 }
 
-/** With no `uuids`, libvirt is asked about every active domain at once. */
-async function readStats(
-  virsh: Virsh,
-  domains: readonly ActiveDomain[],
-  uuids: readonly string[],
-  signal: AbortSignal | undefined,
-): Promise<Reading[]> {
-  const found = parseDomainStats(
-    await virsh.run([...DOMSTATS, ...(uuids.length > 0 ? uuids : ['--list-active'])], signal),
-  );
-  const readAt = performance.now();
-  return domains.flatMap((domain) => {
-    const stats = found.get(domain.name);
-    return stats ? [{ ...domain, stats, readAt }] : [];
-  });
-}
-
-function isArriving({ stats }: Reading): boolean {
-  return stats.get('state.state') === STATE.paused && ARRIVING.includes(stats.get('state.reason')!);
-}
-
-/** A restarted domain counts from zero again, and may already have passed its old counts. */
-function useSince(before: Reading | undefined, now: Reading): FoundWorkload['use'] {
-  return before?.id === now.id
-    ? useBetween(before.stats, now.stats, (now.readAt - before.readAt) / 1000)
-    : undefined;
-}
-
-function workloadOf(now: Reading, before: Reading | undefined, pins: number[][] | undefined): FoundWorkload {
-  return {
-    id: now.name,
-    use: useSince(before, now),
-    cpus: pins && [...new Set(pins.flat())].sort((one, other) => one - other),
-    requests: { memory: scaled(now.stats.get('balloon.current'), BYTES_PER_KIB) },
-    pinned: now.stats.get('state.state') !== STATE.running,
+/** A function that gives the active domains, or the one of this name, with their use since it was last called. */
+function domainReader(virsh: Virsh, only?: string): (signal?: AbortSignal) => Promise<FoundWorkload[]> {
+  // By UUID and id, since a restarted domain counts from zero and may have passed its old counts.
+  let last = { stats: new Map<string, DomainStats>(), readAt: 0 };
+  return async (signal) => {
+    const find = async (): Promise<ActiveDomain[]> =>
+      (await virsh.domains(signal)).filter(({ name }) => name === (only ?? name));
+    const domains = await find();
+    if (domains.length === 0) return [];
+    const uuids = domains.map(({ uuid }) => uuid);
+    const pins = only === undefined ? await virsh.vcpuPins(uuids, signal) : undefined;
+    const { stdout } = await virsh
+      .run([...DOMSTATS, only === undefined ? '--list-active' : uuids[0]!], signal)
+      .catch(async (error: unknown) => {
+        // It may have gone between the two calls.
+        if ((await find()).length > 0) throw error;
+        return { stdout: '' };
+      });
+    const [byName, before] = [parseDomainStats(stdout), last];
+    last = { stats: new Map(), readAt: performance.now() };
+    return domains.flatMap(({ id, uuid, name }) => {
+      const [stats, earlier] = [byName.get(name), before.stats.get(`${uuid} ${id}`)];
+      const state = stats?.get('state.state');
+      // During a migration the domain is active on both hosts. It belongs to the one where it has been running.
+      if (!stats || (!earlier && state === STATE.paused && ARRIVING.includes(stats.get('state.reason')!)))
+        return [];
+      last.stats.set(`${uuid} ${id}`, stats);
+      const cpus = pins?.get(uuid)?.flat();
+      return {
+        id: name,
+        use: earlier && useBetween(earlier, stats, (last.readAt - before.readAt) / 1000),
+        cpus: cpus && [...new Set(cpus)].sort((one, other) => one - other),
+        requests: { memory: scaled(stats.get('balloon.current'), BYTES_PER_KIB) },
+        pinned: state !== STATE.running,
+      };
+    });
   };
 }
-
-/** A domain's numbers from `virsh domstats`, under libvirt's names. */
-export type DomainStats = Map<string, number>;
-
-/** `--nowait` leaves out the disks of a domain that is busy with another job, where waiting would hold up every domain. */
-const DOMSTATS = ['domstats', '--nowait', '--state', '--cpu-total', '--balloon', '--vcpu', '--block'];
-
-const SECONDS_PER_NANOSECOND = 1e-9;
-const BYTES_PER_KIB = 1024;
 
 /** Each domain's numbers, by its name. A disk's go under its own name, since its position changes when another is detached. */
 export function parseDomainStats(text: string): Map<string, DomainStats> {
@@ -136,7 +96,7 @@ export function parseDomainStats(text: string): Map<string, DomainStats> {
     else if (/^block\.\d+\.name$/.test(key)) disk = value;
     else if (/^\d+$/.test(value))
       stats?.set(
-        key.replace(/^block\.\d+/, () => `block.${disk}`),
+        key.replace(/(?<=^block\.)\d+/, () => disk),
         Number(value),
       );
   }

@@ -1,8 +1,9 @@
-import { execFile } from 'node:child_process';
+import { execFile, type ExecFileException } from 'node:child_process';
+import { promisify } from 'node:util';
 import { checkPositive } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
 import { withTimeout } from '../../core/time.js';
-import { parseCpuList } from '../../usage/cpus.js';
+import { parseCpuList } from '../../system/kernel-files.js';
 
 /** How to reach a libvirt daemon. */
 export interface LibvirtOptions {
@@ -47,76 +48,58 @@ export class Virsh {
     this.timeoutSeconds = checkPositive('timeoutSeconds', timeoutSeconds);
   }
 
-  async run(command: readonly string[], signal?: AbortSignal): Promise<string> {
-    return (await this.#runInTime(command, signal)).stdout;
+  run(command: readonly string[], signal?: AbortSignal): Promise<Output> {
+    const tooSlow = (): Error =>
+      new ForerunError('TIMEOUT', `libvirt did not answer within ${this.timeoutSeconds} s`);
+    return withTimeout(this.timeoutSeconds, tooSlow, (kill) => this.runUntil(command, kill), signal);
   }
 
   /** Runs commands over one connection, and goes on after one that fails. They must hold no text from outside. */
   runAll(commands: readonly string[], signal?: AbortSignal): Promise<Output> {
     // The exit status is that of the last command.
-    return this.#runInTime([[...commands, 'echo'].join(';')], signal);
+    return this.run([[...commands, 'echo'].join(';')], signal);
   }
 
   async domains(signal?: AbortSignal): Promise<ActiveDomain[]> {
-    const rows = (await this.run(['list', '--uuid', '--id', '--name'], signal)).matchAll(
-      /^([\da-f-]{36}) (\d+) ([^\n]+)/gm,
-    );
+    const { stdout } = await this.run(['list', '--uuid', '--id', '--name'], signal);
+    const rows = stdout.matchAll(/^([\da-f-]{36}) (\d+) ([^\n]+)/gm);
     return [...rows].map(([, uuid, id, name]) => ({ uuid: uuid!, id: Number(id), name: name! }));
   }
 
   /** The CPUs that each vCPU may run on, by the domain's UUID. A domain that has gone is left out. */
   async vcpuPins(uuids: readonly string[], signal?: AbortSignal): Promise<Map<string, number[][]>> {
-    const { stdout } = await this.runAll(
-      uuids.flatMap((uuid) => [`echo =${uuid}`, `vcpupin ${uuid} --live`]),
-      signal,
-    );
+    const commands = uuids.flatMap((uuid) => [`echo =${uuid}`, `vcpupin ${uuid} --live`]);
+    const { stdout } = await this.runAll(commands, signal);
     const pins = new Map<string, number[][]>();
     for (const [, uuid, table] of stdout.matchAll(/=([\da-f-]{36})([^=]*)/g)) {
-      const rows = [...table!.matchAll(/^ *\d+ +([\d,-]+) *$/gm)];
-      if (rows.length > 0)
-        pins.set(
-          uuid!,
-          rows.map(([, list]) => parseCpuList(list!)),
-        );
+      const vcpus = [...table!.matchAll(/^ *\d+ +([\d,-]+) *$/gm)].map(([, list]) => parseCpuList(list!));
+      if (vcpus.length > 0) pins.set(uuid!, vcpus);
     }
     return pins;
   }
 
   /** Has no time limit. Aborting `kill` ends the process. */
-  runUntil(command: readonly string[], kill: AbortSignal): Promise<Output> {
+  async runUntil(command: readonly string[], kill: AbortSignal): Promise<Output> {
     // Answers are read in English, and names stay UTF-8.
     const env = { ...process.env, LC_ALL: 'C.UTF-8', LANGUAGE: '' };
     const options = { env, signal: kill, killSignal: 'SIGKILL', maxBuffer: MOST_OUTPUT_BYTES } as const;
-    return new Promise((resolve, reject) => {
-      execFile(
-        'virsh',
-        ['--quiet', `--connect=${this.uri}`, ...command],
-        options,
-        (error, stdout, stderr) => {
-          const errors = stderr
-            .replace(/^error: /gm, '')
-            .trim()
-            .replace(/\s*\n/g, '; ')
-            .slice(0, LONGEST_QUOTE);
-          if (!error) resolve({ stdout, errors });
-          else if (kill.aborted) reject(kill.reason as Error);
-          else if (error.code === 'ENOENT')
-            reject(
-              new ForerunError('UNSUPPORTED', 'libvirt needs the virsh command: install libvirt-clients'),
-            );
-          // No cause: it quotes the command line, URI and all.
-          else
-            reject(
-              new ForerunError('REMOTE_FAILED', `virsh failed: ${errors || (error.signal ?? error.code)}`),
-            );
-        },
-      ).stdin?.end();
-    });
+    const running = promisify(execFile)('virsh', ['--quiet', `--connect=${this.uri}`, ...command], options);
+    running.child.stdin?.end();
+    try {
+      const { stdout, stderr } = await running;
+      return { stdout, errors: complaintsIn(stderr) };
+    } catch (error) {
+      kill.throwIfAborted();
+      const { code, signal, stderr = '' } = error as ExecFileException & { stderr?: string };
+      if (code === 'ENOENT')
+        throw new ForerunError('UNSUPPORTED', 'libvirt needs the virsh command: install libvirt-clients');
+      // No cause: it quotes the command line, URI and all.
+      throw new ForerunError('REMOTE_FAILED', `virsh failed: ${complaintsIn(stderr) || (signal ?? code)}`);
+    }
   }
+}
 
-  #runInTime(command: readonly string[], signal?: AbortSignal): Promise<Output> {
-    const tooSlow = (): Error =>
-      new ForerunError('TIMEOUT', `libvirt did not answer within ${this.timeoutSeconds} s`);
-    return withTimeout(this.timeoutSeconds, tooSlow, (kill) => this.runUntil(command, kill), signal);
-  }
+function complaintsIn(stderr: string): string {
+  const complaints = stderr.replace(/^error: /gm, '').trim();
+  return complaints.replace(/\s*\n/g, '; ').slice(0, LONGEST_QUOTE);
 }

@@ -1,9 +1,19 @@
 import type { Agent } from 'node:http';
-import { checkName, checkObject, checkOneOf, checkPositive, checkText } from '../../core/checks.js';
+import { checkName, checkPositive, checkText } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
-import { fields, optional } from '../../core/shapes.js';
+import { orDefault } from '../../core/options.js';
+import { fields, oneOf, optional } from '../../core/shapes.js';
 import { untilAborted } from '../../core/time.js';
-import { type Call, checkBaseUrl, checkSecret, jsonOf, type Reply, send } from '../http/client.js';
+import {
+  type Call,
+  checkAgent,
+  checkBaseUrl,
+  checkSecret,
+  jsonOf,
+  type Reply,
+  send,
+  unfit,
+} from '../http/client.js';
 import { items, nullish } from '../http/foreign-json.js';
 
 /** `OS_APPLICATION_CREDENTIAL_ID` and `OS_APPLICATION_CREDENTIAL_SECRET`. */
@@ -59,30 +69,26 @@ const TOKEN = fields({
   }),
 });
 
+export const KEYSTONE_CHECKS = {
+  authUrl: checkBaseUrl,
+  credential: authOf,
+  region: optional(checkName),
+  interface: orDefault(oneOf(['public', 'internal', 'admin']), 'public'),
+  computeUrl: optional(checkBaseUrl),
+  agent: optional(checkAgent),
+  timeoutSeconds: orDefault(checkPositive, 30),
+};
+
+type Settings = { [Key in keyof typeof KEYSTONE_CHECKS]: ReturnType<(typeof KEYSTONE_CHECKS)[Key]> };
+
 /** Calls Nova with a Keystone token, which it renews ahead of expiry and when it is rejected. */
 export class NovaSession {
-  readonly #tokensUrl: URL;
-  readonly #auth: object;
-  readonly #region?: string;
-  readonly #interface: string;
-  readonly #computeUrl?: URL;
-  readonly #common: Pick<Call, 'timeoutSeconds' | 'transport'>;
+  readonly #settings: Settings;
   #login?: Login;
   #loggingIn?: Promise<Login>;
 
-  constructor(options: KeystoneOptions) {
-    const { authUrl, credential, region, computeUrl, agent, timeoutSeconds = 30 } = options;
-    const base = checkBaseUrl('authUrl', authUrl);
-    this.#tokensUrl = new URL(base.pathname.endsWith('/v3/') ? 'auth/tokens' : 'v3/auth/tokens', base);
-    this.#auth = authOf(credential);
-    this.#region = region === undefined ? undefined : checkName('region', region);
-    this.#interface = checkOneOf('interface', options.interface ?? 'public', ['public', 'internal', 'admin']);
-    this.#computeUrl = computeUrl === undefined ? undefined : checkBaseUrl('computeUrl', computeUrl);
-    if (agent !== undefined) checkObject('agent', agent);
-    this.#common = {
-      timeoutSeconds: checkPositive('timeoutSeconds', timeoutSeconds),
-      transport: () => ({ agent }),
-    };
+  constructor(settings: Settings) {
+    this.#settings = settings;
   }
 
   async call(method: string, path: string, signal?: AbortSignal, body?: unknown): Promise<Reply> {
@@ -90,7 +96,7 @@ export class NovaSession {
       const login = await untilAborted(this.#current(), signal);
       const headers = { 'x-auth-token': login.token, 'openstack-api-version': `compute ${MICROVERSION}` };
       const url = new URL(path, login.computeUrl);
-      const reply = await send({ ...this.#common, service: 'Nova', url, method, headers, body, signal });
+      const reply = await this.#send({ service: 'Nova', url, method, headers, body, signal });
       // A 401 comes before Nova has looked at the request, so even an action can be sent again.
       if (reply.status !== 401 || attempt === 2) return reply;
       if (this.#login === login) this.#login = undefined;
@@ -105,14 +111,9 @@ export class NovaSession {
 
   async #logIn(): Promise<Login> {
     const start = performance.now();
-    const body = { auth: this.#auth };
-    const reply = await send({
-      ...this.#common,
-      service: 'Keystone',
-      url: this.#tokensUrl,
-      method: 'POST',
-      body,
-    });
+    const { authUrl, credential: auth, computeUrl } = this.#settings;
+    const url = new URL(authUrl.pathname.endsWith('/v3/') ? 'auth/tokens' : 'v3/auth/tokens', authUrl);
+    const reply = await this.#send({ service: 'Keystone', url, method: 'POST', body: { auth } });
     const { issued_at: issued, expires_at: expires, catalog = [] } = jsonOf('Keystone', reply, TOKEN).token;
     const token = reply.headers['x-subject-token'];
     if (typeof token !== 'string') throw new ForerunError('REMOTE_FAILED', 'Keystone sent no token');
@@ -121,30 +122,35 @@ export class NovaSession {
     const endpoints = catalog.flatMap(({ type, endpoints }) => (type === 'compute' ? endpoints : []));
     return {
       token,
-      computeUrl: this.#computeUrl ?? this.#choose(endpoints),
+      computeUrl: computeUrl ?? this.#choose(endpoints),
       renewAt: start + RENEW_AFTER * lifeMs,
     };
   }
 
+  #send(call: Omit<Call, 'timeoutSeconds'>): Promise<Reply> {
+    const { agent, timeoutSeconds } = this.#settings;
+    return send({ ...call, timeoutSeconds, transport: () => ({ agent }) });
+  }
+
   #choose(endpoints: ReturnType<typeof ENDPOINT>[]): URL {
-    const offered = endpoints.filter((endpoint) => endpoint.interface === this.#interface);
-    const fitting = offered.filter(({ region }) => this.#region === undefined || region === this.#region);
+    const { interface: wanted, region: named } = this.#settings;
+    const offered = endpoints.filter((endpoint) => endpoint.interface === wanted);
+    const fitting = offered.filter(({ region }) => named === undefined || region === named);
     if (fitting.length === 1) return checkBaseUrl("The catalog's address of Nova", fitting[0]!.url);
     const regions = offered.map(({ region }) => region).join(', ') || 'none';
     throw new ForerunError(
       'NOT_FOUND',
-      `Keystone's catalog has ${fitting.length} ${this.#interface} compute endpoints that fit (regions: ${regions}). ` +
+      `Keystone's catalog has ${fitting.length} ${wanted} compute endpoints that fit (regions: ${regions}). ` +
         'Set region, interface or computeUrl',
     );
   }
 }
 
-function authOf(credential: ApplicationCredential | PasswordCredential): object {
-  if (typeof credential !== 'object' || credential === null)
-    throw new ForerunError(
-      'INVALID_ARGUMENT',
-      'credential must be { id, secret } or { username, password, project }',
-    );
+/** The credential as Keystone takes it. */
+function authOf(name: string, given: unknown): object {
+  if (typeof given !== 'object' || given === null)
+    throw unfit(name, '{ id, secret } or { username, password, project }');
+  const credential = given as ApplicationCredential | PasswordCredential;
   if ('secret' in credential) {
     const id = checkName('credential.id', credential.id);
     const secret = checkSecret('credential.secret', credential.secret);

@@ -1,6 +1,7 @@
-import { checkInteger, checkName, checkObject, ifGiven, invalid } from '../../core/checks.js';
-import { checkOptions } from '../../core/options.js';
-import type { UsageQueries } from './range-query.js';
+import { checkName, invalid } from '../../core/checks.js';
+import { readOptions } from '../../core/options.js';
+import { integer, optional, record } from '../../core/shapes.js';
+import type { UsageQueries } from './source.js';
 
 /** Which pods {@link cadvisorQueries} is about. With nothing set, all of them. Values are text, not patterns. */
 export interface CadvisorOptions {
@@ -30,17 +31,15 @@ const CONTAINER = 'namespace, pod, container';
 
 /** Queries for the kubelet's cAdvisor metrics. Each pod is a workload, named `namespace/pod`. */
 export function cadvisorQueries(options: CadvisorOptions = {}): UsageQueries {
-  const matchers = matchersOf(
-    checkOptions('cadvisorQueries', options, [
-      'namespace',
-      'pod',
-      'podPrefix',
-      'container',
-      'labels',
-      'windowSeconds',
-    ]),
-  );
-  const window = ifGiven(options.windowSeconds, (seconds) => checkInteger('windowSeconds', seconds, 1));
+  const { windowSeconds: window, ...chosen } = readOptions('cadvisorQueries', options, {
+    namespace: optional(checkName),
+    pod: optional(checkName),
+    podPrefix: optional(checkName),
+    container: optional(checkName),
+    labels: optional(record(checkName)),
+    windowSeconds: optional(integer(1)),
+  });
+  const matchers = matchersOf(chosen);
   const select = (metric: string, ...more: string[]): string =>
     `container_${metric}{${[...matchers, ...more].join(',')}}`;
   // A container's parts add up within one scrape. A kubelet that is scraped twice must count once.
@@ -90,12 +89,12 @@ function matchersOf({ namespace, pod, podPrefix, container, labels = {} }: Cadvi
   // A pod's own cgroup has no container label and holds the sum of the others; POD is its pause container.
   const matchers = ['container!=""', 'container!="POD"', 'pod!=""'];
   const named = Object.entries({ namespace, pod, container }).filter(([, value]) => value !== undefined);
-  for (const [label, value] of [...named, ...Object.entries(checkObject('labels', labels))]) {
+  for (const [label, value] of [...named, ...Object.entries(labels)]) {
     if (!/^[a-z_]\w*$/i.test(label)) throw invalid('A key of labels', 'the name of a label', label);
-    matchers.push(`${label}=${JSON.stringify(checkName(label, value))}`);
+    matchers.push(`${label}=${JSON.stringify(value)}`);
   }
   if (podPrefix !== undefined) {
-    const literal = checkName('podPrefix', podPrefix).replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+    const literal = podPrefix.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
     matchers.push(`pod=~${JSON.stringify(`${literal}.*`)}`);
   }
   return matchers;

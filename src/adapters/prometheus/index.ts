@@ -3,7 +3,6 @@
  *
  * @module forerun/prometheus
  */
-export { type CadvisorOptions, cadvisorQueries } from './cadvisor.js';
-export { type MetricsOptions, type MetricsRegistry, registerMetrics } from './metrics.js';
-export type { PrometheusOptions, UsageQueries } from './range-query.js';
-export { type HistoryOptions, type LiveOptions, PrometheusSource } from './source.js';
+export * from './cadvisor.js';
+export * from './metrics.js';
+export * from './source.js';

@@ -5,6 +5,7 @@ import type { AgentStep, MoveNotice } from '../../act/agent/step.js';
 import { ForerunError, messageOf } from '../../core/errors.js';
 import { formatInstant } from '../../core/format.js';
 import { printable } from '../output.js';
+import { say } from '../run/terminal.js';
 
 const VERBS: Record<MoveNotice['status'], string> = {
   'dry-run': 'would move',
@@ -21,17 +22,13 @@ export function changeLog(): (step: AgentStep) => string[] {
   return ({ time, deciding, workloads, moves }) => {
     // What stays true from step to step is said once, under a key that leaves out its changing figures.
     const facts = new Map<string, string>();
-    for (const { id, host } of workloads)
-      facts.set(
-        `watch\n${id}`,
-        `watching ${id} ${host === undefined ? 'outside every CPU set' : `on ${host}`}`,
-      );
+    for (const { id, host } of workloads) {
+      const place = host === undefined ? 'outside every CPU set' : `on ${host}`;
+      facts.set(`watch\n${id}`, `watching ${id} ${place}`);
+    }
     for (const { status, workload, from, to, reason, error } of moves) {
-      const detail = status === 'moved' ? '' : `: ${error ?? reason}`;
-      facts.set(
-        `${status}\n${workload}\n${to}`,
-        `${VERBS[status]} ${workload} from ${from} to ${to}${detail}`,
-      );
+      const line = `${VERBS[status]} ${workload} from ${from} to ${to}`;
+      facts.set(`${status}\n${workload}\n${to}`, status === 'moved' ? line : `${line}: ${error ?? reason}`);
     }
     const lines = [...facts].flatMap(([key, line]) => (before.has(key) ? [] : line));
     if (deciding !== wasDeciding)
@@ -41,7 +38,7 @@ export function changeLog(): (step: AgentStep) => string[] {
   };
 }
 
-export interface ListenAddress {
+interface ListenAddress {
   host: string;
   port: number;
 }
@@ -66,4 +63,18 @@ export async function serveMetrics({ host, port }: ListenAddress, metrics: () =>
     throw new ForerunError('UNSUPPORTED', `cannot serve metrics: ${messageOf(error)}`, { cause: error });
   }
   return server;
+}
+
+const REPEAT_WARNINGS_MS = 600_000;
+
+/** Trouble that lasts would otherwise be reported at every step. */
+export function warnOnce(): (warning: Error) => void {
+  const saidAt = new Map<string, number>();
+  return (warning) => {
+    const [message, now] = [messageOf(warning), performance.now()];
+    for (const [earlier, time] of saidAt) if (now - time > REPEAT_WARNINGS_MS) saidAt.delete(earlier);
+    if (saidAt.has(message)) return;
+    saidAt.set(message, now);
+    say(`warning: ${message}`);
+  };
 }

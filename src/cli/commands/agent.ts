@@ -1,28 +1,115 @@
 import type { AddressInfo } from 'node:net';
-import { type Command, Option } from 'commander';
-import { Agent } from '../../act/agent/agent.js';
-import {
-  type AgentFlags,
-  agentOptionsOf,
-  cpuSetArgument,
-  destinationArgument,
-  repeatable,
-} from '../agent/flags.js';
-import { changeLog, type ListenAddress, listenArgument, serveMetrics } from '../agent/output.js';
-import { messageOf } from '../../core/errors.js';
+import { hostname } from 'node:os';
+import { type Command, InvalidArgumentError } from 'commander';
+import { Agent, type AgentOptions, type Mover } from '../../act/index.js';
+import { libvirtDomains, LiveMigrationMover, VcpuPinMover } from '../../adapters/libvirt/index.js';
+import { checkLibvirtUri } from '../../adapters/libvirt/virsh.js';
+import { ForerunError } from '../../core/errors.js';
 import { printableJson } from '../../core/format.js';
-import { durationArgument, positiveInteger, storeOption } from '../options.js';
+import { parseCpuList, readText } from '../../system/kernel-files.js';
+import { cgroupsUnder } from '../../usage/cgroup.js';
+import { processTrees } from '../../usage/process-source.js';
+import { changeLog, listenArgument, serveMetrics, warnOnce } from '../agent/output.js';
+import { addFlags, flag, type FlagsOf, jsonFlag, valuesOf } from '../flags.js';
+import { HOST_FLAG } from '../job-options.js';
+import {
+  durationArgument,
+  durationOrZero,
+  pairsArgument,
+  positiveInteger,
+  repeatable,
+  stepArgument,
+} from '../options.js';
 import { print } from '../output.js';
 import { say } from '../run/terminal.js';
-import { stepOption } from '../watch/follow.js';
 import { withStore } from '../with-store.js';
 
-interface Flags extends AgentFlags {
-  store?: string;
-  metrics?: ListenAddress;
-  count?: number;
-  json?: boolean;
-}
+const SCHEDULER_FLAGS = {
+  moveCostSeconds: flag(
+    '--move-cost <duration>',
+    'the progress that a move costs (default: 7s, or 1s with --cpu-set)',
+    durationOrZero,
+  ),
+  moveSeconds: flag(
+    '--move-time <duration>',
+    'how long a move takes (default: 10s, or 3s with --cpu-set)',
+    durationOrZero,
+  ),
+  cooldownSeconds: flag(
+    '--cooldown <duration>',
+    'the rest after a move (default: 5m, or 30s with --cpu-set)',
+    durationOrZero,
+  ),
+  lookaheadSeconds: flag(
+    '--lookahead <duration>',
+    'the time in which a move must pay (default: 15 costs, at least 1m)',
+    durationArgument,
+  ),
+  maxMovesPerHour: flag(
+    '--max-moves-per-hour <count>',
+    'for the whole group (default: no limit)',
+    positiveInteger,
+  ),
+};
+
+const AGENT_FLAGS = {
+  host: HOST_FLAG,
+  group: flag('--group <name>', 'the agents to plan with (default: default, or none with --cpu-set)'),
+  stepSeconds: flag('--step <duration>', 'time between samples, such as 500ms (default: 3s)', stepArgument),
+  retentionSeconds: flag(
+    '--retention <duration>',
+    'how long stored samples are kept (default: 7d)',
+    durationArgument,
+  ),
+};
+
+const FLAGS = {
+  pids: flag(
+    '--pid <pid>',
+    'watch this process and its descendants (repeatable)',
+    repeatable(positiveInteger),
+  ),
+  childrenOf: flag(
+    '--children-of <pid>',
+    'watch each child of this process (repeatable)',
+    repeatable(positiveInteger),
+  ),
+  parents: flag(
+    '--cgroup-parent <group>',
+    'watch each cgroup under this one (repeatable)',
+    repeatable(String),
+  ),
+  uri: flag('--libvirt <uri>', "watch this libvirt daemon's domains"),
+  cpuSet: flag(
+    '--cpu-set <name=cpus>',
+    'treat these CPUs as a host, such as left=0-3 (repeatable)',
+    repeatable(cpuSetArgument),
+  ),
+  migrateTo: flag(
+    '--migrate-to <host=uri>',
+    "another agent's host and its libvirt URI (repeatable)",
+    pairsArgument('a host and its libvirt URI, as HOST=URI', (uri) =>
+      checkLibvirtUri('the URI of --migrate-to', uri),
+    ),
+  ).conflicts('cpuSet'),
+  migrateFlag: flag(
+    '--migrate-flag <flag>',
+    'an argument for virsh migrate, such as --tls (repeatable)',
+    repeatable(String),
+  ),
+  move: flag('--move', 'make the moves, instead of only printing them'),
+  ...AGENT_FLAGS,
+  ...SCHEDULER_FLAGS,
+  forecasts: flag('--no-forecasts', 'train no models'),
+  metrics: flag(
+    '--metrics <[address:]port>',
+    'serve Prometheus metrics (default address: 127.0.0.1)',
+    listenArgument,
+  ),
+  count: flag('--count <steps>', 'stop after this many steps', positiveInteger),
+  json: jsonFlag('print a line of JSON for each step'),
+};
+type Flags = FlagsOf<typeof FLAGS>;
 
 const HELP = `
 With no workloads named, it watches every process that gets busy. Nothing is moved
@@ -33,69 +120,9 @@ Examples:
   forerun agent --cgroup-parent /batch.slice --cpu-set left=0-3 --cpu-set right=4-7 --move
   forerun agent --libvirt qemu:///system --migrate-to kvm2=qemu+tls://kvm2/system --move`;
 
-const durationOrZero = (text: string): number => (/^0+(ms|[smhd])?$/.test(text) ? 0 : durationArgument(text));
-
 export function define(command: Command): void {
-  command
+  addFlags(command, FLAGS)
     .description('watch workloads, and move them away from noisy neighbours')
-    .option('--pid <pid>', 'watch this process and its descendants (repeatable)', repeatable(positiveInteger))
-    .option(
-      '--children-of <pid>',
-      'watch each child of this process (repeatable)',
-      repeatable(positiveInteger),
-    )
-    .option('--cgroup-parent <group>', 'watch each cgroup under this one (repeatable)', repeatable(String))
-    .option('--libvirt <uri>', "watch this libvirt daemon's domains")
-    .option(
-      '--cpu-set <name=cpus>',
-      'treat these CPUs as a host, such as left=0-3 (repeatable)',
-      repeatable(cpuSetArgument),
-    )
-    .addOption(
-      new Option('--migrate-to <host=uri>', "another agent's host and its libvirt URI (repeatable)")
-        .argParser(repeatable(destinationArgument))
-        .conflicts('cpuSet'),
-    )
-    .option(
-      '--migrate-flag <flag>',
-      'an argument for virsh migrate, such as --tls (repeatable)',
-      repeatable(String),
-    )
-    .option('--move', 'make the moves, instead of only printing them')
-    .option('--host <name>', "this machine's name (default: its host name)")
-    .option('--group <name>', 'the agents to plan with (default: default, or none with --cpu-set)')
-    .addOption(stepOption())
-    .option(
-      '--move-cost <duration>',
-      'the progress that a move costs (default: 7s, or 1s with --cpu-set)',
-      durationOrZero,
-    )
-    .option(
-      '--move-time <duration>',
-      'how long a move takes (default: 10s, or 3s with --cpu-set)',
-      durationOrZero,
-    )
-    .option(
-      '--cooldown <duration>',
-      'the rest after a move (default: 5m, or 30s with --cpu-set)',
-      durationOrZero,
-    )
-    .option(
-      '--lookahead <duration>',
-      'the time in which a move must pay (default: 15 costs, at least 1m)',
-      durationArgument,
-    )
-    .option('--max-moves-per-hour <count>', 'for the whole group (default: no limit)', positiveInteger)
-    .option('--no-forecasts', 'train no models')
-    .option('--retention <duration>', 'how long stored samples are kept (default: 7d)', durationArgument)
-    .option(
-      '--metrics <[address:]port>',
-      'serve Prometheus metrics (default address: 127.0.0.1)',
-      listenArgument,
-    )
-    .option('--count <steps>', 'stop after this many steps', positiveInteger)
-    .option('--json', 'print a line of JSON for each step')
-    .addOption(storeOption())
     .addHelpText('after', HELP)
     .action(runAgent);
 }
@@ -124,16 +151,55 @@ async function runAgent(flags: Flags): Promise<void> {
   });
 }
 
-const REPEAT_WARNINGS_MS = 600_000;
+function cpuSetArgument(text: string): [string, number[]] {
+  const [, name, list] = /^([^=]+)=(\d{1,4}(?:-\d{1,4})?(?:,\d{1,4}(?:-\d{1,4})?)*)$/.exec(text) ?? [];
+  if (name === undefined) throw new InvalidArgumentError('Expected a name and CPUs, such as left=0-3,8.');
+  const cpus = parseCpuList(list!);
+  // A set with a mistyped CPU would never be measured, and so never take a workload.
+  const present = readText('/sys/devices/system/cpu/present')?.trim();
+  const known = new Set(present ? parseCpuList(present) : cpus);
+  if (!cpus.every((cpu) => known.has(cpu)))
+    throw new InvalidArgumentError(`Expected CPUs among this machine's, which are ${present}.`);
+  return [name, cpus];
+}
 
-/** Trouble that lasts would otherwise be reported at every step. */
-function warnOnce(): (warning: Error) => void {
-  const saidAt = new Map<string, number>();
-  return (warning) => {
-    const [message, now] = [messageOf(warning), performance.now()];
-    for (const [earlier, time] of saidAt) if (now - time > REPEAT_WARNINGS_MS) saidAt.delete(earlier);
-    if (saidAt.has(message)) return;
-    saidAt.set(message, now);
-    say(`warning: ${message}`);
+function agentOptionsOf(flags: Flags): AgentOptions {
+  const { pids, childrenOf, parents = [], uri, cpuSet, migrateTo, move = false } = flags;
+  const sources = [
+    ...(pids || childrenOf ? [processTrees({ pids, childrenOf })] : []),
+    ...parents.map((parent) => cgroupsUnder(parent)),
+    ...(uri === undefined ? [] : [libvirtDomains({ uri: checkLibvirtUri('--libvirt', uri) })]),
+  ];
+  const cpuSets = cpuSet && Object.fromEntries(cpuSet);
+  const refusals: [applies: unknown, message: string][] = [
+    [cpuSets && Object.keys(cpuSets).length < cpuSet.length, 'each --cpu-set needs a name of its own'],
+    [migrateTo && uri === undefined, '--migrate-to needs --libvirt'],
+    [flags.migrateFlag && !migrateTo, '--migrate-flag needs --migrate-to'],
+    [
+      move && sources.length === 0,
+      '--move needs --pid, --children-of, --cgroup-parent or --libvirt, to say what may be moved',
+    ],
+    [move && !cpuSets && !migrateTo, '--move needs --cpu-set or --migrate-to, to say where to'],
+    [
+      move && uri !== undefined && sources.length > 1,
+      '--move takes either libvirt domains or processes, not both',
+    ],
+  ];
+  for (const [applies, message] of refusals) if (applies) throw new ForerunError('INVALID_ARGUMENT', message);
+  return {
+    sources: sources.length > 0 ? sources : undefined,
+    cpuSets,
+    mover: domainMover(flags, cpuSets),
+    dryRun: !move,
+    forecasts: flags.forecasts && {},
+    scheduler: valuesOf(SCHEDULER_FLAGS, flags),
+    ...valuesOf(AGENT_FLAGS, flags),
   };
+}
+
+function domainMover(flags: Flags, cpuSets: Record<string, number[]> | undefined): Mover | undefined {
+  const { uri, migrateTo, migrateFlag, host = hostname() } = flags;
+  if (uri === undefined) return undefined;
+  if (cpuSets) return new VcpuPinMover({ uri, hosts: cpuSets });
+  return migrateTo && new LiveMigrationMover({ hosts: { ...migrateTo, [host]: uri }, flags: migrateFlag });
 }

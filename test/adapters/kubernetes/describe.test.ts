@@ -1,8 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { hostOf, workloadOf } from '../../../src/adapters/kubernetes/describe.js';
+import { hostOf, parseQuantity, workloadOf } from '../../../src/adapters/kubernetes/describe.js';
 import { selects } from '../../../src/adapters/kubernetes/objects.js';
-import { parseQuantity } from '../../../src/adapters/kubernetes/quantity.js';
 
 const podOf = (kind, name, { spec, ...metadata } = {}) => ({
   metadata: {
