@@ -3,7 +3,7 @@ import { promisify } from 'node:util';
 import { checkInteger, checkName } from '../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../core/errors.js';
 import { checkOptions, signalOf } from '../core/options.js';
-import { integer, list, record, where } from '../core/shapes.js';
+import { integer, list, fullRecord, where } from '../core/shapes.js';
 import { type Move, moveRefusal } from '../schedule/decision.js';
 import type { HostSpec } from '../schedule/specs.js';
 import { listProcesses, readProcessStat, treeOf } from '../system/process-tree.js';
@@ -83,7 +83,7 @@ export class CpuSets {
 
   /** `name` is that of the option which gave them. */
   constructor(name: string, given: unknown) {
-    for (const [id, cpus] of Object.entries(record(checkCpus)(name, given))) {
+    for (const [id, cpus] of Object.entries(fullRecord(checkCpus)(name, given))) {
       const rising = [...new Set(cpus)].sort((one, other) => one - other);
       this.byHost.set(checkName("a CPU set's name", id), rising);
     }

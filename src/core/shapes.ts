@@ -53,6 +53,14 @@ export function record<T>(item: Check<T>): Check<Record<string, T>> {
   };
 }
 
+/** As {@link record}, for settings in which an undefined value is a mistake, such as a variable that is not set. */
+export function fullRecord<T>(item: Check<T>): Check<Record<string, T>> {
+  return (name, value) =>
+    Object.fromEntries(
+      Object.entries(checkObject(name, value)).map(([key, entry]) => [key, item(`${name}.${key}`, entry)]),
+    );
+}
+
 /** The check of each field of `T`. */
 export type FieldChecks<T> = { [K in keyof Required<T>]: Check<T[K]> };
 

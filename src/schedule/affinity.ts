@@ -1,6 +1,6 @@
 import { checkCount, checkFinite, checkName, checkPositive, checkText } from '../core/checks.js';
 import { orDefault, readOptions } from '../core/options.js';
-import { fields, list, optional, record, restore } from '../core/shapes.js';
+import { fields, list, optional, fullRecord, restore } from '../core/shapes.js';
 import { clamp, sum } from '../core/statistics.js';
 import { Crowd, type PairCosts } from './crowd.js';
 import { type Amounts, checkAmounts, checkCapacity, checkProfile, isEmpty, type Profile } from './demand.js';
@@ -80,7 +80,7 @@ export class Affinity {
 
   constructor(options: AffinityOptions = {}) {
     const { table } = readOptions('Affinity', options, {
-      table: orDefault(record(record(checkPositive)), {}),
+      table: orDefault(fullRecord(fullRecord(checkPositive)), {}),
     });
     for (const [job, row] of Object.entries(table)) this.#table.set(job, new Map(Object.entries(row)));
   }

@@ -3,7 +3,7 @@ import { moveFailure, type Mover } from '../../act/mover.js';
 import { checkPositive, checkText } from '../../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
 import { orDefault, readOptions, signalOf } from '../../core/options.js';
-import { list, optional, record, where } from '../../core/shapes.js';
+import { list, optional, fullRecord, where } from '../../core/shapes.js';
 import { after, sleep } from '../../core/time.js';
 import { checkMove, type Move, moveRefusal, type MoveResult } from '../../schedule/decision.js';
 import { fieldOf } from '../../system/kernel-files.js';
@@ -42,7 +42,7 @@ export class LiveMigrationMover implements Mover {
 
   constructor(options: LiveMigrationMoverOptions) {
     this.#options = readOptions('LiveMigrationMover', options, {
-      hosts: record(checkLibvirtUri),
+      hosts: fullRecord(checkLibvirtUri),
       flags: orDefault(list(where(checkText, 'text without NUL', (flag) => !flag.includes('\0'))), []),
       migrationSeconds: optional(checkPositive),
       timeoutSeconds: optional(checkPositive),

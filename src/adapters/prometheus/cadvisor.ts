@@ -1,6 +1,6 @@
 import { checkName, invalid } from '../../core/checks.js';
 import { readOptions } from '../../core/options.js';
-import { integer, optional, record } from '../../core/shapes.js';
+import { integer, optional, fullRecord } from '../../core/shapes.js';
 import type { UsageQueries } from './source.js';
 
 /** Which pods {@link cadvisorQueries} is about. With nothing set, all of them. Values are text, not patterns. */
@@ -36,7 +36,7 @@ export function cadvisorQueries(options: CadvisorOptions = {}): UsageQueries {
     pod: optional(checkName),
     podPrefix: optional(checkName),
     container: optional(checkName),
-    labels: optional(record(checkName)),
+    labels: optional(fullRecord(checkName)),
     windowSeconds: optional(integer(1)),
   });
   const matchers = matchersOf(chosen);

@@ -13,7 +13,7 @@ import { codeOf, ForerunError } from '../../core/errors.js';
 import { Notices } from '../../core/notices.js';
 import { checkOptions, orDefault, readOptions } from '../../core/options.js';
 import { type Sample, SAMPLE_FIELDS } from '../../core/sample.js';
-import { fields, list, optional, record, where } from '../../core/shapes.js';
+import { fields, fullRecord, list, optional, record, where } from '../../core/shapes.js';
 import { sleep } from '../../core/time.js';
 import { pointsOf, withoutCopies } from '../../files/sources/prometheus.js';
 import { type Call, checkAgent, checkBaseUrl, checkSecret, describe, jsonOf, send } from '../http/client.js';
@@ -101,7 +101,7 @@ export class PrometheusSource {
       {
         url: checkBaseUrl,
         token: optional(checkSecret),
-        headers: optional(record(checkSecret)),
+        headers: optional(fullRecord(checkSecret)),
         agent: optional(checkAgent),
         timeoutSeconds: orDefault(checkPositive, 30),
         onWarning: optional(checkFunction),
