@@ -167,11 +167,19 @@ export class Dispatcher {
    * Learns how a task ended, and stores the run in the background; `Forerun.close` waits for that. A task that did
    * not succeed is queued again while `retries` allows, and after that the tasks that depend on it are given up.
    */
-  async done(id: string, result: FinishOptions = {}): Promise<{ retried: boolean }> {
+  done(id: string, result: FinishOptions = {}): Promise<{ retried: boolean }> {
+    return this.doneAs(newId(), id, result);
+  }
+
+  /**
+   * As `done`, for a run that has an id in the store already.
+   * @internal
+   */
+  async doneAs(runId: string, id: string, result: FinishOptions): Promise<{ retried: boolean }> {
     const run = this.#run(id);
     checkOptions('done', result, [...RUN_FIELDS, 'outcome', 'seconds', 'usage']);
     const { tuple, retried } = this.#policy.done(run, result, this.#launcher.now());
-    this.#launcher.histories.backgroundWrite = this.#store(run, tuple);
+    this.#launcher.histories.backgroundWrite = this.#store(run, tuple, runId);
     if (performance.now() - this.#turnAt > TURN_EVERY_MS) {
       await setImmediate();
       this.#turnAt = performance.now();
@@ -189,8 +197,8 @@ export class Dispatcher {
     return this.#whenRead((now) => this.#rehearse(now)?.plan() ?? []);
   }
 
-  async #store({ task: { job }, time, prediction }: Run, tuple: Tuple): Promise<void> {
-    const run = { ...tuple, id: newId(), time, outcome: tuple.outcome!, predicted: prediction?.toJSON() };
+  async #store({ task: { job }, time, prediction }: Run, tuple: Tuple, id: string): Promise<void> {
+    const run = { ...tuple, id, time, outcome: tuple.outcome!, predicted: prediction?.toJSON() };
     const periods = (performance.now() - this.#period.start) / SHARED_LEARNING.ms;
     const isBusy = periods < 1 || this.#period.runs / periods > SHARED_LEARNING.runs;
     if (periods >= 1) this.#period = { start: performance.now(), runs: 0 };

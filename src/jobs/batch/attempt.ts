@@ -19,6 +19,8 @@ const LISTED_AFTER_SECONDS = 1;
 
 /** One try at a task. */
 export class Attempt implements Guarded {
+  /** Of its run, both while it is listed as running and when it is stored. */
+  readonly runId = newId();
   paused = false;
   capture?: Capture;
   command?: RunningCommand;
@@ -60,15 +62,13 @@ export class Attempt implements Guarded {
     try {
       const { stdout, stderr, standby } = (this.capture = captures.take());
       const { outcome, exitCode, usage, ...result } = await spawnCommand(work, {
-        ...{
-          cwd,
-          env,
-          signal,
-          timeoutSeconds,
-          stdio: ['ignore', stdout, stderr],
-          standby,
-          leaveNothing: true,
-        },
+        cwd,
+        env,
+        signal,
+        timeoutSeconds,
+        stdio: ['ignore', stdout, stderr],
+        standby,
+        leaveNothing: true,
         onSpawn: (command) => (this.command = command),
         onSample: (command) => void (command.seconds >= LISTED_AFTER_SECONDS && this.#list(command)),
       });
@@ -98,16 +98,9 @@ export class Attempt implements Guarded {
     const { prediction } = this.assignment;
     const { job, size, labels } = this.task.dispatch;
     const time = Math.round(launcher.now() - 1000 * command.seconds);
-    const run = {
-      job,
-      id: newId(),
-      host: launcher.host,
-      time,
-      size,
-      labels,
-      predicted: prediction?.toJSON(),
-    };
-    const ticket = (this.#ticket = { format: 'forerun-ticket', version: 1, ...run });
+    const run = { job, id: this.runId, host: launcher.host, time, size, labels };
+    const ticket: Ticket = { format: 'forerun-ticket', version: 1, ...run, predicted: prediction?.toJSON() };
+    this.#ticket = ticket;
     launcher.leases.enter(ticket, true);
     const state = await launcher.histories.forJob(job).catch(() => undefined);
     this.timeLeft = launcher.leases.follow(ticket, command, state);

@@ -2,17 +2,20 @@ import { resolve } from 'node:path';
 import pLimit from 'p-limit';
 import type { EndForecast } from '../../advice/end-forecast.js';
 import {
+  checkCount,
   checkFlag,
   checkFunction,
   checkInteger,
+  checkPath,
   checkPositive,
   checkSignal,
-  ifGiven,
 } from '../../core/checks.js';
-import { checkOptions } from '../../core/options.js';
+import { orDefault, readOptions } from '../../core/options.js';
+import { optional } from '../../core/shapes.js';
 import { sum } from '../../core/statistics.js';
 import { untilAborted } from '../../core/time.js';
 import { readLimits } from '../../probe/limits.js';
+import { resourceLimit } from '../../system/kernel-files.js';
 import { type Assignment, Dispatcher } from '../dispatcher.js';
 import type { Launcher } from '../launcher.js';
 import { Attempt } from './attempt.js';
@@ -23,27 +26,30 @@ import { Captures, writeOutput } from './output.js';
 import { finishedBefore, type GivenTask, readTasks, type Task } from './tasks.js';
 import type { BatchOptions, BatchOutput, BatchProgress, BatchResult, TaskResult } from './types.js';
 
-const OPTIONS = [
-  'workers',
-  'memory',
-  'retries',
-  'halt',
-  'resume',
-  'dryRun',
-  'cwd',
-  'env',
-  'onProgress',
-  'onOutput',
-  'signal',
-] as const;
+const OPTIONS = {
+  workers: optional((name, value) => checkInteger(name, value, 1)),
+  memory: optional(checkPositive),
+  retries: orDefault(checkCount, 0),
+  halt: orDefault(checkFlag, false),
+  resume: orDefault(checkFlag, false),
+  dryRun: orDefault(checkFlag, false),
+  cwd: orDefault(checkPath, '.'),
+  // It is copied once, since each read of `process.env` is a call into the system's library.
+  env: (_: string, env = process.env): NodeJS.ProcessEnv => ({ ...env }),
+  onProgress: optional(checkFunction),
+  onOutput: optional(checkFunction),
+  signal: (_: string, signal?: AbortSignal) => checkSignal(signal),
+};
 /** Of the free memory, the batch takes this share. The rest is for the file cache and for everybody else. */
 const MEMORY_SHARE = 0.9;
 const STEP_MS = 100;
 const FORECAST_EVERY_MS = 1000;
 /** Forecasts of a large batch are spaced out, so that they take no more than this share of a core. */
 const FORECAST_SHARE = 0.03;
-/** Each ended task whose output has yet to be read holds two files open. */
+/** Ended tasks whose output has yet to be read. */
 const MOST_UNREAD = 64;
+/** A command holds files open from its start until its output is read. Some are kept for Node, the store and a start. */
+const OPEN_FILES = { perCommand: 4, kept: 48 };
 
 /** Runs tasks on this machine, when and in the order that a dispatcher says. */
 export class Batch {
@@ -54,6 +60,7 @@ export class Batch {
   readonly #journal: Journal;
   readonly #dispatcher: Dispatcher;
   readonly #budget: number;
+  readonly #mostUnread: number;
   readonly #guard = new MemoryGuard();
   readonly #captures = new Captures();
   readonly #running = new Map<string, Attempt>();
@@ -68,30 +75,25 @@ export class Batch {
   #wake = (): void => undefined;
 
   constructor(launcher: Launcher, given: Iterable<GivenTask>, options: BatchOptions) {
-    const {
-      workers,
-      memory,
-      retries,
-      cwd = '.',
-      env = process.env,
-    } = checkOptions('batch', options, OPTIONS);
-    ifGiven(workers, (count) => checkInteger('workers', count, 1));
-    for (const name of ['halt', 'resume', 'dryRun'] as const) checkFlag(name, options[name] ?? false);
-    for (const name of ['onProgress', 'onOutput'] as const) checkFunction(name, options[name] ?? writeOutput);
-    checkSignal(options.signal)?.throwIfAborted();
-    // The environment is copied once, since each read of `process.env` is a call into the system's library.
-    [this.#launcher, this.#options] = [launcher, { ...options, env: { ...env } }];
+    this.#launcher = launcher;
+    this.#options = readOptions('batch', options, OPTIONS);
+    const { workers, memory, retries, cwd = '.', env = {}, signal } = this.#options;
+    signal?.throwIfAborted();
     const reader = new CommandReader(hashKey(launcher.notices), resolve(cwd), env);
     this.#tasks = readTasks(given, reader);
     this.#journal = new Journal(reader.hash(resolve(cwd)), launcher.notices);
 
     const { cores, freeBytes } = readLimits();
-    this.#budget = checkPositive('memory', memory ?? Math.max(1, MEMORY_SHARE * freeBytes));
-    const seesMemory = memory !== undefined || [...this.#tasks.values()].some(({ hash }) => hash);
+    this.#budget = memory ?? Math.max(1, MEMORY_SHARE * freeBytes);
+    const hasCommands = [...this.#tasks.values()].some(({ hash }) => hash);
+    const files = (hasCommands && resourceLimit('open files', process.pid)?.soft) || Infinity;
+    const mostOpen = Math.max(2, Math.floor((files - OPEN_FILES.kept) / OPEN_FILES.perCommand));
+    this.#mostUnread = Math.min(MOST_UNREAD, Math.ceil(mostOpen / 4));
     const host = {
       id: launcher.host,
-      ...(workers ? { slots: workers } : { slots: Math.ceil(cores), cores: Math.ceil(cores) }),
-      ...(seesMemory && { memory: this.#budget }),
+      slots: Math.min(workers ?? Math.ceil(cores), mostOpen - this.#mostUnread),
+      cores: workers ? undefined : Math.ceil(cores),
+      memory: hasCommands || memory !== undefined ? this.#budget : undefined,
     };
     const onGiveUp = ({ id }: { id: string }): void => this.#end(this.#results.get(id)!);
     this.#dispatcher = new Dispatcher(launcher, { hosts: [host], retries, runTooLarge: true, onGiveUp });
@@ -142,7 +144,7 @@ export class Batch {
     for (let forecastAt = 0; hasMore() || this.#open > 0;) {
       const woken = new Promise<void>((resolve) => (this.#wake = resolve));
       try {
-        if (hasMore() && !this.#tight && this.#open < this.#running.size + MOST_UNREAD)
+        if (hasMore() && !this.#tight && this.#open < this.#running.size + this.#mostUnread)
           for (const assignment of await this.#dispatcher.next())
             if (mayStart()) void this.#attempt(assignment);
         if (onProgress && !trouble.aborted && performance.now() >= forecastAt)
@@ -177,7 +179,7 @@ export class Batch {
       this.#results.set(id, result);
       this.#running.delete(id);
       if (outcome !== 'ok' && !attempt.hasRetry) this.#counts.failed++;
-      const { retried } = await this.#dispatcher.done(id, { outcome, seconds, usage });
+      const { retried } = await this.#dispatcher.doneAs(attempt.runId, id, { outcome, seconds, usage });
       this.#wake();
       await this.#inOrder(async () => {
         // Only the last attempt's standard output counts, or a reader would get part of the data twice.

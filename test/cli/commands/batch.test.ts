@@ -1,7 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { execa } from 'execa';
 import { expect, test, vi } from 'vitest';
-import { cli } from '../../support/cli.js';
+import { cli, cliPath } from '../../support/cli.js';
 import { scratchFolder } from '../../support/folders.js';
 
 const batch = (lines, flags, cwd) =>
@@ -69,5 +70,18 @@ test.runIf(process.platform === 'linux').each(['SIGINT', 'SIGKILL'])(
       .map((line) => JSON.parse(line));
     expect(events.filter(({ type }) => type === 'end')).toMatchObject([{ id: '2', outcome: 'ok', done: 2 }]);
     expect(readFileSync(join(cwd, 'log'), 'utf8')).toBe('once\n');
+  },
+);
+
+test.runIf(process.platform === 'linux')(
+  'more workers than the open files allow wait their turn',
+  async () => {
+    const limited = ['-c', 'ulimit -n 80; exec "$@"', 'sh', process.execPath, cliPath];
+    const { stdout, exitCode } = await execa('sh', [...limited, 'batch', '--no-probe', '-j', '60'], {
+      input: '{"command": "sleep 0.05; echo x", "memory": 1}\n'.repeat(60),
+      env: { FORERUN_STORE: join(scratchFolder(), 'runs.db') },
+      reject: false,
+    });
+    expect([exitCode, stdout.split('\n').length]).toEqual([0, 60]);
   },
 );

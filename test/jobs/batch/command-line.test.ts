@@ -7,6 +7,8 @@ function reader(key = 'key') {
   const cwd = scratchFolder({
     'bin/xz': '',
     'bin/cat': '',
+    'bin/python': '',
+    'fit.py': 'pass',
     'a.txt': '12345',
     'b c.txt': '123',
     'out.xz': '1234567',
@@ -20,6 +22,8 @@ test.each([
   [`cd . && cat a.txt 'b c.txt' | xz -o out.xz 2>&1`, 'cat+xz', 8],
   ['xz --input=b\\ c.txt --output=out.xz', 'xz', 3],
   ['cat "x; xz" missing', 'cat', undefined],
+  ['python fit.py a.txt', 'fit.py', 5],
+  ['for n in 1 2; do xz a.txt; done', 'xz', 5],
   ['hunter2 a.txt', 'sh', 5],
   [['xz', 'b c.txt'], 'xz', 3],
 ])('%j is the job %s of size %s', (command, job, size) => {
