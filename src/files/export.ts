@@ -1,3 +1,4 @@
+import { attempt } from '../core/errors.js';
 import { printableJson } from '../core/format.js';
 import { type Tuple, TUPLE_FIELDS } from '../core/run.js';
 import type { StoredRun } from '../store/types.js';
@@ -52,11 +53,7 @@ export function unguardText(text: string): string {
 
 /** The content of a JSON string, and any other text as it is. */
 function unquoted(text: string): string {
-  try {
-    return /^".*"$/s.test(text) ? String(JSON.parse(text)) : text;
-  } catch {
-    return text;
-  }
+  return /^".*"$/s.test(text) ? (attempt(() => JSON.parse(text) as string) ?? text) : text;
 }
 
 export function snakeCase(name: string): string {
@@ -123,18 +120,15 @@ export async function* csvLines(jobs: Map<string, RunSource>): AsyncIterable<str
     stringify([cells], { quoted_match: /[;\t\r\n|]|\s$/, cast: { string: guardText } });
   const found = new Set<string>();
   const counts = new Map<string, number>();
-  for (const [job, runs] of jobs) {
-    let count = 0;
+  for (const [job, runs] of jobs)
     for await (const run of runs()) {
       for (const name of cellsOf(run).keys()) found.add(name);
-      count++;
+      counts.set(job, (counts.get(job) ?? 0) + 1);
     }
-    counts.set(job, count);
-  }
   const columns = [...new Set([...FIRST_COLUMNS, ...[...found].sort()])];
   yield line(columns);
   for (const [job, runs] of jobs) {
-    let left = counts.get(job)!;
+    let left = counts.get(job) ?? 0;
     for await (const run of runs()) {
       // A run stored since the first pass might have a signal that has no column.
       if (left-- === 0) break;

@@ -9,12 +9,14 @@ import {
   checkTime,
   invalid,
 } from '../core/checks.js';
+import { attempt } from '../core/errors.js';
 import { checkOptions } from '../core/options.js';
 import { list, oneOf, record, where } from '../core/shapes.js';
 import { COLUMN_FIELDS, unitFactor } from './columns.js';
-import { compileRuns, compileUsage, examine } from './entries/examine.js';
+import { compileRuns, examine } from './entries/examine.js';
 import { runIdentifier, sampleChecker } from './entries/identity.js';
 import { readRows } from './entries/rows.js';
+import { usageRowReader } from './entries/usage-rows.js';
 import type { FileKind, ReadOptions, RunEntry, UsageEntry } from './options.js';
 import { FileProblem } from './problems.js';
 import type { Source } from './sources/source.js';
@@ -35,6 +37,8 @@ export interface Reader {
   usage: (onSkip?: OnSkip) => AsyncIterable<UsageEntry[]>;
 }
 
+const isEncoding = (label: string): boolean => !!attempt(() => new TextDecoder(label));
+
 /** With those of `importFile`, so that one object of options serves every function. */
 const CHECKS: Record<keyof ReadOptions | 'dryRun' | 'onProgress', (name: string, value: never) => unknown> = {
   job: checkName,
@@ -49,13 +53,7 @@ const CHECKS: Record<keyof ReadOptions | 'dryRun' | 'onProgress', (name: string,
   decimal: oneOf(['.', ',']),
   dateOrder: oneOf(['dmy', 'mdy', 'ymd']),
   timeZone: where(checkText, 'a name such as Europe/Berlin, an offset or local', (name) => !!zoneNamed(name)),
-  encoding(name, label) {
-    try {
-      return new TextDecoder(label);
-    } catch {
-      throw invalid(name, 'a label such as utf-8, utf-16le or windows-1252', label);
-    }
-  },
+  encoding: where(checkText, 'a label such as utf-8, utf-16le or windows-1252', isEncoding),
   stepSeconds: checkPositive,
   start: checkTime,
   cores: checkPositive,
@@ -96,7 +94,7 @@ export async function open(
     if (table.delimiter === ';') style.usualMark = undefined;
     const kind = { format: source?.format ?? table.format, holds: await examine(context, wanted) };
     const runs = { field: 'job', compile: compileRuns, amend: source?.amendRuns } as const;
-    const usage = { field: 'workload', compile: compileUsage, amend: source?.amendUsage } as const;
+    const usage = { field: 'workload', compile: usageRowReader, amend: source?.amendUsage } as const;
     return {
       file,
       kind,

@@ -7,7 +7,7 @@ import { pipeline as pipe, type Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { stripVTControlCharacters, TextDecoder } from 'node:util';
 import { createGunzip } from 'node:zlib';
-import { invalid } from '../core/checks.js';
+import { checkPath } from '../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../core/errors.js';
 import type { ReadOptions } from './options.js';
 import { FileProblem } from './problems.js';
@@ -43,8 +43,7 @@ export class TextFile {
 
   /** `-` is standard input. What cannot be read twice is first copied to a temporary file. */
   static async open(path: string, options: ReadOptions): Promise<TextFile> {
-    if (typeof path !== 'string' || path === '' || path.includes('\0')) throw invalid('path', 'a file', path);
-    const name = path === '-' ? 'stdin' : path;
+    const name = checkPath('path', path) === '-' ? 'stdin' : path;
     let handle: FileHandle | undefined;
     try {
       const stats = path === '-' ? undefined : await stat(path);
@@ -83,8 +82,8 @@ export class TextFile {
     return this.#plain(text);
   }
 
-  /** The text in blocks of whole lines, each with the number of its first. */
-  async *blocks(): AsyncIterable<{ first: number; lines: string[]; text: string }> {
+  /** Blocks of whole lines with their ends, each with the number of its first line. */
+  async *blocks(): AsyncIterable<{ first: number; lines: string[] }> {
     let [first, rest] = [1, ''];
     for await (const chunk of this.#chunks()) {
       // A carriage return at the very end may be half of a line end.
@@ -94,9 +93,8 @@ export class TextFile {
         throw new FileProblem(problem, 'LIMIT_EXCEEDED').at(this.name, `line ${first}`);
       }
       if (end > 0) {
-        const text = this.#plain(rest + chunk.slice(0, end));
-        const lines = text.split(LINE_END).slice(0, -1);
-        yield { first, lines, text };
+        const lines = this.#plain(rest + chunk.slice(0, end)).match(/[^\r\n]*(\r\n?|\n)/g)!;
+        yield { first, lines };
         [first, rest] = [first + lines.length, ''];
       }
       rest += chunk.slice(end);
@@ -137,6 +135,10 @@ export class TextFile {
   }
 }
 
+export function withoutEnd(line: string): string {
+  return line.slice(0, line.endsWith('\r\n') ? -2 : -1);
+}
+
 function decoderFor(start: string, encoding?: string): TextDecoder {
   const foreign = NOT_TEXT.find(([magic]) => start.startsWith(magic));
   if (foreign) throw new FileProblem(`this ${foreign[1]}`);
@@ -146,9 +148,7 @@ function decoderFor(start: string, encoding?: string): TextDecoder {
 function fileError(name: string, cause: unknown): ForerunError {
   if (cause instanceof FileProblem) return cause.at(name);
   if (codeOf(cause) === 'ENOENT') return new ForerunError('NOT_FOUND', `There is no file ${name}`, { cause });
-  const hint =
-    codeOf(cause) === 'ERR_ENCODING_INVALID_ENCODED_DATA'
-      ? '; name its encoding, as in --encoding windows-1252'
-      : '';
+  const isUndecoded = codeOf(cause) === 'ERR_ENCODING_INVALID_ENCODED_DATA';
+  const hint = isUndecoded ? '; name its encoding, as in --encoding windows-1252' : '';
   return new ForerunError('INVALID_FILE', `${name} cannot be read (${messageOf(cause)})${hint}`, { cause });
 }

@@ -2,14 +2,14 @@
 import { SAMPLE_FIELDS } from '../../core/sample.js';
 import type { TableColumn } from '../columns.js';
 import type { FileKind } from '../options.js';
-import { ambiguous, FileProblem } from '../problems.js';
+import { ambiguous, FileProblem, quoted } from '../problems.js';
 import type { Source } from '../sources/source.js';
 import { KNOWN_FORMATS } from '../tables/open.js';
 import { type Cell, firstRows, NESTED } from '../tables/table.js';
 import { exportedRowReader, isExport } from './exported-rows.js';
 import { type Context, labelsOf, Picker, type RowReader } from './picker.js';
 import { holdsRuns, type RunDraft, runRowReader } from './run-rows.js';
-import { holdsUsage, type UsageDraft, usageRowReader } from './usage-rows.js';
+import { holdsUsage, usageRowReader } from './usage-rows.js';
 
 type Holds = FileKind['holds'];
 
@@ -24,16 +24,14 @@ export function compileRuns(picker: Picker): RowReader<RunDraft> | string {
   return isExport(picker) ? exportedRowReader(picker) : runRowReader(picker);
 }
 
-export function compileUsage(picker: Picker): RowReader<UsageDraft> | string {
-  return holdsUsage(picker) ? usageRowReader(picker) : 'no value';
-}
-
 /** Tells runs from usage by the header, checks that it can be read, and notes the columns that will not be. */
 export async function examine(context: Context & { source?: Source }, wanted?: Holds): Promise<Holds> {
   const { table, source, options, style } = context;
   const picker = new Picker(table.header, context);
   if (table.header.length === 0) throw new FileProblem('it holds no records');
-  picker.checkMapping();
+  const [missing] = picker.missing;
+  if (missing !== undefined)
+    throw new FileProblem(`there is no column ${quoted(missing)} among ${labelsOf(picker.columns)}`);
   const mapsUsage = SAMPLE_FIELDS.some((field) => options.columns?.[field]);
   const runs = holdsRuns(picker);
   const prefersUsage = wanted === 'usage' || mapsUsage || options.workload !== undefined || !runs;
@@ -42,7 +40,7 @@ export async function examine(context: Context & { source?: Source }, wanted?: H
   if (holds === undefined)
     throw source?.hint ? ambiguous(`it has no run times; ${source.hint}`) : await whyUnreadable(picker);
   if (wanted !== undefined && holds !== wanted) throw new FileProblem(`it holds ${holds}, not ${wanted}`);
-  (holds === 'runs' ? compileRuns : compileUsage)(picker);
+  (holds === 'runs' ? compileRuns : usageRowReader)(picker);
   const unused = source ? [] : picker.unused();
   if (unused.length === 0) return holds;
   if (!table.delimiter) await refuseGuessedName(picker, holds === 'runs' ? 'job' : 'workload');

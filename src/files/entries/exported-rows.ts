@@ -1,5 +1,5 @@
 import { ifGiven } from '../../core/checks.js';
-import { messageOf } from '../../core/errors.js';
+import { attempt, messageOf } from '../../core/errors.js';
 import { checkTuple, TUPLE_FIELDS } from '../../core/run.js';
 import { Prediction, type PredictionJSON } from '../../model/prediction.js';
 import type { ColumnField } from '../columns.js';
@@ -31,12 +31,8 @@ export function isExport(picker: Picker): boolean {
 /** The type of a run's field, found by asking its check. Undefined if a run has no such field. */
 function typeOf([field, key]: FieldPath): string | undefined {
   const accepts = (value: unknown): boolean => {
-    try {
-      const kept = TUPLE_FIELDS[field](field, key === undefined ? value : { [key]: value });
-      return key === undefined || Object.hasOwn(kept as object, key);
-    } catch {
-      return false;
-    }
+    const kept = attempt(() => TUPLE_FIELDS[field](field, key === undefined ? value : { [key]: value }));
+    return kept !== undefined && (key === undefined || Object.hasOwn(kept as object, key));
   };
   const example = [1, true, 'text', []].find(accepts);
   return example === undefined ? undefined : typeof example;

@@ -26,7 +26,7 @@ export class Fingerprints {
     const at = this.#find(high, low);
     const known = this.#slots[at + 2]!;
     if (known === 0) this.#count++;
-    this.#put(at, high, low, next(known));
+    this.#slots.set([high, low, next(known)], at);
     return known;
   }
 
@@ -45,17 +45,11 @@ export class Fingerprints {
     return at;
   }
 
-  #put(at: number, high: number, low: number, value: number): void {
-    this.#slots[at] = high;
-    this.#slots[at + 1] = low;
-    this.#slots[at + 2] = value;
-  }
-
   #grow(): void {
     const old = this.#slots;
     this.#slots = new Uint32Array(WORDS * Math.ceil((GROWTH * old.length) / WORDS));
     for (let at = 0; at < old.length; at += WORDS)
       if (old[at + 2] !== 0)
-        this.#put(this.#find(old[at]!, old[at + 1]!), old[at]!, old[at + 1]!, old[at + 2]!);
+        this.#slots.set(old.subarray(at, at + WORDS), this.#find(old[at]!, old[at + 1]!));
   }
 }

@@ -58,19 +58,16 @@ function endingReader({ stem, label }: TableColumn, context: Context): (cell: st
   };
 }
 
-/** What a row says about how its run ended. */
-interface OutcomeGetters {
-  /** By its status and exit code. It went well only if all agree: `completed` may stand beside exit code 1. */
+/**
+ * How a row's run ended. Its `status` went well only if all columns agree: `completed` may stand beside exit code 1. A
+ * `cause`, from a signal or a column such as `timed_out`, is more specific.
+ */
+export function outcomeGetters(picker: Picker): {
   status: Getter<RowOutcome>;
-  /** By a signal, or by a column such as `timed_out`. These are more specific than the status. */
   cause: Getter<Outcome | 'outOfMemory'>;
-}
-
-export function outcomeGetters(picker: Picker): OutcomeGetters {
-  const { source, options, style } = picker.context;
-  const features = [...(options.signals ?? []), ...(options.labels ?? [])].map((name) =>
-    picker.labelled(name),
-  );
+} {
+  const { source, style } = picker.context;
+  const features = Object.values(picker.features).flat();
   const mapped = picker.mapped('outcome');
   const columns =
     mapped ?? picker.named([...NAMES.outcome, ...NAMES.success, ...NAMES.failure, ...NAMES.exit]);

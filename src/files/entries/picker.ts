@@ -1,9 +1,10 @@
 import { checkName } from '../../core/checks.js';
+import { attempt } from '../../core/errors.js';
 import type { Outcome } from '../../core/run.js';
 import { type ColumnField, columnOf, keyOf, NAMES, type TableColumn, unitFactor } from '../columns.js';
 import type { FileFormat, ReadOptions } from '../options.js';
 import { ambiguous, listed, FileProblem, quoted } from '../problems.js';
-import type { Cell, Table } from '../tables/table.js';
+import type { Cell, Table, TableRow } from '../tables/table.js';
 import { instantReader } from '../values/instant.js';
 import type { Style } from '../values/style.js';
 import { offsetOf } from '../values/zone.js';
@@ -18,7 +19,7 @@ export interface RowReader<Draft> {
   /** Gives a reason to leave out a row, which need not be readable. */
   skip(cells: Cell[]): string | false;
   /** Gives the row's draft, or a reason to leave it out. */
-  read(cells: Cell[], parts?: Cell[][]): Draft | string;
+  read(cells: Cell[], parts?: TableRow[]): Draft | string;
 }
 
 /** How a known program names and fills its columns. Those are written as keys: in lower case, letters and digits only. */
@@ -60,10 +61,13 @@ export const MISSING =
 /** Finds the columns of one header, and keeps track of those that nothing reads. */
 export class Picker {
   readonly columns: TableColumn[];
-  readonly #used = new Set<TableColumn>();
+  /** The columns that the user asked to keep. */
+  readonly features: Record<'signals' | 'labels', TableColumn[]>;
+  readonly #used: Set<TableColumn>;
   readonly #fields = new Map<TableColumn | undefined, ColumnField>();
-  readonly #mappedColumns: Set<TableColumn>;
-  readonly #mapping: NonNullable<ReadOptions['columns']>;
+  readonly #mapped = new Map<string, TableColumn[]>();
+  /** The columns that the user named and that are not there. */
+  readonly missing: string[] = [];
 
   constructor(
     header: readonly string[],
@@ -74,20 +78,24 @@ export class Picker {
       const unit = ownEntry(context.source?.units, column.key);
       return unit ? { ...column, unit, stem: column.key } : column;
     });
-    this.#mapping = context.source?.mapped ? {} : (context.options.columns ?? {});
-    for (const field of Object.keys(this.#mapping))
-      this.mapped(field as ColumnField)?.forEach((column) => this.#used.add(column));
-    this.#mappedColumns = new Set(this.#used);
+    const { columns = {}, signals = [], labels = [] } = context.options;
+    for (const [field, name] of Object.entries(context.source?.mapped ? {} : columns)) {
+      if (name === undefined) continue;
+      const names = name === '' ? [] : this.labelled(name) ? [name] : name.split('+');
+      this.#mapped.set(field, this.#asked(names));
+    }
+    this.#used = new Set([...this.#mapped.values()].flat());
+    this.features = { signals: this.#asked(signals), labels: this.#asked(labels) };
+  }
+
+  #asked(names: readonly string[]): TableColumn[] {
+    this.missing.push(...names.filter((name) => !this.labelled(name)));
+    return names.flatMap((name) => this.labelled(name) ?? []);
   }
 
   /** The columns that the user named for a field. Undefined if they left it to us. */
   mapped(field: ColumnField): TableColumn[] | undefined {
-    const name = this.#mapping[field];
-    if (!name) return name === '' ? [] : undefined;
-    const whole = this.labelled(name);
-    return (whole ? [whole] : name.split('+').map((part) => this.labelled(part))).filter(
-      (column) => column !== undefined,
-    );
+    return this.#mapped.get(field);
   }
 
   labelled(name: string): TableColumn | undefined {
@@ -109,14 +117,12 @@ export class Picker {
   all(field: ColumnField, usual = NAMES[field]): TableColumn[] {
     const own = this.context.source?.columns?.[field]?.split(' ').filter(Boolean);
     const names = own?.flatMap((name) => (name === '*' ? usual : name)) ?? usual;
-    const withName = (name: string): TableColumn[] =>
-      name.split('+').flatMap((part) => this.columns.filter((column) => column.stem === part));
-    const isFree = (column: TableColumn): boolean => !this.#mappedColumns.has(column);
-    return (
-      this.mapped(field) ??
-      names.map((name) => withName(name).filter(isFree)).find((found) => found.length > 0) ??
-      []
+    const taken = [...this.#mapped.values()].flat();
+    const free = this.columns.filter((column) => !taken.includes(column));
+    const found = names.map((name) =>
+      name.split('+').flatMap((part) => free.filter(({ stem }) => stem === part)),
     );
+    return this.mapped(field) ?? found.find((columns) => columns.length > 0) ?? [];
   }
 
   /** The one column of a field. */
@@ -143,8 +149,7 @@ export class Picker {
 
   /** Tells a row of totals. A job or a label may be called "mean", but then its row has a time, or the file has none. */
   totalsTest(time?: TableColumn, job?: TableColumn): (cells: Cell[]) => string | false {
-    const isText = (column?: TableColumn): boolean =>
-      column === job || this.context.options.labels?.some((name) => this.labelled(name) === column) === true;
+    const texts = [job, ...this.features.labels];
     const isEmpty = (cell: Cell): boolean => String(cell ?? '').trim() === '';
     return (cells) => {
       const index = cells.findIndex((cell) => cell !== undefined && cell !== '');
@@ -152,7 +157,9 @@ export class Picker {
       const other = time ?? job;
       if (other && other.index !== index && !isEmpty(cells[other.index])) return false;
       const isName =
-        !time && isText(this.columns[index]) && !/^\s*(grand )?total:?\s*$/i.test(String(cells[index]));
+        !time &&
+        texts.includes(this.columns[index]) &&
+        !/^\s*(grand )?total:?\s*$/i.test(String(cells[index]));
       return !isName && 'a row of totals';
     };
   }
@@ -240,17 +247,6 @@ export class Picker {
     };
   }
 
-  /** Checks that every column that the user named is there. */
-  checkMapping(): void {
-    const wanted = Object.values(this.#mapping).flatMap((name = '') =>
-      name === '' || this.labelled(name) ? [] : name.split('+'),
-    );
-    const { signals = [], labels = [] } = this.context.options;
-    const missing = [...wanted, ...signals, ...labels].find((name) => !this.labelled(name));
-    if (missing !== undefined)
-      throw new FileProblem(`there is no column ${quoted(missing)} among ${labelsOf(this.columns)}`);
-  }
-
   unused(): TableColumn[] {
     return this.columns.filter((column) => !this.#used.has(column) && column.key !== '');
   }
@@ -282,9 +278,7 @@ export function labelsOf(columns: TableColumn[]): string {
 }
 
 export function nameOf(cell: string | number): string {
-  try {
-    return checkName('a name', String(cell));
-  } catch {
-    throw new FileProblem(`${quoted(cell)} cannot be a name, which has 1 to 400 characters and no NUL`);
-  }
+  const name = attempt(() => checkName('a name', String(cell)));
+  if (name !== undefined) return name;
+  throw new FileProblem(`${quoted(cell)} cannot be a name, which has 1 to 400 characters and no NUL`);
 }

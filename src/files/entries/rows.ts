@@ -34,12 +34,8 @@ export async function* readRows<Draft, Entry extends object>(
 
   /** Reads rows only for what they show, until that is enough. The reading proper will report their faults. */
   async function survey(isEnough: (names: Set<string>) => boolean): Promise<Set<string>> {
-    const [read, names, state, progress] = [
-      rowReader(context, pass),
-      new Set<string>(),
-      style.survey,
-      file.progress,
-    ];
+    const [read, names] = [rowReader(context, pass), new Set<string>()];
+    const [state, progress] = [style.survey, file.progress];
     style.survey = 'under way';
     for await (const rows of table.rows()) {
       for (const row of rows) {
@@ -104,7 +100,8 @@ function waysOut({ field }: FileProblem): string {
 function rowReader<Draft>(context: Context, pass: Pass<Draft, object>): (row: TableRow) => Reading<Draft> {
   const readers = new WeakMap<readonly string[], [RowReader<Draft> | string, ReturnType<typeof rowViewer>]>();
   const amend = pass.amend?.(context);
-  return ({ header, cells, parts, skip, fault }) => {
+  return (row) => {
+    const { header, cells, parts, skip, fault } = row;
     if (skip !== undefined) return skip;
     if (header.length === 0 && fault !== undefined) return { draft: new FileProblem(fault) };
     try {
@@ -119,7 +116,7 @@ function rowReader<Draft>(context: Context, pass: Pass<Draft, object>): (row: Ta
       const draft = reason || reader.read(cells, parts);
       if (typeof draft === 'string') return draft;
       const name = reader.name(cells);
-      return amend?.(draft, view(cells, parts, name)) || { name, draft };
+      return amend?.(draft, view(row, name)) || { name, draft };
     } catch (error) {
       if (error instanceof LeftOut) return error.message;
       if (!(error instanceof FileProblem)) throw error;

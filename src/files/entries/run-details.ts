@@ -1,6 +1,6 @@
 // What a row tells of a run besides its name, its times and its outcome.
 import { PROBE_KINDS } from '../../core/run.js';
-import { type ColumnField, type TableColumn, unitFactor } from '../columns.js';
+import { type ColumnField, unitFactor } from '../columns.js';
 import { entryName, snakeCase } from '../export.js';
 import type { Cell } from '../tables/table.js';
 import { readAmount, readDuration, readNumber } from '../values/number.js';
@@ -33,6 +33,7 @@ export function detailsOf(picker: Picker): Detail[] {
   const size = picker.pick('size');
   // Any unit will do for a size, so one that is not of bytes is left as it is.
   const sizeFactor = unitFactor('size', options.units?.size ?? size?.unit ?? '') ?? 1;
+  const readSize = (cell: string | number): number => readAmount(cell, 'size', sizeFactor, style).value;
   const probeTimes = PROBE_KINDS.map((kind) => {
     const column = picker.pick(`probe.${kind}`);
     const factor = picker.factor(`probe.${kind}`, column);
@@ -42,50 +43,42 @@ export function detailsOf(picker: Picker): Detail[] {
   });
   return [
     detail('host', picker.text(picker.pick('host'))),
-    detail(
-      'size',
-      picker.getter(size, (cell) => readAmount(cell, 'size', sizeFactor, style).value),
-    ),
+    detail('size', picker.getter(size, readSize)),
     ...probeTimes,
     detail('probe.method', picker.text(picker.pick('probe.method'))),
-    ...signalsOf(picker),
-    ...labelsOf(picker),
+    ...featuresOf(picker),
     detail('execution', picker.lenient(picker.name('execution'))),
-    ...AMOUNT_FIELDS.map((field) => detail(field, amountGetter(picker, field, picker.all(field)[0]))),
+    ...AMOUNT_FIELDS.map((field) => detail(field, amountGetter(picker, field))),
   ];
 }
 
-function signalsOf(picker: Picker): Detail[] {
-  const { options } = picker.context;
-  const asked = new Set(options.signals?.map((name) => picker.labelled(name)));
-  return picker.columns.flatMap((column): Detail[] => {
-    const [label, plain] = [column.label.trim(), snakeCase(column.label.trim())];
-    const name =
-      entryName('signals', column.label) ??
-      (OWN_SIGNAL.test(plain) ? plain : asked.has(column) ? label : undefined);
-    return name === undefined ? [] : [[['signals', name], picker.getter(column, readNumber)]];
-  });
-}
-
-function labelsOf(picker: Picker): Detail[] {
-  const { options, source } = picker.context;
-  const asked = new Set(options.labels?.map((name) => picker.labelled(name)));
-  const usual = new Map(
-    Object.entries(source?.labels ?? {}).map(([name, key]) => [picker.labelled(key), name]),
-  );
-  const read = (cell: string | number): string | undefined =>
+/** Signals and labels: those that the user asked for, those named as in an export, and a source's usual ones. */
+function featuresOf(picker: Picker): Detail[] {
+  const { signals, labels } = picker.features;
+  const usual = Object.entries(picker.context.source?.labels ?? {});
+  const readLabel = (cell: string | number): string | undefined =>
     NO_LABEL.test(String(cell).trim()) ? undefined : nameOf(String(cell).trim());
-  return picker.columns.flatMap((column): Detail[] => {
-    const name =
-      usual.get(column) ?? entryName('labels', column.label) ?? (asked.has(column) && column.label.trim());
-    if (!name) return [];
-    const get = picker.getter(column, read, true);
-    return [[['labels', name], asked.has(column) ? get : picker.lenient(get)]];
-  });
+  const details: Detail[] = [];
+  for (const column of picker.columns) {
+    const [name, plain] = [column.label.trim(), snakeCase(column.label.trim())];
+    const signal =
+      entryName('signals', column.label) ??
+      (OWN_SIGNAL.test(plain) ? plain : signals.includes(column) && name);
+    if (signal !== false) details.push([['signals', signal], picker.getter(column, readNumber)]);
+    const label =
+      usual.find(([, key]) => key === column.key)?.[0] ??
+      entryName('labels', column.label) ??
+      (labels.includes(column) && name);
+    if (!label) continue;
+    const get = picker.getter(column, readLabel, true);
+    details.push([['labels', label], labels.includes(column) ? get : picker.lenient(get)]);
+  }
+  return details;
 }
 
 /** A duration or an amount of memory. Programs write zero for what they did not measure, so only a wait can be zero. */
-export function amountGetter(picker: Picker, field: AmountField, column?: TableColumn): Getter<number> {
+export function amountGetter(picker: Picker, field: AmountField, key?: string): Getter<number> {
+  const column = key ? picker.labelled(key) : picker.all(field)[0];
   const { style } = picker.context;
   const [unit, example] = field === 'usage.peakMemory' ? ['bytes', 'KB'] : ['seconds', 'min'];
   const get = picker.getter(column, (cell) => {

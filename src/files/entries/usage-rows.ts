@@ -31,7 +31,8 @@ export function holdsUsage(picker: Picker): boolean {
   return SAMPLE_FIELDS.some((field) => columnsOf(picker, field).length > 0);
 }
 
-export function usageRowReader(picker: Picker): RowReader<UsageDraft> {
+export function usageRowReader(picker: Picker): RowReader<UsageDraft> | string {
+  if (!holdsUsage(picker)) return 'no value';
   const { source, options } = picker.context;
   const timeColumn = picker.pick('time', [...NAMES.time, ...NAMES.end, 'seconds']);
   if (!timeColumn && options.stepSeconds === undefined)
@@ -48,7 +49,7 @@ export function usageRowReader(picker: Picker): RowReader<UsageDraft> {
     const use: Omit<Sample, 'time'> = {};
     for (const { field, get } of getters) {
       const value = get(cells);
-      if (value !== undefined) use[field] = parts.reduce((sum, part) => sum + (get(part) ?? 0), value);
+      if (value !== undefined) use[field] = parts.reduce((sum, part) => sum + (get(part.cells) ?? 0), value);
     }
     let at: number | undefined;
     if (!timeColumn) {

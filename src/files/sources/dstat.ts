@@ -19,7 +19,6 @@ const GROUPS = [
 /** `dstat --output`, whose columns have a group above them. Its successors count disks and memory in other units. */
 export const dstat: Source = {
   format: 'dstat',
-  mapped: true,
   fromText,
   otherOutput: /^[- \w/]*-total-(cpu-)?usage-/,
   hint: 'record with dstat -Tcdm --output FILE',
@@ -55,7 +54,7 @@ function fromText({ lines, options }: Head): OwnText | undefined {
   }
 
   const parse: LineParser = (line) => {
-    const cells = recordsIn(`${line}\n`, { delimiter })[0]?.cells.map((cell) => cell.trim()) ?? [];
+    const cells = recordsIn([`${line}\n`], { delimiter })[0]?.cells.map((cell) => cell.trim()) ?? [];
     if (!cells.some((cell) => /^[\d.,]+$/.test(cell))) return void readHeading(line, cells);
     if (isFirst) {
       checkGroups(names);
@@ -75,7 +74,7 @@ function fromText({ lines, options }: Head): OwnText | undefined {
       throw ambiguous('dstat prints no clock without -T; give its interval with --step');
     return { cells: [host, time, sum(CPU), ...(countsBytes ? [sum(IO), sum(MEMORY)] : [])] };
   };
-  return { header: ['workload', 'time', 'cpu %', 'io', 'memory'], parse };
+  return { header: ['workload', 'time [ms]', 'cpu %', 'io', 'memory'], parse };
 }
 
 function monthOf(name: string): number {

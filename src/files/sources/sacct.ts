@@ -2,7 +2,7 @@ import type { RunUsage } from '../../core/run.js';
 import { keyOf } from '../columns.js';
 import { endForMemory, type RunDraft, UNFINISHED } from '../entries/run-rows.js';
 import { quoted } from '../problems.js';
-import { type Batches, flatMapped, type Table, type TableRow } from '../tables/table.js';
+import { type Batches, flatMapped, type Table, type TableRow, textOf } from '../tables/table.js';
 import type { Style } from '../values/style.js';
 import type { Row, Source } from './source.js';
 
@@ -142,31 +142,24 @@ function regroup(table: Table): Table {
   const mayBeCut = (label: string): boolean =>
     table.delimiter === ' ' && label.length >= 4 && label !== 'Time';
   const header = table.header.map((label) => (mayBeCut(label) && uncut(label, HEADINGS)) || label);
-  const keys = header.map(keyOf);
-  const [state, ...times] = ['state', 'start', 'elapsed'].map((key) => keys.indexOf(key));
+  const state = header.map(keyOf).indexOf('state');
+  const isCut = (text = ''): boolean => text.endsWith('+') && !CUT_SECONDS.test(text);
   function mend(row: TableRow): TableRow {
-    const isCut = (index: number): boolean => {
-      const cell = String(row.cells[index]).trim();
-      return cell.endsWith('+') && !CUT_SECONDS.test(cell);
-    };
-    const word = isCut(state!) ? uncut(String(row.cells[state!]).trim().slice(0, -1), STATES) : undefined;
-    const cut = times.find(isCut);
     if (row.header === table.header) row.header = header;
-    if (word) row.cells[state!] = word === 'CANCELLED' ? 'CANCELLED by' : word;
-    if (cut !== undefined) row.fault = `sacct cut ${quoted(row.cells[cut]!)} short; export with --parsable2`;
+    const [word, ...times] = ['state', 'start', 'elapsed'].map((key) => textOf(row, key));
+    const whole = isCut(word) && uncut(word!.slice(0, -1), STATES);
+    if (whole) row.cells[state] = whole === 'CANCELLED' ? 'CANCELLED by' : whole;
+    const cut = times.find(isCut);
+    if (cut) row.fault = `sacct cut ${quoted(cut)} short; export with --parsable2`;
     return row;
   }
-  return { ...table, header, rows: () => withSteps(flatMapped(table.rows(), mend), keys) };
+  return { ...table, header, rows: () => withSteps(flatMapped(table.rows(), mend)) };
 }
 
-/** sacct has a row for each job and one for each of its steps. This hands the steps' cells to the job's row. */
-function withSteps(rows: Batches<TableRow>, keys: string[]): Batches<TableRow> {
-  const reader = (...names: string[]): ((row?: TableRow) => string | undefined) => {
-    const index = names.map((name) => keys.indexOf(name)).find((each) => each >= 0);
-    return (row) => (index === undefined ? undefined : String(row?.cells[index] ?? '').trim());
-  };
-  const [id, name, memory] = [reader('jobid', 'jobidraw'), reader('jobname'), reader('maxrss')];
-  const jobOnly = reader(...JOB_ONLY);
+/** sacct has a row for each job and one for each of its steps. This hands the steps to the job's row. */
+function withSteps(rows: Batches<TableRow>): Batches<TableRow> {
+  const id = (row?: TableRow): string | undefined => textOf(row, 'jobid', 'jobidraw');
+  const jobOnly = (row?: TableRow): string | undefined => textOf(row, ...JOB_ONLY);
   const isCut = (row: TableRow): boolean => id(row)?.endsWith('+') ?? true;
 
   function belongs(step: TableRow, job?: TableRow): boolean {
@@ -179,10 +172,11 @@ function withSteps(rows: Batches<TableRow>, keys: string[]): Batches<TableRow> {
     if (STEP_ID.test(id(row) ?? '')) return true;
     if (!isCut(row)) return id(row) === id(job) && jobOnly(row) === '' && jobOnly(job) !== '';
     if (jobOnly(row)) return false;
-    if (STEP_NAME.test(name(row) ?? '')) return true;
+    const [name = '', nextName] = [textOf(row, 'jobname'), textOf(next, 'jobname')];
+    if (STEP_NAME.test(name)) return true;
     if (!belongs(row, job)) return false;
-    if (jobOnly(job) || (memory(row) && !memory(job))) return true;
-    const startsJob = name(next) === 'batch' || (name(next) === 'extern' && name(row) !== 'batch');
+    if (jobOnly(job) || (textOf(row, 'maxrss') && !textOf(job, 'maxrss'))) return true;
+    const startsJob = nextName === 'batch' || (nextName === 'extern' && name !== 'batch');
     return !startsJob && (job!.parts!.length > 0 || !isCut(job!));
   }
 
@@ -192,14 +186,14 @@ function withSteps(rows: Batches<TableRow>, keys: string[]): Batches<TableRow> {
   let early: TableRow[] = [];
   function place(row: TableRow, next?: TableRow): TableRow[] {
     if (isStep(row, job, next)) {
-      if (belongs(row, job)) job!.parts!.push(row.cells);
+      if (belongs(row, job)) job!.parts!.push(row);
       else if (early.length > 0 && id(early[0])?.split('.')[0] === id(row)?.split('.')[0]) early.push(row);
       else early = [row];
       row.skip = 'a step of a job';
       return [row];
     }
     const done = job ? [job] : [];
-    row.parts = early.filter((step) => belongs(step, row)).map(({ cells }) => cells);
+    row.parts = early.filter((step) => belongs(step, row));
     [job, early] = [row, []];
     return done;
   }

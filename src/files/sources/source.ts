@@ -5,7 +5,7 @@ import type { UsageDraft } from '../entries/usage-rows.js';
 import type { ReadOptions } from '../options.js';
 import type { JsonObject } from '../tables/json.js';
 import type { Series } from '../tables/series.js';
-import type { Cell, LineParser, Table } from '../tables/table.js';
+import { type LineParser, type Table, type TableRow, textOf } from '../tables/table.js';
 import type { Style } from '../values/style.js';
 
 /**
@@ -63,25 +63,16 @@ export interface Row {
   parts: Row[];
 }
 
-export function rowViewer(picker: Picker): (cells: Cell[], parts?: Cell[][], name?: string) => Row {
-  const indexes = new Map(picker.columns.map(({ key, index }) => [key, index]));
-  const amounts: Record<string, Record<string, Getter<number>>> = {};
-  return function view(cells: Cell[], parts: Cell[][] = [], name?: string): Row {
-    const text = (key: string): string | undefined => {
-      const cell = indexes.has(key) ? String(cells[indexes.get(key)!] ?? '').trim() : '';
-      return cell === '' || MISSING.test(cell) ? undefined : cell;
-    };
-    const number = (key: string): number | undefined => {
-      const cell = text(key);
-      const value = cell === undefined ? NaN : parseFloat(cell.replace(',', '.').replace('−', '-'));
+export function rowViewer(picker: Picker): (row: TableRow, name?: string) => Row {
+  const amounts: Record<string, Getter<number>> = {};
+  return function view(row: TableRow, name?: string): Row {
+    const text: Row['text'] = (key) => textOf(row, key)?.replace(MISSING, '') || undefined;
+    const number: Row['number'] = (key) => {
+      const value = parseFloat(text(key)?.replace(',', '.').replace('−', '-') ?? '');
       return Number.isFinite(value) ? value : undefined;
     };
-    const amount: Row['amount'] = (field, key = '') =>
-      ((amounts[field] ??= {})[key] ??= amountGetter(
-        picker,
-        field,
-        key ? picker.labelled(key) : picker.all(field)[0],
-      ))(cells);
-    return { name, text, number, amount, parts: parts.map((part) => view(part)) };
+    const amount: Row['amount'] = (field, key) =>
+      (amounts[`${field} ${key}`] ??= amountGetter(picker, field, key))(row.cells);
+    return { name, text, number, amount, parts: row.parts?.map((part) => view(part)) ?? [] };
   };
 }

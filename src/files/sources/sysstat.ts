@@ -74,7 +74,7 @@ function joinDevices(group: TableRow[]): TableRow[] {
     return group.map((row) => ({ ...row, skip: 'devices that may be stacked; export with -b, or -d -p' }));
   const [first, ...others] = group.filter((row) => disks.includes(cell(row, SUBJECT)));
   const stacked = group.filter((row) => !disks.includes(cell(row, SUBJECT)));
-  const joined = first ? [{ ...first, parts: others.map(({ cells }) => cells) }] : [];
+  const joined = first ? [{ ...first, parts: others }] : [];
   return [...joined, ...stacked.map((row) => ({ ...row, skip: 'a device on top of a disk' }))];
 }
 

@@ -12,7 +12,7 @@ const LATE_INTERVALS = 2;
 const RESOLUTION_MS = 1000;
 
 /** The output of `vmstat STEP`, with or without `-t`. It tells free memory only, so memory in use is unknown. */
-export const vmstat: Source = { format: 'vmstat', mapped: true, fromText };
+export const vmstat: Source = { format: 'vmstat', fromText };
 
 function fromText({ lines, options }: Head): OwnText | undefined {
   const firstHeader = lines.find((line) => HEADER.test(line));
@@ -45,7 +45,7 @@ function fromText({ lines, options }: Head): OwnText | undefined {
     const time = dated ? `${clock} ${names.at(-1)}` : (clock ?? 1000 * count * options.stepSeconds!);
     return { cells: [time, cpu, blocks * BLOCK_BYTES] };
   };
-  return { header: ['time', 'cpu %', 'io'], parse };
+  return { header: ['time [ms]', 'cpu %', 'io'], parse };
 }
 
 /** vmstat prints a header when it starts, over averages since boot, and again every screenful, over a real sample. */

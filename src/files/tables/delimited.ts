@@ -3,7 +3,7 @@ import { parse } from 'csv-parse/sync';
 import { columnOf, keyOf, KNOWN_NAMES, LONGEST_LABEL } from '../columns.js';
 import type { ReadOptions } from '../options.js';
 import { FileProblem } from '../problems.js';
-import { LINE_END, LONGEST_LINE, type TextFile } from '../text-file.js';
+import { LINE_END, LONGEST_LINE, type TextFile, withoutEnd } from '../text-file.js';
 import { MOST_COLUMNS, type Table, type TableRow } from './table.js';
 
 /** What separates a table's columns. */
@@ -51,20 +51,17 @@ export function delimitedTable(
   return { format: 'csv', header, headerLine: lastLine, delimiter, rows: () => rowsUnder(layout, file) };
 }
 
-/** The records in whole lines of text. One whose quote is still open at the end is left out. */
-export function recordsIn(text: string, { delimiter, starts }: Splitting, line = 1): TextRecord[] {
+/** The records in lines that have their ends. One whose quote is still open at the end is left out. */
+export function recordsIn(lines: string[], { delimiter, starts }: Splitting, line = 1): TextRecord[] {
   const split = (each: string): string[] => {
     if (starts) return starts.map((start, index) => each.slice(start, starts[index + 1]).trim());
     if (delimiter !== ' ') return each.split(delimiter);
     return each.match(/"[^"]*"|\S+/g)?.map((cell) => cell.replace(/^"(.*)"$/, '$1')) ?? [];
   };
   // Without quotes a line is a record, and splitting it is several times quicker than the parser.
-  if (delimiter === ' ' || !text.includes('"'))
-    return text
-      .split(LINE_END)
-      .slice(0, -1)
-      .map((each) => ({ line, lastLine: line++, cells: split(each) }));
-  const records = parse(text, {
+  if (delimiter === ' ' || !lines.some((each) => each.includes('"')))
+    return lines.map((each) => ({ line, lastLine: line++, cells: split(withoutEnd(each)) }));
+  const records = parse(lines.join(''), {
     delimiter,
     record_delimiter: ['\r\n', '\n', '\r'],
     relax_column_count: true,
@@ -81,7 +78,8 @@ export function recordsIn(text: string, { delimiter, starts }: Splitting, line =
 
 /** The first records that are not blank, with wrapped cells on one line. */
 function firstRecords(lines: string[], splitting: Splitting): TextRecord[] {
-  return recordsIn(`${lines.join('\n')}\n`, splitting)
+  const ended = lines.map((line) => `${line}\n`);
+  return recordsIn(ended, splitting)
     .filter(({ cells }) => cells.some((cell) => /[^\s,;|"]/.test(cell)))
     .slice(0, MOST_TITLE_LINES)
     .map((record) => ({ ...record, cells: record.cells.map((cell) => cell.replaceAll('\n', ' ')) }));
@@ -109,38 +107,37 @@ function givenLayout(lines: string[], options: ReadOptions): Layout {
 function findLayout(lines: string[], options: ReadOptions, signs: string[]): Layout | undefined {
   const asked = Object.values(options.columns ?? {}).flatMap((name = '') => [name, ...name.split('+')]);
   const wanted = new Set([...asked.map(keyOf).filter(Boolean), ...signs]);
-  const splittings: Splitting[] = (options.delimiter ? [options.delimiter] : DELIMITERS).map((delimiter) => ({
-    delimiter,
-  }));
-  const candidates = splittings.flatMap((splitting) =>
-    firstRecords(lines, splitting).map((record, index, records) => {
+  const delimiters = options.delimiter ? [options.delimiter] : DELIMITERS;
+  let best: (Layout & { score: number }) | undefined;
+  for (const delimiter of delimiters) {
+    const records = firstRecords(lines, { delimiter });
+    for (const [index, record] of records.entries()) {
       const [text, next = record] = [lines[record.line - 1]!, records[index + 1]];
-      const dashes = /^ *-+( +-+)+ *$/.exec(lines[next.line - 1]!)?.[0];
-      const starts = dashes === undefined ? undefined : [...dashes.matchAll(/-+/g)].map((each) => each.index);
-      const layout = starts
-        ? { ...recordsIn(`${text}\n`, { delimiter: ' ', starts }, record.line)[0]!, delimiter: ' ', starts }
-        : { ...record, ...splitting };
-      const isEven = !!starts || next.cells.length === record.cells.length;
-      const width = layout.cells.length;
+      const ruled = ruledBy(lines[next.line - 1]!);
+      const { cells } = ruled ? recordsIn([`${text}\n`], ruled)[0]! : record;
+      const isEven = !!ruled || next.cells.length === cells.length;
       // Any sentence splits at spaces, so that counts only where the row below agrees and nothing else separates.
-      const isGuess = splitting.delimiter === ' ' && !starts && !options.delimiter;
-      if (isGuess && (!isEven || /[\t;,|]/.test(text))) return { layout, score: -Infinity };
-      const hasFigures = text
-        .split(/[\t;,|]|\s\s/, MOST_COLUMNS)
-        .some((cell) => FIGURES.test(cell.slice(0, LONGEST_LABEL)));
+      const isGuess = delimiter === ' ' && !ruled && !options.delimiter;
+      if (isGuess && (!isEven || /[\t;,|]/.test(text))) continue;
+      const pieces = text.split(/[\t;,|]|\s\s/, MOST_COLUMNS);
       const score =
-        knownNames(layout.cells, wanted) +
-        (isEven && width > 1 ? SCORES.even + SCORES.perColumn * width : 0) +
-        (hasFigures ? SCORES.figures : 0) +
+        knownNames(cells, wanted) +
+        (isEven && cells.length > 1 ? SCORES.even + SCORES.perColumn * cells.length : 0) +
+        (pieces.some((piece) => FIGURES.test(piece.slice(0, LONGEST_LABEL))) ? SCORES.figures : 0) +
         (isGuess ? SCORES.spaces : 0);
-      return { layout: width === 1 ? { ...layout, delimiter: NONE } : layout, score };
-    }),
-  );
-  const best = candidates.sort((a, b) => b.score - a.score || a.layout.line - b.layout.line)[0]?.layout;
+      if (!best || score > best.score || (score === best.score && record.line < best.line))
+        best = { ...record, cells, score, ...(ruled ?? { delimiter: cells.length > 1 ? delimiter : NONE }) };
+    }
+  }
   // In a file of sections, the best header need not be the first.
-  return (
-    best && { ...best, ...firstRecords(lines, best).find(({ cells }) => startsAlike(cells, best.cells)) }
-  );
+  const first = best && firstRecords(lines, best).find(({ cells }) => startsAlike(cells, best.cells));
+  return best && { ...best, ...first };
+}
+
+/** The columns that a row of dashes marks. */
+function ruledBy(line: string): Splitting | undefined {
+  if (!/^ *-+( +-+)+ *$/.test(line)) return undefined;
+  return { delimiter: ' ', starts: [...line.matchAll(/-+/g)].map((dashes) => dashes.index) };
 }
 
 /** Whether a line is the header of another section: one that begins with the same two columns. */
@@ -157,42 +154,33 @@ function knownNames(header: string[], wanted: Set<string>): number {
 }
 
 async function* rowsUnder(layout: Layout, file: TextFile): AsyncIterable<TableRow[]> {
-  const toRow = rowMaker(layout.cells);
+  const toRow = rowMaker(layout);
   /** The lines of a record whose quote is open. */
-  let open = '';
-  let line = 1;
-  for await (const { first, lines, text } of file.blocks()) {
-    const records = recordsIn(open + text, layout, line);
-    const next = (records.at(-1)?.lastLine ?? line - 1) + 1;
-    open =
-      next === first + lines.length
-        ? ''
-        : (open + text)
-            .split(/(?<=\n|\r(?!\n))/)
-            .slice(next - line)
-            .join('');
-    line = next;
-    yield records
-      .filter((record) => record.line > layout.lastLine)
-      .map(toRow)
-      .filter((row) => row !== undefined);
-    if (open.length > LONGEST_LINE) break;
+  let open: string[] = [];
+  let [line, isTooLong] = [1, false];
+  for await (const block of file.blocks()) {
+    const lines = [...open, ...block.lines];
+    const records = recordsIn(lines, layout, line);
+    const next = 1 + (records.at(-1)?.lastLine ?? line - 1);
+    [open, line] = [lines.slice(next - line), next];
+    yield records.map(toRow).filter((row) => row !== undefined);
+    if ((isTooLong = open.join('').length > LONGEST_LINE)) break;
   }
-  if (open === '') return;
+  if (open.length === 0) return;
   const problem = 'a quote opens here and is not closed; close it, and double any quote inside';
-  const code = open.length > LONGEST_LINE ? 'LIMIT_EXCEEDED' : 'INVALID_FILE';
-  throw new FileProblem(problem, code).at(file.name, `line ${line}`);
+  throw new FileProblem(problem, isTooLong ? 'LIMIT_EXCEEDED' : 'INVALID_FILE').at(file.name, `line ${line}`);
 }
 
-function rowMaker(first: string[]): (record: TextRecord) => TableRow | undefined {
-  let header = first;
+function rowMaker(layout: Layout): (record: TextRecord) => TableRow | undefined {
+  let header = layout.cells;
   const widthOf = (cells: string[]): number => 1 + cells.findLastIndex((cell) => cell.trim() !== '');
   const same = (cell: string, index: number): boolean =>
     cell.trim().toLowerCase() === (header[index] ?? '').trim().toLowerCase();
   let width = widthOf(header);
   return ({ line, cells }) => {
     const filled = widthOf(cells);
-    if (filled === 0 || (filled === 1 && cells[0]!.startsWith('```'))) return undefined;
+    if (line <= layout.lastLine || filled === 0 || (filled === 1 && cells[0]!.startsWith('```')))
+      return undefined;
     const start = cells[0]!.trim();
     if (RULE.test(start) && cells.every((cell) => RULE.test(cell))) return undefined;
     if (filled === width && cells.every(same)) return undefined;

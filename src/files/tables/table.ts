@@ -1,5 +1,6 @@
+import { keyOf } from '../columns.js';
 import { FileProblem } from '../problems.js';
-import type { TextFile } from '../text-file.js';
+import { type TextFile, withoutEnd } from '../text-file.js';
 
 export type Batches<Item> = AsyncIterable<Item[]> | Iterable<Item[]>;
 export type Cell = string | number | undefined;
@@ -11,7 +12,7 @@ export interface TableRow {
   header: readonly string[];
   cells: Cell[];
   /** Further rows that belong to it: a job's steps, or the other disks of a host. */
-  parts?: Cell[][];
+  parts?: TableRow[];
   /** Why the row is left out, when the reader can already tell. */
   skip?: string;
   /** What is wrong with it. */
@@ -39,6 +40,15 @@ export const NESTED = '(nested)';
 export const SINCE_BOOT = 'the averages since boot';
 export const MOST_COLUMNS = 2000;
 const LEADING_TIME = /^\s*\[?(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.:+Z-]*)\]?[\s,;]+/;
+const KEYS = new WeakMap<readonly string[], string[]>();
+
+/** A row's text in the first of these columns that it has, by their keys. */
+export function textOf(row: TableRow | undefined, ...keys: string[]): string | undefined {
+  if (!row) return undefined;
+  const own = KEYS.get(row.header) ?? KEYS.set(row.header, row.header.map(keyOf)).get(row.header)!;
+  const key = keys.find((each) => own.includes(each));
+  return key && String(row.cells[own.indexOf(key)] ?? '').trim();
+}
 
 /** Puts what `step` gives in place of each item. It may hold items back, which `end` then gives. */
 export async function* flatMapped<In, Out>(
@@ -66,7 +76,7 @@ export async function* lineRows(
   for await (const { first, lines } of file.blocks())
     yield lines.flatMap((text, index) => {
       try {
-        const found = (/[^\s,;]/.test(text) && parse(text)) || [];
+        const found = (/[^\s,;]/.test(text) && parse(withoutEnd(text))) || [];
         const rows = Array.isArray(found) ? found : [found];
         return rows.map((row) => ({ line: first + index, header, cells: [], ...row }));
       } catch (error) {

@@ -1,3 +1,5 @@
+import { attempt } from '../../core/errors.js';
+
 /** Turns a clock's reading, given as if it were UTC, into epoch milliseconds. */
 export type Zone = (clockMs: number) => number;
 
@@ -16,13 +18,9 @@ export function offsetOf(text: string): number | undefined {
 export function zoneNamed(name: string, repeated?: Map<number, number>): Zone | undefined {
   const fixed = offsetOf(name);
   if (fixed !== undefined) return (clockMs) => clockMs - fixed;
-  let format: Intl.DateTimeFormat;
-  try {
-    const timeZone = name === 'local' ? undefined : name;
-    format = new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' });
-  } catch {
-    return undefined;
-  }
+  const timeZone = name === 'local' ? undefined : name;
+  const format = attempt(() => new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' }));
+  if (!format) return undefined;
   // Asking Intl takes microseconds, and offsets change only on quarter hours.
   const offsets = new Map<number, number>();
   const offsetAt = (time: number): number => {
