@@ -22,8 +22,7 @@ import { FileProblem } from './problems.js';
 import type { Source } from './sources/source.js';
 import { openTable } from './tables/open.js';
 import { TextFile } from './text-file.js';
-import { Style } from './values/style.js';
-import { zoneNamed } from './values/zone.js';
+import { Style, zoneNamed } from './values/style.js';
 
 type OnSkip = ReadOptions['onSkip'];
 

@@ -1,8 +1,9 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { execa } from 'execa';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Forerun, RuntimeModel } from '../../src/index.js';
-import { cli } from '../support/cli.js';
+import { cli, cliPath } from '../support/cli.js';
 import { scratchFolder } from '../support/folders.js';
 
 const RUNS =
@@ -56,6 +57,19 @@ test('an export and a copy of the store hold every run', async () => {
   expect(JSON.parse(original)).toHaveLength(3);
   expect([await history('b.db'), await history('c.db')]).toEqual([original, original]);
   expect((await run(['import', 'a.db'])).stderr).toContain('is the store itself');
+});
+
+test('an import that is killed leaves no copy of its input', async () => {
+  const TMPDIR = scratchFolder();
+  const importing = execa(process.execPath, [cliPath, 'import', '-', '--dry-run'], {
+    env: { TMPDIR },
+    reject: false,
+  });
+  // More than a pipe holds, so the copy has begun once this is written.
+  await new Promise((resolve) => importing.stdin.write('1\n'.repeat(500_000), resolve));
+  importing.kill('SIGKILL');
+  await importing;
+  expect(readdirSync(TMPDIR).filter((name) => name.startsWith('forerun-import'))).toEqual([]);
 });
 
 test('report writes its file, and never over the store', async () => {

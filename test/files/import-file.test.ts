@@ -65,6 +65,17 @@ test('an abort half way stores nothing', async () => {
   expect(await store.jobs()).toEqual([]);
 });
 
+test('a look ahead for the decimal mark does not count as progress', async () => {
+  const fractions = [];
+  const path = fileOf(`seconds,note\n${'1.234,some words to fill it\n'.repeat(5000)}`);
+  await importFile(await newStore(), path, {
+    dryRun: true,
+    onProgress: ({ fraction }) => fractions.push(fraction),
+  });
+  expect(fractions[0]).toBeLessThan(0.5);
+  expect(fractions.at(-1)).toBe(1);
+});
+
 test('a file with nothing to import, and the store itself, are refused', async () => {
   const store = await newStore();
   await expect(importFile(store, fileOf('seconds,state\n1,pending'))).rejects.toThrow(

@@ -80,6 +80,13 @@ describe('vmstat', () => {
     ]);
   });
 
+  test('a column can be left out, and one that is not there is refused', async () => {
+    const content = [title, header, row(90), row(20)].join('\n');
+    const read = (columns) => usageIn(content, { stepSeconds: 5, columns });
+    expect(await read({ io: '' })).toEqual([{ workload: 'data', time: 5000, cpu: 0.25 }]);
+    await expect(read({ memory: 'free' })).rejects.toThrow('there is no column "free"');
+  });
+
   test('with -t', async () => {
     const content = [
       title,
@@ -176,6 +183,14 @@ describe('CloudWatch', () => {
       { cpu: 0.5 },
     ]);
     await expect(usageIn({ Label: 'EBSReadBytes', Datapoints })).rejects.toThrow('--statistics Sum');
+  });
+
+  test('the metric that the user names takes the place of the usual one', async () => {
+    const MetricDataResults = [
+      ['CPUUtilization', 50],
+      ['cores', 3],
+    ].map(([Label, value]) => ({ Label, Timestamps: [times[1]], Values: [value] }));
+    expect(await usageIn({ MetricDataResults }, { columns: { cpu: 'cores' } })).toMatchObject([{ cpu: 3 }]);
   });
 
   test('metric data: totals of a period become a rate', async () => {

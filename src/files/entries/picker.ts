@@ -6,8 +6,7 @@ import type { FileFormat, ReadOptions } from '../options.js';
 import { ambiguous, listed, FileProblem, quoted } from '../problems.js';
 import type { Cell, Table, TableRow } from '../tables/table.js';
 import { instantReader } from '../values/instant.js';
-import type { Style } from '../values/style.js';
-import { offsetOf } from '../values/zone.js';
+import { offsetOf, type Style } from '../values/style.js';
 
 /** Reads one value from a row's cells. Undefined means not measured. */
 export type Getter<T> = (cells: Cell[]) => T | undefined;

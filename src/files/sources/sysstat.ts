@@ -3,8 +3,7 @@ import { ambiguous } from '../problems.js';
 import { separateDisks } from '../tables/series.js';
 import { type Batches, flatMapped, type LineParser, SINCE_BOOT, type TableRow } from '../tables/table.js';
 import { parseDate } from '../values/date.js';
-import { Style } from '../values/style.js';
-import { DAY_MS } from '../values/zone.js';
+import { DAY_MS, Style } from '../values/style.js';
 import type { Head, OwnText, Source } from './source.js';
 
 /** As in `Linux 6.1.0 (box1) 03/03/2025 _x86_64_ (4 CPU)`. */
@@ -114,13 +113,11 @@ function fromText({ lines, options }: Head): OwnText | undefined {
       if (sections.size === 0) started = clock;
       const key = cells.join();
       // A host's percentages are of all its CPUs, and those of a process of one.
-      const header = [
-        'hostname',
-        cpus && !cells.includes('Command') ? 'vcpus' : 'interval',
-        'timestamp',
-        ...cells,
-      ];
-      section = sections.get(key) ?? { header, last: clock || 0 };
+      const second = cpus && !cells.includes('Command') ? 'vcpus' : 'interval';
+      section = sections.get(key) ?? {
+        header: ['hostname', second, 'timestamp', ...cells],
+        last: clock || 0,
+      };
       return void sections.set(key, section);
     }
     if (!section) return { skip: TEXT };
@@ -135,11 +132,8 @@ function fromText({ lines, options }: Head): OwnText | undefined {
     const all = [host, cpus, time, ...cells];
     // A command may have spaces in it.
     if (header.at(-1) === 'Command') all.push(all.splice(header.length - 1).join(' '));
-    return {
-      header,
-      cells: all,
-      fault: all.length === header.length ? undefined : 'it does not fit its header',
-    };
+    const fault = all.length === header.length ? undefined : 'it does not fit its header';
+    return { header, cells: all, fault };
   };
   const names = lines.map((line) => CLOCK.exec(line)?.[6]).find(Boolean) ?? '';
   return { header: ['hostname', 'interval', 'timestamp', ...names.trim().split(/\s+/)], parse };

@@ -27,6 +27,7 @@ type Layout = Splitting & TextRecord;
 const DELIMITERS = ['\t', ';', ',', '|', ' '];
 /** How far down a header is looked for. */
 const MOST_TITLE_LINES = 100;
+const MOST_WRAPPED_LINES = 20;
 /** The delimiter of a single column, so that a decimal comma is not split. */
 const NONE = '\x1f';
 /** What a line gains or loses as a header, besides a point for each known name. Figures mark a title or data. */
@@ -76,13 +77,18 @@ export function recordsIn(lines: string[], { delimiter, starts }: Splitting, lin
   });
 }
 
-/** The first records that are not blank, with wrapped cells on one line. */
+/** The first records that are not blank, with wrapped cells on one line. A stray quote costs only its own line. */
 function firstRecords(lines: string[], splitting: Splitting): TextRecord[] {
-  const ended = lines.map((line) => `${line}\n`);
-  return recordsIn(ended, splitting)
-    .filter(({ cells }) => cells.some((cell) => /[^\s,;|"]/.test(cell)))
-    .slice(0, MOST_TITLE_LINES)
-    .map((record) => ({ ...record, cells: record.cells.map((cell) => cell.replaceAll('\n', ' ')) }));
+  const records: TextRecord[] = [];
+  for (let index = 0; index < lines.length && records.length < MOST_TITLE_LINES; index++) {
+    const mayWrap = lines[index]!.split('"').length % 2 === 0;
+    const own = lines.slice(index, index + (mayWrap ? MOST_WRAPPED_LINES : 1)).map((line) => `${line}\n`);
+    const [record] = recordsIn(own, splitting, index + 1);
+    if (!record?.cells.some((cell) => /[^\s,;|"]/.test(cell))) continue;
+    records.push({ ...record, cells: record.cells.map((cell) => cell.replaceAll('\n', ' ')) });
+    index = record.lastLine - 1;
+  }
+  return records;
 }
 
 function givenLayout(lines: string[], options: ReadOptions): Layout {
@@ -90,7 +96,7 @@ function givenLayout(lines: string[], options: ReadOptions): Layout {
   // sacct --parsable ends each line with the delimiter.
   const fits = (record: TextRecord): boolean =>
     record.cells.length === cells.length ||
-    (record.cells.length === cells.length + 1 && !record.cells.at(-1));
+    (record.cells.length === cells.length + 1 && !record.cells.at(-1)!.trim());
   const found =
     options.delimiter ?? DELIMITERS.find((delimiter) => firstRecords(lines, { delimiter }).some(fits));
   const delimiter = cells.length === 1 ? NONE : (found ?? ',');
@@ -154,12 +160,12 @@ function knownNames(header: string[], wanted: Set<string>): number {
 }
 
 async function* rowsUnder(layout: Layout, file: TextFile): AsyncIterable<TableRow[]> {
-  const toRow = rowMaker(layout);
+  const toRow = rowMaker(layout.cells);
   /** The lines of a record whose quote is open. */
   let open: string[] = [];
-  let [line, isTooLong] = [1, false];
+  let [line, isTooLong] = [layout.lastLine + 1, false];
   for await (const block of file.blocks()) {
-    const lines = [...open, ...block.lines];
+    const lines = [...open, ...block.lines.slice(Math.max(0, layout.lastLine + 1 - block.first))];
     const records = recordsIn(lines, layout, line);
     const next = 1 + (records.at(-1)?.lastLine ?? line - 1);
     [open, line] = [lines.slice(next - line), next];
@@ -171,16 +177,14 @@ async function* rowsUnder(layout: Layout, file: TextFile): AsyncIterable<TableRo
   throw new FileProblem(problem, isTooLong ? 'LIMIT_EXCEEDED' : 'INVALID_FILE').at(file.name, `line ${line}`);
 }
 
-function rowMaker(layout: Layout): (record: TextRecord) => TableRow | undefined {
-  let header = layout.cells;
+function rowMaker(header: string[]): (record: TextRecord) => TableRow | undefined {
   const widthOf = (cells: string[]): number => 1 + cells.findLastIndex((cell) => cell.trim() !== '');
   const same = (cell: string, index: number): boolean =>
     cell.trim().toLowerCase() === (header[index] ?? '').trim().toLowerCase();
   let width = widthOf(header);
   return ({ line, cells }) => {
     const filled = widthOf(cells);
-    if (line <= layout.lastLine || filled === 0 || (filled === 1 && cells[0]!.startsWith('```')))
-      return undefined;
+    if (filled === 0 || (filled === 1 && cells[0]!.startsWith('```'))) return undefined;
     const start = cells[0]!.trim();
     if (RULE.test(start) && cells.every((cell) => RULE.test(cell))) return undefined;
     if (filled === width && cells.every(same)) return undefined;

@@ -1,6 +1,5 @@
 import { ambiguous, FileProblem, quoted } from '../problems.js';
-import type { DateOrder, Style } from './style.js';
-import { offsetOf } from './zone.js';
+import { type DateOrder, offsetOf, type Style } from './style.js';
 
 type Day = [year: number, month: number, day: number];
 

@@ -1,8 +1,7 @@
 import { ambiguous, FileProblem, LeftOut, quoted } from '../problems.js';
 import { parseDate } from './date.js';
 import { parseNumber } from './number.js';
-import type { Style } from './style.js';
-import { DAY_MS, type Zone } from './zone.js';
+import { DAY_MS, type Style, type Zone } from './style.js';
 
 /** What is known of a column of instants. */
 interface Instants {
