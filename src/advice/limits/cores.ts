@@ -8,7 +8,7 @@ const LATEST_RUNS = 32;
 /** Too few cores slow a run and do not kill it, so they cover most runs whatever the confidence. */
 const COVERED_SHARE = 0.9;
 /** Helper threads take a single-threaded program a little over one core. */
-const SPARE_CORE = 0.1;
+export const SPARE_CORE = 0.1;
 /** A job is left its cores while it keeps this share of them busy. */
 const BUSY_ENOUGH = 0.65;
 /** A run of a few milliseconds can show any ratio of CPU time to elapsed time. */
@@ -38,10 +38,6 @@ export function coresItCouldUse(run: Run, earlier: readonly Run[]): number | und
 export function usableCores(runs: readonly Run[]): number | undefined {
   const known = runs.flatMap((run) => run.couldUse ?? []).slice(-LATEST_RUNS);
   return known.length > 0 ? quantile(known, COVERED_SHARE) : undefined;
-}
-
-export function wholeCores(busy: number): number {
-  return Math.max(1, Math.ceil(busy - SPARE_CORE));
 }
 
 /**

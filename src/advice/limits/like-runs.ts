@@ -1,6 +1,6 @@
 // Which runs are like the one that is asked about, by size, labels and the calendar, and the bound that they give.
 import type { Conditions } from '../../core/run.js';
-import { clamp, median } from '../../core/statistics.js';
+import { clamp, groupBy, median } from '../../core/statistics.js';
 import { isIdentifier, labelColumns, relevantLabels } from '../../model/labels.js';
 import { effectOfSize, errorOfSize, fitSizeEffect, type SizeEffect } from '../../model/size-effect.js';
 import { scoreOf } from '../../core/distribution.js';
@@ -16,25 +16,17 @@ import {
   type Variation,
 } from './upper-bound.js';
 
-/** One run's need, and the run. */
-export interface Observation extends Need {
-  size: number | undefined;
-  run: LoggedRun;
-}
-
 /** The runs that are like one that is asked about. */
 export interface Kind {
-  runs: Observation[];
+  runs: Need[];
   /** The labels that they share with it. */
   shared: string[];
   /** A label that matters, and whose value none of them has. */
   unseen?: string | undefined;
 }
 
-export interface Estimate extends Kind {
+export interface Estimate extends Kind, Pick<Bound, 'cut'> {
   amount: number;
-  /** The run that was cut short, if the amount rests on one. */
-  cut?: LoggedRun | undefined;
   /** Whether the input is larger than any seen. */
   larger: boolean;
 }
@@ -50,39 +42,30 @@ const BEYOND = { score: 1.5, least: 0.15 };
 
 /** One resource's needs in a job's runs. It is fitted once, and then answers for each kind of run from a cache. */
 export class LikeRuns {
-  readonly #all: Observation[];
+  readonly #all: Need[];
   readonly #size: SizeEffect | undefined;
   readonly #names: string[];
   readonly #variation: Variation;
-  readonly #identifiers = new Map<string, boolean>();
-  readonly #kinds = new Map<string, Kind>();
-  readonly #regular = new Map<Observation[], [Observation, (time: number) => boolean][]>();
-  readonly #largestSizes = new WeakMap<Observation[], number>();
-  readonly #bounds = new WeakMap<Observation[], Map<string, Bound | undefined>>();
+  readonly #cache = new WeakMap<Need[], Map<string, unknown>>();
 
   /** The values of `observed` still hold the effect of size. */
-  constructor(observed: Observation[], variation: Variation) {
+  constructor(observed: Need[], variation: Variation) {
+    const finished = observed.filter(({ ending }) => !ending);
     const sizeWithin = (names: string[]): SizeEffect | undefined =>
       fitSizeEffect(
-        observed
-          .filter(({ ending }) => !ending)
-          .map(({ value, size, run }) => ({ value, size, group: keyOf(run.labels, names) })),
+        finished.map(({ value, run }) => ({ value, size: run.size, group: keyOf(run.labels, names) })),
       );
-    const sized = (effect: SizeEffect | undefined): Observation[] =>
-      effect
-        ? observed.map((each) => ({ ...each, value: each.value - effectOfSize(effect, each.size) }))
-        : observed;
     const pooled = sizeWithin([]);
-    this.#names = namesThatMatter(sized(pooled));
+    this.#names = namesThatMatter(withSize(observed, pooled, -1));
     this.#size = pooled && this.#names.length > 0 ? sizeWithin(this.#names) : pooled;
-    this.#all = sized(this.#size);
+    this.#all = withSize(observed, this.#size, -1);
     this.#variation = this.#names.length > 0 ? this.#withinKinds(variation) : variation;
   }
 
   /** The runs that agree with `conditions` on as many of the labels that matter as any run does. */
   kindOf(conditions: Conditions): Kind {
     const labels = this.#names.length > 0 ? hashedLabels(conditions) : undefined;
-    return cached(this.#kinds, keyOf(labels, this.#names), () => {
+    return this.#once(this.#all, `kind ${keyOf(labels, this.#names)}`, () => {
       const kind: Kind = { runs: this.#all, shared: [] };
       for (const name of this.#names) {
         const value = valueOf(labels, name);
@@ -99,15 +82,10 @@ export class LikeRuns {
   estimate(conditions: Conditions, confidence: number): Estimate | undefined {
     const { size, time } = conditions;
     const kind = this.kindOf(conditions);
-    const notDue = new Set(
-      this.#regularPeaks(kind.runs).flatMap(([peak, isDue]) =>
-        time === undefined || isDue(time) ? [] : peak,
-      ),
-    );
-    let runs = notDue.size > 0 ? kind.runs.filter((each) => !notDue.has(each)) : kind.runs;
+    let runs = time === undefined ? kind.runs : this.#dueAt(time, kind.runs);
     let bound = this.#bound(runs, size, confidence);
     // A run that was cut short off the calendar may be one of its peaks on another day.
-    if (bound?.cut && notDue.size > 0) bound = this.#bound((runs = kind.runs), size, confidence);
+    if (bound?.cut && runs !== kind.runs) bound = this.#bound((runs = kind.runs), size, confidence);
     if (!bound) return undefined;
     const doubt = clamp(scoreOf(confidence), 0, BEYOND.score);
     const beyond =
@@ -117,14 +95,14 @@ export class LikeRuns {
       ...kind,
       runs,
       amount: Math.exp(bound.value + beyond + unseen),
-      cut: (bound.cut as Observation | undefined)?.run,
+      cut: bound.cut,
       larger: size !== undefined && size > (this.#size?.most ?? Infinity),
     };
   }
 
   /** A new value of such a label is nothing new. */
   #isIdentifier(name: string): boolean {
-    return cached(this.#identifiers, name, () =>
+    return this.#once(this.#all, `identifier ${name}`, () =>
       isIdentifier(this.#all.map(({ run }) => valueOf(run.labels, name))),
     );
   }
@@ -137,52 +115,47 @@ export class LikeRuns {
     return Math.max(BEYOND.least, Math.log(size / most) - rise);
   }
 
-  #bound(runs: Observation[], size: number | undefined, confidence: number): Bound | undefined {
-    const bounds = cached(this.#bounds, runs, () => new Map<string, Bound | undefined>());
-    const boundOf = (name: string, among: () => Observation[]): Bound | undefined =>
-      cached(bounds, `${name} ${confidence}`, () => upperBound(among(), this.#variation, confidence));
-    const asRun = (): Observation[] =>
-      this.#size
-        ? runs.map((each) => ({ ...each, value: each.value + effectOfSize(this.#size, each.size) }))
-        : runs;
+  #bound(runs: Need[], size: number | undefined, confidence: number): Bound | undefined {
+    const effect = this.#size;
+    const boundOf = (name: string, among: () => Need[]): Bound | undefined =>
+      this.#once(runs, `${name} ${confidence}`, () => upperBound(among(), this.#variation, confidence));
+    const ofAnySize = boundOf('any size', () => withSize(runs, effect, 1));
     // Without a size, the run may be as large as any.
-    if (size === undefined || !this.#size) return boundOf('any size', asRun);
+    if (size === undefined || !effect) return ofAnySize;
     const usual = boundOf('usual size', () => runs);
-    const scaled = usual && { ...usual, value: usual.value + effectOfSize(this.#size, size) };
-    if (!scaled) return undefined;
+    if (!usual || !ofAnySize) return undefined;
     // Where a curve fits badly, a run far above it at one size would give an absurd amount at another.
-    const largestSize = cached(this.#largestSizes, runs, () =>
-      Math.max(...runs.map((each) => each.size ?? 0)),
-    );
-    const further = Math.max(0, effectOfSize(this.#size, size) - effectOfSize(this.#size, largestSize));
-    const ceiling = Math.min(
-      boundOf('any size', asRun)!.value + further + RAISE,
-      boundOf('levelled off', () => levelledOff(asRun(), this.#size!))?.value ?? Infinity,
-    );
-    return { ...scaled, value: Math.min(scaled.value, ceiling) };
+    const largest = this.#once(runs, 'largest', () => Math.max(...runs.map(({ run }) => run.size ?? 0)));
+    const further = Math.max(0, effectOfSize(effect, size) - effectOfSize(effect, largest));
+    const level = boundOf('levelled off', () => levelledOff(withSize(runs, effect, 1), effect));
+    const ceiling = Math.min(ofAnySize.value + further + RAISE, level?.value ?? Infinity);
+    return { ...usual, value: Math.min(usual.value + effectOfSize(effect, size), ceiling) };
   }
 
-  #regularPeaks(runs: Observation[]): [Observation, (time: number) => boolean][] {
-    return cached(this.#regular, runs, () => {
+  /** Without the regular peaks that are not due. */
+  #dueAt(time: number, runs: Need[]): Need[] {
+    const { peaks, regular } = this.#once(runs, 'peaks', () => {
       const finished = finishedValues(runs);
-      if (finished.length === 0) return [];
       const noise = noiseOf([finished], this.#variation.noise);
       const least =
         Math.max(median(finished), median(finished.slice(-PEAK.latestRuns))) +
         Math.max(PEAK.least, PEAK.deviations * noise);
-      const dated = runs.map((each) => ({
-        each,
-        time: each.time,
-        isPeak: each.value + (each.ending === 'cut' ? RAISE : 0) > least,
-      }));
-      return [...regularPeaks(dated)].map(([{ each }, isDue]) => [each, isDue]);
+      const peaks = new Set(
+        runs.filter(({ value, ending }) => value + (ending === 'cut' ? RAISE : 0) > least),
+      );
+      const timesOf = (needs: Need[]): number[] => needs.flatMap(({ run }) => run.time ?? []);
+      return {
+        peaks,
+        regular: regularPeaks(timesOf([...peaks]), timesOf(runs.filter((each) => !peaks.has(each)))),
+      };
     });
+    if (regular.size === 0) return runs;
+    return runs.filter((each) => !peaks.has(each) || (regular.get(each.run.time!)?.(time) ?? true));
   }
 
   /** What all kinds show of noise and peaks, for those that have too few runs to show their own. */
   #withinKinds({ noise, jitter }: Variation): Variation {
-    const kinds = new Map<string, Observation[]>();
-    for (const each of this.#all) cached(kinds, keyOf(each.run.labels, this.#names), () => []).push(each);
+    const kinds = groupBy(this.#all, ({ run }) => keyOf(run.labels, this.#names));
     const series = [...kinds.values()].map(finishedValues).filter((values) => values.length > 1);
     const excesses = series.flatMap((values) => {
       const centre = median(values);
@@ -190,26 +163,38 @@ export class LikeRuns {
     });
     return { noise: noiseOf(series, noise), jitter, excesses };
   }
+
+  #once<T>(runs: Need[], name: string, make: () => T): T {
+    const known = this.#cache.get(runs) ?? this.#cache.set(runs, new Map()).get(runs)!;
+    if (!known.has(name)) known.set(name, make());
+    return known.get(name) as T;
+  }
+}
+
+/** With the effect of each run's size added, or taken out. */
+function withSize(needs: Need[], effect: SizeEffect | undefined, sign: 1 | -1): Need[] {
+  if (!effect) return needs;
+  return needs.map((each) => ({ ...each, value: each.value + sign * effectOfSize(effect, each.run.size) }));
 }
 
 /**
  * Many programs' memory grows with the input only up to the size of a buffer or heap, which a power of the size does not
  * follow. If the largest inputs show that, this gives their runs and any that needed as much; otherwise none.
  */
-function levelledOff(runs: Observation[], effect: SizeEffect): Observation[] {
+function levelledOff(runs: Need[], effect: SizeEffect): Need[] {
   const bySize = runs
-    .filter(({ ending, size }) => !ending && size !== undefined)
-    .sort((one, other) => other.size! - one.size!);
+    .flatMap(({ ending, value, run: { size } }) => (ending || size === undefined ? [] : { value, size }))
+    .sort((one, other) => other.size - one.size);
   const [largest] = bySize;
   const apart = bySize.findIndex(({ value }) => Math.abs(value - largest!.value) > LEVELLED.within);
   const level = apart < 0 ? bySize : bySize.slice(0, apart);
   if (level.length < LEVELLED.runs) return [];
-  const from = level.at(-1)!.size!;
+  const from = level.at(-1)!.size;
   if (effectOfSize(effect, largest!.size) - effectOfSize(effect, from) < LEVELLED.expected) return [];
-  return runs.filter(({ value, size }) => value >= largest!.value || size! >= from);
+  return runs.filter(({ value, run }) => value >= largest!.value || run.size! >= from);
 }
 
-function namesThatMatter(observed: Observation[]): string[] {
+function namesThatMatter(observed: Need[]): string[] {
   const runs = observed
     .filter(({ ending }) => !ending || ending === 'cut')
     .map(({ value, run }) => ({ value, labels: run.labels }));
@@ -220,7 +205,7 @@ function namesThatMatter(observed: Observation[]): string[] {
   return [...new Set([...relevantLabels(runs), ...untested])];
 }
 
-function finishedValues(runs: Observation[]): number[] {
+function finishedValues(runs: Need[]): number[] {
   return runs.filter(({ ending }) => !ending).map(({ value }) => value);
 }
 
@@ -230,13 +215,4 @@ function valueOf(labels: LoggedRun['labels'], name: string): string | undefined 
 
 function keyOf(labels: LoggedRun['labels'], names: string[]): string {
   return names.map((name) => valueOf(labels, name)).join();
-}
-
-export function cached<K, V>(
-  map: { has(key: K): boolean; get(key: K): V | undefined; set(key: K, value: V): unknown },
-  key: K,
-  make: () => V,
-): V {
-  if (!map.has(key)) map.set(key, make());
-  return map.get(key)!;
 }

@@ -2,7 +2,7 @@
 import type { Conditions } from '../../core/run.js';
 import { mean, quantile } from '../../core/statistics.js';
 import { busyCores, secondsOn, usableCores } from './cores.js';
-import { cached, type Estimate, type Kind, LikeRuns, type Observation } from './like-runs.js';
+import { type Estimate, type Kind, LikeRuns } from './like-runs.js';
 import type { LoggedRun, RunLog } from './run-log.js';
 import { type Need, NEAR_LIMIT, type Variation } from './upper-bound.js';
 
@@ -38,7 +38,7 @@ export class Needs {
       if (run.seconds === 0 || this.hasHung(run)) return undefined;
       const ending = endingOf(run, run.outcome === 'timeout', run.seconds, run.limitSeconds);
       // A run that was cut short had the cores that were advised, or its CPU time is no guide.
-      return { value: Math.log(cores && !ending ? secondsOn(cores, run) : run.seconds), ending };
+      return { value: Math.log(cores && !ending ? secondsOn(cores, run) : run.seconds), ending, run };
     });
     return like.estimate(conditions, confidence);
   }
@@ -51,10 +51,12 @@ export class Needs {
       const reached = outOfMemory ? Math.max(peakMemory, memoryLimit ?? 1) : peakMemory;
       if (reached === 0) return undefined;
       const ending = endingOf(run, outOfMemory, reached, memoryLimit);
-      return { value: Math.log(reached), ending, isSampled: outOfMemory && !memoryLimit };
+      return { value: Math.log(reached), ending, isSampled: outOfMemory && !memoryLimit, run };
     });
     const estimate = like.estimate(conditions, confidence);
-    if (!estimate || estimate.cut || estimate.larger) return estimate;
+    // A kill with neither a peak nor a limit gives no amount to raise.
+    if (!estimate || estimate.cut) return estimate && estimate.amount >= 2 ** 20 ? estimate : undefined;
+    if (estimate.larger) return estimate;
     // File cache fills any request, so a margin on top of it would raise the next one for ever.
     const largest = estimate.runs
       .slice(-FULL_RUNS)
@@ -91,29 +93,20 @@ export class Needs {
     const like = this.#fit('cores', CORES, (run) =>
       run.couldUse === undefined || (run.outcome && (anyFinished || !run.outOfMemory))
         ? undefined
-        : { value: Math.log(Math.max(run.couldUse, IDLE_CORES)) },
+        : { value: Math.log(Math.max(run.couldUse, IDLE_CORES)), run: { ...run, size: undefined } },
     );
     return like.kindOf(conditions);
   }
 
   #fit(name: string, variation: Variation, needOf: (run: LoggedRun) => Need | undefined): LikeRuns {
-    return cached(this.#fitted, name, () => {
-      const observed: Observation[] = [];
-      for (const run of this.#runs) {
-        const need = needOf(run);
-        if (!need) continue;
-        const { value, ending, isSampled } = need;
-        observed.push({
-          value,
-          ending,
-          isSampled,
-          time: run.time,
-          size: name === 'cores' ? undefined : run.size,
-          run,
-        });
-      }
-      return new LikeRuns(observed, variation);
-    });
+    const like =
+      this.#fitted.get(name) ??
+      new LikeRuns(
+        this.#runs.flatMap((run) => needOf(run) ?? []),
+        variation,
+      );
+    this.#fitted.set(name, like);
+    return like;
   }
 }
 

@@ -2,10 +2,10 @@
 import { formatBytes, formatDuration } from '../../core/format.js';
 import type { Conditions, Tuple } from '../../core/run.js';
 import type { Prediction } from '../../model/prediction.js';
-import { wholeCores } from './cores.js';
+import { SPARE_CORE } from './cores.js';
 import type { Estimate, Kind } from './like-runs.js';
 import { Needs } from './needs.js';
-import { hashedLabels, loggedRun, type RunLog } from './run-log.js';
+import { hashedLabels, type LoggedRun, loggedRun, type RunLog } from './run-log.js';
 import { RAISE, SMALL_RAISE } from './upper-bound.js';
 
 /** What to ask a batch system for. A field is absent while nothing is known of it. */
@@ -31,11 +31,20 @@ export interface JobRecord {
   others?: RunLog | undefined;
 }
 
-export interface Question {
-  confidence?: number | undefined;
-  /** The attempt that just failed. */
-  after?: Partial<Tuple> | undefined;
-  memoryPerCore?: boolean | undefined;
+/** What `recommend` takes besides the conditions of the run. */
+export interface LimitOptions {
+  /**
+   * The share of runs for which the time, and likewise the memory, should be enough. Without it they cover the largest
+   * like run of the last 100 days, with a margin.
+   */
+  confidence?: number;
+  /** Whether to give `memoryPerCore` too. By default it is given if the job's last run asked for its memory so. */
+  memoryPerCore?: boolean;
+  /**
+   * The attempt that just failed, as given to `record` or returned by `runCommand`. Time is raised if its `outcome`
+   * is `timeout`, and memory if its `usage` says `outOfMemory`. It is not stored.
+   */
+  after?: Partial<Tuple>;
 }
 
 interface Limit {
@@ -59,32 +68,30 @@ const PREDICTED = { quantile: 0.75, margin: 1.15 };
 export function recommendLimits(
   { log, prediction, others }: JobRecord,
   { limitSeconds = MOST_SECONDS, ...conditions }: Conditions,
-  { confidence, after, memoryPerCore = log.runs.at(-1)?.memoryPerCore }: Question,
+  { confidence, after, memoryPerCore = log.runs.at(-1)?.memoryPerCore }: LimitOptions,
 ): Recommendation {
   const needs = new Needs(log);
-  const lent = others && new Needs({ runs: sharingALabel(others, conditions) });
-  const cores = coresLimit(needs, conditions) ?? (lent && coresLimit(lent, conditions, true));
+  const labels = Object.entries(hashedLabels(conditions) ?? {});
+  const sharesALabel = (run: LoggedRun): boolean =>
+    labels.some(([name, value]) => run.labels?.[name] === value);
+  const lent = new Needs({ runs: others?.runs.filter(sharesALabel) ?? [] });
+  const cores =
+    coresLimit(needs.cores(conditions), describeRuns) ?? coresLimit(lent.cores(conditions), lentRuns);
 
-  const attempt = after && loggedRun({ ...after, seconds: after.seconds || after.limitSeconds || 0 });
   let time = timeLimit(needs, prediction, conditions, confidence, cores?.amount);
+  const attempt = after && loggedRun({ ...after, seconds: after.seconds || after.limitSeconds || 0 });
   if (attempt && !needs.hasHung(attempt)) {
-    const timedOut = attempt.outcome === 'timeout';
-    time = forRetry(
-      time,
-      timedOut ? attempt.seconds : after.seconds,
-      timedOut && 'timed out',
-      formatDuration,
-    );
+    const failure = attempt.outcome === 'timeout' && 'timed out';
+    time = forRetry(time, failure ? attempt.seconds : after.seconds, failure, formatDuration);
   }
-  if (time && time.amount > limitSeconds)
-    time = {
-      amount: limitSeconds,
-      reason: `the most allowed, though ${formatDuration(time.amount)} may be needed`,
-    };
+  if (time && time.amount > limitSeconds) {
+    const reason = `the most allowed, though ${formatDuration(time.amount)} may be needed`;
+    time = { amount: limitSeconds, reason };
+  }
 
   const { peakMemory = 0, memoryLimit: allowed = 0, outOfMemory = false } = after?.usage ?? {};
   const memory = forRetry(
-    memoryLimit(needs, conditions, confidence) ?? (lent && memoryLimit(lent, conditions, confidence, true)),
+    memoryLimit(needs, conditions, confidence) ?? lentMemory(lent, conditions, confidence),
     Math.max(peakMemory, outOfMemory ? allowed : 0),
     outOfMemory && 'ran out of memory',
     formatBytes,
@@ -138,47 +145,27 @@ export function timeLimit(
   return own && own.amount >= predicted.amount ? own : predicted;
 }
 
-function memoryLimit(
-  needs: Needs,
-  conditions: Conditions,
-  confidence?: number,
-  isLent = false,
-): Limit | undefined {
+function memoryLimit(needs: Needs, conditions: Conditions, confidence?: number): Limit | undefined {
   const estimate = needs.memory(conditions, confidence);
-  if (!estimate || (estimate.cut && estimate.amount < MEBIBYTE)) return undefined;
-  if (isLent) {
-    // Other jobs may count size in another unit, so a smaller one earns no smaller request.
-    const amount = Math.max(
-      estimate.amount,
-      needs.memory({ ...conditions, size: undefined }, confidence)!.amount,
-    );
-    return {
-      amount: BORROWED_MARGIN * amount + HEADROOM_BYTES,
-      reason: `a guess from ${lentRuns(estimate)}`,
-    };
-  }
-  if (estimate.full)
-    return {
-      amount: estimate.amount,
-      reason: 'not raised, as a run that filled it (as file cache does) succeeded',
-    };
-  return { amount: estimate.amount + HEADROOM_BYTES, reason: describe(estimate, confidence, 'peakMemory') };
+  if (!estimate) return undefined;
+  const { amount, full } = estimate;
+  if (full) return { amount, reason: 'not raised, as a run that filled it (as file cache does) succeeded' };
+  return { amount: amount + HEADROOM_BYTES, reason: describe(estimate, confidence, 'peakMemory') };
 }
 
-function coresLimit(needs: Needs, conditions: Conditions, isLent = false): Limit | undefined {
-  const usable = needs.cores(conditions);
+function lentMemory(lent: Needs, conditions: Conditions, confidence?: number): Limit | undefined {
+  const estimate = lent.memory(conditions, confidence);
+  if (!estimate) return undefined;
+  // Other jobs may count size in another unit, so a smaller one earns no smaller request.
+  const { amount = 0 } = lent.memory({ ...conditions, size: undefined }, confidence) ?? {};
+  const reason = `a guess from ${lentRuns(estimate)}`;
+  return { amount: BORROWED_MARGIN * Math.max(amount, estimate.amount) + HEADROOM_BYTES, reason };
+}
+
+function coresLimit(usable: ReturnType<Needs['cores']>, basisOf: (kind: Kind) => string): Limit | undefined {
   if (!usable) return undefined;
-  const basis = isLent ? lentRuns(usable) : describeRuns(usable);
-  return {
-    amount: wholeCores(usable.amount),
-    reason: `it can keep ${usable.amount.toFixed(1)} busy, going by ${basis}`,
-  };
-}
-
-/** The runs of other jobs that have the most labels in common with `conditions`, and at least one. */
-function sharingALabel({ runs }: RunLog, conditions: Conditions): RunLog['runs'] {
-  const labels = Object.entries(hashedLabels(conditions) ?? {});
-  return runs.filter((run) => labels.some(([name, value]) => run.labels?.[name] === value));
+  const reason = `it can keep ${usable.amount.toFixed(1)} busy, going by ${basisOf(usable)}`;
+  return { amount: Math.max(1, Math.ceil(usable.amount - SPARE_CORE)), reason };
 }
 
 /** `used` is what the failed attempt took of the resource, and `failure` is given if that is what ran out. */

@@ -3,12 +3,13 @@
 import { scoreOf } from '../../core/distribution.js';
 import { clamp, mean, median, quantile } from '../../core/statistics.js';
 import { DAY_MS } from './calendar.js';
+import type { LoggedRun } from './run-log.js';
 
 /** What one run needed of a resource. */
 export interface Need {
   /** The natural logarithm of the amount, less what the run's size accounts for. */
   value: number;
-  time?: number | undefined;
+  run: LoggedRun;
   /**
    * Absent for a run that finished. Any other needed at least this much: `cut` was ended for lack of the resource,
    * `failed` by something else, and `unclear` does not say what limit it had.
@@ -31,7 +32,7 @@ export interface Variation {
 export interface Bound {
   value: number;
   /** The run that was cut short, if the bound rests on one. */
-  cut?: Need | undefined;
+  cut?: LoggedRun | undefined;
 }
 
 /** What ran out is doubled, which reaches any need in a few attempts and wastes at most as much again. */
@@ -60,6 +61,8 @@ const MOST_NOISE = 0.35;
 const NEARER_OF_TWO = 0.68;
 /** Values within this many standard deviations are of one level. */
 const SAME_LEVEL = 3.5;
+/** The margin above a lone large run, as a share of that above a level, and the power by which it falls with more. */
+const BEYOND_LARGEST = { share: 0.6, power: -0.25 };
 const LEVEL_RUNS = 20;
 /** Growth is measured over this many runs, and added to older values for at most half as many. */
 const GROWTH_RUNS = 96;
@@ -70,95 +73,71 @@ const FEW_RUNS = 20;
 export function upperBound(needs: Need[], variation: Variation, confidence: number): Bound | undefined {
   // Runs that were cut short are the high ones, so the level and its growth would seem lower without them.
   const isSeen = needs.map(({ ending, isSampled }) => !ending || (ending === 'cut' && !isSampled));
-  const seriesOf = (values: number[], unseen = 0): number[] =>
-    values
-      .map((value, index) => value + (needs[index]!.ending ? unseen : 0))
-      .filter((_, index) => isSeen[index]);
+  const seen = (values: number[], beyondCut = 0): number[] =>
+    values.map((value, at) => value + (needs[at]!.ending ? beyondCut : 0)).filter((_, at) => isSeen[at]);
   const asRun = needs.map((need) => need.value);
-  const noise = noiseOf([seriesOf(asRun)], variation.noise);
-  const values = asOfNow(needs, growthOf(seriesOf(asRun, noise / 2), noise));
+  const noise = noiseOf([seen(asRun)], variation.noise);
+  const values = asOfNow(needs, growthOf(seen(asRun, noise / 2), noise));
   const finished = values.filter((_, index) => !needs[index]!.ending);
   const score = scoreOf(confidence);
   const withMargin = (value: number, spread: number): number =>
     value + Math.sign(score) * Math.hypot(score * variation.jitter, spread);
-  // The largest of m values already lies about scoreOf(m / (m + 1)) standard deviations above their level.
+  // The more runs there are at its level, the further out in their noise the largest lies already.
   const beyondLargest = (largest: number): number => {
     const peers = finished.filter((value) => value > largest - SAME_LEVEL * noise).length || 1;
-    // Where only a few runs are that large, a larger share of those may be lost.
-    const lost = Math.min(
-      0.5,
-      (1 - confidence) * Math.max(1, Math.min(finished.length, RANKED_RUNS) / peers),
-    );
-    const left = scoreOf(1 - lost) * Math.sqrt(1 + 1 / (peers + 1)) - scoreOf(peers / (peers + 1));
-    return score > 0 ? withMargin(largest, noise * Math.max(0, left)) : largest;
-  };
-  const beyondRank = (ranked: number[], all = ranked): number => {
-    const above = (ranked.length + 1) * (1 - confidence);
-    if (above <= 1) return beyondLargest(Math.max(...all));
-    return quantile(ranked, clamp((ranked.length - above) / (ranked.length - 1), 0, 1));
+    return score > 0
+      ? withMargin(largest, BEYOND_LARGEST.share * score * noise * peers ** BEYOND_LARGEST.power)
+      : largest;
   };
 
-  let usual = -Infinity;
+  const largest = Math.max(...finished);
+  let [usual, ownLimit] = [-Infinity, Infinity];
   if (finished.length > 0) {
-    const answered = needs.findLastIndex((need) => !need.ending) + 1;
-    const level = presentLevel(seriesOf(values.slice(0, answered), noise / 2), noise);
+    const answered = values.slice(0, needs.findLastIndex((need) => !need.ending) + 1);
+    const level = presentLevel(seen(answered, noise / 2), noise);
     usual = withMargin(mean(level), score * noise * Math.sqrt(1 + 1 / (level.length + 1)));
     const excesses = finished.length < FEW_RUNS ? variation.excesses : undefined;
     if (excesses?.length) usual = Math.max(usual, median(finished) + quantile(excesses, confidence));
+    ownLimit = beyondLargest(largest);
   }
-  const largest = Math.max(...finished);
-  const { counted, cuts } = sortOut(
-    needs,
-    values,
-    largest,
-    finished.length ? beyondLargest(largest) : Infinity,
-  );
-  if (finished.length === 0 && cuts.length === 0) return undefined;
 
-  let bound: Bound = { value: Math.max(usual, beyondRank(counted.slice(-RANKED_RUNS), counted)) };
-  // Chance explains as many cuts as the confidence allows, give or take two standard deviations.
-  const allowed = (Math.min(needs.length, RANKED_RUNS) + 1) * (1 - confidence);
-  const ranked = cuts.filter(({ index }) => index >= needs.length - RANKED_RUNS);
-  const tooMany = allowed <= 1 || ranked.length > allowed + 2 * Math.sqrt(allowed);
-  for (const { index, value, inARow } of allowed <= 1 ? cuts : ranked) {
-    if (!tooMany && index < needs.length - 1) continue;
-    const raise = allowed <= 1 ? SAFE_RAISE : tooMany || inARow > 1 ? RAISE : SMALL_RAISE;
-    const blind =
-      needs[index]!.isSampled && value < largest ? usual + Math.min(inARow, BLIND.most) * BLIND.raise : value;
-    const raised = Math.max(blind, value + raise);
-    if (raised > bound.value) bound = { value: raised, cut: needs[index] };
-  }
-  return bound;
-}
-
-interface OpenCut {
-  index: number;
-  value: number;
-  /** How many runs in a row had been cut short, this one included. */
-  inARow: number;
-}
-
-/** The values that count, and the runs that were cut short at more than any later run has finished with. */
-function sortOut(
-  needs: Need[],
-  values: number[],
-  largest: number,
-  limit: number,
-): { counted: number[]; cuts: OpenCut[] } {
   const counted: number[] = [];
-  let cuts: OpenCut[] = [];
-  let inARow = 0;
+  /** The runs that were cut short at more than any later run has finished with, and how many in a row had been by then. */
+  let cuts: { index: number; value: number; inARow: number }[] = [];
+  let streak = 0;
   needs.forEach(({ ending }, index) => {
     const value = values[index]!;
-    const isCut = ending === 'cut' || (ending === 'unclear' && value > Math.max(largest, limit + NEAR_LIMIT));
-    inARow = isCut ? inARow + 1 : ending ? inARow : 0;
+    const isCut =
+      ending === 'cut' || (ending === 'unclear' && value > Math.max(largest, ownLimit + NEAR_LIMIT));
+    streak = ending ? streak + Number(isCut) : 0;
     if (!ending) cuts = cuts.filter((cut) => cut.value > value);
-    else if (value > largest + RUNAWAY && largest > -Infinity && inARow < 2) return;
-    if (isCut) cuts.push({ index, value, inARow });
+    else if (value > largest + RUNAWAY && finished.length > 0 && streak < 2) return;
+    if (isCut) cuts.push({ index, value, inARow: streak });
     // A run that failed early says nothing of the rest, and must not pull a quantile down.
     if (!ending || isCut || value > largest) counted.push(value);
   });
-  return { counted, cuts };
+  if (finished.length === 0 && cuts.length === 0) return undefined;
+
+  const ranked = counted.slice(-RANKED_RUNS);
+  const above = (ranked.length + 1) * (1 - confidence);
+  const covered =
+    above <= 1
+      ? beyondLargest(Math.max(...counted))
+      : quantile(ranked, clamp((ranked.length - above) / (ranked.length - 1), 0, 1));
+  let bound: Bound = { value: Math.max(usual, covered) };
+  // Chance explains as many cuts as the confidence allows, give or take two standard deviations.
+  const allowed = (Math.min(needs.length, RANKED_RUNS) + 1) * (1 - confidence);
+  if (allowed > 1) cuts = cuts.filter(({ index }) => index >= needs.length - RANKED_RUNS);
+  const tooMany = allowed <= 1 || cuts.length > allowed + 2 * Math.sqrt(allowed);
+  for (const { index, value, inARow } of cuts) {
+    if (!tooMany && index < needs.length - 1) continue;
+    const { isSampled, run } = needs[index]!;
+    const raise = allowed <= 1 ? SAFE_RAISE : tooMany || inARow > 1 ? RAISE : SMALL_RAISE;
+    const blind = isSampled && value < largest ? usual + Math.min(inARow, BLIND.most) * BLIND.raise : value;
+    const raised = Math.max(blind, value + raise);
+    if (raised > bound.value) bound = { value: raised, cut: run };
+  }
+  return bound;
 }
 
 /** The standard deviation of runs round their level, in series of like runs. Peaks, steps and drift hardly move it. */
@@ -188,9 +167,9 @@ function growthOf(values: number[], noise: number): number {
 
 /** Each value with the growth since its run added, and faded if that run is old. Time without runs ages none. */
 function asOfNow(needs: Need[], growth: number): number[] {
-  const now = needs.at(-1)?.time;
+  const now = needs.at(-1)?.run.time;
   let since = 0;
-  const values = needs.toReversed().map(({ value, time, ending }) => {
+  const values = needs.toReversed().map(({ value, run: { time }, ending }) => {
     const later = ending && ending !== 'cut' ? since : since++;
     const age =
       time === undefined || now === undefined

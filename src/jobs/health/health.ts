@@ -1,5 +1,5 @@
 // Whether a job is well. The report, `forerun jobs`, `forerun check` and the Prometheus adapter all ask here.
-import { DAY_MS } from '../../advice/limits/calendar.js';
+import { DAY_MS, isInPhase } from '../../advice/limits/calendar.js';
 import type { LoggedRun } from '../../advice/limits/run-log.js';
 import { checkName, checkSignal, invalid } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
@@ -10,7 +10,7 @@ import { median } from '../../core/statistics.js';
 import type { WaitOptions } from '../../store/types.js';
 import type { JobState } from '../history/job-state.js';
 import type { Launcher } from '../launcher.js';
-import { overdue } from './missing.js';
+import { missing } from './missing.js';
 
 /** The worst first. */
 export const HEALTH_STATES = ['failing', 'timing-out', 'missing', 'slower', 'near-limit', 'ok'] as const;
@@ -127,23 +127,12 @@ function failing(runs: LoggedRun[]): Finding | undefined {
       if (!before.every((other) => other?.outcome)) continue;
       const [from, to] = [runs.indexOf(before[0]!), runs.indexOf(run)];
       if (runs.slice(from, to).every(({ outcome }) => outcome)) continue;
-      const others = runs.filter((other) => Math.abs(phaseOf(other.time! - run.time!, period)) > tolerance);
+      const others = runs.filter((other) => !isInPhase(other.time! - run.time!, { period, tolerance }));
       if (latest.length * rateAmong(others) ** 3 <= BY_CHANCE)
         return finding(run, (what) => `${what} at the same time of the ${name}, three ${name}s running`);
     }
   }
   return undefined;
-}
-
-function phaseOf(ms: number, period: number): number {
-  return ms - period * Math.round(ms / period);
-}
-
-function missing(starts: number[], runs: LoggedRun[], now: number): Finding | undefined {
-  const late = overdue(starts, runs, now);
-  if (!late) return undefined;
-  const [silence, usual] = [late.silence, late.usual].map((ms) => formatDuration(ms / 1000));
-  return { state: 'missing', reason: `no run for ${silence}; the usual gap is ${usual}` };
 }
 
 function slower(state: JobState, now: number): Finding | undefined {
@@ -180,10 +169,7 @@ function nearLimit(runs: LoggedRun[]): Finding | undefined {
       (close(CLOSE.runs, CLOSE.inARow) === CLOSE.runs ||
         (close(CLOSE.among) >= CLOSE.runs && close(CLOSE.oneAmong) > 0));
     const same = held.filter((run) => run[given] === limit).map((run) => run[used]! / limit);
-    const [then, lately] = [same.slice(0, same.length >> 1), same.slice(-CLOSE.runs)].map(median) as [
-      number,
-      number,
-    ];
+    const [then, lately] = [median(same.slice(0, same.length >> 1)), median(same.slice(-CLOSE.runs))];
     const hasGrown = same.length >= 2 * CLOSE.runs && lately >= Math.max(GROWN.share, GROWN.ratio * then);
     if (!isClose && !hasGrown) continue;
     const share = formatPercent(Math.max(...shares.slice(-CLOSE.oneAmong)), 0);

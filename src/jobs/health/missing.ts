@@ -1,7 +1,8 @@
 // Whether a job has gone without a run for longer than its own schedule explains.
 import { DAY_MS } from '../../advice/limits/calendar.js';
 import type { LoggedRun } from '../../advice/limits/run-log.js';
-import { quantile } from '../../core/statistics.js';
+import { formatDuration } from '../../core/format.js';
+import { median, quantile } from '../../core/statistics.js';
 
 const HOUR_MS = 3_600_000;
 const WEEK_MS = 7 * DAY_MS;
@@ -24,12 +25,12 @@ export function addStart(starts: number[], { time }: { time?: number }): void {
   if (starts.length > KEPT_STARTS) starts.shift();
 }
 
-/** The milliseconds since the last start and between usual ones, if a run is well overdue. */
-export function overdue(
+/** The finding, if a run is well overdue. */
+export function missing(
   starts: number[],
   runs: LoggedRun[],
   now: number,
-): { silence: number; usual: number } | undefined {
+): { state: 'missing'; reason: string } | undefined {
   if (starts.length < FEWEST_STARTS) return undefined;
   const latest = runs.slice(-LATEST_RUNS);
   const times = latest.flatMap((run) => run.time ?? []).sort((one, other) => one - other);
@@ -37,11 +38,7 @@ export function overdue(
   const runsEveryHour = gapsOf(starts).every(([from, to]) => hourOf(to) - hourOf(from) === 1);
   const gaps = gapsOf(runsEveryHour && times.length >= FEWEST_STARTS ? times : starts);
   const lengths = gaps.map(([from, to]) => to - from);
-  const [lower, usual, upper] = [0.25, 0.5, 0.75].map((q) => quantile(lengths, q)) as [
-    number,
-    number,
-    number,
-  ];
+  const [lower, usual, upper] = [quantile(lengths, 0.25), median(lengths), quantile(lengths, 0.75)];
   const ranges = LATE.ranges * Math.max(1, Math.sqrt(GAPS_OF_CHANCE / gaps.length));
   // The longest gap may have been an outage, and one that recurs each week is excused only at its own time.
   const [, secondLongest = 0] = gaps
@@ -64,7 +61,8 @@ export function overdue(
   const mayRest = weeks.length === 0 && !starts.some((start) => new Date(start).getUTCDay() === SUNDAY);
   if (mayRest && new Date(last).getUTCDay() >= FRIDAY && !runsEveryHour && now - last <= allowed + 3 * DAY_MS)
     return undefined;
-  return { silence: now - last, usual };
+  const [silence, gap] = [now - last, usual].map((ms) => formatDuration(ms / 1000));
+  return { state: 'missing', reason: `no run for ${silence}; the usual gap is ${gap}` };
 }
 
 type Gap = [from: number, to: number];
