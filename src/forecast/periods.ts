@@ -147,47 +147,33 @@ function centre(series: Float64Array): Float64Array {
  */
 export function laggedProducts(values: Float64Array): Float64Array {
   const size = 2 ** Math.ceil(Math.log2(2 * values.length));
-  const real = new Float64Array(size);
-  const imaginary = new Float64Array(size);
-  real.set(values);
-  transform(real, imaginary);
-  for (let index = 0; index < size; index++)
-    real[index] = (real[index]! ** 2 + imaginary[index]! ** 2) / size;
+  const padded = new Float64Array(size);
+  padded.set(values);
+  const [real, imaginary] = transform(padded);
   // The spectrum is real and even, so its forward and inverse transforms are the same.
-  transform(real, imaginary.fill(0));
-  return real.subarray(0, values.length);
+  const [products] = transform(real.map((part, index) => (part ** 2 + imaginary[index]! ** 2) / size));
+  return products.subarray(0, values.length);
 }
 
-/** The radix-2 Cooley–Tukey fast Fourier transform, in place. */
-function transform(real: Float64Array, imaginary: Float64Array): void {
-  const size = real.length;
-  for (let index = 1, mirrored = 0; index < size; index++) {
-    let bit = size >> 1;
-    for (; mirrored & bit; bit >>= 1) mirrored ^= bit;
-    mirrored ^= bit;
-    if (index >= mirrored) continue;
-    swap(real, index, mirrored);
-    swap(imaginary, index, mirrored);
-  }
-  for (let half = 1; half < size; half *= 2) {
-    for (let offset = 0; offset < half; offset++) {
-      const cos = Math.cos((Math.PI * offset) / half);
-      const sin = -Math.sin((Math.PI * offset) / half);
-      for (let even = offset; even < size; even += 2 * half) {
-        const odd = even + half;
-        const turnedReal = cos * real[odd]! - sin * imaginary[odd]!;
-        const turnedImaginary = cos * imaginary[odd]! + sin * real[odd]!;
-        real[odd] = real[even]! - turnedReal;
-        imaginary[odd] = imaginary[even]! - turnedImaginary;
-        real[even]! += turnedReal;
-        imaginary[even]! += turnedImaginary;
+/** The radix-2 fast Fourier transform, in Stockham's form, which needs no reordering. It overwrites `real`. */
+function transform(real: Float64Array): [real: Float64Array, imaginary: Float64Array] {
+  const half = real.length / 2;
+  let imaginary: Float64Array = new Float64Array(real.length);
+  let [nextReal, nextImaginary]: [Float64Array, Float64Array] = [imaginary.slice(), imaginary.slice()];
+  for (let stride = 1; stride <= half; stride *= 2) {
+    for (let first = 0; first < half; first += stride) {
+      const cos = Math.cos((Math.PI * first) / half);
+      const sin = -Math.sin((Math.PI * first) / half);
+      for (let index = first; index < first + stride; index++) {
+        const realGap = real[index]! - real[index + half]!;
+        const imaginaryGap = imaginary[index]! - imaginary[index + half]!;
+        nextReal[first + index] = real[index]! + real[index + half]!;
+        nextImaginary[first + index] = imaginary[index]! + imaginary[index + half]!;
+        nextReal[first + index + stride] = cos * realGap - sin * imaginaryGap;
+        nextImaginary[first + index + stride] = cos * imaginaryGap + sin * realGap;
       }
     }
+    [real, imaginary, nextReal, nextImaginary] = [nextReal, nextImaginary, real, imaginary];
   }
-}
-
-function swap(values: Float64Array, one: number, other: number): void {
-  const held = values[one]!;
-  values[one] = values[other]!;
-  values[other] = held;
+  return [real, imaginary];
 }

@@ -176,7 +176,7 @@ export class ArrivalModel {
     const key = shape.lead * KEY_BASE + shape.width;
     let fit = fits.get(key);
     if (!fit) fits.set(key, (fit = new WindowFit(seasons, this.#fittedAt, shape, peaks)));
-    const { centre, scale, errors } = fit.forecast(end, from, to);
+    const { centre, scale, errors } = fit.forecast({ origin: end, from, to });
     // A surprise is a number of jobs, which a wider window than the fit's spreads over more steps.
     const dilution = Math.min(1, shape.width / width);
     const mean = width * Math.max(0, centre + errors.mean(scale));

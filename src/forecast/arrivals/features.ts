@@ -1,6 +1,6 @@
-import { clamp } from '../../core/statistics.js';
-import type { ClockChange } from './cycles.js';
+import { clamp, mean } from '../../core/statistics.js';
 import type { CountHistory } from './count-history.js';
+import type { ClockChange } from './cycles.js';
 import type { Stops } from './stops.js';
 
 /** A history and what repeats in it. */
@@ -13,97 +13,103 @@ export interface Seasons {
   clockChange?: ClockChange;
 }
 
+/** What was known at an origin about a later window. Counts are means per step. */
+export interface Situation {
+  /** Simple forecasts, for a regression to combine. The first is the last step's count. */
+  forecasts: number[];
+  /** The one that stands where there is no evidence for the others. */
+  base: number;
+  /** The mean count of a long time before. */
+  usual: number;
+  /** The most that any cycle leads one to expect in or around the window. */
+  nearby: number;
+  /** The size of error to expect. */
+  scale: number;
+  /** For how many steps the flow has been stopped. */
+  stopped: number;
+}
+
 /** The lengths, in steps, of the moving averages. */
 const AVERAGES = [1, 2, 4, 16, 64, 256, 2048];
-/** The average that the others are measured from, and that a forecast with no evidence gives. */
-export const BASE = 3;
-export const LONGEST = AVERAGES.length - 1;
-const PER_PERIOD = 7;
+const BASE_STEPS = 16;
+const BASE = AVERAGES.indexOf(BASE_STEPS);
+/** A step's noise is taken to be at most so many of the latest changes, plus so many deviations of a Poisson count. */
+const TOLERATED = { changes: 2.3, poisson: 1.5 };
 /** How many earlier cycles make a seasonal profile. */
 const CYCLES = 6;
 /** A profile is smoothed over this share of its period on either side. */
 const SMOOTHING = 1 / 16;
 /** And over no more than this share of a day. */
 const MOST_SMOOTHING = 1 / 36;
-/** A long average may differ from the next shorter one by this many standard errors of that one. */
-const TOLERATED_ERRORS = 3.5;
-const NOISE_STEPS = 256;
 /** How much an anomaly may grow when it is carried from a quiet part of the cycle to a busy one. */
 const MOST_GROWTH = 3;
+/** The expected size of an error is the sum of these shares of four signs of it. */
+const SHARES = { disagreement: 0.5, poisson: 0.7, change: 0.3, level: 0.02 };
+/** In jobs a window: what a queue that has had none is taken to get, so that a scale is never zero. */
+const LEAST_COUNT = 0.1;
 
-/** With the one that {@link situationOf} adds. */
-export function featureCount({ periods }: Seasons): number {
-  return AVERAGES.length + PER_PERIOD * periods.length + 1;
+/** Steps from `from` up to `to`, as seen from an earlier `origin`: only the steps before that are known. */
+export interface Window {
+  origin: number;
+  from: number;
+  to: number;
 }
 
-/** The means, over earlier cycles, of what lay a whole number of periods before some steps. */
-interface Profile {
-  window: number;
-  /** The window in the latest cycle alone. */
-  latest: number;
-  /** The window and its surroundings. */
-  smoothed: number;
-  /** The 1, 4 and 16 steps before the origin, and a whole period or more. NaN if no origin was observed. */
-  before1: number;
-  before4: number;
-  before16: number;
-  beforeLong: number;
-}
-
-/**
- * Simple forecasts of the mean count of the steps from `from` to `to`, all made from the steps before `origin`: moving
- * averages, and for each period its profile, corrected by how the latest steps differ from it. `nearby` tells that a
- * burst is near, even if it may fall some steps aside.
- */
-export function featuresOf(
-  seasons: Seasons,
-  origin: number,
-  from: number,
-  to: number,
-): { inputs: number[]; nearby: number } {
-  const { periods } = seasons;
-  const history = seasons.stops.flow;
-  const inputs = AVERAGES.map((steps) => history.mean(origin - steps, origin));
-  for (let index = inputs.length - 1; index >= 0; index--)
-    if (Number.isNaN(inputs[index])) inputs[index] = inputs[index + 1] ?? 0;
-  const last1 = inputs[AVERAGES.indexOf(1)]!;
-  const last4 = inputs[AVERAGES.indexOf(4)]!;
-  const last16 = inputs[BASE]!;
+/** `width` is the length of window that the errors are judged for. */
+export function situationOf(seasons: Seasons, window: Window, width: number): Situation {
+  const { stops, periods } = seasons;
+  const { origin } = window;
+  const forecasts: number[] = [];
+  for (const steps of AVERAGES) forecasts.push(stops.flow.mean(origin - steps, origin));
+  for (let index = forecasts.length - 1; index >= 0; index--)
+    if (Number.isNaN(forecasts[index])) forecasts[index] = forecasts[index + 1] ?? 0;
+  const base = forecasts[BASE]!;
+  const longest = forecasts.at(-1)!;
+  const change = meanChange(stops.flow, origin);
   // After a change of level, long averages are pulled along by the short ones (Lepski's method).
-  const tolerance = TOLERATED_ERRORS * history.noise(origin - NOISE_STEPS, origin);
+  const tolerance = TOLERATED.changes * change + TOLERATED.poisson * Math.sqrt(longest);
   for (let index = BASE + 1; index < AVERAGES.length; index++)
-    inputs[index] = near(inputs[index]!, inputs[index - 1]!, tolerance / Math.sqrt(AVERAGES[index - 1]!));
-
-  let [nearby, nearbyWithinDay] = [0, 0];
+    forecasts[index] = near(
+      forecasts[index]!,
+      forecasts[index - 1]!,
+      tolerance / Math.sqrt(AVERAGES[index - 1]!),
+    );
+  const usual = Math.max(longest, forecasts.at(-1)!);
+  let nearby = 0;
   for (const period of periods) {
-    const long = Math.max(period, AVERAGES[BASE + 1]!);
-    // A stop in the only earlier cycle may be the first of many.
-    const profile =
-      profileOf(history, seasons, period, long, origin, from, to) ??
-      profileOf(seasons.history, seasons, period, long, origin, from, to);
-    if (!profile) {
-      // Not a whole cycle yet, so the next shorter period stands in.
-      const shorter = inputs.length > AVERAGES.length ? inputs.slice(-PER_PERIOD) : [];
-      for (let index = 0; index < PER_PERIOD; index++) inputs.push(shorter[index] ?? last16);
-      continue;
-    }
-    const { window, before4, before16 } = profile;
-    const quick = carried(window, before16, last16);
-    const slow = carried(window, profile.beforeLong, history.mean(origin - long, origin));
-    const growth = Math.max(1, (window + 1) / (before16 + 1) || 1);
-    const steady = near(slow, quick, (growth * tolerance) / Math.sqrt(AVERAGES[BASE]!));
-    const level = Math.min((steady + 1) / (window + 1), MOST_GROWTH);
-    const smoothed = Math.max(0, steady + level * (profile.smoothed - window));
-    // A burst that has not come at its usual step may still come, and one that came early will not come again.
-    const owed = Math.max(0, steady + ((4 * (level * before4 - last4)) / Math.max(to - origin, 4) || 0));
-    inputs.push(carried(window, profile.before1, last1), carried(window, before4, last4));
-    inputs.push(quick, steady, smoothed, owed, Math.max(0, steady + level * (profile.latest - window)));
+    const seasonal = seasonalForecasts(seasons, period, window, base, tolerance);
+    forecasts.push(...seasonal);
     // A week's profile holds the day's, and knows the days on which that does not apply.
-    if (period > seasons.daySteps) nearby = nearbyWithinDay;
-    nearby = Math.max(nearby, smoothed, owed);
-    if (period < seasons.daySteps) nearbyWithinDay = nearby;
+    if (period < seasons.daySteps || period === periods.at(-1))
+      nearby = Math.max(nearby, ...seasonal.slice(-2));
   }
-  return { inputs, nearby };
+
+  // The shortest averages are left out, or one burst would pass for a new level.
+  const steady = forecasts.slice(BASE);
+  const level = mean(steady);
+  const disagreement =
+    steady.reduce((total, forecast) => total + Math.abs(forecast - level), 0) / steady.length;
+  const poisson = Math.sqrt((Math.max(level, longest / 4) + LEAST_COUNT / width) / width);
+  const scale =
+    SHARES.disagreement * disagreement +
+    SHARES.poisson * poisson +
+    SHARES.change * (change / Math.sqrt(width) || 0) +
+    SHARES.level * level;
+  // With no jobs at all as one more forecast, the fit can lean towards the calm between clumps.
+  forecasts.push(0);
+  return { forecasts, base, usual, nearby, scale, stopped: stops.ageAt(origin) };
+}
+
+/** The mean size of the latest changes from one step to the next. NaN if there is a gap among them. */
+function meanChange(flow: CountHistory, origin: number): number {
+  let total = 0;
+  let later = flow.mean(origin - 1, origin);
+  for (let step = origin - 1; step >= origin - BASE_STEPS; step--) {
+    const earlier = flow.mean(step - 1, step);
+    total += Math.abs(later - earlier);
+    later = earlier;
+  }
+  return total / BASE_STEPS;
 }
 
 /** A NaN tolerance leaves the value as it is. */
@@ -111,54 +117,65 @@ function near(value: number, centre: number, tolerance: number): number {
   return clamp(value, centre - tolerance, centre + tolerance);
 }
 
-/** The profile's `expected`, plus the anomaly of steps that were `actual` where the profile has `usual`. */
-function carried(expected: number, usual: number, actual: number): number {
-  const growth = Math.min((expected + 1) / (usual + 1), MOST_GROWTH);
-  return Math.max(0, expected + (growth * (actual - usual) || 0));
+/**
+ * The window's mean in earlier cycles, corrected by how the latest 1, 4 and 16 steps and the latest period differ from
+ * theirs, and two forecasts for bursts that are early or late. If no earlier cycle was observed, `base` stands in for each.
+ */
+function seasonalForecasts(
+  seasons: Seasons,
+  period: number,
+  window: Window,
+  base: number,
+  tolerance: number,
+): number[] {
+  const { origin, from, to } = window;
+  const { flow } = seasons.stops;
+  const lags = lagsOf(seasons, period, window);
+  if (lags.length === 0) return [base, base, base, base, base, base];
+  const expected = profileOf(flow, lags, window);
+  const usualBefore = (steps: number): number =>
+    profileOf(flow, lags, { origin, from: origin - steps, to: origin });
+  const corrected = (steps: number): number => {
+    const usual = usualBefore(steps);
+    const growth = Math.min((expected + 1) / (usual + 1), MOST_GROWTH);
+    return Math.max(0, expected + (growth * (flow.mean(origin - steps, origin) - usual) || 0));
+  };
+  const quick = corrected(BASE_STEPS);
+  const reach = (Math.max(1, (expected + 1) / (base + 1)) * tolerance) / Math.sqrt(BASE_STEPS);
+  const slow = near(corrected(Math.max(period, AVERAGES[BASE + 1]!)), quick, reach);
+  const margin = Math.max(1, Math.round(Math.min(SMOOTHING * period, MOST_SMOOTHING * seasons.daySteps)));
+  const around = profileOf(flow, lags, { origin, from: from - margin, to: to + margin });
+  const growth = Math.min((slow + 1) / (expected + 1), MOST_GROWTH);
+  const smoothed = Math.max(0, slow + growth * (around - expected));
+  // A burst that has not come at its usual step may still come, and one that came early will not come again.
+  const missing = 4 * (growth * usualBefore(4) - flow.mean(origin - 4, origin)) || 0;
+  const owed = Math.max(0, slow + missing / Math.max(to - origin, 4));
+  return [corrected(1), corrected(4), quick, slow, smoothed, owed];
 }
 
-/** Undefined when the window was observed in no earlier cycle. */
-function profileOf(
-  history: CountHistory,
-  { daySteps, clockChange }: Seasons,
-  period: number,
-  long: number,
-  origin: number,
-  from: number,
-  to: number,
-): Profile | undefined {
-  const margin = Math.max(1, Math.round(Math.min(SMOOTHING * period, MOST_SMOOTHING * daySteps)));
+/** The mean count of a window when it is moved back by each of `lags`. NaN if it was observed at none. */
+function profileOf(flow: CountHistory, lags: number[], { origin, from, to }: Window): number {
+  let total = 0;
+  let cycles = 0;
+  for (const lag of lags) {
+    const count = flow.mean(from - lag, Math.min(origin, to - lag));
+    if (Number.isNaN(count)) continue;
+    total += count;
+    cycles++;
+  }
+  return total / cycles;
+}
+
+/** How many steps back the window lay in each of the latest cycles in which it was observed. */
+function lagsOf({ stops, daySteps, clockChange }: Seasons, period: number, window: Window): number[] {
+  const { origin, from, to } = window;
   const change = period >= daySteps && clockChange && from >= clockChange.at ? clockChange : undefined;
   const nearest = Math.ceil((to - origin) / period);
-  let latest = NaN;
-  let [cycles, origins] = [0, 0];
-  let [window, smoothed, before1, before4, before16, beforeLong] = [0, 0, 0, 0, 0, 0];
+  const lags: number[] = [];
   for (let cycle = nearest; cycle < nearest + CYCLES; cycle++) {
     let lag = Math.round(cycle * period);
     if (change && from - lag < change.at) lag += Math.round(change.steps);
-    if (to - lag <= history.first) break;
-    const count = history.mean(from - lag, Math.min(origin, to - lag));
-    if (Number.isNaN(count)) continue;
-    if (cycles++ === 0) latest = count;
-    const then = origin - lag;
-    window += count;
-    smoothed += history.mean(from - lag - margin, Math.min(origin, to - lag + margin));
-    const last = history.mean(then - 1, then);
-    if (Number.isNaN(last)) continue;
-    origins++;
-    before1 += last;
-    before4 += history.mean(then - 4, then);
-    before16 += history.mean(then - 16, then);
-    beforeLong += history.mean(then - long, then);
+    if (stops.flow.observed(from - lag, Math.min(origin, to - lag)) > 0) lags.push(lag);
   }
-  if (cycles === 0) return undefined;
-  return {
-    latest,
-    window: window / cycles,
-    smoothed: smoothed / cycles,
-    before1: before1 / origins,
-    before4: before4 / origins,
-    before16: before16 / origins,
-    beforeLong: beforeLong / origins,
-  };
+  return lags;
 }

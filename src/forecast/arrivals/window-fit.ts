@@ -1,9 +1,8 @@
-import { clamp } from '../../core/statistics.js';
+import { clamp, mean } from '../../core/statistics.js';
+import { type Derivatives, fitRidge } from '../ridge.js';
 import { ErrorPool, type PastError } from './error-pool.js';
-import { featureCount, type Seasons } from './features.js';
+import { type Seasons, type Situation, situationOf, type Window } from './features.js';
 import { originsOf, type WindowShape } from './origins.js';
-import { estimate, fitWeights } from './robust-ridge.js';
-import { type Situation, situationOf } from './situation.js';
 
 /** A forecast of the mean count of some steps: `centre` plus an error drawn from `errors` at `scale`. */
 export interface WindowForecast {
@@ -14,6 +13,11 @@ export interface WindowForecast {
 
 /** The prior of a weight has a standard deviation of about 0.2. */
 const PENALTY = 20;
+const FIT_STEPS = 3;
+/** Errors below this share of the mean error are squared, and larger ones count by their size. */
+const HUBER_THRESHOLD = 0.3;
+/** In scales. It keeps a perfect fit from dividing by zero. */
+const LEAST_MEAN_ERROR = 1e-3;
 /** About how many of the weights are free, once the penalty has had its effect. */
 const FREE_WEIGHTS = 8;
 const MOST_WIDENING = 2;
@@ -39,7 +43,7 @@ export class WindowFit {
   readonly #seasons: Seasons;
   readonly #end: number;
   readonly #shape: WindowShape;
-  readonly #weights: Float64Array;
+  readonly #weights: number[];
   readonly #past: (PastError & Judged)[];
   /** By busyness while the flow runs, and by age while it is stopped. */
   readonly #pools = { running: new Map<number, ErrorPool>(), stopped: new Map<number, ErrorPool>() };
@@ -49,24 +53,25 @@ export class WindowFit {
     const { lead, width } = shape;
     [this.#seasons, this.#end, this.#shape] = [seasons, end, shape];
     const examples = originsOf(seasons, end, shape, peaks).map((origin) => {
-      const from = origin + lead;
-      const example = situationOf(seasons, origin, from, from + width, width);
-      example.target = seasons.history.mean(from, from + width);
-      return example;
+      const [from, to] = [origin + lead, origin + lead + width];
+      return {
+        situation: situationOf(seasons, { origin, from, to }, width),
+        count: seasons.history.mean(from, to),
+      };
     });
-    // Windows that overlap are less evidence than their number.
-    const overlap = Math.sqrt(width * (width + lead));
-    const running = examples.filter(({ stopped }) => stopped === 0);
-    this.#weights = fitWeights(running, featureCount(seasons), PENALTY * overlap, 1 / width);
-    this.#past = examples.map((example) => {
-      const { centre, scale, busyness, stopped } = this.#judge(example);
-      return { centre, scale, busyness, stopped, error: example.target - centre };
+    this.#weights = weightsFor(
+      examples.filter(({ situation }) => situation.stopped === 0),
+      shape,
+    );
+    this.#past = examples.map(({ situation, count }) => {
+      const { centre, scale, busyness, stopped } = this.#judge(situation);
+      return { centre, scale, busyness, stopped, error: count - centre };
     });
   }
 
-  forecast(origin: number, from: number, to: number): WindowForecast {
+  forecast(window: Window): WindowForecast {
     const { centre, scale, busyness, stopped } = this.#judge(
-      situationOf(this.#seasons, origin, from, to, this.#shape.width),
+      situationOf(this.#seasons, window, this.#shape.width),
     );
     const pools = stopped ? this.#pools.stopped : this.#pools.running;
     const key = stopped ? 2 ** Math.round(Math.log2(stopped)) : Math.round(2 * busyness) / 2;
@@ -76,8 +81,12 @@ export class WindowFit {
 
   /** A flow that has stopped is forecast to stay so, and what it would bring is the size of the error if it does not. */
   #judge(situation: Situation): Judged {
-    const centre = clamp(estimate(situation, this.#weights), 0, 2 * situation.highest);
-    const { scale, stopped } = situation;
+    const { forecasts, base, scale, stopped } = situation;
+    const estimate = this.#weights.reduce(
+      (total, weight, index) => total + weight * (forecasts[index]! - base),
+      base,
+    );
+    const centre = clamp(estimate, 0, 2 * Math.max(...forecasts));
     if (stopped) return { centre: 0, scale: Math.max(centre, scale), busyness: 0, stopped };
     return { centre, scale, busyness: this.#busyness(centre, situation), stopped };
   }
@@ -86,11 +95,11 @@ export class WindowFit {
    * How many doublings a forecast is above the usual count. The bursts of a cycle and the calm between them err
    * differently. Without a cycle a burst may come at any time, so all errors are pooled.
    */
-  #busyness(centre: number, { usual, nearby, inputs }: Situation): number {
+  #busyness(centre: number, { usual, nearby, forecasts, base }: Situation): number {
     if (this.#seasons.periods.length === 0) return 0;
     const floor = usual / 4 + 1 / this.#shape.width;
-    // The first input, the last step's excess over the latest ones, tells a clump from the calm.
-    const expected = Math.max(centre, nearby / 2, inputs[0]!);
+    // The last step's excess over the latest ones tells a clump from the calm.
+    const expected = Math.max(centre, (nearby - usual) / 2, forecasts[0]! - base);
     return Math.log2((expected + floor) / (usual + floor));
   }
 
@@ -117,4 +126,30 @@ export class WindowFit {
     const seen = this.#past.filter(({ stopped }) => stopped >= age / LIKE_AGES && stopped <= age * LIKE_AGES);
     return new ErrorPool([...seen, ...imagined], 1);
   }
+}
+
+/** How far to move from the base towards each simple forecast: ridge regression with Huber's loss, on errors in scales. */
+function weightsFor(
+  examples: { situation: Situation; count: number }[],
+  { lead, width }: WindowShape,
+): number[] {
+  if (examples.length === 0) return [];
+  const inScales = (value: (example: (typeof examples)[number]) => number): Float64Array =>
+    new Float64Array(examples.map((example) => value(example) / example.situation.scale));
+  const inputs = examples[0]!.situation.forecasts.map((_, index) =>
+    inScales(({ situation }) => situation.forecasts[index]! - situation.base),
+  );
+  const targets = inScales(({ situation, count }) => count - situation.base);
+  // An error of less than one job is always squared.
+  const oneJob = inScales(() => 1 / width);
+  const derive = (outputs: Float64Array): Derivatives => {
+    const errors = targets.map((target, row) => target - outputs[row]!);
+    const meanError = mean(errors.map(Math.abs)) + LEAST_MEAN_ERROR;
+    const curvatures = errors.map(
+      (error, row) => 1 / (meanError * Math.max(Math.abs(error), HUBER_THRESHOLD * meanError, oneJob[row]!)),
+    );
+    return { slopes: errors.map((error, row) => error * curvatures[row]!), curvatures };
+  };
+  // Windows that overlap are less evidence than their number.
+  return fitRidge(inputs, derive, PENALTY * Math.sqrt(width * (width + lead)), FIT_STEPS);
 }
