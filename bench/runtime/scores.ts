@@ -16,9 +16,12 @@ export const bothErrors = (found: MeanScore | undefined): string | undefined =>
 
 /** A rule that leans low on purpose, as the percentage error rewards. */
 function secondShortest(runs: Tuple[], warmup: number): ReplayScore {
-  const measured = Float64Array.from(runs, ({ seconds }) => seconds);
-  const seconds = measured.map((_, run) => measured.slice(Math.max(0, run - 9), run).sort()[1] ?? NaN);
-  return score({ name: 'second shortest of last 9', seconds }, measured, warmup);
+  const measured = runs.map(({ seconds }) => seconds);
+  const answers = measured.map((_, run) => {
+    const seconds = Float64Array.from(measured.slice(Math.max(0, run - 9), run)).sort()[1];
+    return seconds === undefined ? undefined : { seconds };
+  });
+  return score('second shortest of last 9', answers, measured, warmup);
 }
 
 /** Each learner's and each rule's mean over the traces. One that did not predict every scored run is left out. */

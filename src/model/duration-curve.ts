@@ -1,7 +1,8 @@
 import type { Prediction } from './prediction.js';
 import type { TimeLeft } from './time-left.js';
 import { logOddsOf, SCORE_OF_95 } from '../core/distribution.js';
-import { clamp, sum } from '../core/statistics.js';
+import { clamp, dot, quantileOfSorted, sum } from '../core/statistics.js';
+import { interpolate } from './log-quantiles.js';
 
 /** A duration as a function of a standard normal score, which is how durations are made to move together. */
 export interface DurationCurve {
@@ -38,16 +39,12 @@ export function curveOfTimeLeft({ seconds, mean, low, high }: TimeLeft): Duratio
 
 function curveOf(mean: number, at: (score: number) => number): DurationCurve {
   const seconds = SCORES.map(at);
-  const ownMean = sum(seconds.map((value, index) => value * DENSITIES[index]!)) / sum(DENSITIES);
+  const ownMean = dot(seconds, DENSITIES) / sum(DENSITIES);
   return { mean, seconds, toMean: ownMean > 0 ? mean / ownMean : 1 };
 }
 
 export function secondsAt({ seconds }: DurationCurve, score: number): number {
-  const place = (score + WIDEST_SCORE) * POINTS_PER_SCORE;
-  if (place <= 0) return seconds[0]!;
-  if (place >= seconds.length - 1) return seconds[seconds.length - 1]!;
-  const below = Math.floor(place);
-  return seconds[below]! + (place - below) * (seconds[below + 1]! - seconds[below]!);
+  return quantileOfSorted(seconds, clamp(0.5 + score / (2 * WIDEST_SCORE), 0, 1));
 }
 
 /** Past a curve's ends, the score goes on growing with log time at its mean rate. */
@@ -63,14 +60,8 @@ export function secondsBeyond(curve: DurationCurve, score: number): number {
 
 /** The inverse of {@link secondsBeyond}. */
 export function scoreAt(curve: DurationCurve, value: number): number {
-  const { seconds } = curve;
-  const above = seconds.findIndex((each) => each > value);
-  const [least, most, perLog] = [seconds[0]!, seconds.at(-1)!, scorePerLog(curve)];
-  if (above < 0) return WIDEST_SCORE + perLog * Math.log(value / most);
-  if (above === 0) return -WIDEST_SCORE + perLog * Math.log(value / least);
-  return (
-    SCORES[above]! - (seconds[above]! - value) / (seconds[above]! - seconds[above - 1]!) / POINTS_PER_SCORE
-  );
+  const inside = clamp(value, curve.seconds[0]!, curve.seconds.at(-1)!);
+  return interpolate(curve.seconds, SCORES, inside, 0) + scorePerLog(curve) * Math.log(value / inside);
 }
 
 /** The mean when the score is normal round `centre`, by three-point Gauss–Hermite quadrature. */

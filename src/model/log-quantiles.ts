@@ -2,13 +2,13 @@
 import { type Calibration, calibratedScore, LOG_ODDS_PER_SCORE } from '../core/calibrator.js';
 import { type WeightedDistribution, weightedQuantiles } from '../core/distribution.js';
 import { clamp, mean } from '../core/statistics.js';
-import { LEVELS, LOGITS, MIDDLE, Prediction } from './prediction.js';
+import { LEVELS, LOGITS, MIDDLE, Prediction, type Swings } from './prediction.js';
 import { secondsOf } from './quantile-curve.js';
 
 export type LogQuantiles = readonly number[];
 
-export const LOW = LEVELS.indexOf(0.05);
-export const HIGH = LEVELS.indexOf(0.95);
+const LOW = LEVELS.indexOf(0.05);
+const HIGH = LEVELS.indexOf(0.95);
 const LAST = LEVELS.length - 1;
 
 /** Standard deviations per unit of log odds, in the logistic law that is nearest to the normal one. */
@@ -47,6 +47,15 @@ export function widened(logs: LogQuantiles, deviation: number, shift = 0): LogQu
   });
 }
 
+/** The piecewise linear function through rising `xs` and their `ys`. Beyond the ends it goes on at `slope`. */
+export function interpolate(xs: readonly number[], ys: readonly number[], x: number, slope: number): number {
+  const from = xs.findLastIndex((each) => each <= x);
+  const anchor = Math.max(from, 0);
+  const isInside = from >= 0 && from < xs.length - 1;
+  const rise = isInside ? (ys[from + 1]! - ys[from]!) / (xs[from + 1]! - xs[from]!) : slope;
+  return ys[anchor]! + (rise * (x - xs[anchor]!) || 0);
+}
+
 /**
  * Log time per unit of log odds beyond the outermost quantiles. It follows the middle of the distribution, since the last
  * piece may be flat, or span the gap to a rare second mode.
@@ -60,14 +69,7 @@ function tailSlope(logs: LogQuantiles): number {
 
 /** Where a run fell in a distribution, as a score for the calibrator: its log odds, scaled to a mean size of 1. */
 export function scoreIn(logs: LogQuantiles, log: number): number {
-  const inside = clamp(log, logs[0]!, logs[LAST]!);
-  const from = Math.min(
-    logs.findLastIndex((quantile) => quantile <= inside),
-    LAST - 1,
-  );
-  const share = (inside - logs[from]!) / (logs[from + 1]! - logs[from]!) || 0;
-  const logOdds =
-    LOGITS[from]! + share * (LOGITS[from + 1]! - LOGITS[from]!) + ((log - inside) / tailSlope(logs) || 0);
+  const logOdds = interpolate(logs, LOGITS, log, 1 / tailSlope(logs));
   return clamp(logOdds, -FURTHEST_LOG_ODDS, FURTHEST_LOG_ODDS) / LOG_ODDS_PER_SCORE;
 }
 
@@ -78,13 +80,7 @@ export function calibrated(logs: LogQuantiles, calibration: Calibration): LogQua
     // A quantile keeps to its side, and goes at most half way to the median.
     const logOdds =
       index < MIDDLE ? Math.min(wanted, LOGITS[index]! / 2) : Math.max(wanted, LOGITS[index]! / 2);
-    const inside = clamp(logOdds, LOGITS[0]!, LOGITS[LAST]!);
-    const from = Math.min(
-      LOGITS.findLastIndex((odds) => odds <= inside),
-      LAST - 1,
-    );
-    const slope = (logs[from + 1]! - logs[from]!) / (LOGITS[from + 1]! - LOGITS[from]!);
-    return logs[from]! + slope * (inside - LOGITS[from]!) + tailSlope(logs) * (logOdds - inside);
+    return interpolate(LOGITS, logs, logOdds, tailSlope(logs));
   });
 }
 
@@ -92,11 +88,7 @@ export function calibrated(logs: LogQuantiles, calibration: Calibration): LogQua
 export function predictionOf(
   logs: LogQuantiles,
   runs: number,
-  {
-    typical = logs[MIDDLE]!,
-    mean,
-    swings,
-  }: { typical?: number; mean?: number; swings?: Prediction['swings'] } = {},
+  { typical = logs[MIDDLE]!, mean, swings }: { typical?: number; mean?: number; swings?: Swings } = {},
 ): Prediction {
   let least = 0;
   // Rounding could leave equal quantiles out of order.

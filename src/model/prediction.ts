@@ -1,17 +1,60 @@
-import { checkCount, checkPositive, invalid } from '../core/checks.js';
+import { checkCount, checkNonNegative, checkPositive, invalid } from '../core/checks.js';
 import { type DurationRange, logit } from '../core/distribution.js';
 import { checkOptions } from '../core/options.js';
+import { fields, list, optional, restore, where } from '../core/shapes.js';
 import { clamp } from '../core/statistics.js';
-import { restore } from '../core/shapes.js';
-import { knotsOf, PREDICTION_JSON, type PredictionJSON, type Swings } from './prediction-json.js';
 import { quantileCurve } from './quantile-curve.js';
 
-export type { PredictionJSON, Swings };
+/** How a job's runs swing as neighbours come and go. It tells of runs that start well after the next one. */
+export interface Swings {
+  /** The mean seconds that they come back to. */
+  mean: number;
+  /** The standard deviation of the swings, in log time. */
+  spread: number;
+  /** About how many runs a swing has still to go. */
+  runs: number;
+}
+
+/** The JSON form of a {@link Prediction}. */
+export interface PredictionJSON extends DurationRange {
+  format: 'forerun-prediction';
+  version: 1;
+  mean: number;
+  runs: number;
+  /** The 1, 10, 25, 50, 75, 90 and 99 % quantiles in seconds. */
+  quantiles: number[];
+  /** Absent where runs are not known to swing round a level. */
+  swings?: Swings;
+  /** The time limit, which no quantile exceeds. */
+  limitSeconds?: number;
+  /** As {@link Prediction.borrowed}. */
+  borrowed?: { jobs: number; runs: number };
+}
+
+export const SWINGS = fields<Swings>({ mean: checkPositive, spread: checkNonNegative, runs: checkPositive });
+
+const PREDICTION_JSON = where(
+  fields({
+    seconds: checkPositive,
+    mean: checkPositive,
+    low: checkPositive,
+    high: checkPositive,
+    runs: checkCount,
+    quantiles: list(checkPositive, 7),
+    swings: optional(SWINGS),
+    limitSeconds: optional(checkPositive),
+    borrowed: optional(fields({ jobs: checkCount, runs: checkCount })),
+  }),
+  'quantiles in rising order',
+  (json) =>
+    json.low <= json.seconds &&
+    json.seconds <= json.high &&
+    json.quantiles.at(-1)! <= (json.limitSeconds ?? Infinity) &&
+    knotsOf(json).every((knot, index, knots) => index === 0 || knot >= knots[index - 1]!),
+);
 
 /** What a prediction is made of, beside its quantiles. */
-type Parts = Pick<PredictionJSON, 'seconds' | 'mean' | 'runs'> & {
-  [Key in 'swings' | 'limitSeconds' | 'borrowed']?: PredictionJSON[Key] | undefined;
-};
+type Parts = Omit<PredictionJSON, 'format' | 'version' | 'low' | 'high' | 'quantiles'>;
 
 /** The probabilities at which a distribution is kept. */
 export const LEVELS: readonly number[] = [0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99];
@@ -26,6 +69,12 @@ const FLATTEST_TAIL = 1e-4;
 
 /** Trapezoid weights for the mean; each end knot also stands for the tail beyond it. */
 const MEAN_WEIGHTS = [0.022, 0.053, 0.075, 0.22, 0.26, 0.22, 0.075, 0.053, 0.022];
+
+/** All nine quantiles of a stored prediction, in rising order. */
+function knotsOf(json: Pick<PredictionJSON, 'low' | 'high' | 'quantiles'>): number[] {
+  const { low, high, quantiles: q } = json;
+  return [q[0]!, low, q[1]!, q[2]!, q[3]!, q[4]!, q[5]!, high, q[6]!];
+}
 
 function meanOf(knots: readonly number[]): number {
   let excess = 0;
@@ -180,23 +229,9 @@ export class Prediction implements DurationRange {
 
   /** A few hundred bytes from which {@link Prediction.fromJSON} restores every method. */
   toJSON(): PredictionJSON {
-    const { seconds, mean, low, high, runs } = this;
     const quantiles = [0, 2, 3, 4, 5, 6, 8].map((index) => this.#knots[index]!);
-    const { swings, limitSeconds, borrowed } = this.#parts;
-    const json: PredictionJSON = {
-      format: 'forerun-prediction',
-      version: 1,
-      seconds,
-      mean,
-      low,
-      high,
-      runs,
-      quantiles,
-    };
-    if (swings) json.swings = { ...swings };
-    if (limitSeconds !== undefined) json.limitSeconds = limitSeconds;
-    if (borrowed) json.borrowed = { ...this.borrowed! };
-    return json;
+    const json = PREDICTION_JSON('', { ...this.#parts, low: this.low, high: this.high, quantiles });
+    return { format: 'forerun-prediction', version: 1, ...json };
   }
 
   /** Of the piece that starts at knot `from`; −1 and the last knot stand for the tails. */

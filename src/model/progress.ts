@@ -137,9 +137,7 @@ export function logPace({ busy, cpuSeconds }: Profile, from: number, to: number)
 }
 
 function at(values: number[], share: number): number {
-  const place = clamp(share, 0, 1) * STEPS;
-  const step = Math.min(Math.floor(place), STEPS - 1);
-  return values[step]! + (place - step) * (values[step + 1]! - values[step]!);
+  return quantileOfSorted(values, clamp(share, 0, 1));
 }
 
 /** A ridge regression's slope between 0 and 1, which starts from "in proportion". */

@@ -1,8 +1,6 @@
-import { type Outcome, OUTCOMES, type Tuple } from '../core/run.js';
+import type { DurationRange } from '../core/distribution.js';
+import { type Outcome, type Tuple } from '../core/run.js';
 import { mean } from '../core/statistics.js';
-import type { Prediction } from './prediction.js';
-import { checkFlag, checkNonNegative, checkPositive } from '../core/checks.js';
-import { fields, list, nullable, oneOf, restore } from '../core/shapes.js';
 
 /** How good a job's latest predictions were. Errors are means of |measured − predicted| / measured. */
 export interface Accuracy {
@@ -20,42 +18,27 @@ export interface Accuracy {
   timedOut: number;
 }
 
-interface ScorecardState {
-  lastSeconds: number | null;
-  scores: { error: number; lastRunError: number; inside: boolean }[];
-  outcomes: Outcome[];
-}
-
-const FORMAT = 'forerun-scorecard';
-const VERSION = 4;
 const MOST_SCORES = 100;
-const SNAPSHOT = fields({
-  state: fields<ScorecardState>({
-    lastSeconds: nullable(checkPositive),
-    scores: list(fields({ error: checkNonNegative, lastRunError: checkNonNegative, inside: checkFlag })),
-    outcomes: list(oneOf(OUTCOMES)),
-  }),
-});
 
 /** |measured − predicted| / measured, kept finite. */
 export function relativeError(measured: number, predicted: number): number {
   return Math.min(Math.abs(measured - predicted) / measured, 1e300);
 }
 
-/** One job's live error and coverage. */
+/** One job's live error and coverage. Its fields make up its JSON. */
 export class Scorecard {
-  #state: ScorecardState = { lastSeconds: null, scores: [], outcomes: [] };
+  private lastSeconds: number | null = null;
+  private scores: { error: number; lastRunError: number; inside: boolean }[] = [];
+  private outcomes: Outcome[] = [];
 
   static fromJSON(json: unknown): Scorecard {
-    const scorecard = new Scorecard();
-    scorecard.#state = restore(json, FORMAT, VERSION, SNAPSHOT).state;
-    return scorecard;
+    return Object.assign(new Scorecard(), json);
   }
 
   /** Scores a checked run against what was predicted before it. */
-  add(tuple: Tuple, predicted: Pick<Prediction, 'seconds' | 'low' | 'high'> | undefined): void {
+  add(tuple: Tuple, predicted: DurationRange | undefined): void {
     const { seconds, outcome = 'ok' } = tuple;
-    const { lastSeconds, scores, outcomes } = this.#state;
+    const { lastSeconds, scores, outcomes } = this;
     if (outcomes.push(outcome) > MOST_SCORES) outcomes.shift();
     const finished = outcome === 'ok';
     if (!finished && (outcome !== 'timeout' || seconds === 0)) return;
@@ -67,12 +50,12 @@ export class Scorecard {
       const score = { error: errorOf(predicted.seconds), lastRunError: errorOf(lastSeconds), inside };
       if (scores.push(score) > MOST_SCORES) scores.shift();
     }
-    if (finished) this.#state.lastSeconds = seconds;
+    if (finished) this.lastSeconds = seconds;
   }
 
   /** Undefined until a run has been scored. */
   accuracy(): Accuracy | undefined {
-    const { scores } = this.#state;
+    const { scores } = this;
     if (scores.length === 0) return undefined;
     return {
       runs: scores.length,
@@ -85,14 +68,10 @@ export class Scorecard {
 
   /** Known from the first run on, even for a job that has never succeeded and so has no accuracy. */
   unfinished(): Pick<Accuracy, 'failed' | 'timedOut'> | undefined {
-    const { outcomes } = this.#state;
+    const { outcomes } = this;
     if (outcomes.length === 0) return undefined;
     const shareOf = (...kinds: Outcome[]): number =>
       mean(outcomes.map((each) => Number(kinds.includes(each))));
     return { failed: shareOf('failed', 'killed'), timedOut: shareOf('timeout') };
-  }
-
-  toJSON(): { format: string; version: number; state: unknown } {
-    return { format: FORMAT, version: VERSION, state: structuredClone(this.#state) };
   }
 }

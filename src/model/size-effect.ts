@@ -1,5 +1,5 @@
 // How a quantity, such as a run's time or memory, grows with the size of its input.
-import { type Check, checkFinite, checkNonNegative, checkPositive } from '../core/checks.js';
+import { checkFinite, checkNonNegative, checkPositive } from '../core/checks.js';
 import { fields } from '../core/shapes.js';
 import { clamp, filled, mean, median } from '../core/statistics.js';
 
@@ -13,29 +13,20 @@ export interface SizedValue {
 }
 
 /** The quantity is in proportion to (size + overhead) ^ exponent. It is plain JSON. */
-export interface SizeEffect {
-  exponent: number;
-  /** The standard error of the exponent. */
-  exponentError: number;
-  /** In units of size: what an empty input costs. */
-  overhead: number;
-  /** The smallest and largest sizes seen, and the median of the latest. */
-  least: number;
-  most: number;
-  usual: number;
-  /** The standard deviation of the effect over the latest sizes. */
-  spread: number;
-}
-
-export const SIZE_EFFECT: Check<SizeEffect> = fields({
+export const SIZE_EFFECT = fields({
   exponent: checkFinite,
+  /** The standard error of the exponent. */
   exponentError: checkNonNegative,
+  /** In units of size: what an empty input costs. */
   overhead: checkPositive,
+  /** The smallest and largest sizes seen, and the median of the latest. */
   least: checkNonNegative,
   most: checkNonNegative,
   usual: checkNonNegative,
+  /** The standard deviation of the effect over the latest sizes. */
   spread: checkNonNegative,
 });
+export type SizeEffect = ReturnType<typeof SIZE_EFFECT>;
 
 /** Two measurements of one group, by their places, and the difference of their values. */
 interface Pair {

@@ -1,5 +1,5 @@
 import { play, predictingState } from '../evaluate/runtime/play.js';
-import { columnsOf, type ReplayScore, score, trivialAnswers } from '../evaluate/runtime/scores.js';
+import { type ReplayScore, score, trivialAnswers } from '../evaluate/runtime/scores.js';
 import { type ProbeKind, succeeded } from '../core/run.js';
 import type { DurationRange } from '../core/distribution.js';
 import type { Explanation } from '../model/default/explain.js';
@@ -63,11 +63,11 @@ export async function jobHistory(
 /** The scores of the model and then of the trivial rules, on the successful runs whose predictions have this origin. */
 export function scoresOf({ runs }: JobHistory, origin: Origin): ReplayScore[] {
   const good = runs.filter(({ run }) => succeeded(run));
-  const measured = Float64Array.from(good, ({ run }) => run.seconds);
-  const answers = { name: 'forerun', ...columnsOf(good.map(({ predicted }) => predicted)) };
-  return [answers, ...trivialAnswers(measured)].map((each) => {
-    const seconds = each.seconds.map((value, at) => (good[at]!.predicted?.origin === origin ? value : NaN));
-    return score({ ...each, seconds }, measured, 1);
+  const measured = good.map(({ run }) => run.seconds);
+  const own = good.map(({ predicted }) => predicted);
+  return [['forerun', own] as const, ...trivialAnswers(measured)].map(([name, answers]) => {
+    const alike = answers.map((answer, at) => (own[at]?.origin === origin ? answer : undefined));
+    return score(name, alike, measured, 1);
   });
 }
 

@@ -1,13 +1,13 @@
-import { checkFunction, checkInteger, checkObject, checkSignal, invalid } from '../../core/checks.js';
+import { checkFunction, checkObject, checkSignal, invalid } from '../../core/checks.js';
 import { ForerunError, messageOf } from '../../core/errors.js';
-import { checkOptions } from '../../core/options.js';
-import { checkTuple, succeeded, type Tuple } from '../../core/run.js';
+import { readOptions } from '../../core/options.js';
+import { succeeded, type Tuple } from '../../core/run.js';
+import { integer, optional } from '../../core/shapes.js';
 import { createLearner, type ModelName } from '../../model/catalog.js';
-import type { Learner } from '../../model/learner.js';
-import type { Prediction } from '../../model/prediction.js';
+import { checkTaught, type Learner } from '../../model/learner.js';
 import type { StoredRun } from '../../store/types.js';
-import { play, type PlayOptions, predictingState } from './play.js';
-import { type Answers, columnsOf, type ReplayScore, score, trivialAnswers } from './scores.js';
+import { play, predictingState } from './play.js';
+import { type Answer, type ReplayScore, score, trivialAnswers } from './scores.js';
 
 /** Options of {@link replay}. */
 export interface ReplayOptions {
@@ -43,36 +43,48 @@ export async function replay(
   runs: Iterable<Tuple> | AsyncIterable<Tuple>,
   options: ReplayOptions = {},
 ): Promise<Replay> {
-  const {
-    learners = ['default'],
-    warmup,
-    onProgress,
-  } = checkOptions('replay', options, ['learners', 'warmup', 'signal', 'onProgress']);
-  const signal = checkSignal(options.signal);
-  if (warmup !== undefined) checkInteger('warmup', warmup, 0);
-  if (onProgress !== undefined) checkFunction('onProgress', onProgress);
+  const { learners, warmup, signal, onProgress } = readOptions('replay', options, {
+    learners: (_, given: ReplayOptions['learners']) => given ?? (['default'] as const),
+    warmup: optional(integer(0)),
+    signal: (_, given) => checkSignal(given),
+    onProgress: optional(checkFunction),
+  });
   const entrants = await entrantsOf(learners);
   const all = await checkedRuns(runs, signal);
-  const history = all.filter(succeeded);
+  const measured = all.filter(succeeded).map(({ seconds }) => seconds);
   const needed = Math.max(warmup ?? 1, 1) + 1;
-  if (history.length < needed) {
-    const message = `a replay needs at least ${needed} successful runs, and there are ${history.length}`;
+  if (measured.length < needed) {
+    const message = `a replay needs at least ${needed} successful runs, and there are ${measured.length}`;
     throw new ForerunError('NOT_ENOUGH_DATA', message);
   }
 
-  const answers: Answers[] = [];
+  const played: { name: string; answers: Answer[]; latestError?: number; secondsPerRun: number }[] = [];
   for (const [name, learner] of entrants) {
-    const report = (share: number): void => onProgress?.((answers.length + share) / entrants.length);
-    answers.push({ name, ...(await answersOf(learner, all, { signal, onProgress: report })) });
+    const state = predictingState(learner, { alone: true });
+    const answers: Answer[] = [];
+    const busySeconds = await play(state, all, {
+      signal,
+      onRun: (index, predicted) => succeeded(all[index]!) && answers.push(predicted),
+      onProgress: (share) => onProgress?.((played.length + share) / entrants.length),
+    });
+    const accuracy = state.scorecard.accuracy();
+    played.push({
+      name,
+      answers,
+      ...(accuracy && { latestError: accuracy.error }),
+      secondsPerRun: busySeconds / all.length,
+    });
   }
-  const measured = Float64Array.from(history, (run) => run.seconds);
-  const starts = answers.map(({ seconds }) => seconds.findIndex((value) => !Number.isNaN(value)));
-  const from = warmup ?? Math.max(1, Math.min(50, Math.floor(history.length / 5)), ...starts);
+  const starts = played.map(({ answers }) => answers.findIndex(Boolean));
+  const from = warmup ?? Math.max(1, Math.min(50, Math.floor(measured.length / 5)), ...starts);
   return {
-    runs: history.length,
+    runs: measured.length,
     warmup: from,
-    learners: answers.map((each) => score(each, measured, from)),
-    baselines: trivialAnswers(measured).map((each) => score(each, measured, from)),
+    learners: played.map(({ name, answers, ...more }) => ({
+      ...score(name, answers, measured, from),
+      ...more,
+    })),
+    baselines: trivialAnswers(measured).map(([name, answers]) => score(name, answers, measured, from)),
   };
 }
 
@@ -108,7 +120,7 @@ async function checkedRuns(
     signal?.throwIfAborted();
     try {
       history.push({
-        ...checkTuple(run),
+        ...checkTaught(run),
         id: run.id ?? String(history.length),
         outcome: run.outcome ?? 'ok',
       });
@@ -117,25 +129,4 @@ async function checkedRuns(
     }
   }
   return history;
-}
-
-/** What a learner predicts for each successful run. */
-async function answersOf(
-  learner: Learner | undefined,
-  history: StoredRun[],
-  options: Pick<PlayOptions, 'signal' | 'onProgress'>,
-): Promise<Omit<Answers, 'name'>> {
-  const predictions: (Prediction | undefined)[] = [];
-  const state = predictingState(learner, { alone: true });
-  const onRun: PlayOptions['onRun'] = (index, predicted) => {
-    if (succeeded(history[index]!)) predictions.push(predicted);
-  };
-  const busySeconds = await play(state, history, { ...options, onRun });
-  return {
-    ...columnsOf(predictions),
-    // A user's learner may return a plain object with the three fields of a range.
-    medians: Float64Array.from(predictions, (each) => each?.quantile?.(0.5) ?? each?.seconds ?? NaN),
-    latestError: state.scorecard.accuracy()?.error,
-    secondsPerRun: busySeconds / history.length,
-  };
 }

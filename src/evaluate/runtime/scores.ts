@@ -1,5 +1,5 @@
 import { relativeError } from '../../model/scorecard.js';
-import type { DurationRange } from '../../core/distribution.js';
+import type { Prediction } from '../../model/prediction.js';
 import { mean, median } from '../../core/statistics.js';
 
 /** How one learner or rule did in a replay. A figure that could not be measured is absent. */
@@ -21,16 +21,8 @@ export interface ReplayScore {
   secondsPerRun?: number;
 }
 
-/** What was predicted for each run, NaN where nothing was. */
-export interface Answers {
-  name: string;
-  seconds: Float64Array;
-  /** The same as `seconds` if absent. */
-  medians?: Float64Array;
-  latestError?: number | undefined;
-  range?: { low: Float64Array; high: Float64Array };
-  secondsPerRun?: number;
-}
+/** What was predicted for a run. A trivial rule gives no range, and a user's learner perhaps no more than one. */
+export type Answer = (Partial<Prediction> & { seconds: number }) | undefined;
 
 /** Each rule is a summary of the last few runs. */
 const TRIVIAL_RULES = [
@@ -39,43 +31,36 @@ const TRIVIAL_RULES = [
   { name: 'median of last 9', runs: 9, summary: median },
 ];
 
-export function columnsOf(
-  predictions: readonly (DurationRange | undefined)[],
-): Pick<Answers, 'seconds' | 'range'> {
-  const column = (key: keyof DurationRange): Float64Array =>
-    Float64Array.from(predictions, (each) => each?.[key] ?? NaN);
-  return { seconds: column('seconds'), range: { low: column('low'), high: column('high') } };
-}
-
-export function trivialAnswers(measured: Float64Array): Answers[] {
-  return TRIVIAL_RULES.map(({ name, runs, summary }) => ({
+/** Each rule's name and its answer for each run. */
+export function trivialAnswers(measured: readonly number[]): [name: string, answers: Answer[]][] {
+  return TRIVIAL_RULES.map(({ name, runs, summary }) => [
     name,
-    seconds: measured.map((_, run) =>
-      run === 0 ? NaN : summary(measured.subarray(Math.max(0, run - runs), run)),
+    measured.map((_, run) =>
+      run === 0 ? undefined : { seconds: summary(measured.slice(Math.max(0, run - runs), run)) },
     ),
-  }));
+  ]);
 }
 
+/** Over the runs from `from` on that have an answer. */
 export function score(
-  { name, seconds, medians = seconds, latestError, range, secondsPerRun }: Answers,
-  measured: Float64Array,
+  name: string,
+  answers: readonly Answer[],
+  measured: readonly number[],
   from: number,
 ): ReplayScore {
-  const runs: number[] = [];
-  for (let run = from; run < measured.length; run++) if (!Number.isNaN(seconds[run])) runs.push(run);
-  const result: ReplayScore = { name, scored: runs.length };
-  if (runs.length > 0) {
-    result.error = mean(runs.map((run) => relativeError(measured[run]!, seconds[run]!)));
-    result.logError = mean(runs.map((run) => Math.abs(Math.log(medians[run]!) - Math.log(measured[run]!))));
-  }
-  if (runs.length > 0 && range) {
-    const { low, high } = range;
-    result.coverage = mean(
-      runs.map((run) => Number(low[run]! <= measured[run]! && measured[run]! <= high[run]!)),
-    );
-    result.width = median(runs.map((run) => (high[run]! - low[run]!) / seconds[run]!));
-  }
-  if (latestError !== undefined) result.latestError = latestError;
-  if (secondsPerRun !== undefined) result.secondsPerRun = secondsPerRun;
-  return result;
+  const runs = answers.flatMap((answer, run) =>
+    answer && run >= from ? { answer, took: measured[run]! } : [],
+  );
+  if (runs.length === 0) return { name, scored: 0 };
+  const errors = runs.map(({ answer, took }) => relativeError(took, answer.seconds));
+  const logErrors = runs.map(({ answer, took }) =>
+    Math.abs(Math.log(answer.quantile?.(0.5) ?? answer.seconds) - Math.log(took)),
+  );
+  const result = { name, scored: runs.length, error: mean(errors), logError: mean(logErrors) };
+  if (runs[0]!.answer.high === undefined) return result;
+  return {
+    ...result,
+    coverage: mean(runs.map(({ answer, took }) => Number(answer.low! <= took && took <= answer.high!))),
+    width: median(runs.map(({ answer }) => (answer.high! - answer.low!) / answer.seconds)),
+  };
 }

@@ -2,11 +2,9 @@
 import { clamp } from '../../core/statistics.js';
 import { errorOfSize } from '../size-effect.js';
 import { FIRST_SIGNAL_INPUT } from './inputs.js';
-import type { Knowledge } from './knowledge.js';
-import { isInScope } from './last-change.js';
+import { isInScope, type Knowledge, type Scope } from './knowledge.js';
 import { OWN_SIGNALS } from './readings.js';
-import type { State } from './state.js';
-import { HOST, type Query, type Row, valueAt } from './table.js';
+import { HOST, type Query, type Row } from './table.js';
 import { termEffect } from './work.js';
 
 /** What was seen on a host is half stale after this long, plus some multiples of the time over which it was seen. */
@@ -36,72 +34,51 @@ function trustIn(rows: readonly Row[], time: number | undefined): number {
   return 1 / (1 + (staleness * EVEN_ODDS_RUNS ** 2) / rows.length ** 2);
 }
 
-function onHostOf(rows: readonly Row[], query: Query): Row[] {
-  return rows.filter((row) => valueAt(row, HOST) === valueAt(query, HOST));
-}
-
-/** How much it still counts that a past run was on the query's host. */
-export function hostTrust(rows: readonly Row[], query: Query): number {
-  return trustIn(onHostOf(rows, query), query.time);
-}
-
 /** A slowdown of the query's host that may have passed since: the last change if the job is not known to be its cause. */
 export function doubtedEffect(
-  {
-    state: {
-      change,
-      fit,
-      table: { rows },
-    },
-  }: Knowledge,
+  knowledge: Knowledge,
   query: Query,
 ): { effect: number; trust: number } | undefined {
-  const { work } = fit!;
-  const doubted = (effect: number, seenIn: Row[]): { effect: number; trust: number } | undefined => {
+  const { change, fit, table } = knowledge;
+  const doubted = (
+    effect: number,
+    scope: Scope,
+    from: number,
+  ): { effect: number; trust: number } | undefined => {
+    const seenIn = table.rows.filter((row) => row.serial >= from && isInScope(knowledge, scope, row));
     const trust = trustIn(seenIn, query.time);
     return trust < 1 - LEAST_DOUBT ? { effect, trust } : undefined;
   };
-  if (
-    change &&
-    change.shift.cause !== 'job' &&
-    change.serial > rows[0]!.serial &&
-    isInScope(change, work, query)
-  )
-    return doubted(
-      change.moved,
-      rows.filter((row) => row.serial >= change.serial && isInScope(change, work, row)),
-    );
-  const ofHost = work.terms.find(({ factors }) => factors.length === 1 && factors[0] === HOST);
+  const mayPass = change && change.shift.cause !== 'job' && change.serial > table.rows[0]!.serial;
+  if (mayPass && isInScope(knowledge, change.scope, query))
+    return doubted(change.moved, change.scope, change.serial);
+  const ofHost = fit!.work.terms.find(({ factors }) => factors.length === 1 && factors[0] === HOST);
   const effect = ofHost && termEffect(ofHost, query);
-  return effect === undefined ? undefined : doubted(effect, onHostOf(rows, query));
+  return effect === undefined ? undefined : doubted(effect, { host: query.values[HOST]!, kind: null }, 0);
 }
 
 /** The places of the query's values that no run has had, but for identifiers, where a new value is the rule. */
-export function newValues({ state, values }: Knowledge, query: Query): number[] {
-  const found: number[] = [];
-  query.values.forEach((value, place) => {
-    const column = values[place]!;
-    if (value === 0 || state.fit!.work.identifiers.includes(place) || column.lastIndexOf(value) >= 0) return;
+export function newValues({ fit, values }: Knowledge, query: Query): number[] {
+  return [...query.values.keys()].filter((place) => {
+    const [column, value] = [values[place]!, query.values[place]!];
+    if (value === 0 || fit!.work.identifiers.includes(place) || column.lastIndexOf(value) >= 0) return false;
     // A history that names no host is taken to be of whichever host asks.
-    if (place !== HOST || column.some((host) => host !== 0)) found.push(place);
+    return place !== HOST || column.some((host) => host !== 0);
   });
-  return found;
 }
 
 /** The variance in log time to allow for a host or label value never seen, and for a size or signal beyond those seen. */
 export function noveltyVariance(knowledge: Knowledge, query: Query, inputs: readonly number[]): number {
-  let variance = query.size === undefined ? 0 : errorOfSize(knowledge.state.fit!.work.size, query.size) ** 2;
+  const { table, fit, values, least, most } = knowledge;
+  let variance = query.size === undefined ? 0 : errorOfSize(fit!.work.size, query.size) ** 2;
   for (const place of newValues(knowledge, query)) {
     // The more values have been seen, the better the runs show how values differ.
-    const seen = new Set(knowledge.values[place]).size;
+    const seen = new Set(values[place]).size;
     variance += ((place === HOST ? SECOND_HOST_DEVIATION : SECOND_VALUE_DEVIATION) / seen) ** 2;
   }
-  knowledge.state.table.signals.forEach(({ name }, index) => {
+  table.signals.forEach(({ name }, index) => {
     const place = FIRST_SIGNAL_INPUT + index;
-    const beyond = Math.max(
-      inputs[place]! - knowledge.most[place]!,
-      knowledge.least[place]! - inputs[place]!,
-    );
+    const beyond = Math.max(inputs[place]! - most[place]!, least[place]! - inputs[place]!);
     if (beyond > 0 && !OWN_SIGNALS.has(name)) variance += (BEYOND_RANGE_DEVIATION * beyond) ** 2;
   });
   return variance;
@@ -111,7 +88,7 @@ export function noveltyVariance(knowledge: Knowledge, query: Query, inputs: read
  * The standard deviation in log time to allow for a batch that follows a pause being other work than the last. All its
  * runs are predicted before one has ended, so they go wrong together, and the calibrator hears of it too late.
  */
-export function newBatchDeviation({ fit, afterPause }: State, freshness: number, room: number): number {
+export function newBatchDeviation({ fit, afterPause }: Knowledge, freshness: number, room: number): number {
   const surprise = NEW_BATCH.perSurprise * (afterPause.worst - NEW_BATCH.leastSurprise);
   const excess =
     afterPause.excess + afterPause.unknown * clamp(Math.min(room, surprise), 0, NEW_BATCH.mostRoom);
@@ -119,7 +96,7 @@ export function newBatchDeviation({ fit, afterPause }: State, freshness: number,
 }
 
 /** `excess` is by how much the error on a run exceeded the usual one. */
-export function learnAfterPause({ afterPause }: State, freshness: number, excess: number): void {
+export function learnAfterPause({ afterPause }: Knowledge, freshness: number, excess: number): void {
   const rate = NEW_BATCH.rate * (1 - freshness) ** 2;
   afterPause.excess += rate * (excess - afterPause.excess);
   afterPause.unknown *= 1 - rate;

@@ -2,26 +2,30 @@
 // the two are. Those times, so weighted, are the coming run's distribution.
 import { WeightedDistribution } from '../../core/distribution.js';
 import { clamp, filled } from '../../core/statistics.js';
-import { type LogQuantiles, logQuantilesAmong, widened } from '../log-quantiles.js';
-import { MIDDLE } from '../prediction.js';
+import {
+  calibrated,
+  centreOf,
+  type LogQuantiles,
+  logQuantilesAmong,
+  predictionOf,
+  widened,
+} from '../log-quantiles.js';
+import { MIDDLE, type Prediction } from '../prediction.js';
+import { secondsOf } from '../quantile-curve.js';
+import { varianceOf } from '../speed/kalman.js';
 import { doubtedEffect, newBatchDeviation, noveltyVariance } from './doubts.js';
-import { FIRST_READING, inputsOf, LAST_RUN, NEAR_SLOPES, nearPart, PAUSE, type Precedent } from './inputs.js';
-import type { Knowledge } from './knowledge.js';
-import { precedentOf } from './precedent.js';
-import { varianceOf } from './regression.js';
+import { FIRST_READING, inputsOf, KIND, LAST_RUN, NEAR_SLOPES, nearPart, PAUSE, SIZE } from './inputs.js';
+import { type Knowledge, precedentOf, type Tuning } from './knowledge.js';
 import type { Distance } from './similarity.js';
-import type { Tuning } from './state.js';
-import type { Query } from './table.js';
+import { overlaps, type Query } from './table.js';
+import { applyBackoff } from './timeouts.js';
 import { type Situation, weighRuns } from './weigh.js';
 import { termEffect } from './work.js';
 
 /** A coming run's distribution before calibration, with what is needed to learn from that run. */
 export interface Estimate {
-  tuning: Tuning;
-  precedent: Precedent;
-  inputs: number[];
-  /** The rows that were compared with it, and how. */
-  places: number[];
+  situation: Situation;
+  /** How the rows that were compared differ from it. */
   distances: Distance[];
   /** Their log times, moved to the coming run; and the same with the chance that a slowdown has passed. */
   neighbours: WeightedDistribution;
@@ -31,35 +35,49 @@ export interface Estimate {
   /** The variance that comes from unfamiliar conditions, which the neighbours do not show. */
   novelty: number;
   logs: LogQuantiles;
-  /** The standard deviation to add after calibration, which would otherwise take it out again. */
-  doubt: number;
 }
 
 /** A job is run in batches if more than this share of its runs overlap. */
 const BATCH_OVERLAP = 0.1;
 /** The runs of a batch go wrong together, so its range widens by this many times the error beyond a steady job's. */
 const BATCH_WIDENING = { factor: 4, steadyError: 0.2 };
-/** Standard deviations added for having one run to go by, in units of the usual error: among the runs, and beyond them. */
-const FEW_RUNS = { among: 1.2, beyond: 2 };
+/** The standard deviation that is added for having one run to go by, in units of the usual error. */
+const ONE_RUN_DEVIATION = 1.2;
+/**
+ * For the typical time, a run counts as at most this many times quicker or slower than the median. No one run gains more
+ * than this share of the weight by it, or an outlier would decide.
+ */
+const FURTHEST_VOTE = Math.log(7);
+const LARGEST_VOTE = 0.22;
+
+/** From all the runs learnt, of which there is at least one. */
+export function estimate(knowledge: Knowledge, query: Query): Estimate {
+  const { table, tuning, overlapTuning, places } = knowledge;
+  return estimateFrom(
+    knowledge,
+    query,
+    overlaps(table.rows.at(-1)!, query) ? (overlapTuning ?? tuning) : tuning,
+    places,
+  );
+}
 
 /** From the rows at `known`: oldest first, and at least one. */
-export function estimate(
+export function estimateFrom(
   knowledge: Knowledge,
   query: Query,
   tuning: Tuning,
   known: readonly number[],
 ): Estimate {
-  const { table } = knowledge.state;
-  const fit = knowledge.state.fit!;
+  const { table, least, most } = knowledge;
+  const fit = knowledge.fit!;
   const precedent = precedentOf(knowledge, known, query);
   const inputs = inputsOf(table, fit, query, precedent);
   // Runs that go on side by side end in the order of their length, so the last to end says little of the next to start.
-  const isBatch = fit.overlapShare > BATCH_OVERLAP && tuning === knowledge.state.tuning;
+  const isBatch = fit.overlapShare > BATCH_OVERLAP && tuning === knowledge.tuning;
   if (isBatch) inputs.fill(NaN, LAST_RUN, PAUSE + 1);
-  const telling: number[] = [];
-  for (let place = 0; place < inputs.length; place++)
-    if (inputs[place]! > knowledge.least[place]! || inputs[place]! < knowledge.most[place]!)
-      telling.push(place);
+  const telling = [...inputs.keys()].filter(
+    (place) => inputs[place]! > least[place]! || inputs[place]! < most[place]!,
+  );
   const unseen = fit.work.terms.filter((term) => termEffect(term, query) === undefined);
   const situation = { query, tuning, precedent, inputs, telling, unseen, isBatch };
 
@@ -81,51 +99,12 @@ export function estimate(
   const ofBatch = isBatch
     ? BATCH_WIDENING.factor * Math.max(0, tuning.error - BATCH_WIDENING.steadyError)
     : 0;
-  const variance = novelty + varianceOf(tuning.regression, differences) + fit.overlapShare * ofBatch ** 2;
-  const logs = logQuantilesOfFew(outcomes, variance, tuning.error, places.length);
-  const room = query.logLimit === undefined ? 0 : query.logLimit - logs[MIDDLE]!;
-  const doubt = newBatchDeviation(knowledge.state, precedent.freshness, room);
-  return {
-    tuning,
-    precedent,
-    inputs,
-    places,
-    distances,
-    neighbours,
-    outcomes,
-    differences,
-    novelty,
-    logs,
-    doubt,
-  };
-}
-
-/**
- * The fewer runs carry the weight, the more of the usual `error` is added to their spread. Beyond the extremes little is
- * added if many were `compared`, since most of the error of a job with two modes lies between them.
- */
-function logQuantilesOfFew(
-  outcomes: WeightedDistribution,
-  variance: number,
-  error: number,
-  compared: number,
-): LogQuantiles {
-  const { values, effectiveCount } = outcomes;
-  const logs = widened(
-    logQuantilesAmong(outcomes),
-    Math.sqrt(variance + (FEW_RUNS.among * error) ** 2 / effectiveCount),
-  );
-  const margins = widened(
-    filled(logs.length),
-    Math.sqrt(variance + (FEW_RUNS.beyond * error) ** 2 / compared ** 1.5),
-  );
-  return logs.map((log, index) =>
-    clamp(
-      log,
-      values[0]! + Math.min(margins[index]!, 0),
-      values[values.length - 1]! + Math.max(margins[index]!, 0),
-    ),
-  );
+  // The fewer runs carry the weight, the more of the usual error is added to their spread.
+  const ofFew = (ONE_RUN_DEVIATION * tuning.error) ** 2 / outcomes.effectiveCount;
+  const variance =
+    novelty + varianceOf([tuning.slopes, differences]) + fit.overlapShare * ofBatch ** 2 + ofFew;
+  const logs = widened(logQuantilesAmong(outcomes), Math.sqrt(variance));
+  return { situation, distances, neighbours, outcomes, differences, novelty, logs };
 }
 
 /** What each weighted run would have taken with the coming run's inputs, and how far those lie from theirs on average. */
@@ -135,13 +114,14 @@ function moveRuns(
   places: readonly number[],
   weights: readonly number[],
 ): { values: number[]; differences: number[] } {
-  const slopes = tuning.regression.weights;
+  const { rows } = knowledge.table;
+  const slopes = tuning.slopes.mean;
   const values = filled(places.length);
   const differences = filled(slopes.length);
   const kept: number[] = [];
   let total = 0;
   for (let index = 0; index < places.length; index++) {
-    values[index] = knowledge.logSeconds[places[index]!]!;
+    values[index] = rows[places[index]!]!.logSeconds;
     total += weights[index]!;
     if (weights[index]! > 0) kept.push(index);
   }
@@ -152,7 +132,7 @@ function moveRuns(
     const probe = place - FIRST_READING;
     const isProbe = probe >= 0 && probe < NEAR_SLOPES;
     const nearSlope = isProbe ? slopes[probe]! : 0;
-    const width = isProbe ? knowledge.state.fit!.speed.noise[probe]! : 1;
+    const width = isProbe ? knowledge.fit!.speed.noise[probe]! : 1;
     let far = 0;
     let near = 0;
     for (const index of kept) {
@@ -167,9 +147,44 @@ function moveRuns(
   }
   // A value that a term has not seen may be like any that it has, so the runs keep their own effects of that term.
   for (const term of unseen)
-    for (const index of kept)
-      values[index]! += termEffect(term, knowledge.state.table.rows[places[index]!]!) ?? 0;
+    for (const index of kept) values[index]! += termEffect(term, rows[places[index]!]!) ?? 0;
   if (query.logLimit !== undefined)
     for (const index of kept) values[index] = Math.min(values[index]!, query.logLimit);
   return { values, differences };
+}
+
+/** Calibrates an estimate, and raises it to what a `streak` of timeouts implies. */
+export function predictionFrom(
+  knowledge: Knowledge,
+  made: Estimate,
+  streak: Knowledge['streak'],
+): Prediction {
+  const { query, tuning, inputs, precedent } = made.situation;
+  const logs = [...calibrated(made.logs, tuning.calibration)];
+  const [least, middle, most] = [logs[0]!, logs[MIDDLE]!, logs[logs.length - 1]!];
+  const { values, weights } = made.outcomes;
+  let meanRatio = 0;
+  for (let index = 0; index < values.length; index++)
+    meanRatio += weights[index]! * Math.exp(clamp(values[index]!, least, most) - middle);
+  const ofWork = (inputs[SIZE]! || 0) + (inputs[KIND]! || 0);
+  if (streak) applyBackoff(logs, streak, ofWork);
+  // This is added after calibration, which would otherwise take it out again.
+  const doubt = newBatchDeviation(knowledge, precedent.freshness, (query.logLimit ?? middle) - middle);
+  const { swings } = knowledge.fit!;
+  return predictionOf(doubt > 0 ? widened(logs, doubt) : logs, knowledge.finished, {
+    typical: logs[MIDDLE]! + typicalOffset(made.neighbours),
+    mean: logs[MIDDLE]! + Math.log(meanRatio) + made.novelty / 2,
+    swings: swings ? { ...swings, mean: secondsOf(Math.log(swings.mean) + ofWork) } : undefined,
+  });
+}
+
+/** How far the time with the least relative error lies from the median. It is the median weighted by 1 / time. */
+function typicalOffset({ values, weights }: WeightedDistribution): number {
+  const middle = centreOf(values, weights);
+  const votes = weights.slice();
+  for (let index = 0; index < votes.length; index++) {
+    const vote = votes[index]! * Math.exp(clamp(middle - values[index]!, -FURTHEST_VOTE, FURTHEST_VOTE));
+    votes[index] = Math.min(vote, Math.max(votes[index]!, LARGEST_VOTE));
+  }
+  return centreOf(values, votes) - middle;
 }

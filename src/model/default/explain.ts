@@ -2,11 +2,11 @@ import { PROBE_KINDS } from '../../core/run.js';
 import { clamp, quantile, sum } from '../../core/statistics.js';
 import type { Shift } from '../shift.js';
 import { newValues } from './doubts.js';
-import type { Estimate } from './estimate.js';
 import { CORES, effectOfReading, FIRST_READING, HAS_PROBE, SIZE } from './inputs.js';
 import type { Knowledge } from './knowledge.js';
 import { OWN_SIGNALS } from './readings.js';
 import { HOST, type Query } from './table.js';
+import type { Situation } from './weigh.js';
 import { FIRST_SIGNAL, kindEffect, termEffect } from './work.js';
 
 /** An estimate split by cause, in seconds. The parts add up to `seconds`; a negative one makes the run quicker. */
@@ -48,22 +48,15 @@ export interface NewValue {
 const QUIET = 0.2;
 const LARGEST_EFFECT = 30;
 
-/**
- * `seconds` is the prediction, `unlimited` the same without its time limit if it has one, and `labelNames` are those
- * that were given.
- */
+/** `seconds` is the prediction, `unlimited` the same without its time limit, and `labelNames` are those that were given. */
 export function explain(
   knowledge: Knowledge,
-  query: Query,
-  { inputs, tuning }: Estimate,
-  {
-    seconds,
-    unlimited,
-    labelNames,
-  }: { seconds: number; unlimited: number | undefined; labelNames: string[] },
+  { query, inputs, tuning }: Situation,
+  [seconds, unlimited]: [number, number],
+  labelNames: string[],
 ): Explanation {
-  const { table } = knowledge.state;
-  const fit = { ...knowledge.state.fit!, slopes: tuning.regression.weights };
+  const { table } = knowledge;
+  const fit = { ...knowledge.fit!, slopes: tuning.slopes.mean };
   const logs = { size: inputs[SIZE]! || 0, cpu: inputs[CORES]! || 0, memory: 0, disk: 0, signals: 0 };
   inputs.slice(FIRST_READING).forEach((input, place) => {
     if (Number.isNaN(input)) return;
@@ -87,7 +80,7 @@ export function explain(
   }
 
   // Contention is measured against this very run on a quiet machine, so it never takes a share of another cause.
-  const [quiet, perContention] = undo(unlimited ?? seconds, logs.cpu + logs.memory + logs.disk);
+  const [quiet, perContention] = undo(unlimited, logs.cpu + logs.memory + logs.disk);
   const [base, perOther] = undo(quiet, logs.size + logs.signals + sum([...labels.values()]));
   const explanation: Explanation = {
     seconds,
@@ -100,7 +93,7 @@ export function explain(
   };
   if (labels.size > 0)
     explanation.labels = Object.fromEntries([...labels].map(([name, log]) => [name, perOther * log + 0]));
-  if (unlimited !== undefined) explanation.limit = seconds - unlimited;
+  if (query.logLimit !== undefined) explanation.limit = seconds - unlimited;
   return explanation;
 }
 
@@ -115,30 +108,18 @@ function undo(seconds: number, log: number): [without: number, perLog: number] {
 
 /** The same causes in the same proportions, for another estimate. With none known, all of it is base. */
 export function rescaled(own: Explanation | undefined, seconds: number): Explanation {
-  const scaled: Explanation = {
-    ...own,
-    seconds,
-    base: seconds,
-    size: 0,
-    cpu: 0,
-    memory: 0,
-    disk: 0,
-    signals: 0,
-  };
-  if (!own) return scaled;
+  if (!own) return { seconds, base: seconds, size: 0, cpu: 0, memory: 0, disk: 0, signals: 0 };
+  const scaled = structuredClone({ ...own, seconds });
   const ratio = seconds / own.seconds;
-  for (const part of ['base', 'size', ...PROBE_KINDS, 'signals'] as const) scaled[part] = ratio * own[part];
-  if (own.limit !== undefined) scaled.limit = ratio * own.limit;
-  if (own.labels)
-    scaled.labels = Object.fromEntries(
-      Object.entries(own.labels).map(([name, part]) => [name, ratio * part]),
-    );
+  for (const part of ['base', 'size', ...PROBE_KINDS, 'signals', 'limit'] as const)
+    if (own[part]) scaled[part] = ratio * own[part];
+  for (const name in own.labels) scaled.labels![name]! *= ratio;
   return scaled;
 }
 
 /** The query's new values, each beside those that the job knows in its place. */
 export function describeNewValues(knowledge: Knowledge, query: Query): NewValue[] {
-  const { table, fit } = knowledge.state;
+  const { table, fit } = knowledge;
   return newValues(knowledge, query).map((place) => {
     const effectOf = (value: number): number =>
       kindEffect(fit!.work, { ...query, values: query.values.with(place, value) });

@@ -1,51 +1,36 @@
 // The numbers by which runs are compared, and what is believed of each before any run: how much it adds to log time,
 // and how much a difference in it makes two runs unalike.
-import { type Check, checkFinite, checkCount } from '../../core/checks.js';
+import { checkCount, checkFinite } from '../../core/checks.js';
 import { PROBE_KINDS } from '../../core/run.js';
 import { fields, list, nullable } from '../../core/shapes.js';
 import { clamp } from '../../core/statistics.js';
-import { SWINGS, type Swings } from '../prediction-json.js';
+import { SWINGS } from '../prediction.js';
 import { effectOfSize } from '../size-effect.js';
-import { coresInput, OWN_SIGNALS, readingInput, SPEED_FIT, type SpeedFit, usualTimes } from './readings.js';
-import { type Query, type Row, type Table } from './table.js';
-import { kindEffect, WORK_FIT, type WorkFit } from './work.js';
+import { coresInput, OWN_SIGNALS, readingInput, SPEED_FIT, usualTimes } from './readings.js';
+import type { Query, Row, Table } from './table.js';
+import { kindEffect, WORK_FIT } from './work.js';
 
 /** What is fitted to the whole table now and then. */
-export interface Fit {
-  work: WorkFit;
-  speed: SpeedFit;
-  /** The slopes as they were then. */
-  slopes: number[];
-  /** The median level of the recent runs, and the bounds of all but the odd one. */
-  level: number;
-  steadyLevel: number;
-  least: number;
-  most: number;
-  /** For a run of the usual size and kind. */
-  swings: Swings | null;
-  /** The median log limit, and the log of the usual pause between runs. */
-  logLimit: number;
-  logPause: number;
-  /** The share of the recent runs that started before the one learnt before them had ended. */
-  overlapShare: number;
-  /** How many runs had been learnt. */
-  learnt: number;
-}
-
-export const FIT: Check<Fit> = fields({
+export const FIT = fields({
   work: WORK_FIT,
   speed: SPEED_FIT,
+  /** The slopes as they were then. */
   slopes: list(checkFinite),
+  /** The median level of the recent runs, and the bounds of all but the odd one. */
   level: checkFinite,
-  steadyLevel: checkFinite,
   least: checkFinite,
   most: checkFinite,
+  /** For a run of the usual size and kind. */
   swings: nullable(SWINGS),
+  /** The median log limit, and the log of the usual pause between runs. */
   logLimit: checkFinite,
   logPause: checkFinite,
+  /** The share of the recent runs that started before the one learnt before them had ended. */
   overlapShare: checkFinite,
+  /** How many runs had been learnt. */
   learnt: checkCount,
 });
+export type Fit = ReturnType<typeof FIT>;
 
 /** Places among the inputs, which `BELIEFS` lists in full. */
 export const SIZE = 0;
@@ -58,7 +43,7 @@ export const FIRST_READING = 10;
 export const FIRST_SIGNAL_INPUT = FIRST_READING + PROBE_KINDS.length;
 
 /** What is believed of an input: its slope in log time, the variance of that, and its weight in the distance. */
-export interface Belief {
+interface Belief {
   slope: number;
   variance: number;
   distance: number;
@@ -69,23 +54,36 @@ const BELIEFS: Belief[] = [
   /* KIND */ { slope: 1, variance: 0.01, distance: 0.5 },
   /* CORES */ { slope: 1, variance: 0.03, distance: 2 },
   /* the limit */ { slope: 0, variance: 0.1, distance: 1.5 },
-  /* LAST_RUN */ { slope: 0, variance: 0.012, distance: 1.2 },
-  /* the last three runs */ { slope: 0, variance: 0.012, distance: 0.7 },
+  /* LAST_RUN */ { slope: 0, variance: 0.012, distance: 0.9 },
+  /* the last three runs */ { slope: 0, variance: 0.012, distance: 0.5 },
   /* the last run's readings */ { slope: 0, variance: 0.012, distance: 0 },
   /* PAUSE */ { slope: 0, variance: 0.001, distance: 3 },
   /* whether it has a size */ { slope: 0, variance: 0, distance: 1.5 },
   /* HAS_PROBE */ { slope: 0, variance: 0, distance: 1.5 },
   // The time that a job is awake starts in proportion to the CPU probe. What memory and disk add to that is learnt.
-  { slope: 1, variance: 0.04, distance: 1.3 },
+  { slope: 1, variance: 0.04, distance: 2 },
   { slope: 0, variance: 0.1, distance: 1.3 },
   { slope: 0, variance: 0.03, distance: 1.3 },
 ];
+/** Small differences between probe times are mostly noise, so each probe has a second slope, for those alone. */
+const NEAR_BELIEFS = [
+  // Within its noise, the CPU probe starts with a quarter of its slope.
+  { slope: -0.75, variance: 0.25 },
+  { slope: 0, variance: 0.125 },
+  { slope: 0, variance: 0.05 },
+];
+export const NEAR_SLOPES = NEAR_BELIEFS.length;
 const OWN_SIGNAL: Belief = { slope: 0, variance: 0.05, distance: 1.6 };
 const USER_SIGNAL: Belief = { slope: 0, variance: 0.1, distance: 1 };
 
 export function beliefOf({ signals }: Table, input: number): Belief {
   if (input < BELIEFS.length) return BELIEFS[input]!;
   return OWN_SIGNALS.has(signals[input - FIRST_SIGNAL_INPUT]!.name) ? OWN_SIGNAL : USER_SIGNAL;
+}
+
+/** The slopes are the second ones of the probes, and then one for each input. */
+export function slopePrior(table: Table, slope: number): Omit<Belief, 'distance'> {
+  return NEAR_BELIEFS[slope] ?? beliefOf(table, slope - NEAR_SLOPES);
 }
 
 /** Below this freshness the last runs say nothing. One that lay further from the level counts as this far. */
@@ -100,14 +98,13 @@ export interface Precedent {
   last: number;
   lastThree: number;
   lastReadings: number;
-  /** The log of the pause since the job's last run. */
+  /** The log of the pause since the job's last run, against the usual one. */
   logPause: number;
   /** From 1 for a run that follows straight on, to 0 for one that has nothing to do with those before. */
   freshness: number;
+  /** The places of two outliers in a row, which may be the start of a change. */
+  suspected: number[];
 }
-
-/** Small differences between probe times are mostly noise, so each probe has a second slope, for those alone. */
-export const NEAR_SLOPES = PROBE_KINDS.length;
 
 /** The part of a difference between two probe times that the second slope applies to. It fades beyond this width. */
 export function nearPart(difference: number, width: number): number {
@@ -131,14 +128,6 @@ export function levelOf(fit: Fit, row: Row): number {
   return level;
 }
 
-/** A precedent as a row keeps it. Levels are kept against the row's own, so that they stay right when the fit changes. */
-export function storedPrecedent(
-  { last, lastThree, lastReadings, logPause, freshness }: Precedent,
-  level: number,
-): number[] {
-  return [last - level, lastThree - level, lastReadings, logPause, freshness];
-}
-
 /** Each input is 0 for the usual run, and NaN where it is unknown. */
 export function inputsOf(table: Table, fit: Fit, query: Query, precedent: Precedent): number[] {
   const { work, speed } = fit;
@@ -154,24 +143,11 @@ export function inputsOf(table: Table, fit: Fit, query: Query, precedent: Preced
     recent(last - fit.level),
     recent(lastThree - fit.level),
     isProbed ? recent(lastReadings) : NaN,
-    query.time === undefined ? NaN : PAUSE_UNIT * (logPause - fit.logPause),
+    query.time === undefined ? NaN : PAUSE_UNIT * logPause,
     query.size === undefined ? NaN : 1,
     isProbed ? 1 : NaN,
   ];
   for (let place = 0; place < PROBE_KINDS.length + table.signals.length; place++)
     inputs.push(readingInput(speed, query, place));
   return inputs;
-}
-
-/** The precedent that a row of this `level` keeps. */
-export function precedentOfRow(fit: Fit, { precedent }: Row, level: number): Precedent {
-  if (precedent.length === 0)
-    return { last: 0, lastThree: 0, lastReadings: 0, logPause: fit.logPause, freshness: 0 };
-  return {
-    last: level + precedent[0]!,
-    lastThree: level + precedent[1]!,
-    lastReadings: precedent[2]!,
-    logPause: precedent[3]!,
-    freshness: precedent[4]!,
-  };
 }

@@ -2,23 +2,20 @@
 import { addScore } from '../../core/calibrator.js';
 import { type Conditions, succeeded, type Tuple } from '../../core/run.js';
 import { clamp } from '../../core/statistics.js';
-import { MIDDLE } from '../prediction.js';
-import { errorOfSize, FEW_SIZES } from '../size-effect.js';
-import { FIRST_INPUT_DISTANCE, FIRST_VALUE_DISTANCE } from './distances.js';
-import { learnAfterPause } from './doubts.js';
-import { type Estimate, estimate } from './estimate.js';
-import type { Knowledge } from './knowledge.js';
-import { FIRST_READING, levelOf, NEAR_SLOPES, storedPrecedent } from './inputs.js';
-import type { Shift } from '../shift.js';
-import { predictionFrom } from './predict.js';
 import { scoreIn } from '../log-quantiles.js';
+import { MIDDLE } from '../prediction.js';
+import type { Shift } from '../shift.js';
+import { errorOfSize, FEW_SIZES } from '../size-effect.js';
+import { update, varianceOf } from '../speed/kalman.js';
+import { learnAfterPause } from './doubts.js';
+import { type Estimate, estimate, estimateFrom, predictionFrom } from './estimate.js';
+import { FIRST_READING, levelOf, NEAR_SLOPES, slopePrior } from './inputs.js';
+import { addToColumns, type Knowledge, lastWith, layOut, resetSlope, type Tuning } from './knowledge.js';
 import { usualTimes } from './readings.js';
 import { isFitDue, refit } from './refit.js';
-import { update } from './regression.js';
 import { watchForShift } from './shifts.js';
-import { forgetDistance, trainMetric } from './similarity.js';
-import { resetSlope, slopePrior, type State, type Tuning } from './state.js';
-import { addColumns, overlaps, type Query, rounded, type Row, rowOf, RARE } from './table.js';
+import { trainMetric } from './similarity.js';
+import { addColumns, overlaps, type Query, RARE, rounded, type Row, rowOf, type Table } from './table.js';
 import { extendStreak, imputeSeconds, suggestsStep } from './timeouts.js';
 
 /** In the running mean error, one counts as at least this much log time, and as at most this many times the mean. */
@@ -33,134 +30,115 @@ const SMALL_ERROR = 0.7;
 const SLOPE_DRIFT = 0.001;
 /** The probes' gain is measured on every run at first, and then on one in so many. */
 const GAIN = { everyRunUntil: 16, interval: 17, forgetting: 0.97, largestLoss: 2 };
-/** A run is a surprise if it is off by so many usual errors, or if unfamiliar conditions added this variance. */
+/** A run is a surprise if it is off by so many usual errors. */
 const SURPRISING_ERRORS = 2;
-const SURPRISING_NOVELTY = 0.01;
 /** A size is new to the fit if its effect has this standard error, or if it is one of the first few. */
 const NEW_SIZE_ERROR = 0.03;
 
-export function isLearnable({ table }: State, run: Tuple): boolean {
-  return succeeded(run) || (run.outcome === 'timeout' && run.seconds > 0 && table.learnt > 0);
-}
-
 /** Makes room for a run's labels and signals. Returns whether any was new. */
 export function prepare(knowledge: Knowledge, conditions: Conditions): boolean {
-  const { state } = knowledge;
-  const { values, readings } = addColumns(state.table, conditions);
+  const { table, fit, tuning, overlapTuning } = knowledge;
+  const { values, readings } = addColumns(table, conditions);
   if (values.length + readings.length === 0) return false;
-  for (const { metric, regression } of state.overlapTuning
-    ? [state.tuning, state.overlapTuning]
-    : [state.tuning]) {
-    for (const place of values) forgetDistance(metric, FIRST_VALUE_DISTANCE + place);
+  // What was learnt may be about the label or signal that had the column before.
+  for (const { metric, slopes } of [tuning, overlapTuning ?? tuning]) {
+    for (const place of values) delete metric[`label ${place}`];
     for (const place of readings) {
-      forgetDistance(metric, FIRST_INPUT_DISTANCE + FIRST_READING + place);
-      resetSlope(state.table, regression, NEAR_SLOPES + FIRST_READING + place);
+      delete metric[FIRST_READING + place];
+      resetSlope(table, slopes, NEAR_SLOPES + FIRST_READING + place);
     }
   }
-  // What was fitted may be about the label or signal that had the column before.
-  if (state.fit)
-    state.fit.work.terms = state.fit.work.terms.filter(
+  if (fit)
+    fit.work.terms = fit.work.terms.filter(
       ({ factors }) => !factors.some((factor) => values.includes(factor)),
     );
-  knowledge.rebuild();
+  layOut(knowledge);
   return true;
 }
 
-/** The estimate from all runs learnt. */
-export function estimateNow(knowledge: Knowledge, query: Query): Estimate {
-  const { table, tuning, overlapTuning } = knowledge.state;
-  return estimate(
-    knowledge,
-    query,
-    overlaps(table.rows.at(-1)!, query) ? (overlapTuning ?? tuning) : tuning,
-    knowledge.places,
-  );
-}
-
-/** `expected` is `estimateNow` of the query, unless this is the first run. */
+/** `expected` is the estimate for the query, unless this is the first run, which must have succeeded. */
 export function learnRun(
   knowledge: Knowledge,
   run: Tuple,
   query: Query,
-  expected: Estimate | undefined,
+  expected?: Estimate,
 ): Shift | undefined {
-  const { state } = knowledge;
-  const { table } = state;
+  const { table } = knowledge;
   const row = rowOf(query, table.learnt, run.seconds);
-  const cpuSeconds = run.usage?.cpuSeconds;
   if (succeeded(run)) {
     endStreak(knowledge, row);
-    if (cpuSeconds) {
-      row.logCpuSeconds = rounded(Math.log(cpuSeconds));
-      row.busyCores = rounded(Math.min(cpuSeconds / run.seconds, 1e6));
-    }
-  } else if (!imputeTimeout(state, row, expected!)) return undefined;
+    row.cpuSeconds = run.usage?.cpuSeconds || undefined;
+    knowledge.finished++;
+  } else if (!imputeTimeout(knowledge, row, expected!)) return undefined;
 
   let isUrgent = false;
   if (expected) {
-    const fit = state.fit!;
+    const { tuning, precedent } = expected.situation;
     const error = Math.abs(row.logSeconds - expected.logs[MIDDLE]!);
-    learnAfterPause(state, expected.precedent.freshness, error - state.tuning.error);
+    learnAfterPause(knowledge, precedent.freshness, error - knowledge.tuning.error);
     tune(knowledge, row, expected);
-    row.precedent = storedPrecedent(expected.precedent, levelOf(fit, row)).map(rounded);
-    isUrgent = isNewToFit(
-      knowledge,
-      row,
-      error > SURPRISING_ERRORS * expected.tuning.error || expected.novelty > SURPRISING_NOVELTY,
-    );
+    isUrgent =
+      isNewToFit(knowledge, row) || (error > SURPRISING_ERRORS * tuning.error && isLikeRare(knowledge, row));
   }
   table.rows.push(row);
   table.learnt++;
-  if (isFitDue(state, isUrgent)) refit(knowledge);
-  else knowledge.add(row);
+  if (isFitDue(knowledge, isUrgent)) refit(knowledge);
+  else addToColumns(knowledge, row);
   return watchForShift(knowledge, run.host);
 }
 
-/** Whether a run has something that the fit has not met, or was a surprise that a rare value may account for. */
-function isNewToFit({ state, values }: Knowledge, row: Row, isSurprise: boolean): boolean {
-  const { work, speed } = state.fit!;
-  const isRare = (value: number, place: number): boolean =>
-    !work.identifiers.includes(place) && values[place]!.filter((other) => other === value).length < 2 * RARE;
+/** Whether a run has a size, a probe or a signal that the fit has not met. */
+function isNewToFit({ table, fit }: Knowledge, row: Row): boolean {
+  const { work, speed } = fit!;
   return (
     (row.size !== undefined &&
-      (!work.size || state.table.learnt < FEW_SIZES || errorOfSize(work.size, row.size) > NEW_SIZE_ERROR)) ||
+      (!work.size || table.learnt < FEW_SIZES || errorOfSize(work.size, row.size) > NEW_SIZE_ERROR)) ||
     (row.method !== undefined && !usualTimes(speed, row)) ||
-    state.table.signals.length > speed.signals.length ||
-    (isSurprise && row.values.some(isRare))
+    table.signals.length > speed.signals.length
   );
+}
+
+/** Whether a rare value may account for a surprising run: the last run that had it was nearer to this one than to the rest. */
+function isLikeRare({ fit, values, places, levels }: Knowledge, row: Row): boolean {
+  const level = levelOf(fit!, row);
+  return row.values.some((value, place) => {
+    const same = fit!.work.identifiers.includes(place)
+      ? []
+      : lastWith(values[place]!, value, places, 2 * RARE);
+    return same.length < 2 * RARE && Math.abs(levels[same[0]!]! - level) < Math.abs(fit!.level - level) / 2;
+  });
 }
 
 /** Learns from the error on a run. */
 function tune(knowledge: Knowledge, row: Row, expected: Estimate): void {
-  const { state } = knowledge;
-  const { rows } = state.table;
+  const { table, fit, tuning } = knowledge;
   measureProbeGain(knowledge, row, expected);
-  if (!overlaps(rows.at(-1)!, row)) return train(state, expected, row.logSeconds);
+  if (!overlaps(table.rows.at(-1)!, row)) return train(table, tuning, expected, row.logSeconds);
   // A run is predicted before it starts, so it is tuned on without the runs that ended while it ran.
-  state.overlapTuning ??= structuredClone(state.tuning);
-  const ended = knowledge.places.filter((place) => !overlaps(rows[place]!, row));
-  train(state, { ...expected, tuning: state.overlapTuning }, row.logSeconds);
-  if (ended.length > 0) train(state, estimate(knowledge, row, state.tuning, ended), row.logSeconds);
-  else addError(state.tuning, Math.abs(levelOf(state.fit!, row) - state.fit!.level));
+  train(table, (knowledge.overlapTuning ??= structuredClone(tuning)), expected, row.logSeconds);
+  const ended = knowledge.places.filter((place) => !overlaps(table.rows[place]!, row));
+  if (ended.length > 0) train(table, tuning, estimateFrom(knowledge, row, tuning, ended), row.logSeconds);
+  else addError(tuning, Math.abs(levelOf(fit!, row) - fit!.level));
 }
 
-function train({ table }: State, made: Estimate, truth: number): void {
-  const { tuning, logs, novelty } = made;
+function train(table: Table, tuning: Tuning, made: Estimate, truth: number): void {
+  const { logs, novelty, differences } = made;
+  const { slopes, error: usual } = tuning;
   const error = truth - logs[MIDDLE]!;
-  const usual = tuning.error;
   addScore(tuning.calibration, scoreIn(logs, truth));
   trainMetric(tuning.metric, made, truth, usual, METRIC_RATE);
   // Noise that grows with the error makes least squares act like least absolute error. Gross errors count for less still.
   const size = Math.max(SMALL_ERROR * usual, Math.abs(error), (error * error) / (LARGEST_STEP * usual));
-  const ceilingOf = (slope: number): number => slopePrior(table, slope).variance;
   update(
-    tuning.regression,
-    made.differences,
+    [slopes, differences],
     error,
-    NOISE_FACTOR * usual * size + novelty,
-    SLOPE_DRIFT,
-    ceilingOf,
+    NOISE_FACTOR * usual * size + novelty + varianceOf([slopes, differences]),
   );
+  // No slope regains more than its prior variance, so an input that stays constant cannot wind the filter up.
+  for (let slope = 0; slope < differences.length; slope++) {
+    const [{ variance }, diagonal] = [slopePrior(table, slope), slope * (differences.length + 1)];
+    if (slopes.covariance[diagonal]! < variance) slopes.covariance[diagonal]! += SLOPE_DRIFT * variance;
+  }
   addError(tuning, Math.abs(error) * Math.sqrt(usual ** 2 / (usual ** 2 + novelty)));
 }
 
@@ -170,10 +148,10 @@ function addError(tuning: Tuning, size: number): void {
 }
 
 function measureProbeGain(knowledge: Knowledge, row: Row, expected: Estimate): void {
-  const losses = knowledge.state.probeLosses;
+  const losses = knowledge.probeLosses;
   if (row.method === undefined || row.timedOut) return;
   if (++losses.runs > GAIN.everyRunUntil && losses.runs % GAIN.interval !== 0) return;
-  const unprobed = estimateNow(knowledge, { ...row, method: undefined });
+  const unprobed = estimate(knowledge, { ...row, method: undefined });
   const loss = ({ logs }: Estimate): number =>
     Math.min(Math.abs(row.logSeconds - logs[MIDDLE]!), GAIN.largestLoss);
   losses.probed = GAIN.forgetting * losses.probed + loss(expected);
@@ -181,23 +159,22 @@ function measureProbeGain(knowledge: Knowledge, row: Row, expected: Estimate): v
 }
 
 /** Gives a run that timed out a likely time. False if it tells nothing. */
-function imputeTimeout(state: State, row: Row, expected: Estimate): boolean {
-  const predicted = predictionFrom(state, expected, null);
-  const seconds = imputeSeconds(predicted, row.seconds, state.streak, state.timeouts);
+function imputeTimeout(knowledge: Knowledge, row: Row, expected: Estimate): boolean {
+  const predicted = predictionFrom(knowledge, expected, null);
+  const seconds = imputeSeconds(predicted, row.seconds, knowledge.streak, knowledge.timeouts);
   if (seconds === undefined) return false;
-  const bound = levelOf(state.fit!, row);
-  state.streak = extendStreak(state.streak, bound, predicted.probabilityWithin(row.seconds));
-  state.timeouts++;
+  const bound = levelOf(knowledge.fit!, row);
+  knowledge.streak = extendStreak(knowledge.streak, bound, predicted.probabilityWithin(row.seconds));
+  knowledge.timeouts++;
   row.logSeconds = rounded(Math.log(seconds));
-  row.timedOut = 1;
+  row.timedOut = true;
   return true;
 }
 
 /** The first run to finish after a streak of timeouts shows how long those would have taken. */
 function endStreak(knowledge: Knowledge, finished: Row): void {
-  const { state } = knowledge;
-  const { streak, fit, table } = state;
-  state.streak = null;
+  const { streak, fit, table } = knowledge;
+  knowledge.streak = null;
   if (!suggestsStep(streak)) return;
   for (const row of table.rows.slice(-streak.runs)) {
     const likely = row.logSeconds + levelOf(fit!, finished) - levelOf(fit!, row);

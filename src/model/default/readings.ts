@@ -1,39 +1,25 @@
 // How a run's readings bear on its speed: the probes against their usual times, the share of the run that is spent
 // asleep and so is not slowed, and the cores that the job can use.
-import {
-  type Check,
-  checkCount,
-  checkFinite,
-  checkFlag,
-  checkNonNegative,
-  checkPositive,
-} from '../../core/checks.js';
+import { checkCount, checkFinite, checkFlag, checkNonNegative, checkPositive } from '../../core/checks.js';
 import { PROBE_KINDS, type ProbeKind } from '../../core/run.js';
 import { fields, list, nullable } from '../../core/shapes.js';
 import { clamp, mean, median, quantile } from '../../core/statistics.js';
 import { HOST, type Query, type Row, type Table, valueAt } from './table.js';
 
 /** What the runs so far show of the readings. */
-export interface SpeedFit {
+export const SPEED_FIT = fields({
   /** The median log times of each probe method. */
-  methods: { method: number; usual: (number | null)[] }[];
-  /** For each probe, the size of difference in log time that may be no more than its noise. */
-  noise: number[];
-  /** For each signal, its median and the difference that counts as 1, and whether it is one of `OWN_SIGNALS`. */
-  signals: { usual: number; unit: number; isOwn: boolean }[];
-  /** The share of a run under the usual readings that needs the CPU. */
-  awakeShare: number;
-  /** The cores usually on offer, and how many the job keeps busy there when nothing is in its way. */
-  cores: { offered: number; used: number } | null;
-}
-
-export const SPEED_FIT: Check<SpeedFit> = fields({
   methods: list(fields({ method: checkCount, usual: list(nullable(checkFinite), PROBE_KINDS.length) })),
+  /** For each probe, the size of difference in log time that may be no more than its noise. */
   noise: list(checkPositive, PROBE_KINDS.length),
+  /** For each signal, its median and the difference that counts as 1, and whether it is one of `OWN_SIGNALS`. */
   signals: list(fields({ usual: checkFinite, unit: checkPositive, isOwn: checkFlag })),
+  /** The share of a run under the usual readings that needs the CPU. */
   awakeShare: checkNonNegative,
+  /** The cores usually on offer, and how many the job keeps busy there when nothing is in its way. */
   cores: nullable(fields({ offered: checkPositive, used: checkPositive })),
 });
+export type SpeedFit = ReturnType<typeof SPEED_FIT>;
 
 /** The probes' own signals. Their units are known, so tiny changes on an idle machine are not scaled up to large ones. */
 export const OWN_SIGNALS: ReadonlyMap<string, { resource: ProbeKind; unit: number }> = new Map([
@@ -83,25 +69,24 @@ export function fitSpeed(table: Table, rows: readonly Row[]): SpeedFit {
       isOwn: false,
     };
   });
-  const fit: SpeedFit = {
-    methods,
-    noise: PROBE_KINDS.map((_, place) => noiseOf(rows, place)),
-    signals,
-    awakeShare: 1,
-    cores: null,
-  };
-  const measured = rows.filter(({ busyCores }) => busyCores !== undefined);
+  const noise = PROBE_KINDS.map((_, place) => noiseOf(rows, place));
+  const fit = { methods, noise, signals, awakeShare: 1, cores: null };
+  const measured = rows.filter(({ cpuSeconds }) => cpuSeconds !== undefined);
   if (measured.length === 0) return fit;
   const awakeShare = awakeShareOf(table, fit, measured);
-  const noise = fit.noise.map((width, place) =>
+  const awakeNoise = noise.map((width, place) =>
     PROBE_KINDS[place] === 'disk' ? width : Math.max(awakeShare * width, NOISE.least),
   );
-  return { ...fit, noise, awakeShare, cores: coresOf(table, measured) };
+  return { ...fit, noise: awakeNoise, awakeShare, cores: coresOf(table, measured) };
+}
+
+/** How many cores a run kept busy on average. NaN if its CPU time is unknown. */
+export function busyCores({ cpuSeconds = NaN, seconds }: Row): number {
+  return Math.min(cpuSeconds / seconds, 1e6);
 }
 
 export function usualTimes({ methods }: SpeedFit, query: Query): (number | null)[] | undefined {
-  for (const { method, usual } of methods) if (method === query.method) return usual;
-  return undefined;
+  return methods.find(({ method }) => method === query.method)?.usual;
 }
 
 /** Readings as inputs: 0 at their usual values, and NaN where they cannot be compared with any. */
@@ -154,9 +139,7 @@ function noiseOf(rows: readonly Row[], place: number): number {
 }
 
 function readingsAt(rows: readonly Row[], place: number): number[] {
-  const found: number[] = [];
-  for (const { readings } of rows) if (typeof readings[place] === 'number') found.push(readings[place]);
-  return found;
+  return rows.map(({ readings }) => readings[place]).filter((reading) => typeof reading === 'number');
 }
 
 function signalOf({ signals }: Table, { readings }: Query, name: string): number | undefined {
@@ -175,7 +158,7 @@ function awakeShareOf(table: Table, fit: SpeedFit, rows: readonly Row[]): number
   const shares = rows.map((row, index) => {
     const stalled = clamp(signalOf(table, row, 'psi_cpu') ?? 0, 0, 1);
     const waiting = Math.max(Math.exp(slowdowns[index]! - quiet), 1 / (1 - stalled ** 4 + 1e-3));
-    const share = Math.min(row.busyCores! * waiting, 1);
+    const share = Math.min(busyCores(row) * waiting, 1);
     const atUsualSpeed = share * Math.exp(-slowdowns[index]!);
     return atUsualSpeed / (atUsualSpeed + 1 - share);
   });
@@ -188,7 +171,7 @@ function coresOf(table: Table, rows: readonly Row[]): SpeedFit['cores'] {
   const offered = Math.max(...offers);
   if (!(offered > 0)) return null;
   const busy = quantile(
-    rows.flatMap((row, index) => (offers[index] === offered ? row.busyCores! : [])),
+    rows.flatMap((row, index) => (offers[index] === offered ? busyCores(row) : [])),
     1 - QUIET,
   );
   return { offered, used: busy < PARALLEL || offered <= 1 ? 1 : Math.min(busy, offered) };

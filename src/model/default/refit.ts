@@ -3,10 +3,9 @@ import { clamp, mean, quantile, quantileOfSorted } from '../../core/statistics.j
 import type { Swings } from '../prediction.js';
 import { secondsOf } from '../quantile-curve.js';
 import { effectOfReading, type Fit, levelOf } from './inputs.js';
-import type { Knowledge } from './knowledge.js';
+import { type Knowledge, layOut, logPauseBetween } from './knowledge.js';
 import { coresInput, fitSpeed, readingInput } from './readings.js';
-import type { State } from './state.js';
-import { dropOldRows, HOST, overlaps, RECENT_ROWS, type Row } from './table.js';
+import { dropOldRows, HOST, overlaps, RECENT_ROWS, type Row, valuePlaces } from './table.js';
 import { fitWork } from './work.js';
 
 /** A fit is due when the runs have grown by this share, and after this many at the latest. */
@@ -14,12 +13,6 @@ const GROWTH = 0.5;
 const MOST_RUNS_BETWEEN = 96;
 /** So many of the first runs since a change are kept, since a slow drift shows only against those. */
 const ANCHOR_ROWS = 12;
-/**
- * Batch runs that are still off by this much after so many runs either fail at once or take hours. No label multiplies
- * both, so labels are left to the similarity.
- */
-const ERRATIC_ERROR = 0.8;
-const ERRATIC_RUNS = 6;
 /** Where runs come in bursts, the pauses between bursts are usual too. So the usual pause is this quantile. */
 const USUAL_PAUSE = 0.8;
 /** This share of the runs at each end, and at least one, are left out of their bounds. */
@@ -30,7 +23,7 @@ const FEWEST_CROSSINGS = 4;
 const FURTHEST_SWING = 2;
 
 /** `isUrgent` after a run that the fit may be able to explain. A fit costs O(rows), so a long table has fewer. */
-export function isFitDue({ table, fit }: State, isUrgent: boolean): boolean {
+export function isFitDue({ table, fit }: Knowledge, isUrgent: boolean): boolean {
   if (!fit) return true;
   const since = table.learnt - fit.learnt;
   const usual = Math.min(GROWTH * fit.learnt, Math.max(MOST_RUNS_BETWEEN, (GROWTH * table.rows.length) / 2));
@@ -38,16 +31,14 @@ export function isFitDue({ table, fit }: State, isUrgent: boolean): boolean {
 }
 
 export function refit(knowledge: Knowledge): void {
-  const { state } = knowledge;
-  const { table, tuning } = state;
-  const earlier = state.fit?.work ?? { size: null, terms: [], identifiers: [] };
-  const since = state.change?.serial ?? 0;
-  const hosts = earlier.identifiers.includes(HOST) ? [] : [HOST];
-  const labels = table.labels.map((_, index) => HOST + 1 + index);
-  dropOldRows(table, [...hosts, ...labels], ({ serial }) => serial >= since && serial < since + ANCHOR_ROWS);
+  const { table, tuning } = knowledge;
+  const earlier = knowledge.fit?.work ?? { size: null, terms: [], identifiers: [] };
+  const since = knowledge.change?.serial ?? 0;
+  const kinds = valuePlaces(table).filter((place) => place !== HOST || !earlier.identifiers.includes(HOST));
+  dropOldRows(table, kinds, ({ serial }) => serial >= since && serial < since + ANCHOR_ROWS);
 
-  const { rows } = table;
-  const recent = rows.slice(-RECENT_ROWS);
+  const recent = table.rows.slice(-RECENT_ROWS);
+  const pauses = recent.slice(1).map((row, index) => logPauseBetween(recent[index]!, row));
   const speed = fitSpeed(table, recent);
   const middle = (values: (number | undefined)[], q = 0.5): number => {
     const known = values.filter((value) => value !== undefined);
@@ -56,17 +47,13 @@ export function refit(knowledge: Knowledge): void {
   const fit: Fit = {
     work: earlier,
     speed,
-    slopes: [...tuning.regression.weights],
+    slopes: [...tuning.slopes.mean],
     swings: null,
     level: 0,
-    steadyLevel: 0,
     least: 0,
     most: 0,
     logLimit: middle(recent.map(({ logLimit }) => logLimit)),
-    logPause: middle(
-      recent.map(({ precedent }) => precedent[3]),
-      USUAL_PAUSE,
-    ),
+    logPause: middle(pauses, USUAL_PAUSE),
     overlapShare:
       recent.filter((row, index) => index > 0 && overlaps(recent[index - 1]!, row)).length / recent.length,
     learnt: table.learnt,
@@ -78,16 +65,15 @@ export function refit(knowledge: Knowledge): void {
     return log;
   };
   fit.work = fitWork(table, atUsualSpeed, speed.awakeShare, earlier);
-  if (tuning.error > ERRATIC_ERROR && tuning.errors > ERRATIC_RUNS && fit.overlapShare > 0)
-    fit.work.terms = [];
-  const levels = new Float64Array(recent.map((row) => levelOf(fit, row))).sort();
-  fit.level = quantileOfSorted(levels, 0.5) + 0;
-  fit.least = levels[Math.min(Math.ceil(ODD_SHARE * levels.length), levels.length >> 1)]! + 0;
-  fit.most = levels.at(-1 - Math.min(Math.ceil(ODD_SHARE * levels.length), (levels.length - 1) >> 1))! + 0;
-  state.fit = fit;
-  knowledge.rebuild();
-  fit.swings = swingsOf(knowledge.levels.slice(-RECENT_ROWS), fit.level);
-  fit.steadyLevel = middle(knowledge.steadyLevels.slice(-RECENT_ROWS));
+  const levels = recent.map((row) => levelOf(fit, row));
+  const sorted = new Float64Array(levels).sort();
+  const odd = Math.ceil(ODD_SHARE * levels.length);
+  fit.level = quantileOfSorted(sorted, 0.5) + 0;
+  fit.least = sorted[Math.min(odd, levels.length >> 1)]! + 0;
+  fit.most = sorted.at(-1 - Math.min(odd, (levels.length - 1) >> 1))! + 0;
+  fit.swings = swingsOf(levels, fit.level);
+  knowledge.fit = fit;
+  layOut(knowledge);
 }
 
 /**

@@ -1,4 +1,4 @@
-import type { Conditions, Tuple } from '../../core/run.js';
+import { type Conditions, succeeded, type Tuple } from '../../core/run.js';
 import { fields, restore } from '../../core/shapes.js';
 import { clamp } from '../../core/statistics.js';
 import { checkAsked, checkTaught, type Learner, type LearnerSnapshot } from '../learner.js';
@@ -6,13 +6,10 @@ import { shifted } from '../log-quantiles.js';
 import type { Prediction } from '../prediction.js';
 import type { Shift } from '../shift.js';
 import { SECOND_VALUE_DEVIATION } from './doubts.js';
-import type { Estimate } from './estimate.js';
+import { type Estimate, estimate, predictionFrom } from './estimate.js';
 import { describeNewValues, explain, type Explanation, type NewValue } from './explain.js';
-import { Knowledge } from './knowledge.js';
-import { isInScope } from './last-change.js';
-import { estimateNow, isLearnable, learnRun, prepare } from './learn.js';
-import { predictionFrom } from './predict.js';
-import { newState, STATE } from './state.js';
+import { isInScope, layOut, newState, STATE } from './knowledge.js';
+import { learnRun, prepare } from './learn.js';
 import { HOST, isSameQuery, type Query, queryOf, RECENT_ROWS } from './table.js';
 import { fromOldSnapshot } from './upgrade.js';
 
@@ -28,34 +25,33 @@ const FEWEST_PROBED_RUNS = 10;
  * the second run on, with whichever conditions it is given. Its state and its work per run are bounded.
  */
 export class RuntimeModel implements Learner {
-  #knowledge = new Knowledge(newState());
+  #knowledge = layOut(newState());
   /** A run is usually learnt right after it was predicted, and then the work need not be done twice. */
-  #latest: { query: Query; estimate: Estimate } | undefined;
+  #latest: Estimate | undefined;
 
   /** Restores what {@link RuntimeModel.toJSON} gave, in this release or an earlier one. */
   static fromJSON(json: unknown): RuntimeModel {
     const model = new RuntimeModel();
     const { state } = restore(json, FORMAT, VERSION, SNAPSHOT, { 1: fromOldSnapshot, 2: fromOldSnapshot });
-    model.#knowledge = new Knowledge(state);
+    model.#knowledge = layOut(state);
     return model;
   }
 
   /** The share of recent error that timed probes remove, from 0 to 1. Undefined until ten probed runs tell. */
   get probeGain(): number | undefined {
-    const { runs, probed, unprobed } = this.#knowledge.state.probeLosses;
+    const { runs, probed, unprobed } = this.#knowledge.probeLosses;
     return runs < FEWEST_PROBED_RUNS ? undefined : clamp(1 - (probed + 1e-6) / (unprobed + 1e-6), 0, 1);
   }
 
   /** The latest lasting change in the job's run time, with the runs that have shown it so far. Undefined if there is none. */
   get shift(): Shift | undefined {
-    const { change } = this.#knowledge.state;
+    const { change } = this.#knowledge;
     return change?.reported ? { ...change.shift } : undefined;
   }
 
   /** @internal */
   get learntRuns(): number {
-    const { table, timeouts } = this.#knowledge.state;
-    return table.learnt - timeouts;
+    return this.#knowledge.finished;
   }
 
   /** Changes nothing. Undefined before the first run. No part of it exceeds `limitSeconds`. */
@@ -69,21 +65,19 @@ export class RuntimeModel implements Learner {
    */
   explain(conditions: Conditions = {}): Explanation | undefined {
     const given = checkAsked(conditions);
-    const { table, fit, change } = this.#knowledge.state;
+    const { table, fit, change } = this.#knowledge;
     if (!fit) return undefined;
-    const query = queryOf(table, given);
-    const unlimited =
-      given.limitSeconds === undefined
-        ? undefined
-        : this.#predict({ ...given, limitSeconds: undefined })!.seconds;
-    const known = {
-      seconds: this.#predict(given)!.seconds,
-      unlimited,
-      labelNames: Object.keys(given.labels ?? {}),
-    };
-    const explanation = explain(this.#knowledge, query, this.#estimate(query), known);
+    const unlimited = this.#predict({ ...given, limitSeconds: undefined })!.seconds;
+    const { seconds } = this.#predict(given)!;
+    const { situation } = this.#estimate(queryOf(table, given));
+    const explanation = explain(
+      this.#knowledge,
+      situation,
+      [seconds, unlimited],
+      Object.keys(given.labels ?? {}),
+    );
     const { shift } = this;
-    return shift && shift.runs <= RECENT_ROWS && isInScope(change!, fit.work, query)
+    return shift && shift.runs <= RECENT_ROWS && isInScope(this.#knowledge, change!.scope, situation.query)
       ? { ...explanation, shift }
       : explanation;
   }
@@ -98,11 +92,11 @@ export class RuntimeModel implements Learner {
    * @internal
    */
   add(run: Tuple): Shift | undefined {
-    const { state } = this.#knowledge;
-    if (!isLearnable(state, run)) return undefined;
+    const { table, fit } = this.#knowledge;
+    if (!succeeded(run) && !(fit && run.outcome === 'timeout' && run.seconds > 0)) return undefined;
     if (prepare(this.#knowledge, run)) this.#latest = undefined;
-    const query = queryOf(state.table, run);
-    const expected = state.fit ? this.#estimate(query) : undefined;
+    const query = queryOf(table, run);
+    const expected = fit ? this.#estimate(query) : undefined;
     this.#latest = undefined;
     return learnRun(this.#knowledge, run, query, expected);
   }
@@ -112,7 +106,7 @@ export class RuntimeModel implements Learner {
    * @internal
    */
   newValues(conditions: Conditions): NewValue[] {
-    const { table, fit } = this.#knowledge.state;
+    const { table, fit } = this.#knowledge;
     return fit ? describeNewValues(this.#knowledge, queryOf(table, conditions)) : [];
   }
 
@@ -121,33 +115,31 @@ export class RuntimeModel implements Learner {
    * @internal
    */
   knowsHost(host: string | undefined): boolean {
-    const { state, values } = this.#knowledge;
-    const hosts = values[HOST] ?? [];
-    return (
-      hosts.includes(queryOf(state.table, { host }).values[HOST]!) || hosts.every((other) => other === 0)
-    );
+    const { table, values } = this.#knowledge;
+    const hosts = values[HOST]!;
+    return hosts.includes(queryOf(table, { host }).values[HOST]!) || hosts.every((other) => other === 0);
   }
 
   /** The whole state. A model restored from it goes on exactly as this one would. */
   toJSON(): LearnerSnapshot {
-    return { format: FORMAT, version: VERSION, state: STATE('state', this.#knowledge.state) };
+    return { format: FORMAT, version: VERSION, state: STATE('state', this.#knowledge) };
   }
 
   #predict(conditions: Conditions): Prediction | undefined {
-    const { state } = this.#knowledge;
-    if (!state.fit) return undefined;
+    const { table, fit, streak } = this.#knowledge;
+    if (!fit) return undefined;
     const { labels, limitSeconds = Infinity } = conditions;
-    const prediction = predictionFrom(state, this.#estimate(queryOf(state.table, conditions)), state.streak);
+    const prediction = predictionFrom(this.#knowledge, this.#estimate(queryOf(table, conditions)), streak);
     const hasNewLabel =
-      labels && Object.keys(labels).some((name) => !state.table.labels.some((label) => label.name === name));
+      labels && Object.keys(labels).some((name) => !table.labels.some((label) => label.name === name));
     return (hasNewLabel ? shifted(prediction, 0, SECOND_VALUE_DEVIATION / 2) : prediction).cappedAt(
       limitSeconds,
     );
   }
 
   #estimate(query: Query): Estimate {
-    if (!this.#latest || !isSameQuery(this.#latest.query, query))
-      this.#latest = { query, estimate: estimateNow(this.#knowledge, query) };
-    return this.#latest.estimate;
+    if (!this.#latest || !isSameQuery(this.#latest.situation.query, query))
+      this.#latest = estimate(this.#knowledge, query);
+    return this.#latest;
   }
 }

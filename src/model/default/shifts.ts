@@ -1,11 +1,11 @@
-// Watches a job's runs for a lasting change, and moves the runs from before it to the new level.
+// Watches a job's runs for a lasting change, tells its cause, and moves the runs from before it to the new level.
 import { mean, median } from '../../core/statistics.js';
 import { type Change, findChange, findDrift } from '../change.js';
 import { secondsOf } from '../quantile-curve.js';
 import type { Shift } from '../shift.js';
-import { causeOf, difference, workAt } from './cause.js';
-import type { Knowledge } from './knowledge.js';
-import { isInScope, type LastChange, type Scope } from './last-change.js';
+import { CORES, FIRST_READING, FIRST_SIGNAL_INPUT, HAS_PROBE } from './inputs.js';
+import { isInScope, type Knowledge, type LastChange, type Scope } from './knowledge.js';
+import { busyCores, OWN_SIGNALS } from './readings.js';
 import { refit } from './refit.js';
 import { HOST, rounded } from './table.js';
 import { kindOf } from './work.js';
@@ -20,8 +20,8 @@ interface Found extends Change {
 
 /** A change that is undone within this many runs was a swing, as neighbours cause. */
 const SWING_RUNS = 32;
-/** A change is measured again when so many runs have shown it. */
-const REMEASURED_AT = [6, 12, 24];
+/** A step is looked for among so many of the latest runs. */
+const WATCHED_RUNS = 256;
 /** The level before a change is that of this many runs. */
 const EARLIER_RUNS = 48;
 /** A slow machine may be a passing neighbour until it has lasted so many runs, or fewer over so many seconds. */
@@ -36,22 +36,29 @@ const LEAST_SPREADS = 4;
 const TELLING_TIMEOUTS = 3;
 /** A drift, and a change that the readings account for, need many runs anyway. They are looked for on one in so many. */
 const SLOW_INTERVAL = 4;
+/** A probe or the CPU time that moved by this share of the change in run time accounts for it. */
+const CAUSE_SHARE = 0.4;
+/** So does a change in pressure of this much, such as tasks that stall for a fifth of the time. */
+const PRESSURE_CHANGE = 0.2;
+/** A job that keeps fewer cores busy than this is mostly asleep. */
+const MOSTLY_ASLEEP = 0.5;
 const WHOLE_JOB: Scope = { host: null, kind: null };
 
 /** Looks at the run that was just added, on `host`. Gives a shift once, on the run that confirms it. */
 export function watchForShift(knowledge: Knowledge, host: string | undefined): Shift | undefined {
-  const { state } = knowledge;
+  const { table } = knowledge;
   let found = search(knowledge);
   // A label or a size that the last fit did not know may account for it.
-  if (found && state.fit!.learnt < state.table.learnt) {
+  if (found && knowledge.fit!.learnt < table.learnt) {
     refit(knowledge);
     found = search(knowledge);
   }
-  const latest = state.table.rows.at(-1)!;
+  const latest = table.rows.at(-1)!;
   if (found) begin(knowledge, found, host);
-  else if (state.change && isInScope(state.change, state.fit!.work, latest)) follow(knowledge, state.change);
+  else if (knowledge.change && isInScope(knowledge, knowledge.change.scope, latest))
+    follow(knowledge, knowledge.change);
 
-  const { change } = state;
+  const { change } = knowledge;
   if (!change || change.reported) return undefined;
   const { cause, runs, since = Infinity } = change.shift;
   const seconds = (latest.time ?? -Infinity) - since / 1000;
@@ -60,13 +67,14 @@ export function watchForShift(knowledge: Knowledge, host: string | undefined): S
   return change.reported ? { ...change.shift } : undefined;
 }
 
-function placesIn({ state, places }: Knowledge, scope: Scope): number[] {
+function placesIn(knowledge: Knowledge, scope: Scope): number[] {
+  const { places, table } = knowledge;
   if (scope.host === null && scope.kind === null) return places;
-  return places.filter((place) => isInScope(scope, state.fit!.work, state.table.rows[place]!));
+  return places.filter((place) => isInScope(knowledge, scope, table.rows[place]!));
 }
 
 function search(knowledge: Knowledge): Found | undefined {
-  const { table, change: last, fit, streak } = knowledge.state;
+  const { table, change: last, fit, streak, levels, steadyLevels } = knowledge;
   const { rows } = table;
   // The times of runs that timed out are guesses, so only their number and their limit can show a change.
   if (streak && streak.runs >= TELLING_TIMEOUTS) {
@@ -90,23 +98,21 @@ function search(knowledge: Knowledge): Found | undefined {
   for (const scope of scopes) {
     const places = placesIn(knowledge, scope);
     const series = (column: number[], from: number): number[] =>
-      scope === WHOLE_JOB
-        ? from === 0
-          ? column
-          : column.slice(from)
-        : places.slice(from).map((place) => column[place]!);
+      scope === WHOLE_JOB ? column.slice(from) : places.slice(from).map((place) => column[place]!);
     const since = last ? places.findIndex((place) => rows[place]!.serial >= last.serial) : 0;
-    const step = confirmed(knowledge, places, findChange(series(knowledge.steadyLevels, 0)));
+    const step = findChange(series(steadyLevels, -WATCHED_RUNS));
+    const isStep = step !== undefined && isBorneOut(step, series(levels, -WATCHED_RUNS));
     // What the readings account for, or what came slowly, is a change all the same if it lasts.
-    const isTurn = !step && table.learnt % SLOW_INTERVAL === 0;
-    const change = isTurn
-      ? (findChange(series(knowledge.levels, 0)) ?? findDrift(series(knowledge.levels, since)))
-      : step;
+    if (!isStep && table.learnt % SLOW_INTERVAL !== 0) continue;
+    const change = isStep
+      ? step
+      : (findChange(series(levels, -WATCHED_RUNS)) ?? findDrift(series(levels, since)));
     // Runs that an earlier change has accounted for cannot show another.
     if (!change || (last && !last.shift.timeouts && places.length - change.runs <= since)) continue;
+    // Nor does one that has not moved them show again.
     if (
       last?.moved === 0 &&
-      !(step && last.shift.timeouts) &&
+      !(isStep && last.shift.timeouts) &&
       last.shift.runs < SWING_RUNS &&
       Math.abs(change.change - Math.log(last.shift.ratio)) < Math.abs(change.change) / 2
     )
@@ -115,36 +121,38 @@ function search(knowledge: Knowledge): Found | undefined {
     const isOwn = (from: number): boolean => hosts.slice(-from).every((other) => other === host);
     if (scope === WHOLE_JOB && hasHosts && isOwn(change.runs) && !isOwn(change.runs + OTHER_HOST_RUNS))
       continue;
-    return { ...change, scope, places, isStep: step !== undefined };
+    return { ...change, scope, places, isStep };
   }
   return undefined;
 }
 
 /** A change that shows only once the readings are allowed for may be an error in that allowance. */
-function confirmed({ levels }: Knowledge, places: number[], found: Change | undefined): Change | undefined {
-  if (!found) return undefined;
-  const earlier = places.slice(0, -found.runs).map((place) => levels[place]!);
+function isBorneOut({ runs, change }: Change, levels: number[]): boolean {
+  const earlier = levels.slice(0, -runs);
   const level = median(earlier);
-  const plain = median(places.slice(-found.runs).map((place) => levels[place]!)) - level;
-  const isAlike = Math.abs(plain - found.change) < MOST_ALLOWANCE * Math.abs(found.change);
+  const plain = median(levels.slice(-runs)) - level;
   const spread = mean(earlier.map((log) => Math.abs(log - level)));
-  return isAlike && Math.abs(plain) > LEAST_SPREADS * spread ? found : undefined;
+  return (
+    Math.abs(plain - change) < MOST_ALLOWANCE * Math.abs(change) && Math.abs(plain) > LEAST_SPREADS * spread
+  );
 }
 
-function begin(
-  knowledge: Knowledge,
-  { scope, places, runs, change, isStep }: Found,
-  host: string | undefined,
-): void {
-  const { state, levels, logSeconds } = knowledge;
-  const last = state.change;
-  const recent = places.slice(-runs);
-  const rows = recent.map((place) => state.table.rows[place]!);
-  const first = rows[0]!;
-  const cause = causeOf(knowledge, scope, places.slice(-runs - EARLIER_RUNS, -runs), recent, change);
-  const level =
-    (state.streak?.runs === runs ? state.streak.bound : median(recent.map((place) => levels[place]!))) + 0;
-  const after = level + logSeconds.at(-1)! - levels.at(-1)!;
+function begin(knowledge: Knowledge, found: Found, host: string | undefined): void {
+  const { scope, places, runs, change, isStep } = found;
+  const {
+    table: { rows },
+    change: last,
+    streak,
+    levels,
+    steadyLevels,
+  } = knowledge;
+  const [earlier, recent] = [places.slice(-runs - EARLIER_RUNS, -runs), places.slice(-runs)];
+  const first = rows[recent[0]!]!;
+  // CPU times stay as they were, so those from before the last change are no guide.
+  const sinceLast = earlier.filter((place) => rows[place]!.serial >= (last?.serial ?? 0));
+  const cause = causeOf(knowledge, scope, sinceLast.length > 0 ? sinceLast : earlier, recent, change);
+  const level = (streak?.runs === runs ? streak.bound : median(recent.map((place) => levels[place]!))) + 0;
+  const after = level + rows.at(-1)!.logSeconds - levels.at(-1)!;
   const shift: Shift = {
     before: secondsOf(after - change),
     after: secondsOf(after),
@@ -154,60 +162,81 @@ function begin(
   };
   if (first.time !== undefined) shift.since = Math.round(first.time * 1000) + 0;
   if (scope.host !== null && host !== undefined) shift.host = host;
-  const timeouts = rows.filter(({ timedOut }) => timedOut).length;
-  if (timeouts > 0 && state.streak) shift.timeouts = timeouts;
-  state.change = { ...scope, serial: first.serial, level, moved: 0, movedCpu: 0, shift, reported: false };
+  const timeouts = recent.filter((place) => rows[place]!.timedOut).length;
+  if (timeouts > 0 && streak) shift.timeouts = timeouts;
+  knowledge.change = { scope, serial: first.serial, level, moved: 0, shift, reported: false };
 
   const undoes =
     last &&
     Math.abs(change + Math.log(last.shift.ratio)) < Math.abs(change) / 2 &&
-    isInScope(last, state.fit!.work, first);
+    isInScope(knowledge, last.scope, first);
   // A short spell goes back into the table as it was, so that the next one is expected and is no change.
-  if (undoes && last.shift.runs - runs < SWING_RUNS) move(knowledge, last, -last.moved, -last.movedCpu);
-  else if (isStep) settle(knowledge, state.change);
+  if (undoes && last.shift.runs - runs < SWING_RUNS) move(knowledge, last, -last.moved);
+  else if (isStep)
+    move(
+      knowledge,
+      knowledge.change,
+      difference(earlier, recent, (place) => steadyLevels[place]!),
+    );
   // The end of a spell is told of if its start was.
-  if (undoes && !last.reported) state.change = null;
+  if (undoes && !last.reported) knowledge.change = null;
   if (undoes || isStep) refit(knowledge);
 }
 
-/** Counts one more run since the change, and now and then measures it again. */
-function follow(knowledge: Knowledge, change: LastChange): void {
-  const { shift } = change;
+/** Counts one more run since the change. One that moved no runs has passed once the latest have all gone half way back. */
+function follow(knowledge: Knowledge, { scope, shift, level, moved }: LastChange): void {
   shift.runs++;
-  if (change.moved === 0 && !knowledge.state.streak && hasPassed(knowledge, change))
-    knowledge.state.change = null;
-  if (change.moved === 0 || !REMEASURED_AT.includes(shift.runs)) return;
-  const step = settle(knowledge, change);
-  shift.ratio = secondsOf(Math.log(shift.ratio) + step);
-  shift.after = secondsOf(Math.log(shift.after) + step);
-  refit(knowledge);
+  if (moved !== 0 || knowledge.streak) return;
+  const isBack = (place: number): boolean => (level - knowledge.levels[place]!) / Math.log(shift.ratio) > 0.5;
+  if (placesIn(knowledge, scope).slice(-3).every(isBack)) knowledge.change = null;
 }
 
-/** Whether the latest runs have all gone more than half way back. */
-function hasPassed(knowledge: Knowledge, change: LastChange): boolean {
-  const back = (place: number): boolean =>
-    (change.level - knowledge.levels[place]!) / Math.log(change.shift.ratio) > 0.5;
-  return placesIn(knowledge, change).slice(-3).every(back);
-}
-
-/** Moves the runs from before a change by what still sets them apart from those since, and gives that. */
-function settle(knowledge: Knowledge, change: LastChange): number {
-  const { rows } = knowledge.state.table;
-  const places = placesIn(knowledge, change);
-  const earlier = places.filter((place) => rows[place]!.serial < change.serial).slice(-EARLIER_RUNS);
-  const recent = places.filter((place) => rows[place]!.serial >= change.serial);
-  const step = difference(earlier, recent, (place) => knowledge.steadyLevels[place]!) ?? 0;
-  move(knowledge, change, step, difference(earlier, recent, (place) => workAt(knowledge, place)) ?? 0);
-  return step;
-}
-
-function move(knowledge: Knowledge, change: LastChange, step: number, cpuStep: number): void {
-  for (const place of placesIn(knowledge, change)) {
-    const row = knowledge.state.table.rows[place]!;
-    if (row.serial >= change.serial) break;
-    row.logSeconds = rounded(row.logSeconds + step);
-    if (row.logCpuSeconds !== undefined) row.logCpuSeconds = rounded(row.logCpuSeconds + cpuStep);
+/** Adds `step` to the log time of the runs from before a change. */
+function move(knowledge: Knowledge, change: LastChange, step: number): void {
+  for (const place of placesIn(knowledge, change.scope)) {
+    const row = knowledge.table.rows[place]!;
+    if (row.serial < change.serial) row.logSeconds = rounded(row.logSeconds + step);
   }
   change.moved += step;
-  change.movedCpu += cpuStep;
+}
+
+/** Between the medians of what `read` gives for two sets of rows, where it gives a number. NaN if it does not for both. */
+function difference(earlier: number[], recent: number[], read: (place: number) => number): number {
+  const [before, after] = [earlier, recent].map((places) => places.map(read).filter(Number.isFinite));
+  return before!.length > 0 && after!.length > 0 ? median(after!) - median(before!) : NaN;
+}
+
+/** Whether the job or the machine caused a `change` in log time from the `earlier` rows to the `recent` ones. */
+function causeOf(
+  { table: { rows, signals }, inputs, values, levels }: Knowledge,
+  scope: Scope,
+  earlier: number[],
+  recent: number[],
+  change: number,
+): Shift['cause'] {
+  /** How far something moved, as a share of the change. NaN if it was not measured on both sides. */
+  const shareOf = (read: (place: number) => number): number => difference(earlier, recent, read) / change;
+  // The log CPU time at the usual size and of the usual kind.
+  const work = shareOf(
+    (place) => Math.log(rows[place]!.cpuSeconds ?? NaN) - rows[place]!.logSeconds + levels[place]!,
+  );
+  const probes = inputs
+    .slice(FIRST_READING, FIRST_SIGNAL_INPUT)
+    .map((column) => shareOf((place) => (inputs[HAS_PROBE]![place] ? column[place]! : NaN)));
+  const pressures = inputs
+    .slice(FIRST_SIGNAL_INPUT)
+    .filter((_, index) => OWN_SIGNALS.has(signals[index]!.name) && signals[index]!.name !== 'cores');
+  const pressure =
+    shareOf((place) => pressures.reduce((total, column) => total + column[place]!, 0)) * Math.abs(change);
+  const cores = shareOf((place) => inputs[CORES]![place]!);
+
+  // On a slower processor the same work takes more CPU time too.
+  if (work - Math.max(probes[0]! || 0, 0) > CAUSE_SHARE) return 'job';
+  if ([...probes, cores].some((share) => share > CAUSE_SHARE) || pressure > PRESSURE_CHANGE) return 'machine';
+  const busy = earlier.map((place) => busyCores(rows[place]!)).filter(Number.isFinite);
+  // The same work took another time. A job that sleeps a lot may have slept longer, and any other had to wait.
+  if (work < CAUSE_SHARE) return mean(busy) < MOSTLY_ASLEEP ? 'unknown' : 'machine';
+  if (scope.host !== null) return 'machine';
+  const hosts = new Set(recent.map((place) => values[HOST]![place]));
+  return !Number.isNaN(probes[0]) || hosts.size > 1 || scope.kind !== null ? 'job' : 'unknown';
 }

@@ -1,97 +1,105 @@
 // The one notion of similarity. A past run's weight is a softmax over its distances from the coming one, and how much
 // each kind of distance counts is learnt by gradient descent on the score of the resulting distribution.
-import { type Check, checkFinite, checkPositive } from '../../core/checks.js';
+import { checkFinite, checkPositive } from '../../core/checks.js';
 import type { WeightedDistribution } from '../../core/distribution.js';
-import { fields, list, where } from '../../core/shapes.js';
-import { filled } from '../../core/statistics.js';
+import { fields, record } from '../../core/shapes.js';
+import { dot, filled } from '../../core/statistics.js';
+import { HOST, type Query, type Row, valueAt } from './table.js';
 
-/** What has been learnt of each kind of distance, by a number that the caller gives it. */
-export interface Metric {
-  /** What has been added to its prior weight. */
-  offsets: number[];
-  /** Its sum of squared gradients, which sets its step (AdaGrad, with forgetting). */
-  squares: number[];
-}
-
-export const METRIC: Check<Metric> = where(
-  fields({ offsets: list(checkFinite), squares: list(checkPositive) }),
-  'a step for each weight',
-  ({ offsets, squares }) => offsets.length === squares.length,
+/** What has been learnt of each kind of distance, by its name. */
+export const METRIC = record(
+  fields({
+    /** What has been added to its prior weight. */
+    offset: checkFinite,
+    /** Its sum of squared gradients, which sets its step (AdaGrad, with forgetting). */
+    squares: checkPositive,
+  }),
 );
+export type Metric = ReturnType<typeof METRIC>;
 
-/** One way in which the rows of a table differ from the coming run. */
+/** One way in which the rows that are compared differ from the coming run. */
 export interface Distance {
-  /** Its place in the metric, and its weight before anything is learnt. */
-  id: number;
+  /** Its key in the metric. An input goes by its place. */
+  name: string | number;
+  /** What a unit of it takes off a row's log weight, before anything is learnt. */
   prior: number;
-  /** The least that its weight may become; 0 by default. */
+  /** The least that this may become; 0 by default. */
   least?: number;
-  /** Set if its weight is not learnt. */
+  /** Set if it is not learnt. */
   isFixed?: boolean;
-  /** Each row's value. With a `target`, the distance is how far that lies from it; without, the value itself. */
-  column: readonly number[];
-  target: number | undefined;
+  /** One for each row. */
+  values: number[];
 }
 
-/** Grows from 0 like the squared difference, and levels off at 1, so that no one input rules a run out. Two hashes are 1 apart. */
-function distanceOf(difference: number): number {
-  const square = difference * difference;
-  return square / (square + HALF_WAY * HALF_WAY);
-}
-
-/** Candidates with less than e⁻⁵ of the greatest weight are left out. */
+const PRIORS = { label: 0.8, limit: 0.7, overLimit: 1, justEnded: 1 };
+const LIMIT_SLACK = 0.05;
+/** Added to ages, so that seconds of difference do not count. */
+const SHORTEST_AGE_SECONDS = 60;
+/** Rows with less than e⁻⁵ of the greatest weight are left out. */
 const NEGLIGIBLE = 5;
-/** The difference in an input at which its distance is a half. */
-const HALF_WAY = 0.25;
 const FORGETTING = 0.998;
 const FIRST_SQUARES = 0.3;
 const LEAST_SQUARES = 0.01;
 
-export function newMetric(): Metric {
-  return { offsets: [], squares: [] };
+/** A distance of 1 for the rows that differ. There is none if all do or none does, since it could not tell them apart. */
+export function mismatch(
+  name: string,
+  prior: number,
+  rows: readonly Row[],
+  differs: (row: Row) => boolean,
+): Distance[] {
+  const values = filled(rows.length);
+  let count = 0;
+  for (let index = 0; index < rows.length; index++) count += values[index] = Number(differs(rows[index]!));
+  return count === 0 || count === rows.length ? [] : [{ name, prior, values }];
 }
 
-export function forgetDistance({ offsets, squares }: Metric, id: number): void {
-  if (id < offsets.length) [offsets[id], squares[id]] = [0, FIRST_SQUARES];
+/** One for each label, and two for the limit. `strengthOf` gives a factor on the prior of the label at a place, or of the limit. */
+export function kindDistances(
+  rows: readonly Row[],
+  { values, logLimit }: Query,
+  strengthOf: (place?: number) => number,
+): Distance[] {
+  const distances: Distance[] = [];
+  for (let place = HOST + 1; place < values.length; place++) {
+    const differs = (row: Row): boolean => valueAt(row, place) !== values[place];
+    distances.push(...mismatch(`label ${place}`, strengthOf(place) * PRIORS.label, rows, differs));
+  }
+  if (logLimit === undefined) return distances;
+  return [
+    ...distances,
+    ...mismatch('limit', strengthOf() * PRIORS.limit, rows, (row) => row.logLimit !== logLimit),
+    // A run that took longer than the coming one may take is a poor guide to it.
+    ...mismatch('over limit', PRIORS.overLimit, rows, (row) => row.logSeconds > logLimit + LIMIT_SLACK),
+  ];
 }
 
-function subtractDistances(
-  logWeights: number[],
-  weight: number,
-  column: readonly number[],
-  places: readonly number[],
-  target: number,
-): void {
-  for (let index = 0; index < places.length; index++)
-    logWeights[index]! -= weight * distanceOf(column[places[index]!]! - target);
+/**
+ * How lately a run ended, for its length. Of the runs that started lately only the short ones have ended, so one that
+ * has only just ended stands for more. For the same reason, learning this weight would favour short runs.
+ */
+export function endDistance(rows: readonly Row[], { time }: Query): Distance[] {
+  if (time === undefined) return [];
+  const values = rows.map(({ time: start = time, seconds }) => {
+    const age = Math.abs(time - start);
+    return Math.log(
+      (Math.min(Math.abs(age - seconds), age) + SHORTEST_AGE_SECONDS) / (age + SHORTEST_AGE_SECONDS),
+    );
+  });
+  return [{ name: 'end', prior: PRIORS.justEnded, isFixed: true, values }];
 }
 
-function sumOfDistances(
-  weights: number[],
-  column: readonly number[],
-  places: readonly number[],
-  target: number,
-): number {
-  let total = 0;
-  for (let index = 0; index < places.length; index++)
-    total += weights[index]! * distanceOf(column[places[index]!]! - target);
-  return total;
+export function weightOf(metric: Metric, { name, prior }: Distance): number {
+  return prior + (metric[name]?.offset ?? 0);
 }
 
-/** The log weight of each of the rows at `places`. */
-export function logWeightsOf(
-  { offsets }: Metric,
-  distances: readonly Distance[],
-  places: readonly number[],
-): number[] {
-  const logWeights = filled(places.length);
-  for (const { id, prior, column, target } of distances) {
-    const weight = prior + (offsets[id] ?? 0);
-    if (weight === 0) continue;
-    if (target === undefined)
-      for (let index = 0; index < places.length; index++)
-        logWeights[index]! -= weight * column[places[index]!]!;
-    else subtractDistances(logWeights, weight, column, places, target);
+/** The log weight of each row. There is at least one distance. */
+export function logWeightsOf(metric: Metric, distances: readonly Distance[]): number[] {
+  const logWeights = filled(distances[0]!.values.length);
+  for (const distance of distances) {
+    const weight = weightOf(metric, distance);
+    const { values } = distance;
+    for (let index = 0; index < values.length; index++) logWeights[index]! -= weight * values[index]!;
   }
   return logWeights;
 }
@@ -111,44 +119,32 @@ export function toWeights(logWeights: number[]): number[] {
  * O(candidates × distances).
  */
 export function trainMetric(
-  { offsets, squares }: Metric,
-  {
-    distances,
-    places,
-    neighbours,
-  }: { distances: readonly Distance[]; places: readonly number[]; neighbours: WeightedDistribution },
+  metric: Metric,
+  { distances, neighbours }: { distances: readonly Distance[]; neighbours: WeightedDistribution },
   truth: number,
   scale: number,
   rate: number,
 ): void {
-  const { values, weights, mean } = neighbours;
-  const rows = neighbours.places.slice();
-  for (let index = 0; index < rows.length; index++) rows[index] = places[rows[index]!]!;
+  const { values, weights, places, mean } = neighbours;
   const slopes = filled(values.length);
   let weightBelow = 0;
   let sumBelow = 0;
-  let meanSlope = 0;
   for (let index = 0; index < values.length; index++) {
     const value = values[index]!;
     // The score's slope in a neighbour's weight: its distance from the truth, less its mean distance from the rest.
     slopes[index] = Math.abs(value - truth) - (value * (2 * weightBelow - 1) + mean - 2 * sumBelow);
     weightBelow += weights[index]!;
     sumBelow += weights[index]! * value;
-    meanSlope += weights[index]! * slopes[index]!;
   }
+  const meanSlope = dot(weights, slopes);
   for (let index = 0; index < slopes.length; index++)
     slopes[index] = (weights[index]! * (slopes[index]! - meanSlope)) / scale;
-  for (const { id, prior, least = 0, isFixed, column, target } of distances) {
+  for (const { name, prior, least = 0, isFixed, values: distance } of distances) {
     if (isFixed) continue;
     let gain = 0;
-    if (target === undefined)
-      for (let index = 0; index < rows.length; index++) gain += slopes[index]! * column[rows[index]!]!;
-    else gain = sumOfDistances(slopes, column, rows, target);
-    while (offsets.length <= id) {
-      offsets.push(0);
-      squares.push(FIRST_SQUARES);
-    }
-    squares[id] = Math.max(FORGETTING * squares[id]!, LEAST_SQUARES) + gain * gain;
-    offsets[id] = Math.max(offsets[id]! + (rate * gain) / Math.sqrt(squares[id]), least - prior) + 0;
+    for (let index = 0; index < places.length; index++) gain += slopes[index]! * distance[places[index]!]!;
+    const learnt = (metric[name] ??= { offset: 0, squares: FIRST_SQUARES });
+    learnt.squares = Math.max(FORGETTING * learnt.squares, LEAST_SQUARES) + gain * gain;
+    learnt.offset = Math.max(learnt.offset + (rate * gain) / Math.sqrt(learnt.squares), least - prior) + 0;
   }
 }

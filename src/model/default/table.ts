@@ -1,101 +1,62 @@
 // The table of runs: conditions turned into numbers, and the rule by which old runs are dropped.
 import { crc32 } from 'node:zlib';
-import { type Check, checkCount, checkFinite, checkNonNegative, checkText } from '../../core/checks.js';
+import { checkCount, checkFinite, checkFlag, checkNonNegative, checkText } from '../../core/checks.js';
 import { type Conditions, PROBE_KINDS } from '../../core/run.js';
-import { fields, list, nullable, optional, where } from '../../core/shapes.js';
+import { fields, list, nullable, optional } from '../../core/shapes.js';
 
-/** A run's conditions as numbers. What is unknown is left out. */
-export interface Query {
+/** A run that has ended, as numbers. What is unknown is undefined. */
+const ROW = fields({
   /** The start, in epoch seconds. */
-  time?: number | undefined;
-  size?: number | undefined;
-  logLimit?: number | undefined;
+  time: optional(checkFinite),
+  size: optional(checkNonNegative),
+  logLimit: optional(checkFinite),
   /** Hashes of the execution's name and of the probe's method. */
-  execution?: number | undefined;
-  method?: number | undefined;
+  execution: optional(checkCount),
+  method: optional(checkCount),
   /** Hashes of the host's name and then of each label's value, in the order of the table's labels. 0 for none. */
-  values: number[];
-  /** The logs of the probe times, and then each signal, in the order of the table's signals. A signal is kept as its
+  values: list(checkFinite),
+  /**
+   * The logs of the probe times, and then each signal, in the order of the table's signals. A signal is kept as its
    * `Math.asinh`, which is linear near zero, where shares live, and logarithmic for counts and bytes.
    */
-  readings: (number | null)[];
-}
-
-/** A run that has ended. */
-export interface Row extends Query {
+  readings: list(nullable(checkFinite)),
   /** How many runs were learnt before it. */
-  serial: number;
+  serial: checkCount,
   /** The log of the seconds that it would take today: a lasting change moves the runs from before it. */
-  logSeconds: number;
-  /** The same for its CPU seconds. */
-  logCpuSeconds?: number | undefined;
-  /** The seconds that it really ran, and how many cores it kept busy on average. */
-  seconds: number;
-  busyCores?: number | undefined;
-  /** Present if it timed out, when `logSeconds` is a guess. */
-  timedOut?: number | undefined;
+  logSeconds: checkFinite,
+  /** What it really took. If it timed out, `logSeconds` is a guess. */
+  seconds: checkNonNegative,
+  cpuSeconds: optional(checkNonNegative),
+  timedOut: optional(checkFlag),
   /** A hash of its job's name, in a table of several jobs' runs. */
-  job?: number | undefined;
-  /** What was known of the runs just before it; see `precedentOf`. */
-  precedent: number[];
-}
+  job: optional(checkCount),
+});
+export type Row = ReturnType<typeof ROW>;
+
+/** What is known of a run before it starts. */
+export type Query = Omit<Row, 'serial' | 'logSeconds' | 'seconds' | 'cpuSeconds' | 'timedOut' | 'job'>;
 
 /** A label or signal, and the serial number of the last run that had it. */
-interface Column {
-  name: string;
-  lastUsed: number;
-}
+const COLUMN = fields({ name: checkText, lastUsed: checkCount });
 
-export interface Table {
-  /** How many runs it has been given. */
-  learnt: number;
-  labels: Column[];
-  signals: Column[];
-  /** Oldest first. */
-  rows: Row[];
-}
+/** `learnt` is how many runs it has been given. Its rows are oldest first. */
+export const TABLE = fields({
+  learnt: checkCount,
+  labels: list(COLUMN),
+  signals: list(COLUMN),
+  rows: list(ROW),
+});
+export type Table = ReturnType<typeof TABLE>;
 
 /** The place of the host among a query's values. */
 export const HOST = 0;
-export const MOST_SIGNALS = 24;
+const MOST_SIGNALS = 24;
 const MOST_LABELS = 64;
 /** The latest runs are all kept. An older one is kept while few later runs share one of its values. */
 export const RECENT_ROWS = 128;
 const MOST_ROWS = 1280;
 /** A value is rare while at most this many runs have it. */
 export const RARE = 4;
-
-const COLUMNS = (most: number): Check<Column[]> =>
-  where(
-    list(fields({ name: checkText, lastUsed: checkCount })),
-    `at most ${most}`,
-    ({ length }) => length <= most,
-  );
-
-export const TABLE: Check<Table> = fields({
-  learnt: checkCount,
-  labels: COLUMNS(MOST_LABELS),
-  signals: COLUMNS(MOST_SIGNALS),
-  rows: list(
-    fields<Row>({
-      time: optional(checkFinite),
-      size: optional(checkNonNegative),
-      logLimit: optional(checkFinite),
-      execution: optional(checkCount),
-      method: optional(checkCount),
-      values: list(checkFinite),
-      readings: list(nullable(checkFinite)),
-      serial: checkCount,
-      logSeconds: checkFinite,
-      logCpuSeconds: optional(checkFinite),
-      seconds: checkNonNegative,
-      busyCores: optional(checkNonNegative),
-      timedOut: optional(checkCount),
-      job: optional(checkCount),
-      precedent: list(checkFinite),
-    }),
-  ),
-});
 
 export function newTable(): Table {
   return { learnt: 0, labels: [], signals: [], rows: [] };
@@ -113,10 +74,6 @@ export function rounded(log: number): number {
 
 export function valueAt({ values }: Query, column: number): number {
   return column < values.length ? values[column]! : 0;
-}
-
-export function hasLabels({ labels }: Conditions): boolean {
-  return labels !== undefined && Object.keys(labels).length > 0;
 }
 
 /** Labels and signals that the table has no column for are left out. */
@@ -165,27 +122,17 @@ export function isSameQuery(one: Query, other: Query): boolean {
   );
 }
 
-/** A run with nothing but its conditions and its time. Every row has the same fields, which keeps reading them quick. */
+/** Every row has the same fields, which keeps reading them quick. */
 export function rowOf(query: Query, serial: number, seconds: number): Row {
-  const { time, size, logLimit, execution, method, values, readings } = query;
   const logSeconds = rounded(Math.log(seconds));
-  const [logCpuSeconds, busyCores, timedOut, job] = [undefined, undefined, undefined, undefined];
   return {
-    time,
-    size,
-    logLimit,
-    execution,
-    method,
-    values,
-    readings,
     serial,
     logSeconds,
-    logCpuSeconds,
     seconds,
-    busyCores,
-    timedOut,
-    job,
-    precedent: [],
+    cpuSeconds: undefined,
+    timedOut: undefined,
+    job: undefined,
+    ...query,
   };
 }
 
@@ -207,15 +154,8 @@ export function addColumns(
   return { values, readings };
 }
 
-function place(columns: Column[], given: object | undefined, most: number, serial: number): number[] {
-  if (!given) return [];
-  let unplaced = Object.keys(given).length;
-  for (const column of columns) {
-    if (!Object.hasOwn(given, column.name)) continue;
-    column.lastUsed = serial;
-    unplaced--;
-  }
-  if (unplaced === 0) return [];
+function place(columns: Table['labels'], given: object = {}, most: number, serial: number): number[] {
+  for (const column of columns) if (Object.hasOwn(given, column.name)) column.lastUsed = serial;
   // Sorted, so that the order in which a caller writes them makes no difference.
   const names = Object.keys(given).filter((name) => !columns.some((column) => column.name === name));
   return names.sort().flatMap((name) => {
@@ -226,6 +166,11 @@ function place(columns: Column[], given: object | undefined, most: number, seria
     columns[index] = { name, lastUsed: serial };
     return index;
   });
+}
+
+/** 0, 1, 2…: the places of the host and the labels among a query's values. */
+export function valuePlaces({ labels }: Table): number[] {
+  return Array.from({ length: 1 + labels.length }, (_, place) => place);
 }
 
 /** Drops old runs, but for those that `isWanted` and the last few with each value of `columns`. */

@@ -1,21 +1,16 @@
-import { type Check, checkCount, checkFinite, checkNonNegative } from '../../core/checks.js';
+import { checkCount, checkFinite, checkNonNegative } from '../../core/checks.js';
 import { fields } from '../../core/shapes.js';
 import { LEVELS, type Prediction } from '../prediction.js';
 
 /** The timeouts since the last run that finished. */
-export interface TimeoutStreak {
-  runs: number;
-  /** Minus the log of how likely the streak is if the job has not changed. */
-  surprise: number;
-  /** The longest that any of them ran, as log time at the usual size and of the usual kind. */
-  bound: number;
-}
-
-export const TIMEOUT_STREAK: Check<TimeoutStreak> = fields({
+export const TIMEOUT_STREAK = fields({
   runs: checkCount,
+  /** Minus the log of how likely the streak is if the job has not changed. */
   surprise: checkNonNegative,
+  /** The longest that any of them ran, as log time at the usual size and of the usual kind. */
   bound: checkFinite,
 });
+export type TimeoutStreak = ReturnType<typeof TIMEOUT_STREAK>;
 
 /** A timeout at the 95 % quantile. None counts for more, since a run that hangs outlasts any limit. */
 const FULL_SURPRISE = Math.log(20);

@@ -3,10 +3,9 @@ import { checkCount, checkFinite, checkNonNegative, checkText } from '../../core
 import { checkTuple, PROBE_KINDS, type Tuple } from '../../core/run.js';
 import { fields, list, nullable, optional } from '../../core/shapes.js';
 import { secondsOf } from '../quantile-curve.js';
-import { Knowledge } from './knowledge.js';
-import { estimateNow, learnRun, prepare } from './learn.js';
-import { refit } from './refit.js';
-import { newState, type State } from './state.js';
+import { estimate } from './estimate.js';
+import { layOut, newState, type State } from './knowledge.js';
+import { learnRun, prepare } from './learn.js';
 import { HOST, queryOf } from './table.js';
 
 const OLD_RUNS = optional(
@@ -49,8 +48,7 @@ type OldSnapshot = ReturnType<typeof OLD_SNAPSHOT>;
 export function fromOldSnapshot(name: string, json: unknown): { state: State } {
   const old = OLD_SNAPSHOT(name, json);
   const { columns = [], memory = [] } = old.labels?.state ?? {};
-  const knowledge = new Knowledge(newState());
-  const { state } = knowledge;
+  const state = layOut(newState());
   const plain = runsOf(old.state);
   // Labels were kept apart, as today's hashes, and for more runs. The latest of both lists are the same runs.
   for (let back = Math.max(plain.length, memory.length); back > 0; back--) {
@@ -60,7 +58,7 @@ export function fromOldSnapshot(name: string, json: unknown): { state: State } {
       time: labelled!.start === null ? undefined : labelled!.start * 1000,
       size: labelled!.logSize === null ? undefined : secondsOf(labelled!.logSize),
     };
-    prepare(knowledge, { ...run, labels: Object.fromEntries(columns.map((column) => [column.name, ''])) });
+    prepare(state, { ...run, labels: Object.fromEntries(columns.map((column) => [column.name, ''])) });
     const query = queryOf(state.table, run);
     if (labelled) {
       const hashes = state.table.labels.map(
@@ -71,15 +69,9 @@ export function fromOldSnapshot(name: string, json: unknown): { state: State } {
         logLimit: labelled.logLimit ?? undefined,
       });
     }
-    learnRun(knowledge, run, query, state.fit ? estimateNow(knowledge, query) : undefined);
+    learnRun(state, run, query, state.fit ? estimate(state, query) : undefined);
   }
-  if (!state.fit) return { state };
-  const forgotten = Math.max(0, old.state.runs - (old.state.timeouts ?? 0) - state.table.learnt);
-  for (const counted of [...state.table.rows, ...(state.change ? [state.change] : [])])
-    counted.serial += forgotten;
-  state.table.learnt += forgotten;
-  state.timeouts = Math.max(0, state.table.learnt - old.state.runs + (old.state.timeouts ?? 0));
-  refit(knowledge);
+  state.finished = Math.max(0, old.state.runs - (old.state.timeouts ?? 0));
   return { state };
 }
 

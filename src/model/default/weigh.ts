@@ -1,30 +1,24 @@
 // Which past runs are compared with the coming one, and how much each of them counts.
 import { clamp, filled } from '../../core/statistics.js';
+import { beliefOf, KIND, type Precedent } from './inputs.js';
+import { type Knowledge, lastWith, type Tuning } from './knowledge.js';
 import {
-  ageDistance,
-  type Candidates,
-  clockDistances,
-  FIRST_INPUT_DISTANCE,
-  hostDistances,
+  type Distance,
+  endDistance,
   kindDistances,
-  NOT_REPEATED,
-  NOT_TENTATIVE,
-  rareMatches,
-} from './distances.js';
-import { hostTrust } from './doubts.js';
-import { beliefOf, KIND } from './inputs.js';
-import type { Knowledge } from './knowledge.js';
-import type { precedentOf } from './precedent.js';
-import { type Distance, logWeightsOf, toWeights } from './similarity.js';
-import type { Tuning } from './state.js';
-import { type Query, RARE, RECENT_ROWS } from './table.js';
+  logWeightsOf,
+  mismatch,
+  toWeights,
+  weightOf,
+} from './similarity.js';
+import { HOST, type Query, RARE, RECENT_ROWS, type Row, startedTogether, valueAt } from './table.js';
 import type { Term } from './work.js';
 
 /** The coming run, as the steps of an estimate need it. */
 export interface Situation {
   query: Query;
   tuning: Tuning;
-  precedent: ReturnType<typeof precedentOf>;
+  precedent: Precedent;
   inputs: number[];
   /** The places of the inputs that it has and in which some row differs from it. */
   telling: number[];
@@ -46,94 +40,118 @@ const ERRATIC_ERROR = 0.5;
  * to be in the range, and too little to move its middle.
  */
 const LOG_ODDS = { repeated: 1.5, perLogError: 2.5, tentative: -1.5, least: -4, mostLift: 30 };
+/** What a unit of log age, and being on another host, take off a run's log weight before anything is learnt. */
+const PRIORS = { age: 0.35, host: 1 };
+/** An identifier starts with this share of a label's weight. */
+const IDENTIFIER_STRENGTH = 0.4;
+/** A label may name the work itself if it has this many values for each run. With fewer, the fit tells if it matters. */
+const LEAST_DISTINCT_SHARE = 0.33;
+/** The difference in an input at which its distance is a half. */
+const HALF_WAY = 0.25;
 
-/** The rows of `known` that are compared with the coming run, their distances from it and their weights. */
+/** The places of the rows of `known` that are compared with the coming run, their distances from it and their weights. */
 export function weighRuns(
   knowledge: Knowledge,
   { query, tuning, precedent, inputs, telling, unseen, isBatch }: Situation,
   known: readonly number[],
 ): { places: number[]; distances: Distance[]; weights: number[] } {
-  const { table, fit } = knowledge.state;
-  const { rows } = table;
+  const { table, fit, values } = knowledge;
   const { identifiers } = fit!.work;
-  const all = { rows, values: knowledge.values, places: known };
-  const places = placesToCompare(all, query);
-  const candidates = { rows, values: knowledge.values, places };
-  const pauses = Math.exp(precedent.logPause - fit!.logPause);
+  const matches = query.values.map((value, label) => lastWith(values[label]!, value, known, 2 * RARE));
+  const places = placesToCompare(query, known, matches);
+  const rows = places.map((place) => table.rows[place]!);
   const unexplained = Math.min(tuning.error / ERRATIC_ERROR, 1);
+  const strengthOf = (place = NaN): number =>
+    unexplained * (identifiers.includes(place) ? IDENTIFIER_STRENGTH : 1);
   const distances = [
-    ageDistance(candidates, pauses / PAUSES_PER_RUN, isBatch),
-    ...hostDistances(candidates, query, () => hostTrust(rows, query)),
-    ...kindDistances(candidates, query, identifiers, unexplained),
-    ...(isBatch ? clockDistances(candidates, query) : []),
+    ageDistance(rows, Math.exp(precedent.logPause) / PAUSES_PER_RUN, isBatch),
+    ...mismatch('host', PRIORS.host, rows, (row) => valueAt(row, HOST) !== query.values[HOST]),
+    ...kindDistances(rows, query, strengthOf),
+    ...(isBatch ? endDistance(rows, query) : []),
   ];
-  for (const place of telling) {
-    if (place === KIND && unseen.length > 0) continue;
-    const prior = beliefOf(table, place).distance;
-    distances.push({
-      id: FIRST_INPUT_DISTANCE + place,
-      prior,
-      column: knowledge.inputs[place]!,
-      target: inputs[place],
-    });
+  for (const input of telling) {
+    if (input === KIND && unseen.length > 0) continue;
+    const apart = distancesFrom(inputs[input]!, knowledge.inputs[input]!, places);
+    distances.push({ name: input, prior: beliefOf(table, input).distance, values: apart });
   }
-  const logWeights = logWeightsOf(tuning.metric, distances, places);
-  const { repeated, tentative, distinctShare } = rareMatches(all, query, identifiers);
-  tentative.push(...precedent.suspected);
+  const logWeights = logWeightsOf(tuning.metric, distances);
+
+  /** Raises some rows, if need be, until the log odds of their weight are what has been learnt for such rows. */
+  const favour = (name: string, prior: number, favoured: number[]): void => {
+    if (favoured.length === 0) return;
+    const others = places.map((place) => Number(!favoured.includes(place)));
+    const distance = { name, prior, least: LOG_ODDS.least, values: others };
+    const best = Math.max(...logWeights);
+    const totals = [Number.MIN_VALUE, Number.MIN_VALUE];
+    others.forEach((isOther, index) => (totals[isOther]! += Math.exp(logWeights[index]! - best)));
+    const behind = clamp(Math.log(totals[1]! / totals[0]!), -LOG_ODDS.mostLift, LOG_ODDS.mostLift);
+    const lift = Math.max(behind + weightOf(tuning.metric, distance), 0);
+    others.forEach((isOther, index) => (logWeights[index]! -= lift * isOther));
+    distances.push(distance);
+  };
+  const { repeated, tentative, distinctShare } = rareMatches(knowledge, query, matches, known.at(-1)!);
   // Where no value has come back before, as after a batch's first time, the job's error says nothing about the label.
   const doubt = distinctShare > 0.95 ? 0 : LOG_ODDS.perLogError * Math.log(unexplained);
-  if (repeated.length > 0)
-    distances.push(
-      favour(
-        repeated,
-        { id: NOT_REPEATED, prior: LOG_ODDS.repeated + doubt },
-        candidates,
-        logWeights,
-        tuning,
-      ),
-    );
-  if (tentative.length > 0)
-    distances.push(
-      favour(tentative, { id: NOT_TENTATIVE, prior: LOG_ODDS.tentative }, candidates, logWeights, tuning),
-    );
+  favour('repeated', LOG_ODDS.repeated + doubt, repeated);
+  favour('tentative', LOG_ODDS.tentative, [...tentative, ...precedent.suspected]);
   return { places, distances, weights: toWeights(logWeights) };
 }
 
-/** The latest runs, and older ones that share a value with the query which few of the latest have. */
-function placesToCompare({ values, places }: Candidates, query: Query): number[] {
+/** The latest runs, and older ones among the `matches`, which are the last few that share each value with the query. */
+function placesToCompare(query: Query, known: readonly number[], matches: number[][]): number[] {
   const isPlain = query.values.length === 1 && query.method !== undefined;
-  const recent = places.slice(-(isPlain ? PLAIN_ROWS : RECENT_ROWS));
-  if (recent.length === places.length) return recent;
-  const older = new Set<number>();
-  query.values.forEach((value, label) => {
-    const column = values[label]!;
-    for (let index = places.length - 1, found = 0; index >= 0 && found < 2 * RARE; index--) {
-      if (column[places[index]!] !== value) continue;
-      found++;
-      if (index < places.length - recent.length && older.size < MOST_OLDER_ROWS) older.add(places[index]!);
-    }
-  });
-  return older.size === 0 ? recent : [...[...older].sort((one, other) => one - other), ...recent];
+  const recent = known.slice(-(isPlain ? PLAIN_ROWS : RECENT_ROWS));
+  const older = matches.flatMap((places) => places.filter((place) => place < recent[0]!));
+  if (older.length === 0) return recent;
+  return [...new Set(older)]
+    .slice(0, MOST_OLDER_ROWS)
+    .sort((one, other) => one - other)
+    .concat(recent);
 }
 
-/** Raises some rows, if need be, until the log odds of their weight are what has been learnt for such rows. */
-function favour(
-  favoured: readonly number[],
-  { id, prior }: Pick<Distance, 'id' | 'prior'>,
-  { rows, places }: Candidates,
-  logWeights: number[],
-  { metric }: Tuning,
-): Distance {
-  const column = filled(rows.length).fill(1);
-  for (const place of favoured) column[place] = 0;
-  const distance = { id, prior, least: LOG_ODDS.least, column, target: undefined };
-  const best = Math.max(...logWeights);
-  const totals = [Number.MIN_VALUE, Number.MIN_VALUE];
-  places.forEach((place, index) => (totals[column[place]!]! += Math.exp(logWeights[index]! - best)));
-  const lift =
-    clamp(Math.log(totals[1]! / totals[0]!), -LOG_ODDS.mostLift, LOG_ODDS.mostLift) +
-    prior +
-    (metric.offsets[id] ?? 0);
-  places.forEach((place, index) => (logWeights[index]! -= Math.max(lift, 0) * column[place]!));
-  return distance;
+/** `unseenRuns` is added to every age: after a long pause the latest runs are no better a guide than earlier ones. */
+function ageDistance(rows: readonly Row[], unseenRuns: number, isBatch: boolean): Distance {
+  const next = rows.at(-1)!.serial + 1 + unseenRuns;
+  const values = filled(rows.length);
+  for (let first = 0, end = 1; first < rows.length; first = end++) {
+    // Among tasks that were started together, none is more recent than another.
+    while (isBatch && end < rows.length && startedTogether(rows[first]!, rows[end]!)) end++;
+    const age = Math.log(next - (rows[first]!.serial + rows[end - 1]!.serial) / 2);
+    for (let index = first; index < end; index++) values[index] = age;
+  }
+  return { name: 'age', prior: PRIORS.age, values };
+}
+
+/** Each grows from 0 like the squared difference, and levels off at 1, so that no one input rules a run out. */
+function distancesFrom(input: number, column: readonly number[], places: readonly number[]): number[] {
+  const distances = filled(places.length);
+  for (let index = 0; index < places.length; index++) {
+    const difference = column[places[index]!]! - input;
+    distances[index] = (difference * difference) / (difference * difference + HALF_WAY * HALF_WAY);
+  }
+  return distances;
+}
+
+/**
+ * The few runs that share a rare value with the query. It is `repeated` if it is a label's that has come back, as the
+ * commands of a batch do when that is run again. It is `tentative` if one run has had it and that is all that is known.
+ */
+function rareMatches(
+  { values, fit }: Knowledge,
+  query: Query,
+  matches: number[][],
+  latest: number,
+): { repeated: number[]; tentative: number[]; distinctShare: number } {
+  const { terms, identifiers } = fit!.work;
+  const found = { repeated: [] as number[], tentative: [] as number[], distinctShare: 0 };
+  matches.forEach((same, label) => {
+    if (query.values[label] === 0 || same.length === 0 || same.length > RARE) return;
+    const isBack = label !== HOST && same[0] !== latest;
+    const share = isBack ? new Set(values[label]).size / values[label]!.length : 0;
+    found.distinctShare = Math.max(found.distinctShare, share);
+    const matters = isBack && terms.some(({ factors }) => factors.includes(label));
+    if (matters || share > LEAST_DISTINCT_SHARE) found.repeated.push(...same);
+    else if (same.length === 1 && !identifiers.includes(label)) found.tentative.push(...same);
+  });
+  return found;
 }

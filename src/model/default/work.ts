@@ -1,44 +1,30 @@
 // How much work a run is: what its size adds, and what its labels, host, settings and day of the week do.
-import { type Check, checkFinite, checkNonNegative } from '../../core/checks.js';
+import { checkFinite, checkNonNegative } from '../../core/checks.js';
 import { PROBE_KINDS } from '../../core/run.js';
-import { fields, list, nullable, where } from '../../core/shapes.js';
+import { fields, list, nullable, record } from '../../core/shapes.js';
 import { median, quantile } from '../../core/statistics.js';
 import { fitLabelEffects, isIdentifier } from '../labels.js';
-import { effectOfSize, fitSizeEffect, SIZE_EFFECT, type SizeEffect } from '../size-effect.js';
-import { OWN_SIGNALS } from './readings.js';
-import { HOST, type Query, rounded, type Row, type Table, valueAt } from './table.js';
+import { effectOfSize, fitSizeEffect, SIZE_EFFECT } from '../size-effect.js';
+import { busyCores, OWN_SIGNALS } from './readings.js';
+import { type Query, rounded, type Row, type Table, valueAt, valuePlaces } from './table.js';
 
 /**
  * Something by which runs fall into kinds. From 0 up it is a place among a query's values. Below 0 it is a part of the
  * clock or, from `FIRST_SIGNAL` down, a signal that takes few values.
  */
-export type Factor = number;
+type Factor = number;
 
 /** What each value of one factor, or each combination of two, adds to log time against the usual run. */
-export interface Term {
-  factors: Factor[];
-  keys: number[];
-  effects: number[];
-}
+const TERM = fields({ factors: list(checkFinite), effects: record(checkFinite) });
+export type Term = ReturnType<typeof TERM>;
 
-export interface WorkFit {
-  size: SizeEffect | null;
-  terms: Term[];
-  /** The places of the values that are identifiers. */
-  identifiers: number[];
-}
-
-export const WORK_FIT: Check<WorkFit> = fields({
+export const WORK_FIT = fields({
   size: nullable(SIZE_EFFECT),
-  terms: list(
-    where(
-      fields({ factors: list(checkFinite), keys: list(checkFinite), effects: list(checkFinite) }),
-      'an effect for each key',
-      ({ keys, effects }) => keys.length === effects.length,
-    ),
-  ),
+  terms: list(TERM),
+  /** The places of the values that are identifiers. */
   identifiers: list(checkNonNegative),
 });
+export type WorkFit = ReturnType<typeof WORK_FIT>;
 
 const WEEKDAY = -1;
 const HOUR = -2;
@@ -60,8 +46,7 @@ export function fitWork(
   earlier: WorkFit,
 ): WorkFit {
   const { rows } = table;
-  const places = [HOST, ...table.labels.map((_, index) => HOST + 1 + index)];
-  const varying = places.filter((place) =>
+  const varying = valuePlaces(table).filter((place) =>
     rows.some((row) => valueAt(row, place) !== valueAt(rows[0]!, place)),
   );
   const identifiers = varying.filter((place) => isIdentifier(rows.map((row) => valueAt(row, place))));
@@ -74,10 +59,10 @@ export function fitWork(
   // CPU time is free of the noise that neighbours add.
   const byCpu =
     awakeShare >= CPU_BOUND.least &&
-    rows.every(({ logCpuSeconds }) => logCpuSeconds !== undefined) &&
-    median(rows.map(({ busyCores }) => busyCores ?? 0)) <= CPU_BOUND.most;
+    rows.every(({ cpuSeconds }) => cpuSeconds !== undefined) &&
+    median(rows.map(busyCores)) <= CPU_BOUND.most;
   const sized = rows.map((row, index) => ({
-    value: byCpu ? row.logCpuSeconds! : logs[index]!,
+    value: byCpu ? Math.log(row.cpuSeconds!) : logs[index]!,
     size: row.size,
     group: kindOf(earlier.terms, row),
   }));
@@ -85,18 +70,17 @@ export function fitWork(
   const residuals = rows.map((row, index) => logs[index]! - effectOfSize(size, row.size));
   const terms = fitLabelEffects(residuals, columns).map((fitted) => {
     const chosen = fitted.columns.map((column) => factors[column]!);
-    const effects = new Map<number, number>();
-    fitted.effects.forEach(
-      (effect, index) => effect !== 0 && effects.set(keyOf(rows[index]!, chosen), rounded(effect)),
-    );
-    return { factors: chosen, keys: [...effects.keys()], effects: [...effects.values()] };
+    const effects: Term['effects'] = {};
+    for (const [index, effect] of fitted.effects.entries())
+      if (effect !== 0) effects[keyOf(rows[index]!, chosen)] = rounded(effect);
+    return { factors: chosen, effects };
   });
   return { size, terms, identifiers };
 }
 
 /** What a term adds for a run. Undefined for a value that it has not seen. */
-export function termEffect({ factors, keys, effects }: Term, query: Query): number | undefined {
-  return effects[keys.indexOf(keyOf(query, factors))];
+export function termEffect({ factors, effects }: Term, query: Query): number | undefined {
+  return effects[keyOf(query, factors)];
 }
 
 /** What all the terms add for a run. */
@@ -117,7 +101,7 @@ export function kindOf(terms: readonly Term[], query: Query): number {
 function keyOf(query: Query, factors: readonly Factor[], seed = 0): number {
   let key = seed;
   for (const factor of factors) key = Math.imul(key ^ factorOf(query, factor), 0x01000193);
-  return key;
+  return key >>> 0;
 }
 
 function factorOf(query: Query, factor: Factor): number {

@@ -1,22 +1,29 @@
 // Predicts a job with few runs from the runs of other jobs that share its labels, by the default model's similarity.
-import { addScore } from '../../core/calibrator.js';
+import { addScore, type Calibration, newCalibration } from '../../core/calibrator.js';
 import { WeightedDistribution } from '../../core/distribution.js';
 import { type Conditions, succeeded, type Tuple } from '../../core/run.js';
 import { clamp, median } from '../../core/statistics.js';
 import {
-  clockDistances,
-  FIRST_INPUT_DISTANCE,
-  FIRST_VALUE_DISTANCE,
-  kindDistances,
-} from '../default/distances.js';
-import {
   type Distance,
-  forgetDistance,
+  endDistance,
+  kindDistances,
   logWeightsOf,
+  type Metric,
   toWeights,
   trainMetric,
 } from '../default/similarity.js';
-import { addColumns, hashOf, HOST, type Query, queryOf, type Row, rowOf, valueAt } from '../default/table.js';
+import {
+  addColumns,
+  hashOf,
+  HOST,
+  newTable,
+  type Query,
+  queryOf,
+  type Row,
+  rowOf,
+  type Table,
+  valueAt,
+} from '../default/table.js';
 import {
   calibrated,
   type LogQuantiles,
@@ -27,7 +34,22 @@ import {
   widened,
 } from '../log-quantiles.js';
 import { MIDDLE, type Prediction } from '../prediction.js';
-import { jobOf, keepRun, type Pool, type PriorErrors } from './pool.js';
+import { differences } from './contrast.js';
+
+/** A bounded sample of a store's labelled runs, and how well such runs have predicted other jobs. */
+export interface Pool {
+  /** Only their times, hosts, labels, sizes and limits are kept. */
+  table: Table;
+  /** How many of the runs learnt were among a job's first. */
+  firstRuns: number;
+  metric: Metric;
+  calibration: Calibration;
+  /**
+   * Recent mean absolute errors in log time on jobs' first runs: of other jobs' runs as a guide, and of the job's own
+   * few runs, when one had the same labels and when none had.
+   */
+  errors: { borrowed: number; sameKind: number; otherKind: number };
+}
 
 /** A job with this many runs stands on its own. */
 export const FEW_RUNS = 5;
@@ -35,25 +57,33 @@ export const FEW_RUNS = 5;
 /** What other jobs' runs say of a run, and how they were weighted. */
 interface Prior {
   distances: Distance[];
-  places: number[];
   neighbours: WeightedDistribution;
   logs: LogQuantiles;
   borrowed: { jobs: number; runs: number };
 }
 
-/** One run of another job, as it was or in proportion to the limit or the size. */
+/** One run of another job, as it was or in proportion to one of `RATIOS`. */
 interface Guess {
   row: Row;
   logSeconds: number;
-  scaledBy: 'limit' | 'size' | undefined;
+  scaledBy: string | undefined;
   /** The logs of how many of all runs, and of its own job's, ago it was. The latter keeps a busy job from outvoting the rest. */
   age: number;
   ageInJob: number;
 }
 
+/** The log of how much larger the coming run is than another, by each measure. 0 where either lacks it. */
+const RATIOS = {
+  limit: (query: Query, row: Row): number => (query.logLimit ?? NaN) - (row.logLimit ?? NaN) || 0,
+  size: ({ size }: Query, row: Row): number => (size && row.size ? Math.log(size) - Math.log(row.size) : 0),
+};
+
 /** Labels are all that is known of a new job, so they count for more than among a job's own runs. */
 const KIND_STRENGTH = 1.4;
-const AGE_MEASURES = 2;
+/** What a unit of each further distance takes off a guess's log weight, before anything is learnt. */
+const PRIORS = { age: 0.3, ageInJob: 0.5, ratio: 1, scaled: 0.5 };
+const MOST_RUNS = 2000;
+const MOST_RUNS_PER_JOB = 12;
 const LEARNING_RATE = 0.2;
 /** At most this many of the latest runs that share a label or the limit are compared. */
 const MOST_COMPARED = 600;
@@ -67,24 +97,40 @@ const TIMEOUT_FACTOR = 1.5;
 const ALWAYS_SCORED = 1000;
 const SCORE_INTERVAL = 16;
 
+export function newPool(): Pool {
+  const errors = { borrowed: 1, sameKind: 0.3, otherKind: 1 };
+  return { table: newTable(), firstRuns: 0, metric: {}, calibration: newCalibration(), errors };
+}
+
 /** Learns the next labelled run of the store. The result depends on nothing but the runs and their order. */
 export function addToPool(pool: Pool, name: string, run: Tuple): void {
   if (!succeeded(run) && (run.outcome !== 'timeout' || run.seconds === 0)) return;
   const { table } = pool;
-  for (const place of addColumns(table, { labels: run.labels }).values)
-    forgetDistance(pool.metric, FIRST_VALUE_DISTANCE + place);
+  for (const place of addColumns(table, { labels: run.labels }).values) delete pool.metric[`label ${place}`];
   const { time, host, labels, size, limitSeconds } = run;
   const query = { ...queryOf(table, { time, host, labels, size, limitSeconds }), readings: [] };
-  const row = rowOf(
-    query,
-    table.learnt,
-    succeeded(run) ? run.seconds : Math.min(TIMEOUT_FACTOR * run.seconds, Number.MAX_VALUE),
-  );
+  const seconds = succeeded(run) ? run.seconds : Math.min(TIMEOUT_FACTOR * run.seconds, Number.MAX_VALUE);
+  const row = rowOf(query, table.learnt++, seconds);
   row.job = hashOf(name);
   const own = table.rows.filter(({ job }) => job === row.job);
   if (own.length < FEW_RUNS && (++pool.firstRuns <= ALWAYS_SCORED || pool.firstRuns % SCORE_INTERVAL === 0))
     scorePrior(pool, row, own);
-  keepRun(pool, row, own);
+  const { rows } = table;
+  rows.push(row);
+  if (own.length >= MOST_RUNS_PER_JOB) rows.splice(rows.lastIndexOf(mostRedundant([...own, row])), 1);
+  else if (rows.length > MOST_RUNS) rows.shift();
+}
+
+/** The oldest of the runs that are most like a later one. Dropping it keeps a job's sample varied. */
+function mostRedundant(runs: readonly Row[]): Row {
+  let [found, fewest] = [runs[0]!, Infinity];
+  runs.forEach((run, index) => {
+    for (let later = index + 1; later < runs.length && fewest > 0; later++) {
+      const count = differences(run, runs[later]!);
+      if (count < fewest) [found, fewest] = [run, count];
+    }
+  });
+  return found;
 }
 
 /** The job's `own` prediction, if it has one, and the other jobs', each weighted by the inverse of its variance. */
@@ -104,7 +150,7 @@ export function withPrior(
   if (!own) return predictionOf(logs, 0).withBorrowed(prior.borrowed);
   const { errors } = pool;
   const ownLogs = logQuantilesOf(own);
-  const ownRuns = pool.table.rows.filter((row) => jobOf(row) === job);
+  const ownRuns = pool.table.rows.filter((row) => row.job === job);
   const isFamiliar = ownRuns.length === 0 || ownOfSameKind(pool, ownRuns, query).length > 0;
   const ownVariance = (isFamiliar ? errors.sameKind : errors.otherKind) ** 2 / own.runs;
   // Where the job's own runs of this kind are far from the others', it is not like them.
@@ -118,7 +164,7 @@ export function withPrior(
 function scorePrior(pool: Pool, row: Row, own: readonly Row[]): void {
   const { errors } = pool;
   const truth = Math.min(row.logSeconds, row.logLimit ?? Infinity);
-  const track = (guide: keyof PriorErrors, log: number): void => {
+  const track = (guide: keyof typeof errors, log: number): void => {
     errors[guide] += ERROR_RATE * (clamp(Math.abs(log - truth), ERRORS.least, ERRORS.most) - errors[guide]);
   };
   if (own.length > 0) {
@@ -128,7 +174,7 @@ function scorePrior(pool: Pool, row: Row, own: readonly Row[]): void {
       median((alike.length > 0 ? alike : own).map(({ logSeconds }) => logSeconds)),
     );
   }
-  const prior = priorFor(pool, jobOf(row), row);
+  const prior = priorFor(pool, row.job!, row);
   if (!prior) return;
   track('borrowed', prior.logs[MIDDLE]!);
   addScore(pool.calibration, scoreIn(prior.logs, truth));
@@ -148,73 +194,52 @@ function priorFor({ table, metric, errors }: Pool, job: number, query: Query): P
   const sharesLabel = (row: Row): boolean =>
     query.values.some((value, place) => place !== HOST && value !== 0 && valueAt(row, place) === value);
   const sharesLimit = (row: Row): boolean => query.logLimit !== undefined && row.logLimit === query.logLimit;
-  const others = table.rows.filter((row) => jobOf(row) !== job && (sharesLabel(row) || sharesLimit(row)));
+  const others = table.rows.filter((row) => row.job !== job && (sharesLabel(row) || sharesLimit(row)));
   if (!others.some(sharesLabel)) return undefined;
   const guesses = guessesFrom(others.slice(-MOST_COMPARED), query);
   const rows = guesses.map(({ row }) => row);
-  const places = [...rows.keys()];
-  const values = query.values.map((_, place) => rows.map((row) => valueAt(row, place)));
-  // The first two are ages, whose weights are not learnt: the runs that end first are the short ones.
-  const measures: [prior: number, read: (guess: Guess) => number][] = [
-    [0.3, ({ age }) => age],
-    [0.5, ({ ageInJob }) => ageInJob],
-    [1, ({ row }) => Math.log1p(Math.abs(limitRatio(query, row)))],
-    [1, ({ row }) => Math.log1p(Math.abs(sizeRatio(query, row)))],
-    [0.5, ({ scaledBy }) => Number(scaledBy === 'limit')],
-    [0.5, ({ scaledBy }) => Number(scaledBy === 'size')],
+  const distances: Distance[] = [
+    // The weights of age are not learnt: the runs that end first are the short ones.
+    { name: 'age', prior: PRIORS.age, isFixed: true, values: guesses.map(({ age }) => age) },
+    {
+      name: 'age in job',
+      prior: PRIORS.ageInJob,
+      isFixed: true,
+      values: guesses.map(({ ageInJob }) => ageInJob),
+    },
+    ...kindDistances(rows, query, () => KIND_STRENGTH),
+    ...endDistance(rows, query),
   ];
-  const distances = [
-    ...kindDistances({ rows, values, places }, query, [], KIND_STRENGTH),
-    ...clockDistances({ rows, values, places }, query, false),
-    ...measures.map(([prior, read], index) => ({
-      id: FIRST_INPUT_DISTANCE + index,
-      prior,
-      isFixed: index < AGE_MEASURES,
-      column: guesses.map(read),
-      target: undefined,
-    })),
-  ];
+  for (const [name, ratioOf] of Object.entries(RATIOS)) {
+    const apart = rows.map((row) => Math.log1p(Math.abs(ratioOf(query, row))));
+    const scaled = guesses.map(({ scaledBy }) => Number(scaledBy === name));
+    distances.push({ name: `${name} ratio`, prior: PRIORS.ratio, values: apart });
+    distances.push({ name: `by ${name}`, prior: PRIORS.scaled, values: scaled });
+  }
   const logs = guesses.map(({ logSeconds }) => Math.min(logSeconds, query.logLimit ?? Infinity));
-  const neighbours = new WeightedDistribution(logs, toWeights(logWeightsOf(metric, distances, places)));
+  const neighbours = new WeightedDistribution(logs, toWeights(logWeightsOf(metric, distances)));
 
   const used = neighbours.places.map((place) => rows[place]!);
-  const shares = new Map<number, number>();
-  used.forEach((row, index) =>
-    shares.set(jobOf(row), (shares.get(jobOf(row)) ?? 0) + neighbours.weights[index]!),
-  );
+  const shares = new Map<Row['job'], number>();
+  used.forEach((row, index) => shares.set(row.job, (shares.get(row.job) ?? 0) + neighbours.weights[index]!));
   // Runs of one job are no independent witnesses, so the added spread falls with the number of jobs alone.
   const deviation = Math.max(errors.borrowed * Math.hypot(...shares.values()), LEAST_DEVIATION);
   const borrowed = { jobs: shares.size, runs: new Set(used).size };
-  return { distances, places, neighbours, logs: widened(logQuantilesAmong(neighbours), deviation), borrowed };
-}
-
-function limitRatio({ logLimit }: Query, row: Row): number {
-  return logLimit === undefined || row.logLimit === undefined ? 0 : logLimit - row.logLimit;
-}
-
-function sizeRatio({ size }: Query, row: Row): number {
-  return size && row.size ? Math.log(size) - Math.log(row.size) : 0;
+  return { distances, neighbours, logs: widened(logQuantilesAmong(neighbours), deviation), borrowed };
 }
 
 /** Oldest first, as `rows` are. */
 function guessesFrom(rows: readonly Row[], query: Query): Guess[] {
-  const counts = new Map<number, number>();
+  const counts = new Map<Row['job'], number>();
   const guesses: Guess[] = [];
   rows.toReversed().forEach((row, back) => {
-    const inJob = (counts.get(jobOf(row)) ?? 0) + 1;
-    counts.set(jobOf(row), inJob);
-    const guess = (shift: number, scaledBy?: Guess['scaledBy']): void => {
-      guesses.push({
-        row,
-        logSeconds: row.logSeconds + shift,
-        scaledBy,
-        age: Math.log(back + 1),
-        ageInJob: Math.log(inJob),
-      });
-    };
-    guess(0);
-    if (limitRatio(query, row) !== 0) guess(limitRatio(query, row), 'limit');
-    if (sizeRatio(query, row) !== 0) guess(sizeRatio(query, row), 'size');
+    counts.set(row.job, (counts.get(row.job) ?? 0) + 1);
+    const [age, ageInJob] = [Math.log(back + 1), Math.log(counts.get(row.job)!)];
+    guesses.push({ row, logSeconds: row.logSeconds, scaledBy: undefined, age, ageInJob });
+    for (const [scaledBy, ratioOf] of Object.entries(RATIOS)) {
+      const ratio = ratioOf(query, row);
+      if (ratio !== 0) guesses.push({ row, logSeconds: row.logSeconds + ratio, scaledBy, age, ageInJob });
+    }
   });
   return guesses.reverse();
 }

@@ -1,12 +1,13 @@
 import type { Notices } from '../../../core/notices.js';
 import type { Conditions } from '../../../core/run.js';
-import { hashOf, hasLabels } from '../../../model/default/table.js';
+import { hashOf } from '../../../model/default/table.js';
+import { FEW_RUNS } from '../../../model/first-runs/prior.js';
 import type { StoredRun } from '../../../store/types.js';
 import type { JobState } from '../job-state.js';
 import { NewestRuns } from '../newest-runs.js';
 import type { StoreLink } from '../../../store/link.js';
 import { PoolHistory, WORTH_SAVING } from './pool-history.js';
-import { couldBorrow, Predictor } from './predictor.js';
+import { Predictor } from './predictor.js';
 
 const SNAPSHOT_EVERY_MS = 10_000;
 /** Jobs that start in quick succession share one look at the newest runs. */
@@ -14,22 +15,19 @@ const NEWEST_EVERY_MS = 1000;
 
 /** The way from a job's state to its predictions. Other jobs' labelled runs are read only when they could help. */
 export class Borrowing {
-  readonly #link: StoreLink;
-  readonly #notices: Pick<Notices, 'warn'>;
   readonly #history = new PoolHistory();
   readonly #newest = new NewestRuns();
-  readonly #now: () => number;
   #newestAt = -Infinity;
   /** Only asking about a job must write nothing, not even a snapshot. */
   #hasWritten = false;
   #refreshedAt = -Infinity;
   #refreshing?: Promise<void>;
 
-  constructor(link: StoreLink, notices: Pick<Notices, 'warn'>, now: () => number) {
-    this.#now = now;
-    this.#link = link;
-    this.#notices = notices;
-  }
+  constructor(
+    private readonly link: StoreLink,
+    private readonly notices: Pick<Notices, 'warn'>,
+    private readonly now: () => number,
+  ) {}
 
   /** For runs with the labels and host of `conditions`. Rejects on a bad store. */
   async predictor(
@@ -38,7 +36,7 @@ export class Borrowing {
     conditions: Conditions,
     signal?: AbortSignal,
   ): Promise<Predictor> {
-    const [store, borrows] = [await this.#link.open(), couldBorrow(state, conditions)];
+    const [store, borrows] = [await this.link.open(), couldBorrow(state, conditions)];
     if (conditions.host !== undefined) await this.#newest.update(store, signal);
     if (borrows) await this.#history.update(store, signal);
     return this.#predictor(job, state, conditions, borrows);
@@ -52,28 +50,25 @@ export class Borrowing {
     outer?: AbortSignal,
   ): Promise<Predictor> {
     const borrows = couldBorrow(state, conditions);
-    const looks = conditions.host !== undefined && Math.abs(this.#now() - this.#newestAt) >= NEWEST_EVERY_MS;
+    const looks = conditions.host !== undefined && Math.abs(this.now() - this.#newestAt) >= NEWEST_EVERY_MS;
     try {
-      if (looks) this.#newestAt = this.#now();
+      if (looks) this.#newestAt = this.now();
       if (looks)
-        await this.#link
+        await this.link
           .briefly((store, signal) => this.#newest.update(store, signal), outer)
           .catch(() => undefined);
-      if (borrows) await this.#link.forJob((store, signal) => this.#history.update(store, signal), outer);
+      if (borrows) await this.link.forJob((store, signal) => this.#history.update(store, signal), outer);
     } catch (error) {
       outer?.throwIfAborted();
-      this.#notices.warn(error, `${job} is predicted without the latest runs of other jobs`);
+      this.notices.warn(error, `${job} is predicted without the latest runs of other jobs`);
     }
     return this.#predictor(job, state, conditions, borrows);
   }
 
   /** Who names no host, as a dispatcher does, allows for the speed of hosts itself. */
   #predictor(job: string, state: JobState, { host }: Conditions, borrows: boolean): Predictor {
-    const { pool, usage } = this.#history;
-    return new Predictor(job, state, {
-      ...(borrows && { pool, usage }),
-      recent: host ? this.#newest.recent : undefined,
-    });
+    const pooled = borrows ? this.#history.pooled : undefined;
+    return new Predictor(job, state, pooled, host ? this.#newest.recent : undefined);
   }
 
   /**
@@ -91,12 +86,21 @@ export class Borrowing {
 
   async close(): Promise<void> {
     await this.#refreshing;
-    if (this.#hasWritten && this.#history.pool) await this.#refresh();
+    if (this.#hasWritten && this.#history.pooled) await this.#refresh();
   }
 
   /** A snapshot is a cache, so trouble is passed over, and what was learnt in the time allowed is saved. */
   async #refresh(): Promise<void> {
-    await this.#link.briefly((store, signal) => this.#history.update(store, signal)).catch(() => undefined);
-    await this.#link.briefly((store, signal) => this.#history.save(store, signal)).catch(() => undefined);
+    await this.link.briefly((store, signal) => this.#history.update(store, signal)).catch(() => undefined);
+    await this.link.briefly((store, signal) => this.#history.save(store, signal)).catch(() => undefined);
   }
+}
+
+function hasLabels({ labels = {} }: Conditions): boolean {
+  return Object.keys(labels).length > 0;
+}
+
+/** Whether other jobs could add to a prediction. */
+function couldBorrow({ model }: JobState, conditions: Conditions): boolean {
+  return hasLabels(conditions) && (model.learntRuns < FEW_RUNS || model.newValues(conditions).length > 0);
 }
