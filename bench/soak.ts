@@ -1,5 +1,5 @@
-// Wraps jobs in `forerun run` while their stores are locked, stopped and restarted and wrappers are killed,
-// and counts the finished runs that are lost or stored twice.
+// Wraps jobs in `forerun run` while their stores are locked, stopped and restarted and wrappers are killed, alone or
+// with their process group, and counts the finished runs that are lost or stored twice.
 // npm run bench -- soak [--jobs 1000] [--at-once 8]
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -16,8 +16,6 @@ import { lockStore, startPostgres } from './store/servers.js';
 const TROUBLE_MS = 3000;
 const CALM_MS = 2500;
 const KILLED_SHARE = 0.15;
-/** A wrapper needs a moment to hear of its job's end and to write the run somewhere. */
-const SAVING_MS = 250;
 const LATEST_KILL_MS = { calm: 40, trouble: 1500 };
 
 const { values: flags } = parseArgs({
@@ -33,8 +31,6 @@ for (const address of Object.values(stores)) await (await TupleStore.open(addres
 interface Job {
   number: number;
   store: string;
-  /** How long after the job's end its wrapper was killed, if it was. */
-  killedAfterMs?: number;
   exitCode: number | null;
   spooled: boolean;
   /** From the wrapper's start to its end. */
@@ -52,7 +48,7 @@ function wrap(store: string, options: string[], command: string[]): ChildProcess
     '--',
     ...command,
   ];
-  return spawn(process.execPath, args, { env, stdio: ['ignore', 'pipe', 'pipe'] });
+  return spawn(process.execPath, args, { env, detached: true, stdio: ['ignore', 'pipe', 'pipe'] });
 }
 
 /** The job's number travels as its size, so that a run stored under two ids would show. */
@@ -62,21 +58,19 @@ async function runJob(number: number): Promise<Job> {
   const wrapper = wrap(store, ['--job', 'soak', '--size', String(number)], ['echo', 'done']);
   const closed = once(wrapper, 'close') as Promise<[number | null]>;
   let said = '';
-  let killedAfterMs: number | undefined;
   wrapper.stderr!.on('data', (text) => (said += String(text)));
   if (random.next() < KILLED_SHARE) {
     await Promise.race([closed, once(wrapper.stdout!, 'data')]);
-    killedAfterMs = random.next() * LATEST_KILL_MS[inTrouble ? 'trouble' : 'calm'];
+    const killedAfterMs = random.next() * LATEST_KILL_MS[inTrouble ? 'trouble' : 'calm'];
     await Promise.race([closed, setTimeout(killedAfterMs)]);
-    wrapper.kill('SIGKILL');
+    const withAll = random.next() < 0.5;
+    if (wrapper.exitCode === null) process.kill(withAll ? -wrapper.pid! : wrapper.pid!, 'SIGKILL');
   }
   wrapper.stdout!.resume();
   const [exitCode] = await closed;
-  if (exitCode !== null) killedAfterMs = undefined;
   return {
     number,
     store,
-    killedAfterMs,
     exitCode,
     spooled: said.includes('is kept in'),
     ms: performance.now() - start,
@@ -139,15 +133,13 @@ for (const [name, address] of Object.entries(stores)) {
   await store.close();
   const own = jobs.filter((job) => job.store === address);
   const missing = own.filter(({ number }) => !sizes.includes(number));
-  const cutShort = missing.filter(({ killedAfterMs = Infinity }) => killedAfterMs < SAVING_MS).length;
   table[name] = {
     jobs: own.length,
     killed: own.filter(({ exitCode }) => exitCode === null).length,
     spooled: own.filter(({ spooled }) => spooled).length,
     'wrong exit code': own.filter(({ exitCode }) => exitCode).length,
     doubled: sizes.length - new Set(sizes).size,
-    lost: missing.length - cutShort,
-    [`lost to a kill within ${SAVING_MS} ms`]: cutShort,
+    lost: missing.length,
     'slowest, ms': Math.round(Math.max(...own.map(({ ms }) => ms))),
   };
 }

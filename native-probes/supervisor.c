@@ -89,11 +89,14 @@ static void take_request(job *job, const order *order) {
 
 /* A parent that is not reading misses the sample, and does not hold this process up. */
 static void report_sample(const job *job, const order *order) {
-  char line[128];
+  char line[256];
   /* Where the tree cannot be seen, only the time is known. */
-  int length = sees_tree() ? snprintf(line, sizeof line, "sample %.3f %.3f %.0f %.3f %.0f %.0f\n", job->seconds,
-                                      job->cpu_seconds, job->peak_bytes, job->client_seconds, job->bytes, job->io_bytes)
-                           : snprintf(line, sizeof line, "sample %.3f\n", job->seconds);
+  int length = sees_tree() ? snprintf(line, sizeof line,
+                                      "sample {\"seconds\":%.3f,\"cpuSeconds\":%.3f,\"peakMemory\":%.0f,"
+                                      "\"clientSeconds\":%.3f,\"memory\":%.0f,\"ioBytes\":%.0f}\n",
+                                      job->seconds, job->cpu_seconds, job->peak_bytes, job->client_seconds, job->bytes,
+                                      job->io_bytes)
+                           : snprintf(line, sizeof line, "sample {\"seconds\":%.3f}\n", job->seconds);
   if (job->channel >= 0) send(job->channel, line, (size_t)length, MSG_DONTWAIT);
   /* With the parent dead, this tells the hosts and containers that share the spool that the run goes on. */
   else utimensat(AT_FDCWD, order->spool_path, NULL, 0);
@@ -155,17 +158,20 @@ static void follow(job *job, const order *order, double start) {
 
 /* The spool hears first, since the parent can die at any moment before it has stored the run. */
 static void report_end(const job *job, const order *order) {
-  char line[160];
-  int code = job->ended && WIFEXITED(job->status) ? WEXITSTATUS(job->status) : 0;
+  char json[256];
   int signal = !job->ended ? SIGKILL : WIFSIGNALED(job->status) ? WTERMSIG(job->status) : 0;
-  size_t length = (size_t)snprintf(line, sizeof line, "end %.6f %.6f %.0f %.3f %d %d %d\n", job->seconds,
-                                   job->cpu_seconds, job->peak_bytes, job->client_seconds, code, signal, job->timed_out);
+  size_t length = (size_t)snprintf(json, sizeof json,
+                                   "{\"seconds\":%.6f,\"cpuSeconds\":%.6f,\"peakMemory\":%.0f,\"clientSeconds\":%.3f,"
+                                   "\"%s\":%d,\"timedOut\":%s}",
+                                   job->seconds, job->cpu_seconds, job->peak_bytes, job->client_seconds,
+                                   signal ? "signalNumber" : "exitCode", signal ? signal : WEXITSTATUS(job->status),
+                                   job->timed_out ? "true" : "false");
   char *path;
   if (*order->spool_path && asprintf(&path, "%s.end", order->spool_path) > 0) {
     int file = open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
-    if (file >= 0 && (write(file, line, length) != (ssize_t)length || close(file) != 0)) unlink(path);
+    if (file >= 0 && (write(file, json, length) != (ssize_t)length || close(file) != 0)) unlink(path);
   }
-  if (job->channel >= 0) dprintf(job->channel, "%s", line);
+  if (job->channel >= 0) dprintf(job->channel, "end %s\n", json);
 }
 
 /*

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers';
 import type { Notices } from '../core/notices.js';
 import { clamp } from '../core/statistics.js';
 import { LONGEST_TIMER_MS } from '../core/time.js';
@@ -69,7 +70,8 @@ export class Leases {
       handOvers.add(this.#handOver);
       void this.#put(this.#owner, processEntry(), SILENT_SECONDS);
     }
-    this.#putRun(held);
+    // A job that ends before the event loop turns need never be entered.
+    setImmediate(() => this.#runs.get(runningKey(ticket)) === held && this.#putRun(held));
   }
 
   /** Publishes a command's PID now, and its time left as it runs, in the store and as events. It gives that time too. */

@@ -1,4 +1,4 @@
-import { codeOf, messageOf } from '../core/errors.js';
+import { attempt, codeOf, messageOf } from '../core/errors.js';
 import { formatDuration } from '../core/format.js';
 import type { Notices } from '../core/notices.js';
 import type { StoreLink } from '../store/link.js';
@@ -43,12 +43,18 @@ export class Outbox {
     if (link.identity) this.#spool = new Spool(link.identity);
   }
 
-  /** Stores what this and other processes have left over or lost. False if it has to go on trying. */
-  recover(seconds = DELIVERY_SECONDS.beforeJob): Promise<boolean> {
-    return this.#deliver(seconds).then(
-      () => true,
-      () => (this.#retryLater(), false),
-    );
+  /** Stores what this and other processes have left over or lost. It gives the error if it has to go on trying. */
+  async recover(seconds = DELIVERY_SECONDS.beforeJob): Promise<unknown> {
+    const deliver = async (store: TupleStore, signal: AbortSignal): Promise<void> => {
+      await this.#spool?.deliver(store, (error) => this.notices.warn(error, 'its runs are left out'), signal);
+      for (const entries of chunksOf([...this.#inMemory])) {
+        await store.appendRuns(entries, signal);
+        for (const entry of entries) this.#inMemory.delete(entry);
+      }
+      // After the spool, which knows how a command ended.
+      if (this.#spool) await storeLost(store, signal);
+    };
+    return this.link.wait(deliver, { seconds }).catch((error: unknown) => (this.#retryLater(), error));
   }
 
   /** Notes what to store of a command if this process dies. Gives the file, beside which its supervisor reports. */
@@ -99,13 +105,12 @@ export class Outbox {
     this.#closed = true;
     if (!this.#retry) return;
     clearTimeout(this.#retry);
-    await this.#deliver(DELIVERY_SECONDS.later).catch((error: unknown) => {
-      const [first, ...others] = this.#inMemory;
-      if (!first || this.#toSpool([first, ...others])) return;
-      const more = others.length > 0 ? `, like ${others.length} more,` : '';
-      const run = `a run of ${first.job} (${formatDuration(first.run.seconds)})${more}`;
-      this.notices.warn(error, `${run} ${this.#loss(error)}`);
-    });
+    const error = await this.recover(DELIVERY_SECONDS.later);
+    const [first, ...others] = this.#inMemory;
+    if (!first || this.#toSpool([first, ...others])) return;
+    const more = others.length > 0 ? `, like ${others.length} more,` : '';
+    const run = `a run of ${first.job} (${formatDuration(first.run.seconds)})${more}`;
+    this.notices.warn(error, `${run} ${this.#loss(error)}`);
   }
 
   /** All the runs that are waiting go into one file. */
@@ -128,12 +133,9 @@ export class Outbox {
     }
   }
 
+  /** A file that stays is delivered again, which adds nothing. */
   #remove(path: string | undefined): void {
-    try {
-      if (path) this.#spool!.remove([path]);
-    } catch {
-      // Delivering it again adds nothing.
-    }
+    if (path) attempt(() => this.#spool!.remove([path]));
   }
 
   /** A server that did not answer may have taken the run all the same. */
@@ -141,23 +143,10 @@ export class Outbox {
     return `${codeOf(error) === 'STORE_BUSY' ? 'may not have been' : 'was not'} stored${this.#whyNoSpool}`;
   }
 
-  /** The spool comes before the list of running jobs, since it knows how a command ended. */
-  #deliver(seconds: number): Promise<void> {
-    const deliver = async (store: TupleStore, signal: AbortSignal): Promise<void> => {
-      await this.#spool?.deliver(store, (error) => this.notices.warn(error, 'its runs are left out'), signal);
-      for (const entries of chunksOf([...this.#inMemory])) {
-        await store.appendRuns(entries, signal);
-        for (const entry of entries) this.#inMemory.delete(entry);
-      }
-      if (this.#spool) await storeLost(store, signal);
-    };
-    return this.link.wait(deliver, { seconds });
-  }
-
   #retryLater(): void {
     if (this.#closed) return;
     const retry = (): void =>
-      void this.recover(DELIVERY_SECONDS.later).then((done) => done && this.link.recovered());
+      void this.recover(DELIVERY_SECONDS.later).then((error) => error ?? this.link.recovered());
     this.#retry = this.#retry?.refresh() ?? setTimeout(retry, RETRY_MS).unref();
   }
 }

@@ -6,11 +6,11 @@ import type { Probe } from '../probe/probe.js';
 import { checkConditions, checkProbeTimes, type Conditions } from '../core/run.js';
 import { clamp } from '../core/statistics.js';
 import type { TupleStore } from '../store/tuple-store.js';
-import type { HostReading } from '../store/types.js';
+import type { HostReading } from '../store/learning.js';
 import { withTimeout } from '../core/time.js';
 import type { JobState } from './history/job-state.js';
 import type { StoreLink } from '../store/link.js';
-import { nextTurn } from './history/turns.js';
+import { nextTurn } from './history/histories.js';
 import type { ForerunEvent, ForerunOptions } from './types.js';
 
 type Prober = Exclude<ForerunOptions['probe'], boolean | undefined> &

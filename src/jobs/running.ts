@@ -1,6 +1,7 @@
 // How running jobs are kept in the store. Each has a record, which storing the finished run removes. Each process
 // that starts jobs has one too, under a short lease, so that one write renews all of its jobs.
 import { readlinkSync } from 'node:fs';
+import { attempt, codeOf } from '../core/errors.js';
 import { Prediction } from '../model/prediction.js';
 import { type TimeLeft, timeLeft } from '../model/time-left.js';
 import { knownFields, runningKey } from '../store/rows.js';
@@ -47,17 +48,12 @@ export interface ProcessEntry {
 /** A process that cannot be seen counts as dead when it has been silent for this long. */
 export const SILENT_SECONDS = 35;
 
-/** The same for processes that see the same PIDs. */
-function findMachine(): string | undefined {
-  try {
-    return bootId() && `${bootId()} ${readlinkSync('/proc/self/ns/pid')}`;
-  } catch {
-    return undefined;
-  }
-}
+let pidSpace: string | undefined;
 
-let ownMachine: string | undefined;
-const machine = (): string | undefined => (ownMachine ??= findMachine());
+/** The same for processes that see the same PIDs. */
+function machine(): string | undefined {
+  return (pidSpace ??= attempt(() => bootId() && `${bootId()} ${readlinkSync('/proc/self/ns/pid')}`));
+}
 
 export function processEntry(pid = process.pid): ProcessEntry {
   return { machine: machine(), pid, startTicks: readProcessStat(pid)?.startTicks };
@@ -76,7 +72,7 @@ function exists(pid: number): boolean {
   try {
     return process.kill(pid, 0);
   } catch (error) {
-    return (error as NodeJS.ErrnoException).code === 'EPERM';
+    return codeOf(error) === 'EPERM';
   }
 }
 

@@ -1,7 +1,7 @@
-import { existsSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
-import { codeOf, ForerunError, messageOf } from '../core/errors.js';
+import { attempt, codeOf, ForerunError, messageOf } from '../core/errors.js';
 import { stateFolder } from '../store/address.js';
 import { newId } from '../store/ids.js';
 import { runRow } from '../store/rows.js';
@@ -10,7 +10,7 @@ import type { StoredRun } from '../store/types.js';
 import { makePrivateFolder } from '../system/file-system.js';
 import { readText } from '../system/kernel-files.js';
 import { resultOf } from './command/result.js';
-import { exitOf } from './command/supervised.js';
+import type { Exit } from './command/started.js';
 import { isAlive, type ProcessEntry, SILENT_SECONDS } from './running.js';
 
 export interface Entry {
@@ -78,13 +78,9 @@ export class Spool {
 
   /** Oldest first. A spool that cannot be read has none. */
   files(): string[] {
-    try {
-      const names = existsSync(this.folder) ? readdirSync(this.folder) : [];
-      const own = names.filter((name) => name.startsWith(this.#prefix) && name.endsWith('.json'));
-      return own.sort().map((name) => join(this.folder, name));
-    } catch {
-      return [];
-    }
+    const names = attempt(() => readdirSync(this.folder)) ?? [];
+    const own = names.filter((name) => name.startsWith(this.#prefix) && name.endsWith('.json'));
+    return own.sort().map((name) => join(this.folder, name));
   }
 
   /** Stores what is waiting. A damaged file is renamed and reported, and does not hold up the others. */
@@ -120,7 +116,7 @@ export class Spool {
       // The supervisor writes this file before it tells anyone that the command has ended.
       const end = processes && readText(`${path}.end`);
       for (const { job, run } of runs) {
-        if (end) Object.assign(run, { usage: undefined }, resultOf(exitOf(end), run));
+        if (end) Object.assign(run, { usage: undefined }, resultOf(JSON.parse(end) as Exit, run));
         runRow(job, run);
       }
       return runs;

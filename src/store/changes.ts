@@ -3,10 +3,13 @@ import { JOB_NAME, keyOf, LOCK_LOG, NOW, SHOWN } from './dialects.js';
 import { Unanswered } from './failures.js';
 import { runningKey, type RunRow } from './rows.js';
 import { counted, type Database, list, onlyOn, type Sql, sql, values } from './sql.js';
-import type { RecordKind } from './types.js';
 
 /** A record whose lease has lapsed can be read for this long, and is then removed. */
 export const LAPSED_RECORD_MS = 3_600_000;
+
+/** What a keyed record is for. */
+export type RecordKind =
+  'running' | 'arrivals' | 'outlook' | 'usage-model' | 'cooldown' | 'move' | 'first-runs' | 'recording';
 
 /** Puts a record, or deletes it if there is no text. A lock is a record whose text names its holder. */
 export interface RecordChange {

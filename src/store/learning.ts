@@ -1,9 +1,9 @@
-import { checkConditions, checkTuple } from '../core/run.js';
+import { checkConditions, checkTuple, type ProbeTimes } from '../core/run.js';
 import { JOB_KEY, JOB_NAME, keyOf, LOG_REVISION, pageOf, SHOWN } from './dialects.js';
 import { parseRow } from './rows.js';
 import type { Session } from './session.js';
 import { given, type Sql, sql } from './sql.js';
-import type { HostReading, StoredRun, WaitOptions } from './types.js';
+import type { StoredRun, WaitOptions } from './types.js';
 
 /**
  * A stretch of runs in the order they were stored. No run appears below a position already seen, unless the
@@ -15,6 +15,16 @@ export interface RunLog {
   /** The learner that was chosen for the job. */
   model?: string;
   rows: { position: number; job: string; run: StoredRun }[];
+}
+
+/** The latest probe reading that a host has published. */
+export interface HostReading {
+  host: string;
+  time: number;
+  /** How long the probe took. */
+  seconds: number;
+  probe?: ProbeTimes;
+  signals?: Record<string, number>;
 }
 
 const ALL_RUNS = sql`SELECT position, ${JOB_NAME} AS job, json FROM runs`;

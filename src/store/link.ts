@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { setImmediate } from 'node:timers/promises';
 import { invalid } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
 import { afterTicks, TICK_MS, withTimeout } from '../core/time.js';
@@ -94,8 +95,9 @@ export class StoreLink {
     );
   }
 
-  /** Gives the writes so far a moment to end. A sound store needs about a millisecond. */
+  /** Gives the writes so far, and those of the loop's next turn, a moment to end. A sound store needs about a millisecond. */
   async written(seconds = TICK_MS / 1000): Promise<void> {
+    await setImmediate();
     await this.wait(({ session }) => session.written(), { seconds }).catch(() => undefined);
   }
 

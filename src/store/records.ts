@@ -1,8 +1,15 @@
-import { changeRecord, LAPSED_RECORD_MS, type RecordChange } from './changes.js';
+import { changeRecord, LAPSED_RECORD_MS, type RecordChange, type RecordKind } from './changes.js';
 import { FOR_UPDATE, NOW } from './dialects.js';
 import type { Session } from './session.js';
 import { counted, given, sql } from './sql.js';
-import type { RecordKind, RecordOptions, WaitOptions } from './types.js';
+import type { WaitOptions } from './types.js';
+
+export interface RecordOptions extends WaitOptions {
+  /** The record lapses after this long unless it is put again, and is removed an hour later. */
+  leaseSeconds?: number;
+  /** Makes the change only while this lock is held. */
+  lock?: { name: string; holder: string };
+}
 
 export interface StoreRecord {
   key: string;

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { checkSignal } from '../core/checks.js';
@@ -39,7 +40,9 @@ export class Session {
   constructor(
     readonly location: Location,
     readonly settings: Settings,
-  ) {}
+  ) {
+    setMaxListeners(0, this.#closed.signal);
+  }
 
   /** How long the database has answered no read, or no write. Time in our own queue does not count. */
   get silentMs(): number {

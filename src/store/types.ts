@@ -1,4 +1,4 @@
-import type { Outcome, ProbeTimes, Tuple } from '../core/run.js';
+import type { Outcome, Tuple } from '../core/run.js';
 import type { PredictionJSON } from '../model/prediction.js';
 import type { Sample } from '../core/sample.js';
 
@@ -37,16 +37,6 @@ export interface WorkloadSummary {
   lastTime?: number;
 }
 
-/** The latest probe reading that a host has published. */
-export interface HostReading {
-  host: string;
-  time: number;
-  /** How long the probe took. */
-  seconds: number;
-  probe?: ProbeTimes;
-  signals?: Record<string, number>;
-}
-
 /** For calls that may have to wait for a store. */
 export interface WaitOptions {
   signal?: AbortSignal;
@@ -81,19 +71,4 @@ export interface StoreOptions extends WaitOptions {
   timeoutSeconds?: number;
   /** Creates and upgrades nothing, and refuses writes. A store that does not exist reads as empty. */
   readOnly?: boolean;
-}
-
-/**
- * What a keyed record is for.
- * @internal
- */
-export type RecordKind =
-  'running' | 'arrivals' | 'outlook' | 'usage-model' | 'cooldown' | 'move' | 'first-runs' | 'recording';
-
-/** @internal */
-export interface RecordOptions extends WaitOptions {
-  /** The record lapses after this long unless it is put again, and is removed an hour later. */
-  leaseSeconds?: number;
-  /** Makes the change only while this lock is held. */
-  lock?: { name: string; holder: string };
 }

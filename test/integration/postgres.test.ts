@@ -219,6 +219,20 @@ describe('when the connection fails', () => {
     expect(await waiting).toBe(true);
   });
 
+  test('a write that a standby refuses goes through once that is promoted', async () => {
+    await (await open(inSchema('promoted'))).append('etl', { id: 'before', seconds: 1 });
+    const standby = await startPostgres({ standbyOf: server.address });
+    onTestFinished(standby.stop);
+    const address = `${standby.address}?schema=promoted`;
+    const [hasty, patient] = [await open(address, { timeoutSeconds: 1 }), await open(address)];
+    const waiting = patient.append('etl', { id: 'during', seconds: 1 });
+    const error = await failureOf(hasty.append('etl', { seconds: 2 }));
+    expect(error).toMatchObject({ code: 'STORE_BUSY', cause: { code: '25006' } });
+    await standby.sql('SELECT pg_promote()');
+    expect(await waiting).toBe(true);
+    expect((await hasty.read('etl')).map(({ id }) => id)).toEqual(['before', 'during']);
+  });
+
   test('a run whose answer was lost is stored once, and reported as new', async () => {
     const relay = await startRelay(server.port);
     const store = await open(atPort(relay.port));

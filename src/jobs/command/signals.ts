@@ -1,6 +1,7 @@
 // Signals for a job. Its tree is ended from here only where the supervisor cannot do it: that is missing, was killed,
 // or cannot see the whole tree.
 import { spawnSync } from 'node:child_process';
+import { attempt } from '../../core/errors.js';
 import { newId } from '../../store/ids.js';
 import { readText } from '../../system/kernel-files.js';
 import { listProcesses, type ProcessStat, treeOf } from '../../system/process-tree.js';
@@ -86,10 +87,7 @@ function listWithPs(): Process[] {
   }));
 }
 
+/** Passes over a process that has ended meanwhile, or belongs to another user. */
 export function send(pid: number, ...signals: NodeJS.Signals[]): void {
-  try {
-    for (const signal of signals) process.kill(pid, signal);
-  } catch {
-    // It has ended meanwhile, or belongs to another user.
-  }
+  for (const signal of signals) attempt(() => process.kill(pid, signal));
 }

@@ -16,9 +16,9 @@ let supervisor: string | undefined;
  *
  *     ready
  *     started PID SEES_WHOLE_TREE             in place of the PID, minus an errno value
- *     sample SECONDS CPU PEAK CLIENT MEMORY IO
+ *     sample JSON                             a `Sample`
  *     timeout
- *     end SECONDS CPU PEAK CLIENT CODE SIGNAL TIMED_OUT
+ *     end JSON                                an `Exit`
  *     free                                    from a standby that can take another order
  */
 export async function startSupervised(order: Order): Promise<Started | undefined> {
@@ -29,10 +29,8 @@ export async function startSupervised(order: Order): Promise<Started | undefined
   const path = order.beforeStart?.(supervisorPid) ?? '';
   if (!channel) return undefined;
   standby.free = false;
-  channel
-    .removeAllListeners('data')
-    .removeAllListeners('close')
-    .write(Buffer.concat([Buffer.from(`${path}\0`), encoded]));
+  channel.removeAllListeners('data').removeAllListeners('close').write(`${path}\0`);
+  channel.write(encoded);
   // A request that comes too late for its job would be read as the start of the next order.
   let asked = false;
   const ask = (byte: number): void => void ((asked = true), channel.write(Buffer.of(byte)));
@@ -48,20 +46,16 @@ export async function startSupervised(order: Order): Promise<Started | undefined
         const lines = (unfinished + text).split('\n');
         unfinished = lines.pop()!;
         for (const line of lines) {
-          const [kind, ...fields] = line.split(' ');
-          const [first = 0, second, peakMemory, clientSeconds, memory, ioBytes] = fields.map(Number);
+          const [kind, value = '', seesTree] = line.split(' ');
           if (kind === 'ready') ready = true;
           else if (kind === 'free' && asked) channel.destroy();
           else if (kind === 'free') standby.free = true;
           else if (kind === 'timeout') order.onTimeout();
-          else if (kind === 'end') ended(exitOf(line));
-          else if (kind === 'sample')
-            order.report(
-              (latest = { seconds: first, cpuSeconds: second, peakMemory, clientSeconds, memory, ioBytes }),
-            );
-          else if (first > 0)
-            resolve({ pid: first, supervisorPid, exit, relay, request: second ? request : undefined });
-          else reject(systemError(first));
+          else if (kind === 'end') ended(JSON.parse(value) as Exit);
+          else if (kind === 'sample') order.report((latest = JSON.parse(value) as Sample));
+          else if (Number(value) < 0) reject(systemError(Number(value)));
+          else
+            resolve({ pid: Number(value), supervisorPid, exit, relay, ...(seesTree === '1' && { request }) });
         }
       });
       channel.on('close', () => {
@@ -94,26 +88,17 @@ async function spawnSupervisor(order: Order): Promise<Standby> {
 }
 
 /** Texts that each end in NUL, after that of the path: the settings, then the arguments and the environment, counted. */
-function encode(order: Order): Buffer {
+function encode(order: Order): string | Buffer {
   const { inherited = {}, timeoutSeconds, graceSeconds, leaveNothing } = order;
   const settings = [inherited.openFiles, inherited.ignoreHangup, timeoutSeconds, graceSeconds, leaveNothing];
   const lists = [argumentBytes(order.command), environmentBytes(order.env, order.inheritsEnv)];
   const texts = settings.map<string | Buffer>((each = 0) => String(Number(each)));
   const all = texts.concat(...lists.flatMap((list) => [String(list.length), list]));
-  if (all.every((text) => typeof text === 'string')) return Buffer.from(`${all.join('\0')}\0`);
+  if (all.every((text) => typeof text === 'string')) return `${all.join('\0')}\0`;
   return Buffer.concat(all.flatMap((text) => [Buffer.from(text), Buffer.of(0)]));
 }
 
 function systemError(negativeErrno: number): Error {
   const code = getSystemErrorName(negativeErrno);
   return Object.assign(new Error(`spawn ${code}`), { code });
-}
-
-/** Reads the supervisor's last line. */
-export function exitOf(line: string): Exit {
-  const [, seconds = 0, cpuSeconds, peakMemory, clientSeconds, exitCode, signalNumber, timedOut] = line
-    .split(' ')
-    .map(Number);
-  const status = signalNumber ? { signalNumber } : { exitCode };
-  return { seconds, cpuSeconds, peakMemory, clientSeconds, ...status, timedOut: timedOut === 1 };
 }

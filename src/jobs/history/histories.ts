@@ -1,3 +1,5 @@
+import { setImmediate } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import { codeOf, ForerunError } from '../../core/errors.js';
 import type { Notices } from '../../core/notices.js';
 import type { StoreLink } from '../../store/link.js';
@@ -5,11 +7,21 @@ import type { ForerunEvent } from '../types.js';
 import { JobHistory } from './job-history.js';
 import type { JobState } from './job-state.js';
 import { checkModelOption, type ModelOption } from './learner-choice.js';
-import { nextTurn } from './turns.js';
 
 /** Jobs whose state stays in memory; the others are restored from their snapshots. */
 const MOST_JOBS = 1000;
 const SNAPSHOT_EVERY_MS = 10_000;
+
+/** So many turns take about a millisecond. */
+const inTurn = pLimit(4);
+
+/**
+ * Resolves in a later round of the event loop, for only a few callers in each. A burst of jobs would otherwise
+ * hold up the timers and I/O of those that are running, and be measured as part of their time.
+ */
+export function nextTurn(): Promise<void> {
+  return inTurn(() => setImmediate());
+}
 
 /** The learnt state of every job that this process has dealt with. */
 export class Histories {

@@ -1,9 +1,9 @@
 import type { ErrorCode, ForerunError } from '../../core/errors.js';
-import { explain, type Failures, messageFor, summaryOf, Unanswered } from '../failures.js';
+import { explain, type Failures, Unanswered } from '../failures.js';
 
 /** After these, a statement that was sent may or may not have taken effect. */
 const DISCONNECTIONS = [
-  /^(08(?!P01)|57P0[125]|25P03|TIMEOUT|E(CONN|PIPE|TIMEDOUT|HOST|NET|NOTFOUND|AI_AGAIN))/,
+  /^(08(?!P01)|57P0[125]|25P03|E(CONN|PIPE|TIMEDOUT|HOST|NET|NOTFOUND|AI_AGAIN))/,
   // A server on a Unix socket removes the file while it is down.
   /^\w+: connect /,
   // The driver gives these no code.
@@ -30,7 +30,6 @@ const FAILURES: Failures = [
 
 /** `unreachable` is the code for a failed connection: `STORE_BUSY` has the call retried. */
 export function storeError(name: string, cause: unknown, unreachable: ErrorCode): ForerunError {
-  if (!DISCONNECTIONS.some((pattern) => pattern.test(summaryOf(cause))))
-    return explain(name, cause, FAILURES);
-  return new Unanswered(unreachable, messageFor(name, 'cannot be reached', cause), { cause });
+  const lost: Failures = DISCONNECTIONS.map((each) => [each, unreachable, 'cannot be reached', Unanswered]);
+  return explain(name, cause, [...lost, ...FAILURES]);
 }

@@ -1,11 +1,10 @@
 import { codeOf, ForerunError } from '../../core/errors.js';
-import { untilAborted } from '../../core/time.js';
 import { loadPeer } from '../../system/peer.js';
 import { refuseIfNewer } from '../failures.js';
 import { type Database, NO_DATABASE, raw, type Settings, sql } from '../sql.js';
 import { storeError } from './errors.js';
 import { MIGRATIONS } from './schema.js';
-import { BEGIN, type Connection, identifier, Server, UNLOCK_IF_FROZEN } from './server.js';
+import { BEGIN, identifier, type Send, Server, UNLOCK_IF_FROZEN } from './server.js';
 import { stage } from './staging.js';
 import type { Target } from './target.js';
 
@@ -19,20 +18,21 @@ const LONGEST_MIGRATION_SECONDS = 3600;
 export async function openPostgres(
   target: Target,
   { timeoutSeconds, readOnly }: Settings,
-  signal: AbortSignal,
+  closed: AbortSignal,
 ): Promise<Database> {
   const { default: driver } = await loadPeer<typeof import('pg')>('pg', 'A PostgreSQL store');
-  const server = new Server(driver, target, timeoutSeconds);
-  let format: number | undefined;
+  const server = new Server(driver, target, timeoutSeconds, closed);
   try {
-    format = await untilAborted(prepare(server, readOnly), signal);
-    return format ? databaseOn(server, format) : NO_DATABASE;
+    // A store that is up to date is only read, which needs few rights.
+    const format = await server.withConnection(async (send) => {
+      const found = await formatOf(send, target);
+      return readOnly || found === MIGRATIONS.length ? found : migrate(send, server);
+    });
+    return format ? databaseOn(server, format) : (await server.close(), NO_DATABASE);
   } catch (error) {
-    signal.throwIfAborted();
+    await server.close();
     // Not retried: a server that has never answered is more often a wrong address than a restart.
     throw storeError(target.name, error, 'STORE_UNAVAILABLE');
-  } finally {
-    if (!format) await server.close();
   }
 }
 
@@ -53,26 +53,13 @@ function databaseOn(server: Server, format: number): Database {
   };
 }
 
-/** Creates or upgrades the store, and gives its format. One that is up to date is only read, which needs few rights. */
-async function prepare(server: Server, readOnly: boolean): Promise<number | undefined> {
-  const connection = await server.connect('brief');
-  let format: number | undefined;
-  try {
-    const found = await formatOf(connection, server.target);
-    if (!readOnly && found !== MIGRATIONS.length) await migrate(connection, server);
-    return (format = readOnly ? found : MIGRATIONS.length);
-  } finally {
-    connection.release(format !== undefined);
-  }
-}
-
-async function migrate(connection: Connection, { target, settings }: Server): Promise<void> {
-  const { send } = connection;
+/** Creates or upgrades the store, and gives its new format. */
+async function migrate(send: Send, { target, settings }: Server): Promise<number> {
   const lock = sql`SELECT pg_advisory_xact_lock(${LOCK_CLASS}, hashtext(${target.schema}))`;
   await send([BEGIN, ...settings, UNLOCK_IF_FROZEN, lock]);
   // Asked again under the lock: another host may have got here first.
-  const format = await formatOf(connection, target);
-  if (format === MIGRATIONS.length) return void (await send([sql`COMMIT`]));
+  const format = await formatOf(send, target);
+  if (format === MIGRATIONS.length) return (await send([sql`COMMIT`]), format);
   if (format === undefined) await send([sql`CREATE SCHEMA ${identifier(target.schema)}`]);
   try {
     await send([raw(MIGRATIONS.slice(format).join(';'))], format ? LONGEST_MIGRATION_SECONDS : 0);
@@ -81,12 +68,13 @@ async function migrate(connection: Connection, { target, settings }: Server): Pr
     const message = `The store ${target.name} has format ${format} and this user may not upgrade it. Open it once as its owner`;
     throw new ForerunError('STORE_UNAVAILABLE', message, { cause });
   }
-  if (format === 1) await copyGrants(connection);
+  if (format === 1) await copyGrants(send);
   await send([sql`UPDATE forerun_format SET version = ${MIGRATIONS.length}`, sql`COMMIT`]);
+  return MIGRATIONS.length;
 }
 
 /** Gives `records` the rights that roles have on `runs`, so that hosts with roles of their own keep working. */
-async function copyGrants({ send }: Connection): Promise<void> {
+async function copyGrants(send: Send): Promise<void> {
   const [grants] = await send<{ rights: string; role: string }>([
     sql`
       SELECT string_agg(privilege_type, ', ') AS rights,
@@ -97,7 +85,7 @@ async function copyGrants({ send }: Connection): Promise<void> {
 }
 
 /** The format version: 0 for an empty schema, undefined when there is no schema. */
-async function formatOf({ send }: Connection, { name, schema }: Target): Promise<number | undefined> {
+async function formatOf(send: Send, { name, schema }: Target): Promise<number | undefined> {
   const [tables] = await send<{ relname: string | null }>([
     sql`
       SELECT relname FROM pg_namespace LEFT JOIN pg_class ON relnamespace = pg_namespace.oid

@@ -1,18 +1,11 @@
-import { setMaxListeners } from 'node:events';
 import { Socket } from 'node:net';
 import type * as Pg from 'pg';
-import { ForerunError } from '../../core/errors.js';
 import { afterTicks, LONGEST_TIMER_MS, withTimeout } from '../../core/time.js';
 import { raw, render, type Result, type Sql, sql, type Value } from '../sql.js';
 import type { Target } from './target.js';
 
-/** One connection, until it is released. */
-export interface Connection {
-  /** Sends the statements as one message. Outside a transaction, the server makes one of them. */
-  send: <Row = unknown>(statements: Sql[], extraSeconds?: number) => Promise<Result<Row>[]>;
-  /** One that is not to be reused, since it failed or is in a transaction, is closed. */
-  release: (reusable: boolean) => void;
-}
+/** Sends the statements as one message. Outside a transaction, the server makes one of them. */
+export type Send = <Row = unknown>(statements: Sql[], extraSeconds?: number) => Promise<Result<Row>[]>;
 
 const MOST_CONNECTIONS = 4;
 const GOODBYE_SECONDS = 0.1;
@@ -33,22 +26,22 @@ export class Server {
   /** Long work has a pool of its own, so that it cannot starve the rest. */
   readonly #pools: Record<'brief' | 'long', Pg.Pool>;
   readonly #sockets = new Set<Socket>();
-  readonly #closed = new AbortController();
 
+  /** @param closed - Ends every wait. The driver never answers those who wait for a connection when it closes. */
   constructor(
     private readonly driver: Pick<typeof Pg, 'Pool' | 'escapeLiteral'>,
     readonly target: Target,
     private readonly timeoutSeconds: number,
+    private readonly closed: AbortSignal,
   ) {
     this.settings = [
       sql`SET LOCAL search_path = ${identifier(target.schema)}`,
       raw(`SET LOCAL lock_timeout = ${Math.ceil(Math.min(500, 500 * timeoutSeconds))}`),
     ];
     this.#pools = { brief: this.#newPool(MOST_CONNECTIONS), long: this.#newPool(Infinity) };
-    setMaxListeners(0, this.#closed.signal);
   }
 
-  async connect(work: 'brief' | 'long'): Promise<Connection> {
+  async connect(work: 'brief' | 'long'): Promise<{ send: Send; release: (reusable: boolean) => void }> {
     const connecting = this.#pools[work].connect();
     const client = await this.#bounded(connecting, this.timeoutSeconds).catch((error: unknown) => {
       connecting.then((late) => late.release()).catch(() => undefined);
@@ -66,25 +59,26 @@ export class Server {
     return { send, release: (reusable) => client.release(!reusable) };
   }
 
-  /** One message, and so one transaction. */
-  async transact<Row>(isolation: Sql, statements: Sql[]): Promise<Result<Row>[]> {
-    const opening = [sql`SET TRANSACTION ISOLATION LEVEL ${isolation}`, ...this.settings];
+  /** Lends a connection. One that fails is closed: after a failover, it is a new one that finds the new primary. */
+  async withConnection<T>(work: (send: Send) => Promise<T>): Promise<T> {
     const { send, release } = await this.connect('brief');
-    let results: Result<Row>[] | undefined;
-    try {
-      results = await send<Row>([...opening, ...statements]);
-      return results.slice(opening.length);
-    } finally {
-      // After a failover, it is a new connection that finds the new primary.
-      release(results !== undefined);
-    }
+    const working = work(send);
+    await working.then(
+      () => release(true),
+      () => release(false),
+    );
+    return working;
+  }
+
+  /** One message, and so one transaction. */
+  async transact(isolation: Sql, statements: Sql[]): Promise<Result[]> {
+    const opening = [sql`SET TRANSACTION ISOLATION LEVEL ${isolation}`, ...this.settings];
+    return (await this.withConnection((send) => send([...opening, ...statements]))).slice(opening.length);
   }
 
   async close(): Promise<void> {
     const ends = Object.values(this.#pools).map((pool) => pool.end());
-    await this.#bounded(Promise.all(ends), GOODBYE_SECONDS).catch(() => undefined);
-    // The driver never answers those who still wait for a connection.
-    this.#closed.abort(new ForerunError('STORE_CLOSED', `The store ${this.target.name} is closed`));
+    await withTimeout(GOODBYE_SECONDS, Error, () => Promise.all(ends)).catch(() => undefined);
     for (const socket of this.#sockets) socket.destroy();
   }
 
@@ -117,9 +111,10 @@ export class Server {
   }
 
   #bounded<T>(answer: Promise<T>, seconds: number): Promise<T> {
-    const reason = (): Error => new ForerunError('TIMEOUT', `no answer within ${seconds} s`);
+    const reason = (): Error =>
+      Object.assign(new Error(`no answer within ${seconds} s`), { code: 'ETIMEDOUT' });
     answer.catch(() => undefined);
-    return withTimeout(afterTicks(seconds), reason, () => answer, this.#closed.signal);
+    return withTimeout(afterTicks(seconds), reason, () => answer, this.closed);
   }
 }
 

@@ -1,6 +1,6 @@
 import { accessSync, closeSync, constants, existsSync, openSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { codeOf, ForerunError } from '../../core/errors.js';
+import { attempt, codeOf, ForerunError } from '../../core/errors.js';
 import { fileSystemOf, makePrivateFolder } from '../../system/file-system.js';
 import { explain, refuseIfNewer } from '../failures.js';
 import { type Database, NO_DATABASE } from '../sql.js';
@@ -56,7 +56,8 @@ function attach(connection: Connection, readOnly: boolean): number {
   else if (readOnly) return 0;
   // Locking needs files beside the store. Where they are absent, no writer is at work.
   const unused = readOnly && !existsSync(`${path}-wal`) && !existsSync(`${path}-journal`);
-  connection.attach({ immutable: unused && !(isWritable(path) && isWritable(dirname(path))) });
+  const isWritable = (each: string): unknown => attempt(() => (accessSync(each, constants.W_OK), true));
+  connection.attach({ immutable: unused && ![path, dirname(path)].every(isWritable) });
   return connection.read(() => {
     const format = formatOf(connection);
     if (format > 0 && bytes <= LARGEST_CHECKED_BYTES) checkPages(connection);
@@ -71,15 +72,6 @@ function createPrivately(path: string): void {
     closeSync(openSync(path, 'wx', 0o600));
   } catch (error) {
     if (codeOf(error) !== 'EEXIST') throw error;
-  }
-}
-
-function isWritable(path: string): boolean {
-  try {
-    accessSync(path, constants.W_OK);
-    return true;
-  } catch {
-    return false;
   }
 }
 

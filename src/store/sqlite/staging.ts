@@ -30,21 +30,18 @@ interface Progress {
  * and the next import clears that of a dead one.
  */
 export class SqliteStaging implements Staging {
-  readonly #db: Connection;
   readonly #owner = newId();
   /** Undefined until a range is reserved. */
   #progress?: Progress;
 
-  constructor(db: Connection) {
-    this.#db = db;
-  }
+  constructor(private readonly db: Connection) {}
 
   async scratch(statements: Sql[]): Promise<void> {
-    this.#db.scratch(() => this.#db.run(statements));
+    this.db.scratch(() => this.db.run(statements));
   }
 
   async hide(table: string, rows: number): Promise<number | undefined> {
-    const [db, staged] = [this.#db, raw(table)];
+    const [db, staged] = [this.db, raw(table)];
     await this.scratch([
       sql`CREATE TEMP TABLE IF NOT EXISTS ${staged}_order AS SELECT rowid AS row FROM ${staged} ORDER BY time, place`,
     ]);
@@ -67,9 +64,9 @@ export class SqliteStaging implements Staging {
   }
 
   async commit(statements: Sql[]): Promise<Result[]> {
-    const results = this.#db.write(() => {
+    const results = this.db.write(() => {
       if (this.#progress) this.#show();
-      return this.#db.run(statements);
+      return this.db.run(statements);
     });
     this.#progress = undefined;
     return results;
@@ -81,16 +78,16 @@ export class SqliteStaging implements Staging {
     );
     // After a failure, the next import need not wait for the lease.
     const release = sql`UPDATE pending_import SET expires = 0 WHERE owner = ${this.#owner}`;
-    if (this.#progress) this.#db.write(() => this.#db.run([release]));
+    if (this.#progress) this.db.write(() => this.db.run([release]));
   }
 
   #reservation(): Reservation | undefined {
-    return this.#db.query<Reservation>('SELECT * FROM pending_import').rows[0];
+    return this.db.query<Reservation>('SELECT * FROM pending_import').rows[0];
   }
 
   #reserve(rows: number): Progress {
-    const highest = this.#db.value<number>("SELECT seq FROM store.sqlite_sequence WHERE name = 'runs'") ?? 0;
-    this.#db.run([
+    const highest = this.db.value<number>("SELECT seq FROM store.sqlite_sequence WHERE name = 'runs'") ?? 0;
+    this.db.run([
       sql`DELETE FROM store.sqlite_sequence WHERE name = 'runs'`,
       sql`INSERT INTO store.sqlite_sequence VALUES ('runs', CAST(${highest + rows} AS INTEGER))`,
       sql`INSERT INTO pending_import VALUES (${this.#owner}, 0, ${highest + 1}, ${highest + rows})`,
@@ -102,7 +99,7 @@ export class SqliteStaging implements Staging {
     const next = sql`${staged}_order AS ordered CROSS JOIN ${staged} AS staged ON staged.rowid = row`;
     for (const end = performance.now() + LOCKED_MS; first + copied <= last && performance.now() < end;) {
       const some = sql`ordered.rowid > ${copied} AND ordered.rowid <= ${(copied += RUNS_PER_STATEMENT)}`;
-      const [, runs] = this.#db.run([
+      const [, runs] = this.db.run([
         sql`INSERT OR IGNORE INTO jobs (name) SELECT DISTINCT job FROM ${next} WHERE ${some}`,
         sql`
           INSERT OR IGNORE INTO runs SELECT ${first} + ordered.rowid - 1, key, id, time, ok, json
@@ -117,8 +114,8 @@ export class SqliteStaging implements Staging {
   #clear({ first, last }: Reservation): void {
     const some = sql`SELECT position FROM runs WHERE position BETWEEN ${first} AND ${last} LIMIT ${RUNS_PER_STATEMENT}`;
     for (const end = performance.now() + LOCKED_MS; performance.now() < end;)
-      if (this.#db.run([sql`DELETE FROM runs WHERE position IN (${some})`])[0]!.count === 0)
-        return this.#db.execute('DELETE FROM pending_import');
+      if (this.db.run([sql`DELETE FROM runs WHERE position IN (${some})`])[0]!.count === 0)
+        return this.db.execute('DELETE FROM pending_import');
   }
 
   #show(): void {
@@ -126,12 +123,12 @@ export class SqliteStaging implements Staging {
     if (owner !== this.#owner)
       throw new ForerunError(
         'STORE_UNAVAILABLE',
-        `Another import into ${this.#db.path} took over while this one was stopped. Nothing was added`,
+        `Another import into ${this.db.path} took over while this one was stopped. Nothing was added`,
       );
     // A reader may have passed the range on its way to a later run. A new revision has it start over.
     const imported = sql`SELECT 1 FROM runs WHERE position BETWEEN ${first} AND ${last}`;
     const later = sql`SELECT job FROM runs NOT INDEXED WHERE position > ${last}`;
-    this.#db.run([
+    this.db.run([
       sql`UPDATE jobs SET revision = ${newId()} WHERE key IN (${later}) AND EXISTS (${imported} AND job = key)`,
       sql`UPDATE records SET text = ${newId()} WHERE ${LOG_REVISION} AND EXISTS (${later}) AND EXISTS (${imported})`,
       sql`DELETE FROM pending_import`,

@@ -13,14 +13,21 @@ async function unprivileged() {
   return { uid: await idOf('-u'), gid: await idOf('-g') };
 }
 
-export async function startPostgres() {
+/** With `standbyOf`, the address of another server, it follows that one until it is promoted. */
+export async function startPostgres({ standbyOf } = {}) {
   const folder = serverFolder('postgres');
   const [data, passwordFile] = [join(folder.path, 'data'), join(folder.path, 'password')];
   const user = { ...(await unprivileged()), cwd: folder.path };
   if (user.uid) chownSync(folder.path, user.uid, user.gid);
   writeFileSync(passwordFile, PASSWORD, { mode: 0o644 });
   const layout = ['-D', data, '-U', 'forerun', '-E', 'UTF8', '--locale=C', '--no-sync'];
-  await execa(findProgram('initdb'), [...layout, '-A', 'scram-sha-256', '--pwfile', passwordFile], user);
+  if (standbyOf)
+    await execa(
+      findProgram('pg_basebackup'),
+      ['-D', data, '-d', standbyOf, '-R', '-c', 'fast', '--no-sync'],
+      user,
+    );
+  else await execa(findProgram('initdb'), [...layout, '-A', 'scram-sha-256', '--pwfile', passwordFile], user);
 
   const port = await freePort();
   const address = `postgres://forerun:${PASSWORD}@127.0.0.1:${port}/postgres`;
