@@ -93,7 +93,7 @@ export class TextFile {
         throw new FileProblem(problem, 'LIMIT_EXCEEDED').at(this.name, `line ${first}`);
       }
       if (end > 0) {
-        const lines = this.#plain(rest + chunk.slice(0, end)).match(/[^\r\n]*(\r\n?|\n)/g)!;
+        const lines = this.#plain(rest + chunk.slice(0, end)).match(/[^\r\n]*(?:\r\n?|\n)/g)!;
         yield { first, lines };
         [first, rest] = [first + lines.length, ''];
       }
@@ -109,7 +109,7 @@ export class TextFile {
     return this.#redraws ? stripVTControlCharacters(text) : text;
   }
 
-  /** A line end is added to the last. */
+  /** The text in pieces. A line end is added after the last, so that every line has one. */
   async *#chunks(): AsyncIterable<string> {
     const { buffer: start } = await this.handle.read(Buffer.alloc(2), 0, 2, 0);
     // A stream would close the descriptor, which the next pass needs.

@@ -97,7 +97,8 @@ function minuteOf(time: number | undefined): Markup | undefined {
 function shiftTable({ shifts, runs }: JobHistory): Markup | undefined {
   if (shifts.length === 0) return undefined;
   const rows = shifts.slice(-MOST_SHIFTS).map(({ index, before, after }) => {
-    return [index + 1, minuteOf(runs[index]!.run.time), formatDuration(before), formatDuration(after)];
+    const started = minuteOf(runs[index]!.run.time);
+    return [index + 1, started, formatDuration(before), formatDuration(after)];
   });
   return markup`<h3>Lasting changes</h3>${table(['From run', 'Started', 'Before', 'After'], rows, 2)}
 <p class="note">Changes of its typical time that size, labels and probes do not account for, dashed in the chart.</p>`;

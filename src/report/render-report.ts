@@ -38,11 +38,17 @@ export async function renderReport(store: TupleStore, options: ReportOptions = {
   const jobs = chosen('job', await store.jobs({ signal }), names.jobs ?? none);
   const workloads = chosen('workload', await store.workloads({ signal }), names.workloads ?? none);
   const range = { since, limit, signal };
-  const sections = await (await import('./job-section.js')).jobSections(store, jobs, range);
-  for (const workload of workloads)
-    sections.push(...(await (await import('./workload-section.js')).workloadSection(store, workload, range)));
-  if (options.scaling) sections.push((await import('./scaling-section.js')).scalingSection(options.scaling));
-  return (await import('./page.js')).page(title, sections);
+  // These load on first use, which keeps importing the library quick.
+  const [{ jobSections }, { workloadSection }, { scalingSection }, { page }] = await Promise.all([
+    import('./job-section.js'),
+    import('./workload-section.js'),
+    import('./scaling-section.js'),
+    import('./page.js'),
+  ]);
+  const sections = await jobSections(store, jobs, range);
+  for (const workload of workloads) sections.push(...(await workloadSection(store, workload, range)));
+  if (options.scaling) sections.push(scalingSection(options.scaling));
+  return page(title, sections);
 }
 
 function chosen<Item extends { name: string }>(kind: string, all: Item[], names?: readonly string[]): Item[] {

@@ -67,22 +67,24 @@ export async function firstRows(batches: Batches<TableRow>, count: number): Prom
   return rows;
 }
 
-/** The rows that `parse` finds in a file's lines, under `header` unless they have their own. */
+/** The rows that `parse` finds in a file's lines, under the `usual` header unless they have their own. */
 export async function* lineRows(
   file: TextFile,
   parse: LineParser,
-  header: string[] = [],
+  usual: string[] = [],
 ): AsyncIterable<TableRow[]> {
-  for await (const { first, lines } of file.blocks())
-    yield lines.flatMap((text, index) => {
+  for await (const { first, lines } of file.blocks()) {
+    const rows: TableRow[] = [];
+    for (const [index, text] of lines.entries())
       try {
         const found = (/[^\s,;]/.test(text) && parse(withoutEnd(text))) || [];
-        const rows = Array.isArray(found) ? found : [found];
-        return rows.map((row) => ({ line: first + index, header, cells: [], ...row }));
+        for (const { header = usual, cells = [], skip, fault } of Array.isArray(found) ? found : [found])
+          rows.push({ line: first + index, header, cells, skip, fault });
       } catch (error) {
         throw error instanceof FileProblem ? error.at(file.name, `line ${first + index}`) : error;
       }
-    });
+    yield rows;
+  }
 }
 
 /** Takes off the time that a logging script has put before a line. */
