@@ -1,9 +1,9 @@
-import { checkFinite, checkInteger, checkProbability } from '../core/checks.js';
-import { durationRange } from '../core/distribution.js';
+import { checkInteger } from '../core/checks.js';
 import { checkOptions } from '../core/options.js';
-import { mean, quantileOfSorted } from '../core/statistics.js';
+import { mean, quantile } from '../core/statistics.js';
+import { LEVELS } from '../model/prediction.js';
 import { type Backlog, checkBacklog, type WorkerOptions, workOf } from './backlog.js';
-import type { EndForecast } from './end-forecast.js';
+import { type EndForecast, endForecast } from './end-forecast.js';
 import { BacklogPlayer } from './play-backlog.js';
 import { ADVISOR_OPTIONS, advisorSettings } from './replicas/replica-advisor.js';
 
@@ -37,18 +37,7 @@ export function predictBacklog(backlog: Backlog, options: BacklogOptions = {}): 
   const player = new BacklogPlayer(work);
   const ends: number[] = [];
   player.play({ ...fleet, readyIn: () => 0 }, (end) => ends.push(end));
-  ends.sort((one, other) => one - other);
-  const quantile = (q: number): number => quantileOfSorted(ends, checkProbability('q', q));
-  return {
-    jobs: work.jobs,
-    unknownJobs: work.unknownJobs,
-    workSeconds: player.workSeconds,
-    mean: mean(ends),
-    ...durationRange(quantile),
-    quantile,
-    probabilityWithin(seconds) {
-      if (seconds !== Infinity) checkFinite('seconds', seconds);
-      return (ends.findLastIndex((end) => end <= seconds) + 1) / ends.length;
-    },
-  };
+  const { jobs, unknownJobs } = work;
+  const range = endForecast(LEVELS.map((level) => quantile(ends, level)));
+  return { jobs, unknownJobs, workSeconds: player.workSeconds, mean: mean(ends), ...range };
 }

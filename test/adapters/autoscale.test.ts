@@ -40,7 +40,7 @@ async function world({ slots = 1, quota = Infinity, lists = false, pollSeconds, 
     },
     ...options,
   });
-  const turn = () => loop.turn(new AbortController().signal);
+  const turn = () => loop.turn();
   return {
     ...{ store, forerun, source, pool, asked, warnings, turn },
     add(count, name, seconds, delaySeconds = 0) {
@@ -198,6 +198,19 @@ test('it carries on through failures of scaleTo, the store and the queue', async
   source.read = () => new Promise(() => undefined);
   expect([await turn(), warnings.at(-1)]).toEqual([undefined, expect.stringContaining('did not answer')]);
   expect(asked).toHaveLength(2);
+});
+
+test('while the store is down, a large job is not taken for the small one that was last predicted', async () => {
+  const options = { concurrency: 4, drainSeconds: 30, stabilizationSeconds: 0, replicas: () => 4 };
+  const { forerun, store, source, turn } = await world({ ...options, size: (job) => job.size });
+  for (let run = 0; run < 40; run++)
+    await forerun.record('queue', { size: 1 + (run % 2), seconds: 1 + (run % 2) });
+  const running = [{ id: 1, size: 1, readyAt: Date.now(), startedAt: Date.now() }];
+  source.read = async () => ({ waiting: [], running });
+  expect((await turn()).replicas).toBe(1);
+  await store.close();
+  running[0].size = 600;
+  expect((await turn()).replicas).toBe(4);
 });
 
 test('after a restart, its first turn already goes by the stored arrivals, even with no start-up', async () => {

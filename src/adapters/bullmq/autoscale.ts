@@ -104,7 +104,7 @@ function bullSource<Data>(
     async finished({ since, limit }) {
       events ??= listen();
       const jobs = (await Promise.all(ended.splice(0))).filter((job) => job !== undefined);
-      for (const state of ['completed', 'failed']) {
+      for (const state of ['completed', 'failed'] as const) {
         for (let from = 0, to = FIRST_PAGE; from < limit; [from, to] = [to, Math.min(2 * to, limit)]) {
           const page = await queue.getJobs([state], from, to - 1, false);
           const recent = page.filter((job) => job?.finishedOn !== undefined && job.finishedOn >= +since);

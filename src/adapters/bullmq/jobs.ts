@@ -28,6 +28,9 @@ export interface StartedJob<Data = unknown> extends StoredJob<Data> {
   moveToDelayed(time: number, token?: string): Promise<void>;
 }
 
+/** The states of BullMQ's jobs that are read. */
+export type JobState = 'waiting' | 'delayed' | 'prioritized' | 'active' | 'completed' | 'failed';
+
 /** What is used of a BullMQ `Queue`. */
 export interface BullQueue<Data = unknown> {
   name: string;
@@ -35,8 +38,8 @@ export interface BullQueue<Data = unknown> {
   opts: { connection?: unknown; prefix?: string };
   add(name: never, data: never, options?: { priority?: number }): Promise<unknown>;
   getJob(id: string): Promise<StoredJob<Data> | undefined>;
-  getJobs(states: string[], start: number, end: number, oldestFirst: boolean): Promise<StoredJob<Data>[]>;
-  getRanges(states: string[], start: number, end: number, oldestFirst: boolean): Promise<string[]>;
+  getJobs(states: JobState[], start: number, end: number, oldestFirst: boolean): Promise<StoredJob<Data>[]>;
+  getRanges(states: JobState[], start: number, end: number, oldestFirst: boolean): Promise<string[]>;
   getWaitingCount(): Promise<number>;
   getPrioritizedCount(): Promise<number>;
   getDelayedCount(dueBy?: number): Promise<number>;

@@ -10,6 +10,7 @@ import {
   type BullQueue,
   checkQueue,
   defaultName,
+  type JobState,
   type QueueJob,
   sourceJob,
   type StoredJob,
@@ -86,7 +87,7 @@ export async function readQueue<Data>(
 ): Promise<QueueState<BullJob<Data>>> {
   const now = Date.now();
   // A job that is removed meanwhile leaves a hole in the list.
-  const jobsIn = async (state: string, first: number, last: number): Promise<StoredJob<Data>[]> =>
+  const jobsIn = async (state: JobState, first: number, last: number): Promise<StoredJob<Data>[]> =>
     (await queue.getJobs([state], first, last, true)).filter(Boolean);
   const countOf = async (state: QueuedState, by = now): Promise<number> =>
     counts ? (counts[state] ?? 0) : countIn(queue, state, by);

@@ -7,7 +7,8 @@ const LONG_PRECISION = 0.01;
 
 /** The chance that a backlog meets its deadlines, as a function of the number of replicas. */
 export class DeadlineOdds {
-  /** One for each entry of the queue, then one for the whole backlog. */
+  /** The entries of the queue that have a deadline, and as -1 the whole backlog if it has one. */
+  readonly #entries: number[];
   readonly #deadlines: number[];
   readonly #plays = new Map<number, number[][]>();
 
@@ -16,17 +17,19 @@ export class DeadlineOdds {
     private readonly fleet: Omit<Fleet, 'replicas'>,
     deadlineSeconds = Infinity,
   ) {
-    this.#deadlines = [...player.work.queued.map((entry) => entry.deadlineSeconds), deadlineSeconds];
+    const deadlineOf = (entry: number): number =>
+      player.work.queued[entry]?.deadlineSeconds ?? deadlineSeconds;
+    this.#entries = [-1, ...player.work.queued.keys()].filter((entry) => deadlineOf(entry) < Infinity);
+    this.#deadlines = this.#entries.map(deadlineOf);
   }
 
   /** The chance of the deadline that is least likely to be met. */
   probability(replicas: number, deadlines = this.#deadlines): number {
     if (this.player.work.jobs === 0) return 1;
     if (replicas === 0) return 0;
-    return this.#endsWith(replicas).reduce((least, ends, index) => {
-      if (ends.length === 0) return least;
-      return Math.min(least, ends.filter((end) => end <= deadlines[index]!).length / ends.length);
-    }, 1);
+    return this.#endsWith(replicas)
+      .map((ends, index) => ends.filter((end) => end <= deadlines[index]!).length / ends.length)
+      .reduce((least, chance) => Math.min(least, chance), 1);
   }
 
   /**
@@ -36,11 +39,9 @@ export class DeadlineOdds {
    */
   fewest(least: number, most: number, confidence: number): number {
     if (least >= most || this.probability(least) >= confidence) return least;
-    const soonest = this.#endsWith(most).map((ends) =>
-      ends.length > 0 ? quantile(ends, confidence) : Infinity,
-    );
+    const soonest = this.#endsWith(most).map((ends) => quantile(ends, confidence));
     const longestWait = soonest.reduce(
-      (most, end, index) => Math.max(most, this.#deadlines[index]! - end || 0),
+      (most, end, index) => Math.max(most, this.#deadlines[index]! - end),
       0,
     );
     const deadlines = soonest.map((end, index) => {
@@ -51,7 +52,7 @@ export class DeadlineOdds {
     let [tooFew, enough] = [least - 1, most];
     // A long backlog needs at least its work over its last deadline, and its plays are too coarse for the last percent.
     const { isLong, workSeconds } = this.player;
-    const last = deadlines.reduce((latest, one) => (one < Infinity ? Math.max(latest, one) : latest), 0);
+    const last = deadlines.reduce((latest, one) => Math.max(latest, one), 0);
     let guess = isLong ? Math.floor(workSeconds / (last * this.fleet.concurrency)) || 0 : 0;
     for (; enough - tooFew > Math.max(1, isLong ? LONG_PRECISION * enough : 0); guess = 0) {
       const next = guess || Math.min(2 * tooFew, (tooFew + enough) >>> 1);
@@ -62,17 +63,14 @@ export class DeadlineOdds {
     return enough;
   }
 
-  /** For each deadline, the end in every play; empty where there is no deadline. */
+  /** For each deadline, the end in every play. */
   #endsWith(replicas: number): number[][] {
     const known = this.#plays.get(replicas);
     if (known) return known;
     const ends = this.#deadlines.map((): number[] => []);
-    this.player.play({ ...this.fleet, replicas }, (end, entryEnds) => {
-      for (let index = 0; index < ends.length; index++) {
-        if (this.#deadlines[index]! < Infinity)
-          ends[index]!.push(index < entryEnds.length ? entryEnds[index]! : end);
-      }
-    });
+    this.player.play({ ...this.fleet, replicas }, (end, entryEnds) =>
+      this.#entries.forEach((entry, index) => ends[index]!.push(entry < 0 ? end : entryEnds[entry]!)),
+    );
     this.#plays.set(replicas, ends);
     return ends;
   }

@@ -1,6 +1,6 @@
 import type { ComingJobs } from '../../advice/replicas/coming-jobs.js';
 import { checkPositive } from '../../core/checks.js';
-import { checkedBy, list, optional, restore } from '../../core/shapes.js';
+import { checkedBy, fields, list, optional, restore } from '../../core/shapes.js';
 import type { ArrivalModel } from '../../forecast/arrivals/arrival-model.js';
 import { readArrivals, writeArrivals } from '../history/arrivals.js';
 import type { Predict, QueueReader } from './queue-reader.js';
@@ -13,15 +13,13 @@ const MOST_STEPS_PER_TURN = 10;
 /** A short history is saved at every step, and one of several weeks about once a minute. */
 const SAVED_CHARACTERS_PER_MS = 4;
 
-type Sampled = { job: Described; withinSeconds: number | undefined };
-type StoredJob = Described & { withinSeconds?: number };
+type Sampled = Described & { withinSeconds: number | undefined };
 
-const checkSample = list(
-  checkedBy((job: StoredJob) => ({
-    job: checkDescribed(job),
-    withinSeconds: optional(checkPositive)('withinSeconds', job.withinSeconds),
-  })),
-);
+const checkSampled = checkedBy((job: Sampled) => ({
+  ...checkDescribed(job),
+  withinSeconds: optional(checkPositive)('withinSeconds', job.withinSeconds),
+}));
+const SAMPLE = { format: 'forerun-job-sample', version: 1 };
 
 /** Learns how many jobs arrive in each step and of what kinds, and keeps that in the store. */
 export class ArrivalLog<Job extends SourceJob> {
@@ -43,9 +41,7 @@ export class ArrivalLog<Job extends SourceJob> {
     const options = { stepSeconds: this.stepSeconds, signal };
     const { model, extra } = await readArrivals(await forerun.openStore(), source.name, options);
     if (extra !== undefined)
-      this.#sample = restore(extra, 'forerun-job-sample', 1, (_, json) =>
-        checkSample('jobs', (json as { jobs: unknown }).jobs),
-      );
+      this.#sample = restore(extra, SAMPLE.format, SAMPLE.version, fields({ jobs: list(checkSampled) })).jobs;
     this.#model = model;
   }
 
@@ -70,14 +66,14 @@ export class ArrivalLog<Job extends SourceJob> {
     for (let pick = 0; pick < picks; pick++) {
       const picked = fresh[Math.floor(((pick + 0.5) * fresh.length) / picks)]!;
       const job = this.reader.describe(picked);
-      if (job) this.#sample.push({ job, withinSeconds: this.reader.withinOf(picked) });
+      if (job) this.#sample.push({ ...job, withinSeconds: this.reader.withinOf(picked) });
     }
     this.#sample = this.#sample.slice(-SAMPLE_SIZE);
   }
 
   /** The forecast, and what kinds of job it is of. Undefined until both are known. */
   async coming(predict: Predict): Promise<ComingJobs | undefined> {
-    const predictions = await Promise.all(this.#sample.map(({ job }) => predict(job)));
+    const predictions = await Promise.all(this.#sample.map(predict));
     const known = this.#sample.filter((_, index) => predictions[index]);
     if (!this.#model || known.length === 0) return undefined;
     return {
@@ -89,16 +85,10 @@ export class ArrivalLog<Job extends SourceJob> {
 
   /** Saves if it is time to. Pass `Infinity` to save now. */
   async save(time: number, signal: AbortSignal): Promise<void> {
-    const [model, reader] = [this.#model, this.reader];
-    if (!model || time < this.#saveAt) return;
-    const jobs = this.#sample.map(({ job, withinSeconds }): StoredJob => ({ ...job, withinSeconds }));
-    const extra = { format: 'forerun-job-sample', version: 1, jobs };
-    const written = await writeArrivals(
-      await reader.forerun.openStore(),
-      reader.source.name,
-      { model, extra },
-      { signal },
-    );
+    if (!this.#model || time < this.#saveAt) return;
+    const { forerun, source } = this.reader;
+    const arrivals = { model: this.#model, extra: { ...SAMPLE, jobs: this.#sample } };
+    const written = await writeArrivals(await forerun.openStore(), source.name, arrivals, { signal });
     this.#saveAt = time + written / SAVED_CHARACTERS_PER_MS;
   }
 }

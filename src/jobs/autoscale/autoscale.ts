@@ -7,7 +7,14 @@ import {
   ReplicaAdvisor,
   type ReplicaAdvisorOptions,
 } from '../../advice/replicas/replica-advisor.js';
-import { checkCount, checkFlag, checkFunction, checkPositive, checkSignal } from '../../core/checks.js';
+import {
+  checkCount,
+  checkFlag,
+  checkFunction,
+  checkObject,
+  checkPositive,
+  checkSignal,
+} from '../../core/checks.js';
 import { type ErrorCode, ForerunError } from '../../core/errors.js';
 import { checkOptions } from '../../core/options.js';
 import { optional } from '../../core/shapes.js';
@@ -65,17 +72,19 @@ export async function autoscale<Job extends SourceJob>(
   source: QueueSource<Job>,
   options: AutoscaleOptions<Job>,
 ): Promise<Autoscaler> {
-  const loop = new ScalingLoop(forerun, source, options);
   const stopping = new AbortController();
-  const signal = options.signal ? AbortSignal.any([stopping.signal, options.signal]) : stopping.signal;
-  let advice = await loop.turn(signal);
+  const given = checkSignal(checkObject('options', options).signal);
+  given?.throwIfAborted();
+  const signal = given ? AbortSignal.any([stopping.signal, given]) : stopping.signal;
+  const loop = new ScalingLoop(forerun, source, options, signal);
+  let advice = await loop.turn();
 
   async function run(): Promise<void> {
     const stepMs = 1000 * loop.intervalSeconds;
     while (!signal.aborted) {
       const waitMs = stepMs - (Date.now() % stepMs) + TURN_DELAY * stepMs;
       await sleep(waitMs / 1000, signal).catch(() => undefined);
-      advice = await loop.turn(signal);
+      advice = await loop.turn();
     }
     advice = undefined;
     await loop.close();
@@ -114,6 +123,7 @@ export class ScalingLoop<Job extends SourceJob> {
     forerun: Forerun,
     source: QueueSource<Job>,
     private readonly options: AutoscaleOptions<Job>,
+    private signal?: AbortSignal,
   ) {
     checkOptions('autoscale', options, [
       ...READ_OPTIONS,
@@ -124,7 +134,6 @@ export class ScalingLoop<Job extends SourceJob> {
     ]);
     for (const name of CALLBACKS) optional(checkFunction)(name, options[name]);
     optional(checkFlag)('dryRun', options.dryRun);
-    checkSignal(options.signal)?.throwIfAborted();
     const within = options.withinSeconds;
     const usual =
       typeof within === 'function' ? MIXED_INTERVAL : turnSecondsFor(checkPositive('withinSeconds', within));
@@ -140,19 +149,18 @@ export class ScalingLoop<Job extends SourceJob> {
   }
 
   /** Learns what arrived and ended, reads the queue, advises and scales. Undefined if the queue cannot be read. */
-  async turn(outer: AbortSignal): Promise<ReplicaAdvice | undefined> {
+  async turn(): Promise<ReplicaAdvice | undefined> {
     const [reader, arrivals] = [this.#reader, this.#arrivals];
-    const attempt = this.#attempts(outer);
     const [finished = []] = await Promise.all([
-      attempt('The queue', 'run times are not learnt for now', (signal) => this.#finished.read(signal)),
-      attempt('The queue', 'arrivals are not learnt for now', (signal) =>
+      this.#try('The queue', 'run times are not learnt for now', (signal) => this.#finished.read(signal)),
+      this.#try('The queue', 'arrivals are not learnt for now', (signal) =>
         arrivals.advance(this.#leadSeconds, signal),
       ),
     ]);
-    await attempt('The store', 'nothing is stored for now', (signal) =>
+    await this.#try('The store', 'nothing is stored for now', (signal) =>
       Promise.all([arrivals.load(signal), this.#finished.store(signal), arrivals.save(Date.now(), signal)]),
     );
-    const read = await attempt('The queue', 'the replicas stay as they are', async (signal) => ({
+    const read = await this.#try('The queue', 'the replicas stay as they are', async (signal) => ({
       replicas: optional(checkCount)('The result of replicas()', await this.options.replicas?.()),
       state: await reader.read(this.#leadSeconds, signal),
     }));
@@ -165,28 +173,29 @@ export class ScalingLoop<Job extends SourceJob> {
     };
     try {
       const backlog =
-        (await attempt('The store', 'the last predictions stand', (signal) =>
+        (await this.#try('The store', 'the last predictions stand', (signal) =>
           backlogBy(reader.predictor(signal)),
-        )) ?? (await backlogBy(reader.lastKnown));
-      if (outer.aborted) return undefined;
-      return await this.#steer(backlog, this.#pool.see(state, finished, replicas ?? this.#scaledTo), outer);
+        )) ?? (await backlogBy(reader.predictor()));
+      if (this.signal?.aborted) return undefined;
+      return await this.#steer(backlog, this.#pool.see(state, finished, replicas ?? this.#scaledTo));
     } catch (error) {
       return void reader.warn(error, 'the replicas stay as they are');
     }
   }
 
   async close(): Promise<void> {
-    const attempt = this.#attempts();
+    // The signal that has ended the turns must not cut this short.
+    this.signal = undefined;
     await Promise.all([
-      attempt('The store', 'the latest arrivals are not saved', (signal) =>
+      this.#try('The store', 'the latest arrivals are not saved', (signal) =>
         this.#arrivals.save(Infinity, signal),
       ),
-      attempt('The queue', 'it was not closed cleanly', async () => this.#reader.source.close?.()),
+      this.#try('The queue', 'it was not closed cleanly', async () => this.#reader.source.close?.()),
     ]);
   }
 
   /** Asks for advice on the pool as its queue shows it to be, and has it followed. */
-  async #steer(backlog: Backlog, seen: PoolCapacity, outer: AbortSignal): Promise<ReplicaAdvice> {
+  async #steer(backlog: Backlog, seen: PoolCapacity): Promise<ReplicaAdvice> {
     const { options } = this;
     const { missing, dead, mayCut, usableSlots, ...pool } = seen;
     const { replicas, concurrency, readyReplicas = replicas } = pool;
@@ -229,7 +238,7 @@ export class ScalingLoop<Job extends SourceJob> {
       (readyReplicas < replicas && time - this.#scaledAt > 1000 * this.#leadSeconds);
     if (advice.replicas === replicas && replicas === this.#scaledTo && !isDue) return advice;
     this.#scaledAt = undefined;
-    await this.#attempts(outer)('scaleTo', 'scaleTo is called again at the next turn', async (signal) => {
+    await this.#try('scaleTo', 'scaleTo is called again at the next turn', async (signal) => {
       await options.scaleTo?.(advice.replicas, { keep: advice.keep, signal });
       if (!signal.aborted) [this.#scaledTo, this.#scaledAt] = [advice.replicas, time];
     });
@@ -237,17 +246,14 @@ export class ScalingLoop<Job extends SourceJob> {
   }
 
   /** Work that fails, or that `who` is too slow for, is a warning that ends in `consequence`, and gives undefined. */
-  #attempts(
-    outer?: AbortSignal,
-  ): <T>(
+  #try<T>(
     who: string,
     consequence: string,
     work: (signal: AbortSignal) => Promise<T>,
-  ) => Promise<T | undefined> {
-    return (who, consequence, work) =>
-      this.#reader
-        .inTime(who, work, outer)
-        .catch((error: unknown) => void (outer?.aborted || this.#reader.warn(error, consequence)));
+  ): Promise<T | undefined> {
+    return this.#reader
+      .inTime(who, work, this.signal)
+      .catch((error: unknown) => void (this.signal?.aborted || this.#reader.warn(error, consequence)));
   }
 
   /** Warns when there begins to be a cause, or it changes. */

@@ -51,7 +51,7 @@ export type Predict = (job: Described | undefined) => Promise<Prediction | undef
 
 /** The deadline of a job for which `withinSeconds` fails, until it has given one for another job. */
 const FALLBACK_WITHIN_SECONDS = 60;
-const MOST_NAMES = 10_000;
+const MOST_PREDICTIONS = 10_000;
 
 /** Shared, so that a caller who polls does not print the same warning each time. */
 let defaultNotices: Notices | undefined;
@@ -62,8 +62,7 @@ export class QueueReader<Job extends SourceJob> {
   readonly #describe: (job: Job) => Described;
   readonly #sampleSize: number;
   readonly #timeoutSeconds: number;
-  /** The latest prediction for each name, to go by while the store is down. */
-  readonly #lastKnown = new RecentMap<string, Prediction>(MOST_NAMES);
+  readonly #latest = new RecentMap<string, Prediction | undefined>(MOST_PREDICTIONS);
   #tightestSeconds: number | undefined;
   #warned = false;
 
@@ -134,34 +133,30 @@ export class QueueReader<Job extends SourceJob> {
     return own ?? this.#tightestSeconds ?? FALLBACK_WITHIN_SECONDS;
   }
 
-  /** Predicts how long jobs hold a worker. Like jobs share a prediction, since each asks the store for new runs. */
-  predictor(signal: AbortSignal): Predict {
+  /**
+   * Predicts how long jobs hold a worker. Like jobs share a prediction, since each asks the store for new runs. Without
+   * a signal it does not ask, and gives what was last predicted for a like job.
+   */
+  predictor(signal?: AbortSignal): Predict {
     this.#warned = false;
-    const { pollSeconds = 0 } = this.source;
-    const untilNextPoll = (own: Prediction | undefined): Prediction | undefined =>
-      own && own.low < pollSeconds
-        ? Prediction.fromQuantiles(
-            [0.05, 0.5, 0.95].map((q) => [q, Math.max(pollSeconds, own.quantile(q))] as const),
-          )
-        : own;
-    const predictions = new Map<string, Promise<Prediction | undefined>>();
+    const asked = new Map<string, Promise<unknown>>();
     return async (job) => {
       if (!job) return undefined;
       // Sizes within a few percent count as alike, and an execution says nothing of how long a job takes.
-      const { name, ...known } = { ...job, size: job.size && +job.size.toPrecision(2), execution: undefined };
+      const { name, size, signals, labels, limitSeconds } = job;
+      const known = { size: size && +size.toPrecision(2), signals, labels, limitSeconds };
       const key = JSON.stringify([name, known]);
-      if (!predictions.has(key))
-        predictions.set(
+      if (signal && !asked.has(key)) {
+        const made = this.forerun.predict(name, { ...known, probe: false, signal });
+        asked.set(
           key,
-          this.forerun.predict(name, { ...known, probe: false, signal }).then(untilNextPoll),
+          made.then((own) => this.#latest.set(key, own && untilNextPoll(own, this.source.pollSeconds))),
         );
-      const prediction = await predictions.get(key);
-      if (prediction) this.#lastKnown.set(name, prediction);
-      return prediction;
+      }
+      await asked.get(key);
+      return this.#latest.get(key);
     };
   }
-
-  readonly lastKnown: Predict = (job) => Promise.resolve(job && this.#lastKnown.get(job.name));
 
   async backlog(state: QueueState<Job>, predict: Predict): Promise<Backlog> {
     const { paused, maxRunning, rateLimit } = state;
@@ -227,4 +222,10 @@ export class QueueReader<Job extends SourceJob> {
       return undefined;
     }
   }
+}
+
+/** A worker that polls is held by a short job until its next poll. */
+function untilNextPoll(own: Prediction, pollSeconds = 0): Prediction {
+  if (own.low >= pollSeconds) return own;
+  return Prediction.fromQuantiles([0.05, 0.5, 0.95].map((q) => [q, Math.max(pollSeconds, own.quantile(q))]));
 }

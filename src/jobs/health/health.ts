@@ -1,11 +1,12 @@
 // Whether a job is well. The report, `forerun jobs`, `forerun check` and the Prometheus adapter all ask here.
 import { DAY_MS, isInPhase } from '../../advice/limits/calendar.js';
 import type { LoggedRun } from '../../advice/limits/run-log.js';
-import { checkName, checkSignal, invalid } from '../../core/checks.js';
+import { checkName, checkSignal } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
 import { formatBytes, formatDuration, formatPercent } from '../../core/format.js';
 import { checkOptions } from '../../core/options.js';
 import type { Outcome } from '../../core/run.js';
+import { list, optional } from '../../core/shapes.js';
 import { median } from '../../core/statistics.js';
 import type { WaitOptions } from '../../store/types.js';
 import type { JobState } from '../history/job-state.js';
@@ -56,15 +57,11 @@ const GROWN = { ratio: 1.1, share: 0.8, among: 60 };
 export async function readHealth(launcher: Launcher, options: HealthOptions): Promise<Health[]> {
   const { jobs, signal } = checkOptions('health', options, ['jobs', 'signal']);
   checkSignal(signal);
-  if (jobs !== undefined && !Array.isArray(jobs)) throw invalid('jobs', 'an array of names', jobs);
+  optional(list(checkName))('jobs', jobs);
   const names = jobs ?? (await (await launcher.link.open()).jobs({ signal })).map(({ name }) => name);
   const all: Health[] = [];
   for (const job of new Set<string>(names)) {
-    const health = healthOf(
-      job,
-      await launcher.histories.current(checkName('job', job), signal),
-      launcher.now(),
-    );
+    const health = healthOf(job, await launcher.histories.current(job, signal), launcher.now());
     if (health.lastRun) all.push(health);
     else if (jobs) throw new ForerunError('NOT_FOUND', `The store has no job "${job}"`);
   }
