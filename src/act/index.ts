@@ -1,5 +1,5 @@
 export { Agent } from './agent/agent.js';
-export type { FoundHost, HostSource } from './agent/machine.js';
+export type { FoundHost, HostSource } from './agent/sources.js';
 export type { AgentOptions } from './agent/options.js';
 export type { AgentStep, MoveNotice, WatchedHost, WatchedWorkload } from './agent/step.js';
 export { CpuSetMover, type CpuSetMoverOptions } from './cpu-sets.js';

@@ -3,46 +3,29 @@ import { RESOURCES } from '../core/sample.js';
 import { fields, list, optional } from '../core/shapes.js';
 import { sum } from '../core/statistics.js';
 import type { Amounts, HostReport, Outlook, Use } from './demand.js';
-import {
-  checkTrends,
-  expectedLevels,
-  lastingLevels,
-  type Scale,
-  type Trends,
-  withAmounts,
-} from './episodes.js';
+import type { Scale, Trends } from './episodes.js';
+import { ageOf, checkTrends, expectedLevels, lastingLevels, withAmounts } from './episodes.js';
 import { type Load, loadOf, RESOURCE_COUNT } from './load.js';
 import type { HostSpec, Settings, WorkloadSpec } from './specs.js';
 import { inferUnregistered, probedLoad } from './unregistered.js';
 
-/** What is remembered of a host's unregistered load. Never changed in place. */
-export interface BackgroundMemory {
-  trends: Trends;
-  /** The last one that waiting showed. */
-  slowdown?: number;
-  probes?: Probes;
-}
-
-interface Probes {
-  time: number;
-  method?: string;
-  /** CPU times, the latest last. */
-  times: number[];
-  /** The unregistered cores that the latest two readings met. */
-  loads: number[];
-}
-
-const checkProbes = fields<Probes>({
+const PROBES = fields({
   time: checkTime,
   method: optional(checkName),
+  /** CPU times, the latest last. */
   times: list(checkPositive),
+  /** The unregistered cores that the latest two readings met. */
   loads: list(checkNonNegative),
 });
-export const checkBackground = fields<BackgroundMemory>({
+
+/** What is remembered of a host's unregistered load. Never changed in place. */
+export const checkBackground = fields({
   trends: checkTrends,
+  /** The last one that waiting showed. */
   slowdown: optional(checkPositive),
-  probes: optional(checkProbes),
+  probes: optional(PROBES),
 });
+type Memory = ReturnType<typeof checkBackground>;
 
 /** The part of a host that its background load is worked out from. */
 interface Site {
@@ -62,7 +45,7 @@ const UNSEEN = { lookaheads: 30, ages: 4 };
 
 /** The load on one host that belongs to no known workload. It takes one value from each round of reports. */
 export class Background {
-  memory: BackgroundMemory = { trends: {} };
+  memory: Memory = { trends: {}, slowdown: undefined, probes: undefined };
   /** Who has reported since the last round was entered in the memory, and the latest time among them. */
   readonly #round = new Set<unknown>();
   #roundTime = -Infinity;
@@ -110,7 +93,7 @@ export class Background {
   }
 
   /** The memory as it would be if the round ended now. */
-  withRound(): BackgroundMemory {
+  withRound(): Memory {
     const uses = this.#round.size > 0 ? this.#uses() : undefined;
     if (!uses) return this.memory;
     const { trends, probes, slowdown: last } = this.memory;
@@ -146,7 +129,7 @@ export class Background {
       const isTrusted = isForecast && episodes.rises.length > 0;
       const expected = isForecast ? undefined : expectedLevels(episodes, moments, scale);
       const limits = lasting && !isTrusted ? lastingLevels(episodes, moments, scale) : undefined;
-      const age = (episodes.time - (episodes.open[1] ?? episodes.open[0]!).since) / 1000;
+      const age = ageOf(episodes, episodes.open[1] ?? episodes.open[0]!);
       const heldSeconds = Math.max(UNSEEN.lookaheads * lookaheadSeconds, UNSEEN.ages * age);
       const weight = Math.min(1, 2 ** (1 - unseenSeconds / heldSeconds));
       for (let slice = 0; slice < slices.length; slice++) {
@@ -176,17 +159,16 @@ export class Background {
     return uses;
   }
 
-  #withProbe({ time, probe = {}, signals }: HostReport): Probes {
+  #withProbe({ time, probe = {}, signals }: HostReport): Memory['probes'] {
     const { method, cpu } = probe;
     const earlier = this.memory.probes;
     const comparable = earlier && earlier.method === method ? earlier.times : [];
     const times = cpu === undefined ? [] : [...comparable.slice(1 - MOST_PROBES), cpu];
-    const known = sum(
-      [...this.site.residents].map(({ outlook, spec }) => (outlook ?? spec).demand?.cpu ?? 0),
-    );
-    const load = Math.max(0, probedLoad(this.site.spec.capacity.cpu ?? 0, times, signals?.steal) - known);
+    const { residents, spec: host } = this.site;
+    const known = sum([...residents].map(({ outlook, spec }) => (outlook ?? spec).demand?.cpu ?? 0));
+    const load = Math.max(0, probedLoad(host.capacity.cpu ?? 0, times, signals?.steal) - known);
     const loads = [earlier?.loads[1] ?? 0, load];
-    return cpu === undefined ? { times, ...earlier, time, loads } : { time, method, times, loads };
+    return cpu === undefined ? { method, times, ...earlier, time, loads } : { time, method, times, loads };
   }
 }
 

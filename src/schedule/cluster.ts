@@ -7,31 +7,26 @@ import { demandOf, isEmpty, type Outlook } from './demand.js';
 import { checkTrends, withAmounts } from './episodes.js';
 import { type Backoff, Host, NO_BACKOFF, Workload } from './host.js';
 import { type Load, loadOf, typicalLoad } from './load.js';
-import {
-  checkHostSpec,
-  checkWorkloadSpec,
-  type HostSpec,
-  type Settings,
-  type WorkloadSpec,
-} from './specs.js';
+import type { HostSpec, Settings, WorkloadSpec } from './specs.js';
+import { checkHostSpec, checkWorkloadSpec } from './specs.js';
 
-/** What a workload's earlier moves mean for its next. */
-interface Past {
-  movedAt: number;
-  /** When it left each host that it must not return to yet. */
-  left: { host: string; time: number }[];
-  backoff: Backoff;
-}
-
-const NO_PAST: Past = { movedAt: -Infinity, left: [], backoff: NO_BACKOFF };
 /** Enough workloads of a kind to tell what is typical of it. */
 const KIND_SAMPLE = 32;
 const MOST_DOUBLINGS = 6;
 
 /** JSON has no −∞. */
 const timeOrNever = (name: string, time: unknown): number =>
-  time === undefined || time === null ? -Infinity : checkTime(name, time);
+  optional(checkTime)(name, time ?? undefined) ?? -Infinity;
 const checkBackoff = fields<Backoff>({ until: timeOrNever, failures: checkCount });
+
+/** What a workload's earlier moves mean for its next. `left` has the hosts that it must not return to yet. */
+const PAST = {
+  movedAt: timeOrNever,
+  left: list(fields({ host: checkName, time: checkTime })),
+  backoff: checkBackoff,
+};
+type Past = { [Key in keyof typeof PAST]: ReturnType<(typeof PAST)[Key]> };
+const NO_PAST: Past = { movedAt: -Infinity, left: [], backoff: NO_BACKOFF };
 
 export const checkCluster = fields({
   hosts: list(fields({ spec: checkHostSpec, backoff: checkBackoff, background: checkBackground })),
@@ -41,9 +36,7 @@ export const checkCluster = fields({
       host: optional(checkName),
       move: optional(checkMove),
       trends: checkTrends,
-      movedAt: timeOrNever,
-      left: list(fields({ host: checkName, time: checkTime })),
-      backoff: checkBackoff,
+      ...PAST,
     }),
   ),
   begunAt: list(checkTime),
@@ -164,15 +157,11 @@ export class Cluster {
 
     const { backoffSeconds, noReturnSeconds } = this.settings;
     const past = this.pastOf(id);
-    const left = [
-      ...past.left.filter(({ time }) => time > now - 1000 * noReturnSeconds),
-      { host: from, time: now },
-    ];
+    const left = past.left.filter(({ time }) => time > now - 1000 * noReturnSeconds);
+    left.push({ host: from, time: now });
     // Landing where it started is a disruption for nothing, and likely to happen again, so the wait is a long one.
-    const backoff =
-      host.spec.id === from
-        ? afterFailure(past.backoff, now, Math.max(backoffSeconds, noReturnSeconds))
-        : NO_BACKOFF;
+    const longSeconds = Math.max(backoffSeconds, noReturnSeconds);
+    const backoff = host.spec.id === from ? afterFailure(past.backoff, now, longSeconds) : NO_BACKOFF;
     this.#pasts.set(newId, { movedAt: now, left, backoff });
   }
 
@@ -278,8 +267,6 @@ function found<T>(entries: Map<string, T>, what: string, id: string): T {
 }
 
 function afterFailure({ failures }: Backoff, now: number, firstSeconds: number): Backoff {
-  return {
-    until: now + 1000 * firstSeconds * 2 ** Math.min(MOST_DOUBLINGS, failures),
-    failures: failures + 1,
-  };
+  const seconds = firstSeconds * 2 ** Math.min(MOST_DOUBLINGS, failures);
+  return { until: now + 1000 * seconds, failures: failures + 1 };
 }

@@ -5,29 +5,29 @@ import type { Amounts } from './demand.js';
 import type { Settings } from './specs.js';
 
 /** A stretch of time in which demand has stayed near one level. */
-interface Episode {
-  since: number;
-  level: number;
-}
+const EPISODE = fields({ since: checkTime, level: checkNonNegative });
+type Episode = ReturnType<typeof EPISODE>;
 
 /** How the demand for one resource has come and gone. Never changed in place, so it can be shared and saved. */
-export interface Episodes {
+const EPISODES = fields({
   /** Of the latest value. */
-  time: number;
+  time: checkTime,
   /** The quiet level first, then each rise that is still going on, on top of the one before. */
-  open: readonly Episode[];
+  open: where(list(EPISODE), 'at least one episode', ({ length }) => length > 0),
   /** The long-run mean, of values cut at the capacity, and the seconds that it stands for. */
-  mean: number;
-  meanSeconds: number;
+  mean: checkNonNegative,
+  meanSeconds: checkNonNegative,
   /** The most that one recent value has added to `mean` × `meanSeconds`. */
-  largestPart: number;
+  largestPart: checkNonNegative,
   /** The lengths of the latest rises, and of the lulls between them, in seconds. */
-  rises: readonly number[];
-  lulls: readonly number[];
-}
+  rises: list(checkNonNegative),
+  lulls: list(checkNonNegative),
+});
+type Episodes = ReturnType<typeof EPISODES>;
 
 /** The episodes of each resource whose demand comes and goes. Memory is held, not used in bursts. */
 export type Trends = Partial<Record<'cpu' | 'io', Episodes>>;
+export const checkTrends = fields<Trends>({ cpu: optional(EPISODES), io: optional(EPISODES) });
 
 /** What counts as large and as long for one resource of one host. */
 export interface Scale {
@@ -48,22 +48,6 @@ const LEVEL_LOOKAHEADS = 0.25;
 /** With no history, an episode is expected to go on for this many times its age. */
 const REMAINDER_PER_AGE = 1.5;
 const MOST_LENGTHS = 24;
-
-const checkEpisodes = fields<Episodes>({
-  time: checkTime,
-  open: where(
-    list(fields<Episode>({ since: checkTime, level: checkNonNegative })),
-    'at least one episode',
-    ({ length }) => length > 0,
-  ),
-  mean: checkNonNegative,
-  meanSeconds: checkNonNegative,
-  largestPart: checkNonNegative,
-  rises: list(checkNonNegative),
-  lulls: list(checkNonNegative),
-});
-
-export const checkTrends = fields<Trends>({ cpu: optional(checkEpisodes), io: optional(checkEpisodes) });
 
 /** A resource that the host gives no capacity for plays no part in decisions, and has no scale. */
 export function scalesOf(capacities: Amounts, settings: Settings): Scale[] {
@@ -101,7 +85,7 @@ function withValue(past: Episodes | undefined, time: number, value: number, scal
   const gapSeconds = (time - past.time) / 1000;
   // After a longer silence, nobody knows when an episode ended.
   const seconds = Math.min(gapSeconds, scale.settings.staleSeconds);
-  const withLength = (lengths: readonly number[], { since }: Episode): readonly number[] =>
+  const withLength = (lengths: number[], { since }: Episode): number[] =>
     gapSeconds > seconds
       ? lengths
       : [...lengths.slice(1 - MOST_LENGTHS), (time - since) / 1000 - gapSeconds / 2];
@@ -123,10 +107,8 @@ function withValue(past: Episodes | undefined, time: number, value: number, scal
   const meanSeconds = Math.min(past.meanSeconds, MEAN_LOOKAHEADS * scale.settings.lookaheadSeconds) + seconds;
   const [cut, share] = [Math.min(value, scale.capacity), seconds / meanSeconds];
   const mean = past.mean + share * (cut - past.mean);
-  const largestPart = Math.max(
-    cut * seconds,
-    (past.largestPart * (meanSeconds - seconds)) / (past.meanSeconds || 1),
-  );
+  const faded = (past.largestPart * (meanSeconds - seconds)) / (past.meanSeconds || 1);
+  const largestPart = Math.max(cut * seconds, faded);
   return { time, open, mean, meanSeconds, largestPart, rises, lulls };
 }
 
@@ -136,10 +118,9 @@ function withValue(past: Episodes | undefined, time: number, value: number, scal
  * is (Harchol-Balter and Downey, 1997), so a single high value counts for nothing.
  */
 export function lastingLevels(episodes: Episodes, aheadSeconds: readonly number[], scale: Scale): number[] {
-  const ends = episodes.open.map((episode, index) =>
-    index === 0
-      ? Infinity
-      : (secondsLeft(episodes, episode, episodes.rises) ?? REMAINDER_PER_AGE * ageOf(episodes, episode)),
+  const { open, rises } = episodes;
+  const ends = open.map(
+    (each) => secondsLeft(episodes, each, rises) ?? REMAINDER_PER_AGE * ageOf(episodes, each),
   );
   const usual = usualLevel(episodes, scale);
   return aheadSeconds.map((ahead) => Math.max(usual, levelAt(episodes, ends, ahead)));
@@ -148,15 +129,16 @@ export function lastingLevels(episodes: Episodes, aheadSeconds: readonly number[
 /** The demand to allow for: the present level, until earlier episodes say that it will end. */
 export function expectedLevels(episodes: Episodes, aheadSeconds: readonly number[], scale: Scale): number[] {
   const { open, rises, lulls } = episodes;
-  const ends = open.map((episode, index) =>
-    index === 0 ? Infinity : (secondsLeft(episodes, episode, rises) ?? Infinity),
+  const ends = open.map(
+    (each, index) => secondsLeft(episodes, each, index === 0 ? lulls : rises) ?? Infinity,
   );
-  const changesAt = open.length > 1 ? ends.at(-1)! : (secondsLeft(episodes, open[0]!, lulls) ?? Infinity);
   const usual = usualLevel(episodes, scale);
-  return aheadSeconds.map((ahead) => Math.max(ahead < changesAt ? 0 : usual, levelAt(episodes, ends, ahead)));
+  return aheadSeconds.map((ahead) =>
+    Math.max(ahead < ends.at(-1)! ? 0 : usual, levelAt(episodes, ends, ahead)),
+  );
 }
 
-function ageOf({ time }: Episodes, { since }: Episode): number {
+export function ageOf({ time }: Episodes, { since }: Episode): number {
   return (time - since) / 1000;
 }
 
@@ -167,8 +149,9 @@ function secondsLeft(episodes: Episodes, episode: Episode, lengths: readonly num
   return remainders.length > 0 ? median([...remainders, age]) : undefined;
 }
 
+/** That of the highest rise that has not ended by then, or else the quiet one. */
 function levelAt({ open }: Episodes, ends: readonly number[], ahead: number): number {
-  return open[ends.findLastIndex((end) => ahead < end)]!.level;
+  return open.findLast((_, index) => index === 0 || ahead < ends[index]!)!.level;
 }
 
 /**

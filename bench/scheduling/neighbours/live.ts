@@ -1,7 +1,7 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { machineHosts } from '../../../src/act/agent/machine.js';
+import { machineHosts } from '../../../src/act/agent/sources.js';
 import { allowedCpus, CpuSets, pinTree } from '../../../src/act/cpu-sets.js';
 import { processTrees, type WorkloadSource } from '../../../src/index.js';
 import { listProcesses, treeOf } from '../../../src/system/process-tree.js';

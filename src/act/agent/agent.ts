@@ -2,19 +2,20 @@ import pLimit from 'p-limit';
 import { checkFunction, checkSignal, ifGiven } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
 import { checkOptions, signalOf } from '../../core/options.js';
-import { untilAborted } from '../../core/time.js';
+import { untilAborted, withTimeout } from '../../core/time.js';
 import { pinWorkload } from '../cpu-sets.js';
 import type { Mover } from '../mover.js';
 import { pacer } from '../../usage/sampling.js';
 import { Board } from './board.js';
 import { Coordinator } from './coordinator.js';
-import { attempt } from './finder.js';
 import { Forecaster } from './forecaster.js';
 import { AgentMetrics } from './metrics.js';
 import { type AgentOptions, agentSettings, type AgentSettings } from './options.js';
 import type { AgentStep } from './step.js';
 import { Watcher } from './watcher.js';
 
+/** A step waits this long for the store, and then goes on without planning. */
+const STORE_SECONDS = 10;
 const SAVE_MODELS_EVERY_STEPS = 200;
 
 /**
@@ -95,34 +96,28 @@ export class Agent {
   }
 
   async #step(): Promise<AgentStep> {
-    const settings = this.#settings;
-    const { host, dryRun, store, watchOnly, retentionSeconds } = settings;
+    const { host, dryRun, store, watchOnly, retentionSeconds } = this.#settings;
     const stop = this.#stop.signal;
     stop.throwIfAborted();
     if (!this.#resumed)
-      await attempt(
-        settings,
-        'store',
-        'the agent starts without what it saved',
-        (signal) => this.#resume(signal),
-        stop,
-      );
+      await this.#withStore('the agent starts without what it saved', (signal) => this.#resume(signal), stop);
     // Taken before the workloads are read, so that a move that is said to have ended shows in that reading.
     const progress = [...this.#coordinator.progress.values()];
-    const seen = await this.#watcher.survey(stop);
-    const { time } = seen;
-    const plan = async (signal: AbortSignal): ReturnType<Coordinator['round']> =>
-      this.#coordinator.round(
-        { agent: host, time, dryRun, progress, ...(await this.#watcher.news(signal)) },
-        signal,
-      );
-    const decided =
-      this.#resumed &&
-      !watchOnly &&
-      (await attempt(settings, 'store', 'nothing is planned in this step', plan, stop));
-    const step: AgentStep = { ...seen, deciding: Boolean(decided), decisions: [], moves: [], ...decided };
+    const step: AgentStep = {
+      ...(await this.#watcher.survey(stop)),
+      deciding: false,
+      decisions: [],
+      moves: [],
+    };
+    const { time } = step;
+    const plan = async (signal: AbortSignal): Promise<Partial<AgentStep>> => {
+      const news = await this.#watcher.news(signal);
+      return this.#coordinator.round({ agent: host, time, dryRun, progress, ...news }, signal);
+    };
+    if (this.#resumed && !watchOnly)
+      Object.assign(step, await this.#withStore('nothing is planned in this step', plan, stop));
     for (const { workload, from, to, reason } of step.moves.filter(({ status }) => status === 'moved'))
-      await attempt(settings, 'store', `the move of ${workload} was not recorded`, async (signal) =>
+      await this.#withStore(`the move of ${workload} was not recorded`, async (signal) =>
         store?.appendEvent(workload, { type: 'move', time, from, to, reason }, { retentionSeconds, signal }),
       );
     if (++this.#steps % SAVE_MODELS_EVERY_STEPS === 0) await this.#saveModels();
@@ -141,7 +136,7 @@ export class Agent {
   async #saveModels(): Promise<void> {
     const forecaster = this.#forecaster;
     if (!forecaster || !this.#resumed || this.#steps === 0) return;
-    await attempt(this.#settings, 'store', 'the models were not saved', (signal) =>
+    await this.#withStore('the models were not saved', (signal) =>
       this.#board.write('models', forecaster, signal),
     );
   }
@@ -151,11 +146,22 @@ export class Agent {
     await this.#inTurn(() => undefined);
     await this.settled();
     await Promise.all([
-      attempt(this.#settings, 'store', 'the lock is left to run out', (signal) =>
-        this.#coordinator.close(signal),
-      ),
+      this.#withStore('the lock is left to run out', (signal) => this.#coordinator.close(signal)),
       this.#saveModels(),
       this.#watcher.close(),
     ]);
+  }
+
+  /** Gives undefined, after a warning, if the store fails or is slow. */
+  #withStore<T>(
+    consequence: string,
+    work: (signal: AbortSignal) => Promise<T>,
+    stop?: AbortSignal,
+  ): Promise<T | void> {
+    const late = (): Error => new Error(`The store gave no answer in ${STORE_SECONDS} s`);
+    return withTimeout(STORE_SECONDS, late, work, stop).catch((error: unknown) => {
+      stop?.throwIfAborted();
+      this.#settings.notices.warn(error, consequence);
+    });
   }
 }

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { type Check, checkFlag, checkName, checkText, checkTime } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
 import { fields, list, oneOf, optional, restore } from '../../core/shapes.js';
-import { checkMove, type Move } from '../../schedule/decision.js';
+import { checkMove } from '../../schedule/decision.js';
 import { checkHostReport, checkOutlook } from '../../schedule/demand.js';
 import { checkHostSpec, checkWorkloadSpec } from '../../schedule/specs.js';
 import type { TupleStore } from '../../store/tuple-store.js';
@@ -17,13 +17,12 @@ export interface Progress extends Omit<Ending, 'status'> {
 }
 
 /** A move that the deciding agent has asked of the agent that has the workload. */
-export interface Order {
-  id: string;
-  agent: string;
-  move: Move;
-  /** When it was given or, later, last known to be under way. */
-  time: number;
-}
+export type Order = ReturnType<typeof checkOrders>[number];
+
+/** `time` is when it was given or, later, last known to be under way. */
+export const checkOrders = list(
+  fields({ id: checkName, agent: checkName, move: checkMove, time: checkTime }),
+);
 
 /** What one agent publishes at every step. */
 export type Bulletin = ReturnType<typeof checkBulletin>;
@@ -44,10 +43,6 @@ export const checkBulletin = fields({
     }),
   ),
 });
-
-export const checkOrders = list(
-  fields<Order>({ id: checkName, agent: checkName, move: checkMove, time: checkTime }),
-);
 
 /**
  * The store's names for an agent's own records, its bulletin and its models, and for those that only the holder of

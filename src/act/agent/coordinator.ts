@@ -9,6 +9,8 @@ import type { AgentStep } from './step.js';
 
 /** Without a move, what the decider has learnt is saved once in this many steps. */
 const SAVE_EVERY_STEPS = 20;
+/** The earliest instant that there is. */
+const LONG_AGO = -8.64e15;
 const POSTED = fields({ decider: checkName, orders: checkOrders });
 
 /**
@@ -38,11 +40,7 @@ export class Coordinator {
       this.progress.set(entry.order, entry.status === 'moving' ? { ...entry, status: 'unknown' } : entry);
   }
 
-  /** Undefined if another agent decides. */
-  async round(
-    bulletin: Bulletin,
-    signal: AbortSignal,
-  ): Promise<Pick<AgentStep, 'decisions' | 'moves'> | undefined> {
+  async round(bulletin: Bulletin, signal: AbortSignal): Promise<Partial<AgentStep>> {
     const { board, settings } = this;
     // It is given back only if the round succeeds, so after any doubt the plan in the store counts.
     let decider = this.#decider;
@@ -51,7 +49,10 @@ export class Coordinator {
     this.#published = bulletin;
     const isDeciding = await board.takeLock(signal);
     const posted = await board.read('orders', POSTED, signal);
-    if (!isDeciding) return void (await this.#obey(posted?.orders ?? [], bulletin, signal));
+    if (!isDeciding) {
+      await this.#obey(posted?.orders ?? [], bulletin, signal);
+      return { deciding: false };
+    }
 
     // Another agent may have decided in between, if this one was held up for longer than its lease.
     if (!decider || (posted && posted.decider !== board.holder)) {
@@ -65,22 +66,14 @@ export class Coordinator {
       await this.#save(decider, signal);
     await this.#obey(decider.orders, bulletin, signal);
     this.#decider = decider;
-    return outcome;
+    return { deciding: true, ...outcome };
   }
 
-  /** Leaves the group. Its hosts take no more workloads, and another agent may decide at once. */
+  /** Leaves the group. It counts as silent from now on, and another agent may decide at once. */
   async close(signal: AbortSignal): Promise<void> {
     const [board, decider, last] = [this.board, this.#decider, this.#published];
     if (!last) return;
-    const hosts = last.hosts.map(({ spec }) => ({ spec: { ...spec, cordoned: true }, reports: [] }));
-    const progress = [...this.progress.values()];
-    // A workload whose move ended after the last reading is no longer where that reading saw it.
-    const workloads = last.workloads
-      .filter(
-        ({ spec }) => !progress.some(({ status, workload }) => status === 'moved' && workload === spec.id),
-      )
-      .map((entry) => ({ ...entry, spec: { ...entry.spec, pinned: true } }));
-    await board.write('bulletin', { ...last, hosts, workloads, progress }, signal);
+    await board.write('bulletin', { ...last, time: LONG_AGO, progress: [...this.progress.values()] }, signal);
     const posted =
       decider && (await board.takeLock(signal)) ? await board.read('orders', POSTED, signal) : undefined;
     if (posted?.decider === board.holder) await this.#save(decider!, signal);

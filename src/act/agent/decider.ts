@@ -49,11 +49,9 @@ export class Decider {
     this.#time = Math.max(this.#time ?? own.time, own.time);
     const scheduler = this.#scheduler;
     const bulletins = [...others, own].sort((one, other) => one.time - other.time);
-    const listings: Listings = new Map(
-      bulletins.flatMap((bulletin) =>
-        bulletin.workloads.map((entry) => [entry.spec.id, { ...entry, bulletin }]),
-      ),
-    );
+    const listings: Listings = new Map();
+    for (const bulletin of bulletins)
+      for (const entry of bulletin.workloads) listings.set(entry.spec.id, { ...entry, bulletin });
     this.#setHosts(bulletins);
     const moves = this.orders.flatMap((order) => this.#settle(order, bulletins, listings) ?? []);
     this.#setWorkloads(listings);
@@ -97,7 +95,7 @@ export class Decider {
     for (const [id, { spec, host, outlook, bulletin }] of listings) {
       // One that has not been measured yet would keep its host from being judged.
       if (moving.has(id) || !(outlook ?? scheduler.hostOf(id))) continue;
-      const unmovable = !this.settings.dryRun && bulletin.dryRun;
+      const unmovable = !this.#isFresh(bulletin) || (bulletin.dryRun && !this.settings.dryRun);
       scheduler.setWorkload({ ...spec, host, pinned: spec.pinned === true || unmovable });
     }
   }

@@ -6,7 +6,7 @@ import type { HostSpec } from '../../schedule/specs.js';
 import type { FoundWorkload } from '../../usage/source.js';
 import type { Bulletin } from './board.js';
 import type { Forecaster } from './forecaster.js';
-import type { FoundHost } from './machine.js';
+import type { FoundHost } from './sources.js';
 import type { WatchedHost } from './step.js';
 
 /** As much of a host's id as leaves room for a prefix in a name. */

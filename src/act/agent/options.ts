@@ -1,17 +1,9 @@
 import { hostname } from 'node:os';
-import {
-  checkFlag,
-  checkFunction,
-  checkName,
-  checkObject,
-  checkPositive,
-  checkTime,
-  invalid,
-} from '../../core/checks.js';
+import { checkFlag, checkFunction, checkName, checkPositive, checkTime, invalid } from '../../core/checks.js';
 import type { ForerunError } from '../../core/errors.js';
 import { Notices } from '../../core/notices.js';
 import { orDefault, readOptions } from '../../core/options.js';
-import { list, optional } from '../../core/shapes.js';
+import { list, optional, record } from '../../core/shapes.js';
 import type { ApplicationModelsOptions } from '../../forecast/usage/applications/application.js';
 import { type SchedulerOptions, settingsOf } from '../../schedule/specs.js';
 import { TupleStore } from '../../store/tuple-store.js';
@@ -21,7 +13,7 @@ import { checkStep } from '../../usage/sampling.js';
 import type { WorkloadSource } from '../../usage/source.js';
 import type { CpuSets } from '../cpu-sets.js';
 import { checkMover, type Mover } from '../mover.js';
-import { checkCpuSets, type HostSource, machineHosts } from './machine.js';
+import { checkCpuSets, type HostSource, machineHosts } from './sources.js';
 
 /** Settings of an {@link Agent}. */
 export interface AgentOptions {
@@ -60,19 +52,12 @@ export interface AgentOptions {
   watchOnly?: { save: boolean };
 }
 
-type Defaulted =
-  | 'sources'
-  | 'host'
-  | 'group'
-  | 'hosts'
-  | 'dryRun'
-  | 'forecasts'
-  | 'stepSeconds'
-  | 'retentionSeconds'
-  | 'now';
+type MayBeAbsent = 'store' | 'mover' | 'watchOnly';
 
 export interface AgentSettings
-  extends Required<Pick<AgentOptions, Defaulted>>, Pick<AgentOptions, 'store' | 'mover' | 'watchOnly'> {
+  extends
+    Pick<AgentOptions, MayBeAbsent>,
+    Required<Omit<AgentOptions, MayBeAbsent | 'cpuSets' | 'onWarning'>> {
   cpuSets?: CpuSets;
   scheduler: SchedulerOptions & { staleSeconds: number };
   notices: Notices;
@@ -81,6 +66,8 @@ export interface AgentSettings
 /** The first model is tried after 270 samples, and four hours are kept to train on at the default step. */
 const FORECASTS = { horizons: [1, 5, 15, 40], maxSamples: 4800 };
 const CPU_SET_MOVES = { moveSeconds: 3, moveCostSeconds: 1, cooldownSeconds: 30 };
+/** Settings that are checked where they are used. Those that are undefined are left out, so that defaults apply. */
+const givenOnly = record((_name, value) => value);
 /** A pause of this many steps ends a run of samples, makes a report stale and frees the lock. */
 export const SILENT_STEPS = 5;
 
@@ -94,8 +81,8 @@ export function agentSettings(options: AgentOptions): AgentSettings {
     hosts: optional(checkSource<HostSource>),
     dryRun: orDefault(checkFlag, true),
     mover: optional(checkMover),
-    scheduler: orDefault(withoutUndefined, {}),
-    forecasts: (name: string, value: unknown = {}) => value !== false && withoutUndefined(name, value),
+    scheduler: orDefault(givenOnly, {}),
+    forecasts: (name: string, value: unknown = {}) => value !== false && givenOnly(name, value),
     stepSeconds: () => checkStep(options.stepSeconds ?? 3),
     retentionSeconds: orDefault(checkPositive, RETENTION_SECONDS),
     now: orDefault(checkFunction, () => Date.now()),
@@ -121,12 +108,6 @@ export function agentSettings(options: AgentOptions): AgentSettings {
     forecasts: forecasts && { ...('horizons' in forecasts || watchOnly ? {} : FORECASTS), ...forecasts },
     notices: new Notices(given.onWarning),
   };
-}
-
-function withoutUndefined(name: string, settings: unknown): object {
-  return Object.fromEntries(
-    Object.entries(checkObject(name, settings)).filter(([, value]) => value !== undefined),
-  );
 }
 
 function checkSource<Source extends { read: unknown }>(name: string, source: unknown): Source {

@@ -1,3 +1,5 @@
+import { ForerunError } from '../../core/errors.js';
+import { withTimeout } from '../../core/time.js';
 import { readRunning, type RunningRun } from '../../jobs/running.js';
 import type { Outlook } from '../../schedule/demand.js';
 import { Monitor } from '../../schedule/monitor.js';
@@ -5,11 +7,13 @@ import { readProcessStat } from '../../system/process-tree.js';
 import { Recorder } from '../../usage/recorder.js';
 import type { FoundWorkload } from '../../usage/source.js';
 import type { Bulletin } from './board.js';
-import { type Findings, readSources } from './finder.js';
+import { checkFoundHosts, checkFoundWorkloads, type FoundHost } from './sources.js';
 import type { Forecaster } from './forecaster.js';
 import { HostWatch } from './host-watch.js';
 import { type AgentSettings, SILENT_STEPS } from './options.js';
 import type { AgentStep, WatchedWorkload } from './step.js';
+
+const READ_SECONDS = 60;
 
 interface Watched {
   /** At the latest reading, with the host that it is on if that is one of the agent's. */
@@ -25,7 +29,8 @@ export class Watcher {
   workloads = new Map<string, Watched>();
   readonly #recorder: Recorder | undefined;
   #hosts = new Map<string, HostWatch>();
-  #findings: Findings = { hosts: [], bySource: [] };
+  #foundHosts: FoundHost[] = [];
+  #bySource: FoundWorkload[][] = [];
   #time = -Infinity;
 
   constructor(
@@ -37,9 +42,10 @@ export class Watcher {
   }
 
   async survey(signal: AbortSignal): Promise<Pick<AgentStep, 'time' | 'hosts' | 'workloads'>> {
-    const { hosts, bySource } = (this.#findings = await readSources(this.settings, this.#findings, signal));
+    await this.#readSources(signal);
+    const hosts = this.#foundHosts;
     const time = this.#readClock();
-    this.workloads = new Map(bySource.flat().map((found) => [found.id, this.#follow(found)]));
+    this.workloads = new Map(this.#bySource.flat().map((found) => [found.id, this.#follow(found)]));
     const workloads = [...this.workloads.values()].map((watched) => this.#take(watched, time));
     const samples = workloads.flatMap(({ id, sample }) => (sample ? [[id, sample] as const] : []));
     this.#recorder?.add(time, samples);
@@ -81,6 +87,32 @@ export class Watcher {
     await this.#recorder?.close();
   }
 
+  /** What a source that fails last found stays, with no new measurements, and is left alone. */
+  async #readSources(stop: AbortSignal): Promise<void> {
+    const { hosts, sources, host, notices } = this.settings;
+    const late = (): Error => new ForerunError('TIMEOUT', `A source gave no answer in ${READ_SECONDS} s`);
+    const readOr = <T>(
+      read: (signal: AbortSignal) => Promise<T[]>,
+      last: T[],
+      held: Partial<T>,
+    ): Promise<T[]> =>
+      withTimeout(READ_SECONDS, late, read, stop).catch((error: unknown) => {
+        stop.throwIfAborted();
+        notices.warn(error, 'the agent keeps what that source last found', 'REMOTE_FAILED');
+        return last.map((each) => ({ ...each, use: undefined, ...held }));
+      });
+    const readHosts = async (signal: AbortSignal): Promise<FoundHost[]> =>
+      checkFoundHosts('hosts', await hosts.read({ signal }));
+    [this.#foundHosts, ...this.#bySource] = await Promise.all([
+      readOr(readHosts, this.#foundHosts, { cordoned: true }),
+      ...sources.map((source, index) => {
+        const read = async (signal: AbortSignal): Promise<FoundWorkload[]> =>
+          checkFoundWorkloads('workloads', await source.read({ signal, host }));
+        return readOr(read, this.#bySource[index] ?? [], { pinned: true });
+      }),
+    ]);
+  }
+
   /** Time stands still over a small step back. After a large one, as when a wrong clock is put right, watching starts afresh. */
   #readClock(): number {
     const now = this.settings.now();
@@ -98,7 +130,7 @@ export class Watcher {
       kind,
       monitor: new Monitor({ predictor: this.forecaster?.track(kind, id) }),
     };
-    const isKnown = this.#findings.hosts.some((each) => each.id === host);
+    const isKnown = this.#foundHosts.some((each) => each.id === host);
     return { ...watched, found: { ...found, host: isKnown ? host : undefined } };
   }
 

@@ -1,7 +1,6 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { ForerunError, messageOf } from '../../core/errors.js';
-import type { TrainingJob } from '../../forecast/usage/training.js';
-import { train } from '../../forecast/usage/training.js';
+import { train, type TrainingJob } from '../../forecast/usage/training.js';
 import type { WorkerMessage } from './threads.js';
 
 function post(message: WorkerMessage): void {
@@ -15,10 +14,8 @@ train(
   (progress) => post({ type: 'progress', progress }),
 ).then(
   (fitted) => post({ type: 'fitted', fitted }),
-  (error: unknown) =>
-    post({
-      type: 'failed',
-      code: error instanceof ForerunError ? error.code : 'TRAINING_FAILED',
-      message: messageOf(error),
-    }),
+  (error: unknown) => {
+    const code = error instanceof ForerunError ? error.code : 'TRAINING_FAILED';
+    post({ type: 'failed', code, message: messageOf(error) });
+  },
 );

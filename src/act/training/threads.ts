@@ -36,35 +36,26 @@ async function trainInWorker(
 ): Promise<{ fitted: Fitted } | { unavailable: string }> {
   const { Worker } = await import('node:worker_threads');
   signal?.throwIfAborted();
-  let worker: Worker;
+  let worker: Worker | undefined;
+  let started = false;
   try {
     // The caller's flags, such as --input-type or a loader, are not meant for this file.
     worker = new Worker(packageFile('dist/horizon-worker.js'), { workerData: job, execArgv: [] });
-  } catch (error) {
-    return { unavailable: messageOf(error) };
-  }
-  let started = false;
-  try {
-    for await (const message of messagesOf(worker, signal)) {
+    const messages = on(worker, 'message', { signal, close: ['exit'] }) as AsyncIterable<[WorkerMessage]>;
+    for await (const [message] of messages) {
+      started = true;
       if (message.type === 'fitted') return message;
+      if (message.type === 'failed') throw new ForerunError(message.code, message.message);
       if (message.type === 'progress') onProgress(message.progress);
-      else if (message.type === 'started') started = true;
-      else if (started) throw new ForerunError(message.code, message.message);
-      else return { unavailable: message.message };
     }
-    throw new ForerunError('TRAINING_FAILED', 'the training thread ended without a result');
-  } finally {
-    await worker.terminate();
-  }
-}
-
-/** A thread's messages until it exits, with a crash as a last message. */
-async function* messagesOf(worker: Worker, signal: AbortSignal | undefined): AsyncGenerator<WorkerMessage> {
-  try {
-    for await (const [message] of on(worker, 'message', { signal, close: ['exit'] }))
-      yield message as WorkerMessage;
-  } catch (error) {
+    throw new Error('the training thread ended without a result');
+  } catch (cause) {
     signal?.throwIfAborted();
-    yield { type: 'failed', code: 'TRAINING_FAILED', message: messageOf(error) };
+    if (!started) return { unavailable: messageOf(cause) };
+    throw cause instanceof ForerunError
+      ? cause
+      : new ForerunError('TRAINING_FAILED', messageOf(cause), { cause });
+  } finally {
+    await worker?.terminate();
   }
 }

@@ -1,34 +1,16 @@
-import {
-  type Agent,
-  type IncomingHttpHeaders,
-  type IncomingMessage,
-  request as plainRequest,
-} from 'node:http';
-import { request as secureRequest, type RequestOptions } from 'node:https';
+import * as http from 'node:http';
+import * as https from 'node:https';
 import { type Check, checkObject } from '../../core/checks.js';
 import { attempt, codeOf, ForerunError, messageOf } from '../../core/errors.js';
 import { withTimeout } from '../../core/time.js';
 import { checkForeign } from './foreign-json.js';
 
 export interface Call {
-  /** The system's name, for errors. */
-  service: string;
-  url: URL;
-  method?: string;
-  headers?: Record<string, string>;
-  /** Sent as a form if it is one, and otherwise as JSON. */
+  /** Sent with POST: as a form if it is one, and otherwise as JSON. */
   body?: unknown;
-  /** For the whole exchange, the reading of the answer included. */
-  timeoutSeconds: number;
+  method?: 'DELETE';
+  headers?: Record<string, string>;
   signal?: AbortSignal;
-  /** The agent and credentials. Getting them counts towards the timeout. */
-  transport?: () => RequestOptions | Promise<RequestOptions>;
-}
-
-export interface Reply {
-  status: number;
-  headers: IncomingHttpHeaders;
-  text: string;
 }
 
 /** Short of the longest string that Node can hold. */
@@ -50,8 +32,8 @@ export function checkBaseUrl(name: string, value: unknown): URL {
   return url;
 }
 
-export function checkAgent(name: string, agent: unknown): Agent {
-  return checkObject(name, agent as Agent);
+export function checkAgent(name: string, agent: unknown): http.Agent {
+  return checkObject(name, agent as http.Agent);
 }
 
 export function checkSecret(name: string, value: unknown): string {
@@ -59,80 +41,102 @@ export function checkSecret(name: string, value: unknown): string {
   throw unfit(name, 'one line of text, not empty and with no line break');
 }
 
-/** Sends a request and has `read` take the answer. Redirects are not followed, so credentials go to one host only. */
-export function exchange<T>(call: Call, read: (response: IncomingMessage) => Promise<T>): Promise<T> {
-  const { service, url, timeoutSeconds } = call;
-  const where = `${service} at ${url.origin}`;
-  const work = async (signal: AbortSignal): Promise<T> => {
-    try {
-      return await read(await respond(call, signal));
-    } catch (cause) {
-      signal.throwIfAborted();
-      if (cause instanceof ForerunError) throw cause;
-      const why = messageOf(cause) || codeOf(cause);
-      throw new ForerunError('REMOTE_FAILED', `${where} cannot be reached (${why})`, { cause });
-    }
-  };
-  const tooSlow = (): Error =>
-    new ForerunError('TIMEOUT', `${where} did not answer within ${timeoutSeconds} s`);
-  return withTimeout(timeoutSeconds, tooSlow, work, call.signal);
-}
+/** An outside system that speaks JSON. Redirects are not followed, so credentials go to one host only. */
+export class Service {
+  constructor(
+    /** For errors. */
+    readonly name: string,
+    /** For a whole exchange, the reading of the answer included. */
+    readonly timeoutSeconds: number,
+    /** Gives the agent and credentials for each request. That counts towards the timeout. */
+    private readonly transport: () => https.RequestOptions | Promise<https.RequestOptions>,
+  ) {}
 
-/** Resolves whatever the status. */
-export function send(call: Call): Promise<Reply> {
-  return exchange(call, (response) => readReply(call.service, response));
-}
-
-export async function readReply(service: string, response: IncomingMessage): Promise<Reply> {
-  let text = '';
-  for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
-    if ((text += chunk).length > LONGEST_REPLY)
-      throw new ForerunError('LIMIT_EXCEEDED', `${service} sent too large an answer`);
+  /** Resolves whatever the status. */
+  send(url: URL, call: Call): Promise<Reply> {
+    return this.exchange(url, call, (response) => this.readReply(response));
   }
-  return { status: response.statusCode!, headers: response.headers, text };
+
+  /** Sends a request and has `read` take the answer. */
+  exchange<T>(
+    url: URL,
+    call: Call,
+    read: (response: http.IncomingMessage) => Promise<T>,
+    seconds = this.timeoutSeconds,
+  ): Promise<T> {
+    const where = `${this.name} at ${url.origin}`;
+    const work = async (signal: AbortSignal): Promise<T> => {
+      try {
+        return await read(await this.#respond(url, call, signal));
+      } catch (cause) {
+        signal.throwIfAborted();
+        if (cause instanceof ForerunError) throw cause;
+        const why = messageOf(cause) || codeOf(cause);
+        throw new ForerunError('REMOTE_FAILED', `${where} cannot be reached (${why})`, { cause });
+      }
+    };
+    const tooSlow = (): Error => new ForerunError('TIMEOUT', `${where} did not answer within ${seconds} s`);
+    return withTimeout(seconds, tooSlow, work, call.signal);
+  }
+
+  async readReply(response: http.IncomingMessage): Promise<Reply> {
+    let text = '';
+    for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
+      if ((text += chunk).length > LONGEST_REPLY)
+        throw new ForerunError('LIMIT_EXCEEDED', `${this.name} sent too large an answer`);
+    }
+    return new Reply(this.name, response.statusCode!, response.headers, text);
+  }
+
+  async #respond(url: URL, call: Call, signal: AbortSignal): Promise<http.IncomingMessage> {
+    const { body, method = body ? 'POST' : 'GET' } = call;
+    const transport = await this.transport();
+    const isForm = body instanceof URLSearchParams;
+    const headers: http.OutgoingHttpHeaders = {
+      accept: 'application/json',
+      ...(transport.headers as http.OutgoingHttpHeaders),
+      ...call.headers,
+    };
+    if (body) headers['content-type'] = isForm ? 'application/x-www-form-urlencoded' : 'application/json';
+    const { request } = url.protocol === 'https:' ? https : http;
+    return new Promise((resolve, reject) => {
+      request(url, { ...transport, method, headers, signal }, resolve)
+        .on('error', reject)
+        .end(isForm ? body.toString() : JSON.stringify(body));
+    });
+  }
 }
 
-async function respond(call: Call, signal: AbortSignal): Promise<IncomingMessage> {
-  const { url, method = 'GET', body } = call;
-  const transport = await call.transport?.();
-  const isForm = body instanceof URLSearchParams;
-  const type = isForm ? 'application/x-www-form-urlencoded' : 'application/json';
-  const headers = {
-    accept: 'application/json',
-    ...(body !== undefined && { 'content-type': type }),
-    ...(transport?.headers as Record<string, string> | undefined),
-    ...call.headers,
-  };
-  const request = url.protocol === 'https:' ? secureRequest : plainRequest;
-  return new Promise((resolve, reject) => {
-    request(url, { ...transport, method, headers, signal }, resolve)
-      .on('error', reject)
-      .end(isForm ? body.toString() : JSON.stringify(body));
-  });
-}
+export class Reply {
+  constructor(
+    private readonly service: string,
+    readonly status: number,
+    readonly headers: http.IncomingHttpHeaders,
+    readonly text: string,
+  ) {}
 
-/** The JSON of a successful reply, if it has the shape that the service documents. */
-export function jsonOf<T>(service: string, reply: Reply, check: Check<T>): T {
-  if (!succeeded(reply)) throw new ForerunError('REMOTE_FAILED', `${service} answered ${describe(reply)}`);
-  const malformed = (place = 'its body'): Error =>
-    new ForerunError('REMOTE_FAILED', `The answer of ${service} is not as expected in ${place}`);
-  return checkForeign(check, parsed(reply), malformed);
-}
+  get succeeded(): boolean {
+    return this.status >= 200 && this.status < 300;
+  }
 
-export function succeeded({ status }: Reply): boolean {
-  return status >= 200 && status < 300;
-}
+  /** A sentence with the status and the reason, wherever Kubernetes, Prometheus or OpenStack put it. */
+  describe(verb = 'answered'): string {
+    const json = Object(this.#parsed()) as Record<string, unknown>;
+    const inner = Object(Object.values(json)[0]) as Record<string, unknown>;
+    const reason = [json.message, json.error, inner.message].find((value) => typeof value === 'string');
+    const quote = (reason ?? this.text).replace(/\s+/g, ' ').trim().slice(0, LONGEST_QUOTE);
+    return `${this.service} ${verb} ${this.status}${quote && `: ${quote}`}`;
+  }
 
-/** The status and the reason, wherever Kubernetes, Prometheus or OpenStack put it. */
-export function describe(reply: Reply): string {
-  const json = Object(parsed(reply)) as Record<string, unknown>;
-  const inner = Object(Object.values(json)[0]) as Record<string, unknown>;
-  const reason =
-    [json.message, json.error, inner.message].find((value) => typeof value === 'string') ?? reply.text;
-  const quote = reason.replace(/\s+/g, ' ').trim().slice(0, LONGEST_QUOTE);
-  return quote ? `${reply.status}: ${quote}` : String(reply.status);
-}
+  /** The JSON of a successful reply, if it has the shape that the service documents. */
+  json<T>(check: Check<T>): T {
+    if (!this.succeeded) throw new ForerunError('REMOTE_FAILED', this.describe());
+    const malformed = (place = 'its body'): Error =>
+      new ForerunError('REMOTE_FAILED', `The answer of ${this.service} is not as expected in ${place}`);
+    return checkForeign(check, this.#parsed(), malformed);
+  }
 
-function parsed({ text }: Reply): unknown {
-  return attempt((): unknown => JSON.parse(text));
+  #parsed(): unknown {
+    return attempt((): unknown => JSON.parse(this.text));
+  }
 }

@@ -2,7 +2,7 @@ import type { RequestOptions } from 'node:https';
 import type * as Client from '@kubernetes/client-node';
 import { codeOf, ForerunError } from '../../core/errors.js';
 import { loadPeer } from '../../system/peer.js';
-import { type Call, checkBaseUrl, unfit } from '../http/client.js';
+import { checkBaseUrl, Service, unfit } from '../http/client.js';
 
 /** What is used of a `KubeConfig` of `@kubernetes/client-node`. */
 export interface KubeConfigLike {
@@ -10,10 +10,10 @@ export interface KubeConfigLike {
   applyToHTTPSOptions(options: RequestOptions): Promise<void>;
 }
 
-/** Describes a request to the API server. */
-export type Api = (path: string, parameters?: Record<string, string>) => Call;
-
-export const SERVICE = 'The Kubernetes API';
+export interface Api {
+  server: URL;
+  service: Service;
+}
 
 /**
  * The client finds the server and the credentials, whatever their kind. The requests are ours: its own have no
@@ -31,11 +31,7 @@ export async function connectApi(kubeconfig: KubeConfigLike | string, timeoutSec
     await config.applyToHTTPSOptions(options);
     return options;
   };
-  return (path, parameters) => {
-    const url = new URL(path, server);
-    url.search = new URLSearchParams(parameters).toString();
-    return { service: SERVICE, url, timeoutSeconds, transport };
-  };
+  return { server, service: new Service('The Kubernetes API', timeoutSeconds, transport) };
 }
 
 async function load(path: string): Promise<KubeConfigLike> {

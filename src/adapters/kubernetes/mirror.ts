@@ -3,9 +3,8 @@ import { checkText } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
 import { fields, optional } from '../../core/shapes.js';
 import { sleep } from '../../core/time.js';
-import { describe, exchange, jsonOf, readReply, send } from '../http/client.js';
 import { items, whole } from '../http/foreign-json.js';
-import { type Api, SERVICE } from './api.js';
+import type { Api } from './api.js';
 import { idOf, type ObjectMetadata } from './objects.js';
 
 type Item = { metadata: ObjectMetadata & { managedFields?: unknown } };
@@ -14,6 +13,7 @@ type WatchEvent<T> = { type: string; object: T & { code?: number; message?: stri
 const PAGE_ITEMS = '500';
 /** The server ends each watch after this long. One that outlasts it has lost its connection unnoticed. */
 const WATCH_SECONDS = 60;
+const WATCH = { watch: 'true', allowWatchBookmarks: 'true', timeoutSeconds: String(WATCH_SECONDS) };
 const PAUSE_SECONDS = { least: 0.5, most: 30 };
 const GONE = 410;
 
@@ -41,8 +41,8 @@ export class Mirror<T extends Item> {
     const listed = new Map<string, T>();
     let page: ReturnType<typeof LIST> | undefined;
     do {
-      const parameters = { ...this.filter, limit: PAGE_ITEMS, continue: page?.metadata.continue ?? '' };
-      page = jsonOf(SERVICE, await send({ ...this.api(this.path, parameters), signal }), LIST);
+      const url = this.#url({ limit: PAGE_ITEMS, continue: page?.metadata.continue ?? '' });
+      page = (await this.api.service.send(url, { signal })).json(LIST);
       for (const item of page.items) listed.set(idOf(item), item as T);
     } while (page.metadata.continue);
     for (const id of this.items.keys()) if (!listed.has(id)) this.#set(id, undefined);
@@ -67,21 +67,25 @@ export class Mirror<T extends Item> {
     }
   }
 
+  #url(parameters: Record<string, string>): URL {
+    const query = new URLSearchParams({ ...this.filter, ...parameters }).toString();
+    return new URL(`${this.path}?${query}`, this.api.server);
+  }
+
   #watch(signal: AbortSignal): Promise<void> {
-    const call = this.api(this.path, {
-      ...this.filter,
-      watch: 'true',
-      allowWatchBookmarks: 'true',
-      resourceVersion: this.#version!,
-      timeoutSeconds: String(WATCH_SECONDS),
-    });
-    const timeoutSeconds = WATCH_SECONDS + call.timeoutSeconds;
-    return exchange({ ...call, timeoutSeconds, signal }, (response) => this.#read(response));
+    const { service } = this.api;
+    const url = this.#url({ ...WATCH, resourceVersion: this.#version! });
+    return service.exchange(
+      url,
+      { signal },
+      (response) => this.#read(response),
+      WATCH_SECONDS + service.timeoutSeconds,
+    );
   }
 
   async #read(response: IncomingMessage): Promise<void> {
     if (response.statusCode !== 200)
-      return this.#refused(response.statusCode, describe(await readReply(SERVICE, response)));
+      return this.#refused(response.statusCode, (await this.api.service.readReply(response)).describe());
     this.behind = false;
     let rest = '';
     for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
@@ -89,7 +93,8 @@ export class Mirror<T extends Item> {
       rest = lines.pop()!;
       for (const line of lines) {
         const { type, object } = JSON.parse(line) as WatchEvent<T>;
-        if (type === 'ERROR') return this.#refused(object.code, `${object.code}: ${object.message}`);
+        if (type === 'ERROR')
+          return this.#refused(object.code, `A watch ended in ${object.code}: ${object.message}`);
         if (type !== 'BOOKMARK') this.#set(idOf(object), type === 'DELETED' ? undefined : object);
         this.#version = object.metadata.resourceVersion;
       }
@@ -99,7 +104,7 @@ export class Mirror<T extends Item> {
   /** Our version may be too old for the server, or too new after a restore. Listing again mends both. */
   #refused(status: number | undefined, answer: string): void {
     this.#version = undefined;
-    if (status !== GONE) throw new ForerunError('REMOTE_FAILED', `${SERVICE} answered ${answer}`);
+    if (status !== GONE) throw new ForerunError('REMOTE_FAILED', answer);
   }
 
   #set(id: string, item: T | undefined): void {

@@ -4,7 +4,6 @@ import { ForerunError } from '../../core/errors.js';
 import { checkOptions, signalOf } from '../../core/options.js';
 import { sleep, withTimeout } from '../../core/time.js';
 import { checkMove, type Move, moveRefusal, type MoveResult } from '../../schedule/decision.js';
-import { describe, send, succeeded } from '../http/client.js';
 import { type Eviction, KubernetesCluster } from './cluster.js';
 import { controllerOf, idOf, type Pod, selects } from './objects.js';
 
@@ -88,10 +87,11 @@ export class EvictionMover implements Mover {
       // A StatefulSet may have given the name to a newer pod.
       deleteOptions: { preconditions: { uid } },
     };
-    const call = this.#cluster.api(`api/v1/namespaces/${namespace}/pods/${name}/eviction`);
-    const reply = await send({ ...call, method: 'POST', body, signal });
-    if (succeeded(reply)) return;
-    const answer = `the API answered ${describe(reply)}`;
+    const { server, service } = this.#cluster.api;
+    const url = new URL(`api/v1/namespaces/${namespace}/pods/${name}/eviction`, server);
+    const reply = await service.send(url, { body, signal });
+    if (reply.succeeded) return;
+    const answer = reply.describe();
     // A pod under two budgets gets a 500, and is as undisturbed as after a 429.
     if (reply.status < 500 || reply.text.includes('PodDisruptionBudget')) throw moveRefusal(move, answer);
     throw moveFailure(move, answer);

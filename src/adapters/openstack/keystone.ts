@@ -9,9 +9,8 @@ import {
   checkAgent,
   checkBaseUrl,
   checkSecret,
-  jsonOf,
   type Reply,
-  send,
+  Service,
   unfit,
 } from '../http/client.js';
 import { items, nullish } from '../http/foreign-json.js';
@@ -84,19 +83,23 @@ type Settings = { [Key in keyof typeof KEYSTONE_CHECKS]: ReturnType<(typeof KEYS
 /** Calls Nova with a Keystone token, which it renews ahead of expiry and when it is rejected. */
 export class NovaSession {
   readonly #settings: Settings;
+  readonly #keystone: Service;
+  readonly #nova: Service;
   #login?: Login;
   #loggingIn?: Promise<Login>;
 
   constructor(settings: Settings) {
+    const transport = (): object => ({ agent: settings.agent });
     this.#settings = settings;
+    this.#keystone = new Service('Keystone', settings.timeoutSeconds, transport);
+    this.#nova = new Service('Nova', settings.timeoutSeconds, transport);
   }
 
-  async call(method: string, path: string, signal?: AbortSignal, body?: unknown): Promise<Reply> {
+  async send(path: string, call: Call = {}): Promise<Reply> {
     for (let attempt = 1; ; attempt++) {
-      const login = await untilAborted(this.#current(), signal);
+      const login = await untilAborted(this.#current(), call.signal);
       const headers = { 'x-auth-token': login.token, 'openstack-api-version': `compute ${MICROVERSION}` };
-      const url = new URL(path, login.computeUrl);
-      const reply = await this.#send({ service: 'Nova', url, method, headers, body, signal });
+      const reply = await this.#nova.send(new URL(path, login.computeUrl), { ...call, headers });
       // A 401 comes before Nova has looked at the request, so even an action can be sent again.
       if (reply.status !== 401 || attempt === 2) return reply;
       if (this.#login === login) this.#login = undefined;
@@ -113,23 +116,15 @@ export class NovaSession {
     const start = performance.now();
     const { authUrl, credential: auth, computeUrl } = this.#settings;
     const url = new URL(authUrl.pathname.endsWith('/v3/') ? 'auth/tokens' : 'v3/auth/tokens', authUrl);
-    const reply = await this.#send({ service: 'Keystone', url, method: 'POST', body: { auth } });
-    const { issued_at: issued, expires_at: expires, catalog = [] } = jsonOf('Keystone', reply, TOKEN).token;
+    const reply = await this.#keystone.send(url, { body: { auth } });
+    const { issued_at: issued, expires_at: expires, catalog = [] } = reply.json(TOKEN).token;
     const token = reply.headers['x-subject-token'];
     if (typeof token !== 'string') throw new ForerunError('REMOTE_FAILED', 'Keystone sent no token');
     // By Keystone's clock alone, which may differ from ours.
     const lifeMs = Date.parse(expires) - (issued ? Date.parse(issued) : Date.now());
     const endpoints = catalog.flatMap(({ type, endpoints }) => (type === 'compute' ? endpoints : []));
-    return {
-      token,
-      computeUrl: computeUrl ?? this.#choose(endpoints),
-      renewAt: start + RENEW_AFTER * lifeMs,
-    };
-  }
-
-  #send(call: Omit<Call, 'timeoutSeconds'>): Promise<Reply> {
-    const { agent, timeoutSeconds } = this.#settings;
-    return send({ ...call, timeoutSeconds, transport: () => ({ agent }) });
+    const renewAt = start + RENEW_AFTER * lifeMs;
+    return { token, renewAt, computeUrl: computeUrl ?? this.#choose(endpoints) };
   }
 
   #choose(endpoints: ReturnType<typeof ENDPOINT>[]): URL {
@@ -138,10 +133,10 @@ export class NovaSession {
     const fitting = offered.filter(({ region }) => named === undefined || region === named);
     if (fitting.length === 1) return checkBaseUrl("The catalog's address of Nova", fitting[0]!.url);
     const regions = offered.map(({ region }) => region).join(', ') || 'none';
+    const found = `${fitting.length} ${wanted} compute endpoints that fit (regions: ${regions})`;
     throw new ForerunError(
       'NOT_FOUND',
-      `Keystone's catalog has ${fitting.length} ${wanted} compute endpoints that fit (regions: ${regions}). ` +
-        'Set region, interface or computeUrl',
+      `Keystone's catalog has ${found}. Set region, interface or computeUrl`,
     );
   }
 }

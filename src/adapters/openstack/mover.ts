@@ -13,7 +13,6 @@ import { orDefault, readOptions, signalOf } from '../../core/options.js';
 import { fields, integer, optional } from '../../core/shapes.js';
 import { sleep } from '../../core/time.js';
 import { checkMove, type Move, moveRefusal, type MoveResult } from '../../schedule/decision.js';
-import { describe, jsonOf, type Reply, succeeded } from '../http/client.js';
 import { items, nullish } from '../http/foreign-json.js';
 import { KEYSTONE_CHECKS, type KeystoneOptions, NovaSession } from './keystone.js';
 
@@ -108,9 +107,9 @@ export class NovaMover implements Mover {
   }
 
   async #readyServer(move: Move, signal?: AbortSignal): Promise<Server> {
-    const reply = await this.#nova.call('GET', `servers/${move.workload}`, signal);
+    const reply = await this.#nova.send(`servers/${move.workload}`, { signal });
     if (reply.status === 404) throw moveRefusal(move, 'Nova does not know it');
-    const server = jsonOf('Nova', reply, SERVER).server;
+    const server = reply.json(SERVER).server;
     const { status, [HOST]: host, [TASK]: task, locked } = server;
     if (host === undefined)
       throw moveRefusal(move, `the credential may not see ${HOST}, as an administrator can`);
@@ -125,14 +124,10 @@ export class NovaMover implements Mover {
   async #request(move: Move): Promise<string> {
     const { workload, to } = move;
     const body = { 'os-migrateLive': { host: to, block_migration: 'auto' } };
-    let reply: Reply;
-    try {
-      reply = await this.#nova.call('POST', `servers/${workload}/action`, undefined, body);
-    } catch (error) {
-      // The request may have arrived. Only the server's state can tell.
-      return messageOf(error);
-    }
-    const answer = `Nova answered ${describe(reply)}`;
+    const reply = await this.#nova.send(`servers/${workload}/action`, { body }).catch(messageOf);
+    // The request may have arrived. Only the server's state can tell.
+    if (typeof reply === 'string') return reply;
+    const answer = reply.describe();
     // Any other 400 says that this server can migrate nowhere, as with a vTPM, SEV or an accelerator.
     if (reply.status === 400 && answer.includes(`host ${to} could not be found`))
       throw moveFailure(move, answer);
@@ -158,10 +153,10 @@ export class NovaMover implements Mover {
 
   /** Undefined while the API is down. The migration goes on meanwhile, so its destination has to stay reserved. */
   async #look(move: Move, signal?: AbortSignal): Promise<Server | undefined> {
-    const reply = await this.#nova.call('GET', `servers/${move.workload}`, signal).catch(() => undefined);
+    const reply = await this.#nova.send(`servers/${move.workload}`, { signal }).catch(() => undefined);
     if (!reply || reply.status >= 500 || reply.status === 429) return undefined;
     if (reply.status === 404) throw moveFailure(move, 'it was deleted');
-    return jsonOf('Nova', reply, SERVER).server;
+    return reply.json(SERVER).server;
   }
 
   async #cancel(move: Move): Promise<string | undefined> {
@@ -183,9 +178,9 @@ export class NovaMover implements Mover {
 
   /** Nova lists a migration only once it has passed the pre-checks, and can miss an abort as it changes status. */
   async #abortListed(path: string, aborted: Set<string>): Promise<void> {
-    for (const { id, status } of jsonOf('Nova', await this.#nova.call('GET', path), MIGRATIONS).migrations) {
+    for (const { id, status } of (await this.#nova.send(path)).json(MIGRATIONS).migrations) {
       const stage = `${id} ${status}`;
-      if (!aborted.has(stage) && succeeded(await this.#nova.call('DELETE', `${path}/${id}`)))
+      if (!aborted.has(stage) && (await this.#nova.send(`${path}/${id}`, { method: 'DELETE' })).succeeded)
         aborted.add(stage);
     }
   }

@@ -16,7 +16,7 @@ import { type Sample, SAMPLE_FIELDS } from '../../core/sample.js';
 import { fields, fullRecord, list, optional, record, where } from '../../core/shapes.js';
 import { sleep } from '../../core/time.js';
 import { pointsOf, withoutCopies } from '../../files/sources/prometheus.js';
-import { type Call, checkAgent, checkBaseUrl, checkSecret, describe, jsonOf, send } from '../http/client.js';
+import { checkAgent, checkBaseUrl, checkSecret, Service } from '../http/client.js';
 import { items } from '../http/foreign-json.js';
 
 /** Settings of a {@link PrometheusSource}. */
@@ -91,31 +91,23 @@ const MATRIX = fields({ warnings: optional(items(checkText)), data: fields({ res
 
 /** Reads workloads' use from Prometheus. What it does not know is absent from a sample, never zero. */
 export class PrometheusSource {
-  readonly #call: Call;
+  readonly #url: URL;
+  readonly #service: Service;
   readonly #notices: Notices;
 
   constructor(options: PrometheusOptions) {
-    const { url, token, headers, agent, timeoutSeconds, onWarning } = readOptions(
-      'PrometheusSource',
-      options,
-      {
-        url: checkBaseUrl,
-        token: optional(checkSecret),
-        headers: optional(fullRecord(checkSecret)),
-        agent: optional(checkAgent),
-        timeoutSeconds: orDefault(checkPositive, 30),
-        onWarning: optional(checkFunction),
-      },
-    );
-    this.#notices = new Notices(onWarning);
-    this.#call = {
-      service: 'Prometheus',
-      url: new URL('api/v1/query_range', url),
-      method: 'POST',
-      headers: { ...headers, ...(token && { authorization: `Bearer ${token}` }) },
-      timeoutSeconds,
-      transport: () => ({ agent }),
-    };
+    const given = readOptions('PrometheusSource', options, {
+      url: checkBaseUrl,
+      token: optional(checkSecret),
+      headers: optional(fullRecord(checkSecret)),
+      agent: optional(checkAgent),
+      timeoutSeconds: orDefault(checkPositive, 30),
+      onWarning: optional(checkFunction),
+    });
+    const headers = { ...given.headers, ...(given.token && { authorization: `Bearer ${given.token}` }) };
+    this.#url = new URL('api/v1/query_range', given.url);
+    this.#service = new Service('Prometheus', given.timeoutSeconds, () => ({ agent: given.agent, headers }));
+    this.#notices = new Notices(given.onWarning);
   }
 
   /** One workload's samples, oldest first. */
@@ -199,18 +191,12 @@ export class PrometheusSource {
     range: object,
     signal?: AbortSignal,
   ): Promise<LabelledSeries[]> {
-    const body = new URLSearchParams({
-      query: queries[field]!,
-      ...range,
-      timeout: String(this.#call.timeoutSeconds),
-    });
-    const reply = await send({ ...this.#call, body, signal });
+    const timeout = String(this.#service.timeoutSeconds);
+    const body = new URLSearchParams({ query: queries[field]!, ...range, timeout });
+    const reply = await this.#service.send(this.#url, { body, signal });
     if (reply.status >= 300 && reply.status < 500 && !WORTH_REPEATING.includes(reply.status))
-      throw new ForerunError(
-        'INVALID_ARGUMENT',
-        `Prometheus refused the ${field} query with ${describe(reply)}`,
-      );
-    const { data, warnings = [] } = jsonOf('Prometheus', reply, MATRIX);
+      throw new ForerunError('INVALID_ARGUMENT', reply.describe(`refused the ${field} query with`));
+    const { data, warnings = [] } = reply.json(MATRIX);
     for (const warning of warnings) this.#warnOfGaps(`Prometheus warns: ${warning}`);
     return data.result.map(({ metric, values }) => ({
       workload: workloadOf(metric, queries.workloadLabels ?? []),

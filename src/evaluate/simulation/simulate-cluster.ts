@@ -1,15 +1,15 @@
 import {
+  type Check,
+  checkCount,
   checkFunction,
   checkInteger,
-  checkList,
-  checkObject,
   checkOneOf,
   checkPositive,
-  invalid,
 } from '../../core/checks.js';
-import { checkOptions } from '../../core/options.js';
+import { checkOptions, orDefault, readOptions } from '../../core/options.js';
+import { fields, list, where } from '../../core/shapes.js';
 import type { Move } from '../../schedule/decision.js';
-import { type Amounts, checkAmounts } from '../../schedule/demand.js';
+import { type Amounts, checkAmounts, checkCapacity } from '../../schedule/demand.js';
 import { Monitor } from '../../schedule/monitor.js';
 import type { SchedulerOptions } from '../../schedule/specs.js';
 import { Scheduler } from '../../schedule/scheduler.js';
@@ -36,37 +36,23 @@ export function simulateCluster(
   cluster: SimulatedCluster,
   policy: SimulatedScheduler | 'static' | 'oracle' = {},
 ): SimulationResult {
-  const scenario = scenarioOf(
-    checkOptions('simulateCluster', cluster, ['hosts', 'workloads', 'stepSeconds', 'moveSteps']),
-  );
-  const stepSeconds = checkPositive('stepSeconds', cluster.stepSeconds ?? 3);
-  if (typeof policy === 'string') {
-    if (checkOneOf('policy', policy, ['static', 'oracle']) === 'static') return play(scenario, () => []);
-    return play(scenario, oraclePolicy(scenario, ORACLE));
-  }
-  const { monitor, when = 'every-step' } = checkOptions('A simulated scheduler', policy, [
-    'options',
-    'monitor',
-    'when',
-  ]);
-  if (monitor !== undefined) checkFunction('monitor', monitor);
-  checkOneOf('when', when, ['every-step', 'profile-change']);
-  return play(scenario, schedulerPolicy(scenario, stepSeconds, policy));
+  const { hosts, workloads, stepSeconds, moveSteps } = readOptions('simulateCluster', cluster, {
+    hosts: some(checkCapacity),
+    workloads: some(fields({ host: checkCount, demand: some(checkAmounts) })),
+    stepSeconds: orDefault(checkPositive, 3),
+    moveSteps: orDefault(checkCount, 2),
+  });
+  const demands = workloads.map(({ demand }) => demand);
+  const steps = demands.reduce((fewest, { length }) => Math.min(fewest, length), Infinity);
+  const placement = workloads.map(({ host }) => checkInteger('host', host, 0, hosts.length - 1));
+  const scenario = { capacities: hosts, demands, placement, steps, moveSteps };
+  if (typeof policy !== 'string') return play(scenario, schedulerPolicy(scenario, stepSeconds, policy));
+  const isStatic = checkOneOf('policy', policy, ['static', 'oracle']) === 'static';
+  return play(scenario, isStatic ? () => [] : oraclePolicy(scenario, ORACLE));
 }
 
-function scenarioOf({ hosts, workloads, moveSteps = 2 }: SimulatedCluster): Scenario {
-  const capacities = checkList('hosts', hosts).map((host) => checkAmounts('capacity', host, checkPositive));
-  if (capacities.length === 0) throw invalid('hosts', 'at least one capacity', hosts);
-  const demands = checkList('workloads', workloads).map((workload) =>
-    checkList('demand', checkObject('a workload', workload).demand).map((step) =>
-      checkAmounts('demand', step),
-    ),
-  );
-  const steps = demands.reduce((fewest, { length }) => Math.min(fewest, length), Infinity);
-  if (steps === 0 || steps === Infinity)
-    throw invalid('workloads', 'at least one, each with some demand', workloads);
-  const placement = workloads.map(({ host }) => checkInteger('host', host, 0, capacities.length - 1));
-  return { capacities, demands, placement, steps, moveSteps: checkInteger('moveSteps', moveSteps, 0) };
+function some<T>(item: Check<T>): Check<T[]> {
+  return where(list(item), 'a list of at least one', ({ length }) => length > 0);
 }
 
 /** A {@link Scheduler} and its monitors, as a simulation runs them. Its clock is 0 at the first step. */
@@ -80,13 +66,13 @@ export interface SimulatedScheduler {
 }
 
 export function schedulerPolicy(scenario: Scenario, stepSeconds: number, setup: SimulatedScheduler): Policy {
-  const { options, monitor = (): Monitor => new Monitor(), when } = setup;
+  checkOptions('A simulated scheduler', setup, ['options', 'monitor', 'when']);
+  const { options, monitor = (): Monitor => new Monitor(), when = 'every-step' } = setup;
+  checkFunction('monitor', monitor);
+  checkOneOf('when', when, ['every-step', 'profile-change']);
   let time = 0;
-  const scheduler = new Scheduler({
-    moveSeconds: scenario.moveSteps * stepSeconds,
-    ...options,
-    now: () => time,
-  });
+  const moveSeconds = scenario.moveSteps * stepSeconds;
+  const scheduler = new Scheduler({ moveSeconds, ...options, now: () => time });
   scenario.capacities.forEach((capacity, host) => scheduler.setHost({ id: String(host), capacity }));
   const monitored = scenario.placement.map((host, workload) => {
     scheduler.setWorkload({ id: String(workload), host: String(host) });

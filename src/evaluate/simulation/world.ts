@@ -47,25 +47,22 @@ export function play(scenario: Scenario, policy: Policy): SimulationResult {
   for (let step = 0; step < steps; step++) {
     landsAt.forEach((time, workload) => time === step && (hostOf[workload] = boundFor[workload]!));
     const granted = demands.map((series) => ({ ...series[step] }));
-    const overloaded = capacities.map(() => false);
+    const overloaded = new Set<number>();
     for (const tally of tallies) {
       const { resource } = tally;
       const totals = capacities.map(() => 0);
       granted.forEach((amounts, workload) => (totals[hostOf[workload]!]! += amounts[resource] ?? 0));
-      const shares = totals.map((total, host) => {
-        const capacity = capacities[host]![resource] ?? Infinity;
-        tally.wanted += total;
-        if (total <= capacity) return 1;
-        tally.unmet += total - capacity;
-        overloaded[host] = true;
-        return capacity / total;
-      });
       granted.forEach((amounts, workload) => {
-        const share = shares[hostOf[workload]!]!;
-        if (share < 1 && amounts[resource] !== undefined) amounts[resource] *= share;
+        const [host, wanted] = [hostOf[workload]!, amounts[resource]];
+        const share = (capacities[host]![resource] ?? Infinity) / totals[host]!;
+        tally.wanted += wanted ?? 0;
+        if (share >= 1 || wanted === undefined) return;
+        overloaded.add(host);
+        amounts[resource] = wanted * share;
+        tally.unmet += wanted * (1 - share);
       });
     }
-    for (const host of hostOf) if (overloaded[host]) overloadedSteps++;
+    overloadedSteps += hostOf.filter((host) => overloaded.has(host)).length;
 
     for (const [workload, to] of policy({ step, granted, hostOf, boundFor })) {
       boundFor[workload] = to;

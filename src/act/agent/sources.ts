@@ -1,12 +1,14 @@
-// The agent's own machine as one host, or as a host for each CPU set.
+// What an agent's sources find, and the default source of hosts: its own machine, whole or divided into CPU sets.
 import { cpus as listCpus, freemem, totalmem } from 'node:os';
-import { invalid } from '../../core/checks.js';
+import { checkCount, checkFlag, checkName, checkNonNegative, checkTime, invalid } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
+import { fields, list, optional } from '../../core/shapes.js';
 import { sum } from '../../core/statistics.js';
 import { CpuSets } from '../cpu-sets.js';
-import type { HostReport } from '../../schedule/demand.js';
-import type { HostSpec } from '../../schedule/specs.js';
+import { checkAmounts, checkUse, type HostReport, USE_CHECKS } from '../../schedule/demand.js';
+import { checkHostSpec, type HostSpec } from '../../schedule/specs.js';
 import { cpuMeter, type CpuUse } from '../../usage/cpus.js';
+import type { FoundWorkload } from '../../usage/source.js';
 
 /** A host that a {@link HostSource} found. */
 export interface FoundHost extends Omit<HostSpec, 'affinity'> {
@@ -18,6 +20,26 @@ export interface FoundHost extends Omit<HostSpec, 'affinity'> {
 export interface HostSource {
   read(options: { signal: AbortSignal }): Promise<FoundHost[]>;
 }
+
+const checkFoundWorkload = fields<FoundWorkload>({
+  id: checkName,
+  kind: optional(checkName),
+  use: optional(checkUse),
+  host: optional(checkName),
+  cpus: optional(list(checkCount)),
+  pid: optional(checkCount),
+  pids: optional(list(checkCount)),
+  requests: optional(checkAmounts),
+  pinned: optional(checkFlag),
+  endsAt: optional(checkTime),
+});
+export const checkFoundWorkloads = list(checkFoundWorkload);
+
+const checkHostUse = optional(fields({ ...USE_CHECKS, steal: optional(checkNonNegative) }));
+export const checkFoundHosts = list((name, host): FoundHost => ({
+  ...checkHostSpec(name, host),
+  use: checkHostUse(`${name}.use`, (host as FoundHost).use),
+}));
 
 export function checkCpuSets(name: string, given: unknown): CpuSets {
   const sets = new CpuSets(name, given);
