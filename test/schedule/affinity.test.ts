@@ -87,7 +87,7 @@ it('refuses bad tables, observations and snapshots', () => {
   const affinity = new Affinity();
   expect(() => new Affinity({ table: { a: { b: 0 } } })).toThrow('table.a.b');
   expect(() => affinity.learn(beside(io, cpu), NaN)).toThrow('observed');
-  expect(affinity.toJSON().learnt).toEqual([]);
+  expect(affinity.estimate(beside(io, cpu))).toBe(1);
   for (const [change, text] of [
     [{ version: 2 }, 'newer'],
     [{ table: [{}] }, 'table.job'],

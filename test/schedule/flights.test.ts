@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { Scheduler } from '../../src/index.js';
 import { clusterOf, thrownBy, withCode } from './cluster.js';
 
 function moving(options = {}) {
@@ -55,6 +56,16 @@ it('does not bring back a workload that ended during its move', () => {
   scheduler.completeMove('x');
   expect(scheduler.workloads()).not.toContain('x');
   expect(statusOfB(scheduler)).toBe('scored');
+});
+
+it('keeps the cooldown of a workload that is removed and set again, across a restart too', () => {
+  const { scheduler } = moving();
+  scheduler.completeMove('x');
+  scheduler.removeWorkload('x');
+  const restored = Scheduler.fromJSON(JSON.parse(JSON.stringify(scheduler)), { now: () => 0 });
+  expect(restored.workloads()).not.toContain('x');
+  restored.setWorkload({ id: 'x', host: 'b' });
+  expect(restored.decide('x').cause).toBe('cooldown');
 });
 
 it('keeps a reservation when its host is removed and added again', () => {

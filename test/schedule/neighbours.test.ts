@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { Affinity, ApplicationModels, Monitor, Scheduler } from '../../src/index.js';
@@ -169,7 +170,8 @@ describe('unregistered load', () => {
     world.run(60);
     expect(world.scheduler.decide('one').affinity).toBeCloseTo(0.25);
     world.scheduler.observe('one', 0.25);
-    expect(affinity.toJSON().learnt[0].extra).toBeCloseTo(0);
+    const busy = { profile: 'cpu', demand: { cpu: 0.5 } };
+    expect(affinity.estimate({ job: busy, neighbours: [busy], capacity: { cpu: 1 } })).toBeCloseTo(1);
   });
 
   it('refuses a bad report, and ignores an old one or an unknown host', () => {
@@ -254,6 +256,14 @@ describe('a saved scheduler', () => {
     restored.setHost({ id: 'gone', capacity: { cpu: 1 } });
     restored.completeMove('flying');
     expect(restored.hostOf('flying')).toBe('gone');
+  });
+
+  it('opens as 0.2.0 saved it', () => {
+    const json = JSON.parse(readFileSync(new URL('saved-by-0.2.0.json', import.meta.url), 'utf8'));
+    const scheduler = Scheduler.fromJSON(json, { now: () => 10_000 });
+    const causes = ['moved', 'failed', 'flying'].map((id) => scheduler.decide(id).cause);
+    expect(causes).toEqual(['cooldown', 'backoff', 'moving']);
+    expect(scheduler.unregisteredLoad('a')).toEqual({ cpu: 3 });
   });
 
   it('refuses damage', () => {

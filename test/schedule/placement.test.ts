@@ -73,6 +73,10 @@ it('refuses bad input by name, and changes nothing', () => {
   expect(() => new Scheduler({ now: Date.now, threshold: 60 })).toThrow('threshold');
   expect(() => scheduler.setHost({ id: 'b', capacity: { cpu: 0 } })).toThrow('capacity.cpu');
   expect(() => scheduler.report('x', { time: 0, demand: { cpu: -1 } })).toThrow('demand.cpu');
+  expect(() => scheduler.setWorkload({ id: 'x', host: 'a', pined: true })).toThrow('Did you mean pinned?');
+  expect(() => scheduler.setHost({ id: 'b', capacity: {}, cordonned: true })).toThrow(
+    'Did you mean cordoned?',
+  );
   expect(() => scheduler.place({ id: 'x' })).toThrow('not placed yet');
   expect(thrownBy(() => scheduler.setWorkload({ id: 'x', host: 'b' }))).toMatchObject(
     withCode('NOT_FOUND', '"b"'),

@@ -88,6 +88,17 @@ export function groupContract(newStore) {
     expect((await world.run(60, a)).at(-1).decisions).toMatchObject([{ cause: 'no-destination' }]);
   });
 
+  it.each([
+    ['from', 'b'],
+    ['to', 'a'],
+  ])('moves nothing %s the host of an agent that has stopped', async (_way, host) => {
+    const { world, a, b } = await pair();
+    await world.run(6, a, b);
+    const [stopped, left] = host === 'a' ? [a, b] : [b, a];
+    await stopped.close();
+    expect(statusesOf(await world.run(54, left))).toEqual([]);
+  });
+
   it('never moves the workloads of a dry run, which does not hold up the others', async () => {
     const { world, start, a } = await pair();
     const steps = await world.run(45, await start('b', { dryRun: true }), a);

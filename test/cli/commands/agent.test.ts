@@ -33,6 +33,12 @@ describe.runIf(process.platform === 'linux')('agent', () => {
     expect(JSON.parse(stdout.split('\n')[1])).toMatchObject({ deciding: true, workloads: [{ sample: {} }] });
   });
 
+  it('names its host as FORERUN_HOST does', async () => {
+    const args = ['agent', '--pid', `${process.pid}`, '--count', '1', '--json'];
+    const { stdout } = await cli(args, { env: { FORERUN_HOST: 'kvm1' } });
+    expect(JSON.parse(stdout).hosts).toMatchObject([{ id: 'kvm1' }]);
+  });
+
   it.each([
     [['--move', '--cpu-set', 'a=0'], 2, /what may be moved/],
     [['--move', '--pid', `${process.pid}`], 2, /where to/],
