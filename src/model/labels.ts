@@ -1,5 +1,5 @@
 // Which labels matter to a quantity, such as a run's time or memory, and what each of their values adds to it.
-import { mean, median } from '../core/statistics.js';
+import { groupBy, mean, median } from '../core/statistics.js';
 
 /** A label's value, or a hash of it. Undefined where a run lacks the label. */
 type Value = string | number | undefined;
@@ -130,9 +130,7 @@ export function fitLabelEffects(
 
 /** A value that was seen once may have met an outlier, so it forms no group and gets no effect. */
 function groupsOf(column: readonly Value[]): number[][] {
-  const groups = new Map<Value, number[]>();
-  column.forEach((value, run) => groups.get(value)?.push(run) ?? groups.set(value, [run]));
-  return [...groups.values()].filter(({ length }) => length > 1);
+  return [...groupBy(column.keys(), (run) => column[run]).values()].filter(({ length }) => length > 1);
 }
 
 /** The mean squares between and within the groups, as in a one-way analysis of variance. */

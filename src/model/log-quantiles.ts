@@ -74,7 +74,7 @@ export function scoreIn(logs: LogQuantiles, log: number): number {
 }
 
 /** Each quantile moves to where runs have really fallen in such distributions (Kuleshov et al., 2018). The median stays. */
-export function calibrated(logs: LogQuantiles, calibration: Calibration): LogQuantiles {
+export function calibrated(logs: LogQuantiles, calibration: Calibration): number[] {
   return LEVELS.map((level, index) => {
     const wanted = index === MIDDLE ? 0 : LOG_ODDS_PER_SCORE * calibratedScore(calibration, level);
     // A quantile keeps to its side, and goes at most half way to the median.

@@ -1,13 +1,13 @@
 // How a quantity, such as a run's time or memory, grows with the size of its input.
 import { checkFinite, checkNonNegative, checkPositive } from '../core/checks.js';
 import { fields } from '../core/shapes.js';
-import { clamp, filled, mean, median } from '../core/statistics.js';
+import { clamp, filled, median } from '../core/statistics.js';
 
 /** One measurement. */
 export interface SizedValue {
   /** The natural logarithm of the quantity. */
   value: number;
-  size?: number | null | undefined;
+  size?: number | undefined;
   /** Values are compared only within a group, such as the runs of one host or with the same labels. */
   group?: string | number | undefined;
 }
@@ -23,8 +23,6 @@ export const SIZE_EFFECT = fields({
   least: checkNonNegative,
   most: checkNonNegative,
   usual: checkNonNegative,
-  /** The standard deviation of the effect over the latest sizes. */
-  spread: checkNonNegative,
 });
 export type SizeEffect = ReturnType<typeof SIZE_EFFECT>;
 
@@ -62,15 +60,14 @@ const FORM_ERROR = 0.12;
 const NEAR = 0.2;
 
 /** What `size` adds to the log of the quantity, against the usual size. 0 if either is unknown. */
-export function effectOfSize(effect: SizeEffect | null | undefined, size: number | null | undefined): number {
-  if (!effect || size === undefined || size === null) return 0;
+export function effectOfSize(effect: SizeEffect | null | undefined, size: number | undefined): number {
+  if (!effect || size === undefined) return 0;
   return effect.exponent * (logSize(size, effect.overhead) - logSize(effect.usual, effect.overhead));
 }
 
-/** The standard error of {@link effectOfSize} that comes from lying beyond the sizes seen, or from having no size. */
-export function errorOfSize(effect: SizeEffect | null | undefined, size: number | null | undefined): number {
-  if (!effect) return 0;
-  if (size === undefined || size === null) return effect.spread;
+/** The standard error of {@link effectOfSize} that comes from lying beyond the sizes seen. 0 if either is unknown. */
+export function errorOfSize(effect: SizeEffect | null | undefined, size: number | undefined): number {
+  if (!effect || size === undefined) return 0;
   const nearest = clamp(size, effect.least, effect.most);
   // An overhead that hides the size today does not hide a far larger one, so upwards the plain ratio counts.
   const overhead = size > nearest && nearest > 0 ? 0 : effect.overhead;
@@ -91,10 +88,7 @@ export function fitSizeEffect(values: readonly SizedValue[]): SizeEffect | undef
   const least = sizes.reduce((one, other) => Math.min(one, other));
   const smallest = sizes.reduce((one, other) => Math.min(one, other || one), most || 1);
   const { exponent, exponentError, overhead } = bestCurve(sizes, pairsOf(sized), smallest, most || 1);
-  const latest = sizes.slice(-LATEST_SIZES);
-  const effect = { exponent, exponentError, overhead, least, most, usual: median(latest), spread: 0 };
-  effect.spread = Math.sqrt(mean(latest.map((size) => effectOfSize(effect, size) ** 2)));
-  return effect;
+  return { exponent, exponentError, overhead, least, most, usual: median(sizes.slice(-LATEST_SIZES)) };
 }
 
 function logSize(size: number, overhead: number): number {

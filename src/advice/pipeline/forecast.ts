@@ -1,5 +1,5 @@
 import type { Conditions } from '../../core/run.js';
-import { median, quantileOfSorted } from '../../core/statistics.js';
+import { groupBy, median, quantileOfSorted } from '../../core/statistics.js';
 import { LEVELS } from '../../model/prediction.js';
 import { secondsAt } from '../../model/duration-curve.js';
 import { drawDurations } from './durations.js';
@@ -53,8 +53,7 @@ export function forecastPipeline(
   const status = steps.map(({ done, startedAt }) =>
     done ? 'done' : startedAt === undefined ? 'waiting' : 'running',
   );
-  const byJob = new Map<string, number[]>();
-  steps.forEach(({ job }, index) => byJob.get(job)?.push(index) ?? byJob.set(job, [index]));
+  const byJob = groupBy(steps.keys(), (index) => steps[index]!.job);
   const modelled = [...byJob].map(([job, indexes]) => {
     const own = indexes.map((index) => steps[index]!);
     return { indexes, model: jobModel(knowledge.get(job)!, own) };

@@ -70,7 +70,7 @@ export function newValues({ fit, values }: Knowledge, query: Query): number[] {
 /** The variance in log time to allow for a host or label value never seen, and for a size or signal beyond those seen. */
 export function noveltyVariance(knowledge: Knowledge, query: Query, inputs: readonly number[]): number {
   const { table, fit, values, least, most } = knowledge;
-  let variance = query.size === undefined ? 0 : errorOfSize(fit!.work.size, query.size) ** 2;
+  let variance = errorOfSize(fit!.work.size, query.size) ** 2;
   for (const place of newValues(knowledge, query)) {
     // The more values have been seen, the better the runs show how values differ.
     const seen = new Set(values[place]).size;

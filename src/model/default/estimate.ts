@@ -15,7 +15,7 @@ import { secondsOf } from '../quantile-curve.js';
 import { varianceOf } from '../speed/kalman.js';
 import { doubtedEffect, newBatchDeviation, noveltyVariance } from './doubts.js';
 import { FIRST_READING, inputsOf, KIND, LAST_RUN, NEAR_SLOPES, nearPart, PAUSE, SIZE } from './inputs.js';
-import { type Knowledge, precedentOf, type Tuning } from './knowledge.js';
+import { type Knowledge, precedentOf } from './knowledge.js';
 import type { Distance } from './similarity.js';
 import { overlaps, type Query } from './table.js';
 import { applyBackoff } from './timeouts.js';
@@ -50,34 +50,20 @@ const ONE_RUN_DEVIATION = 1.2;
 const FURTHEST_VOTE = Math.log(7);
 const LARGEST_VOTE = 0.22;
 
-/** From all the runs learnt, of which there is at least one. */
-export function estimate(knowledge: Knowledge, query: Query): Estimate {
-  const { table, tuning, overlapTuning, places } = knowledge;
-  return estimateFrom(
-    knowledge,
-    query,
-    overlaps(table.rows.at(-1)!, query) ? (overlapTuning ?? tuning) : tuning,
-    places,
-  );
-}
-
-/** From the rows at `known`: oldest first, and at least one. */
-export function estimateFrom(
-  knowledge: Knowledge,
-  query: Query,
-  tuning: Tuning,
-  known: readonly number[],
-): Estimate {
-  const { table, least, most } = knowledge;
+/** From all the runs learnt, of which there is at least one, or from the rows at `ended` for a run that overlapped the rest. */
+export function estimate(knowledge: Knowledge, query: Query, ended?: readonly number[]): Estimate {
+  const { table, least, most, overlapTuning } = knowledge;
+  const known = ended ?? knowledge.places;
+  const tuning = (!ended && overlaps(table.rows.at(-1)!, query) && overlapTuning) || knowledge.tuning;
   const fit = knowledge.fit!;
   const precedent = precedentOf(knowledge, known, query);
   const inputs = inputsOf(table, fit, query, precedent);
   // Runs that go on side by side end in the order of their length, so the last to end says little of the next to start.
   const isBatch = fit.overlapShare > BATCH_OVERLAP && tuning === knowledge.tuning;
   if (isBatch) inputs.fill(NaN, LAST_RUN, PAUSE + 1);
-  const telling = [...inputs.keys()].filter(
-    (place) => inputs[place]! > least[place]! || inputs[place]! < most[place]!,
-  );
+  const telling: number[] = [];
+  for (let place = 0; place < inputs.length; place++)
+    if (inputs[place]! > least[place]! || inputs[place]! < most[place]!) telling.push(place);
   const unseen = fit.work.terms.filter((term) => termEffect(term, query) === undefined);
   const situation = { query, tuning, precedent, inputs, telling, unseen, isBatch };
 
@@ -154,13 +140,9 @@ function moveRuns(
 }
 
 /** Calibrates an estimate, and raises it to what a `streak` of timeouts implies. */
-export function predictionFrom(
-  knowledge: Knowledge,
-  made: Estimate,
-  streak: Knowledge['streak'],
-): Prediction {
+export function predictionFrom(knowledge: Knowledge, made: Estimate, streak = knowledge.streak): Prediction {
   const { query, tuning, inputs, precedent } = made.situation;
-  const logs = [...calibrated(made.logs, tuning.calibration)];
+  const logs = calibrated(made.logs, tuning.calibration);
   const [least, middle, most] = [logs[0]!, logs[MIDDLE]!, logs[logs.length - 1]!];
   const { values, weights } = made.outcomes;
   let meanRatio = 0;

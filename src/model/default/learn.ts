@@ -8,7 +8,7 @@ import type { Shift } from '../shift.js';
 import { errorOfSize, FEW_SIZES } from '../size-effect.js';
 import { update, varianceOf } from '../speed/kalman.js';
 import { learnAfterPause } from './doubts.js';
-import { type Estimate, estimate, estimateFrom, predictionFrom } from './estimate.js';
+import { type Estimate, estimate, predictionFrom } from './estimate.js';
 import { FIRST_READING, levelOf, NEAR_SLOPES, slopePrior } from './inputs.js';
 import { addToColumns, type Knowledge, lastWith, layOut, resetSlope, type Tuning } from './knowledge.js';
 import { usualTimes } from './readings.js';
@@ -117,7 +117,7 @@ function tune(knowledge: Knowledge, row: Row, expected: Estimate): void {
   // A run is predicted before it starts, so it is tuned on without the runs that ended while it ran.
   train(table, (knowledge.overlapTuning ??= structuredClone(tuning)), expected, row.logSeconds);
   const ended = knowledge.places.filter((place) => !overlaps(table.rows[place]!, row));
-  if (ended.length > 0) train(table, tuning, estimateFrom(knowledge, row, tuning, ended), row.logSeconds);
+  if (ended.length > 0) train(table, tuning, estimate(knowledge, row, ended), row.logSeconds);
   else addError(tuning, Math.abs(levelOf(fit!, row) - fit!.level));
 }
 

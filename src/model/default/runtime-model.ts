@@ -126,10 +126,10 @@ export class RuntimeModel implements Learner {
   }
 
   #predict(conditions: Conditions): Prediction | undefined {
-    const { table, fit, streak } = this.#knowledge;
+    const { table, fit } = this.#knowledge;
     if (!fit) return undefined;
     const { labels, limitSeconds = Infinity } = conditions;
-    const prediction = predictionFrom(this.#knowledge, this.#estimate(queryOf(table, conditions)), streak);
+    const prediction = predictionFrom(this.#knowledge, this.#estimate(queryOf(table, conditions)));
     const hasNewLabel =
       labels && Object.keys(labels).some((name) => !table.labels.some((label) => label.name === name));
     return (hasNewLabel ? shifted(prediction, 0, SECOND_VALUE_DEVIATION / 2) : prediction).cappedAt(

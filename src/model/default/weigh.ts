@@ -11,7 +11,7 @@ import {
   toWeights,
   weightOf,
 } from './similarity.js';
-import { HOST, type Query, RARE, RECENT_ROWS, type Row, startedTogether, valueAt } from './table.js';
+import { HOST, type Query, RARE, RECENT_ROWS, type Row, startedTogether } from './table.js';
 import type { Term } from './work.js';
 
 /** The coming run, as the steps of an estimate need it. */
@@ -65,7 +65,7 @@ export function weighRuns(
     unexplained * (identifiers.includes(place) ? IDENTIFIER_STRENGTH : 1);
   const distances = [
     ageDistance(rows, Math.exp(precedent.logPause) / PAUSES_PER_RUN, isBatch),
-    ...mismatch('host', PRIORS.host, rows, (row) => valueAt(row, HOST) !== query.values[HOST]),
+    ...mismatch('host', PRIORS.host, rows, (row) => row.values[HOST] !== query.values[HOST]),
     ...kindDistances(rows, query, strengthOf),
     ...(isBatch ? endDistance(rows, query) : []),
   ];

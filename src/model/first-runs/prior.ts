@@ -17,6 +17,7 @@ import {
   hashOf,
   HOST,
   newTable,
+  overlaps,
   type Query,
   queryOf,
   type Row,
@@ -114,7 +115,11 @@ export function addToPool(pool: Pool, name: string, run: Tuple): void {
   row.job = hashOf(name);
   const own = table.rows.filter(({ job }) => job === row.job);
   if (own.length < FEW_RUNS && (++pool.firstRuns <= ALWAYS_SCORED || pool.firstRuns % SCORE_INTERVAL === 0))
-    scorePrior(pool, row, own);
+    scorePrior(
+      pool,
+      row,
+      own.filter((other) => !overlaps(other, row)),
+    );
   const { rows } = table;
   rows.push(row);
   if (own.length >= MOST_RUNS_PER_JOB) rows.splice(rows.lastIndexOf(mostRedundant([...own, row])), 1);
@@ -152,15 +157,17 @@ export function withPrior(
   const ownLogs = logQuantilesOf(own);
   const ownRuns = pool.table.rows.filter((row) => row.job === job);
   const isFamiliar = ownRuns.length === 0 || ownOfSameKind(pool, ownRuns, query).length > 0;
-  const ownVariance = (isFamiliar ? errors.sameKind : errors.otherKind) ** 2 / own.runs;
+  const ownError = isFamiliar ? errors.sameKind : errors.otherKind;
+  const ownVariance = ownError ** 2 / own.runs;
   // Where the job's own runs of this kind are far from the others', it is not like them.
   const apart = isFamiliar ? ownLogs[MIDDLE]! - logs[MIDDLE]! : 0;
   const share = ownVariance / (ownVariance + errors.borrowed ** 2 + apart ** 2);
   const between = ownLogs.map((log, index) => log + share * (logs[index]! - log));
-  return predictionOf(between, own.runs).withBorrowed(prior.borrowed);
+  // A few runs that agree do not show how far the next may be off, but other jobs' first runs have.
+  return predictionOf(widened(between, ownError), own.runs).withBorrowed(prior.borrowed);
 }
 
-/** Predicts one of a job's first runs before the pool has it, and learns from the errors. */
+/** Predicts one of a job's first runs, given those of its `own` that had ended by its start, and learns from the errors. */
 function scorePrior(pool: Pool, row: Row, own: readonly Row[]): void {
   const { errors } = pool;
   const truth = Math.min(row.logSeconds, row.logLimit ?? Infinity);

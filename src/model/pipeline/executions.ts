@@ -1,7 +1,7 @@
 import { type DurationRange, SCORE_OF_95 } from '../../core/distribution.js';
 import { Random } from '../../core/random.js';
 import { succeeded, type Tuple } from '../../core/run.js';
-import { clamp, mean, sum } from '../../core/statistics.js';
+import { clamp, dot, groupBy, mean, sum } from '../../core/statistics.js';
 
 /** A job's successful runs within one execution of a pipeline. It is plain JSON. */
 export interface Execution {
@@ -51,24 +51,18 @@ export function addRun(executions: Execution[], run: Tuple, predicted: DurationR
 
 /** The mean correlation between two jobs' errors in the same execution. */
 export function correlationOf(jobs: Execution[][]): number {
-  const byExecution = new Map<string, number[]>();
-  for (const executions of jobs) {
-    const scored = executions.filter(({ predictedRuns }) => predictedRuns > 0);
-    const errors = scored.map(({ totalScore, predictedRuns }) => totalScore / predictedRuns);
+  const scored = jobs.flatMap((executions) => {
+    const predicted = executions.filter(({ predictedRuns }) => predictedRuns > 0);
+    const errors = predicted.map(({ totalScore, predictedRuns }) => totalScore / predictedRuns);
     const centre = mean(errors);
     const deviation = Math.sqrt(mean(errors.map((error) => (error - centre) ** 2)));
-    if (!(deviation > 1e-9)) continue;
-    scored.forEach(({ id }, index) => {
-      const score = (errors[index]! - centre) / deviation;
-      if (!byExecution.get(id)?.push(score)) byExecution.set(id, [score]);
-    });
-  }
-  const products = [...byExecution.values()]
+    if (!(deviation > 1e-9)) return [];
+    return predicted.map(({ id }, index) => ({ id, score: (errors[index]! - centre) / deviation }));
+  });
+  const products = [...groupBy(scored, ({ id }) => id).values()]
+    .map((together) => together.map(({ score }) => score))
     .filter(({ length }) => length > 1)
-    .map(
-      (scores) =>
-        (sum(scores) ** 2 - sum(scores.map((score) => score ** 2))) / (scores.length * (scores.length - 1)),
-    );
+    .map((scores) => (sum(scores) ** 2 - dot(scores, scores)) / (scores.length * (scores.length - 1)));
   const estimate =
     (sum(products) + PRIOR.correlation * PRIOR.executions) / (products.length + PRIOR.executions);
   return clamp(estimate, ...CORRELATION_RANGE);

@@ -1,3 +1,5 @@
+import { dot, filled } from '../../core/statistics.js';
+
 /** A normal belief about a few numbers. `covariance` holds its rows one after another. */
 export interface Belief {
   mean: number[];
@@ -14,9 +16,7 @@ export function independent(mean: readonly number[], deviations: readonly number
 }
 
 export function meanOf([{ mean }, loadings]: Term): number {
-  let total = 0;
-  for (let index = 0; index < mean.length; index++) total += mean[index]! * loadings[index]!;
-  return total;
+  return dot(mean, loadings);
 }
 
 export function varianceOf([{ covariance }, loadings]: Term): number {
@@ -34,13 +34,15 @@ export function varianceOf([{ covariance }, loadings]: Term): number {
  */
 export function update([{ mean, covariance }, loadings]: Term, error: number, variance: number): void {
   const count = mean.length;
-  const shared = mean.map((_, row) =>
-    loadings.reduce((total, loading, column) => total + covariance[row * count + column]! * loading, 0),
-  );
-  for (let row = 0; row < count; row++) {
-    mean[row]! += (shared[row]! * error) / variance;
+  const shared = filled(count);
+  for (let row = 0; row < count; row++)
     for (let column = 0; column < count; column++)
-      covariance[row * count + column]! -= (shared[row]! * shared[column]!) / variance;
+      shared[row]! += covariance[row * count + column]! * loadings[column]!;
+  const share = 1 / variance;
+  for (let row = 0; row < count; row++) {
+    mean[row]! += shared[row]! * error * share;
+    for (let column = 0; column < count; column++)
+      covariance[row * count + column]! -= shared[row]! * shared[column]! * share;
   }
 }
 

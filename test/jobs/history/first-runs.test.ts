@@ -35,6 +35,18 @@ describe('a new job', () => {
     expect((await forerun.start('new', xz)).predicted.borrowed).toEqual(prediction.borrowed);
   });
 
+  it("keeps a wide range after its first runs, where other jobs' first runs were erratic", async () => {
+    const { forerun } = await open();
+    const held = [];
+    for (const [index, seconds] of trace(200, (_, noise) => 100 * noise(1.5)).entries()) {
+      const job = `job-${index >> 2}`;
+      const predicted = await forerun.predict(job, xz);
+      if (index >= 80 && predicted.runs > 0) held.push(predicted.low <= seconds && seconds <= predicted.high);
+      await forerun.record(job, { ...xz, seconds });
+    }
+    expect(held.filter(Boolean).length / held.length).toBeGreaterThan(0.85);
+  });
+
   it('has no prediction without a shared label', async () => {
     const { forerun } = await filled(archives(3));
     for (const labels of [undefined, {}, { codec: 'zstd' }, { format: 'xz' }])
