@@ -58,17 +58,18 @@ export class JobHistory {
       // Callers that queued up together are served by one read.
       if (this.state && (asked <= this.#callsServed || allowedMs === 0)) return this.state;
       const calls = this.#calls;
-      const others = { runs: 0, ms: 0 };
+      const spent = { since: 0, othersRuns: 0 };
       let caughtUp = false;
       try {
-        caughtUp = await this.#catchUp(store, allowedMs, others, signal);
+        caughtUp = await this.#catchUp(store, allowedMs, spent, signal);
         if (caughtUp) this.#callsServed = calls;
         return this.state!;
       } finally {
-        if (mayFallBehind && (others.runs > FREE_RUNS || !caughtUp))
-          this.#bucket.ms -= caughtUp ? Math.min(others.ms, BACKLOG_MS) : others.ms;
+        const ms = performance.now() - spent.since;
+        if (mayFallBehind && spent.othersRuns > (caughtUp ? FREE_RUNS : 0))
+          this.#bucket.ms -= caughtUp ? Math.min(ms, BACKLOG_MS) : ms;
         // A store that gave nothing to learn has not put this process behind.
-        if (caughtUp || others.runs > 0) this.#bucket.behind = !caughtUp;
+        if (caughtUp || spent.othersRuns > 0) this.#bucket.behind = !caughtUp;
       }
     });
   }
@@ -100,43 +101,41 @@ export class JobHistory {
     this.#savedPosition = snapshot.position;
   }
 
-  /** False if the time ran out. */
+  /** False if the time ran out. That counts from the first of others' runs, and includes reading the later ones. */
   async #catchUp(
     store: TupleStore,
     allowedMs: number,
-    others: { runs: number; ms: number },
+    spent: { since: number; othersRuns: number },
     signal?: AbortSignal,
   ): Promise<boolean> {
     let sliceStart = performance.now();
     for (;;) {
       const { state } = this;
       const limit = !state ? 0 : allowedMs === Infinity ? PAGE_ROWS : SHORT_PAGE_ROWS;
-      const { rows, ...log } = await store.learning.readLog(this.job, state?.position ?? 0, limit, {
-        signal,
-      });
+      const log = await store.learning.readLog(this.job, state?.position ?? 0, limit, { signal });
       if (state?.revision !== log.revision || state.storedModel !== log.model) {
         await this.#startOver(store, log, signal);
         continue;
       }
-      for (const { position, run } of rows) {
-        if (others.ms >= allowedMs) return false;
+      for (const { position, run } of log.rows) {
+        if (spent.othersRuns > 0 && performance.now() - spent.since >= allowedMs) return false;
         if (performance.now() - sliceStart > SLICE_MS) {
           await setImmediate();
           sliceStart = performance.now();
         }
         signal?.throwIfAborted();
-        const [start, own] = [performance.now(), this.#ownRuns.delete(run.id)];
+        const own = this.#ownRuns.delete(run.id);
+        if (!own && spent.othersRuns++ === 0) spent.since = performance.now();
         const shift = await this.#learn(state, run, position);
         // Every process learns every run, but only the one that made it reports a shift.
         if (own && shift) this.onShift?.(shift);
-        if (!own) [others.runs, others.ms] = [others.runs + 1, others.ms + performance.now() - start];
         this.learntRuns++;
       }
-      if (rows.length < limit) return true;
+      if (log.rows.length < limit) return true;
     }
   }
 
-  async #startOver(store: TupleStore, log: Omit<RunLog, 'rows'>, signal?: AbortSignal): Promise<void> {
+  async #startOver(store: TupleStore, log: RunLog, signal?: AbortSignal): Promise<void> {
     const state = new JobState(log.revision, log.model, await chooseLearner(this.model, this.job, log.model));
     const key = state.snapshotKey;
     const snapshot = key && (await store.learning.readSnapshot(this.job, key, { signal }));

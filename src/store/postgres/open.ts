@@ -2,9 +2,8 @@ import { codeOf, ForerunError } from '../../core/errors.js';
 import { loadPeer } from '../../system/peer.js';
 import { refuseIfNewer } from '../failures.js';
 import { type Database, NO_DATABASE, raw, type Settings, sql } from '../sql.js';
-import { storeError } from './errors.js';
 import { MIGRATIONS } from './schema.js';
-import { BEGIN, identifier, type Send, Server, UNLOCK_IF_FROZEN } from './server.js';
+import { BEGIN, identifier, type Send, Server, storeError, UNLOCK_IF_FROZEN } from './server.js';
 import { stage } from './staging.js';
 import type { Target } from './target.js';
 

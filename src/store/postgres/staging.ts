@@ -1,8 +1,7 @@
 import { LOCK_LOG, LOG_REVISION } from '../dialects.js';
 import { Unanswered } from '../failures.js';
 import { raw, type Result, type Sql, sql, type Staging } from '../sql.js';
-import { storeError } from './errors.js';
-import { BEGIN, type Server, UNLOCK_IF_FROZEN } from './server.js';
+import { BEGIN, type Server, storeError, UNLOCK_IF_FROZEN } from './server.js';
 
 /** Moving the rows in is given longer than other statements: a second for every so many rows. */
 const SLOWEST_ROWS_PER_SECOND = 2000;
