@@ -23,9 +23,10 @@ export class CountHistory {
   /** The first step that is kept by itself. */
   #recentFrom = 0;
   #blocks = 0;
-  /** Prefix sums over the blocks and then the steps: of counts, and of observed steps. */
+  /** Prefix sums over the blocks and then the steps: of counts, observed steps, and squared changes. */
   #totals = [0];
   #observed = [0];
+  #squares = [0];
 
   constructor(blockSteps: number, counts: StoredCounts = { first: 0, blocks: [], steps: [] }) {
     this.blockSteps = blockSteps;
@@ -87,6 +88,14 @@ export class CountHistory {
     return Math.max(0, between(this.#totals, start, stop)) / (between(this.#observed, start, stop) || NaN);
   }
 
+  /** The standard deviation of a step's noise, from the changes between steps. NaN where only blocks are left. */
+  noise(from: number, to: number): number {
+    if (this.blockSteps > 1 && to <= this.#recentFrom) return NaN;
+    const start = this.#placeOf(this.blockSteps > 1 ? Math.max(from, this.#recentFrom) : from);
+    const stop = this.#placeOf(to);
+    return Math.sqrt(between(this.#squares, start, stop) / (2 * between(this.#observed, start, stop)));
+  }
+
   /** Whether the recent counts before `end` are all whole numbers. */
   areWhole(end: number): boolean {
     const { steps } = this.#counts;
@@ -121,14 +130,19 @@ export class CountHistory {
 
   #sumFrom(place: number): void {
     const { first, blocks, steps } = this.#counts;
+    const at = (index: number): number | null =>
+      (index < blocks.length ? blocks[index] : steps[index - blocks.length]) ?? null;
     this.#blocks = blocks.length;
     this.#recentFrom = first + blocks.length * this.blockSteps;
-    this.#totals.length = this.#observed.length = place + 1;
+    if (place === 0) [this.#totals, this.#observed, this.#squares] = [[0], [0], [0]];
     for (let index = place; index < blocks.length + steps.length; index++) {
-      const isBlock = index < blocks.length;
-      const count = (isBlock ? blocks[index] : steps[index - blocks.length]) ?? null;
-      this.#totals.push(this.#totals[index]! + (count ?? 0));
-      this.#observed.push(this.#observed[index]! + (count === null ? 0 : isBlock ? this.blockSteps : 1));
+      const count = at(index);
+      const before = index === blocks.length && this.blockSteps > 1 ? null : at(index - 1);
+      const width = index < blocks.length ? this.blockSteps : 1;
+      this.#totals[index + 1] = this.#totals[index]! + (count ?? 0);
+      this.#observed[index + 1] = this.#observed[index]! + (count === null ? 0 : width);
+      this.#squares[index + 1] =
+        this.#squares[index]! + (count === null ? 0 : (count - (before ?? count)) ** 2);
     }
   }
 }

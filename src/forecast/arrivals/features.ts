@@ -33,8 +33,10 @@ export interface Situation {
 const AVERAGES = [1, 2, 4, 16, 64, 256, 2048];
 const BASE_STEPS = 16;
 const BASE = AVERAGES.indexOf(BASE_STEPS);
-/** A step's noise is taken to be at most so many of the latest changes, plus so many deviations of a Poisson count. */
-const TOLERATED = { changes: 2.3, poisson: 1.5 };
+/** A long average may differ from the next shorter one by this many standard errors of that one. */
+const TOLERATED_ERRORS = 3;
+const NOISE_STEPS = 256;
+const FORECASTS_PER_PERIOD = 7;
 /** How many earlier cycles make a seasonal profile. */
 const CYCLES = 6;
 /** A profile is smoothed over this share of its period on either side. */
@@ -44,7 +46,7 @@ const MOST_SMOOTHING = 1 / 36;
 /** How much an anomaly may grow when it is carried from a quiet part of the cycle to a busy one. */
 const MOST_GROWTH = 3;
 /** The expected size of an error is the sum of these shares of four signs of it. */
-const SHARES = { disagreement: 0.5, poisson: 0.7, change: 0.3, level: 0.02 };
+const SHARES = { disagreement: 0.5, poisson: 0.7, noise: 0.3, level: 0.02 };
 /** In jobs a window: what a queue that has had none is taken to get, so that a scale is never zero. */
 const LEAST_COUNT = 0.1;
 
@@ -65,9 +67,8 @@ export function situationOf(seasons: Seasons, window: Window, width: number): Si
     if (Number.isNaN(forecasts[index])) forecasts[index] = forecasts[index + 1] ?? 0;
   const base = forecasts[BASE]!;
   const longest = forecasts.at(-1)!;
-  const change = meanChange(stops.flow, origin);
   // After a change of level, long averages are pulled along by the short ones (Lepski's method).
-  const tolerance = TOLERATED.changes * change + TOLERATED.poisson * Math.sqrt(longest);
+  const tolerance = TOLERATED_ERRORS * stops.flow.noise(origin - NOISE_STEPS, origin);
   for (let index = BASE + 1; index < AVERAGES.length; index++)
     forecasts[index] = near(
       forecasts[index]!,
@@ -90,26 +91,15 @@ export function situationOf(seasons: Seasons, window: Window, width: number): Si
   const disagreement =
     steady.reduce((total, forecast) => total + Math.abs(forecast - level), 0) / steady.length;
   const poisson = Math.sqrt((Math.max(level, longest / 4) + LEAST_COUNT / width) / width);
+  const noise = stops.flow.noise(origin - AVERAGES.at(-1)!, origin) / Math.sqrt(width) || 0;
   const scale =
     SHARES.disagreement * disagreement +
     SHARES.poisson * poisson +
-    SHARES.change * (change / Math.sqrt(width) || 0) +
+    SHARES.noise * noise +
     SHARES.level * level;
   // With no jobs at all as one more forecast, the fit can lean towards the calm between clumps.
   forecasts.push(0);
   return { forecasts, base, usual, nearby, scale, stopped: stops.ageAt(origin) };
-}
-
-/** The mean size of the latest changes from one step to the next. NaN if there is a gap among them. */
-function meanChange(flow: CountHistory, origin: number): number {
-  let total = 0;
-  let later = flow.mean(origin - 1, origin);
-  for (let step = origin - 1; step >= origin - BASE_STEPS; step--) {
-    const earlier = flow.mean(step - 1, step);
-    total += Math.abs(later - earlier);
-    later = earlier;
-  }
-  return total / BASE_STEPS;
 }
 
 /** A NaN tolerance leaves the value as it is. */
@@ -119,7 +109,8 @@ function near(value: number, centre: number, tolerance: number): number {
 
 /**
  * The window's mean in earlier cycles, corrected by how the latest 1, 4 and 16 steps and the latest period differ from
- * theirs, and two forecasts for bursts that are early or late. If no earlier cycle was observed, `base` stands in for each.
+ * theirs; its count in the latest cycle alone, for a pattern that has changed; and two forecasts for bursts that are
+ * early or late. If no earlier cycle was observed, `base` stands in for each.
  */
 function seasonalForecasts(
   seasons: Seasons,
@@ -131,7 +122,7 @@ function seasonalForecasts(
   const { origin, from, to } = window;
   const { flow } = seasons.stops;
   const lags = lagsOf(seasons, period, window);
-  if (lags.length === 0) return [base, base, base, base, base, base];
+  if (lags.length === 0) return Array<number>(FORECASTS_PER_PERIOD).fill(base);
   const expected = profileOf(flow, lags, window);
   const usualBefore = (steps: number): number =>
     profileOf(flow, lags, { origin, from: origin - steps, to: origin });
@@ -141,7 +132,8 @@ function seasonalForecasts(
     return Math.max(0, expected + (growth * (flow.mean(origin - steps, origin) - usual) || 0));
   };
   const quick = corrected(BASE_STEPS);
-  const reach = (Math.max(1, (expected + 1) / (base + 1)) * tolerance) / Math.sqrt(BASE_STEPS);
+  const reach =
+    (Math.max(1, (expected + 1) / (usualBefore(BASE_STEPS) + 1) || 1) * tolerance) / Math.sqrt(BASE_STEPS);
   const slow = near(corrected(Math.max(period, AVERAGES[BASE + 1]!)), quick, reach);
   const margin = Math.max(1, Math.round(Math.min(SMOOTHING * period, MOST_SMOOTHING * seasons.daySteps)));
   const around = profileOf(flow, lags, { origin, from: from - margin, to: to + margin });
@@ -150,7 +142,8 @@ function seasonalForecasts(
   // A burst that has not come at its usual step may still come, and one that came early will not come again.
   const missing = 4 * (growth * usualBefore(4) - flow.mean(origin - 4, origin)) || 0;
   const owed = Math.max(0, slow + missing / Math.max(to - origin, 4));
-  return [corrected(1), corrected(4), quick, slow, smoothed, owed];
+  const latest = Math.max(0, slow + growth * (profileOf(flow, lags.slice(0, 1), window) - expected));
+  return [corrected(1), corrected(4), quick, slow, latest, smoothed, owed];
 }
 
 /** The mean count of a window when it is moved back by each of `lags`. NaN if it was observed at none. */

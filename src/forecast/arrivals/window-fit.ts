@@ -99,7 +99,7 @@ export class WindowFit {
     if (this.#seasons.periods.length === 0) return 0;
     const floor = usual / 4 + 1 / this.#shape.width;
     // The last step's excess over the latest ones tells a clump from the calm.
-    const expected = Math.max(centre, (nearby - usual) / 2, forecasts[0]! - base);
+    const expected = Math.max(centre, nearby / 2 - usual, forecasts[0]! - base);
     return Math.log2((expected + floor) / (usual + floor));
   }
 
