@@ -75,6 +75,17 @@ test('each of 200 commands that has run once gets its own memory', () => {
     expect(needs.memory(runOf(index)).amount / needOf(index)).toSatisfy((ratio) => ratio > 1 && ratio < 1.35);
 });
 
+test('a kind with few runs is expected to have peaks like those of the other kinds', () => {
+  const often = Array.from({ length: 60 }, (_, index) => ({
+    seconds: index % 11 === 5 ? 300 : 100,
+    labels: { kind: 'often' },
+  }));
+  const labels = { kind: 'seldom' };
+  expect(jobOf([...often, ...times(6, { seconds: 2000, labels })]).ask({ labels }).seconds).toBeGreaterThan(
+    5900,
+  );
+});
+
 test('a label that names each run neither hides the peaks nor raises the limit', () => {
   const runs = Array.from({ length: 60 }, (_, index) => ({
     seconds: index % 9 === 4 ? 500 : 100,

@@ -187,3 +187,19 @@ it('keeps arrivals in the store', async () => {
   expect((await second.loadArrivals('mail', { stepSeconds: 5 })).observedSeconds).toBe(0);
   await Promise.all([first.close(), second.close()]);
 });
+
+it('does not begin to scale ahead for a short spell of jobs that cannot wait', () => {
+  let time = 0;
+  const advisor = new ReplicaAdvisor({ now: () => time, startupSeconds: 60 });
+  const unsure = {
+    ...steady(2),
+    predict: ({ seconds }) => ({ mean: 2 * seconds, quantile: (q) => 4 * q * seconds }),
+  };
+  const needed = [...Array(200).fill(120), ...Array(30).fill(30)].map((withinSeconds) => {
+    time += 10_000;
+    return advisor.advise({ queued: [], coming: { ...coming(unsure), withinSeconds } }, { replicas: 10 })
+      .needed;
+  });
+  // The mean flow alone keeps 20 busy.
+  expect(needed.at(-1)).toBeLessThan(20);
+});

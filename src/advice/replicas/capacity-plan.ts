@@ -38,7 +38,7 @@ const MOST_CELLS = 128;
 export function planFor(queue: FluidQueue, arrivals: ComingJobs['arrivals'], time: number): Plan {
   const { confidence, leadSeconds, startupSeconds, concurrency } = queue.settings;
   const { meanSeconds, slackSeconds, withinSeconds } = queue.usual;
-  const canReact = slackSeconds >= LEADS_TO_REACT * leadSeconds;
+  const canReact = queue.usual.usualSlackSeconds >= LEADS_TO_REACT * leadSeconds;
   const leftSeconds = Math.max(0, meanSeconds + slackSeconds - startupSeconds);
   const graceSeconds = startupSeconds + (canReact ? GRACE * leftSeconds : slackSeconds);
   const forBacklog = queue.forDeadlines(graceSeconds);

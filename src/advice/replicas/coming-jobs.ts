@@ -38,17 +38,18 @@ export interface UsualJob {
   meanSeconds: number;
   /** How long a job may wait, and still be in time with the confidence asked for. */
   slackSeconds: number;
+  /** The same over far more turns, so that a spell of long jobs does not change the way of planning. */
+  usualSlackSeconds: number;
 }
 
-const AVERAGED_TURNS = 20;
+const AVERAGED_TURNS = { recent: 20, usual: 500 };
 /** A sample whose mean is off by more than this factor shows a change, and pulls the average along. */
 const CHANGE = 1.5;
 
 /** Moving averages over the turns, since one sample of a few dozen jobs is too erratic to plan by. */
 export class UsualJobs {
   #turns = 0;
-  #meanSeconds = 0;
-  #slackSeconds = 0;
+  readonly #averages = { meanSeconds: 0, slackSeconds: 0, usualSlackSeconds: 0 };
 
   /** Undefined while nothing is known of the run time. */
   next(coming: ComingJobs, leadSeconds: number, confidence: number): UsualJob | undefined {
@@ -61,14 +62,14 @@ export class UsualJobs {
     const own = mean(
       sample.map((job) => Math.min(job.prediction.mean, job.within, leadSeconds + withinSeconds)),
     );
-    const weight = 1 / Math.min(++this.#turns, AVERAGED_TURNS);
-    this.#meanSeconds = clamp(
-      this.#meanSeconds + weight * (own - this.#meanSeconds),
-      own / CHANGE,
-      own * CHANGE,
-    );
-    this.#slackSeconds += weight * (slackOf(sample, confidence) - this.#slackSeconds);
-    return { withinSeconds, meanSeconds: this.#meanSeconds, slackSeconds: this.#slackSeconds };
+    const slack = slackOf(sample, confidence);
+    const [averages, turns] = [this.#averages, ++this.#turns];
+    const moved = (average: number, value: number, memory = AVERAGED_TURNS.recent): number =>
+      average + (value - average) / Math.min(turns, memory);
+    averages.meanSeconds = clamp(moved(averages.meanSeconds, own), own / CHANGE, own * CHANGE);
+    averages.slackSeconds = moved(averages.slackSeconds, slack);
+    averages.usualSlackSeconds = moved(averages.usualSlackSeconds, slack, AVERAGED_TURNS.usual);
+    return { withinSeconds, ...averages };
   }
 }
 
