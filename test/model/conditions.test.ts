@@ -98,6 +98,22 @@ describe('readings', () => {
     expect(model.probeGain).toBeGreaterThan(0.3);
   });
 
+  it('does not slow unprobed runs again by a probe that shows the load that they had', async () => {
+    const probed = contended(60);
+    const loaded = trace(40, (index, noise) => ({ time: (60 + index) * 60_000, seconds: 30 * noise(0.03) }));
+    const model = await modelOf([...probed, ...loaded]);
+    const { high } = model.predict({ time: 100 * 60_000, probe: { cpu: 0.09, memory: 0.04, disk: 0.03 } });
+    expect(high).toBeLessThan(37);
+  });
+
+  it('counts the pressure that is measured with the probes towards their gain', async () => {
+    const runs = trace(100, (_, noise, random) => {
+      const load = 1 + random.next();
+      return { probe: { cpu: load }, signals: { psi_cpu: load - 1 }, seconds: load * noise(0.03) };
+    });
+    expect((await modelOf(runs)).probeGain).toBeGreaterThan(0.6);
+  });
+
   it('keeps probe methods apart when they take turns', async () => {
     const runs = contended(300).map((run, index) =>
       index % 2

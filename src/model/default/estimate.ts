@@ -122,7 +122,8 @@ function moveRuns(
     let far = 0;
     let near = 0;
     for (const index of kept) {
-      const difference = input - column[places[index]!]!;
+      // A run without this reading may have been under the same load, so it is not moved.
+      const difference = input - column[places[index]!]! || 0;
       const part = isProbe ? nearPart(difference, width) : 0;
       values[index]! += slope * difference + nearSlope * part;
       far += weights[index]! * difference;

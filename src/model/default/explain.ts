@@ -2,7 +2,7 @@ import { PROBE_KINDS } from '../../core/run.js';
 import { clamp, quantile, sum } from '../../core/statistics.js';
 import type { Shift } from '../shift.js';
 import { newValues } from './doubts.js';
-import { CORES, effectOfReading, FIRST_READING, HAS_PROBE, SIZE } from './inputs.js';
+import { CORES, effectOfReading, FIRST_READING, SIZE } from './inputs.js';
 import type { Knowledge } from './knowledge.js';
 import { OWN_SIGNALS } from './readings.js';
 import { HOST, type Query } from './table.js';
@@ -62,9 +62,7 @@ export function explain(
     if (Number.isNaN(input)) return;
     const cause =
       PROBE_KINDS[place] ?? OWN_SIGNALS.get(table.signals[place - PROBE_KINDS.length]!.name)?.resource;
-    const column = knowledge.inputs[FIRST_READING + place]!;
-    const past =
-      place < PROBE_KINDS.length ? column.filter((_, row) => knowledge.inputs[HAS_PROBE]![row]) : column;
+    const past = knowledge.inputs[FIRST_READING + place]!.filter(Number.isFinite);
     const reference = cause && past.length > 0 ? quantile(past, QUIET) : 0;
     logs[cause ?? 'signals'] += effectOfReading(fit, place, input) - effectOfReading(fit, place, reference);
   });

@@ -38,7 +38,6 @@ export const KIND = 1;
 export const CORES = 2;
 export const LAST_RUN = 4;
 export const PAUSE = 7;
-export const HAS_PROBE = 9;
 export const FIRST_READING = 10;
 export const FIRST_SIGNAL_INPUT = FIRST_READING + PROBE_KINDS.length;
 
@@ -59,7 +58,7 @@ const BELIEFS: Belief[] = [
   /* the last run's readings */ { slope: 0, variance: 0.012, distance: 0 },
   /* PAUSE */ { slope: 0, variance: 0.001, distance: 3 },
   /* whether it has a size */ { slope: 0, variance: 0, distance: 1.5 },
-  /* HAS_PROBE */ { slope: 0, variance: 0, distance: 1.5 },
+  /* whether it has a probe */ { slope: 0, variance: 0, distance: 1.5 },
   // The time that a job is awake starts in proportion to the CPU probe. What memory and disk add to that is learnt.
   { slope: 1, variance: 0.04, distance: 2 },
   { slope: 0, variance: 0.1, distance: 1.3 },

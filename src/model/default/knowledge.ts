@@ -87,7 +87,7 @@ export type State = ReturnType<typeof STATE>;
 interface Columns {
   /** 0, 1, 2…: the place of each row. */
   places: number[];
-  /** A column for each input, with 0 where it is unknown, and the bounds of each. */
+  /** A column for each input, and the bounds of each. An unknown reading is NaN, and any other unknown input 0. */
   inputs: number[][];
   least: number[];
   most: number[];
@@ -164,7 +164,7 @@ export function addToColumns(knowledge: Knowledge, row: Row): void {
   let speed = inputs[CORES]! || 0;
   for (let place = 0; place < inputs.length; place++) {
     const input = inputs[place]! || 0;
-    knowledge.inputs[place]!.push(input);
+    knowledge.inputs[place]!.push(place < FIRST_READING ? input : inputs[place]!);
     if (input < least[place]!) least[place] = input;
     if (input > most[place]!) most[place] = input;
     if (

@@ -11,7 +11,7 @@ import { learnAfterPause } from './doubts.js';
 import { type Estimate, estimate, predictionFrom } from './estimate.js';
 import { FIRST_READING, levelOf, NEAR_SLOPES, slopePrior } from './inputs.js';
 import { addToColumns, type Knowledge, lastWith, layOut, resetSlope, type Tuning } from './knowledge.js';
-import { usualTimes } from './readings.js';
+import { usualTimes, withoutProbes } from './readings.js';
 import { isFitDue, refit } from './refit.js';
 import { watchForShift } from './shifts.js';
 import { trainMetric } from './similarity.js';
@@ -29,7 +29,7 @@ const SMALL_ERROR = 0.7;
 /** The share of its prior variance that a slope regains with each run. */
 const SLOPE_DRIFT = 0.001;
 /** The probes' gain is measured on every run at first, and then on one in so many. */
-const GAIN = { everyRunUntil: 16, interval: 17, forgetting: 0.97, largestLoss: 2 };
+const GAIN = { everyRunUntil: 32, interval: 17, forgetting: 0.97, largestLoss: 2 };
 /** A run is a surprise if it is off by so many usual errors. */
 const SURPRISING_ERRORS = 2;
 /** A size is new to the fit if its effect has this standard error, or if it is one of the first few. */
@@ -151,7 +151,7 @@ function measureProbeGain(knowledge: Knowledge, row: Row, expected: Estimate): v
   const losses = knowledge.probeLosses;
   if (row.method === undefined || row.timedOut) return;
   if (++losses.runs > GAIN.everyRunUntil && losses.runs % GAIN.interval !== 0) return;
-  const unprobed = estimate(knowledge, { ...row, method: undefined });
+  const unprobed = estimate(knowledge, withoutProbes(knowledge.table, row));
   const loss = ({ logs }: Estimate): number =>
     Math.min(Math.abs(row.logSeconds - logs[MIDDLE]!), GAIN.largestLoss);
   losses.probed = GAIN.forgetting * losses.probed + loss(expected);

@@ -32,6 +32,8 @@ export const OWN_SIGNALS: ReadonlyMap<string, { resource: ProbeKind; unit: numbe
   ['cores', { resource: 'cpu', unit: 1 }],
 ]);
 
+/** The others of those are measured while the probes run. */
+const FREE_SIGNALS = ['runnable', 'cores'];
 const CPU = PROBE_KINDS.indexOf('cpu');
 /** A probe further from its usual time than this (about 20 times) is treated as this far off, and a signal likewise. */
 const FURTHEST_READING = 3;
@@ -87,6 +89,18 @@ export function busyCores({ cpuSeconds = NaN, seconds }: Row): number {
 
 export function usualTimes({ methods }: SpeedFit, query: Query): (number | null)[] | undefined {
   return methods.find(({ method }) => method === query.method)?.usual;
+}
+
+/** What would have been known of a run if no timed probe had been taken. */
+export function withoutProbes({ signals }: Table, query: Query): Query {
+  const isKept = ({ name }: { name: string }): boolean =>
+    !OWN_SIGNALS.has(name) || FREE_SIGNALS.includes(name);
+  const kept = [...PROBE_KINDS.map(() => false), ...signals.map(isKept)];
+  return {
+    ...query,
+    method: undefined,
+    readings: query.readings.map((reading, place) => (kept[place] ? reading : null)),
+  };
 }
 
 /** Readings as inputs: 0 at their usual values, and NaN where they cannot be compared with any. */

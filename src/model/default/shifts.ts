@@ -3,7 +3,7 @@ import { mean, median } from '../../core/statistics.js';
 import { type Change, findChange, findDrift } from '../change.js';
 import { secondsOf } from '../quantile-curve.js';
 import type { Shift } from '../shift.js';
-import { CORES, FIRST_READING, FIRST_SIGNAL_INPUT, HAS_PROBE } from './inputs.js';
+import { CORES, FIRST_READING, FIRST_SIGNAL_INPUT } from './inputs.js';
 import { isInScope, type Knowledge, type LastChange, type Scope } from './knowledge.js';
 import { busyCores, OWN_SIGNALS } from './readings.js';
 import { refit } from './refit.js';
@@ -222,12 +222,13 @@ function causeOf(
   );
   const probes = inputs
     .slice(FIRST_READING, FIRST_SIGNAL_INPUT)
-    .map((column) => shareOf((place) => (inputs[HAS_PROBE]![place] ? column[place]! : NaN)));
+    .map((column) => shareOf((place) => column[place]!));
   const pressures = inputs
     .slice(FIRST_SIGNAL_INPUT)
     .filter((_, index) => OWN_SIGNALS.has(signals[index]!.name) && signals[index]!.name !== 'cores');
   const pressure =
-    shareOf((place) => pressures.reduce((total, column) => total + column[place]!, 0)) * Math.abs(change);
+    shareOf((place) => pressures.reduce((total, column) => total + (column[place]! || 0), 0)) *
+    Math.abs(change);
   const cores = shareOf((place) => inputs[CORES]![place]!);
 
   // On a slower processor the same work takes more CPU time too.

@@ -126,7 +126,7 @@ function ageDistance(rows: readonly Row[], unseenRuns: number, isBatch: boolean)
 function distancesFrom(input: number, column: readonly number[], places: readonly number[]): number[] {
   const distances = filled(places.length);
   for (let index = 0; index < places.length; index++) {
-    const difference = column[places[index]!]! - input;
+    const difference = (column[places[index]!]! || 0) - input;
     distances[index] = (difference * difference) / (difference * difference + HALF_WAY * HALF_WAY);
   }
   return distances;
