@@ -15,7 +15,7 @@ const byName = { name: (job) => job.name };
 const many = (count, name, opts) => Array.from({ length: count }, () => ({ name, data: {}, opts }));
 
 async function setUp() {
-  const connection = { url: redis.url };
+  const { connection } = redis;
   const store = await TupleStore.open(':memory:');
   const forerun = await Forerun.open({ store, probe: false });
   const queue = new Queue(`scaled-${++queues}`, { connection });

@@ -14,7 +14,7 @@ afterAll(() => redis?.stop());
 const byName = { name: (job) => job.name };
 
 async function setUp(forerunOptions) {
-  const connection = { url: redis.url };
+  const { connection } = redis;
   const store = await TupleStore.open(':memory:');
   const forerun = await Forerun.open({ store, probe: false, host: 'here', ...forerunOptions });
   const queue = new Queue(`queue-${++queues}`, { connection });

@@ -45,7 +45,7 @@ test('the BullMQ and KEDA examples work together, read as the sample ScaledObjec
   const { stdout } = await example('bullmq-producer.ts', env, ['8', '1']);
   const [large, small] = stdout.match(/\d+$/gm).map(Number);
   expect(small).toBeLessThan(large);
-  const queue = new Queue('archives', { connection: { url: redis.url } });
+  const queue = new Queue('archives', { connection: redis.connection });
   await queue.addBulk(Array.from({ length: 5000 }, () => ({ name: 'compress', data: { megabytes: 8 } })));
   await queue.close();
   await eventually(async () => expect(await replicas()).toBeGreaterThan(2));

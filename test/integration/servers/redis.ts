@@ -6,5 +6,7 @@ export async function startRedis() {
   const stop = await startServer('redis-server', args, async (log) =>
     log.includes('Ready to accept connections'),
   );
-  return { url: `redis://127.0.0.1:${port}`, stop: () => stop().then(folder.remove) };
+  // BullMQ gets `connection`: early releases of version 5 ignore `url` in favour of Redis's usual port.
+  const connection = { host: '127.0.0.1', port };
+  return { url: `redis://127.0.0.1:${port}`, connection, stop: () => stop().then(folder.remove) };
 }
