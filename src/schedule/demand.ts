@@ -135,10 +135,10 @@ export function checkOutlook(name: string, outlook: unknown): Outlook {
     time: checkTime('time', time),
     demand: checkAmounts('demand', demand),
     ahead: checkAhead('ahead', ahead),
-    profile: profile && checkProfile('profile', profile),
+    profile: optional(checkProfile)('profile', profile),
     floors: checkList('floors', floors).map((resource) => checkOneOf('floors', resource, RESOURCES)),
-    measured: measured && checkUse('measured', measured),
-    trained: trained && checkFlag('trained', trained),
+    measured: optional(checkUse)('measured', measured),
+    trained: optional(checkFlag)('trained', trained),
   };
 }
 

@@ -102,13 +102,11 @@ export class Host {
 
   /** A resident and the crowd around it, with only the demand that there is evidence will last. */
   lasting(now: number, resident: Workload): { load: Load; crowd: Crowd } {
-    const loads = (this.#cache.lasting ??= this.#withHidden(
+    this.#cache.lasting ??= this.#withHidden(
       new Map([...this.residents].map((each) => [each, each.lastingLoad()])),
-    ));
-    return {
-      load: loads.get(resident)!,
-      crowd: this.#gather(resident, this.background.load(now, true), loads),
-    };
+    );
+    const crowd = this.#gather(resident, this.background.load(now, true), this.#cache.lasting);
+    return { load: this.#cache.lasting.get(resident)!, crowd };
   }
 
   /** A resident's load, raised where this host is full and hides how much it wants. */
@@ -170,10 +168,11 @@ export class Host {
   }
 
   /**
-   * Raises `loads`, which stand in for the residents' own. On a full host, use without waiting says only that demand is higher, so this guesses by how
-   * much. Two contenders may each want all of a resource, while many fill it by chance and only just, so n of them are
-   * taken to want 1 + 1 / (n − 1)² times the capacity. They are counted by size (the inverse Simpson index), so that
-   * idle ones do not count. A slice in which the host is not forecast to be full is left alone.
+   * Raises `loads`, which stand in for the residents' own. On a full host, use without waiting says only that demand
+   * is higher, so this guesses by how much. Two contenders may each want all of a resource, while many fill it by
+   * chance and only just, so n of them are taken to want 1 + 1 / (n − 1)² times the capacity. They are counted by size
+   * (the inverse Simpson index), so that idle ones do not count. A slice in which the host is not forecast to be full
+   * is left alone.
    */
   #withHidden(loads: Loads): Loads {
     const loadOf = (resident: Workload): Load | undefined => loads.get(resident) ?? resident.load;

@@ -92,9 +92,8 @@ export class Coordinator {
     for (const [id, { status }] of this.progress)
       if (status !== 'moving' && !orders.some((order) => order.id === id)) this.progress.delete(id);
     const accepted: Order[] = [];
-    for (const order of orders.filter(
-      ({ id, agent }) => agent === bulletin.agent && !this.progress.has(id),
-    )) {
+    for (const order of orders) {
+      if (order.agent !== bulletin.agent || this.progress.has(order.id)) continue;
       const error = this.#refusalOf(order, bulletin);
       if (error) this.progress.set(order.id, { order: order.id, status: 'refused', error });
       else accepted.push(order);

@@ -63,12 +63,8 @@ export class LiveMigrationMover implements Mover {
       const domain = await candidateOf(move, source, signal);
       const { flags, migrationSeconds = migrationSecondsFor(domain.gibibytes) } = this.#options;
       signal?.throwIfAborted();
-      return seeThrough(
-        move,
-        startMigration(move, domain, source, destination, flags),
-        migrationSeconds,
-        signal,
-      );
+      const migration = startMigration(move, domain, source, destination, flags);
+      return seeThrough(move, migration, migrationSeconds, signal);
     });
   }
 
@@ -110,25 +106,23 @@ function startMigration(
   // A definition left behind could be started a second time, on the same disks.
   if (domain.persistent) command.push('--persistent', '--undefinesource');
   const ended = new AbortController();
-  const failure = source
-    .runUntil([...command, ...flags], ended.signal)
-    .then(
-      () => undefined,
-      (error: Error) => error,
-    )
-    .finally(() => ended.abort());
+  const running = source.runUntil([...command, ...flags], ended.signal);
+  void Promise.allSettled([running]).then(() => ended.abort());
   const runsOn = async (host: Virsh): Promise<boolean> =>
     (await host.run(['domstate', domain.uuid]).catch(() => undefined))?.stdout.trim() === 'running';
   // An arriving domain is paused until it has left the source for good.
   const hasArrived = async (): Promise<boolean> => (await runsOn(destination)) && !(await runsOn(source));
   return {
     async follow() {
-      const error = await failure;
-      if (!error || (await hasArrived())) return move.to;
-      if (codeOf(error) !== 'REMOTE_FAILED') throw error;
-      throw UNMIGRATABLE.test(error.message)
-        ? moveRefusal(move, error.message)
-        : moveFailure(move, error.message);
+      try {
+        await running;
+        return move.to;
+      } catch (error) {
+        if (await hasArrived()) return move.to;
+        if (codeOf(error) !== 'REMOTE_FAILED') throw error;
+        const why = messageOf(error);
+        throw UNMIGRATABLE.test(why) ? moveRefusal(move, why) : moveFailure(move, why);
+      }
     },
     async cancel() {
       const clearLimit = after(source.timeoutSeconds, () => ended.abort());

@@ -132,18 +132,15 @@ export class PrometheusSource {
       const last = Math.min(until, first + (PAGE_POINTS - 1) * stepMs);
       const seconds = (ms: number): string => (ms / 1000).toFixed(3);
       const range = { start: seconds(first), end: seconds(last), step: seconds(stepMs) };
-      const pages = asked.map(async (field) => ({
-        field,
-        series: await this.#query(queries, field, range, signal),
-      }));
-      for (const { field, series } of await Promise.all(pages)) addSeries(found, field, series);
+      const pages = await Promise.all(asked.map((field) => this.#query(queries, field, range, signal)));
+      asked.forEach((field, index) => addSeries(found, field, pages[index]!));
     }
-    const histories = [...found].map(
-      ([name, samples]) => [name, [...samples.values()].sort((a, b) => a.time - b.time)] as const,
-    );
-    const hasCpu = histories.some(([, samples]) => samples.some(({ cpu }) => cpu !== undefined));
+    const inOrder = (samples: Map<number, Sample>): Sample[] =>
+      [...samples.values()].sort((a, b) => a.time - b.time);
+    const histories = new Map([...found].map(([name, samples]) => [name, inOrder(samples)]));
+    const hasCpu = [...histories.values()].some((samples) => samples.some(({ cpu }) => cpu !== undefined));
     if (queries.cpu !== undefined && found.size > 0 && !hasCpu) this.#warnOfGaps(NO_CPU);
-    return new Map(histories);
+    return histories;
   }
 
   /** One workload's samples as they come, for `Monitor.watch`. */
