@@ -1,7 +1,8 @@
 import { CpuSets } from '../../act/cpu-sets.js';
 import { moveFailure, type Mover } from '../../act/mover.js';
+import { checkName, checkObject } from '../../core/checks.js';
 import { checkOptions, signalOf } from '../../core/options.js';
-import { checkMove, type Move, moveRefusal } from '../../schedule/decision.js';
+import { type Move, moveRefusal } from '../../schedule/decision.js';
 import type { HostSpec } from '../../schedule/specs.js';
 import { parseCpuList } from '../../system/kernel-files.js';
 import { type LibvirtOptions, Virsh } from './virsh.js';
@@ -38,7 +39,8 @@ export class VcpuPinMover implements Mover {
 
   /** A domain that is not active is refused. If only some threads can be pinned, all get their earlier CPUs back. */
   async move(move: Move, options: { signal?: AbortSignal } = {}): Promise<void> {
-    const { workload, to } = checkMove('move', move);
+    const { workload, to } = checkObject('the move', move);
+    checkName('workload', workload);
     const [cpus, signal] = [this.#sets.cpusOf(to), signalOf('move', options)];
     const notActive = moveRefusal(move, 'no active domain has that name');
     const uuid = (await this.#virsh.domains(signal)).find(({ name }) => name === workload)?.uuid;
