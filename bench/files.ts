@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
 import { chromium } from 'playwright-core';
-import { printTable } from '../src/cli/output.js';
+import { printTable } from './scheduling/tables.js';
 import { generate, type KINDS } from './files/generate.js';
 import { type Cost, measure, measureCommand } from './files/measure.js';
 

@@ -1,6 +1,6 @@
 // Error of the run-time learners on recorded traces, beside the simple rules and the Python peers.
 // usage: run-time [--data DIR] [--python PATH] [MODEL…]
-import { printTable } from '../src/cli/output.js';
+import { printTable } from './scheduling/tables.js';
 import type { ModelName } from '../src/index.js';
 import { bothErrors, type MeanScore, meanScores, percent } from './runtime/scores.js';
 import { benchArguments, runPeers, tracesIn } from './runtime/traces.js';

@@ -1,6 +1,6 @@
 // Error of the default learner on other cuts of the contended traces and on generated ones, and how its ranges hold.
 // usage: runtime-other
-import { printTable } from '../src/cli/output.js';
+import { printTable } from './scheduling/tables.js';
 import { mean, median, quantile, sum } from '../src/core/statistics.js';
 import { RuntimeModel, type Tuple } from '../src/index.js';
 import { bothErrors, meanScores, percent } from './runtime/scores.js';

@@ -1,6 +1,6 @@
 // How often shifts are reported on recorded and generated traces, and how soon after a change.
 // usage: runtime-shifts [--data DIR]
-import { printTable } from '../src/cli/output.js';
+import { printTable } from './scheduling/tables.js';
 import { Random } from '../src/core/random.js';
 import { median, sum } from '../src/core/statistics.js';
 import { RuntimeModel, type Tuple } from '../src/index.js';

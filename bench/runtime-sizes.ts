@@ -1,6 +1,6 @@
 // Extrapolating from 3 to 10 small inputs to a large one, beside a least-squares line.
 // usage: runtime-sizes [TASKS.csv…], where a file has the columns job, size and seconds
-import { printTable } from '../src/cli/output.js';
+import { printTable } from './scheduling/tables.js';
 import { Random } from '../src/core/random.js';
 import { mean, median } from '../src/core/statistics.js';
 import { readRuns, RuntimeModel } from '../src/index.js';

@@ -1,5 +1,5 @@
 /** Prints a Markdown table, as the docs have it. */
-export function printTable(header: string[], rows: (string | number)[][]): void {
+export function printTable(header: string[], rows: (string | number | undefined)[][]): void {
   for (const cells of [header, header.map(() => '---'), ...rows]) console.log(`| ${cells.join(' | ')} |`);
   console.log();
 }

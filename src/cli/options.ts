@@ -1,19 +1,10 @@
-import { InvalidArgumentError, Option } from 'commander';
+// Parsers of the command line's arguments.
+import { InvalidArgumentError } from 'commander';
 import { parseBytes, parseDuration } from '../core/units.js';
-
-export function storeOption(): Option {
-  return new Option(
-    '--store <address>',
-    'a SQLite file, postgres://… or :memory: (default: a file in your state folder)',
-  ).env('FORERUN_STORE');
-}
-
-export function jsonOption(): Option {
-  return new Option('--json', 'print JSON');
-}
+import type { Address } from '../probe/network.js';
 
 /** A parser for commander that accepts the numbers passing `test`. */
-export function numberArgument(expected: string, test: (value: number) => boolean): (text: string) => number {
+function numberArgument(expected: string, test: (value: number) => boolean): (text: string) => number {
   return (text) => {
     const value = text.trim() === '' ? NaN : Number(text);
     if (Number.isFinite(value) && test(value)) return value;
@@ -73,17 +64,18 @@ export function durationOrZero(text: string): number {
   return parseDuration(text.trim()) === 0 ? 0 : durationArgument(text);
 }
 
-export function stepArgument(text: string): number {
-  const seconds = durationArgument(text);
-  if (seconds >= 0.01 && seconds <= 86_400) return seconds;
-  throw new InvalidArgumentError('Expected a step from 10ms to 1d.');
-}
-
 /** Bytes from `1048576`, `512M` or `1.5GiB`. As in Slurm, every unit is a power of 1,024. */
 export function bytesArgument(text: string): number {
   const bytes = parseBytes(text.trim()) ?? 0;
   if (bytes > 0) return Math.round(bytes);
   throw new InvalidArgumentError('Expected bytes above 0, or a number with K, M, G or T.');
+}
+
+/** `PORT`, which listens on loopback alone, `ADDRESS:PORT` or `[IPV6]:PORT`. */
+export function listenArgument(text: string): Address {
+  const [, bracketed, plain, port] = /^(?:(?:\[(.+)\]|([^:]+)):)?(\d{1,5})$/.exec(text) ?? [];
+  if (Number(port) <= 65_535) return { host: bracketed ?? plain ?? '127.0.0.1', port: Number(port) };
+  throw new InvalidArgumentError('Expected a port, or ADDRESS:PORT.');
 }
 
 /** Epoch milliseconds from an ISO date, local unless it names a zone, from themselves, or from an age such as `7d`. */

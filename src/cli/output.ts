@@ -74,10 +74,6 @@ export function formatRows(rows: Row[], textColumns = 1): string {
   return formatTable(Object.keys(rows[0] ?? {}), cells, textColumns);
 }
 
-export function printTable(header: string[], rows: (string | undefined)[][], textColumns = 1): void {
-  print(formatTable(header, rows, textColumns));
-}
-
 /** Aligned columns: the first `textColumns` to the left, the others to the right. Unknown shows as a dash. */
 export function formatTable(header: string[], rows: (string | undefined)[][], textColumns = 1): string {
   const lines = [header, ...rows].map((row) =>

@@ -27,7 +27,7 @@ export function ownHost(): string {
 
 /** Opens the store of `--store` for the length of `work`. */
 export async function withStore<T>(address: string | undefined, work: Work<T>): Promise<T> {
-  return closeAfter(await TupleStore.open(address || undefined), async (store) => {
+  return closeAfter(await TupleStore.open(address), async (store) => {
     await addStrayRuns(address, store);
     return work(store);
   });
@@ -39,7 +39,7 @@ export async function readingStore<T>(
   work: Work<T>,
   onMissing = refuse,
 ): Promise<T> {
-  return closeAfter(await TupleStore.open(address || undefined, { readOnly: true }), async (store) => {
+  return closeAfter(await TupleStore.open(address, { readOnly: true }), async (store) => {
     // The default store cannot be mistyped.
     if (address && store.found === 'none') onMissing(`There is no store at ${store.name}`);
     if (store.found === 'current') await addStrayRuns(address, store);
@@ -82,7 +82,7 @@ async function addStrayRuns(address: string | undefined, store: TupleStore): Pro
   if (!spooled && (await findLost(store).catch(() => [])).length === 0) return;
   try {
     const options = { timeoutSeconds: DELIVERY_WAIT_SECONDS };
-    await closeAfter(await TupleStore.open(address || undefined, options), async (writable) => {
+    await closeAfter(await TupleStore.open(address, options), async (writable) => {
       await spool.deliver(writable, onWarning);
       await storeLost(writable);
     });

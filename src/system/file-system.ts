@@ -22,7 +22,7 @@ const NETWORK = new Set([
   0x65735546, // FUSE: sshfs, GlusterFS, virtiofs and object stores among others
 ]);
 
-export interface FileSystem {
+interface FileSystem {
   kind: 'local' | 'network' | 'memory' | 'unknown';
   freeBytes: number;
 }

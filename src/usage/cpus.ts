@@ -20,8 +20,6 @@ export interface CpuCounters {
   readAt: number;
 }
 
-export { cpusAt, parseCpuList } from '../system/kernel-files.js';
-
 /** A function that gives the use of each CPU that is online, by its number, since the function was last called. */
 export function cpuMeter(fileRoot: string): () => Map<number, CpuUse> {
   let last = new Map<number | 'all', CpuCounters>();

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
-import { InvalidArgumentError } from 'commander';
 import type { AgentStep, MoveNotice } from '../../act/agent/step.js';
 import { ForerunError, messageOf } from '../../core/errors.js';
 import { formatInstant } from '../../core/format.js';
+import type { Address } from '../../probe/network.js';
 import { printable } from '../output.js';
 import { say } from '../run/terminal.js';
 
@@ -38,20 +38,8 @@ export function changeLog(): (step: AgentStep) => string[] {
   };
 }
 
-interface ListenAddress {
-  host: string;
-  port: number;
-}
-
-/** `PORT`, which listens on loopback alone, `ADDRESS:PORT` or `[IPV6]:PORT`. */
-export function listenArgument(text: string): ListenAddress {
-  const [, bracketed, plain, port] = /^(?:(?:\[(.+)\]|([^:]+)):)?(\d{1,5})$/.exec(text) ?? [];
-  if (Number(port) <= 65_535) return { host: bracketed ?? plain ?? '127.0.0.1', port: Number(port) };
-  throw new InvalidArgumentError('Expected a port, or ADDRESS:PORT.');
-}
-
 /** Answers `GET /metrics` with the text that `metrics` gives. */
-export async function serveMetrics({ host, port }: ListenAddress, metrics: () => string): Promise<Server> {
+export async function serveMetrics({ host, port }: Address, metrics: () => string): Promise<Server> {
   const server = createServer(({ method, url }, response) => {
     if (method !== 'GET' || url?.split('?')[0] !== '/metrics') response.writeHead(404).end();
     else

@@ -9,16 +9,16 @@ import { printableJson } from '../../core/format.js';
 import { parseCpuList, readText } from '../../system/kernel-files.js';
 import { cgroupsUnder } from '../../usage/cgroup.js';
 import { processTrees } from '../../usage/process-source.js';
-import { changeLog, listenArgument, serveMetrics, warnOnce } from '../agent/output.js';
+import { changeLog, serveMetrics, warnOnce } from '../agent/output.js';
 import { addFlags, flag, type FlagsOf, jsonFlag, valuesOf } from '../flags.js';
 import { HOST_FLAG } from '../job-options.js';
 import {
   durationArgument,
   durationOrZero,
+  listenArgument,
   pairsArgument,
   positiveInteger,
   repeatable,
-  stepArgument,
 } from '../options.js';
 import { print } from '../output.js';
 import { say } from '../run/terminal.js';
@@ -55,7 +55,11 @@ const SCHEDULER_FLAGS = {
 const AGENT_FLAGS = {
   host: HOST_FLAG,
   group: flag('--group <name>', 'the agents to plan with (default: default, or none with --cpu-set)'),
-  stepSeconds: flag('--step <duration>', 'time between samples, such as 500ms (default: 3s)', stepArgument),
+  stepSeconds: flag(
+    '--step <duration>',
+    'time between samples, such as 500ms (default: 3s)',
+    durationArgument,
+  ),
   retentionSeconds: flag(
     '--retention <duration>',
     'how long stored samples are kept (default: 7d)',

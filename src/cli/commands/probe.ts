@@ -1,12 +1,13 @@
 import type { AddressInfo } from 'node:net';
 import type { Command } from 'commander';
 import { formatDuration } from '../../core/format.js';
-import { checkAddress, serveProbes } from '../../probe/network.js';
+import { type Address, serveProbes } from '../../probe/network.js';
 import type { Reading } from '../../probe/reading.js';
 import { PROBE_KINDS } from '../../core/run.js';
 import { count } from '../describe.js';
 import { addFlags, flag, type FlagsOf, jsonFlag } from '../flags.js';
 import { HOST_FLAG, PROBE_FLAGS, probeFrom } from '../job-options.js';
+import { listenArgument } from '../options.js';
 import { print, printable, printJson } from '../output.js';
 import { withForerun } from '../with-store.js';
 
@@ -15,9 +16,11 @@ const SERVE_AT = '127.0.0.1:7417';
 const FLAGS = {
   ...PROBE_FLAGS,
   publish: flag('--publish', "put the reading in the store, for other hosts' predictions").conflicts('serve'),
-  serve: flag('--serve [host:port]', "answer other hosts' network probes until Ctrl-C", String).preset(
-    SERVE_AT,
-  ),
+  serve: flag(
+    '--serve [host:port]',
+    "answer other hosts' network probes until Ctrl-C",
+    listenArgument,
+  ).preset(SERVE_AT),
   host: HOST_FLAG,
   json: jsonFlag(),
 };
@@ -40,12 +43,8 @@ async function probe(flags: FlagsOf<typeof FLAGS>): Promise<void> {
   });
 }
 
-/** A port alone is one on loopback. */
-async function serve(given: string): Promise<void> {
-  const server = await serveProbes(
-    checkAddress('--serve', /^\d+$/.test(given) ? `127.0.0.1:${given}` : given),
-  );
-  const { address, port, family } = server.address() as AddressInfo;
+async function serve(at: Address): Promise<void> {
+  const { address, port, family } = (await serveProbes(at)).address() as AddressInfo;
   print(`Answering network probes at ${family === 'IPv6' ? `[${address}]` : address}:${port}`);
 }
 

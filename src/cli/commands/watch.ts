@@ -14,7 +14,7 @@ import { treeMeter } from '../../usage/process-tree.js';
 import { type Meter, perSecond } from '../../usage/sampling.js';
 import type { FoundWorkload } from '../../usage/source.js';
 import { addFlags, flag, type FlagsOf, jsonFlag } from '../flags.js';
-import { durationArgument, listOf, positiveInteger, stepArgument } from '../options.js';
+import { durationArgument, listOf, positiveInteger } from '../options.js';
 import { print } from '../output.js';
 import { say, write } from '../run/terminal.js';
 import { becomeWrapper, exitLike } from '../run/wrapper.js';
@@ -25,7 +25,7 @@ const FLAGS = {
   cgroup: flag('--cgroup <group>', 'watch this cgroup, by its name or its folder'),
   host: flag('--host', 'watch the whole machine'),
   name: flag('--name <workload>', 'the name its samples are stored under (default: from what is watched)'),
-  step: flag('--step <duration>', 'time between samples, such as 500ms or 10 (default: 3)', stepArgument),
+  step: flag('--step <duration>', 'time between samples, such as 500ms (default: 3s)', durationArgument),
   horizons: flag(
     '--horizons <list>',
     'samples to look ahead (default: 1,20,100,200)',

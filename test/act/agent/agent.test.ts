@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { allowedCpus } from '../../../src/act/cpu-sets.js';
 import { Agent, Forerun, processTrees, TupleStore } from '../../../src/index.js';
-import { cpusAt } from '../../../src/usage/cpus.js';
+import { cpusAt } from '../../../src/system/kernel-files.js';
 import { fleet, statusesOf } from './fleet.js';
 import { groupContract } from './group.js';
 

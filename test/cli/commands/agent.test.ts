@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { changeLog, listenArgument } from '../../../src/cli/agent/output.js';
+import { changeLog } from '../../../src/cli/agent/output.js';
+import { listenArgument } from '../../../src/cli/options.js';
 import { cli } from '../../support/cli.js';
 
 describe.runIf(process.platform === 'linux')('agent', () => {
