@@ -48,8 +48,12 @@ export function list<T>(item: Check<T>, length?: number): Check<T[]> {
 /** An object with any keys. Those whose value is undefined are left out of the copy. */
 export function record<T>(item: Check<T>): Check<Record<string, T>> {
   return (name, value) => {
-    const entries = Object.entries(checkObject(name, value)).filter(([, entry]) => entry !== undefined);
-    return Object.fromEntries(entries.map(([key, entry]) => [key, item(`${name}.${key}`, entry)]));
+    // A spread makes even `__proto__` a field of the copy, which can then be assigned.
+    const copy = { ...checkObject(name, value) } as Record<string, T>;
+    for (const key of Object.keys(copy))
+      if (copy[key] === undefined) delete copy[key];
+      else copy[key] = item(`${name}.${key}`, copy[key]);
+    return copy;
   };
 }
 

@@ -32,6 +32,8 @@ export interface Estimate {
   outcomes: WeightedDistribution;
   /** For each slope, how far the coming run lies from its neighbours. */
   differences: number[];
+  /** The variance that the slopes' uncertainty adds over those. */
+  ofSlopes: number;
   /** The variance that comes from unfamiliar conditions, which the neighbours do not show. */
   novelty: number;
   logs: LogQuantiles;
@@ -87,10 +89,10 @@ export function estimate(knowledge: Knowledge, query: Query, ended?: readonly nu
     : 0;
   // The fewer runs carry the weight, the more of the usual error is added to their spread.
   const ofFew = (ONE_RUN_DEVIATION * tuning.error) ** 2 / outcomes.effectiveCount;
-  const variance =
-    novelty + varianceOf([tuning.slopes, differences]) + fit.overlapShare * ofBatch ** 2 + ofFew;
+  const ofSlopes = varianceOf([tuning.slopes, differences]);
+  const variance = novelty + ofSlopes + fit.overlapShare * ofBatch ** 2 + ofFew;
   const logs = widened(logQuantilesAmong(outcomes), Math.sqrt(variance));
-  return { situation, distances, neighbours, outcomes, differences, novelty, logs };
+  return { situation, distances, neighbours, outcomes, differences, ofSlopes, novelty, logs };
 }
 
 /** What each weighted run would have taken with the coming run's inputs, and how far those lie from theirs on average. */
@@ -122,8 +124,9 @@ function moveRuns(
     let far = 0;
     let near = 0;
     for (const index of kept) {
+      const difference = input - column[places[index]!]!;
       // A run without this reading may have been under the same load, so it is not moved.
-      const difference = input - column[places[index]!]! || 0;
+      if (Number.isNaN(difference)) continue;
       const part = isProbe ? nearPart(difference, width) : 0;
       values[index]! += slope * difference + nearSlope * part;
       far += weights[index]! * difference;

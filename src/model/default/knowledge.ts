@@ -207,12 +207,12 @@ export function precedentOf(knowledge: Knowledge, places: readonly number[], que
     (logPauseBetween(table.rows[place]!, query) ?? fit.logPause) - fit.logPause;
   const own = lastWith(values[HOST]!, query.values[HOST]!, places, 3);
   // Another host's speed says nothing of this one's.
-  const [before, column] = own.length > 0 ? [own, levels] : [places.slice(-3).reverse(), steadyLevels];
+  const before = own.length > 0 ? own : places.slice(-3).reverse();
+  const column = own.length > 0 ? levels : steadyLevels;
   const place = before[0]!;
-  const [last, second = fit.level, third = fit.level] = before.map((each) => column[each]!) as [
-    number,
-    ...number[],
-  ];
+  const last = column[place]!;
+  const second = column[before[1]!] ?? fit.level;
+  const third = column[before[2]!] ?? fit.level;
   const side = (level: number): number =>
     Number(level > fit.most + OUTLIER) - Number(level < fit.least - OUTLIER);
   const isOutlier = side(last) !== 0;

@@ -6,7 +6,7 @@ import { scoreIn } from '../log-quantiles.js';
 import { MIDDLE } from '../prediction.js';
 import type { Shift } from '../shift.js';
 import { errorOfSize, FEW_SIZES } from '../size-effect.js';
-import { update, varianceOf } from '../speed/kalman.js';
+import { update } from '../speed/kalman.js';
 import { learnAfterPause } from './doubts.js';
 import { type Estimate, estimate, predictionFrom } from './estimate.js';
 import { FIRST_READING, levelOf, NEAR_SLOPES, slopePrior } from './inputs.js';
@@ -41,7 +41,7 @@ export function prepare(knowledge: Knowledge, conditions: Conditions): boolean {
   const { values, readings } = addColumns(table, conditions);
   if (values.length + readings.length === 0) return false;
   // What was learnt may be about the label or signal that had the column before.
-  for (const { metric, slopes } of [tuning, overlapTuning ?? tuning]) {
+  for (const { metric, slopes } of overlapTuning ? [tuning, overlapTuning] : [tuning]) {
     for (const place of values) delete metric[`label ${place}`];
     for (const place of readings) {
       delete metric[FIRST_READING + place];
@@ -122,18 +122,14 @@ function tune(knowledge: Knowledge, row: Row, expected: Estimate): void {
 }
 
 function train(table: Table, tuning: Tuning, made: Estimate, truth: number): void {
-  const { logs, novelty, differences } = made;
+  const { logs, novelty, differences, ofSlopes } = made;
   const { slopes, error: usual } = tuning;
   const error = truth - logs[MIDDLE]!;
   addScore(tuning.calibration, scoreIn(logs, truth));
   trainMetric(tuning.metric, made, truth, usual, METRIC_RATE);
   // Noise that grows with the error makes least squares act like least absolute error. Gross errors count for less still.
   const size = Math.max(SMALL_ERROR * usual, Math.abs(error), (error * error) / (LARGEST_STEP * usual));
-  update(
-    [slopes, differences],
-    error,
-    NOISE_FACTOR * usual * size + novelty + varianceOf([slopes, differences]),
-  );
+  update([slopes, differences], error, NOISE_FACTOR * usual * size + novelty + ofSlopes);
   // No slope regains more than its prior variance, so an input that stays constant cannot wind the filter up.
   for (let slope = 0; slope < differences.length; slope++) {
     const [{ variance }, diagonal] = [slopePrior(table, slope), slope * (differences.length + 1)];

@@ -41,37 +41,39 @@ const FORGETTING = 0.998;
 const FIRST_SQUARES = 0.3;
 const LEAST_SQUARES = 0.01;
 
-/** A distance of 1 for the rows that differ. There is none if all do or none does, since it could not tell them apart. */
+/** A distance of 1 for the rows with another value than the query's at a place. There is none if all rows agree. */
 export function mismatch(
   name: string,
   prior: number,
   rows: readonly Row[],
-  differs: (row: Row) => boolean,
+  query: Query,
+  place: number,
 ): Distance[] {
+  const first = valueAt(rows[0]!, place);
+  if (rows.every((row) => valueAt(row, place) === first)) return [];
   const values = filled(rows.length);
-  let count = 0;
-  for (let index = 0; index < rows.length; index++) count += values[index] = Number(differs(rows[index]!));
-  return count === 0 || count === rows.length ? [] : [{ name, prior, values }];
+  for (let index = 0; index < rows.length; index++)
+    if (valueAt(rows[index]!, place) !== query.values[place]) values[index] = 1;
+  return [{ name, prior, values }];
 }
 
 /** One for each label, and two for the limit. `strengthOf` gives a factor on the prior of the label at a place, or of the limit. */
 export function kindDistances(
   rows: readonly Row[],
-  { values, logLimit }: Query,
+  query: Query,
   strengthOf: (place?: number) => number,
 ): Distance[] {
   const distances: Distance[] = [];
-  for (let place = HOST + 1; place < values.length; place++) {
-    const differs = (row: Row): boolean => valueAt(row, place) !== values[place];
-    distances.push(...mismatch(`label ${place}`, strengthOf(place) * PRIORS.label, rows, differs));
-  }
+  for (let place = HOST + 1; place < query.values.length; place++)
+    distances.push(...mismatch(`label ${place}`, strengthOf(place) * PRIORS.label, rows, query, place));
+  const { logLimit } = query;
   if (logLimit === undefined) return distances;
-  return [
-    ...distances,
-    ...mismatch('limit', strengthOf() * PRIORS.limit, rows, (row) => row.logLimit !== logLimit),
-    // A run that took longer than the coming one may take is a poor guide to it.
-    ...mismatch('over limit', PRIORS.overLimit, rows, (row) => row.logSeconds > logLimit + LIMIT_SLACK),
-  ];
+  const other = rows.map((row) => Number(row.logLimit !== logLimit));
+  // A run that took longer than the coming one may take is a poor guide to it.
+  const over = rows.map((row) => Number(row.logSeconds > logLimit + LIMIT_SLACK));
+  distances.push({ name: 'limit', prior: strengthOf() * PRIORS.limit, values: other });
+  distances.push({ name: 'over limit', prior: PRIORS.overLimit, values: over });
+  return distances;
 }
 
 /**
@@ -89,16 +91,15 @@ export function endDistance(rows: readonly Row[], { time }: Query): Distance[] {
   return [{ name: 'end', prior: PRIORS.justEnded, isFixed: true, values }];
 }
 
-export function weightOf(metric: Metric, { name, prior }: Distance): number {
+export function weightOf(metric: Metric, name: Distance['name'], prior: number): number {
   return prior + (metric[name]?.offset ?? 0);
 }
 
 /** The log weight of each row. There is at least one distance. */
 export function logWeightsOf(metric: Metric, distances: readonly Distance[]): number[] {
   const logWeights = filled(distances[0]!.values.length);
-  for (const distance of distances) {
-    const weight = weightOf(metric, distance);
-    const { values } = distance;
+  for (const { name, prior, values } of distances) {
+    const weight = weightOf(metric, name, prior);
     for (let index = 0; index < values.length; index++) logWeights[index]! -= weight * values[index]!;
   }
   return logWeights;

@@ -28,7 +28,7 @@ export interface Situation {
 }
 
 /** With probes and without labels, so many of the latest runs do as well as all the recent ones, and are quicker to compare. */
-const PLAIN_ROWS = 104;
+const PLAIN_ROWS = 96;
 /** At most this many runs from before the recent ones are compared. */
 const MOST_OLDER_ROWS = 32;
 /** A pause of this many times the usual one ages the runs before it as much as one more run does. */
@@ -65,7 +65,7 @@ export function weighRuns(
     unexplained * (identifiers.includes(place) ? IDENTIFIER_STRENGTH : 1);
   const distances = [
     ageDistance(rows, Math.exp(precedent.logPause) / PAUSES_PER_RUN, isBatch),
-    ...mismatch('host', PRIORS.host, rows, (row) => row.values[HOST] !== query.values[HOST]),
+    ...mismatch('host', PRIORS.host, rows, query, HOST),
     ...kindDistances(rows, query, strengthOf),
     ...(isBatch ? endDistance(rows, query) : []),
   ];
@@ -80,14 +80,13 @@ export function weighRuns(
   const favour = (name: string, prior: number, favoured: number[]): void => {
     if (favoured.length === 0) return;
     const others = places.map((place) => Number(!favoured.includes(place)));
-    const distance = { name, prior, least: LOG_ODDS.least, values: others };
     const best = Math.max(...logWeights);
     const totals = [Number.MIN_VALUE, Number.MIN_VALUE];
     others.forEach((isOther, index) => (totals[isOther]! += Math.exp(logWeights[index]! - best)));
     const behind = clamp(Math.log(totals[1]! / totals[0]!), -LOG_ODDS.mostLift, LOG_ODDS.mostLift);
-    const lift = Math.max(behind + weightOf(tuning.metric, distance), 0);
+    const lift = Math.max(behind + weightOf(tuning.metric, name, prior), 0);
     others.forEach((isOther, index) => (logWeights[index]! -= lift * isOther));
-    distances.push(distance);
+    distances.push({ name, prior, least: LOG_ODDS.least, values: others });
   };
   const { repeated, tentative, distinctShare } = rareMatches(knowledge, query, matches, known.at(-1)!);
   // Where no value has come back before, as after a batch's first time, the job's error says nothing about the label.
@@ -101,8 +100,8 @@ export function weighRuns(
 function placesToCompare(query: Query, known: readonly number[], matches: number[][]): number[] {
   const isPlain = query.values.length === 1 && query.method !== undefined;
   const recent = known.slice(-(isPlain ? PLAIN_ROWS : RECENT_ROWS));
-  const older = matches.flatMap((places) => places.filter((place) => place < recent[0]!));
-  if (older.length === 0) return recent;
+  if (matches.every((places) => !(places.at(-1)! < recent[0]!))) return recent;
+  const older = matches.flat().filter((place) => place < recent[0]!);
   return [...new Set(older)]
     .slice(0, MOST_OLDER_ROWS)
     .sort((one, other) => one - other)
@@ -126,7 +125,8 @@ function ageDistance(rows: readonly Row[], unseenRuns: number, isBatch: boolean)
 function distancesFrom(input: number, column: readonly number[], places: readonly number[]): number[] {
   const distances = filled(places.length);
   for (let index = 0; index < places.length; index++) {
-    const difference = (column[places[index]!]! || 0) - input;
+    const value = column[places[index]!]!;
+    const difference = Number.isNaN(value) ? input : value - input;
     distances[index] = (difference * difference) / (difference * difference + HALF_WAY * HALF_WAY);
   }
   return distances;

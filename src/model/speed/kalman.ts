@@ -22,9 +22,11 @@ export function meanOf([{ mean }, loadings]: Term): number {
 export function varianceOf([{ covariance }, loadings]: Term): number {
   const count = loadings.length;
   let total = 0;
-  for (let row = 0; row < count; row++)
+  for (let row = 0; row < count; row++) {
+    if (loadings[row] === 0) continue;
     for (let column = 0; column < count; column++)
       total += loadings[row]! * covariance[row * count + column]! * loadings[column]!;
+  }
   return Math.max(0, total);
 }
 
@@ -35,14 +37,18 @@ export function varianceOf([{ covariance }, loadings]: Term): number {
 export function update([{ mean, covariance }, loadings]: Term, error: number, variance: number): void {
   const count = mean.length;
   const shared = filled(count);
-  for (let row = 0; row < count; row++)
-    for (let column = 0; column < count; column++)
-      shared[row]! += covariance[row * count + column]! * loadings[column]!;
-  const share = 1 / variance;
   for (let row = 0; row < count; row++) {
-    mean[row]! += shared[row]! * error * share;
+    const loading = loadings[row]!;
+    if (loading === 0) continue;
     for (let column = 0; column < count; column++)
-      covariance[row * count + column]! -= shared[row]! * shared[column]! * share;
+      shared[column]! += covariance[row * count + column]! * loading;
+  }
+  for (let row = 0; row < count; row++) {
+    const gain = shared[row]! / variance;
+    if (gain === 0) continue;
+    mean[row]! += gain * error;
+    for (let column = 0; column <= row; column++)
+      covariance[column * count + row] = covariance[row * count + column]! -= gain * shared[column]!;
   }
 }
 
