@@ -2,7 +2,6 @@ import { hostname } from 'node:os';
 import { checkFunction, checkName, checkNonNegative, checkPositive, invalid } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
 import { Notices } from '../core/notices.js';
-import type { Conditions } from '../core/run.js';
 import { optional } from '../core/shapes.js';
 import { Prediction } from '../model/prediction.js';
 import { newId } from '../store/ids.js';
@@ -10,8 +9,9 @@ import { StoreLink } from '../store/link.js';
 import type { StoredRun } from '../store/types.js';
 import { givenConditions, withReading } from './conditions.js';
 import { Borrowing } from './history/first-runs/borrowing.js';
-import type { Predictor, Situation } from './history/first-runs/predictor.js';
+import type { Situation } from './history/first-runs/predictor.js';
 import { Histories } from './history/histories.js';
+import type { JobState } from './history/job-state.js';
 import { Leases } from './leases.js';
 import { Outbox } from './outbox.js';
 import { Readings } from './readings.js';
@@ -25,6 +25,9 @@ import type {
   RunOptions,
   StartOptions,
 } from './types.js';
+
+/** Like runs that start within this time, with nothing learnt between them, share one prediction. */
+const SHARED_PREDICTION_MS = 100;
 
 /** The loop round a job: probe, predict, run, store, learn. Only bad arguments and aborts keep a job from starting. */
 export class Launcher {
@@ -41,6 +44,7 @@ export class Launcher {
   readonly leases: Leases;
   readonly #simulated: boolean;
   readonly #finishing = new Set<Promise<unknown>>();
+  readonly #lastPredictions = new WeakMap<JobState, { question: string; predicted?: Prediction }>();
   #closing?: Promise<void>;
 
   constructor(options: ForerunOptions) {
@@ -104,12 +108,13 @@ export class Launcher {
     }
     signal?.throwIfAborted();
     const atStart = { ...conditions, time: options.time ?? this.now() };
-    const predicted = this.#predict(job, predictor, atStart);
+    const situation = state && predictor && { state, predictor, conditions: atStart };
+    const predicted = situation && this.#predict(job, situation);
     const clock = this.#simulated ? undefined : readClock();
     const run = { job, id, ...atStart, predicted: predicted?.toJSON(), queuedSeconds, clock };
     const ticket: Ticket = { format: 'forerun-ticket', version: 1, ...run };
     this.leases.enter(ticket, timedHere);
-    return { ticket, predicted, situation: state && predictor && { state, predictor, conditions: atStart } };
+    return { ticket, predicted, situation };
   }
 
   /** Stores and learns a run. A caller that has the ticket's prediction spares it the checks. */
@@ -144,11 +149,18 @@ export class Launcher {
     })());
   }
 
-  #predict(job: string, predictor: Predictor | undefined, conditions: Conditions): Prediction | undefined {
+  #predict(job: string, { state, predictor, conditions }: Situation): Prediction | undefined {
+    const moment = Math.floor(conditions.time! / SHARED_PREDICTION_MS);
+    const question = JSON.stringify([state.position, { ...conditions, time: moment }]);
+    const last = this.#lastPredictions.get(state);
+    // With labels it may rest on other jobs' runs too, and a simulation's time may stand still while those change.
+    if (last?.question === question && !conditions.labels && !this.#simulated) return last.predicted;
     try {
-      const prediction = predictor?.predict(conditions);
+      const given = predictor.predict(conditions);
       // A learner of the user's may give anything.
-      return prediction && Prediction.fromJSON(prediction.toJSON());
+      const predicted = given && Prediction.fromJSON(given.toJSON());
+      this.#lastPredictions.set(state, { question, predicted });
+      return predicted;
     } catch (error) {
       this.notices.warn(error, `${job} runs with no prediction`, 'TRAINING_FAILED');
       return undefined;

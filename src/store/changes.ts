@@ -6,6 +6,7 @@ import { counted, type Database, list, onlyOn, type Sql, sql, values } from './s
 
 /** A record whose lease has lapsed can be read for this long, and is then removed. */
 export const LAPSED_RECORD_MS = 3_600_000;
+const PURGE = sql`DELETE FROM records WHERE expires < ${NOW} - ${LAPSED_RECORD_MS}`;
 
 /** What a keyed record is for. */
 export type RecordKind =
@@ -52,42 +53,44 @@ export function addRuns(rows: RunRow[]): Sql[] {
   ];
 }
 
-/** Makes the changes in one transaction, and gives the runs that were new. A run's end deletes its `running` record. */
+/** Makes the changes in one transaction, and gives the runs that were new. */
 export async function commitChanges(database: Database, changes: Change[]): Promise<Set<Change>> {
   const runs = new Map<string, RunRow>();
-  const records = new Map<string, RecordChange>();
-  for (const change of changes) {
-    if ('kind' in change) records.set(`${change.kind}\0${change.key}`, change);
-    else if (!runs.has(identityOf(change))) runs.set(identityOf(change), change);
-  }
+  for (const change of changes)
+    if ('job' in change && !runs.has(identityOf(change))) runs.set(identityOf(change), change);
   const rows = [...runs.values()];
-  // So a job that has already ended need not be entered.
-  const ended = rows.filter(({ lost }) => !lost).map(runningKey);
-  for (const key of ended) records.delete(`running\0${key}`);
-  const statements = [
-    ...(rows.length > 0 ? addRuns(rows) : []),
-    ...rows.filter((row) => inDoubt.has(row)).map(findRun),
-    ...[...records.keys()].sort().map((key) => changeRecord(records.get(key)!)),
-  ];
-  if (ended.length > 0)
-    statements.push(sql`DELETE FROM records WHERE kind = 'running' AND key IN (${list(ended)})`);
-  if (records.size > 0)
-    statements.push(sql`DELETE FROM records WHERE expires < ${NOW} - ${LAPSED_RECORD_MS}`);
-  if (statements.length === 0) return new Set();
-  const results = await database.write(statements).catch((error: unknown) => {
+  const statements = storeRuns(rows).concat(changeRecords(changes, rows));
+  const added = new Set<Change>();
+  try {
+    for (const result of statements.length > 0 ? await database.write(statements) : [])
+      for (const row of result.rows as RunRow[]) added.add(runs.get(identityOf(row))!);
+  } catch (error) {
     if (error instanceof Unanswered) for (const row of rows) inDoubt.add(row);
     throw error;
-  });
-  return new Set(
-    results.flatMap((result) => (result.rows as RunRow[]).flatMap((row) => runs.get(identityOf(row)) ?? [])),
-  );
+  }
+  return added;
+}
+
+/** Between them, the statements give each run that is new, or that an unanswered attempt has stored. */
+function storeRuns(rows: RunRow[]): Sql[] {
+  const stored = ({ job, id, json }: RunRow): Sql =>
+    sql`SELECT ${JOB_NAME} AS job, id FROM runs WHERE job = ${keyOf(job)} AND id = ${id} AND json = ${json}`;
+  return rows.length > 0 ? addRuns(rows).concat(rows.filter((row) => inDoubt.has(row)).map(stored)) : [];
+}
+
+/** The last change of each record wins. A run's end deletes its `running` record, which then need not be written. */
+function changeRecords(changes: Change[], rows: RunRow[]): Sql[] {
+  const records = new Map<string, RecordChange>();
+  for (const change of changes) if ('kind' in change) records.set(`${change.kind}\0${change.key}`, change);
+  const ended = rows.flatMap((row) => (row.lost ? [] : runningKey(row)));
+  for (const key of ended) records.delete(`running\0${key}`);
+  const statements = [...records.keys()].sort().map((key) => changeRecord(records.get(key)!));
+  if (records.size > 0) statements.push(PURGE);
+  if (ended.length > 0)
+    statements.push(sql`DELETE FROM records WHERE kind = 'running' AND key IN (${list(ended)})`);
+  return statements;
 }
 
 function identityOf({ job, id }: RunRow): string {
   return `${job}\0${id}`;
-}
-
-/** Gives a run that an unanswered attempt has stored, which then counts as new. */
-function findRun({ job, id, json }: RunRow): Sql {
-  return sql`SELECT ${JOB_NAME} AS job, id FROM runs WHERE job = ${keyOf(job)} AND id = ${id} AND json = ${json}`;
 }

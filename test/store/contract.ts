@@ -76,6 +76,17 @@ export function storeContract(name, newAddress) {
       expect(secondsOf(await store.read('etl'))).toEqual([1]);
     });
 
+    test('that were stored as lost give way to their real end, and never the other way', async () => {
+      const store = await open();
+      const lost = { id: 'x', seconds: 1, outcome: 'killed', usage: { lost: true } };
+      expect([await store.append('etl', lost), await store.append('etl', lost)]).toEqual([true, false]);
+      const { revision } = await store.learning.readLog('etl', 0, 0);
+      expect(await store.append('etl', { id: 'x', seconds: 2, labels: { note: '"lost":true' } })).toBe(true);
+      expect((await store.learning.readLog('etl', 0, 0)).revision).not.toBe(revision);
+      for (const run of [lost, { id: 'x', seconds: 3 }]) expect(await store.append('etl', run)).toBe(false);
+      expect(secondsOf(await store.read('etl', { all: true }))).toEqual([2]);
+    });
+
     test('keep any text as a name', async () => {
       const store = await open();
       const text = fc.string({ unit: 'grapheme', minLength: 1 }).filter((value) => !value.includes('\0'));

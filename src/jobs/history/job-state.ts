@@ -13,7 +13,7 @@ import { addStart } from '../health/missing.js';
 import { restorerOf } from './learner-choice.js';
 
 /** Raise it when what a state derives from the runs changes: older snapshots are then passed over. */
-const SNAPSHOT_VERSION = 1;
+const SNAPSHOT_VERSION = 2;
 
 /** Everything learnt from one job's runs up to a position in the store. Its public fields make up a snapshot. */
 export class JobState {

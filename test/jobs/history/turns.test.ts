@@ -28,3 +28,13 @@ test('a burst of jobs starts in order, and only a few in each round', async () =
   expect(starts.slice(16).filter(([, round], index) => round === starts[index][1])).toEqual([]);
   expect(await store.jobs()).toMatchObject([{ runs: 300 }]);
 });
+
+test('in a burst, each run is predicted for its own conditions and from all that has been learnt', async () => {
+  const { forerun } = await open();
+  for (const size of [1, 2, 4, 8, 16, 32]) await forerun.record('etl', { size, seconds: 10 * size });
+  const predicted = async (size) => (await forerun.start('etl', { size, time: 1e12 })).predicted;
+  const burst = await Promise.all([2, 2, 16, 2].map(predicted));
+  expect(burst.map(({ seconds }) => Math.round(Math.log2(seconds / 10)))).toEqual([1, 1, 4, 1]);
+  await forerun.record('etl', { size: 2, seconds: 20 });
+  expect((await predicted(2)).runs).toBe(burst[3].runs + 1);
+});
