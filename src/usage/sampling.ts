@@ -14,7 +14,7 @@ export interface CollectOptions {
 }
 
 /** What a workload used since the last reading: CPU and waiting in seconds, disk in bytes; and its memory now. */
-export type Used = Omit<Sample, 'time'>;
+type Used = Omit<Sample, 'time'>;
 
 /** Gives what was used since it was opened or last called, or undefined once the workload has ended. */
 export type Meter = () => Used | undefined;

@@ -1,4 +1,3 @@
-import { hostname } from 'node:os';
 import type { Command } from 'commander';
 import { Agent } from '../../act/agent/agent.js';
 import { checkName } from '../../core/checks.js';
@@ -19,6 +18,7 @@ import { print } from '../output.js';
 import { say, write } from '../run/terminal.js';
 import { becomeWrapper, exitLike } from '../run/wrapper.js';
 import { redrawing, stepLine, type WatchStep } from '../watch/view.js';
+import { ownHost } from '../with-store.js';
 
 const FLAGS = {
   pid: flag('--pid <pid>', 'watch this process and its descendants', positiveInteger),
@@ -73,7 +73,7 @@ async function watch(command: string[], flags: Flags): Promise<void> {
       'INVALID_ARGUMENT',
       'watch needs exactly one of --pid, --cgroup, --host and -- COMMAND',
     );
-  const name = pid ? `pid-${pid}` : (cgroup ?? (host ? hostname() : jobNameOf(command)));
+  const name = pid ? `pid-${pid}` : (cgroup ?? (host ? ownHost() : jobNameOf(command)));
   const workload = checkName('--name', flags.name ?? name);
   if (command.length > 0) return watchCommand(command, workload, flags);
   const draw = process.stdout.isTTY && process.env.TERM !== 'dumb' ? redrawing() : stepLine;

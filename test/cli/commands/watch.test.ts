@@ -83,6 +83,12 @@ describe.runIf(process.platform === 'linux')('watch', () => {
     });
   });
 
+  it('names the machine as FORERUN_HOST does', async () => {
+    const args = ['watch', '--host', '--step', '20ms', '--count', '1', '--json'];
+    const { stdout } = await cli(args, { env: { FORERUN_HOST: 'worker-2' } });
+    expect(JSON.parse(stdout).workload).toBe('worker-2');
+  });
+
   it('gives a command the limit of open files that it would have had', async () => {
     const line = [process.execPath, cliPath, 'watch', '--store', ':memory:', '--', 'sh', '-c', 'ulimit -Sn'];
     const { stdout } = await execa('sh', ['-c', 'ulimit -Sn 200; "$@"; true', 'sh', ...line]);
