@@ -33,18 +33,20 @@ export interface PredictionJSON extends DurationRange {
 
 export const SWINGS = fields<Swings>({ mean: checkPositive, spread: checkNonNegative, runs: checkPositive });
 
+const JSON_FIELDS = fields({
+  seconds: checkPositive,
+  mean: checkPositive,
+  low: checkPositive,
+  high: checkPositive,
+  runs: checkCount,
+  quantiles: list(checkPositive, 7),
+  swings: optional(SWINGS),
+  limitSeconds: optional(checkPositive),
+  borrowed: optional(fields({ jobs: checkCount, runs: checkCount })),
+});
+
 const PREDICTION_JSON = where(
-  fields({
-    seconds: checkPositive,
-    mean: checkPositive,
-    low: checkPositive,
-    high: checkPositive,
-    runs: checkCount,
-    quantiles: list(checkPositive, 7),
-    swings: optional(SWINGS),
-    limitSeconds: optional(checkPositive),
-    borrowed: optional(fields({ jobs: checkCount, runs: checkCount })),
-  }),
+  JSON_FIELDS,
   'quantiles in rising order',
   (json) =>
     json.low <= json.seconds &&
@@ -230,7 +232,7 @@ export class Prediction implements DurationRange {
   /** A few hundred bytes from which {@link Prediction.fromJSON} restores every method. */
   toJSON(): PredictionJSON {
     const quantiles = [0, 2, 3, 4, 5, 6, 8].map((index) => this.#knots[index]!);
-    const json = PREDICTION_JSON('', { ...this.#parts, low: this.low, high: this.high, quantiles });
+    const json = JSON_FIELDS('', { ...this.#parts, low: this.low, high: this.high, quantiles });
     return { format: 'forerun-prediction', version: 1, ...json };
   }
 

@@ -12,14 +12,10 @@ import { clamp } from '../../core/statistics.js';
 import { predictionOf } from '../log-quantiles.js';
 import { LEVELS, MIDDLE, type Prediction } from '../prediction.js';
 
-export interface ErrorRecord extends Calibration {
-  errors: number;
-  /** The mean absolute error over the last few runs, and over the last few dozen. */
-  fast: number;
-  slow: number;
-}
-
+/** How many errors are known, and the mean absolute one over the last few runs and over the last few dozen. */
 const MEANS = fields({ errors: checkCount, fast: checkPositive, slow: checkPositive });
+type ErrorRecord = Calibration & ReturnType<typeof MEANS>;
+
 export const ERROR_RECORD: Check<ErrorRecord> = (name, value) => ({
   ...CALIBRATION(name, value),
   ...MEANS(name, value),
