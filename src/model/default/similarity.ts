@@ -31,7 +31,7 @@ export interface Distance {
   values: number[];
 }
 
-const PRIORS = { label: 0.8, limit: 0.7, overLimit: 1, justEnded: 1 };
+const PRIORS = { label: 1.3, limit: 1.1, overLimit: 1, justEnded: 1 };
 const LIMIT_SLACK = 0.05;
 /** Added to ages, so that seconds of difference do not count. */
 const SHORTEST_AGE_SECONDS = 60;
@@ -61,7 +61,7 @@ export function mismatch(
 export function kindDistances(
   rows: readonly Row[],
   query: Query,
-  strengthOf: (place?: number) => number,
+  strengthOf: (place?: number) => number = () => 1,
 ): Distance[] {
   const distances: Distance[] = [];
   for (let place = HOST + 1; place < query.values.length; place++)

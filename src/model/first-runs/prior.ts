@@ -79,8 +79,6 @@ const RATIOS = {
   size: ({ size }: Query, row: Row): number => (size && row.size ? Math.log(size) - Math.log(row.size) : 0),
 };
 
-/** Labels are all that is known of a new job, so they count for more than among a job's own runs. */
-const KIND_STRENGTH = 1.4;
 /** What a unit of each further distance takes off a guess's log weight, before anything is learnt. */
 const PRIORS = { age: 0.3, ageInJob: 0.5, ratio: 1, scaled: 0.5 };
 const MOST_RUNS = 2000;
@@ -214,7 +212,7 @@ function priorFor({ table, metric, errors }: Pool, job: number, query: Query): P
       isFixed: true,
       values: guesses.map(({ ageInJob }) => ageInJob),
     },
-    ...kindDistances(rows, query, () => KIND_STRENGTH),
+    ...kindDistances(rows, query),
     ...endDistance(rows, query),
   ];
   for (const [name, ratioOf] of Object.entries(RATIOS)) {

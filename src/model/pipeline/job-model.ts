@@ -43,7 +43,7 @@ export interface JobKnowledge {
 
 /** Of a prediction's variance, the share that several steps of one job are taken to have in common. */
 const SHARED_VARIANCE = 0.5;
-/** Keeps the likelihood of a lone step's score smooth enough to integrate. */
+/** Keeps a likelihood smooth enough to integrate, and one slow step from deciding for all. */
 const LEAST_SPREAD = 0.1;
 /** A running step that is further out than this is stuck, and says no more of the others. */
 const FURTHEST_SCORE = 4;
@@ -55,10 +55,6 @@ const UNKNOWN_FACTOR = 10;
 const SCATTER_EXECUTIONS = 4;
 /** Steps that run at about the same time share this much of their scatter, so they say less of the later ones. */
 const NEIGHBOUR_CORRELATION = 0.4;
-/** As a coefficient of variation. With less, one slow step would decide the level. */
-const LEAST_SCATTER = 0.15;
-/** A Weibull law's shape is close to its coefficient of variation to this power (Justus et al., 1978). */
-const WEIBULL_SHAPE_POWER = -1.086;
 
 /** Undefined for a job without history. */
 export function jobModel(known: JobKnowledge, steps: Conditions[]): JobModel | undefined {
@@ -83,7 +79,7 @@ export function unknownModel(typicalSeconds: number, steps: number): JobModel {
 function modelOfCurves(curves: DurationCurve[], current?: Execution): JobModel {
   const loading = curves.length === 1 ? 1 : Math.sqrt(SHARED_VARIANCE);
   const spread = Math.max(Math.sqrt(1 - loading ** 2), LEAST_SPREAD);
-  const { totalScore = 0, predictedRuns: runs = 0 } = current ?? {};
+  const { totalScore: total = 0, predictedRuns: runs = 0 } = current ?? {};
   return {
     loading,
     steps: curves.map((curve) => ({ scale: 1, curve })),
@@ -91,13 +87,7 @@ function modelOfCurves(curves: DurationCurve[], current?: Execution): JobModel {
       // A lone step's elapsed time is allowed for when its duration is drawn, and must not count twice.
       if (running.length > 0 ? curves.length === 1 : runs === 0) return undefined;
       const reached = running.map(({ step, seconds }) => scoreAt(curves[step]!, seconds));
-      return (z) =>
-        (totalScore * loading * z - (runs * (loading * z) ** 2) / 2) / spread ** 2 +
-        sum(
-          reached.map((score) =>
-            Math.log(probabilityOf(Math.max((loading * z - score) / spread, -FURTHEST_SCORE))),
-          ),
-        );
+      return (z) => censoredLikelihood({ runs, total, reached }, loading * z, spread);
     },
   };
 }
@@ -149,36 +139,34 @@ function parallelModel({ predict, past, current }: JobKnowledge, steps: Conditio
   const level = curveOfPrediction(levels.predict({ size, labels: { steps: String(steps.length) } })!);
   const scales = steps.map((step) => scaleOf(step, size));
   const { runs = 0, sample = [] } = current ?? {};
-  const finished = sample.map((run) => run.seconds / scaleOf(run, size));
+  const total = runs && runs * Math.log(mean(sample.map((run) => run.seconds / scaleOf(run, size))));
+  const spread = Math.max(Math.sqrt(Math.log(mean(ratios.map((ratio) => ratio ** 2)))) || 0, LEAST_SPREAD);
   return {
     level,
     loading: 0,
     steps: scales.map((scale) => ({ scale, curve })),
     likelihood(running) {
       if (runs + running.length === 0) return undefined;
-      const elapsed = running.map(({ step, seconds }) => seconds / scales[step]!);
-      const ofLevel = censoredLikelihood(ratios, { runs, finished, elapsed });
-      return (z) => ofLevel(secondsBeyond(level, z));
+      const reached = running.map(({ step, seconds }) => Math.log(seconds / scales[step]!));
+      // Kish's design effect.
+      const weight = 1 / (1 + NEIGHBOUR_CORRELATION * (runs + running.length - 1));
+      return (z) =>
+        weight * censoredLikelihood({ runs, total, reached }, Math.log(secondsBeyond(level, z)), spread);
     },
   };
 }
 
 /**
- * The log likelihood of a level, if steps scatter round it like `ratios`, by a Weibull law. Running steps count as
- * censored: without them the first to finish, which are the short ones, would stand for all.
+ * The log likelihood that steps scatter normally round `centre`, given the `total` of the `runs` that finished. Those
+ * still running count as censored at what they have `reached`: the first to finish, which are short, do not stand for all.
  */
 function censoredLikelihood(
-  ratios: Float64Array,
-  { runs, finished, elapsed }: { runs: number; finished: number[]; elapsed: number[] },
-): (level: number) => number {
-  const deviation = Math.sqrt(mean(ratios.map((ratio) => (ratio - 1) ** 2)));
-  const shape = Math.max(deviation, LEAST_SCATTER) ** WEIBULL_SHAPE_POWER;
-  const exposures = (seconds: ArrayLike<number>): number[] => Array.from(seconds, (each) => each ** shape);
-  const exposure =
-    ((runs && runs * mean(exposures(finished))) + sum(exposures(elapsed))) / mean(exposures(ratios));
-  // Kish's design effect.
-  const weight = 1 / (1 + NEIGHBOUR_CORRELATION * (runs + elapsed.length - 1));
-  return (level) => -weight * (runs * shape * Math.log(level) + exposure / level ** shape);
+  { runs, total, reached }: { runs: number; total: number; reached: number[] },
+  centre: number,
+  spread: number,
+): number {
+  const beyond = reached.map((value) => probabilityOf(Math.max((centre - value) / spread, -FURTHEST_SCORE)));
+  return (total * centre - (runs * centre ** 2) / 2) / spread ** 2 + sum(beyond.map(Math.log));
 }
 
 /** The geometric mean. */
