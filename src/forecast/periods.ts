@@ -1,4 +1,4 @@
-import { mean } from '../core/statistics.js';
+import { dot, mean, sum } from '../core/statistics.js';
 
 const FEWEST_STEPS = 8;
 /** A peak of the autocorrelation counts when it stands this many standard errors above zero. */
@@ -83,26 +83,19 @@ export function strongestPeriod(series: Float64Array, longest = Infinity, blur =
 function isMoreThanChance(series: Float64Array, lag: number, blur: number): boolean {
   // Each about its own mean, or a quiet start would seem to foretell a quiet end.
   const [later, earlier] = [centre(series.subarray(lag)), centre(series.subarray(0, -lag))];
-  const width = Math.ceil(lag * JITTER);
-  let [products, squares, box, earlierBox, shared, size, earlierSize] = [0, 0, 0, 0, 0, 0, 0];
-  for (let index = 0; index < later.length; index++) {
-    const product = later[index]! * earlier[index]!;
-    products += product;
-    squares += product * product;
-    box += later[index]! - (index >= width ? later[index - width]! : 0);
-    earlierBox += earlier[index]! - (index >= width ? earlier[index - width]! : 0);
-    shared += box * earlierBox;
-    size += box * box;
-    earlierSize += earlierBox * earlierBox;
-  }
+  const energy = (values: Float64Array): number => dot(values, values);
+  const products = later.map((value, index) => value * earlier[index]!);
+  const box = movingSum(later, Math.ceil(lag * JITTER));
+  const earlierBox = movingSum(earlier, Math.ceil(lag * JITTER));
+  const [size, earlierSize] = [energy(box), energy(earlierBox)];
   if (!(size > NEGLIGIBLE && earlierSize > NEGLIGIBLE)) return false;
-  if (2 * lag <= series.length && products > LEAST_T * Math.sqrt((2 * blur - 1) * squares)) return true;
+  if (2 * lag <= series.length && sum(products) > LEAST_T * Math.sqrt((2 * blur - 1) * energy(products)))
+    return true;
   const centred = centre(series);
   // Where the lag is over half the series, the steps in the middle are compared with nothing.
-  const energy = (values: Float64Array): number => values.reduce((total, value) => total + value * value, 0);
   const unmatched = energy(centred.subarray(centred.length - lag, lag)) / energy(centred);
   const least = blur > 1 ? NEARLY_ALL_BLURRED : NEARLY_ALL;
-  return unmatched < MOST_UNMATCHED && shared > least * Math.sqrt(size * earlierSize);
+  return unmatched < MOST_UNMATCHED && dot(box, earlierBox) > least * Math.sqrt(size * earlierSize);
 }
 
 /** A period is seldom a whole number of steps. The peaks at its multiples give the fraction. */

@@ -1,4 +1,5 @@
 import { CholeskyDecomposition, Matrix } from 'ml-matrix';
+import { dot } from '../core/statistics.js';
 
 /** For each example, how steeply its loss falls as its output rises, and the loss's second derivative. */
 export interface Derivatives {
@@ -44,15 +45,4 @@ export function fitRidge(
     }
   }
   return weights;
-}
-
-/** Two sums at once, since each addition has to wait for the one before. */
-function dot(one: Float64Array, other: Float64Array): number {
-  let even = one.length % 2 === 1 ? one.at(-1)! * other.at(-1)! : 0;
-  let odd = 0;
-  for (let index = 1; index < one.length; index += 2) {
-    even += one[index - 1]! * other[index - 1]!;
-    odd += one[index]! * other[index]!;
-  }
-  return even + odd;
 }

@@ -1,6 +1,6 @@
 import { checkProbability, invalid } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
-import { checkOptions } from '../../core/options.js';
+import { orDefault, readOptions } from '../../core/options.js';
 import type { Resource, Sample } from '../../core/sample.js';
 import { median } from '../../core/statistics.js';
 import { HorizonClassifier } from '../../forecast/usage/classifier.js';
@@ -20,7 +20,7 @@ import {
   type UsageCaseScore,
   type UsageScore,
 } from '../../forecast/usage/scores.js';
-import { checkAlgorithms, HORIZON_OPTIONS, LEAST_ROWS, settingsOf } from '../../forecast/usage/settings.js';
+import { checkAlgorithms, FIT_OPTIONS, HORIZON_OPTIONS, LEAST_ROWS } from '../../forecast/usage/settings.js';
 
 /** Options of {@link replayUsage}. Progress is that of each algorithm's training in turn. */
 export interface UsageReplayOptions extends Omit<HorizonOptions, 'algorithm'>, FitOptions {
@@ -47,19 +47,14 @@ export async function replayUsage(
   samples: UsageHistory,
   options: UsageReplayOptions = {},
 ): Promise<UsageReplay> {
-  checkOptions('replayUsage', options, [
+  const { algorithms, trainShare, signal, onProgress, ...settings } = readOptions('replayUsage', options, {
     ...HORIZON_OPTIONS,
-    'algorithms',
-    'trainShare',
-    'signal',
-    'onProgress',
-  ]);
-  const { algorithms = ['boosted'], trainShare = 0.7, signal, onProgress, pool, onWarning } = options;
-  checkProbability('trainShare', trainShare);
-  checkAlgorithms('algorithms', algorithms);
+    ...FIT_OPTIONS,
+    algorithms: orDefault(checkAlgorithms, ['boosted']),
+    trainShare: orDefault(checkProbability, 0.7),
+  });
   const { algorithm: misnamed } = options as HorizonOptions;
   if (misnamed !== undefined) throw invalid('algorithm', 'given as a list in algorithms', misnamed);
-  const settings = settingsOf(options);
   const { horizons, maxGapSeconds } = settings;
   const runs = unbrokenRuns(samples, maxGapSeconds);
   const total = countSamples(runs);
@@ -78,7 +73,7 @@ export async function replayUsage(
   const { resources } = trainingData(starts, settings);
   const scores: UsageCaseScore[] = [];
   for (const algorithm of algorithms.filter((each) => each !== 'trend')) {
-    const classifier = new HorizonClassifier({ ...settings, algorithm, pool, onWarning });
+    const classifier = new HorizonClassifier({ ...settings, algorithm });
     await classifier.fit(starts, { signal, onProgress });
     scores.push(...(await scoreMethod(algorithm, (start) => classifier.track(start), runs, starts, signal)));
   }

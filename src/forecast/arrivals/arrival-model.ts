@@ -15,7 +15,6 @@ import { scoreOf } from '../../core/distribution.js';
 import { type ClockChange, findClockChange, periodsOf, SEARCHED_DAYS } from './cycles.js';
 import { CountHistory, RECENT_STEPS } from './count-history.js';
 import type { Seasons } from './features.js';
-import { stepsAfterPeaks } from './origins.js';
 import { Stops } from './stops.js';
 import { WindowFit } from './window-fit.js';
 
@@ -44,8 +43,6 @@ const LATEST_STEPS = 6000;
 const CLOCK_STEPS = 6;
 /** A step too early to learn is a mistake. With this many in a row it is the clock that was wrong, and all starts anew. */
 const STEPS_TO_BELIEVE = 3;
-/** Above any width that a history can hold, so that a lead and a width make one exact number. */
-const KEY_BASE = 2 ** 26;
 /** Sums of counts stay exact enough to be subtracted. */
 const LARGEST_COUNT = 1e12;
 /** The standard deviation of a normal distribution over its mean absolute deviation. */
@@ -71,6 +68,7 @@ const STATE = {
 const checkState = fields(STATE);
 const SHAPE = fields({ ...STATE, stepSeconds: checkStep, beforeJump: optional(checkState) });
 type State = ReturnType<typeof checkState>;
+type Survey = { seasons: Seasons; wholeCounts: boolean; fits: Map<string, WindowFit> };
 
 /**
  * Learns how many jobs arrive in each step, and forecasts any coming period with a range. It finds what repeats by
@@ -90,8 +88,7 @@ export class ArrivalModel {
   /** How many steps in a row were too early. */
   #refused = 0;
   /** Worked out from the fields above when first needed, so asking for a forecast changes no later one. */
-  #fitted:
-    { seasons: Seasons; peaks: number[]; wholeCounts: boolean; fits: Map<number, WindowFit> } | undefined;
+  #fitted: Survey | undefined;
 
   /** A step should be no longer than the time that a job may wait. */
   constructor(options: { stepSeconds: number }) {
@@ -166,16 +163,16 @@ export class ArrivalModel {
     const width = to - from;
     if (width <= 0) return { mean: known, quantile: (q) => (checkProbability('q', q), known) };
 
-    const { seasons, peaks, wholeCounts, fits } = (this.#fitted ??= this.#survey());
+    const { seasons, wholeCounts, fits } = (this.#fitted ??= this.#survey());
     // A window too far off or too wide to have enough examples is treated as the largest that has.
     const largest = Math.max(1, history.observed(first, this.#fittedAt) / 6);
     const shape = {
       lead: rung(Math.min(from - end + 1, largest)) - 1,
       width: rung(Math.min(width, largest)),
     };
-    const key = shape.lead * KEY_BASE + shape.width;
+    const key = `${shape.lead} ${shape.width}`;
     let fit = fits.get(key);
-    if (!fit) fits.set(key, (fit = new WindowFit(seasons, this.#fittedAt, shape, peaks)));
+    if (!fit) fits.set(key, (fit = new WindowFit(seasons, shape)));
     const { centre, scale, errors } = fit.forecast({ origin: end, from, to });
     // A surprise is a number of jobs, which a wider window than the fit's spreads over more steps.
     const dilution = Math.min(1, shape.width / width);
@@ -234,7 +231,7 @@ export class ArrivalModel {
       return this.#load(this.#state());
     }
     if (step < recentFrom && ++this.#refused < STEPS_TO_BELIEVE)
-      throw invalid('time', `no earlier than ${this.#timeOf(recentFrom)}`, time);
+      throw invalid('time', `no earlier than ${this.#start! + 1000 * this.stepSeconds * recentFrom}`, time);
     this.#refused = 0;
     if (step >= recentFrom && step <= end + RECENT_STEPS) return;
     if (!this.#beforeJump)
@@ -242,26 +239,12 @@ export class ArrivalModel {
     if (step < recentFrom) this.#load({});
   }
 
-  #timeOf(step: number): number {
-    return this.#start! + 1000 * this.stepSeconds * step;
-  }
-
-  #survey(): { seasons: Seasons; peaks: number[]; wholeCounts: boolean; fits: Map<number, WindowFit> } {
+  #survey(): Survey {
     const [history, daySteps, end] = [this.#history, this.#daySteps, this.#fittedAt];
     const periods = periodsOf(history, end, daySteps);
-    const seasons = {
-      history,
-      stops: new Stops(history, periods),
-      periods,
-      daySteps,
-      clockChange: this.#clockChange,
-    };
-    return {
-      seasons,
-      peaks: stepsAfterPeaks(seasons, end),
-      wholeCounts: history.areWhole(end),
-      fits: new Map(),
-    };
+    const stops = new Stops(history, periods);
+    const seasons = { history, stops, periods, daySteps, end, clockChange: this.#clockChange };
+    return { seasons, wholeCounts: history.areWhole(end), fits: new Map() };
   }
 
   /** A change may be taken back while it is recent. After that it stands until the next one. */

@@ -11,6 +11,8 @@ export interface Seasons {
   periods: number[];
   daySteps: number;
   clockChange?: ClockChange;
+  /** The steps before this one are learnt from. */
+  end: number;
 }
 
 /** What was known at an origin about a later window. Counts are means per step. */
@@ -27,6 +29,8 @@ export interface Situation {
   scale: number;
   /** For how many steps the flow has been stopped. */
   stopped: number;
+  /** What then arrived. NaN while that is not known. */
+  count: number;
 }
 
 /** The lengths, in steps, of the moving averages. */
@@ -59,8 +63,8 @@ export interface Window {
 
 /** `width` is the length of window that the errors are judged for. */
 export function situationOf(seasons: Seasons, window: Window, width: number): Situation {
-  const { stops, periods } = seasons;
-  const { origin } = window;
+  const { history, stops, periods } = seasons;
+  const { origin, from, to } = window;
   const forecasts: number[] = [];
   for (const steps of AVERAGES) forecasts.push(stops.flow.mean(origin - steps, origin));
   for (let index = forecasts.length - 1; index >= 0; index--)
@@ -70,11 +74,7 @@ export function situationOf(seasons: Seasons, window: Window, width: number): Si
   // After a change of level, long averages are pulled along by the short ones (Lepski's method).
   const tolerance = TOLERATED_ERRORS * stops.flow.noise(origin - NOISE_STEPS, origin);
   for (let index = BASE + 1; index < AVERAGES.length; index++)
-    forecasts[index] = near(
-      forecasts[index]!,
-      forecasts[index - 1]!,
-      tolerance / Math.sqrt(AVERAGES[index - 1]!),
-    );
+    forecasts[index] = near(forecasts[index]!, forecasts[index - 1]!, tolerance, AVERAGES[index - 1]!);
   const usual = Math.max(longest, forecasts.at(-1)!);
   let nearby = 0;
   for (const period of periods) {
@@ -99,12 +99,20 @@ export function situationOf(seasons: Seasons, window: Window, width: number): Si
     SHARES.level * level;
   // With no jobs at all as one more forecast, the fit can lean towards the calm between clumps.
   forecasts.push(0);
-  return { forecasts, base, usual, nearby, scale, stopped: stops.ageAt(origin) };
+  return {
+    forecasts,
+    base,
+    usual,
+    nearby,
+    scale,
+    stopped: stops.ageAt(origin),
+    count: history.mean(from, to),
+  };
 }
 
-/** A NaN tolerance leaves the value as it is. */
-function near(value: number, centre: number, tolerance: number): number {
-  return clamp(value, centre - tolerance, centre + tolerance);
+/** `value`, kept near a mean of some `steps` that each vary by `tolerance`. A NaN tolerance leaves it as it is. */
+function near(value: number, centre: number, tolerance: number, steps: number): number {
+  return clamp(value, centre - tolerance / Math.sqrt(steps), centre + tolerance / Math.sqrt(steps));
 }
 
 /**
@@ -132,9 +140,8 @@ function seasonalForecasts(
     return Math.max(0, expected + (growth * (flow.mean(origin - steps, origin) - usual) || 0));
   };
   const quick = corrected(BASE_STEPS);
-  const reach =
-    (Math.max(1, (expected + 1) / (usualBefore(BASE_STEPS) + 1) || 1) * tolerance) / Math.sqrt(BASE_STEPS);
-  const slow = near(corrected(Math.max(period, AVERAGES[BASE + 1]!)), quick, reach);
+  const rise = Math.max(1, (expected + 1) / (usualBefore(BASE_STEPS) + 1) || 1);
+  const slow = near(corrected(Math.max(period, AVERAGES[BASE + 1]!)), quick, rise * tolerance, BASE_STEPS);
   const margin = Math.max(1, Math.round(Math.min(SMOOTHING * period, MOST_SMOOTHING * seasons.daySteps)));
   const around = profileOf(flow, lags, { origin, from: from - margin, to: to + margin });
   const growth = Math.min((slow + 1) / (expected + 1), MOST_GROWTH);

@@ -20,16 +20,11 @@ const MOST_PEAKS = 60;
 const PEAK_RATIO = 8;
 
 /**
- * The origins to learn from, of windows that were observed before `end`: every recent one, fewer and fewer older ones,
- * and those whose window holds one of `peaks`.
+ * The origins to learn from, of windows that were observed: every recent one, fewer and fewer older ones, and those
+ * whose window lies one period after a peak.
  */
-export function originsOf(
-  seasons: Seasons,
-  end: number,
-  { lead, width }: WindowShape,
-  peaks: number[],
-): number[] {
-  const { history, periods, daySteps } = seasons;
+export function originsOf(seasons: Seasons, { lead, width }: WindowShape): number[] {
+  const { history, periods, daySteps, end } = seasons;
   const { blockSteps, recentFrom, first } = history;
   const origins = new Set<number>();
   const add = (step: number): void => {
@@ -51,7 +46,7 @@ export function originsOf(
     const thinning = Math.expm1(origins.size / EXAMPLES_PER_THINNING);
     step -= Math.floor(1 + LEAST_SHIFT * width + 2 * random.next() * thinning);
   }
-  for (const peak of peaks) add(peak - lead - random.below(width));
+  for (const peak of stepsAfterPeaks(seasons)) add(peak - lead - random.below(width));
   return [...origins];
 }
 
@@ -59,7 +54,7 @@ export function originsOf(
  * The steps before `end` that come one period after a peak, since a sample of steps would miss a burst that comes once
  * a day. They are chosen by what went before and not by their own count, so they do not bias the fit.
  */
-export function stepsAfterPeaks({ history, periods }: Seasons, end: number): number[] {
+function stepsAfterPeaks({ history, periods, end }: Seasons): number[] {
   if (periods.length === 0) return [];
   const least = PEAK_RATIO * history.mean(history.first, end);
   const peaks: number[] = [];

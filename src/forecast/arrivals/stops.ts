@@ -57,22 +57,12 @@ export class Stops {
 
   #breaksFlow(end: number, width: number): boolean {
     const history = this.#history;
-    for (
-      let length = width;
-      length <= LONGEST_PROOF * width && history.total(end - length, end) === 0;
-      length *= 2
-    ) {
-      let stretches = 0;
-      while (
-        stretches < STRETCHES &&
-        history.total(end - (stretches + 2) * length, end - (stretches + 1) * length) > 0
-      )
-        stretches++;
-      if (
-        stretches === STRETCHES &&
-        history.total(end - (STRETCHES + 1) * length, end) >= FEWEST_MISSED * STRETCHES
-      )
-        return true;
+    for (let length = width; length <= LONGEST_PROOF * width; length *= 2) {
+      if (history.total(end - length, end) > 0) return false;
+      let busyFrom = end - length;
+      const from = busyFrom - STRETCHES * length;
+      while (busyFrom > from && history.total(busyFrom - length, busyFrom) > 0) busyFrom -= length;
+      if (busyFrom === from && history.total(from, end) >= FEWEST_MISSED * STRETCHES) return true;
     }
     return false;
   }

@@ -1,15 +1,8 @@
-import { clamp, mean } from '../../core/statistics.js';
+import { clamp, dot, mean, sum } from '../../core/statistics.js';
 import { type Derivatives, fitRidge } from '../ridge.js';
 import { ErrorPool, type PastError } from './error-pool.js';
 import { type Seasons, type Situation, situationOf, type Window } from './features.js';
 import { originsOf, type WindowShape } from './origins.js';
-
-/** A forecast of the mean count of some steps: `centre` plus an error drawn from `errors` at `scale`. */
-export interface WindowForecast {
-  centre: number;
-  scale: number;
-  errors: ErrorPool;
-}
 
 /** The prior of a weight has a standard deviation of about 0.2. */
 const PENALTY = 20;
@@ -29,7 +22,7 @@ const LIKE_AGES = 32;
 /** Besides the stops that were seen, this many are imagined that go on for about as long again as they have lasted. */
 const IMAGINED_STOPS = 20;
 
-/** A forecast before its errors are known. */
+/** A forecast of the mean count of some steps, and the size of error to expect of it. */
 interface Judged {
   centre: number;
   scale: number;
@@ -41,38 +34,30 @@ interface Judged {
 /** The weights of the features, and their errors, for windows of one shape. */
 export class WindowFit {
   readonly #seasons: Seasons;
-  readonly #end: number;
   readonly #shape: WindowShape;
   readonly #weights: number[];
   readonly #past: (PastError & Judged)[];
   /** By busyness while the flow runs, and by age while it is stopped. */
   readonly #pools = { running: new Map<number, ErrorPool>(), stopped: new Map<number, ErrorPool>() };
 
-  /** Learns from the steps before `end`. The steps in `peaks` are among the examples however old they are. */
-  constructor(seasons: Seasons, end: number, shape: WindowShape, peaks: number[]) {
+  constructor(seasons: Seasons, shape: WindowShape) {
     const { lead, width } = shape;
-    [this.#seasons, this.#end, this.#shape] = [seasons, end, shape];
-    const examples = originsOf(seasons, end, shape, peaks).map((origin) => {
-      const [from, to] = [origin + lead, origin + lead + width];
-      return {
-        situation: situationOf(seasons, { origin, from, to }, width),
-        count: seasons.history.mean(from, to),
-      };
-    });
-    this.#weights = weightsFor(
-      examples.filter(({ situation }) => situation.stopped === 0),
-      shape,
+    [this.#seasons, this.#shape] = [seasons, shape];
+    const examples = originsOf(seasons, shape).map((origin) =>
+      situationOf(seasons, { origin, from: origin + lead, to: origin + lead + width }, width),
     );
-    this.#past = examples.map(({ situation, count }) => {
-      const { centre, scale, busyness, stopped } = this.#judge(situation);
-      return { centre, scale, busyness, stopped, error: count - centre };
+    const running = examples.filter(({ stopped }) => stopped === 0);
+    this.#weights = running.length > 0 ? weightsFor(running, shape) : [];
+    this.#past = examples.map((example) => {
+      const { centre, scale, busyness, stopped } = this.#judge(example);
+      return { centre, scale, busyness, stopped, error: example.count - centre };
     });
   }
 
-  forecast(window: Window): WindowForecast {
-    const { centre, scale, busyness, stopped } = this.#judge(
-      situationOf(this.#seasons, window, this.#shape.width),
-    );
+  /** The window's mean count is `centre`, plus an error drawn from `errors` at `scale`. */
+  forecast(window: Window): { centre: number; scale: number; errors: ErrorPool } {
+    const situation = situationOf(this.#seasons, window, this.#shape.width);
+    const { centre, scale, busyness, stopped } = this.#judge(situation);
     const pools = stopped ? this.#pools.stopped : this.#pools.running;
     const key = stopped ? 2 ** Math.round(Math.log2(stopped)) : Math.round(2 * busyness) / 2;
     if (!pools.has(key)) pools.set(key, stopped ? this.#poolOfStops(key) : this.#poolAround(key));
@@ -82,10 +67,7 @@ export class WindowFit {
   /** A flow that has stopped is forecast to stay so, and what it would bring is the size of the error if it does not. */
   #judge(situation: Situation): Judged {
     const { forecasts, base, scale, stopped } = situation;
-    const estimate = this.#weights.reduce(
-      (total, weight, index) => total + weight * (forecasts[index]! - base),
-      base,
-    );
+    const estimate = base + dot(this.#weights, forecasts) - base * sum(this.#weights);
     const centre = clamp(estimate, 0, 2 * Math.max(...forecasts));
     if (stopped) return { centre: 0, scale: Math.max(centre, scale), busyness: 0, stopped };
     return { centre, scale, busyness: this.#busyness(centre, situation), stopped };
@@ -118,7 +100,7 @@ export class WindowFit {
   #poolOfStops(age: number): ErrorPool {
     const ahead = this.#shape.lead + this.#shape.width / 2;
     const resumed = (IMAGINED_STOPS * ahead) / (ahead + age);
-    const scale = this.#seasons.stops.flow.mean(-Infinity, this.#end) || 1;
+    const scale = this.#seasons.stops.flow.mean(-Infinity, this.#seasons.end) || 1;
     const imagined = Array.from({ length: IMAGINED_STOPS }, (_, index) => ({
       scale,
       error: scale * clamp(resumed - index, 0, 1),
@@ -129,17 +111,13 @@ export class WindowFit {
 }
 
 /** How far to move from the base towards each simple forecast: ridge regression with Huber's loss, on errors in scales. */
-function weightsFor(
-  examples: { situation: Situation; count: number }[],
-  { lead, width }: WindowShape,
-): number[] {
-  if (examples.length === 0) return [];
-  const inScales = (value: (example: (typeof examples)[number]) => number): Float64Array =>
-    new Float64Array(examples.map((example) => value(example) / example.situation.scale));
-  const inputs = examples[0]!.situation.forecasts.map((_, index) =>
-    inScales(({ situation }) => situation.forecasts[index]! - situation.base),
+function weightsFor(examples: Situation[], { lead, width }: WindowShape): number[] {
+  const inScales = (value: (example: Situation) => number): Float64Array =>
+    new Float64Array(examples.map((example) => value(example) / example.scale));
+  const inputs = examples[0]!.forecasts.map((_, at) =>
+    inScales(({ forecasts, base }) => forecasts[at]! - base),
   );
-  const targets = inScales(({ situation, count }) => count - situation.base);
+  const targets = inScales(({ count, base }) => count - base);
   // An error of less than one job is always squared.
   const oneJob = inScales(() => 1 / width);
   const derive = (outputs: Float64Array): Derivatives => {

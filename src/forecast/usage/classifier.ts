@@ -1,14 +1,14 @@
-import { checkFunction, checkSignal } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
-import { checkOptions } from '../../core/options.js';
+import { readOptions } from '../../core/options.js';
 import { checkSample, type Sample } from '../../core/sample.js';
+import { fields, list } from '../../core/shapes.js';
 import { FeatureStream } from './features/features.js';
 import type { Forecast, Tracker } from './forecast.js';
 import { succession, trainingData, unbrokenRuns, type UsageHistory, useOf } from './history.js';
 import { type Fitted, layoutOf, levelOf, probabilityOf } from './model.js';
 import type { FitOptions, HorizonModelSummary, HorizonOptions } from './options.js';
-import { HORIZON_OPTIONS, type Settings, settingsOf } from './settings.js';
-import { type HorizonSnapshot, readSnapshot, writeSnapshot } from './snapshot.js';
+import { FIT_OPTIONS, HORIZON_OPTIONS, type Settings } from './settings.js';
+import { type HorizonSnapshot, readSnapshot, SUMMARY, writeSnapshot } from './snapshot.js';
 import { fitOnPool } from './threads.js';
 
 /** Forecasts whether a workload's use of each resource will rise, and to what level, at several horizons. */
@@ -20,10 +20,8 @@ export class HorizonClassifier {
   #fitInUse = 0;
 
   constructor(options: HorizonOptions = {}) {
-    this.#settings = settingsOf(checkOptions('HorizonClassifier', options, HORIZON_OPTIONS));
-    const { pool, onWarning } = options;
-    if (pool !== undefined) checkFunction('pool', pool);
-    if (onWarning !== undefined) checkFunction('onWarning', onWarning);
+    const { pool, onWarning, ...settings } = readOptions('HorizonClassifier', options, HORIZON_OPTIONS);
+    this.#settings = settings;
     this.#environment = { pool, onWarning };
   }
 
@@ -32,7 +30,7 @@ export class HorizonClassifier {
     json: unknown,
     options: Pick<HorizonOptions, 'pool' | 'onWarning'> = {},
   ): HorizonClassifier {
-    const { pool, onWarning } = checkOptions('HorizonClassifier.fromJSON', options, HORIZON_OPTIONS);
+    const { pool, onWarning } = readOptions('HorizonClassifier.fromJSON', options, HORIZON_OPTIONS);
     const { settings, fitted } = readSnapshot(json);
     const classifier = new HorizonClassifier({ ...settings, pool, onWarning });
     classifier.#fitted = fitted ?? undefined;
@@ -46,16 +44,7 @@ export class HorizonClassifier {
 
   /** What was trained, by resource and then by horizon. */
   get models(): HorizonModelSummary[] {
-    return (this.#fitted?.models ?? []).map(
-      ({ resource, horizon, algorithm, parameters, rows, macroF1 }) => ({
-        resource,
-        horizon,
-        algorithm,
-        parameters: { ...parameters },
-        rows,
-        ...(macroF1 !== undefined && { macroF1 }),
-      }),
-    );
+    return list(fields(SUMMARY))('models', this.#fitted?.models ?? []);
   }
 
   /**
@@ -63,12 +52,10 @@ export class HorizonClassifier {
    * until it is done, and stay if it fails or is aborted.
    */
   async fit(samples: UsageHistory, options: FitOptions = {}): Promise<void> {
-    const { onProgress } = checkOptions('fit', options, ['signal', 'onProgress']);
-    if (onProgress !== undefined) checkFunction('onProgress', onProgress);
-    const signal = checkSignal(options.signal);
+    const control = readOptions('fit', options, FIT_OPTIONS);
     const job = { settings: this.#settings, data: trainingData(samples, this.#settings) };
     const fitNumber = ++this.#fitsStarted;
-    const fitted = await fitOnPool(job, this.#environment, { signal, onProgress });
+    const fitted = await fitOnPool(job, this.#environment, control);
     // When calls overlap, the one that started last wins, even if it ends first.
     if (fitNumber < this.#fitInUse) return;
     this.#fitInUse = fitNumber;

@@ -5,8 +5,8 @@ import type { Stretch, TrainingData } from './history.js';
 import type { SearchOptions } from './options.js';
 import { LEAST_ROWS } from './settings.js';
 
-/** Awaited between pieces of work, with their rough count of operations, so that training can yield and abort. */
-export type Pause = (operations: number) => Promise<void> | undefined;
+/** Awaited between pieces of work, so that training can yield and abort. */
+export type Pause = () => Promise<void> | undefined;
 
 /** What the model of one resource and horizon is trained with. */
 export interface TrainingContext {
@@ -54,8 +54,7 @@ export function atMost(most: number, examples: Example[], random: Random): Examp
   return [...stratifiedSample(examples.length, most, random)].map((index) => examples[index]!);
 }
 
-const OPERATIONS_PER_SAMPLE = 1000;
-const SAMPLES_PER_PAUSE = 512;
+const SAMPLES_PER_PAUSE = 2048;
 
 /** The rows at the samples whose ascending `indexes` are given. */
 export async function rowsOf(
@@ -71,7 +70,7 @@ export async function rowsOf(
     for (let place = 0; place < stretch[0]!.length; place++, index++) {
       stretch.forEach((column, resource) => stream.add(resource, column[place]!));
       if (indexes[rows.length] === index) rows.push({ index, features: stream.row() });
-      if (index % SAMPLES_PER_PAUSE === 0) await pause(SAMPLES_PER_PAUSE * OPERATIONS_PER_SAMPLE);
+      if (index % SAMPLES_PER_PAUSE === 0) await pause();
     }
   }
   return rows;

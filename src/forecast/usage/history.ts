@@ -68,7 +68,7 @@ export function unbrokenRuns(history: UsageHistory, maxGapSeconds?: number): Sam
 }
 
 /** For the resources asked for, or else those of CPU and disk that were measured often enough. */
-export function trainingData(history: UsageHistory, settings: Settings): TrainingData {
+export function trainingData(history: UsageHistory, settings: Omit<Settings, 'algorithm'>): TrainingData {
   const runs = unbrokenRuns(history, settings.maxGapSeconds);
   const wanted = settings.resources ?? ['cpu', 'io'];
   const isUsable = (resource: Resource): boolean => !shortageOf(runs, resource, settings.horizons);

@@ -74,7 +74,12 @@ export interface Fitted {
 }
 
 export function layoutOf({ lags, horizons }: Settings, { shapes, models }: Fitted): Layout {
-  return { lags, horizons, shapes, rich: models.some(({ algorithm }) => algorithm === 'boosted') };
+  return {
+    lags,
+    horizons,
+    shapes,
+    rich: models.some((each) => each.levels ?? each.direction.kind === 'boosted'),
+  };
 }
 
 export function sigmoid(logOdds: number): number {

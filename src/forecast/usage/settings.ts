@@ -3,15 +3,16 @@ import {
   checkCount,
   checkFinite,
   checkFlag,
-  checkInteger,
+  checkFunction,
   checkList,
   checkObject,
   checkOneOf,
   checkPositive,
+  checkSignal,
 } from '../../core/checks.js';
-import { checkOptions } from '../../core/options.js';
+import { checkOptions, orDefault } from '../../core/options.js';
 import { type Resource, RESOURCES } from '../../core/sample.js';
-import { fields, oneOf, optional, where } from '../../core/shapes.js';
+import { fields, integer, oneOf, optional, where } from '../../core/shapes.js';
 import { ALGORITHMS, type Parameters, SPECS } from './algorithms/specs.js';
 import type { Algorithm, HorizonOptions, SearchOptions } from './options.js';
 
@@ -23,36 +24,40 @@ const MOST_LAGS = 100;
 const MOST_VALUES = 64;
 
 export const checkAlgorithms = setOf(oneOf(ALGORITHMS));
-const checkHorizons = setOf((name, value) => checkInteger(name, value, 1));
+const checkHorizons = orDefault(setOf(integer(1)), [...DEFAULT_HORIZONS]);
 
 const SEARCH = fields<Required<SearchOptions>>({
-  folds: (name, value = 3) => checkInteger(name, value, 2, MOST_FOLDS),
-  split: (name, value = 'time') => checkOneOf(name, value, ['time', 'stratified']),
+  folds: orDefault(integer(2, MOST_FOLDS), 3),
+  split: orDefault(oneOf(['time', 'stratified']), 'time'),
   grid: byParameter(setOf),
 });
 
 const SETTINGS = {
-  horizons: (name: string, value: unknown = DEFAULT_HORIZONS) =>
-    checkHorizons(name, value).sort((a, b) => a - b),
+  horizons: (name: string, value: unknown) => checkHorizons(name, value).sort((a, b) => a - b),
   resources: optional(setOf(oneOf(RESOURCES))),
   algorithm: checkAlgorithm,
   parameters: byParameter((check) => check),
   search: checkSearch,
-  levels: (name: string, value: unknown = true) => checkFlag(name, value),
-  lags: (name: string, value: unknown = 5) => checkInteger(name, value, 1, MOST_LAGS),
-  maxRows: optional((name, value) => checkInteger(name, value, LEAST_ROWS)),
+  levels: orDefault(checkFlag, true),
+  lags: orDefault(integer(1, MOST_LAGS), 5),
+  maxRows: optional(integer(LEAST_ROWS)),
   maxGapSeconds: optional(checkPositive),
-  seed: (name: string, value: unknown = 1) => checkCount(name, value),
+  seed: orDefault(checkCount, 1),
 };
 
 /** Checked options, as plain data that can be sent to a thread, saved, and given to a constructor again. */
 export type Settings = { [Name in keyof typeof SETTINGS]: ReturnType<(typeof SETTINGS)[Name]> };
 
-export const HORIZON_OPTIONS = [
-  ...(Object.keys(SETTINGS) as (keyof Settings)[]),
-  'pool',
-  'onWarning',
-] as const;
+/** The checks of {@link HorizonOptions}. */
+export const HORIZON_OPTIONS = {
+  ...SETTINGS,
+  pool: optional(checkFunction),
+  onWarning: optional(checkFunction),
+};
+export const FIT_OPTIONS = {
+  signal: (_name: string, value: unknown) => checkSignal(value),
+  onProgress: optional(checkFunction),
+};
 
 export function settingsOf(options: HorizonOptions): Settings {
   return fields<Settings>(SETTINGS)('', options);
@@ -142,9 +147,9 @@ function byParameter<T>(
     const specs = SPECS[algorithm].parameters;
     return keyedBy(Object.keys(specs), (parameter) => {
       const { least, most, whole } = specs[parameter]!;
-      if (whole) return entry((name, value) => checkInteger(name, value, least, most));
+      const inRange = (value: number): boolean => value >= least && value <= most;
       return entry(
-        where(checkFinite, `a number from ${least} to ${most}`, (value) => value >= least && value <= most),
+        whole ? integer(least, most) : where(checkFinite, `a number from ${least} to ${most}`, inRange),
       );
     });
   });

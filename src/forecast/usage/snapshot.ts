@@ -1,13 +1,17 @@
-import {
-  type Check,
-  checkCount,
-  checkFinite,
-  checkFraction,
-  checkInteger,
-  checkPositive,
-} from '../../core/checks.js';
+import { type Check, checkCount, checkFinite, checkFraction, checkPositive } from '../../core/checks.js';
 import { RESOURCES } from '../../core/sample.js';
-import { checkedBy, fields, list, nullable, oneOf, optional, restore, where } from '../../core/shapes.js';
+import {
+  checkedBy,
+  fields,
+  integer,
+  list,
+  nullable,
+  oneOf,
+  optional,
+  record,
+  restore,
+  where,
+} from '../../core/shapes.js';
 import { ALGORITHMS, SPECS } from './algorithms/specs.js';
 import { columnsOf, type Layout, LONGEST_MEMORY, publishedWidth } from './features/features.js';
 import type { Booster, Direction, Fitted, HorizonModel, Tree } from './model.js';
@@ -44,10 +48,9 @@ export function readSnapshot(json: unknown): { settings: Settings; fitted: Fitte
   return restore(json, FORMAT, VERSION, fields({ state })).state;
 }
 
-const period = where(checkCount, 'a period', (samples) => samples >= 2 && samples <= LONGEST_MEMORY);
 const SHAPE = fields({
   typical: checkFinite,
-  periods: where(list(period), 'two periods at most', ({ length }) => length <= 2),
+  periods: where(list(integer(2, LONGEST_MEMORY)), 'two periods at most', ({ length }) => length <= 2),
   busyAbove: checkFinite,
   quietBelow: checkFinite,
 });
@@ -68,41 +71,35 @@ function fittedShape({ lags, horizons }: Settings): Check<Fitted> {
 
 const single = where(checkFinite, 'within single precision', (value) => Number.isFinite(Math.fround(value)));
 
-function columnShape(width: number): Check<number> {
-  return where(checkCount, `a column below ${width}`, (column) => column < width);
-}
+export const SUMMARY = {
+  resource: oneOf(RESOURCES),
+  horizon: checkCount,
+  algorithm: oneOf(ALGORITHMS),
+  parameters: record(checkFinite),
+  rows: checkCount,
+  macroF1: optional(checkFraction),
+};
 
 /** A stored model whose every index and length fits `layout`, so that it cannot forecast NaN. */
 function modelShape(layout: Layout): Check<HorizonModel> {
   const booster = boosterShape(columnsOf(layout).length);
   const directions = directionShapes(publishedWidth(layout), booster);
-  return (name, value) => {
-    const { algorithm } = fields({ algorithm: oneOf(ALGORITHMS) })(name, value);
-    const kind = fields({ kind: oneOf(['constant', algorithm]) });
-    const levels = fields({ low: booster, median: booster, high: booster, widening: checkPositive });
-    return fields<HorizonModel>({
-      resource: oneOf(RESOURCES),
-      horizon: checkCount,
-      algorithm: () => algorithm,
-      parameters: fields(
-        Object.fromEntries(Object.keys(SPECS[algorithm].parameters).map((name) => [name, checkFinite])),
-      ),
-      macroF1: optional(checkFraction),
-      rows: checkCount,
-      direction: (direction, at) => directions[kind(direction, at).kind](direction, at),
-      levels: algorithm === 'boosted' ? optional(levels) : () => undefined,
-    })(name, value);
-  };
+  const kind = fields({ kind: oneOf(['constant', ...ALGORITHMS]) });
+  return fields<HorizonModel>({
+    ...SUMMARY,
+    direction: (name, value) => directions[kind(name, value).kind](name, value),
+    levels: optional(fields({ low: booster, median: booster, high: booster, widening: checkPositive })),
+  });
 }
 
 function boosterShape(width: number): Check<Booster> {
-  const columns = list(columnShape(width));
+  const columns = list(integer(0, width - 1));
   const singles: Check<Float32Array> = (name, value) => Float32Array.from(list(single)(name, value));
   const booster = fields<Booster>({
     bias: checkFinite,
     columns,
     weights: list(checkFinite),
-    depth: (name, value) => checkInteger(name, value, 1, SPECS.boosted.parameters.depth!.most),
+    depth: integer(1, SPECS.boosted.parameters.depth!.most),
     splits: (name, value) => Uint16Array.from(columns(name, value)),
     thresholds: singles,
     leaves: singles,
@@ -127,7 +124,7 @@ function directionShapes(
     where(list(treeShape(width, leaf, 0)), 'one tree or more', ({ length }) => length > 0);
   return {
     constant: fields({ kind: oneOf(['constant']), probability: checkFraction }),
-    trend: fields({ kind: oneOf(['trend']), column: columnShape(width) }),
+    trend: fields({ kind: oneOf(['trend']), column: integer(0, width - 1) }),
     boosted: fields({ kind: oneOf(['boosted']), booster }),
     gnb: fields({ kind: oneOf(['gnb']), scaler, falls: gaussians, rises: gaussians }),
     abc: fields({ kind: oneOf(['abc']), trees: trees(checkFinite) }),
@@ -151,13 +148,8 @@ function directionShapes(
 function treeShape(width: number, leaf: Check<number>, depth: number): Check<Tree> {
   return (name, value) => {
     if (!Array.isArray(value) || depth >= SPECS.rfc.parameters.depth!.most) return leaf(name, value);
-    const child = treeShape(width, leaf, depth + 1);
-    const [column, threshold, left, right] = value as unknown[];
-    return [
-      columnShape(width)(name, column),
-      checkFinite(name, threshold),
-      child(name, left),
-      child(name, right),
-    ];
+    const [column, threshold, ...children] = value as unknown[];
+    const child = (side: number): Tree => treeShape(width, leaf, depth + 1)(name, children[side]);
+    return [integer(0, width - 1)(name, column), checkFinite(name, threshold), child(0), child(1)];
   };
 }

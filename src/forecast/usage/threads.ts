@@ -2,7 +2,6 @@ import { setImmediate } from 'node:timers/promises';
 import { ForerunError } from '../../core/errors.js';
 import { Notices } from '../../core/notices.js';
 import { SPECS } from './algorithms/specs.js';
-import type { Pause } from './examples.js';
 import type { Fitted } from './model.js';
 import type { FitOptions, FitProgress, HorizonOptions, TrainingPool } from './options.js';
 import { planFor, rowCap } from './settings.js';
@@ -30,8 +29,6 @@ export function provideThreads(provided: Threads): void {
   threads = provided;
 }
 
-/** A few milliseconds of work. */
-const OPERATIONS_PER_TURN = 2e6;
 const FEATURE_SECONDS_PER_ROW = 5e-6;
 
 /** Hands a job to the pool, and returns what it trained. */
@@ -44,7 +41,8 @@ export async function fitOnPool(
   const report = (progress: FitProgress): void => onProgress?.(progress);
   const runHere = async (): Promise<void> => {
     const { train } = await import('./training.js');
-    fitted = await train(job, yielding(signal), report);
+    const pause = (): Promise<void> => setImmediate().then(() => signal?.throwIfAborted());
+    fitted = await train(job, pause, report);
   };
   const runInWorker = async (): Promise<void> => {
     const outcome = await threads.train(job, report, signal);
@@ -71,15 +69,4 @@ function secondsFor({ settings, data }: TrainingJob): number {
       seconds += fits * SPECS[algorithm].seconds(Math.min(data.count, rowCap(settings, algorithm)));
   }
   return seconds;
-}
-
-function yielding(signal: AbortSignal | undefined): Pause {
-  let sinceTurn = 0;
-  return (operations) => {
-    signal?.throwIfAborted();
-    sinceTurn += operations;
-    if (sinceTurn < OPERATIONS_PER_TURN) return undefined;
-    sinceTurn = 0;
-    return setImmediate();
-  };
 }

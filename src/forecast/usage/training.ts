@@ -26,10 +26,8 @@ export interface TrainingJob {
   data: TrainingData;
 }
 
-/** The examples of one resource and horizon. */
-interface Problem extends Omit<TrainingContext, 'random'> {
-  examples: Example[];
-}
+/** A model's context, less the generator that each fit starts afresh. */
+type Problem = Omit<TrainingContext, 'random'> & { examples: Example[] };
 
 type Trial = Candidate & { horizon: number; macroF1?: number };
 
@@ -48,13 +46,13 @@ export async function train(
   let done = 0;
   const advance = async (): Promise<void> => {
     onProgress({ done: ++done, total: horizons.length * sum(fits) });
-    await pause(Infinity);
+    await pause();
   };
 
   const rich = plans.some(({ candidates }) => candidates.some(({ algorithm }) => algorithm === 'boosted'));
   const shapes = [];
   for (const resource of resources.keys()) {
-    await pause(Infinity);
+    await pause();
     const columns = stretches.map((stretch) => stretch[resource]!);
     shapes.push(shapeOf(columns, rich));
   }
@@ -92,14 +90,12 @@ async function crossValidate(
 ): Promise<Trial[]> {
   const { examples, horizon } = problem;
   const folds = foldsOf(examples, horizon, validation, new Random(settings.seed));
+  const directionOnly = { ...settings, levels: false };
   const trials: Trial[] = [];
   for (const candidate of candidates) {
     const tally = new Tally();
     for (const { train, test } of folds) {
-      const { direction } = await fit({ ...settings, levels: false }, candidate, {
-        ...problem,
-        examples: train,
-      });
+      const { direction } = await fit(directionOnly, candidate, { ...problem, examples: train });
       for (const { features, change } of test)
         tally.add({ probability: probabilityOf(direction, features) }, 0, change);
       await advance();

@@ -1,4 +1,5 @@
 import { describe, expect, it, vi } from 'vitest';
+import { mean } from '../../../src/core/statistics.js';
 import { HorizonClassifier } from '../../../src/forecast/usage/index.js';
 import { noise, onThisThread, series } from '../../support/usage-series.js';
 
@@ -68,13 +69,18 @@ describe.each(['boosted', 'gnb', 'abc', 'rfc', 'mlpc', 'svc'])('%s', (algorithm)
   });
 });
 
-it('svc keeps its multipliers near C on spiky use, and survives its iteration limit', async () => {
-  const spiky = series(400, (_, random) => ({ cpu: Math.exp(2 * random.normal()) }));
-  const classifier = await fitted(spiky, { algorithm: 'svc', parameters: { svc: { iterations: 60 } } });
-  const weights = classifier
-    .toJSON()
-    .state.fitted.models[0].direction.vectors.map(({ weight }) => Math.abs(weight));
-  expect(Math.max(...weights)).toBeLessThanOrEqual(1 + 1e-9);
+it('svc does not diverge on spiky use, and survives its iteration limit', async () => {
+  const spiky = series(400, (_, random) => ({
+    cpu: random.next() + (random.next() < 0.03 ? 20 * random.next() : 0),
+  }));
+  const tracker = (
+    await fitted(spiky, { algorithm: 'svc', parameters: { svc: { iterations: 60 } } })
+  ).track();
+  const squaredErrors = spiky
+    .slice(0, -2)
+    .map((sample, row) => (tracker.push(sample)[0].probability - (spiky[row + 2].cpu >= sample.cpu)) ** 2);
+  // Saying one half every time scores 0.25.
+  expect(mean(squaredErrors)).toBeLessThan(0.2);
   expect((await fitted(spiky, { algorithm: 'svc', parameters: { svc: { iterations: 1 } } })).fitted).toBe(
     true,
   );

@@ -63,7 +63,7 @@ const abc: Trainer = async (examples, { trees: rounds, learningRate, treeRows },
     const raised = weights.map((weight, index) => weight * Math.exp(vote * wrong[index]!));
     const total = sum(raised);
     weights = raised.map((weight) => weight / total);
-    await context.pause(Infinity);
+    await context.pause();
   }
   return { kind: 'abc', trees };
 };
@@ -101,7 +101,7 @@ const rfc: Trainer = async (examples, { trees: count, depth, featureShare, treeR
     forest.train(pointsOf(sample, context), labelsOf(sample));
     const [{ root }] = forest.estimators as unknown as [{ root: CartNode }];
     trees.push(plainTree(root, (share) => Math.min(1, share), forest.indexes![0]));
-    await context.pause(Infinity);
+    await context.pause();
   }
   return { kind: 'rfc', trees };
 };
@@ -144,7 +144,7 @@ const mlpc: Trainer = async (examples, { units, steps, learningRate }, context) 
   try {
     for (let step = 0; step < steps!; step++) {
       optimizer.minimize(loss, false, [...variables]);
-      await pause(Infinity);
+      await pause();
     }
     if (!variables.every((variable) => variable.dataSync().every(Number.isFinite)))
       throw new ForerunError('TRAINING_FAILED', 'mlpc diverged: lower parameters.mlpc.learningRate');
@@ -220,7 +220,6 @@ function pointsOf(examples: Example[], { layout }: TrainingContext): number[][] 
 
 /** A smaller deviation is the rounding error of a constant column. */
 const ROUNDING = { relative: 1e-10, absolute: 1e-30 };
-const OPERATIONS_PER_ROW = 10;
 
 /** The published features in standard scores. A constant column stays zero, where the packages' own scaling gives NaN. */
 async function standardised(
@@ -235,7 +234,7 @@ async function standardised(
     const varies = deviation > ROUNDING.relative * Math.abs(centre) + ROUNDING.absolute;
     scaler.centres.push(centre);
     scaler.scales.push(varies ? deviation : Math.abs(centre) + 1);
-    await pause(OPERATIONS_PER_ROW * examples.length);
+    await pause();
   }
   return { scaler, points: examples.map(({ features }) => standardScores(scaler, features)) };
 }

@@ -4,20 +4,19 @@ import {
   checkInteger,
   checkName,
   checkPositive,
-  checkSignal,
   checkText,
 } from '../../../core/checks.js';
 import { Notices } from '../../../core/notices.js';
-import { checkOptions } from '../../../core/options.js';
+import { checkOptions, orDefault, readOptions } from '../../../core/options.js';
 import type { Sample } from '../../../core/sample.js';
-import { checkedBy, fields, list, nullable, restore } from '../../../core/shapes.js';
+import { checkedBy, fields, list, nullable, optional, restore } from '../../../core/shapes.js';
 import { clamp } from '../../../core/statistics.js';
 import { HorizonClassifier } from '../classifier.js';
 import type { Tracker } from '../forecast.js';
 import { countSamples, firstSamples, unbrokenRuns, type UsageHistory } from '../history.js';
 import type { HorizonOptions } from '../options.js';
 import type { Method } from '../scores.js';
-import { HORIZON_OPTIONS, type Settings, settingsOf } from '../settings.js';
+import { FIT_OPTIONS, HORIZON_OPTIONS, type Settings } from '../settings.js';
 import type { HorizonSnapshot } from '../snapshot.js';
 import { ApplicationTracker } from './application-tracker.js';
 import {
@@ -33,7 +32,12 @@ import { MovingAverage } from './moving-average.js';
 
 const FORMAT = 'forerun-application-models';
 const VERSION = 1;
-const OPTIONS = [...HORIZON_OPTIONS, 'maxSamples', 'stepSeconds', 'signal'] as const;
+const OPTIONS = {
+  ...HORIZON_OPTIONS,
+  maxSamples: optional(checkCount),
+  stepSeconds: orDefault(checkPositive, 3),
+  signal: FIT_OPTIONS.signal,
+};
 /** A moving average has forgotten what came before this many samples. */
 const AVERAGED_SAMPLES = 200;
 
@@ -42,8 +46,10 @@ const AVERAGED_SAMPLES = 200;
  * average, until a model of its own proves better. Models are trained again in the background as history grows.
  */
 export class ApplicationModels {
-  readonly #settings: Settings & { maxSamples: number; stepSeconds: number };
-  readonly #classifierOptions: HorizonOptions;
+  /** Those of the classifiers. */
+  readonly #options: Settings & HorizonOptions;
+  readonly #maxSamples: number;
+  readonly #stepSeconds: number;
   /** What the first trial needs. */
   readonly #leastSamples: number;
   readonly #signal: AbortSignal | undefined;
@@ -56,26 +62,13 @@ export class ApplicationModels {
   #working: Promise<void> | undefined;
 
   constructor(options: ApplicationModelsOptions = {}) {
-    const {
-      maxSamples,
-      stepSeconds = 3,
-      signal,
-      pool,
-      onWarning,
-    } = checkOptions('ApplicationModels', options, OPTIONS);
-    const settings = settingsOf(options);
-    const least = samplesForTrial(settings.horizons.at(-1)!);
-    this.#settings = {
-      ...settings,
-      maxSamples: checkInteger('maxSamples', maxSamples ?? Math.max(20_000, 2 * least), least),
-      stepSeconds: checkPositive('stepSeconds', stepSeconds),
-    };
-    this.#classifierOptions = { ...settings, pool, onWarning };
-    // The classifiers are built much later, and bad options should be refused now.
-    new HorizonClassifier(this.#classifierOptions);
-    this.#leastSamples = least;
-    this.#signal = checkSignal(signal);
-    this.#notices = new Notices(onWarning);
+    const { maxSamples, stepSeconds, signal, ...others } = readOptions('ApplicationModels', options, OPTIONS);
+    const least = (this.#leastSamples = samplesForTrial(others.horizons.at(-1)!));
+    this.#maxSamples = checkInteger('maxSamples', maxSamples ?? Math.max(20_000, 2 * least), least);
+    this.#options = others;
+    this.#stepSeconds = stepSeconds;
+    this.#signal = signal;
+    this.#notices = new Notices(others.onWarning);
   }
 
   /** Restores what {@link ApplicationModels.toJSON} gave. Functions and the signal are not saved, so they are given again. */
@@ -83,12 +76,12 @@ export class ApplicationModels {
     json: unknown,
     options: Pick<ApplicationModelsOptions, 'pool' | 'onWarning' | 'signal'> = {},
   ): ApplicationModels {
-    const { pool, onWarning, signal } = checkOptions('ApplicationModels.fromJSON', options, OPTIONS);
+    const { pool, onWarning, signal } = readOptions('ApplicationModels.fromJSON', options, OPTIONS);
     const model: Check<HorizonClassifier | undefined> = (_name, value) =>
       value === null ? undefined : HorizonClassifier.fromJSON(value);
     const trainee = { name: checkText, fresh: checkCount, due: checkCount, model };
     const state = fields({
-      settings: checkedBy((settings: ApplicationModelsOptions) => new ApplicationModels(settings).#settings),
+      settings: checkedBy((stored: object) => new ApplicationModels({ ...stored, pool, onWarning, signal })),
       applications: list(
         fields({
           ...trainee,
@@ -98,8 +91,11 @@ export class ApplicationModels {
       ),
       classes: list(fields(trainee)),
     });
-    const { settings, applications, classes } = restore(json, FORMAT, VERSION, fields({ state })).state;
-    const restored = new ApplicationModels({ ...settings, pool, onWarning, signal });
+    const {
+      settings: restored,
+      applications,
+      classes,
+    } = restore(json, FORMAT, VERSION, fields({ state })).state;
     for (const { name, class: className, runs, ...progress } of applications) {
       const application = restored.#application(name, className ?? undefined);
       application.addRuns(runs);
@@ -113,7 +109,7 @@ export class ApplicationModels {
   track(application: string, options: ApplicationOptions = {}): Tracker {
     const entry = this.#application(application, classOf(application, options));
     return new ApplicationTracker({
-      maxGapSeconds: this.#settings.maxGapSeconds,
+      maxGapSeconds: this.#options.maxGapSeconds,
       model: () => entry.model ?? this.#classModel(entry),
       newAverage: () => this.#newAverage(),
       record: (run, sample) => {
@@ -126,7 +122,7 @@ export class ApplicationModels {
   /** Adds earlier runs, such as stored ones, and waits for the training that they make due. */
   async learn(application: string, samples: UsageHistory, options: ApplicationOptions = {}): Promise<void> {
     const className = classOf(application, options);
-    const runs = unbrokenRuns(samples, this.#settings.maxGapSeconds);
+    const runs = unbrokenRuns(samples, this.#options.maxGapSeconds);
     this.#application(application, className).addRuns(runs);
     this.#trainIfDue(application);
     await this.settled();
@@ -157,8 +153,9 @@ export class ApplicationModels {
       due,
       model: model ?? null,
     });
+    // JSON leaves out the options that are functions.
     const state = {
-      settings: this.#settings,
+      settings: { ...this.#options, maxSamples: this.#maxSamples, stepSeconds: this.#stepSeconds },
       applications: [...this.#applications].map(([name, each]) => ({
         ...saved(name, each),
         class: each.className ?? null,
@@ -170,16 +167,18 @@ export class ApplicationModels {
   }
 
   #application(name: string, className: string | undefined): Application {
-    const application =
-      this.#applications.get(name) ?? new Application(this.#leastSamples, this.#settings.maxSamples);
+    const application = this.#applications.get(name) ?? new Application(this.#leastSamples, this.#maxSamples);
     this.#applications.set(name, application);
     application.className = className ?? application.className;
     return application;
   }
 
-  #newAverage(): Tracker {
-    const { resources = ['cpu', 'io'], horizons, stepSeconds } = this.#settings;
-    return new MovingAverage(resources, horizons, stepSeconds);
+  /** `start` is what the run has had so far. */
+  #newAverage(start: Sample[] = []): Tracker {
+    const { resources = ['cpu', 'io'], horizons } = this.#options;
+    const average = new MovingAverage(resources, horizons, this.#stepSeconds);
+    for (const sample of start.slice(-AVERAGED_SAMPLES)) average.push(sample);
+    return average;
   }
 
   #classModel({ className }: Application): HorizonClassifier | undefined {
@@ -204,12 +203,9 @@ export class ApplicationModels {
       if (!this.#isDue(application)) continue;
       const { fresh, className, model } = application;
       const runs = application.runs.map((run) => [...run]);
-      await this.#train(
-        `application ${name}`,
-        application,
-        runs,
-        model ? undefined : this.#incumbent(application),
-      );
+      const classModel = this.#classModel(application);
+      const incumbent: Method = (start) => classModel?.track(start) ?? this.#newAverage(start);
+      await this.#train(`application ${name}`, application, runs, model ? undefined : incumbent);
       if (className !== undefined) await this.#trainClass(className, fresh);
     }
     this.#working = undefined;
@@ -232,9 +228,9 @@ export class ApplicationModels {
     const signal = this.#signal;
     trainee.fresh = 0;
     // Waiting for half as much again keeps all the training together linear in the history.
-    trainee.due = Math.ceil(clamp(countSamples(runs), this.#leastSamples, this.#settings.maxSamples) / 2);
+    trainee.due = Math.ceil(clamp(countSamples(runs), this.#leastSamples, this.#maxSamples) / 2);
     try {
-      const model = new HorizonClassifier(this.#classifierOptions);
+      const model = new HorizonClassifier(this.#options);
       if (incumbent && !(await provesBetter(model, incumbent, runs, signal))) return;
       await model.fit(runs, { signal });
       trainee.model = model;
@@ -242,16 +238,6 @@ export class ApplicationModels {
       if (!signal?.aborted)
         this.#notices.warn(error, `${what} will be trained when it has more history`, 'TRAINING_FAILED');
     }
-  }
-
-  #incumbent(application: Application): Method {
-    const model = this.#classModel(application);
-    return (start) => {
-      if (model) return model.track(start);
-      const average = this.#newAverage();
-      for (const sample of start.slice(-AVERAGED_SAMPLES)) average.push(sample);
-      return average;
-    };
   }
 }
 

@@ -3,7 +3,7 @@ import type { Sample } from '../../../core/sample.js';
 import { sum } from '../../../core/statistics.js';
 import { countSamples, firstSamples } from '../history.js';
 import type { HorizonOptions } from '../options.js';
-import { type Method, scoreMethod, type UsageCaseScore } from '../scores.js';
+import { type Method, scoreMethod, type UsageScore } from '../scores.js';
 
 /** What forecasts an application: its own model, its class's, or a moving average. */
 export type ForecastSource = 'own' | 'class' | 'moving-average';
@@ -93,21 +93,13 @@ export async function provesBetter(
   await challenger.fit(starts, { signal });
   const ours = await scoreMethod('challenger', (start) => challenger.track(start), runs, starts, signal);
   const theirs = await scoreMethod('incumbent', incumbent, runs, starts, signal);
-  const shares = ours.map((score) =>
-    lossShare(
-      score,
-      theirs.find(({ resource, horizon }) => resource === score.resource && horizon === score.horizon),
-    ),
-  );
+  const shares = ours.map((our) => {
+    const their =
+      theirs.find(({ resource, horizon }) => resource === our.resource && horizon === our.horizon) ?? our;
+    const byLevel = our.levelError !== undefined && their.levelError !== undefined;
+    const lossOf = ({ levelError, macroF1 }: UsageScore): number => (byLevel ? levelError! : 1 - macroF1);
+    return lossOf(our) === lossOf(their) ? 0.5 : lossOf(our) / (lossOf(our) + lossOf(their));
+  });
   // The shares of two losses in their sum are bounded, so that no one case decides.
   return sum(shares) < MARGIN * (shares.length - sum(shares));
-}
-
-function lossShare(ours: UsageCaseScore, theirs: UsageCaseScore | undefined): number {
-  if (!theirs) return 0.5;
-  const [our, their] =
-    ours.levelError !== undefined && theirs.levelError !== undefined
-      ? [ours.levelError, theirs.levelError]
-      : [1 - ours.macroF1, 1 - theirs.macroF1];
-  return our === their ? 0.5 : our / (our + their);
 }

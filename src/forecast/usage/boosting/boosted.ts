@@ -13,11 +13,11 @@ const QUANTILES = { low: 0.1, median: 0.5, high: 0.9 };
 const SHARED_KINDS: Column['kind'][] = ['value', 'odds', 'phaseAge'];
 
 /** The linear part has only about a dozen weights, so more rows would not change them. */
-const MOST_LINEAR_ROWS = 3000;
+const MOST_LINEAR_ROWS = 2000;
 const RIDGE_PENALTY = 5;
 /** Each tree sees this share of the rows and of the features: quicker, and less prone to learn noise. */
-const ROW_SHARE = 0.5;
-const FEATURE_SHARE = 0.35;
+const ROW_SHARE = 0.4;
+const FEATURE_SHARE = 0.3;
 /** Up to this many rows, every tree sees them all. */
 const FEW_ROWS = 500;
 
@@ -56,7 +56,7 @@ export async function trainBoosted(
     );
     const few = atMost(MOST_LINEAR_ROWS, rows, context.random);
     const start = fitLinear(few, estimates, lossOf(few));
-    await context.pause(Infinity);
+    await context.pause();
     return boost(rows, data, start, lossOf(rows), parameters, context);
   };
   const fitLevels = async (rows: Example[]): Promise<Levels> => ({
@@ -68,11 +68,8 @@ export async function trainBoosted(
 
   const booster = await fit(examples, 'odds');
   const levels = withLevels ? await fitLevels(examples) : undefined;
-  const { train, test } = splitByTime(
-    examples,
-    context.horizon,
-    Math.floor(TRAINING_SHARE * examples.length),
-  );
+  const firstTested = Math.floor(TRAINING_SHARE * examples.length);
+  const { train, test } = splitByTime(examples, context.horizon, firstTested);
   if (train.length >= LEAST_TRAINING_ROWS) {
     scaleBooster(booster, logOddsScale(test, await fit(train, 'odds')));
     if (levels) levels.widening = rangeScale(test, await fitLevels(train));
@@ -98,21 +95,18 @@ async function boost(
 ): Promise<Booster> {
   const scores = new Float64Array(examples.map(({ features }) => linearOutput(start, features)));
   const features = Int32Array.from(data.columns.keys());
+  const treeRows = Math.max(FEW_ROWS, Math.ceil(ROW_SHARE * scores.length));
   const splits: Split[] = [];
   const leaves: number[] = [];
   for (let count = 0; count < trees!; count++) {
-    const rows = stratifiedSample(
-      scores.length,
-      Math.max(FEW_ROWS, Math.ceil(ROW_SHARE * scores.length)),
-      random,
-    );
+    const rows = stratifiedSample(scores.length, treeRows, random);
     const some = random.shuffle(features).subarray(0, Math.ceil(FEATURE_SHARE * features.length));
     const tree = growTree(data, loss.derive(scores).slopes, rows, some, depth!);
     const outputs = tree.leaves.map((members) => learningRate! * loss.bestShift(members, scores));
     addTree(data, tree.splits, outputs, scores);
     splits.push(...tree.splits);
     leaves.push(...outputs);
-    await pause(scores.length * features.length);
+    await pause();
   }
   return {
     ...start,

@@ -8,14 +8,16 @@ export const LEAST_LEAF_ROWS = 10;
 /** A smaller gain is rounding error. */
 const LEAST_GAIN = 1e-9;
 /** Edges are quantiles of this many rows at most. */
-const EDGE_ROWS = 1021;
+const EDGE_ROWS = 509;
+const ROWS_PER_PAUSE = 4096;
 /** Stands for an edge that nothing exceeds. It can be stored, unlike Infinity. */
 const LARGEST_FLOAT32 = 3e38;
 
 /** Some columns of some rows, with each value replaced by the number of its column's edges that it exceeds. */
 export interface Binned {
   columns: number[];
-  /** Row after row. */
+  width: number;
+  /** Row after row, `width` wide. */
   bins: Uint8Array;
   /** `BINS` for each column, ascending. */
   edges: Float32Array[];
@@ -24,17 +26,18 @@ export interface Binned {
 export async function binned(rows: Row[], columns: number[], pause: Pause): Promise<Binned> {
   const edges = columns.map((column) => edgesOf(rows, column));
   const bins = new Uint8Array(rows.length * columns.length);
-  for (const [feature, column] of columns.entries()) {
-    const bounds = edges[feature]!;
-    for (let row = 0; row < rows.length; row++) {
-      const value = rows[row]!.features[column]!;
+  for (let row = 0, cell = 0; row < rows.length; row++) {
+    const { features } = rows[row]!;
+    for (let feature = 0; feature < columns.length; feature++) {
+      const value = features[columns[feature]!]!;
+      const bounds = edges[feature]!;
       let bin = 0;
       for (let step = BINS >> 1; step > 0; step >>= 1) bin += step * +(value > bounds[bin + step - 1]!);
-      bins[row * columns.length + feature] = bin;
+      bins[cell++] = bin;
     }
-    await pause(Math.log2(BINS) * rows.length);
+    if (row % ROWS_PER_PAUSE === 0) await pause();
   }
-  return { columns, bins, edges };
+  return { columns, width: columns.length, bins, edges };
 }
 
 /** Each bin takes an equal share of the different values, so a value that fills most rows costs only one bin. */
@@ -87,7 +90,7 @@ export function growTree(
 
 /** Adds the outputs of a tree's leaves to the scores of all the rows. */
 export function addTree(
-  { bins, columns }: Binned,
+  { bins, width }: Binned,
   splits: Split[],
   outputs: number[],
   scores: Float64Array,
@@ -96,7 +99,7 @@ export function addTree(
     let node = 0;
     while (node < splits.length) {
       const { feature, bin } = splits[node]!;
-      node = 2 * node + 1 + +(bins[row * columns.length + feature]! > bin);
+      node = 2 * node + 1 + +(bins[row * width + feature]! > bin);
     }
     scores[row]! += outputs[node - splits.length]!;
   }
@@ -104,7 +107,7 @@ export function addTree(
 
 /** For each feature and bin, the sum of the targets and then their count. */
 function histogramOf(
-  { bins, columns }: Binned,
+  { bins, width }: Binned,
   targets: Float64Array,
   rows: Int32Array,
   features: Int32Array,
@@ -112,7 +115,7 @@ function histogramOf(
   const histogram = new Float64Array(features.length * BINS * 2);
   for (let index = 0; index < rows.length; index++) {
     const target = targets[rows[index]!]!;
-    const first = rows[index]! * columns.length;
+    const first = rows[index]! * width;
     for (let feature = 0; feature < features.length; feature++) {
       const cell = (feature * BINS + bins[first + features[feature]!]!) << 1;
       histogram[cell]! += target;
@@ -153,7 +156,7 @@ function bestSplit(histogram: Float64Array, features: Int32Array): Split {
 
 /** Reorders `rows` in place. It has no branch, which the processor could not predict. */
 function partition(
-  { bins, columns }: Binned,
+  { bins, width }: Binned,
   rows: Int32Array,
   { feature, bin }: Split,
 ): [Int32Array, Int32Array] {
@@ -162,7 +165,7 @@ function partition(
     const row = rows[index]!;
     rows[index] = rows[lefts]!;
     rows[lefts] = row;
-    lefts += +(bins[row * columns.length + feature]! <= bin);
+    lefts += +(bins[row * width + feature]! <= bin);
   }
   return [rows.subarray(0, lefts), rows.subarray(lefts)];
 }

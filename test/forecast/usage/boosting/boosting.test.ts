@@ -52,7 +52,7 @@ it('every split is the best that an exhaustive search finds, and leaves hold the
   const gain = (...split) => sides(...split).reduce((total, side) => total + worth(side), 0);
   fc.assert(
     fc.property(rowsOfData, (data) => {
-      const table = { bins: Uint8Array.from(data.flatMap(({ bins }) => bins)), columns: [0, 1] };
+      const table = { bins: Uint8Array.from(data.flatMap(({ bins }) => bins)), width: 2 };
       const slopes = Float64Array.from(data, ({ slope }) => slope);
       const { splits, leaves } = growTree(
         table,
