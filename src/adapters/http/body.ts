@@ -54,19 +54,18 @@ export async function readWithinLimits(
   const keyHashes = new Set<number>();
   /** How many entries each open list or object has so far, the innermost last. */
   const entries: number[] = [];
-  let [bytes, values, hash, at, inText] = [0, 0, 0, 0, false];
+  let [bytes, values] = [0, 0];
+  const text: Text = { hash: 0, isOpen: false, escaped: false };
   for await (const chunk of chunks) {
     if ((bytes += chunk.length) > maxBytes) throw tooLarge(`is larger than ${maxBytes} bytes`);
-    for (; at < chunk.length; at++) {
-      const byte = chunk[at]!;
+    for (let at = text.isOpen ? skipText(chunk, 0, text) : 0; at < chunk.length;) {
+      const byte = chunk[at++];
       if (byte === QUOTE) {
-        inText = !inText;
-        if (inText) hash = 0;
-      } else if (inText) {
-        hash = Math.imul(hash ^ byte, FNV_PRIME);
-        if (byte === BACKSLASH) at++;
+        text.hash = 0;
+        at = skipText(chunk, at, text);
       } else if (byte === COLON) {
-        if (keyHashes.add(hash).size > maxKeys) throw tooLarge(`has more than ${maxKeys} different keys`);
+        if (keyHashes.add(text.hash).size > maxKeys)
+          throw tooLarge(`has more than ${maxKeys} different keys`);
       } else if (byte === CLOSE_OBJECT || byte === CLOSE_LIST) {
         entries.pop();
       } else if (byte === OPEN_OBJECT || byte === OPEN_LIST) {
@@ -78,10 +77,23 @@ export async function readWithinLimits(
           throw tooLarge(`has a list or object of more than ${maxEntries} entries`);
       }
     }
-    // A backslash at the end of this chunk escapes the first byte of the next.
-    at -= chunk.length;
     if (values > maxValues) throw tooLarge(`has more than ${maxValues} values`);
     read.push(chunk);
   }
   return Buffer.concat(read).toString();
+}
+
+/** The latest string of a body, which may go on in the next chunk. */
+type Text = { hash: number; isOpen: boolean; escaped: boolean };
+
+/** The position after the string's closing quote, or past the chunk's end if the string goes on. */
+function skipText(chunk: Buffer, from: number, text: Text): number {
+  let at = text.escaped ? from + 1 : from;
+  let { hash } = text;
+  for (; at < chunk.length && chunk[at] !== QUOTE; at += chunk[at] === BACKSLASH ? 2 : 1)
+    hash = Math.imul(hash ^ chunk[at]!, FNV_PRIME);
+  text.hash = hash;
+  text.escaped = at > chunk.length;
+  text.isOpen = at >= chunk.length;
+  return at + 1;
 }
