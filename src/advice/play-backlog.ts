@@ -42,6 +42,8 @@ function scoreAt(share: number): number {
   return normals[Math.min(NORMAL_COUNT - 1, Math.floor(share * NORMAL_COUNT))]!;
 }
 
+const later = (one: number, other: number): number => Math.max(one, other);
+
 /** Jobs that one slot takes in one go, so that the cost of playing grows with the logarithm of a count. */
 interface Batch {
   curve: DurationCurve;
@@ -126,7 +128,6 @@ export class BacklogPlayer {
         const score = hostShare * hostScores[hostOf(job)]! + ownShare * scoreAt(jobLuck.next());
         return curve.toMean * secondsAt(curve, score);
       });
-      let end = runningEnds.reduce((last, each) => Math.max(last, each), 0);
       let lastStart = 0;
       entryEnds.fill(0);
       simulator.play((task, slot, now) => {
@@ -141,16 +142,16 @@ export class BacklogPlayer {
         const typical = count > 1 ? meanAround(curve, centre, ownShare) : one;
         const seconds = pace * (count * typical + Math.sqrt(count) * (one - typical));
         const allowed = notBefore - (count - 1) * Math.max(0, seconds / count);
-        lastStart = Math.max(now, work.queued[entry]!.dueSeconds, allowed);
-        let done = lastStart + seconds;
+        const start = Math.max(now, work.queued[entry]!.dueSeconds, allowed);
+        if (task === batches.length - 1) lastStart = start;
+        let done = start + seconds;
         // The slowest of several jobs is at the highest of as many uniform draws.
         if (copies > 1 && count === 1)
-          done = lastStart + pace * secondsAt(curve, centre + ownShare * scoreAt(luck ** (1 / copies)));
+          done = start + pace * secondsAt(curve, centre + ownShare * scoreAt(luck ** (1 / copies)));
         if (done > entryEnds[entry]!) entryEnds[entry] = done;
-        if (done > end) end = done;
-        return lastStart - now + holds * seconds;
+        return start - now + holds * seconds;
       });
-      onPlay(end, entryEnds, lastStart);
+      onPlay(entryEnds.reduce(later, runningEnds.reduce(later, 0)), entryEnds, lastStart);
     }
   }
 

@@ -61,8 +61,6 @@ const MOST_NOISE = 0.35;
 const NEARER_OF_TWO = 0.68;
 /** Values within this many standard deviations are of one level. */
 const SAME_LEVEL = 3.5;
-/** The margin above a lone large run, as a share of that above a level, and the power by which it falls with more. */
-const BEYOND_LARGEST = { share: 0.6, power: -0.25 };
 const LEVEL_RUNS = 20;
 /** Growth is measured over this many runs, and added to older values for at most half as many. */
 const GROWTH_RUNS = 96;
@@ -82,12 +80,16 @@ export function upperBound(needs: Need[], variation: Variation, confidence: numb
   const score = scoreOf(confidence);
   const withMargin = (value: number, spread: number): number =>
     value + Math.sign(score) * Math.hypot(score * variation.jitter, spread);
-  // The more runs there are at its level, the further out in their noise the largest lies already.
+  // The largest of m values already lies about scoreOf(m / (m + 1)) standard deviations above their level.
   const beyondLargest = (largest: number): number => {
     const peers = finished.filter((value) => value > largest - SAME_LEVEL * noise).length || 1;
-    return score > 0
-      ? withMargin(largest, BEYOND_LARGEST.share * score * noise * peers ** BEYOND_LARGEST.power)
-      : largest;
+    // Where only a few runs are that large, a larger share of those may be lost.
+    const lost = Math.min(
+      0.5,
+      (1 - confidence) * Math.max(1, Math.min(finished.length, RANKED_RUNS) / peers),
+    );
+    const left = scoreOf(1 - lost) * Math.sqrt(1 + 1 / (peers + 1)) - scoreOf(peers / (peers + 1));
+    return score > 0 ? withMargin(largest, noise * Math.max(0, left)) : largest;
   };
 
   const largest = Math.max(...finished);
