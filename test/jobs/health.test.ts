@@ -53,6 +53,7 @@ describe('a nightly job', () => {
       /memory/,
     ],
     ['close to its time limit', () => ({ limitSeconds: 64 }), 'near-limit', /94 % of their time limit/],
+    ['that was slow twice', (day) => ({ limitSeconds: 80, seconds: day > 28 ? 68 : 60 }), 'ok'],
     ['whose limit was raised', (day) => ({ limitSeconds: day < 30 ? 64 : 120 }), 'ok'],
     [
       'growing into its memory',

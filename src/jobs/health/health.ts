@@ -166,8 +166,10 @@ function nearLimit(runs: LoggedRun[]): Finding | undefined {
       (close(CLOSE.runs, CLOSE.inARow) === CLOSE.runs ||
         (close(CLOSE.among) >= CLOSE.runs && close(CLOSE.oneAmong) > 0));
     const same = held.filter((run) => run[given] === limit).map((run) => run[used]! / limit);
-    const [then, lately] = [median(same.slice(0, same.length >> 1)), median(same.slice(-CLOSE.runs))];
-    const hasGrown = same.length >= 2 * CLOSE.runs && lately >= Math.max(GROWN.share, GROWN.ratio * then);
+    const [then, lately] = [median(same.slice(0, same.length >> 1)), same.slice(-CLOSE.runs)];
+    // Every one of the latest runs must show it, since noise alone lifts two in three too often.
+    const hasGrown =
+      same.length >= 2 * CLOSE.runs && Math.min(...lately) >= Math.max(GROWN.share, GROWN.ratio * then);
     if (!isClose && !hasGrown) continue;
     const share = formatPercent(Math.max(...shares.slice(-CLOSE.oneAmong)), 0);
     return {
