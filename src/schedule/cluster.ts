@@ -4,7 +4,7 @@ import { fields, list, optional } from '../core/shapes.js';
 import { checkBackground } from './background.js';
 import { checkMove, type Move, type MoveResult } from './decision.js';
 import { demandOf, isEmpty, type Outlook } from './demand.js';
-import { checkTrends, withAmounts } from './episodes.js';
+import { checkTrends, scalesOf, withAmounts } from './episodes.js';
 import { type Backoff, Host, NO_BACKOFF, Workload } from './host.js';
 import { type Load, loadOf, typicalLoad } from './load.js';
 import type { HostSpec, Settings, WorkloadSpec } from './specs.js';
@@ -82,6 +82,7 @@ export class Cluster {
     const host = this.hosts.get(spec.id) ?? new Host(spec, this.settings);
     this.hosts.set(spec.id, host);
     host.spec = spec;
+    host.scales = scalesOf(spec.capacity, this.settings);
     host.touch();
     // If it was removed with moves on their way there, its reservations come back with it.
     for (const workload of this.moving.values())

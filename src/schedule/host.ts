@@ -5,7 +5,7 @@ import { Background } from './background.js';
 import { Crowd } from './crowd.js';
 import type { Move } from './decision.js';
 import type { Outlook } from './demand.js';
-import { lastingLevels, type Scale, scalesOf, type Trends } from './episodes.js';
+import { lastingLevels, type Scale, type Trends } from './episodes.js';
 import { type Load, RESOURCE_COUNT } from './load.js';
 import type { HostSpec, Settings, WorkloadSpec } from './specs.js';
 
@@ -50,6 +50,8 @@ export class Host {
   /** Workloads on their way here. They hold room at both ends, and count as load here only. */
   readonly arrivals = new Set<Workload>();
   readonly background: Background = new Background(this);
+  /** Those of its capacity. */
+  scales: Scale[] = [];
   backoff = NO_BACKOFF;
   #cache: Cache = {};
 
@@ -60,10 +62,6 @@ export class Host {
 
   get affinity(): Affinity {
     return this.spec.affinity ?? this.settings.affinity;
-  }
-
-  get scales(): Scale[] {
-    return scalesOf(this.spec.capacity, this.settings);
   }
 
   touch(): void {
