@@ -6,7 +6,7 @@ export type { DispatchHost, DispatchTask, GivenUpTask } from './dispatch/task.js
 export type { EndForecast } from './end-forecast.js';
 export type { PipelineForecast, PipelineStep, StepForecast } from './pipeline/forecast.js';
 export type { ComingJobs } from './replicas/coming-jobs.js';
-export type { Recommendation } from './limits/recommend-limits.js';
+export type { LimitOptions, Recommendation } from './limits/recommend-limits.js';
 export { orderQueue, type QueueOptions, type WaitingJob } from './order-queue.js';
 export { type BacklogForecast, type BacklogOptions, predictBacklog } from './predict-backlog.js';
 export {
