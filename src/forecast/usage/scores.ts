@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import type { Resource, Sample } from '../../core/sample.js';
-import { mean, sum } from '../../core/statistics.js';
+import { groupBy, mean, sum } from '../../core/statistics.js';
 import type { Forecast, Level } from './forecast.js';
 
 /** How well one method forecast. What does not apply, or cannot be computed, is absent. */
@@ -110,9 +110,9 @@ export async function scoreMethod(
 
 /** One score for each method, over its cases. Level errors are ratios, so their mean is geometric. */
 export function summarise(cases: readonly UsageScore[]): UsageScore[] {
-  return [...new Set(cases.map(({ method }) => method))].map((method) => {
+  return [...groupBy(cases, ({ method }) => method)].map(([method, own]) => {
     const known = (field: Exclude<keyof UsageScore, 'method'>): number[] =>
-      cases.flatMap((each) => (each.method === method ? (each[field] ?? []) : []));
+      own.flatMap((each) => each[field] ?? []);
     const [f1, levelError, coverage] = [known('f1'), known('levelError'), known('coverage')];
     return {
       method,

@@ -14,7 +14,7 @@ import { checkOptions, orDefault } from '../../core/options.js';
 import { type Resource, RESOURCES } from '../../core/sample.js';
 import { fields, integer, oneOf, optional, where } from '../../core/shapes.js';
 import { ALGORITHMS, type Parameters, SPECS } from './algorithms/specs.js';
-import type { Algorithm, HorizonOptions, SearchOptions } from './options.js';
+import type { Algorithm, HorizonModelSummary, SearchOptions } from './options.js';
 
 export const DEFAULT_HORIZONS: readonly number[] = [1, 20, 100, 200];
 /** Fewer labelled rows than this cannot tell a pattern from chance. */
@@ -32,7 +32,7 @@ const SEARCH = fields<Required<SearchOptions>>({
   grid: byParameter(setOf),
 });
 
-const SETTINGS = {
+export const SETTINGS = {
   horizons: (name: string, value: unknown) => checkHorizons(name, value).sort((a, b) => a - b),
   resources: optional(setOf(oneOf(RESOURCES))),
   algorithm: checkAlgorithm,
@@ -48,7 +48,7 @@ const SETTINGS = {
 /** Checked options, as plain data that can be sent to a thread, saved, and given to a constructor again. */
 export type Settings = { [Name in keyof typeof SETTINGS]: ReturnType<(typeof SETTINGS)[Name]> };
 
-/** The checks of {@link HorizonOptions}. */
+/** The checks of a classifier's options. */
 export const HORIZON_OPTIONS = {
   ...SETTINGS,
   pool: optional(checkFunction),
@@ -59,15 +59,8 @@ export const FIT_OPTIONS = {
   onProgress: optional(checkFunction),
 };
 
-export function settingsOf(options: HorizonOptions): Settings {
-  return fields<Settings>(SETTINGS)('', options);
-}
-
 /** An algorithm with its hyper-parameters. */
-export interface Candidate {
-  algorithm: Algorithm;
-  parameters: Parameters;
-}
+export type Candidate = Pick<HorizonModelSummary, 'algorithm' | 'parameters'>;
 
 /** What may serve a resource, and how it is cross-validated; `validation` is false when there is nothing to choose. */
 export function planFor(

@@ -1,7 +1,6 @@
 import { type Check, checkCount, checkFinite, checkFraction, checkPositive } from '../../core/checks.js';
 import { RESOURCES } from '../../core/sample.js';
 import {
-  checkedBy,
   fields,
   integer,
   list,
@@ -15,7 +14,7 @@ import {
 import { ALGORITHMS, SPECS } from './algorithms/specs.js';
 import { columnsOf, type Layout, LONGEST_MEMORY, publishedWidth } from './features/features.js';
 import type { Booster, Direction, Fitted, HorizonModel, Tree } from './model.js';
-import { setOf, type Settings, settingsOf } from './settings.js';
+import { setOf, type Settings, SETTINGS } from './settings.js';
 
 /** A whole state as plain JSON. Hand it to `fromJSON` of the class that made it. */
 export interface HorizonSnapshot {
@@ -42,7 +41,7 @@ export function writeSnapshot(settings: Settings, fitted: Fitted | undefined): H
 
 export function readSnapshot(json: unknown): { settings: Settings; fitted: Fitted | null } {
   const state: Check<ReturnType<typeof readSnapshot>> = (name, value) => {
-    const { settings } = fields({ settings: checkedBy(settingsOf) })(name, value);
+    const { settings } = fields({ settings: fields<Settings>(SETTINGS) })(name, value);
     return { settings, ...fields({ fitted: nullable(fittedShape(settings)) })(name, value) };
   };
   return restore(json, FORMAT, VERSION, fields({ state })).state;

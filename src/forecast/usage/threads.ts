@@ -35,17 +35,16 @@ const FEATURE_SECONDS_PER_ROW = 5e-6;
 export async function fitOnPool(
   job: TrainingJob,
   { pool = threads.pool, onWarning }: HorizonOptions,
-  { signal, onProgress }: FitOptions,
+  { signal, onProgress = () => {} }: FitOptions,
 ): Promise<Fitted> {
   let fitted: Fitted | undefined;
-  const report = (progress: FitProgress): void => onProgress?.(progress);
   const runHere = async (): Promise<void> => {
     const { train } = await import('./training.js');
     const pause = (): Promise<void> => setImmediate().then(() => signal?.throwIfAborted());
-    fitted = await train(job, pause, report);
+    fitted = await train(job, pause, onProgress);
   };
   const runInWorker = async (): Promise<void> => {
-    const outcome = await threads.train(job, report, signal);
+    const outcome = await threads.train(job, onProgress, signal);
     if ('unavailable' in outcome) {
       const cause = `No worker thread could start (${outcome.unavailable})`;
       new Notices(onWarning).warn(cause, 'training runs on the calling thread', 'UNSUPPORTED');

@@ -29,7 +29,7 @@ it('keeps the settings of an untrained classifier', async () => {
 it.each([
   [null, /no format name/],
   [{ ...classifier.toJSON(), version: 2 }, /newer/],
-  [{ ...classifier.toJSON(), state: { settings: { lags: 0 } } }, /settings: lags/],
+  [{ ...classifier.toJSON(), state: { settings: { lags: 0 } } }, /settings.lags must be/],
 ])('refuses what is not its snapshot (%#)', async (json, message) => {
   await expect(async () => HorizonClassifier.fromJSON(json)).rejects.toMatchObject(
     refusal('INVALID_SNAPSHOT', message),

@@ -2,7 +2,7 @@ import type { Algorithm } from '../options.js';
 
 export type Parameters = Record<string, number>;
 
-export interface ParameterSpec {
+interface ParameterSpec {
   value: number;
   least: number;
   most: number;
@@ -11,7 +11,7 @@ export interface ParameterSpec {
   grid?: number[];
 }
 
-export interface AlgorithmSpec {
+interface AlgorithmSpec {
   /** The default cap on training rows. */
   maxRows: number;
   /** The highest cap that an option can set. */

@@ -159,7 +159,7 @@ export class ApplicationModels {
       applications: [...this.#applications].map(([name, each]) => ({
         ...saved(name, each),
         class: each.className ?? null,
-        runs: each.runs,
+        runs: [...each.runs],
       })),
       classes: [...this.#classes].map(([name, each]) => saved(name, each)),
     };
@@ -202,7 +202,7 @@ export class ApplicationModels {
       const application = this.#applications.get(name);
       if (!this.#isDue(application)) continue;
       const { fresh, className, model } = application;
-      const runs = application.runs.map((run) => [...run]);
+      const runs = Array.from(application.runs, (run) => [...run]);
       const classModel = this.#classModel(application);
       const incumbent: Method = (start) => classModel?.track(start) ?? this.#newAverage(start);
       await this.#train(`application ${name}`, application, runs, model ? undefined : incumbent);
@@ -219,7 +219,9 @@ export class ApplicationModels {
     // A member's fresh samples are held back, because its next trial against this model is scored on them.
     const runs = [...this.#applications.values()]
       .filter((member) => member.className === className)
-      .flatMap(({ runs, kept, model, fresh }) => firstSamples(runs, Math.max(0, kept - (model ? 0 : fresh))));
+      .flatMap(({ runs, kept, model, fresh }) =>
+        firstSamples([...runs], Math.max(0, kept - (model ? 0 : fresh))),
+      );
     await this.#train(`class ${className}`, trainee, runs);
   }
 

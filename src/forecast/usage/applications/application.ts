@@ -38,8 +38,8 @@ export class Application implements Trainee {
   className: string | undefined;
   model: HorizonClassifier | undefined;
   fresh = 0;
-  /** Oldest first. A tracker appends to its own run. */
-  readonly runs: Sample[][] = [];
+  /** The run that was extended longest ago comes first. A tracker appends to its own run. */
+  readonly runs = new Set<Sample[]>();
   kept = 0;
 
   constructor(
@@ -47,18 +47,20 @@ export class Application implements Trainee {
     private readonly maxSamples: number,
   ) {}
 
-  /** Appends a copy of a sample to `run`, which joins the history if it is empty. */
+  /** Appends a copy of a sample to `run`, which becomes the latest of the history. */
   add(run: Sample[], { time, cpu, io, memory }: Sample): void {
-    if (run.length === 0) this.runs.push(run);
+    this.runs.delete(run);
+    this.runs.add(run);
     run.push({ time, cpu, io, memory });
     this.fresh++;
     if (++this.kept <= this.maxSamples) return;
     // A twentieth at a time, since dropping from the front moves the rest.
-    for (let excess = Math.ceil(this.maxSamples / 20); excess > 0;) {
-      excess -= this.runs[0]!.splice(0, excess).length;
-      if (this.runs[0]!.length === 0) this.runs.shift();
+    const target = this.kept - Math.ceil(this.maxSamples / 20);
+    for (const oldest of this.runs) {
+      this.kept -= oldest.splice(0, this.kept - target).length;
+      if (oldest.length > 0) break;
+      this.runs.delete(oldest);
     }
-    this.kept = countSamples(this.runs);
   }
 
   addRuns(runs: Sample[][]): void {

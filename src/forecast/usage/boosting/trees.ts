@@ -1,3 +1,4 @@
+import { filled } from '../../../core/statistics.js';
 import type { Pause, Row } from '../examples.js';
 
 /** Bins to a feature; a power of two. */
@@ -111,8 +112,8 @@ function histogramOf(
   targets: Float64Array,
   rows: Int32Array,
   features: Int32Array,
-): Float64Array {
-  const histogram = new Float64Array(features.length * BINS * 2);
+): number[] {
+  const histogram = filled(features.length * BINS * 2);
   for (let index = 0; index < rows.length; index++) {
     const target = targets[rows[index]!]!;
     const first = rows[index]! * width;
@@ -126,15 +127,16 @@ function histogramOf(
 }
 
 /** With no split worth making, every row goes left. */
-function bestSplit(histogram: Float64Array, features: Int32Array): Split {
-  let [total, count] = [0, 0];
+function bestSplit(histogram: number[], features: Int32Array): Split {
+  let total = 0;
+  let count = 0;
   for (let cell = 0; cell < BINS * 2; cell += 2) {
     total += histogram[cell]!;
     count += histogram[cell + 1]!;
   }
   const best = { feature: 0, bin: BINS - 1 };
   let bestGain = total ** 2 / (count + LEAF_PENALTY) + LEAST_GAIN;
-  for (let feature = 0; feature < features.length; feature++) {
+  for (let feature = 0; feature < features.length && count >= 2 * LEAST_LEAF_ROWS; feature++) {
     let left = 0;
     let leftCount = 0;
     for (let bin = 0, cell = feature * BINS * 2; bin < BINS - 1; bin++, cell += 2) {

@@ -127,3 +127,17 @@ it('refuses bad input and keeps none of it', async () => {
   await expect(models.learn('etl', [...phased(5), { time: NaN }])).rejects.toThrow(/samples\[5\]/);
   expect(models.toJSON()).toEqual(create().models.toJSON());
 });
+
+it('forgets stored runs before an open one, though they were learnt after it began', async () => {
+  const { models } = create({ maxSamples: 200, algorithm: 'trend' });
+  const tracker = models.track('etl');
+  const live = series(400, () => ({ cpu: 1 })).map(({ time, cpu }) => ({ time: 1e9 + time, cpu }));
+  tracker.push(live[0]);
+  await models.learn(
+    'etl',
+    series(150, () => ({ cpu: 0.4321 })),
+  );
+  for (const sample of live.slice(1)) tracker.push(sample);
+  expect(JSON.stringify(models)).not.toContain('"cpu":0.4321');
+  await models.settled();
+});
