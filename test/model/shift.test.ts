@@ -36,6 +36,13 @@ describe('shifts', () => {
     }
   });
 
+  it('reports once a step whose first runs were slower still', () => {
+    const runs = steady(130).map(({ seconds }, index) => ({
+      seconds: seconds * (index < 60 ? 1 : 3 + 1.5 * Math.exp((60 - index) / 4)),
+    }));
+    expect(shiftsIn(runs)).toHaveLength(1);
+  });
+
   it.each([60, 900])('catches a drift to four times over %i runs, before it has doubled', (length) => {
     const runs = trace(length, (index, noise) => ({ seconds: 4 ** (index / length) * noise(0.05) }));
     expect(shiftsIn(runs)[0]).toSatisfy(({ index, ratio }) => index < 0.55 * length && ratio > 1.2);
@@ -123,6 +130,19 @@ describe('the cause of a shift', () => {
     const model = await taught(new RuntimeModel(), runs);
     expect(model.shift).toMatchObject({ cause, ratio: expect.closeTo(2, 0.5), runs: 12, since: 60 * HOUR });
     expect(model.explain(runs.at(-1)).shift).toEqual(model.shift);
+  });
+
+  it('is the same for the end of a long spell as for its start', () => {
+    for (const [changed, cause] of [
+      [{ slower: 3 }, 'machine'],
+      [{ work: 3 }, 'job'],
+    ]) {
+      const runs = [...history(changed, 50), ...history({}, 0)].map((run, index) => ({
+        ...run,
+        time: index * HOUR,
+      }));
+      expect(shiftsIn(unprobed(runs))).toMatchObject([{ cause }, { cause }]);
+    }
   });
 
   it('names the one host of several that slowed', () => {

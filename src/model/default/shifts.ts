@@ -20,6 +20,8 @@ interface Found extends Change {
 
 /** A change that is undone within this many runs was a swing, as neighbours cause. */
 const SWING_RUNS = 32;
+/** A step is measured again when so many runs have shown it, since its first runs may have met cold caches. */
+const REMEASURED_AT = [6, 12, 24];
 /** A step is looked for among so many of the latest runs. */
 const WATCHED_RUNS = 256;
 /** The level before a change is that of this many runs. */
@@ -144,7 +146,6 @@ function begin(knowledge: Knowledge, found: Found, host: string | undefined): vo
     change: last,
     streak,
     levels,
-    steadyLevels,
   } = knowledge;
   const [earlier, recent] = [places.slice(-runs - EARLIER_RUNS, -runs), places.slice(-runs)];
   const first = rows[recent[0]!]!;
@@ -172,23 +173,36 @@ function begin(knowledge: Knowledge, found: Found, host: string | undefined): vo
     isInScope(knowledge, last.scope, first);
   // A short spell goes back into the table as it was, so that the next one is expected and is no change.
   if (undoes && last.shift.runs - runs < SWING_RUNS) move(knowledge, last, -last.moved);
-  else if (isStep)
-    move(
-      knowledge,
-      knowledge.change,
-      difference(earlier, recent, (place) => steadyLevels[place]!),
-    );
+  else if (isStep) settle(knowledge, knowledge.change);
   // The end of a spell is told of if its start was.
   if (undoes && !last.reported) knowledge.change = null;
   if (undoes || isStep) refit(knowledge);
 }
 
-/** Counts one more run since the change. One that moved no runs has passed once the latest have all gone half way back. */
-function follow(knowledge: Knowledge, { scope, shift, level, moved }: LastChange): void {
+/** Counts one more run since the change, and now and then measures it again. */
+function follow(knowledge: Knowledge, change: LastChange): void {
+  const { scope, shift, level, moved } = change;
   shift.runs++;
-  if (moved !== 0 || knowledge.streak) return;
+  // One that moved no runs has passed once the latest have all gone half way back.
   const isBack = (place: number): boolean => (level - knowledge.levels[place]!) / Math.log(shift.ratio) > 0.5;
-  if (placesIn(knowledge, scope).slice(-3).every(isBack)) knowledge.change = null;
+  if (moved === 0 && !knowledge.streak && placesIn(knowledge, scope).slice(-3).every(isBack))
+    knowledge.change = null;
+  if (moved === 0 || !REMEASURED_AT.includes(shift.runs)) return;
+  const step = settle(knowledge, change);
+  shift.ratio = secondsOf(Math.log(shift.ratio) + step);
+  shift.after = secondsOf(Math.log(shift.after) + step);
+  refit(knowledge);
+}
+
+/** Moves the runs from before a change by what still sets them apart from those since, and gives that. */
+function settle(knowledge: Knowledge, change: LastChange): number {
+  const { table, steadyLevels } = knowledge;
+  const places = placesIn(knowledge, change.scope);
+  const earlier = places.filter((place) => table.rows[place]!.serial < change.serial);
+  const recent = places.slice(earlier.length);
+  const step = difference(earlier.slice(-EARLIER_RUNS), recent, (place) => steadyLevels[place]!) || 0;
+  move(knowledge, change, step);
+  return step;
 }
 
 /** Adds `step` to the log time of the runs from before a change. */
@@ -234,9 +248,10 @@ function causeOf(
   // On a slower processor the same work takes more CPU time too.
   if (work - Math.max(probes[0]! || 0, 0) > CAUSE_SHARE) return 'job';
   if ([...probes, cores].some((share) => share > CAUSE_SHARE) || pressure > PRESSURE_CHANGE) return 'machine';
-  const busy = earlier.map((place) => busyCores(rows[place]!)).filter(Number.isFinite);
+  const isAsleep = (places: number[]): boolean =>
+    mean(places.map((place) => busyCores(rows[place]!)).filter(Number.isFinite)) < MOSTLY_ASLEEP;
   // The same work took another time. A job that sleeps a lot may have slept longer, and any other had to wait.
-  if (work < CAUSE_SHARE) return mean(busy) < MOSTLY_ASLEEP ? 'unknown' : 'machine';
+  if (work < CAUSE_SHARE) return isAsleep(earlier) && isAsleep(recent) ? 'unknown' : 'machine';
   if (scope.host !== null) return 'machine';
   const hosts = new Set(recent.map((place) => values[HOST]![place]));
   return !Number.isNaN(probes[0]) || hosts.size > 1 || scope.kind !== null ? 'job' : 'unknown';
