@@ -1,3 +1,6 @@
+#!/usr/bin/env node
+// `run` precedes every job, so it is built into one CommonJS file, which starts sooner than a graph of ES modules and
+// whose compiled code can be cached. The other commands share the library's modules.
 import { closeSync, fstatSync, openSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, isAbsolute, join } from 'node:path';

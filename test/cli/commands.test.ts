@@ -1,13 +1,21 @@
 import { join } from 'node:path';
+import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import { Prediction } from '../../src/model/index.js';
-import { cli } from '../support/cli.js';
+import { cli, cliPath } from '../support/cli.js';
 import { scratchFolder } from '../support/folders.js';
 
 function onNewStore() {
   const env = { FORERUN_STORE: join(scratchFolder(), 'runs.db') };
   return (line) => cli(line.split(' '), { env });
 }
+
+test.skipIf(process.platform === 'win32')(
+  'the built file runs by itself, as an installed command does',
+  async () => {
+    expect((await execa(cliPath, ['--version'])).stdout).toMatch(/^\d+\.\d+\.\d+/);
+  },
+);
 
 test('record, predict, jobs and forget', async () => {
   const forerun = onNewStore();
