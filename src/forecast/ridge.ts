@@ -1,5 +1,4 @@
 import { CholeskyDecomposition, Matrix } from 'ml-matrix';
-import { dot } from '../core/statistics.js';
 
 /** For each example, how steeply its loss falls as its output rises, and the loss's second derivative. */
 export interface Derivatives {
@@ -31,12 +30,14 @@ export function fitRidge(
     for (const [one, input] of inputs.entries()) {
       for (let row = 0; row < input.length; row++) weighted[row] = curvatures[row]! * input[row]!;
       for (let other = 0; other <= one; other++) {
-        const product = dot(weighted, inputs[other]!);
+        const product = sumOfProducts(weighted, inputs[other]!);
         hessian.set(one, other, product).set(other, one, product);
       }
       hessian.set(one, one, hessian.get(one, one) * (1 + RELATIVE_PENALTY) + penalty);
     }
-    const gradient = inputs.map((input, index) => dot(slopes, input) - penalty * (weights[index]! - prior));
+    const gradient = inputs.map(
+      (input, index) => sumOfProducts(slopes, input) - penalty * (weights[index]! - prior),
+    );
     const changes = new CholeskyDecomposition(hessian).solve(Matrix.columnVector(gradient)).getColumn(0);
     for (const [index, input] of inputs.entries()) {
       const change = changes[index]!;
@@ -45,4 +46,15 @@ export function fitRidge(
     }
   }
   return weights;
+}
+
+/** The fit's hot loop. It keeps two sums, since each addition has to wait for the one before. */
+function sumOfProducts(one: Float64Array, other: Float64Array): number {
+  let even = one.length % 2 === 1 ? one.at(-1)! * other.at(-1)! : 0;
+  let odd = 0;
+  for (let index = 1; index < one.length; index += 2) {
+    even += one[index - 1]! * other[index - 1]!;
+    odd += one[index]! * other[index]!;
+  }
+  return even + odd;
 }

@@ -1,5 +1,5 @@
 import { calibratedScore, type Calibration, newCalibration } from '../../core/calibrator.js';
-import { clamp, quantileOfSorted, sum } from '../../core/statistics.js';
+import { clamp, quantileOfSorted } from '../../core/statistics.js';
 
 /** How far a past forecast was off. */
 export interface PastError {
@@ -29,17 +29,23 @@ export class ErrorPool {
   /** `widening` makes up for errors that were measured on the examples that the forecast was fitted to. */
   constructor(past: PastError[], widening: number) {
     const count = Math.max(1, past.length);
-    const sorted = (values: number[]): Float64Array =>
-      new Float64Array(past.length > 0 ? values : [0]).sort();
-    const errors = past.map(({ error }) => error);
-    const surprises = errors.filter((error, index) => error > SURPRISE_SCALES * past[index]!.scale);
-    const scaled = sorted(past.map(({ error, scale }) => error / scale));
-    const median = (this.#median = quantileOfSorted(scaled, 0.5));
-    this.#errors = sorted(errors);
+    const scaled = new Float64Array(count);
+    this.#errors = new Float64Array(count);
+    let [ordinary, scales, surprising, surprises] = [0, 0, 0, 0];
+    past.forEach(({ error, scale }, index) => {
+      scaled[index] = error / scale;
+      this.#errors[index] = error;
+      scales += scale;
+      if (error <= SURPRISE_SCALES * scale) return void (ordinary += error);
+      surprising += error;
+      surprises++;
+    });
+    this.#errors.sort();
+    const median = (this.#median = quantileOfSorted(scaled.sort(), 0.5));
     this.#widening = widening;
-    this.#surpriseShare = surprises.length / count;
-    this.#ordinaryMean = (sum(errors) - sum(surprises)) / sum(past.map(({ scale }) => scale)) || 0;
-    this.#surpriseMean = sum(surprises) / count;
+    this.#surpriseShare = surprises / count;
+    this.#ordinaryMean = ordinary / scales || 0;
+    this.#surpriseMean = surprising / count;
     // One imagined error of the expected size keeps a small pool from seeming sure.
     let distances = 1;
     for (const value of scaled) distances += Math.min(Math.abs(value - median), SURPRISE_SCALES);

@@ -79,10 +79,10 @@ export function situationOf(seasons: Seasons, window: Window, width: number): Si
   let nearby = 0;
   for (const period of periods) {
     const seasonal = seasonalForecasts(seasons, period, window, base, tolerance);
-    forecasts.push(...seasonal);
+    for (const forecast of seasonal) forecasts.push(forecast);
     // A week's profile holds the day's, and knows the days on which that does not apply.
     if (period < seasons.daySteps || period === periods.at(-1))
-      nearby = Math.max(nearby, ...seasonal.slice(-2));
+      nearby = Math.max(nearby, seasonal.at(-2)!, seasonal.at(-1)!);
   }
 
   // The shortest averages are left out, or one burst would pass for a new level.
@@ -131,30 +131,32 @@ function seasonalForecasts(
   const { flow } = seasons.stops;
   const lags = lagsOf(seasons, period, window);
   if (lags.length === 0) return Array<number>(FORECASTS_PER_PERIOD).fill(base);
-  const expected = profileOf(flow, lags, window);
-  const usualBefore = (steps: number): number =>
-    profileOf(flow, lags, { origin, from: origin - steps, to: origin });
-  const corrected = (steps: number): number => {
-    const usual = usualBefore(steps);
+  const expected = profileOf(flow, lags, origin, from, to);
+  const usual4 = profileOf(flow, lags, origin, origin - 4, origin);
+  const usual16 = profileOf(flow, lags, origin, origin - BASE_STEPS, origin);
+  const corrected = (
+    steps: number,
+    usual = profileOf(flow, lags, origin, origin - steps, origin),
+  ): number => {
     const growth = Math.min((expected + 1) / (usual + 1), MOST_GROWTH);
     return Math.max(0, expected + (growth * (flow.mean(origin - steps, origin) - usual) || 0));
   };
-  const quick = corrected(BASE_STEPS);
-  const rise = Math.max(1, (expected + 1) / (usualBefore(BASE_STEPS) + 1) || 1);
+  const quick = corrected(BASE_STEPS, usual16);
+  const rise = Math.max(1, (expected + 1) / (usual16 + 1) || 1);
   const slow = near(corrected(Math.max(period, AVERAGES[BASE + 1]!)), quick, rise * tolerance, BASE_STEPS);
   const margin = Math.max(1, Math.round(Math.min(SMOOTHING * period, MOST_SMOOTHING * seasons.daySteps)));
-  const around = profileOf(flow, lags, { origin, from: from - margin, to: to + margin });
+  const around = profileOf(flow, lags, origin, from - margin, to + margin);
   const growth = Math.min((slow + 1) / (expected + 1), MOST_GROWTH);
   const smoothed = Math.max(0, slow + growth * (around - expected));
   // A burst that has not come at its usual step may still come, and one that came early will not come again.
-  const missing = 4 * (growth * usualBefore(4) - flow.mean(origin - 4, origin)) || 0;
+  const missing = 4 * (growth * usual4 - flow.mean(origin - 4, origin)) || 0;
   const owed = Math.max(0, slow + missing / Math.max(to - origin, 4));
-  const latest = Math.max(0, slow + growth * (profileOf(flow, lags.slice(0, 1), window) - expected));
-  return [corrected(1), corrected(4), quick, slow, latest, smoothed, owed];
+  const latest = Math.max(0, slow + growth * (profileOf(flow, [lags[0]!], origin, from, to) - expected));
+  return [corrected(1), corrected(4, usual4), quick, slow, latest, smoothed, owed];
 }
 
-/** The mean count of a window when it is moved back by each of `lags`. NaN if it was observed at none. */
-function profileOf(flow: CountHistory, lags: number[], { origin, from, to }: Window): number {
+/** The mean count of some steps, as far as they lie before `origin` when moved back by each of `lags`. NaN if unobserved. */
+function profileOf(flow: CountHistory, lags: number[], origin: number, from: number, to: number): number {
   let total = 0;
   let cycles = 0;
   for (const lag of lags) {

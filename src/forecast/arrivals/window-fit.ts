@@ -68,7 +68,7 @@ export class WindowFit {
   #judge(situation: Situation): Judged {
     const { forecasts, base, scale, stopped } = situation;
     const estimate = base + dot(this.#weights, forecasts) - base * sum(this.#weights);
-    const centre = clamp(estimate, 0, 2 * Math.max(...forecasts));
+    const centre = clamp(estimate, 0, 2 * forecasts.reduce((most, each) => Math.max(most, each)));
     if (stopped) return { centre: 0, scale: Math.max(centre, scale), busyness: 0, stopped };
     return { centre, scale, busyness: this.#busyness(centre, situation), stopped };
   }
@@ -112,21 +112,25 @@ export class WindowFit {
 
 /** How far to move from the base towards each simple forecast: ridge regression with Huber's loss, on errors in scales. */
 function weightsFor(examples: Situation[], { lead, width }: WindowShape): number[] {
-  const inScales = (value: (example: Situation) => number): Float64Array =>
-    new Float64Array(examples.map((example) => value(example) / example.scale));
-  const inputs = examples[0]!.forecasts.map((_, at) =>
-    inScales(({ forecasts, base }) => forecasts[at]! - base),
-  );
-  const targets = inScales(({ count, base }) => count - base);
-  // An error of less than one job is always squared.
-  const oneJob = inScales(() => 1 / width);
+  const column = (): Float64Array => new Float64Array(examples.length);
+  const inputs = examples[0]!.forecasts.map(column);
+  const [errors, slopes, curvatures] = [column(), column(), column()];
+  examples.forEach(({ forecasts, base, scale }, row) => {
+    for (let at = 0; at < inputs.length; at++) inputs[at]![row] = (forecasts[at]! - base) / scale;
+  });
   const derive = (outputs: Float64Array): Derivatives => {
-    const errors = targets.map((target, row) => target - outputs[row]!);
-    const meanError = mean(errors.map(Math.abs)) + LEAST_MEAN_ERROR;
-    const curvatures = errors.map(
-      (error, row) => 1 / (meanError * Math.max(Math.abs(error), HUBER_THRESHOLD * meanError, oneJob[row]!)),
-    );
-    return { slopes: errors.map((error, row) => error * curvatures[row]!), curvatures };
+    examples.forEach(({ count, base, scale }, row) => {
+      slopes[row] = (count - base) / scale - outputs[row]!;
+      errors[row] = Math.abs(slopes[row]);
+    });
+    const meanError = mean(errors) + LEAST_MEAN_ERROR;
+    examples.forEach(({ scale }, row) => {
+      // An error of less than one job is always squared.
+      const error = Math.max(errors[row]!, HUBER_THRESHOLD * meanError, 1 / width / scale);
+      curvatures[row] = 1 / (meanError * error);
+      slopes[row]! *= curvatures[row];
+    });
+    return { slopes, curvatures };
   };
   // Windows that overlap are less evidence than their number.
   return fitRidge(inputs, derive, PENALTY * Math.sqrt(width * (width + lead)), FIT_STEPS);
