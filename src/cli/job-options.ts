@@ -1,8 +1,15 @@
-// The flags that the commands about one job share.
+// The flags that several commands share.
 import { MODEL_NAMES, type ModelName } from '../model/catalog.js';
 import type { Probe } from '../probe/probe.js';
 import { type Flag, flag, type FlagsOf, valuesOf } from './flags.js';
-import { anyNumber, durationArgument, nonNegativeNumber, pairsArgument } from './options.js';
+import {
+  anyNumber,
+  durationArgument,
+  instantArgument,
+  nonNegativeNumber,
+  pairsArgument,
+  stepArgument,
+} from './options.js';
 
 export function modelFlag(help = "the job's learner, from now on"): Flag<ModelName> {
   return flag('--model <name>', help, MODEL_NAMES);
@@ -12,6 +19,21 @@ export const HOST_FLAG = flag(
   '--host <name>',
   "this machine's name in the store (default: its host name)",
 ).env('FORERUN_HOST');
+
+export const SINCE_FLAG = flag(
+  '--since <when>',
+  'only from this ISO date on, or from this long ago (12h, 7d)',
+  instantArgument,
+);
+
+export const SAMPLING_FLAGS = {
+  stepSeconds: flag('--step <duration>', 'time between samples, such as 500ms (default: 3s)', stepArgument),
+  retentionSeconds: flag(
+    '--retention <duration>',
+    'how long samples are kept (default: 7d)',
+    durationArgument,
+  ),
+};
 
 /** What kind of run is meant. */
 export const CONDITION_FLAGS = {

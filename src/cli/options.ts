@@ -64,6 +64,12 @@ export function durationOrZero(text: string): number {
   return parseDuration(text.trim()) === 0 ? 0 : durationArgument(text);
 }
 
+export function stepArgument(text: string): number {
+  const seconds = durationArgument(text);
+  if (seconds >= 0.01 && seconds <= 86_400) return seconds;
+  throw new InvalidArgumentError('Expected a step from 10ms to 1d.');
+}
+
 /** Bytes from `1048576`, `512M` or `1.5GiB`. As in Slurm, every unit is a power of 1,024. */
 export function bytesArgument(text: string): number {
   const bytes = parseBytes(text.trim()) ?? 0;

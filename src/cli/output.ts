@@ -57,12 +57,24 @@ export function printJson(value: unknown): void {
 }
 
 export function printError(message: string): void {
+  // A message that cannot be written must not change the exit code.
+  if (process.stderr.listenerCount('error') === 0) process.stderr.on('error', () => undefined);
   process.stderr.write(`forerun: ${safeLines(message)}\n`);
 }
 
 /** For a message that may repeat what the user typed. */
 export function safeLines(message: string): string {
   return withoutPasswords(message).split('\n').map(printable).join('\n');
+}
+
+/** A function that prints lines over those that it printed last, cut so that none wraps or scrolls away. */
+export function redrawing(): (lines: string[]) => void {
+  let erase = '';
+  return (lines) => {
+    const shown = lines.slice(0, (process.stdout.rows || Infinity) - 1);
+    print(erase + shown.map((line) => line.slice(0, process.stdout.columns || Infinity)).join('\n'));
+    erase = `\x1b[${shown.length}F\x1b[J`;
+  };
 }
 
 /** A line of a table: its cells by their headings. */

@@ -1,4 +1,4 @@
-import { formatDuration, formatInstant, formatPercent } from '../core/format.js';
+import { formatDuration, formatInstant, formatPercent, printableJson } from '../core/format.js';
 
 /** Text that is already HTML. Everything else that goes into {@link markup} is escaped. */
 export class Markup {
@@ -11,7 +11,11 @@ function render(content: Content): string {
   if (content instanceof Markup) return content.text;
   if (Array.isArray(content)) return content.map(render).join('');
   if (content === undefined || content === false) return '';
-  return String(content).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
+  // Control characters too, since the page may be printed on a terminal.
+  return String(content).replace(
+    /[&<>"']|(?![\n\t])\p{Cc}/gu,
+    (character) => `&#${character.charCodeAt(0)};`,
+  );
 }
 
 export function markup(parts: TemplateStringsArray, ...values: Content[]): Markup {
@@ -21,7 +25,7 @@ export function markup(parts: TemplateStringsArray, ...values: Content[]): Marku
 /** The place and the data of a chart, which the page draws when it comes into view. */
 export function chart(kind: 'job' | 'usage', label: string, data: object): Markup {
   // With no "<" in it, nothing in the data can end the element or open a comment.
-  const json = new Markup(JSON.stringify(data).replaceAll('<', '\\u003c'));
+  const json = new Markup(printableJson(data).replaceAll('<', '\\u003c'));
   return markup`<figure class="chart" data-kind="${kind}" aria-label="${label}"><script type="application/json">${json}</script></figure>`;
 }
 

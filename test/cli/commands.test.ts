@@ -99,3 +99,12 @@ test('a shell line in one word is explained', async () => {
     stderr: expect.stringContaining('use sh -c'),
   });
 });
+
+test.runIf(process.platform === 'linux').each([
+  ['run --no-probe -- no-such-program', 127],
+  ['predict etl --no-probe', 3],
+])('%s keeps its exit code when its message cannot be written', async (line, exitCode) => {
+  const args = ['-c', '"$@" 2>/dev/full', 'sh', process.execPath, cliPath, ...line.split(' ')];
+  const env = { FORERUN_STORE: ':memory:' };
+  expect(await execa('sh', args, { env, reject: false })).toMatchObject({ exitCode });
+});

@@ -49,6 +49,14 @@ test.each([
   expect(all).not.toContain('hunter2');
 });
 
+test('a report that is printed holds nothing that a terminal would obey', async () => {
+  const name = 'a\x1b[2J\x9b2J\x7f';
+  const store = await storeWith(name, [{ host: name }, { host: name }]);
+  const { stdout } = await cli(['report', '--out', '-', '--store', store]);
+  expect(stdout).toContain('a&#27;[2J');
+  expect(stdout).not.toMatch(/[^\P{Cc}\n\t]/u);
+});
+
 test('JSON holds nothing that a terminal would obey', async () => {
   const host = 'a\x1b[2J\x9b2J\x7f';
   const { stdout } = await cli(['history', 'etl', '--json', '--store', await storeWith('etl', [{ host }])]);

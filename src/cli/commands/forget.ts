@@ -4,13 +4,14 @@ import { ForerunError } from '../../core/errors.js';
 import type { TupleStore } from '../../store/tuple-store.js';
 import { count } from '../describe.js';
 import { addFlags, flag, type FlagsOf, jsonFlag } from '../flags.js';
+import { SINCE_FLAG } from '../job-options.js';
 import { instantArgument } from '../options.js';
 import { print, printable, printError, printJson } from '../output.js';
 import { readingStore, withStore } from '../with-store.js';
 
 const SOME_RUNS = {
   before: flag('--before <instant>', 'only the runs that started before this ISO date', instantArgument),
-  since: flag('--since <when>', 'only those from this date on, or this long ago (12h, 7d)', instantArgument),
+  since: SINCE_FLAG,
   id: flag('--id <id>', 'only the run with this id, as `forerun history --all` shows it'),
 };
 const FLAGS = {

@@ -8,18 +8,15 @@ import type { TupleStore } from '../../store/tuple-store.js';
 import type { JobSummary, StoredRun } from '../../store/types.js';
 import { duration, instant } from '../describe.js';
 import { addFlags, flag, type FlagsOf, jsonFlag } from '../flags.js';
-import { instantArgument, positiveInteger } from '../options.js';
+import { SINCE_FLAG } from '../job-options.js';
+import { positiveInteger } from '../options.js';
 import { formatRows, noHistory, print, printError, printJson, type Row, write } from '../output.js';
 import { readingStore } from '../with-store.js';
 import { shortId } from './forget.js';
 
 const FLAGS = {
   limit: flag('--limit <count>', 'only the newest this many', positiveInteger),
-  since: flag(
-    '--since <when>',
-    'only from this ISO date on, or from this long ago (12h, 7d)',
-    instantArgument,
-  ),
+  since: SINCE_FLAG,
   all: flag('--all', 'also runs that failed, were killed or timed out; exports always have them'),
   format: flag('--format <format>', 'csv and jsonl import back unchanged', ['table', 'csv', 'jsonl']).default(
     'table',

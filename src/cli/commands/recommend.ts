@@ -26,7 +26,7 @@ const FLAGS = {
     bytesArgument,
   ),
   format: flag('--format <name>', 'options for sbatch, or a Kubernetes Job patch', ['sbatch', 'kubernetes']),
-  memoryPerCore: flag('--mem-per-cpu', 'for a Slurm script that has it, beside which sbatch refuses --mem'),
+  memoryPerCore: flag('--mem-per-cpu', 'print --mem-per-cpu, for a Slurm script that already uses it'),
   container: flag('--container <name>', "the container that the patch is for (default: the job's name)"),
   host: flag('--host <name>', 'where it will run (default: here)'),
   json: jsonFlag().conflicts('format'),

@@ -4,7 +4,8 @@ import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
 import { refuseOwnFile } from '../../files/import-file.js';
 import { renderReport } from '../../report/render-report.js';
 import { addFlags, flag, type FlagsOf } from '../flags.js';
-import { instantArgument, positiveInteger, repeatable } from '../options.js';
+import { SINCE_FLAG } from '../job-options.js';
+import { positiveInteger, repeatable } from '../options.js';
 import { print, printError } from '../output.js';
 import { readingStore } from '../with-store.js';
 
@@ -12,11 +13,7 @@ const FLAGS = {
   out: flag('--out <file>', 'where to write it; - for standard output (default: forerun-report.html)'),
   jobs: flag('--job <name>', 'only this job; may be repeated', repeatable(String)),
   workloads: flag('--workload <name>', 'only this workload; may be repeated', repeatable(String)),
-  since: flag(
-    '--since <when>',
-    'only from this ISO date on, or from this long ago (12h, 7d)',
-    instantArgument,
-  ),
+  since: SINCE_FLAG,
   limit: flag(
     '--limit <count>',
     'the most runs or samples of each, the newest (default: 100000)',

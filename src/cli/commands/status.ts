@@ -3,7 +3,7 @@ import { printableJson } from '../../core/format.js';
 import { sleep } from '../../core/time.js';
 import { readRunning } from '../../jobs/running.js';
 import { addFlags, flag, type FlagsOf, jsonFlag } from '../flags.js';
-import { noHistory, print, printable, printJson } from '../output.js';
+import { noHistory, print, printable, printJson, redrawing } from '../output.js';
 import { statusLines } from '../status-view.js';
 import { readingStore } from '../with-store.js';
 
@@ -13,7 +13,6 @@ const FLAGS = {
 };
 
 const REFRESH_SECONDS = 1;
-const [TO_TOP, CLEAR_LINE_END, CLEAR_BELOW] = ['\x1b[H', '\x1b[K', '\x1b[J'];
 
 export function define(command: Command): void {
   addFlags(command, FLAGS)
@@ -27,8 +26,7 @@ export function define(command: Command): void {
 
 async function status({ watch, json, store }: FlagsOf<typeof FLAGS>): Promise<void> {
   const { stdout } = process;
-  const redraws = watch && !json && stdout.isTTY;
-  if (redraws) stdout.write(TO_TOP + CLEAR_BELOW);
+  const redraw = watch && stdout.isTTY && redrawing();
   for (;;) {
     // Opened each time, since the first job may yet create the store.
     let missing: string | undefined;
@@ -41,11 +39,11 @@ async function status({ watch, json, store }: FlagsOf<typeof FLAGS>): Promise<vo
       ? [printable(missing)]
       : statusLines(runs, Date.now(), {
           columns: (stdout.isTTY && stdout.columns) || Infinity,
-          rows: (redraws && stdout.rows - 1) || Infinity,
+          rows: (redraw && stdout.rows - 1) || Infinity,
         });
     if (json && watch) print(printableJson(runs));
     else if (json) printJson(runs);
-    else if (redraws) print(TO_TOP + lines.join(`${CLEAR_LINE_END}\n`) + CLEAR_BELOW);
+    else if (redraw) redraw(lines);
     else print(lines.join('\n') + (watch ? '\n' : ''));
     if (!watch) return;
     await sleep(REFRESH_SECONDS);

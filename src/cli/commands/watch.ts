@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { Agent } from '../../act/agent/agent.js';
-import { checkName } from '../../core/checks.js';
+import { checkName, checkPath } from '../../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
 import { printableJson } from '../../core/format.js';
 import type { Resource } from '../../core/sample.js';
@@ -12,12 +12,13 @@ import { hostMeter } from '../../usage/host.js';
 import { treeMeter } from '../../usage/process-tree.js';
 import { type Meter, perSecond } from '../../usage/sampling.js';
 import type { FoundWorkload } from '../../usage/source.js';
-import { addFlags, flag, type FlagsOf, jsonFlag } from '../flags.js';
-import { durationArgument, listOf, positiveInteger } from '../options.js';
-import { print } from '../output.js';
+import { addFlags, flag, type FlagsOf, jsonFlag, valuesOf } from '../flags.js';
+import { SAMPLING_FLAGS } from '../job-options.js';
+import { listOf, positiveInteger } from '../options.js';
+import { print, redrawing } from '../output.js';
 import { say, write } from '../run/terminal.js';
 import { becomeWrapper, exitLike } from '../run/wrapper.js';
-import { redrawing, stepLine, type WatchStep } from '../watch/view.js';
+import { stepLine, stepPanel, type WatchStep } from '../watch/view.js';
 import { ownHost } from '../with-store.js';
 
 const FLAGS = {
@@ -25,7 +26,6 @@ const FLAGS = {
   cgroup: flag('--cgroup <group>', 'watch this cgroup, by its name or its folder'),
   host: flag('--host', 'watch the whole machine'),
   name: flag('--name <workload>', 'the name its samples are stored under (default: from what is watched)'),
-  step: flag('--step <duration>', 'time between samples, such as 500ms (default: 3s)', durationArgument),
   horizons: flag(
     '--horizons <list>',
     'samples to look ahead (default: 1,20,100,200)',
@@ -37,8 +37,8 @@ const FLAGS = {
     listOf(String),
   ),
   count: flag('--count <samples>', 'stop watching after this many samples', positiveInteger),
-  retention: flag('--retention <duration>', 'how long samples are kept (default: 7d)', durationArgument),
-  save: flag('--no-save', 'store nothing').conflicts('retention'),
+  ...SAMPLING_FLAGS,
+  save: flag('--no-save', 'store nothing').conflicts('retentionSeconds'),
   json: jsonFlag('print a line of JSON for each sample'),
 };
 type Flags = FlagsOf<typeof FLAGS>;
@@ -73,19 +73,26 @@ async function watch(command: string[], flags: Flags): Promise<void> {
       'INVALID_ARGUMENT',
       'watch needs exactly one of --pid, --cgroup, --host and -- COMMAND',
     );
+  if (cgroup !== undefined) checkPath('--cgroup', cgroup);
   const name = pid ? `pid-${pid}` : (cgroup ?? (host ? ownHost() : jobNameOf(command)));
   const workload = checkName('--name', flags.name ?? name);
+  // Refuses bad flags before a store is made.
+  new Watch(workload, flags, undefined);
   if (command.length > 0) return watchCommand(command, workload, flags);
-  const draw = process.stdout.isTTY && process.env.TERM !== 'dumb' ? redrawing() : stepLine;
+  const redraw = !json && process.stdout.isTTY && process.env.TERM !== 'dumb' && redrawing();
   const watch = new Watch(workload, flags, await TupleStore.open(flags.store, STORE_OPTIONS));
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => void watch.close());
-  const show = (step: WatchStep): void => print(json ? printableJson(step) : draw(step));
+  const show = (step: WatchStep): void => (redraw ? redraw(stepPanel(step)) : print(lineOf(step, flags)));
   await watch.follow(() => meterOf(flags), show).finally(() => watch.close());
+}
+
+function lineOf(step: WatchStep, { json }: Flags): string {
+  return json ? printableJson(step) : stepLine(step);
 }
 
 function meterOf({ pid, cgroup }: Flags): Meter {
   if (pid !== undefined) return treeMeter(pid, '/');
-  return cgroup === undefined ? hostMeter('/') : cgroupMeter(checkName('--cgroup', cgroup), '/');
+  return cgroup === undefined ? hostMeter('/') : cgroupMeter(cgroup, '/');
 }
 
 /** Nothing that goes wrong with the watching may affect the command. */
@@ -96,7 +103,7 @@ async function watchCommand(command: string[], workload: string, flags: Flags): 
     if (codeOf(error) !== 'NOT_FOUND') say(`warning: ${messageOf(error)}`);
   };
   const watch = new Watch(workload, flags, await TupleStore.open(flags.store, STORE_OPTIONS).catch(warn));
-  const show = (step: WatchStep): void => write(`${flags.json ? printableJson(step) : stepLine(step)}\n`);
+  const show = (step: WatchStep): void => write(`${lineOf(step, flags)}\n`);
   const onSpawn = ({ pid }: { pid: number }): void => {
     wrapper.started();
     watch.follow(() => treeMeter(pid, '/'), show).catch(warn);
@@ -119,9 +126,8 @@ class Watch {
       watchOnly: { save: flags.save! },
       sources: [{ read: async () => this.#read() }],
       hosts: { read: async () => [] },
-      stepSeconds: flags.step,
+      ...valuesOf(SAMPLING_FLAGS, flags),
       forecasts: { horizons: flags.horizons, resources: flags.resources as Resource[] | undefined },
-      retentionSeconds: flags.retention,
       onWarning: ({ message }) => say(`warning: ${message}`),
     });
   }

@@ -55,14 +55,3 @@ export function stepPanel({ workload, sample, source, forecasts }: WatchStep): s
   const table = formatRows(rows).split('\n');
   return [`${printable(workload)}, forecast by its ${SOURCES[source]}`, useLine(sample), '', ...table];
 }
-
-/** A function that gives the text which draws a step over the last, cut so that no line wraps or scrolls away. */
-export function redrawing(): (step: WatchStep) => string {
-  let erase = '';
-  return (step) => {
-    const lines = stepPanel(step).slice(0, (process.stdout.rows || Infinity) - 1);
-    const text = erase + lines.map((line) => line.slice(0, process.stdout.columns || Infinity)).join('\n');
-    erase = `\x1b[${lines.length}F\x1b[J`;
-    return text;
-  };
-}

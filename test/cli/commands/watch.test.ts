@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { describe, expect, it } from 'vitest';
@@ -95,7 +96,26 @@ describe.runIf(process.platform === 'linux')('watch', () => {
     expect(stdout).toBe('200');
   });
 
+  it('outlives a hang-up under nohup, and so does its command', async () => {
+    const line = [process.execPath, cliPath, 'watch', '--store', ':memory:', '--'];
+    const command = ['sh', '-c', 'echo started; read line; kill -HUP $$; echo outlived'];
+    // As bash and zsh name the program that they start.
+    const watch = execa('nohup', [...line, ...command], { env: { _: '/usr/bin/nohup' }, reject: false });
+    await shown(watch.stdout, 'started');
+    watch.kill('SIGHUP');
+    watch.stdin.end('\n');
+    expect(await watch).toMatchObject({ exitCode: 0, stdout: 'started\noutlived' });
+  });
+
+  it('makes no store for a command line that it refuses', async () => {
+    const store = join(scratchFolder(), 'store.db');
+    expect((await cli(['watch', '--host', '--resources', 'disk', '--store', store])).exitCode).toBe(2);
+    expect(existsSync(store)).toBe(false);
+  });
+
   it.each([
+    [['--host', '--step', '1ms'], 2, /--step .* from 10ms to 1d/],
+    [['--cgroup', ''], 2, /--cgroup must be/],
     [[], 2, /exactly one of/],
     [['--host', '--pid', '1'], 2, /exactly one of/],
     [['--horizons', '1,1', '--', 'echo', 'ran'], 2, /horizons must be/],
