@@ -63,10 +63,12 @@ export class Board {
 
   constructor(private readonly settings: AgentSettings) {
     const { store, watchOnly, group, host, dryRun } = settings;
-    // Dry runs have a lock and a plan of their own, so they never hold up real moves.
-    const [own, shared] = [`${group}\n${host}`, `${group}\n${dryRun ? 'dry run' : 'moves'}`];
+    const own = `${group}\n${host}`;
+    // Dry runs have a bulletin, a lock and a plan of their own, so they never hold up real moves.
+    const bulletin = dryRun ? `${own}\ndry run` : own;
+    const shared = `${group}\n${dryRun ? 'dry run' : 'moves'}`;
     this.#records = watchOnly ? undefined : store?.records;
-    this.#keys = { bulletin: own, models: own, plan: shared, orders: shared };
+    this.#keys = { bulletin, models: own, plan: shared, orders: shared };
     this.#lock = { name: `agent\n${shared}`, holder: this.holder };
   }
 
@@ -98,12 +100,20 @@ export class Board {
     if (!isWritten) throw new ForerunError('STORE_BUSY', 'The lock ran out during this step');
   }
 
-  /** The latest of every other agent in the group, for an hour after it has fallen silent. */
+  /**
+   * The latest from every other machine in the group, for an hour after it has fallen silent. A dry run speaks for
+   * its machine only once the real agent there is silent.
+   */
   async otherBulletins(signal: AbortSignal): Promise<Bulletin[]> {
     const records = (await this.#records?.list(KINDS.bulletin, { signal })) ?? [];
-    return records
-      .filter(({ key }) => key.startsWith(`${this.settings.group}\n`) && key !== this.#keys.bulletin)
-      .flatMap(({ text }) => this.#parse(text, checkBulletin) ?? []);
+    const { group, host, scheduler } = this.settings;
+    const rank = ({ time, dryRun }: Bulletin): number => (dryRun ? time : time + 1000 * scheduler.staleSeconds);
+    const bulletins = records
+      .filter(({ key }) => key.startsWith(`${group}\n`) && key !== this.#keys.bulletin)
+      .flatMap(({ text }) => this.#parse(text, checkBulletin) ?? [])
+      .filter(({ agent }) => agent !== host)
+      .sort((one, other) => rank(one) - rank(other));
+    return [...new Map(bulletins.map((bulletin) => [bulletin.agent, bulletin])).values()];
   }
 
   #parse<T>(text: string, check: Check<T>): T | undefined {

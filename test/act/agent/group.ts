@@ -109,6 +109,24 @@ export function groupContract(newStore) {
     expect(world.moves).toEqual([]);
   });
 
+  it('goes on moving beside a dry run on the same host', async () => {
+    const { world, start, a, b } = await pair();
+    const steps = await world.run(60, a, b, await start('b', { dryRun: true }));
+    expect(world.moves).toMatchObject([{ workload: 'vm', from: 'b', to: 'a', by: 'b' }]);
+    expect(statusesOf(steps).filter((status) => status !== 'dry-run')).toEqual(['started', 'moved']);
+  });
+
+  it('forgets what a dry run saw once a real agent has replaced it', async () => {
+    const { world, start, a } = await pair({ vm: 'b', gone: 'b' });
+    const trial = await start('b', { dryRun: true });
+    await world.run(9, a, trial);
+    await trial.close();
+    delete world.where.gone;
+    world.time += 90_000;
+    await world.run(60, a, await start('b'));
+    expect(world.moves).toMatchObject([{ workload: 'vm', to: 'a' }]);
+  });
+
   it('trains from nothing, and finds its models again after a restart', async () => {
     const { world, start } = await pair();
     const sources = [
