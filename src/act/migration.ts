@@ -28,9 +28,9 @@ export class HostTurns {
 /** A migration that has been asked for. */
 export interface Migration {
   /** Gives the host on which it ended, or rejects with why it did not. */
-  follow(signal: AbortSignal): Promise<string>;
+  follow: (signal: AbortSignal) => Promise<string>;
   /** Stops it and waits for that. Gives the new host if it was too late. */
-  cancel(): Promise<string | undefined>;
+  cancel: () => Promise<string | undefined>;
 }
 
 /** Follows a migration, and cancels it after `seconds` or an abort. If it has ended all the same, that counts. */
@@ -42,14 +42,7 @@ export async function seeThrough(
 ): Promise<MoveResult> {
   const tooSlow = new ForerunError('TIMEOUT', `Migrating ${move.workload} took over ${seconds} s`);
   try {
-    return {
-      host: await withTimeout(
-        seconds,
-        () => tooSlow,
-        (stop) => migration.follow(stop),
-        signal,
-      ),
-    };
+    return { host: await withTimeout(seconds, () => tooSlow, migration.follow, signal) };
   } catch (error) {
     const host = error === tooSlow || signal?.aborted ? await migration.cancel() : undefined;
     if (host) return { host };

@@ -54,10 +54,12 @@ export async function readWithinLimits(
   const keyHashes = new Set<number>();
   /** How many entries each open list or object has so far, the innermost last. */
   const entries: number[] = [];
-  let [bytes, values] = [0, 0];
+  let bytes = 0;
+  let values = 0;
   const text: Text = { hash: 0, isOpen: false, escaped: false };
   for await (const chunk of chunks) {
-    if ((bytes += chunk.length) > maxBytes) throw tooLarge(`is larger than ${maxBytes} bytes`);
+    bytes += chunk.length;
+    if (bytes > maxBytes) throw tooLarge(`is larger than ${maxBytes} bytes`);
     for (let at = text.isOpen ? skipText(chunk, 0, text) : 0; at < chunk.length;) {
       const byte = chunk[at++];
       if (byte === QUOTE) {

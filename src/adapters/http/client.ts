@@ -9,7 +9,6 @@ export interface Call {
   /** Sent with POST: as a form if it is one, and otherwise as JSON. */
   body?: unknown;
   method?: 'DELETE';
-  headers?: Record<string, string>;
   signal?: AbortSignal;
 }
 
@@ -32,9 +31,7 @@ export function checkBaseUrl(name: string, value: unknown): URL {
   return url;
 }
 
-export function checkAgent(name: string, agent: unknown): http.Agent {
-  return checkObject(name, agent as http.Agent);
-}
+export const checkAgent = checkObject as Check<http.Agent>;
 
 export function checkSecret(name: string, value: unknown): string {
   if (typeof value === 'string' && /^[^\0\r\n]+$/.test(value)) return value;
@@ -46,6 +43,8 @@ export class Service {
   constructor(
     /** For errors. */
     readonly name: string,
+    /** What paths are resolved against. */
+    private readonly base: URL,
     /** For a whole exchange, the reading of the answer included. */
     readonly timeoutSeconds: number,
     /** Gives the agent and credentials for each request. That counts towards the timeout. */
@@ -53,17 +52,18 @@ export class Service {
   ) {}
 
   /** Resolves whatever the status. */
-  send(url: URL, call: Call): Promise<Reply> {
-    return this.exchange(url, call, (response) => this.readReply(response));
+  send(path: string, call: Call): Promise<Reply> {
+    return this.exchange(path, call, (response) => this.readReply(response));
   }
 
   /** Sends a request and has `read` take the answer. */
   exchange<T>(
-    url: URL,
+    path: string,
     call: Call,
     read: (response: http.IncomingMessage) => Promise<T>,
     seconds = this.timeoutSeconds,
   ): Promise<T> {
+    const url = new URL(path, this.base);
     const where = `${this.name} at ${url.origin}`;
     const work = async (signal: AbortSignal): Promise<T> => {
       try {
@@ -92,11 +92,7 @@ export class Service {
     const { body, method = body ? 'POST' : 'GET' } = call;
     const transport = await this.transport();
     const isForm = body instanceof URLSearchParams;
-    const headers: http.OutgoingHttpHeaders = {
-      accept: 'application/json',
-      ...(transport.headers as http.OutgoingHttpHeaders),
-      ...call.headers,
-    };
+    const headers: Record<string, string> = { accept: 'application/json', ...(transport.headers as object) };
     if (body) headers['content-type'] = isForm ? 'application/x-www-form-urlencoded' : 'application/json';
     const { request } = url.protocol === 'https:' ? https : http;
     return new Promise((resolve, reject) => {

@@ -10,16 +10,14 @@ export interface KubeConfigLike {
   applyToHTTPSOptions(options: RequestOptions): Promise<void>;
 }
 
-export interface Api {
-  server: URL;
-  service: Service;
-}
-
 /**
  * The client finds the server and the credentials, whatever their kind. The requests are ours: its own have no
  * timeout, and its informer neither pages nor resumes after an error.
  */
-export async function connectApi(kubeconfig: KubeConfigLike | string, timeoutSeconds: number): Promise<Api> {
+export async function connectApi(
+  kubeconfig: KubeConfigLike | string,
+  timeoutSeconds: number,
+): Promise<Service> {
   const config = typeof kubeconfig === 'string' ? await load(kubeconfig) : kubeconfig;
   if (typeof config?.applyToHTTPSOptions !== 'function')
     throw unfit('kubeconfig', 'a path, or a KubeConfig (npm install @kubernetes/client-node)');
@@ -31,7 +29,7 @@ export async function connectApi(kubeconfig: KubeConfigLike | string, timeoutSec
     await config.applyToHTTPSOptions(options);
     return options;
   };
-  return { server, service: new Service('The Kubernetes API', timeoutSeconds, transport) };
+  return new Service('The Kubernetes API', server, timeoutSeconds, transport);
 }
 
 async function load(path: string): Promise<KubeConfigLike> {

@@ -7,7 +7,8 @@ import { optional } from '../../core/shapes.js';
 import type { Move } from '../../schedule/decision.js';
 import { checkScheduler, type Scheduler } from '../../schedule/scheduler.js';
 import type { HostSpec, WorkloadSpec } from '../../schedule/specs.js';
-import { type Api, connectApi, type KubeConfigLike } from './api.js';
+import type { Service } from '../http/client.js';
+import { connectApi, type KubeConfigLike } from './api.js';
 import { hostOf, workloadOf } from './describe.js';
 import { Mirror } from './mirror.js';
 import { controllerOf, idOf, type KubernetesNode, type Pod } from './objects.js';
@@ -48,7 +49,7 @@ const NOT_ENDED = { fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed
 export class KubernetesCluster {
   readonly scheduler: Scheduler;
   /** @internal */
-  readonly api: Api;
+  readonly api: Service;
   /** @internal */
   readonly nodes: Mirror<KubernetesNode>;
   /** @internal */
@@ -59,22 +60,17 @@ export class KubernetesCluster {
    */
   readonly evictions = new Map<string | undefined, Eviction>();
   readonly #options: KubernetesOptions;
-  readonly #notices: Notices;
   readonly #closing = new AbortController();
   readonly #hosts = new Set<string>();
   #following: Promise<unknown> = Promise.resolve();
 
-  private constructor(api: Api, options: KubernetesOptions) {
+  private constructor(api: Service, options: KubernetesOptions) {
     this.api = api;
     this.scheduler = options.scheduler;
-    this.#notices = new Notices(options.onWarning);
     this.#options = options;
-    this.nodes = new Mirror(api, 'api/v1/nodes', {}, (id, node) =>
-      this.#guard(id, () => this.#onNode(id, node)),
-    );
-    this.pods = new Mirror(api, 'api/v1/pods', NOT_ENDED, (id, pod, before) =>
-      this.#guard(id, () => this.#onPod(id, pod, before)),
-    );
+    const notices = new Notices(options.onWarning);
+    this.nodes = new Mirror(api, notices, 'api/v1/nodes', {}, this.#onNode.bind(this));
+    this.pods = new Mirror(api, notices, 'api/v1/pods', NOT_ENDED, this.#onPod.bind(this));
   }
 
   /** Resolves once the scheduler knows every node and pod. */
@@ -89,17 +85,11 @@ export class KubernetesCluster {
       onWarning: optional(checkFunction),
       signal: () => checkSignal(options.signal),
     });
-    const cluster = new KubernetesCluster(
-      await connectApi(settings.kubeconfig, settings.timeoutSeconds),
-      settings,
-    );
+    const api = await connectApi(settings.kubeconfig, settings.timeoutSeconds);
+    const cluster = new KubernetesCluster(api, settings);
     const mirrors = [cluster.nodes, cluster.pods];
     for (const mirror of mirrors) await mirror.list(settings.signal);
-    const onError = (error: unknown): void =>
-      cluster.#notices.warn(error, 'no pod is moved until the watch is back');
-    cluster.#following = Promise.all(
-      mirrors.map((mirror) => mirror.follow(cluster.#closing.signal, onError)),
-    );
+    cluster.#following = Promise.all(mirrors.map((mirror) => mirror.follow(cluster.#closing.signal)));
     return cluster;
   }
 
@@ -145,8 +135,7 @@ export class KubernetesCluster {
     if (this.#hosts.has(id)) return;
     this.#hosts.add(id);
     // The two watches keep no order between them, so its pods may have been seen first.
-    for (const [podId, pod] of this.pods.items)
-      if (pod.spec?.nodeName === id) this.#guard(podId, () => this.#onPod(podId, pod, pod));
+    for (const [podId, pod] of this.pods.items) if (pod.spec?.nodeName === id) this.pods.set(podId, pod);
   }
 
   #onPod(id: string, pod: Pod | undefined, before: Pod | undefined): void {
@@ -163,14 +152,5 @@ export class KubernetesCluster {
     const hasEnded = pod.status?.phase === 'Succeeded' || pod.status?.phase === 'Failed';
     if (host === undefined || !this.#hosts.has(host) || hasEnded) this.scheduler.removeWorkload(id);
     else this.scheduler.setWorkload({ ...this.describe(pod), host });
-  }
-
-  /** One odd object must not stop the watch. */
-  #guard(id: string, update: () => void): void {
-    try {
-      update();
-    } catch (error) {
-      this.#notices.warn(error, `the scheduler was not told of ${id}`, 'INVALID_ARGUMENT');
-    }
   }
 }

@@ -42,13 +42,17 @@ export function schedulerExtender(
       const verb = path.slice(path.lastIndexOf('/') + 1);
       if (verb !== 'filter' && verb !== 'prioritize')
         throw new Rejection(404, 'The verbs are filter and prioritize');
-      const request = readRequest(body);
-      const move = cluster?.claim(request.pod);
-      const workload = cluster?.describe(request.pod) ?? workloadOf(request.pod);
+      const { pod, names, nodes } = readRequest(body);
+      const move = cluster?.claim(pod);
+      const workload = cluster?.describe(pod) ?? workloadOf(pod);
       // A replacement is judged as the pod that it replaces, whose demand is known and whose room is reserved.
-      const assessments = scheduler.assess({ ...workload, id: move?.workload ?? workload.id }, request.names);
-      if (verb === 'filter') return filtered(request, objections(assessments, threshold, move));
-      return assessments.map((assessment) => ({ Host: assessment.host, Score: scoreOf(assessment, move) }));
+      const assessments = scheduler.assess({ ...workload, id: move?.workload ?? workload.id }, names);
+      if (verb === 'prioritize')
+        return assessments.map((each) => ({ Host: each.host, Score: scoreOf(each, move) }));
+      const failed = objections(assessments, threshold, move);
+      const passes = (_: unknown, index: number): boolean => !failed.has(names[index]!);
+      const passed = nodes ? { Nodes: { items: nodes.filter(passes) } } : { NodeNames: names.filter(passes) };
+      return { ...passed, FailedNodes: Object.fromEntries(failed) };
     },
   });
 }
@@ -72,24 +76,11 @@ function objections(assessments: Assessment[], threshold: number, move?: Move): 
   return assessments.every(({ host }) => found.has(host)) ? new Map<string, string>() : found;
 }
 
-function filtered({ names, nodes }: ExtenderRequest, failed: Map<string, string>): object {
-  const passes = (_: unknown, index: number): boolean => !failed.has(names[index]!);
-  const passed = nodes ? { Nodes: { items: nodes.filter(passes) } } : { NodeNames: names.filter(passes) };
-  return { ...passed, FailedNodes: Object.fromEntries(failed) };
-}
-
 function scoreOf(assessment: Assessment, move?: Move): number {
   if (assessment.host === move?.to) return BEST_SCORE;
   if (assessment.host === move?.from) return 0;
   // Squared, or two workloads that halve each other's speed would score as well as an unknown node.
   return assessment.status === 'scored' ? Math.round(BEST_SCORE * assessment.score ** 2) : UNKNOWN_SCORE;
-}
-
-interface ExtenderRequest {
-  pod: Pod;
-  names: string[];
-  /** The whole nodes, in the order of `names`, unless the scheduler is `nodeCacheCapable`. */
-  nodes?: unknown[];
 }
 
 const matching = (pattern: RegExp): Check<string> =>
@@ -129,7 +120,8 @@ const REQUEST = fields({
   ),
 });
 
-function readRequest(body: unknown): ExtenderRequest {
+/** The whole `nodes` come too, in the order of `names`, unless the scheduler is `nodeCacheCapable`. */
+function readRequest(body: unknown): { pod: Pod; names: string[]; nodes?: unknown[] } {
   const malformed = (place = 'The body'): Error => new Rejection(400, `${place} is missing or malformed`);
   const { Pod: pod, NodeNames: names, Nodes: list } = checkForeign(REQUEST, body, malformed);
   if (names) return { pod, names };

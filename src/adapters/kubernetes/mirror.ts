@@ -1,10 +1,11 @@
 import type { IncomingMessage } from 'node:http';
 import { checkText } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
+import type { Notices } from '../../core/notices.js';
 import { fields, optional } from '../../core/shapes.js';
 import { sleep } from '../../core/time.js';
+import type { Service } from '../http/client.js';
 import { items, whole } from '../http/foreign-json.js';
-import type { Api } from './api.js';
 import { idOf, type ObjectMetadata } from './objects.js';
 
 type Item = { metadata: ObjectMetadata & { managedFields?: unknown } };
@@ -30,7 +31,8 @@ export class Mirror<T extends Item> {
   #version?: string;
 
   constructor(
-    private readonly api: Api,
+    private readonly api: Service,
+    private readonly notices: Notices,
     private readonly path: string,
     private readonly filter: Record<string, string>,
     /** Told of each object that is new or changed, and with no `now` of each that is gone. */
@@ -41,17 +43,17 @@ export class Mirror<T extends Item> {
     const listed = new Map<string, T>();
     let page: ReturnType<typeof LIST> | undefined;
     do {
-      const url = this.#url({ limit: PAGE_ITEMS, continue: page?.metadata.continue ?? '' });
-      page = (await this.api.service.send(url, { signal })).json(LIST);
+      const path = this.#pathWith({ limit: PAGE_ITEMS, continue: page?.metadata.continue ?? '' });
+      page = (await this.api.send(path, { signal })).json(LIST);
       for (const item of page.items) listed.set(idOf(item), item as T);
     } while (page.metadata.continue);
-    for (const id of this.items.keys()) if (!listed.has(id)) this.#set(id, undefined);
-    for (const [id, item] of listed) this.#set(id, item);
+    for (const id of this.items.keys()) if (!listed.has(id)) this.set(id, undefined);
+    for (const [id, item] of listed) this.set(id, item);
     this.#version = page.metadata.resourceVersion;
   }
 
   /** Goes on until `signal` aborts, whatever fails. */
-  async follow(signal: AbortSignal, onError: (error: unknown) => void): Promise<void> {
+  async follow(signal: AbortSignal): Promise<void> {
     for (let pause = PAUSE_SECONDS.least; !signal.aborted;) {
       try {
         if (this.#version === undefined) await this.list(signal);
@@ -61,31 +63,39 @@ export class Mirror<T extends Item> {
         if (signal.aborted) return;
         pause = Math.min(this.behind ? 2 * pause : PAUSE_SECONDS.least, PAUSE_SECONDS.most);
         this.behind = true;
-        onError(error);
+        this.notices.warn(error, 'no pod is moved until the watch is back');
       }
       await sleep(pause, signal).catch(() => undefined);
     }
   }
 
-  #url(parameters: Record<string, string>): URL {
-    const query = new URLSearchParams({ ...this.filter, ...parameters }).toString();
-    return new URL(`${this.path}?${query}`, this.api.server);
+  /** Enters an object, or with undefined drops it. One that `onChange` cannot take must not stop the watch. */
+  set(id: string, item: T | undefined): void {
+    const before = this.items.get(id);
+    // Often half of an object's size.
+    if (item) item.metadata.managedFields = undefined;
+    if (item) this.items.set(id, item);
+    else this.items.delete(id);
+    try {
+      this.onChange(id, item, before);
+    } catch (error) {
+      this.notices.warn(error, `the scheduler was not told of ${id}`, 'INVALID_ARGUMENT');
+    }
+  }
+
+  #pathWith(parameters: Record<string, string>): string {
+    return `${this.path}?${new URLSearchParams({ ...this.filter, ...parameters }).toString()}`;
   }
 
   #watch(signal: AbortSignal): Promise<void> {
-    const { service } = this.api;
-    const url = this.#url({ ...WATCH, resourceVersion: this.#version! });
-    return service.exchange(
-      url,
-      { signal },
-      (response) => this.#read(response),
-      WATCH_SECONDS + service.timeoutSeconds,
-    );
+    const path = this.#pathWith({ ...WATCH, resourceVersion: this.#version! });
+    const seconds = WATCH_SECONDS + this.api.timeoutSeconds;
+    return this.api.exchange(path, { signal }, (response) => this.#read(response), seconds);
   }
 
   async #read(response: IncomingMessage): Promise<void> {
     if (response.statusCode !== 200)
-      return this.#refused(response.statusCode, (await this.api.service.readReply(response)).describe());
+      return this.#refused(response.statusCode, (await this.api.readReply(response)).describe());
     this.behind = false;
     let rest = '';
     for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
@@ -95,7 +105,7 @@ export class Mirror<T extends Item> {
         const { type, object } = JSON.parse(line) as WatchEvent<T>;
         if (type === 'ERROR')
           return this.#refused(object.code, `A watch ended in ${object.code}: ${object.message}`);
-        if (type !== 'BOOKMARK') this.#set(idOf(object), type === 'DELETED' ? undefined : object);
+        if (type !== 'BOOKMARK') this.set(idOf(object), type === 'DELETED' ? undefined : object);
         this.#version = object.metadata.resourceVersion;
       }
     }
@@ -105,14 +115,5 @@ export class Mirror<T extends Item> {
   #refused(status: number | undefined, answer: string): void {
     this.#version = undefined;
     if (status !== GONE) throw new ForerunError('REMOTE_FAILED', answer);
-  }
-
-  #set(id: string, item: T | undefined): void {
-    const before = this.items.get(id);
-    // Often half of an object's size.
-    if (item) item.metadata.managedFields = undefined;
-    if (item) this.items.set(id, item);
-    else this.items.delete(id);
-    this.onChange(id, item, before);
   }
 }

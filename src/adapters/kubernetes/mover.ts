@@ -87,9 +87,8 @@ export class EvictionMover implements Mover {
       // A StatefulSet may have given the name to a newer pod.
       deleteOptions: { preconditions: { uid } },
     };
-    const { server, service } = this.#cluster.api;
-    const url = new URL(`api/v1/namespaces/${namespace}/pods/${name}/eviction`, server);
-    const reply = await service.send(url, { body, signal });
+    const path = `api/v1/namespaces/${namespace}/pods/${name}/eviction`;
+    const reply = await this.#cluster.api.send(path, { body, signal });
     if (reply.succeeded) return;
     const answer = reply.describe();
     // A pod under two budgets gets a 500, and is as undisturbed as after a 429.

@@ -39,9 +39,9 @@ export class VcpuPinMover implements Mover {
 
   /** A domain that is not active is refused. If only some threads can be pinned, all get their earlier CPUs back. */
   async move(move: Move, options: { signal?: AbortSignal } = {}): Promise<void> {
-    const { workload, to } = checkObject('the move', move);
-    checkName('workload', workload);
-    const [cpus, signal] = [this.#sets.cpusOf(to), signalOf('move', options)];
+    const signal = signalOf('move', options);
+    const workload = checkName('workload', checkObject('the move', move).workload);
+    const cpus = this.#sets.cpusOf(move.to);
     const notActive = moveRefusal(move, 'no active domain has that name');
     const uuid = (await this.#virsh.domains(signal)).find(({ name }) => name === workload)?.uuid;
     const before = uuid && (await this.#pinningOf(uuid, signal));

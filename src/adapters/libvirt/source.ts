@@ -24,8 +24,7 @@ const ARRIVING = [2, 11];
 
 /** Finds a daemon's active domains for an `Agent`. A workload's id is the domain's name. */
 export function libvirtDomains(options: LibvirtOptions): WorkloadSource {
-  const virsh = new Virsh(checkOptions('libvirtDomains', options, ['uri', 'timeoutSeconds']));
-  const read = domainReader(virsh);
+  const read = domainReader(new Virsh(checkOptions('libvirtDomains', options, ['uri', 'timeoutSeconds'])));
   return { read: ({ signal }: { signal?: AbortSignal } = {}) => read(signal) };
 }
 
@@ -36,7 +35,8 @@ export function libvirtDomains(options: LibvirtOptions): WorkloadSource {
 export function collectDomain(name: string, options: CollectDomainOptions): AsyncGenerator<Sample, void> {
   checkName('name', name);
   checkOptions('collectDomain', options, ['uri', 'timeoutSeconds', 'stepSeconds', 'signal']);
-  const [read, signal] = [domainReader(new Virsh(options), name), checkSignal(options.signal)];
+  const read = domainReader(new Virsh(options), name);
+  const signal = checkSignal(options.signal);
   const open = async (): Promise<() => Promise<FoundWorkload['use']>> => {
     if ((await read(signal)).length === 0)
       throw new ForerunError('NOT_FOUND', `No active domain is named ${JSON.stringify(name)}`);
@@ -63,10 +63,12 @@ function domainReader(virsh: Virsh, only?: string): (signal?: AbortSignal) => Pr
         if ((await find()).length > 0) throw error;
         return { stdout: '' };
       });
-    const [byName, before] = [parseDomainStats(stdout), last];
+    const byName = parseDomainStats(stdout);
+    const before = last;
     last = { stats: new Map(), readAt: performance.now() };
     return domains.flatMap(({ id, uuid, name }) => {
-      const [stats, earlier] = [byName.get(name), before.stats.get(`${uuid} ${id}`)];
+      const stats = byName.get(name);
+      const earlier = before.stats.get(`${uuid} ${id}`);
       const state = stats?.get('state.state');
       // During a migration the domain is active on both hosts. It belongs to the one where it has been running.
       if (!stats || (!earlier && state === STATE.paused && ARRIVING.includes(stats.get('state.reason')!)))

@@ -48,8 +48,8 @@ export interface KeystoneOptions {
 }
 
 interface Login {
-  token: string;
-  computeUrl: URL;
+  /** With the token. */
+  nova: Service;
   /** On the clock of `performance.now`. */
   renewAt: number;
 }
@@ -82,24 +82,15 @@ type Settings = { [Key in keyof typeof KEYSTONE_CHECKS]: ReturnType<(typeof KEYS
 
 /** Calls Nova with a Keystone token, which it renews ahead of expiry and when it is rejected. */
 export class NovaSession {
-  readonly #settings: Settings;
-  readonly #keystone: Service;
-  readonly #nova: Service;
   #login?: Login;
   #loggingIn?: Promise<Login>;
 
-  constructor(settings: Settings) {
-    const transport = (): object => ({ agent: settings.agent });
-    this.#settings = settings;
-    this.#keystone = new Service('Keystone', settings.timeoutSeconds, transport);
-    this.#nova = new Service('Nova', settings.timeoutSeconds, transport);
-  }
+  constructor(private readonly settings: Settings) {}
 
   async send(path: string, call: Call = {}): Promise<Reply> {
     for (let attempt = 1; ; attempt++) {
       const login = await untilAborted(this.#current(), call.signal);
-      const headers = { 'x-auth-token': login.token, 'openstack-api-version': `compute ${MICROVERSION}` };
-      const reply = await this.#nova.send(new URL(path, login.computeUrl), { ...call, headers });
+      const reply = await login.nova.send(path, call);
       // A 401 comes before Nova has looked at the request, so even an action can be sent again.
       if (reply.status !== 401 || attempt === 2) return reply;
       if (this.#login === login) this.#login = undefined;
@@ -114,21 +105,24 @@ export class NovaSession {
 
   async #logIn(): Promise<Login> {
     const start = performance.now();
-    const { authUrl, credential: auth, computeUrl } = this.#settings;
-    const url = new URL(authUrl.pathname.endsWith('/v3/') ? 'auth/tokens' : 'v3/auth/tokens', authUrl);
-    const reply = await this.#keystone.send(url, { body: { auth } });
+    const { authUrl, credential: auth, computeUrl, agent, timeoutSeconds } = this.settings;
+    const keystone = new Service('Keystone', authUrl, timeoutSeconds, () => ({ agent }));
+    const path = authUrl.pathname.endsWith('/v3/') ? 'auth/tokens' : 'v3/auth/tokens';
+    const reply = await keystone.send(path, { body: { auth } });
     const { issued_at: issued, expires_at: expires, catalog = [] } = reply.json(TOKEN).token;
     const token = reply.headers['x-subject-token'];
     if (typeof token !== 'string') throw new ForerunError('REMOTE_FAILED', 'Keystone sent no token');
     // By Keystone's clock alone, which may differ from ours.
     const lifeMs = Date.parse(expires) - (issued ? Date.parse(issued) : Date.now());
     const endpoints = catalog.flatMap(({ type, endpoints }) => (type === 'compute' ? endpoints : []));
-    const renewAt = start + RENEW_AFTER * lifeMs;
-    return { token, renewAt, computeUrl: computeUrl ?? this.#choose(endpoints) };
+    const url = computeUrl ?? this.#choose(endpoints);
+    const headers = { 'x-auth-token': token, 'openstack-api-version': `compute ${MICROVERSION}` };
+    const nova = new Service('Nova', url, timeoutSeconds, () => ({ agent, headers }));
+    return { nova, renewAt: start + RENEW_AFTER * lifeMs };
   }
 
   #choose(endpoints: ReturnType<typeof ENDPOINT>[]): URL {
-    const { interface: wanted, region: named } = this.#settings;
+    const { interface: wanted, region: named } = this.settings;
     const offered = endpoints.filter((endpoint) => endpoint.interface === wanted);
     const fitting = offered.filter(({ region }) => named === undefined || region === named);
     if (fitting.length === 1) return checkBaseUrl("The catalog's address of Nova", fitting[0]!.url);

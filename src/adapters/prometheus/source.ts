@@ -56,14 +56,10 @@ export interface HistoryOptions {
   signal?: AbortSignal;
 }
 
-/** How to follow samples as they come. */
-export interface LiveOptions {
-  /** No shorter than the scrape interval. */
-  stepSeconds: number;
+/** How to follow samples as they come. Aborting ends the loop with the signal's reason. */
+export interface LiveOptions extends Pick<HistoryOptions, 'stepSeconds' | 'signal'> {
   /** Starts with the history from this instant on, which warms a predictor up. Default: the latest step. */
   since?: number;
-  /** Aborting ends the loop with the signal's reason. */
-  signal?: AbortSignal;
 }
 
 type LabelledSeries = Parameters<typeof withoutCopies>[0][number];
@@ -91,7 +87,6 @@ const MATRIX = fields({ warnings: optional(items(checkText)), data: fields({ res
 
 /** Reads workloads' use from Prometheus. What it does not know is absent from a sample, never zero. */
 export class PrometheusSource {
-  readonly #url: URL;
   readonly #service: Service;
   readonly #notices: Notices;
 
@@ -105,8 +100,8 @@ export class PrometheusSource {
       onWarning: optional(checkFunction),
     });
     const headers = { ...given.headers, ...(given.token && { authorization: `Bearer ${given.token}` }) };
-    this.#url = new URL('api/v1/query_range', given.url);
-    this.#service = new Service('Prometheus', given.timeoutSeconds, () => ({ agent: given.agent, headers }));
+    const { url, timeoutSeconds, agent } = given;
+    this.#service = new Service('Prometheus', url, timeoutSeconds, () => ({ agent, headers }));
     this.#notices = new Notices(given.onWarning);
   }
 
@@ -190,7 +185,7 @@ export class PrometheusSource {
   ): Promise<LabelledSeries[]> {
     const timeout = String(this.#service.timeoutSeconds);
     const body = new URLSearchParams({ query: queries[field]!, ...range, timeout });
-    const reply = await this.#service.send(this.#url, { body, signal });
+    const reply = await this.#service.send('api/v1/query_range', { body, signal });
     if (reply.status >= 300 && reply.status < 500 && !WORTH_REPEATING.includes(reply.status))
       throw new ForerunError('INVALID_ARGUMENT', reply.describe(`refused the ${field} query with`));
     const { data, warnings = [] } = reply.json(MATRIX);
