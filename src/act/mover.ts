@@ -1,6 +1,7 @@
 // The one path of a move: a scheduler reserves it, `makeMove` has a mover make it, and `settleMove` tells the scheduler.
-import { checkPositive, invalid } from '../core/checks.js';
+import { checkPositive } from '../core/checks.js';
 import { codeOf, ForerunError } from '../core/errors.js';
+import { orInfinity, withMethod } from '../core/shapes.js';
 import { withTimeout } from '../core/time.js';
 import { checkMoveResult, type Move, type MoveResult } from '../schedule/decision.js';
 import type { Scheduler } from '../schedule/scheduler.js';
@@ -34,14 +35,13 @@ export interface Ending extends MoveResult {
 
 export const MOVE_TIMEOUT_SECONDS = 900;
 
-export function checkTimeout(name: string, seconds: unknown): number {
-  return seconds === Infinity ? seconds : checkPositive(name, seconds);
-}
+export const checkTimeout = orInfinity(checkPositive);
 
 export function checkMover(name: string, value: unknown): Mover {
-  const mover = value as Mover | undefined;
-  if (typeof mover?.move !== 'function')
-    throw invalid(name, 'an object with a move method, for anything but a dry run', mover);
+  const mover = withMethod<Mover>('move', 'an object with a move method, for anything but a dry run')(
+    name,
+    value,
+  );
   checkTimeout(`${name}.timeoutSeconds`, mover.timeoutSeconds ?? MOVE_TIMEOUT_SECONDS);
   return mover;
 }

@@ -8,7 +8,7 @@ export class Notices<Event extends { type: string } = never> {
   readonly #listeners = new Set<(event: Event) => void>();
   readonly #onWarning: (warning: ForerunError) => void;
 
-  constructor(onWarning = warnOncePerMessage()) {
+  constructor(onWarning = withoutRepeats(emitWarning)) {
     this.#onWarning = checkFunction('onWarning', onWarning);
   }
 
@@ -41,12 +41,19 @@ export class Notices<Event extends { type: string } = never> {
   }
 }
 
-function warnOncePerMessage(): (warning: ForerunError) => void {
-  const seen = new Set<string>();
-  return ({ message, code }) => {
-    if (seen.has(message)) return;
-    if (seen.size >= MOST_REMEMBERED) seen.clear();
-    seen.add(message);
-    process.emitWarning(message, { type: 'ForerunWarning', code });
+type Warn = (warning: ForerunError) => void;
+
+function emitWarning({ message, code }: ForerunError): void {
+  process.emitWarning(message, { type: 'ForerunWarning', code });
+}
+
+/** Passes each message on only once in `seconds`, since trouble that lasts is met again and again. */
+export function withoutRepeats(warn: Warn, seconds = Infinity): Warn {
+  const quietUntil = new Map<string, number>();
+  return (warning) => {
+    if (performance.now() < (quietUntil.get(warning.message) ?? 0)) return;
+    if (quietUntil.size >= MOST_REMEMBERED) quietUntil.clear();
+    quietUntil.set(warning.message, performance.now() + 1000 * seconds);
+    warn(warning);
   };
 }

@@ -27,6 +27,17 @@ export function integer(least: number, most?: number): Check<number> {
   return (name, value) => checkInteger(name, value, least, most);
 }
 
+/** For a limit, which `Infinity` lifts. */
+export function orInfinity(check: Check<number>): Check<number> {
+  return (name, value) => (value === Infinity ? value : check(name, value));
+}
+
+/** An object that is the user's own, of which only one method can be checked. */
+export function withMethod<T>(method: keyof T & string, expected: string): Check<T> {
+  const hasMethod = (value: T): boolean => typeof value?.[method] === 'function';
+  return where((_name, value) => value as T, expected, hasMethod);
+}
+
 export function nullable<T>(check: Check<T>): Check<T | null> {
   return (name, value) => (value === null ? null : check(name, value));
 }

@@ -183,7 +183,8 @@ export class LevelAnalyzer implements Analyzer {
       if (weights === 0) this.#expect(momentAt(FALLBACK_AHEAD_SECONDS), resource, recent);
     }
     outlook.ahead = [...moments.values()].sort((one, other) => one.aheadSeconds - other.aheadSeconds);
-    outlook.profile = this.#elect(levels);
+    outlook.profile = this.#elect(levels, this.#profile);
+    this.#profile = outlook.profile ?? this.#profile;
     return outlook;
   }
 
@@ -198,16 +199,15 @@ export class LevelAnalyzer implements Analyzer {
     spread[resource] = Math.sqrt(variance + (PEAK_SHARE * Math.max(mean, longRun.peak)) ** 2);
   }
 
-  #elect(levels: Amounts): Profile | undefined {
+  #elect(levels: Amounts, held: Profile | undefined): Profile | undefined {
     const top = busiest(levels, this.#busy);
     if (!top) return undefined;
-    const held = this.#profile;
-    if (held && held !== 'idle') {
-      const level = levels[held];
-      // A resource that went unmeasured has not been seen to fall.
-      if (level === undefined) return top.ratio >= 1 ? (this.#profile = top.resource) : held;
-      if (level > 0 && level / this.#busy[held]! >= this.#keep * Math.max(1, top.ratio)) return held;
-    }
-    return (this.#profile = top.ratio >= 1 ? top.resource : 'idle');
+    const elected = top.ratio >= 1 ? top.resource : 'idle';
+    if (held === undefined || held === 'idle') return elected;
+    const level = levels[held];
+    // A resource that went unmeasured has not been seen to fall.
+    if (level === undefined) return elected === 'idle' ? held : elected;
+    const holds = level > 0 && level / this.#busy[held]! >= this.#keep * Math.max(1, top.ratio);
+    return holds ? held : elected;
   }
 }

@@ -255,7 +255,8 @@ export class Cluster {
     const since = this.freshSince(this.settings.now());
     const loads: Load[] = [];
     for (const { outlook, load } of this.#reportingByKind.get(kind) ?? []) {
-      if (outlook!.time >= since && loads.push(load!) === KIND_SAMPLE) break;
+      if (outlook!.time >= since) loads.push(load!);
+      if (loads.length === KIND_SAMPLE) break;
     }
     return loads.length > 0 ? typicalLoad(loads) : undefined;
   }

@@ -105,8 +105,8 @@ function withValue(past: Episodes | undefined, time: number, value: number, scal
   }
 
   const meanSeconds = Math.min(past.meanSeconds, MEAN_LOOKAHEADS * scale.settings.lookaheadSeconds) + seconds;
-  const [cut, share] = [Math.min(value, scale.capacity), seconds / meanSeconds];
-  const mean = past.mean + share * (cut - past.mean);
+  const cut = Math.min(value, scale.capacity);
+  const mean = past.mean + (seconds / meanSeconds) * (cut - past.mean);
   const faded = (past.largestPart * (meanSeconds - seconds)) / (past.meanSeconds || 1);
   const largestPart = Math.max(cut * seconds, faded);
   return { time, open, mean, meanSeconds, largestPart, rises, lulls };

@@ -60,11 +60,8 @@ export function loadOf(
       if (level === undefined) continue;
       const spread = next ? (next.spread?.[resource] ?? 0) : from.spread;
       const seconds = next?.aheadSeconds ?? Infinity;
-      for (
-        ;
-        slice < slices.length && slices[slice]!.aheadSeconds <= Math.min(seconds, secondsLeft);
-        slice++
-      ) {
+      const end = Math.min(seconds, secondsLeft);
+      for (; slice < slices.length && slices[slice]!.aheadSeconds <= end; slice++) {
         const way = (slices[slice]!.aheadSeconds - from.seconds) / (seconds - from.seconds);
         const deviation = from.spread + way * (spread - from.spread);
         means[slice * RESOURCE_COUNT + index] = from.mean + way * (level - from.mean);

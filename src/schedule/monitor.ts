@@ -1,6 +1,7 @@
-import { checkFunction, checkSignal, ifGiven, invalid } from '../core/checks.js';
-import { checkOptions } from '../core/options.js';
+import { checkFunction, checkSignal, invalid } from '../core/checks.js';
+import { readOptions } from '../core/options.js';
 import type { Sample, WorkloadEvent } from '../core/sample.js';
+import { optional, withMethod } from '../core/shapes.js';
 import { untilAborted } from '../core/time.js';
 import { ApplicationTracker } from '../forecast/usage/applications/application-tracker.js';
 import type { Forecast, Tracker } from '../forecast/usage/forecast.js';
@@ -40,13 +41,10 @@ export class Monitor {
   #latest: MonitorUpdate | undefined;
 
   constructor(options: MonitorOptions = {}) {
-    checkOptions('Monitor', options, ['predictor', 'analyzer']);
-    const { predictor, analyzer = new LevelAnalyzer() } = options;
-    if (predictor !== undefined && typeof predictor?.push !== 'function') {
-      throw invalid('predictor', 'a tracker, such as classifier.track()', predictor);
-    }
-    if (typeof analyzer?.update !== 'function')
-      throw invalid('analyzer', 'an object with an update method', analyzer);
+    const { predictor, analyzer = new LevelAnalyzer() } = readOptions('Monitor', options, {
+      predictor: optional(withMethod<Tracker>('push', 'a tracker, such as classifier.track()')),
+      analyzer: optional(withMethod<Analyzer>('update', 'an object with an update method')),
+    });
     this.#predictor = predictor;
     this.#analyzer = analyzer;
   }
@@ -73,9 +71,11 @@ export class Monitor {
 
   /** Pushes every sample of a collector until it ends. An abort rejects at once, and asks the collector to stop. */
   async watch(samples: AsyncIterable<Sample>, listeners: MonitorListeners = {}): Promise<void> {
-    const signal = checkSignal(checkOptions('watch', listeners, ['onOutlook', 'onEvent', 'signal']).signal);
-    const onOutlook = ifGiven(listeners.onOutlook, (value) => checkFunction('onOutlook', value));
-    const onEvent = ifGiven(listeners.onEvent, (value) => checkFunction('onEvent', value));
+    const { onOutlook, onEvent, signal } = readOptions('watch', listeners, {
+      onOutlook: optional(checkFunction),
+      onEvent: optional(checkFunction),
+      signal: () => checkSignal(listeners.signal),
+    });
     if (typeof samples?.[Symbol.asyncIterator] !== 'function')
       throw invalid('samples', 'an async iterable', samples);
     signal?.throwIfAborted();

@@ -50,7 +50,9 @@ export function bestHost(
     const there = assess(cluster, workload, host, now, ceiling);
     if (there?.status !== 'scored' || isOpen?.(host) === false) continue;
     if (there.affinity >= leastAffinity) {
-      if (isBetter(cluster, there, helpful)) [helpful, ceiling] = [there, ceilingOf(cluster, there)];
+      if (!isBetter(cluster, there, helpful)) continue;
+      helpful = there;
+      ceiling = ceilingOf(cluster, there);
     } else if (!helpful && isBetter(cluster, there, other)) {
       other = there;
       // A host that helps enough still wins, whatever its harm.

@@ -12,7 +12,7 @@ import {
   invalid,
 } from '../core/checks.js';
 import { orDefault, readOptions, refuseMisspellings } from '../core/options.js';
-import { type FieldChecks, fields, oneOf, optional } from '../core/shapes.js';
+import { type FieldChecks, fields, oneOf, optional, orInfinity } from '../core/shapes.js';
 import { Affinity } from './affinity.js';
 import { type Amounts, checkAmounts, checkCapacity, checkProfile, type Profile } from './demand.js';
 import { type Slice, slicesOf } from './load.js';
@@ -105,8 +105,8 @@ export function settingsOf(options: SchedulerOptions): Settings {
     noReturnSeconds: optional(checkNonNegative),
     staleSeconds: orDefault(checkPositive, 60),
     backoffSeconds: orDefault(checkNonNegative, 30),
-    maxMovesInFlight: orDefault(checkCap, 4),
-    maxMovesPerHour: orDefault(checkCap, Infinity),
+    maxMovesInFlight: orDefault(orInfinity(checkCount), 4),
+    maxMovesPerHour: orDefault(orInfinity(checkCount), Infinity),
   });
   const { lookaheadSeconds = Math.max(60, 15 * given.moveCostSeconds) } = given;
   const { noReturnSeconds = 3 * given.cooldownSeconds } = given;
@@ -118,10 +118,6 @@ export function settingsOf(options: SchedulerOptions): Settings {
   return { ...given, lookaheadSeconds, noReturnSeconds, slices };
 }
 
-function checkCap(name: string, value: unknown): number {
-  return value === Infinity ? value : checkCount(name, value);
-}
-
 function checkAffinity(name: string, affinity: unknown): Affinity {
   if (affinity instanceof Affinity) return affinity;
   throw invalid(name, 'an Affinity', affinity);
@@ -129,7 +125,8 @@ function checkAffinity(name: string, affinity: unknown): Affinity {
 
 /** Users may keep fields of their own in a description, but a mistyped `pinned` must not let a workload move. */
 function description<T>(checks: FieldChecks<T>): Check<T> {
-  const [check, keys] = [fields<T>(checks), Object.keys(checks)];
+  const check = fields<T>(checks);
+  const keys = Object.keys(checks);
   return (name, value) => check(name, refuseMisspellings(name, value, keys));
 }
 

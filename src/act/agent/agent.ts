@@ -68,10 +68,12 @@ export class Agent {
     const stop = this.#stop.signal;
     stop.throwIfAborted();
     try {
-      for (let nextStep: ReturnType<typeof pacer> | undefined; ; await untilAborted(nextStep(stop), signal)) {
-        const step = await this.step({ signal });
-        nextStep ??= pacer(this.#settings.stepSeconds);
+      let step = await this.step({ signal });
+      const nextStep = pacer(this.#settings.stepSeconds);
+      for (;;) {
         await onStep?.(step);
+        await untilAborted(nextStep(stop), signal);
+        step = await this.step({ signal });
       }
     } catch (error) {
       if (error !== stop.reason) throw error;

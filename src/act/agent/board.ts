@@ -107,7 +107,8 @@ export class Board {
   async otherBulletins(signal: AbortSignal): Promise<Bulletin[]> {
     const records = (await this.#records?.list(KINDS.bulletin, { signal })) ?? [];
     const { group, host, scheduler } = this.settings;
-    const rank = ({ time, dryRun }: Bulletin): number => (dryRun ? time : time + 1000 * scheduler.staleSeconds);
+    const rank = ({ time, dryRun }: Bulletin): number =>
+      dryRun ? time : time + 1000 * scheduler.staleSeconds;
     const bulletins = records
       .filter(({ key }) => key.startsWith(`${group}\n`) && key !== this.#keys.bulletin)
       .flatMap(({ text }) => this.#parse(text, checkBulletin) ?? [])

@@ -62,7 +62,8 @@ export class Coordinator {
     }
     const { orders } = decider;
     const outcome = decider.round(bulletin, await board.otherBulletins(signal));
-    if (decider.orders !== orders || ++this.#stepsSinceSave >= SAVE_EVERY_STEPS)
+    this.#stepsSinceSave++;
+    if (decider.orders !== orders || this.#stepsSinceSave >= SAVE_EVERY_STEPS)
       await this.#save(decider, signal);
     await this.#obey(decider.orders, bulletin, signal);
     this.#decider = decider;
@@ -71,12 +72,15 @@ export class Coordinator {
 
   /** Leaves the group. It counts as silent from now on, and another agent may decide at once. */
   async close(signal: AbortSignal): Promise<void> {
-    const [board, decider, last] = [this.board, this.#decider, this.#published];
+    const { board } = this;
+    const decider = this.#decider;
+    const last = this.#published;
     if (!last) return;
     await board.write('bulletin', { ...last, time: LONG_AGO, progress: [...this.progress.values()] }, signal);
-    const posted =
-      decider && (await board.takeLock(signal)) ? await board.read('orders', POSTED, signal) : undefined;
-    if (posted?.decider === board.holder) await this.#save(decider!, signal);
+    if (decider && (await board.takeLock(signal))) {
+      const posted = await board.read('orders', POSTED, signal);
+      if (posted?.decider === board.holder) await this.#save(decider, signal);
+    }
     await board.releaseLock(signal);
   }
 

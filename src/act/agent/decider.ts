@@ -44,8 +44,10 @@ export class Decider {
   round(own: Bulletin, others: readonly Bulletin[]): { moves: MoveNotice[]; decisions: Decision[] } {
     const settings = this.settings.scheduler;
     // Once a clock that ran ahead has been put right, cooldowns and reports from the future would hold up every move.
-    if ((this.#time ?? 0) - own.time > 1000 * settings.staleSeconds && this.orders.length === 0)
-      [this.#scheduler, this.#time] = [new Scheduler(settings), undefined];
+    if ((this.#time ?? 0) - own.time > 1000 * settings.staleSeconds && this.orders.length === 0) {
+      this.#scheduler = new Scheduler(settings);
+      this.#time = undefined;
+    }
     this.#time = Math.max(this.#time ?? own.time, own.time);
     const scheduler = this.#scheduler;
     const bulletins = [...others, own].sort((one, other) => one.time - other.time);

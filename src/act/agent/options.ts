@@ -3,7 +3,7 @@ import { checkFlag, checkFunction, checkName, checkPositive, checkTime, invalid 
 import type { ForerunError } from '../../core/errors.js';
 import { Notices } from '../../core/notices.js';
 import { orDefault, readOptions } from '../../core/options.js';
-import { list, optional, record } from '../../core/shapes.js';
+import { list, optional, record, withMethod } from '../../core/shapes.js';
 import type { ApplicationModelsOptions } from '../../forecast/usage/applications/application.js';
 import { type SchedulerOptions, settingsOf } from '../../schedule/specs.js';
 import { TupleStore } from '../../store/tuple-store.js';
@@ -73,12 +73,12 @@ export const SILENT_STEPS = 5;
 
 export function agentSettings(options: AgentOptions): AgentSettings {
   const given = readOptions('Agent', options, {
-    sources: optional(list(checkSource<WorkloadSource>)),
+    sources: optional(list(withMethod<WorkloadSource>('read', 'an object with a read method'))),
     store: optional(checkStore),
     host: orDefault(checkName, hostname()),
     group: optional(checkName),
     cpuSets: optional(checkCpuSets),
-    hosts: optional(checkSource<HostSource>),
+    hosts: optional(withMethod<HostSource>('read', 'an object with a read method')),
     dryRun: orDefault(checkFlag, true),
     mover: optional(checkMover),
     scheduler: orDefault(givenOnly, {}),
@@ -97,22 +97,16 @@ export function agentSettings(options: AgentOptions): AgentSettings {
   const now = (): number => checkTime('the result of now()', given.now!());
   const staleSeconds = Math.max(60, SILENT_STEPS * given.stepSeconds);
   const scheduler = { staleSeconds, ...(cpuSets && CPU_SET_MOVES), ...given.scheduler, now };
-  settingsOf(scheduler);
   return {
     ...given,
     now,
-    scheduler,
+    scheduler: { ...scheduler, staleSeconds: settingsOf(scheduler).staleSeconds },
     group: given.group ?? (cpuSets ? host : 'default'),
     sources: given.sources ?? [processTrees()],
     hosts: given.hosts ?? machineHosts(host, cpuSets),
     forecasts: forecasts && { ...('horizons' in forecasts || watchOnly ? {} : FORECASTS), ...forecasts },
     notices: new Notices(given.onWarning),
   };
-}
-
-function checkSource<Source extends { read: unknown }>(name: string, source: unknown): Source {
-  if (typeof (source as Source | undefined)?.read === 'function') return source as Source;
-  throw invalid(name, 'an object with a read method', source);
 }
 
 function checkStore(name: string, store: unknown): TupleStore {

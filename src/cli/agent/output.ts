@@ -5,7 +5,6 @@ import { ForerunError, messageOf } from '../../core/errors.js';
 import { formatInstant } from '../../core/format.js';
 import type { Address } from '../../probe/network.js';
 import { printable } from '../output.js';
-import { say } from '../run/terminal.js';
 
 const VERBS: Record<MoveNotice['status'], string> = {
   'dry-run': 'would move',
@@ -33,7 +32,8 @@ export function changeLog(): (step: AgentStep) => string[] {
     const lines = [...facts].flatMap(([key, line]) => (before.has(key) ? [] : line));
     if (deciding !== wasDeciding)
       lines.unshift(deciding ? 'this agent decides' : 'this agent no longer decides');
-    [before, wasDeciding] = [facts, deciding];
+    before = facts;
+    wasDeciding = deciding;
     return lines.map((line) => `${formatInstant(time)}  ${printable(line)}`);
   };
 }
@@ -51,18 +51,4 @@ export async function serveMetrics({ host, port }: Address, metrics: () => strin
     throw new ForerunError('UNSUPPORTED', `cannot serve metrics: ${messageOf(error)}`, { cause: error });
   }
   return server;
-}
-
-const REPEAT_WARNINGS_MS = 600_000;
-
-/** Trouble that lasts would otherwise be reported at every step. */
-export function warnOnce(): (warning: Error) => void {
-  const saidAt = new Map<string, number>();
-  return (warning) => {
-    const [message, now] = [messageOf(warning), performance.now()];
-    for (const [earlier, time] of saidAt) if (now - time > REPEAT_WARNINGS_MS) saidAt.delete(earlier);
-    if (saidAt.has(message)) return;
-    saidAt.set(message, now);
-    say(`warning: ${message}`);
-  };
 }

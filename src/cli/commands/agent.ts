@@ -6,10 +6,11 @@ import { libvirtDomains, LiveMigrationMover, VcpuPinMover } from '../../adapters
 import { checkLibvirtUri } from '../../adapters/libvirt/virsh.js';
 import { ForerunError } from '../../core/errors.js';
 import { printableJson } from '../../core/format.js';
+import { withoutRepeats } from '../../core/notices.js';
 import { parseCpuList, readText } from '../../system/kernel-files.js';
 import { cgroupsUnder } from '../../usage/cgroup.js';
 import { processTrees } from '../../usage/process-source.js';
-import { changeLog, serveMetrics, warnOnce } from '../agent/output.js';
+import { changeLog, serveMetrics } from '../agent/output.js';
 import { addFlags, flag, type FlagsOf, jsonFlag, valuesOf } from '../flags.js';
 import { HOST_FLAG } from '../job-options.js';
 import {
@@ -115,6 +116,8 @@ const FLAGS = {
 };
 type Flags = FlagsOf<typeof FLAGS>;
 
+const REPEAT_WARNINGS_SECONDS = 600;
+
 const HELP = `
 With no workloads named, it watches every process that gets busy. Nothing is moved
 without --move. Agents that share a PostgreSQL store plan together.
@@ -134,7 +137,8 @@ export function define(command: Command): void {
 async function runAgent(flags: Flags): Promise<void> {
   const options = agentOptionsOf(flags);
   await withStore(flags.store, async (store) => {
-    const agent = new Agent({ ...options, store, onWarning: warnOnce() });
+    const onWarning = withoutRepeats(({ message }) => say(`warning: ${message}`), REPEAT_WARNINGS_SECONDS);
+    const agent = new Agent({ ...options, store, onWarning });
     const server = flags.metrics && (await serveMetrics(flags.metrics, () => agent.metrics()));
     if (server)
       say(`metrics are on port ${(server.address() as AddressInfo).port} of ${flags.metrics!.host}`);

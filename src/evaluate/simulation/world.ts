@@ -42,10 +42,12 @@ export function play(scenario: Scenario, policy: Policy): SimulationResult {
   const landsAt = hostOf.map(() => 0);
   const resources = RESOURCES.filter((resource) => capacities.some((host) => host[resource] !== undefined));
   const tallies = resources.map((resource) => ({ resource, wanted: 0, unmet: 0 }));
-  let [overloadedSteps, moves] = [0, 0];
+  let overloadedSteps = 0;
+  let moves = 0;
 
   for (let step = 0; step < steps; step++) {
-    landsAt.forEach((time, workload) => time === step && (hostOf[workload] = boundFor[workload]!));
+    for (const [workload, time] of landsAt.entries())
+      if (time === step) hostOf[workload] = boundFor[workload]!;
     const granted = demands.map((series) => ({ ...series[step] }));
     const overloaded = new Set<number>();
     for (const tally of tallies) {
@@ -53,7 +55,8 @@ export function play(scenario: Scenario, policy: Policy): SimulationResult {
       const totals = capacities.map(() => 0);
       granted.forEach((amounts, workload) => (totals[hostOf[workload]!]! += amounts[resource] ?? 0));
       granted.forEach((amounts, workload) => {
-        const [host, wanted] = [hostOf[workload]!, amounts[resource]];
+        const host = hostOf[workload]!;
+        const wanted = amounts[resource];
         const share = (capacities[host]![resource] ?? Infinity) / totals[host]!;
         tally.wanted += wanted ?? 0;
         if (share >= 1 || wanted === undefined) return;

@@ -73,6 +73,13 @@ export function groupContract(newStore) {
     },
   );
 
+  it('takes the default for a staleSeconds of null, as JSON settings may give it', async () => {
+    const { world, start } = await pair();
+    const options = { scheduler: { staleSeconds: null }, now: () => world.time++ };
+    await world.run(60, await start('a', options), await start('b', options));
+    expect(world.moves).toHaveLength(1);
+  });
+
   it('backs off after a refusal, and says why', async () => {
     const { world, a, b } = await pair();
     world.onMove = async () => Promise.reject(new ForerunError('MOVE_REFUSED', 'it is locked'));
