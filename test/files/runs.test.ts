@@ -40,6 +40,7 @@ describe('a file as people save it', () => {
       'other names': CLEAN.replace(LINES[0], 'Job Name,STARTED_AT,Run time (s),State,Node'),
       'titles, blanks and a total': `Job report\nDate,2024-04-01\n,,,,\n${LINES.join('\n\n')}\nTotal,,1350.875,,\n`,
       'a stray quote in a title': `# separator=","\n"Nightly\n${CLEAN}`,
+      'a stray quote above a quoted header': `"Nightly\n${CLEAN.replace(LINES[0], LINES[0].replace(/\w+/g, '"$&"'))}`,
       'a wrapped header': CLEAN.replace('duration', '"Duration\n(s)"'),
       'a repeated header': LINES.toSpliced(2, 0, LINES[0]).join('\n'),
       'newest first': [LINES[0], ...LINES.slice(1).reverse()].join('\n'),

@@ -35,6 +35,7 @@ const SCORES = { even: 0.5, perColumn: 1e-5, figures: -0.75, spaces: -0.1 };
 const FIGURES = /^"?[\s\d.:/+TZ-]*\d[\sZ]*"?$/;
 /** A line drawn under a header or round a table. */
 const RULE = /^[-=:+\s]*$/;
+const UNCLOSED = 'a quote opens here and is not closed; close it, and double any quote inside';
 const UNIT_CELL = /^[[(]?(|%|[mnuµ]?s|sec|min|h|[kmg]?i?b(\/s)?)[\])]?$/i;
 
 /** The table that begins with `lines`. `signs` are further names by which to know its header. */
@@ -61,7 +62,11 @@ export function recordsIn(lines: string[], { delimiter, starts }: Splitting, lin
   };
   // Without quotes a line is a record, and splitting it is several times quicker than the parser.
   if (delimiter === ' ' || !lines.some((each) => each.includes('"')))
-    return lines.map((each) => ({ line, lastLine: line++, cells: split(withoutEnd(each)) }));
+    return lines.map((each, at) => ({
+      line: line + at,
+      lastLine: line + at,
+      cells: split(withoutEnd(each)),
+    }));
   const records = parse(lines.join(''), {
     delimiter,
     record_delimiter: ['\r\n', '\n', '\r'],
@@ -79,10 +84,13 @@ export function recordsIn(lines: string[], { delimiter, starts }: Splitting, lin
 
 /** The first records that are not blank, with wrapped cells on one line. A stray quote costs only its own line. */
 function firstRecords(lines: string[], splitting: Splitting): TextRecord[] {
+  const isOdd = (line: string): boolean => line.split('"').length % 2 === 0;
   const records: TextRecord[] = [];
   for (let index = 0; index < lines.length && records.length < MOST_TITLE_LINES; index++) {
-    const mayWrap = lines[index]!.split('"').length % 2 === 0;
-    const own = lines.slice(index, index + (mayWrap ? MOST_WRAPPED_LINES : 1)).map((line) => `${line}\n`);
+    // A wrapped cell opens on one line with an odd number of quotes, and closes on another.
+    const near = lines.slice(index, index + MOST_WRAPPED_LINES);
+    const length = isOdd(near[0]!) ? 1 + near.findLastIndex(isOdd) : 1;
+    const own = near.slice(0, length).map((line) => `${line}\n`);
     const [record] = recordsIn(own, splitting, index + 1);
     if (!record?.cells.some((cell) => /[^\s,;|"]/.test(cell))) continue;
     records.push({ ...record, cells: record.cells.map((cell) => cell.replaceAll('\n', ' ')) });
@@ -118,7 +126,8 @@ function findLayout(lines: string[], options: ReadOptions, signs: string[]): Lay
   for (const delimiter of delimiters) {
     const records = firstRecords(lines, { delimiter });
     for (const [index, record] of records.entries()) {
-      const [text, next = record] = [lines[record.line - 1]!, records[index + 1]];
+      const text = lines[record.line - 1]!;
+      const next = records[index + 1] ?? record;
       const ruled = ruledBy(lines[next.line - 1]!);
       const { cells } = ruled ? recordsIn([`${text}\n`], ruled)[0]! : record;
       const isEven = !!ruled || next.cells.length === cells.length;
@@ -163,18 +172,20 @@ async function* rowsUnder(layout: Layout, file: TextFile): AsyncIterable<TableRo
   const toRow = rowMaker(layout.cells);
   /** The lines of a record whose quote is open. */
   let open: string[] = [];
-  let [line, isTooLong] = [layout.lastLine + 1, false];
+  let line = layout.lastLine + 1;
+  const unclosed = (code: FileProblem['code']): Error =>
+    new FileProblem(UNCLOSED, code).at(file.name, `line ${line}`);
   for await (const block of file.blocks()) {
     const lines = [...open, ...block.lines.slice(Math.max(0, layout.lastLine + 1 - block.first))];
-    const records = recordsIn(lines, layout, line);
+    const isStillOpen = open.length > 0 && !block.lines.some((each) => each.includes('"'));
+    const records = isStillOpen ? [] : recordsIn(lines, layout, line);
     const next = 1 + (records.at(-1)?.lastLine ?? line - 1);
-    [open, line] = [lines.slice(next - line), next];
+    open = lines.slice(next - line);
+    line = next;
     yield records.map(toRow).filter((row) => row !== undefined);
-    if ((isTooLong = open.join('').length > LONGEST_LINE)) break;
+    if (open.join('').length > LONGEST_LINE) throw unclosed('LIMIT_EXCEEDED');
   }
-  if (open.length === 0) return;
-  const problem = 'a quote opens here and is not closed; close it, and double any quote inside';
-  throw new FileProblem(problem, isTooLong ? 'LIMIT_EXCEEDED' : 'INVALID_FILE').at(file.name, `line ${line}`);
+  if (open.length > 0) throw unclosed('INVALID_FILE');
 }
 
 function rowMaker(header: string[]): (record: TextRecord) => TableRow | undefined {
