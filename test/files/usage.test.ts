@@ -87,6 +87,12 @@ describe('vmstat', () => {
     await expect(read({ memory: 'free' })).rejects.toThrow('there is no column "free"');
   });
 
+  test('the step is in seconds, however long it is and whatever unit is given', async () => {
+    const content = [title, header, row(90), row(20)].join('\n');
+    expect(await usageIn(content, { stepSeconds: 5, units: { time: 's' } })).toMatchObject([{ time: 5000 }]);
+    expect(await usageIn(content, { stepSeconds: 2e5 })).toMatchObject([{ time: 2e8 }]);
+  });
+
   test('with -t', async () => {
     const content = [
       title,
@@ -191,6 +197,15 @@ describe('CloudWatch', () => {
       ['cores', 3],
     ].map(([Label, value]) => ({ Label, Timestamps: [times[1]], Values: [value] }));
     expect(await usageIn({ MetricDataResults }, { columns: { cpu: 'cores' } })).toMatchObject([{ cpu: 3 }]);
+  });
+
+  test('each instance has its own unit', async () => {
+    const MetricDataResults = ['i-1 mem_used', 'i-2 mem_used_percent'].map((Label) => ({
+      Label,
+      Timestamps: [times[1]],
+      Values: [50],
+    }));
+    expect(await usageIn({ MetricDataResults })).toMatchObject([{ memory: 50 }, { memory: 0.5 }]);
   });
 
   test('metric data: totals of a period become a rate', async () => {

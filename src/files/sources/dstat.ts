@@ -67,14 +67,14 @@ function fromText({ lines, options }: Head): OwnText | undefined {
       const values = valuesOf(name).map((each) => Number(each.replace(',', '.')));
       return values.length === 0 ? undefined : values.reduce((all, each) => all + each);
     };
-    const [epoch, date] = [sum(/:epoch$/), dateOf(valuesOf(/:(date\/)?time$/)[0])];
-    const step = options.stepSeconds && 1000 * ++count * options.stepSeconds;
-    const time = epoch ? Math.round(1000 * epoch) : (date ?? step);
+    count++;
+    const step = options.stepSeconds && count * options.stepSeconds;
+    const time = sum(/:epoch$/) || (dateOf(valuesOf(/:(date\/)?time$/)[0]) ?? step);
     if (time === undefined)
       throw ambiguous('dstat prints no clock without -T; give its interval with --step');
     return { cells: [host, time, sum(CPU), ...(countsBytes ? [sum(IO), sum(MEMORY)] : [])] };
   };
-  return { header: ['workload', 'time [ms]', 'cpu %', 'io', 'memory'], parse };
+  return { header: ['workload', 'time [s]', 'cpu %', 'io', 'memory'], parse };
 }
 
 function monthOf(name: string): number {

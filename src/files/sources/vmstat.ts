@@ -42,10 +42,10 @@ function fromText({ lines, options }: Head): OwnText | undefined {
       return { fault: `it does not have the ${names.length} figures of the header` };
     if (clock === undefined && options.stepSeconds === undefined)
       throw ambiguous('vmstat prints no clock without -t; give its interval with --step');
-    const time = dated ? `${clock} ${names.at(-1)}` : (clock ?? 1000 * count * options.stepSeconds!);
+    const time = dated ? `${clock} ${names.at(-1)}` : (clock ?? count * options.stepSeconds!);
     return { cells: [time, cpu, blocks * BLOCK_BYTES] };
   };
-  return { header: ['time [ms]', 'cpu %', 'io'], parse };
+  return { header: ['time [s]', 'cpu %', 'io'], parse };
 }
 
 /** vmstat prints a header when it starts, over averages since boot, and again every screenful, over a real sample. */

@@ -62,25 +62,24 @@ export function seriesTable(series: Series[]): Table {
   }
   for (const each of series) if (!each.field) each.skip = `the metric ${quoted(each.metric ?? '')}`;
   const kept = series.filter(({ points, skip }) => points.length > 0 && !skip);
-  const unitOf = (field: UsageField): string | undefined => kept.find((each) => each.field === field)?.unit;
-  const labels = SAMPLE_FIELDS.map((field) => (unitOf(field) ? `${field} [${unitOf(field)}]` : field));
-  const header = ['workload', 'time', ...labels];
-  const cellsAt = new Map<string, Cell[]>();
-  for (const parts of groupBy(kept, ({ workload, field }) => `${field} ${workload}`).values()) {
-    const { workload, field } = parts[0]!;
-    for (const [time, value] of total(parts.map(({ points }) => points))) {
-      const key = `${time} ${workload}`;
-      if (!cellsAt.has(key)) cellsAt.set(key, [workload, time]);
-      cellsAt.get(key)![2 + SAMPLE_FIELDS.indexOf(field!)] = Number.isNaN(value) ? undefined : value;
+  function* rows(): Iterable<TableRow[]> {
+    for (const { skip, points } of series)
+      if (skip) yield points.map(() => ({ line: 0, header: [], cells: [], skip }));
+    let line = 0;
+    for (const [workload, own] of groupBy(kept, (each) => each.workload)) {
+      const byField = [...groupBy(own, ({ field }) => field!)];
+      const labels = byField.map(([field, [first]]) => (first!.unit ? `${field} [${first!.unit}]` : field));
+      const header = ['workload', 'time', ...labels];
+      const cellsAt = new Map<number, Cell[]>();
+      for (const [index, [, parts]] of byField.entries())
+        for (const [time, value] of total(parts.map(({ points }) => points))) {
+          if (!cellsAt.has(time)) cellsAt.set(time, [workload, time]);
+          if (!Number.isNaN(value)) cellsAt.get(time)![2 + index] = value;
+        }
+      for (const cells of cellsAt.values()) yield [{ line: ++line, header, cells }];
     }
   }
-  function* rows(): Iterable<TableRow[]> {
-    let line = 0;
-    for (const { skip, points } of series)
-      if (skip) yield points.map(() => ({ line, header, cells: [], skip }));
-    for (const cells of cellsAt.values()) yield [{ line: ++line, header, cells }];
-  }
-  return { format: 'json', header, rows };
+  return { format: 'json', header: ['workload', 'time', ...SAMPLE_FIELDS], rows };
 }
 
 /** Parts may be sampled at different instants, so each adds its nearest point to the times of the longest. */
