@@ -78,7 +78,8 @@ export function rowMaker(): (record: unknown) => Omit<TableRow, 'line'> {
     const names: string[] = [];
     const cells: Cell[] = [];
     const add = (object: JsonObject, prefix: string, depth: number): void => {
-      for (const [name, value] of Object.entries(object)) {
+      for (const name of Object.keys(object)) {
+        const value = object[name];
         if (isObject(value) && depth < DEEPEST) add(value, `${prefix}${name}.`, depth + 1);
         else cells[names.push(prefix + name) - 1] = cellOf(value);
       }

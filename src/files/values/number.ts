@@ -27,15 +27,15 @@ export function parseNumber(text: string | number, style: Style): number | undef
 
 /** Seconds. A bare number counts in `factor` seconds, which also tells the unit of the last part of `12:34`. */
 export function readDuration(cell: string | number, factor: number | undefined, style: Style): number {
-  const text = String(cell);
-  if (factor !== 1 && factor !== 60 && /^\d+:\d\d$/.test(text))
+  if (typeof cell === 'number') return checked(cell, inUnit(cell, factor ?? 1), 'a duration');
+  if (factor !== 1 && factor !== 60 && /^\d+:\d\d$/.test(cell))
     throw ambiguous(
-      `${quoted(text)} may be minutes and seconds (--unit seconds=s) or hours and minutes (--unit seconds=min)`,
+      `${quoted(cell)} may be minutes and seconds (--unit seconds=s) or hours and minutes (--unit seconds=min)`,
     );
-  const read = (digits: string): number | undefined => parseNumber(digits === text ? cell : digits, style);
+  const readNumber = (digits: string): number | undefined => parseNumber(digits, style);
   // Slurm accepts `1-12` and `1:75:00` but no program writes them, so in a file they are something else.
-  const isOdd = /^\d+-\d+$|:(?![0-5]\d(?!\d))/.test(text);
-  const seconds = isOdd ? undefined : parseDuration(text, { bare: factor, readNumber: read });
+  const isOdd = /^\d+-\d+$|:(?![0-5]\d(?!\d))/.test(cell);
+  const seconds = isOdd ? undefined : parseDuration(cell, { bare: factor, readNumber });
   return checked(cell, seconds, 'a duration such as 12.5, 4m 19s or 1-02:03:04');
 }
 
