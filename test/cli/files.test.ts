@@ -57,6 +57,7 @@ test('an export and a copy of the store hold every run', async () => {
   expect(JSON.parse(original)).toHaveLength(3);
   expect([await history('b.db'), await history('c.db')]).toEqual([original, original]);
   expect((await run(['import', 'a.db'])).stderr).toContain('is the store itself');
+  expect((await run(['import', 'a.db', '--store', 'c.db', '--step', '5s'])).stderr).toContain('--step');
 });
 
 test('an import that is killed leaves no copy of its input', async () => {

@@ -4,7 +4,7 @@ import { text } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import { messageOf } from '../../core/errors.js';
 import { formatInstant, formatPercent } from '../../core/format.js';
-import { importFile, type ImportSummary, refuseOwnFile } from '../../files/import-file.js';
+import { importFile, type ImportOptions, type ImportSummary, refuseOwnFile } from '../../files/import-file.js';
 import { listed } from '../../files/problems.js';
 import { refreshPool } from '../../jobs/history/first-runs/pool-history.js';
 import { refreshSnapshot } from '../../jobs/history/job-history.js';
@@ -30,6 +30,7 @@ Runs:  CSV, TSV, JSON, JSON Lines, Slurm sacct, Nextflow, Snakemake, Airflow, db
 Usage: CSV (Grafana, VM traces), Prometheus and CloudWatch JSON, docker stats, sadf -d, sar, pidstat, vmstat, dstat.
 The format is told from the content. An import is all or nothing, and repeating it adds nothing.`;
 
+const COPYING_FLAGS = ['json', 'quiet', 'learn'];
 const SQLITE_MAGIC = 'SQLite format 3\0';
 /** A shorter history is learnt in a moment by whoever needs it. */
 const LONG_HISTORY_RUNS = 1000;
@@ -53,8 +54,8 @@ async function isStore(address: string): Promise<boolean> {
 }
 
 async function copy(address: string, flags: Flags): Promise<void> {
-  const [unfit] = Object.keys(flags).filter((name) => !['store', 'json', 'quiet', 'learn'].includes(name));
-  if (unfit !== undefined) throw invalid('The flags for copying a whole store', '--store or --json', unfit);
+  const [, unfit] = Object.entries(FLAGS).find(([key]) => key in flags && !COPYING_FLAGS.includes(key)) ?? [];
+  if (unfit) throw invalid('The flags for copying a whole store', '--store or --json', unfit.long);
   const { counts, jobs } = await withStore(flags.store, async (store) => {
     await refuseOwnFile(store, address);
     return readingStore(address, async (other) => ({
@@ -96,10 +97,7 @@ async function learn(jobs: { name: string }[], flags: Flags): Promise<void> {
 }
 
 /** One line that is redrawn on a terminal, and a line every ten seconds in a log. */
-function progressLine(): {
-  show: (progress: { entries: number; fraction: number }) => void;
-  clear: () => void;
-} {
+function progressLine(): { show: ImportOptions['onProgress']; clear: () => void } {
   const { isTTY } = process.stderr;
   const { first, next } = isTTY ? PROGRESS_MS.terminal : PROGRESS_MS.log;
   let due = performance.now() + first;
@@ -109,7 +107,8 @@ function progressLine(): {
       const line =
         fraction === 1 ? 'read the file, storing' : `read ${entries} rows, ${formatPercent(fraction, 0)}`;
       if (line === shown || (performance.now() < due && !(shown && fraction === 1))) return;
-      [due, shown] = [performance.now() + next, line];
+      due = performance.now() + next;
+      shown = line;
       process.stderr.write(isTTY ? `${REDRAW}forerun: ${line}` : `forerun: ${line}\n`);
     },
     clear: () => void (isTTY && shown && process.stderr.write(REDRAW)),
