@@ -84,7 +84,8 @@ export async function open(
 ): Promise<Reader> {
   checkReadOptions(owner, options);
   options.signal?.throwIfAborted();
-  const [file, style] = [await TextFile.open(path, options), new Style(options)];
+  const file = await TextFile.open(path, options);
+  const style = new Style(options);
   let headerPlace: string | undefined;
   try {
     const { table, source } = await openTable(file, style);

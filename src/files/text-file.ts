@@ -78,13 +78,17 @@ export class TextFile {
   /** At least the first `length` characters, or all if there are fewer. */
   async head(length: number): Promise<string> {
     let text = '';
-    for await (const chunk of this.#chunks()) if ((text += chunk).length >= length) break;
+    for await (const chunk of this.#chunks()) {
+      text += chunk;
+      if (text.length >= length) break;
+    }
     return this.#plain(text);
   }
 
   /** Blocks of whole lines with their ends, each with the number of its first line. */
   async *blocks(): AsyncIterable<{ first: number; lines: string[] }> {
-    let [first, rest] = [1, ''];
+    let first = 1;
+    let rest = '';
     for await (const chunk of this.#chunks()) {
       // A carriage return at the very end may be half of a line end.
       const end = 1 + Math.max(chunk.lastIndexOf('\n'), chunk.slice(0, -1).lastIndexOf('\r'));
@@ -95,7 +99,8 @@ export class TextFile {
       if (end > 0) {
         const lines = this.#plain(rest + chunk.slice(0, end)).match(/[^\r\n]*(?:\r\n?|\n)/g)!;
         yield { first, lines };
-        [first, rest] = [first + lines.length, ''];
+        first += lines.length;
+        rest = '';
       }
       rest += chunk.slice(end);
     }

@@ -42,7 +42,8 @@ function measures({ probe, signals = {}, size }: StoredRun, cause: Cause): boole
 }
 
 export function sensitivity(history: JobHistory): Markup {
-  const [effects, { explained, probeGain }] = [effectsOf(history), history];
+  const { explained, probeGain } = history;
+  const effects = effectsOf(history);
   const heading = markup`<h3>What it is sensitive to</h3>`;
   if (explained.length === 0)
     return markup`${heading}<p class="note">This shows once more than ${LEAST_LEARNT_RUNS} runs have succeeded.</p>`;

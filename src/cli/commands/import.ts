@@ -4,7 +4,12 @@ import { text } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import { messageOf } from '../../core/errors.js';
 import { formatInstant, formatPercent } from '../../core/format.js';
-import { importFile, type ImportOptions, type ImportSummary, refuseOwnFile } from '../../files/import-file.js';
+import {
+  importFile,
+  type ImportOptions,
+  type ImportSummary,
+  refuseOwnFile,
+} from '../../files/import-file.js';
 import { listed } from '../../files/problems.js';
 import { refreshPool } from '../../jobs/history/first-runs/pool-history.js';
 import { refreshSnapshot } from '../../jobs/history/job-history.js';

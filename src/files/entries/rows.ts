@@ -30,12 +30,15 @@ export async function* readRows<Draft, Entry extends object>(
 ): AsyncIterable<Entry[]> {
   const { table, options, style } = context;
   const { field } = pass;
-  const [chosen, { stem }] = [options[field] ?? options.job, file];
+  const { stem } = file;
+  const chosen = options[field] ?? options.job;
 
   /** Reads rows only for what they show, until that is enough. The reading proper will report their faults. */
   async function survey(isEnough: (names: Set<string>) => boolean): Promise<Set<string>> {
-    const [read, names] = [rowReader(context, pass), new Set<string>()];
-    const [state, progress] = [style.survey, file.progress];
+    const read = rowReader(context, pass);
+    const names = new Set<string>();
+    const before = style.survey;
+    const { progress } = file;
     style.survey = 'under way';
     for await (const rows of table.rows()) {
       for (const row of rows) {
@@ -46,7 +49,8 @@ export async function* readRows<Draft, Entry extends object>(
       }
       if (isEnough(names)) break;
     }
-    [style.survey, file.progress] = [isEnough(names) ? state : 'done', progress];
+    style.survey = isEnough(names) ? before : 'done';
+    file.progress = progress;
     return names;
   }
 

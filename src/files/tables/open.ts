@@ -47,12 +47,11 @@ export async function openTable(file: TextFile, style: Style): Promise<Opened> {
   const other = SOURCES.find(({ otherOutput }) => titles.some((line) => otherOutput?.test(line)));
   if (other && !style.options.columns)
     throw new FileProblem(`this output of ${other.format} is not read; ${other.hint}. ${KNOWN_FORMATS}`);
-  const { table, source = sourceWith(table.header, table.format !== 'csv') } =
-    !/^\s*(\{|\[\s*([{\]]|$))/.test(first)
-      ? textTable(file, lines, style)
-      : second !== undefined && isWholeObject(first)
-        ? await jsonLinesTable(file)
-        : await documentTable(await readDocument(file), style);
+  let opened: Opened;
+  if (!/^\s*(\{|\[\s*([{\]]|$))/.test(first)) opened = textTable(file, lines, style);
+  else if (second !== undefined && isWholeObject(first)) opened = await jsonLinesTable(file);
+  else opened = await documentTable(await readDocument(file), style);
+  const { table, source = sourceWith(table.header, table.format !== 'csv') } = opened;
   return { table: source?.regroup?.(table) ?? table, source };
 }
 
@@ -75,7 +74,9 @@ function knownRecords(value: unknown, found: (source: Source) => void, depth = 0
   if (!isObject(value)) return undefined;
   for (const source of SOURCES) {
     const records = source.records?.(value);
-    if (records) return (found(source), records);
+    if (!records) continue;
+    found(source);
+    return records;
   }
   for (const [list, inherited] of LISTS) {
     const own = Object.entries(inherited).map(([name, from]) => [

@@ -94,9 +94,11 @@ export class Style {
 
   /** `text` has this decimal mark beyond doubt, or is a whole number. */
   observeMark(mark: DecimalMark | undefined, text: string): void {
-    if (mark === undefined) return void (this.#own().hasWhole = true);
-    this.#marks.add(mark);
-    this.#own().marks.observe(mark, text);
+    if (mark === undefined) this.#own().hasWhole = true;
+    else {
+      this.#marks.add(mark);
+      this.#own().marks.observe(mark, text);
+    }
   }
 
   /** Cells of any column, read or not. They can raise doubt about the decimal mark, and settle nothing. */
