@@ -1,6 +1,7 @@
-import { checkFinite, checkFraction, checkNonNegative, checkProbability, ifGiven } from '../core/checks.js';
+import { checkFinite, checkFraction, checkNonNegative, checkProbability } from '../core/checks.js';
 import { formatDuration, formatPercent } from '../core/format.js';
-import { checkOptions } from '../core/options.js';
+import { orDefault, readOptions } from '../core/options.js';
+import { optional } from '../core/shapes.js';
 import { checkPrediction, type Prediction } from '../model/prediction.js';
 
 /** A job that could start now or after a wait. */
@@ -34,20 +35,15 @@ export interface StartAdvice {
  * now would not and waiting gives the better chance. Without both predictions it runs.
  */
 export function runOrWait(question: StartQuestion): StartAdvice {
-  checkOptions('runOrWait', question, [
-    'now',
-    'later',
-    'waitSeconds',
-    'deadlineSeconds',
-    'confidence',
-    'minSaving',
-  ]);
-  const now = ifGiven(question.now, (value) => checkPrediction('now', value));
-  const later = ifGiven(question.later, (value) => checkPrediction('later', value));
-  const waitSeconds = checkNonNegative('waitSeconds', question.waitSeconds);
-  const deadlineSeconds = checkFinite('deadlineSeconds', question.deadlineSeconds);
-  const confidence = checkProbability('confidence', question.confidence ?? 0.9);
-  const minSaving = checkFraction('minSaving', question.minSaving ?? 0.1);
+  const checked = readOptions('runOrWait', question, {
+    now: optional(checkPrediction),
+    later: optional(checkPrediction),
+    waitSeconds: checkNonNegative,
+    deadlineSeconds: checkFinite,
+    confidence: orDefault(checkProbability, 0.9),
+    minSaving: orDefault(checkFraction, 0.1),
+  });
+  const { now, later, waitSeconds, deadlineSeconds, confidence, minSaving } = checked;
   if (!now || !later) return { action: 'run', reason: 'there is no prediction to wait for' };
 
   const probabilityNow = now.probabilityWithin(deadlineSeconds);

@@ -37,8 +37,13 @@ function runCached(path: string): void {
     const descriptor = openSync(draft, 'wx', 0o600);
     const bytes = Buffer.concat([Buffer.of(0, 0, 0, 0, saves + 1), script.createCachedData()]);
     bytes.writeUInt32LE(checksum(bytes));
-    attempt(() => (writeFileSync(descriptor, bytes), closeSync(descriptor), renameSync(draft, target)));
-    rmSync(draft, { force: true });
+    try {
+      writeFileSync(descriptor, bytes);
+      closeSync(descriptor);
+      renameSync(draft, target);
+    } finally {
+      rmSync(draft, { force: true });
+    }
   };
   if (file && saves < SAVES) process.on('exit', () => attempt(() => save(file)));
   (script.runInThisContext() as (...scope: unknown[]) => void)(createRequire(path), path);

@@ -81,10 +81,10 @@ const KEYS = new Float64Array(256);
 const KEY_WORDS = new Uint32Array(KEYS.buffer);
 
 /** The places of the values that have weight, in the rising order of the values. */
-function orderOf(values: ArrayLike<number>, weights: ArrayLike<number> | undefined, count: number): number[] {
+function orderOf(values: ArrayLike<number>, weights: ArrayLike<number> | undefined): number[] {
   const places: number[] = [];
-  for (let place = 0; place < count; place++) if (!weights || weights[place]! > 0) places.push(place);
-  if (count > KEYS.length) return places.sort((one, other) => values[one]! - values[other]!);
+  for (let place = 0; place < values.length; place++) if (!weights || weights[place]! > 0) places.push(place);
+  if (values.length > KEYS.length) return places.sort((one, other) => values[one]! - values[other]!);
   // A typed array sorts several times as fast as a comparison function does, so each value carries its place in its
   // last eight bits.
   for (let index = 0; index < places.length; index++) {
@@ -108,9 +108,9 @@ export class WeightedDistribution {
   /** How many values of equal weight would tell as much (Kish's effective sample size). */
   readonly effectiveCount: number;
 
-  /** Without `weights`, all values weigh the same. Only the first `count` are used. */
-  constructor(values: ArrayLike<number>, weights?: ArrayLike<number>, count = values.length) {
-    const places = orderOf(values, weights, count);
+  /** Without `weights`, all values weigh the same. */
+  constructor(values: ArrayLike<number>, weights?: ArrayLike<number>) {
+    const places = orderOf(values, weights);
     const sorted = filled(places.length);
     const shares = filled(places.length);
     let total = 0;
@@ -134,12 +134,5 @@ export class WeightedDistribution {
   /** As {@link weightedQuantiles}. */
   quantile(q: number): number {
     return weightedQuantiles(this.values, this.weights, [q])[0]!;
-  }
-
-  /** The share of the weight that lies at or below `value`. O(n). */
-  probabilityWithin(value: number): number {
-    let share = 0;
-    for (let index = 0; this.values[index]! <= value; index++) share += this.weights[index]!;
-    return Math.min(share, 1);
   }
 }

@@ -46,37 +46,14 @@ export function median(values: ArrayLike<number>): number {
   return quantile(values, 0.5);
 }
 
-/**
- * What sorting the first `length` values would put at `place`; none before it is then larger. Hoare's selection:
- * O(length) on average, and allocates nothing.
- */
-export function selectInPlace(values: Float64Array, length: number, place: number): number {
-  let first = 0;
-  let last = length - 1;
-  while (first < last) {
-    const pivot = values[place]!;
-    let up = first;
-    let down = last;
-    while (up <= down) {
-      while (values[up]! < pivot) up++;
-      while (values[down]! > pivot) down--;
-      if (up > down) break;
-      const held = values[up]!;
-      values[up++] = values[down]!;
-      values[down--] = held;
-    }
-    if (down < place) first = up;
-    if (place < up) last = down;
-  }
-  return values[place]!;
-}
-
 /** The items by their key, in the order of first appearance, as `Map.groupBy` gives them from Node 21 on. */
 export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
   const groups = new Map<Key, Item[]>();
   for (const item of items) {
     const key = keyOf(item);
-    if (groups.get(key)?.push(item) === undefined) groups.set(key, [item]);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
   }
   return groups;
 }

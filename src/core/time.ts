@@ -90,6 +90,10 @@ export function inTurn<T>(
   work: () => Promise<T>,
 ): Promise<T> {
   let working: Promise<T> | undefined;
-  const turn = limit(() => (signal?.throwIfAborted(), (working = work())));
+  const turn = limit(() => {
+    signal?.throwIfAborted();
+    working = work();
+    return working;
+  });
   return untilAborted(turn, signal).catch((error: Error) => working ?? Promise.reject(error));
 }

@@ -2,11 +2,11 @@ import type { Execution } from '../model/pipeline/executions.js';
 import { forecastPipeline, type PipelineForecast, type PipelineStep } from '../advice/pipeline/forecast.js';
 import { graphOf } from '../advice/graph.js';
 import type { JobKnowledge } from '../model/pipeline/job-model.js';
-import { checkFlag, checkInteger, checkList, checkName, checkSignal, checkTime } from '../core/checks.js';
+import { checkFlag, checkList, checkName, checkSignal, checkTime } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
-import { checkOptions, refuseMisspellings } from '../core/options.js';
+import { orDefault, readOptions, refuseMisspellings } from '../core/options.js';
 import { CONDITION_FIELDS } from '../core/run.js';
-import { fields, list, optional } from '../core/shapes.js';
+import { fields, integer, list, optional, orInfinity } from '../core/shapes.js';
 import type { WaitOptions } from '../store/types.js';
 import type { Launcher } from './launcher.js';
 
@@ -39,14 +39,11 @@ export async function predictPipeline(
   given: readonly PipelineStep[],
   options: PipelineOptions,
 ): Promise<PipelineForecast | undefined> {
-  const {
-    workers = Infinity,
-    execution: named,
-    signal,
-  } = checkOptions('predictPipeline', options, ['workers', 'execution', 'signal']);
-  if (workers !== Infinity) checkInteger('workers', workers, 1);
-  optional(checkName)('execution', named);
-  checkSignal(signal);
+  const { workers, signal } = readOptions('predictPipeline', options, {
+    workers: orDefault(orInfinity(integer(1)), Infinity),
+    execution: optional(checkName),
+    signal: (_, value) => checkSignal(value),
+  });
   if (checkList('steps', given).length > MOST_STEPS)
     throw new ForerunError(
       'LIMIT_EXCEEDED',
@@ -70,7 +67,7 @@ export async function predictPipeline(
       return { job, predictor, executions: state.executions };
     }),
   );
-  const execution = named ?? executionUnderWay(steps, jobs);
+  const execution = options.execution ?? executionUnderWay(steps, jobs);
   const knowledge = jobs.map(({ job, predictor, executions }): [string, JobKnowledge] => [
     job,
     {

@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import { isatty } from 'node:tty';
+import { groupBy } from '../core/statistics.js';
 import { listIds, readText } from './kernel-files.js';
 
 /** The fields of `/proc/PID/stat` that forerun uses. Times are in clock ticks. */
@@ -61,12 +62,7 @@ export function listProcesses(fileRoot = '/'): ProcessStat[] | undefined {
 
 /** The processes named by `roots` and all their descendants, parents before their children. */
 export function treeOf<T extends { pid: number; parent: number }>(processes: T[], roots: number[]): T[] {
-  const children = new Map<number, T[]>();
-  for (const process of processes) {
-    const siblings = children.get(process.parent);
-    if (siblings) siblings.push(process);
-    else children.set(process.parent, [process]);
-  }
+  const children = groupBy(processes, ({ parent }) => parent);
   const rootPids = new Set(roots);
   const tree = new Set(processes.filter(({ pid }) => rootPids.has(pid)));
   for (const member of tree) for (const child of children.get(member.pid) ?? []) tree.add(child);

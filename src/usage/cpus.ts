@@ -30,7 +30,8 @@ export function cpuMeter(fileRoot: string): () => Map<number, CpuUse> {
     for (const [cpu, now] of last) {
       const then = before.get(cpu);
       if (!then) continue;
-      const [busy, stolen] = [Math.max(0, now.busy - then.busy), stolenSeconds(then, now, 1)];
+      const busy = Math.max(0, now.busy - then.busy);
+      const stolen = stolenSeconds(then, now, 1);
       const seconds = busy + Math.max(0, now.idle - then.idle) + stolen;
       const waiting = scaled(increase(then.queued, now.queued), 1 / seconds);
       if (cpu !== 'all' && seconds > 0)
@@ -55,7 +56,8 @@ export function stolenSeconds(then: CpuCounters, now: CpuCounters, cpus: number)
 
 /** The counters of each CPU by its number, and of all together. */
 export function readCpus(proc: string): Map<number | 'all', CpuCounters> {
-  const [counters, readAt] = [new Map<number | 'all', CpuCounters>(), performance.now()];
+  const counters = new Map<number | 'all', CpuCounters>();
+  const readAt = performance.now();
   for (const [, cpu, line] of (readText(`${proc}/stat`) ?? '').matchAll(/^cpu(\d*)((?: +\d+){8})/gm)) {
     // User, nice, system, idle, waiting for I/O, the two kinds of interrupt, and steal. Guests' time is in user and nice.
     const ticks = line!.trim().split(' ').map(Number);

@@ -37,7 +37,8 @@ export function processTrees(options: ProcessTreesOptions = {}): WorkloadSource 
   const statOf = (pid: number): ProcessStat => readProcessStat(pid, fileRoot) ?? noSuchProcess(pid);
   const isSame = (known: ProcessStat): boolean =>
     readProcessStat(known.pid, fileRoot)?.startTicks === known.startTicks;
-  const [pids = [], parents = []] = [named.pids?.map(statOf), named.childrenOf?.map(statOf)];
+  const pids = named.pids?.map(statOf) ?? [];
+  const parents = named.childrenOf?.map(statOf) ?? [];
   const findNamed = (): ProcessStat[] => {
     const living = parents.filter(isSame).map(({ pid }) => pid);
     const others = living.length > 0 ? everyProcess(fileRoot) : [];

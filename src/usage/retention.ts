@@ -41,8 +41,9 @@ export class RetentionClock {
       const isBelieved = state.recordedMs >= 1000 * this.retentionSeconds;
       state.time = Math.min(now, state.time + countedMs + (isBelieved ? state.doubtedMs : 0));
       const behindMs = now - state.time;
-      if (isBelieved || state.doubtedMs === 0) [state.doubtedMs, state.recordedMs] = [behindMs, 0];
-      else state.doubtedMs = Math.min(state.doubtedMs, behindMs);
+      const startsAnew = isBelieved || state.doubtedMs === 0;
+      state.doubtedMs = startsAnew ? behindMs : Math.min(state.doubtedMs, behindMs);
+      if (startsAnew) state.recordedMs = 0;
     }
     return this.#state?.time;
   }

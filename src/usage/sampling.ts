@@ -48,7 +48,8 @@ export async function* samples(
   signal: AbortSignal | undefined,
 ): AsyncGenerator<Sample, void> {
   signal?.throwIfAborted();
-  const [now, nextStep] = [risingClock(), pacer(stepSeconds)];
+  const now = risingClock();
+  const nextStep = pacer(stepSeconds);
   const opened = open();
   const meter = opened instanceof Promise ? await opened : opened;
   for (;;) {
@@ -65,7 +66,11 @@ export function sinceLast<Counters, Change>(
   compare: (before: Counters, now: Counters) => Change,
 ): () => Change {
   let last = read();
-  return () => compare(last, (last = read()));
+  return () => {
+    const before = last;
+    last = read();
+    return compare(before, last);
+  };
 }
 
 /** A meter that gives rates, as a {@link Sample} has them. */

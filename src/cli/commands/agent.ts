@@ -12,7 +12,7 @@ import { cgroupsUnder } from '../../usage/cgroup.js';
 import { processTrees } from '../../usage/process-source.js';
 import { changeLog, serveMetrics } from '../agent/output.js';
 import { addFlags, flag, type FlagsOf, jsonFlag, valuesOf } from '../flags.js';
-import { HOST_FLAG } from '../job-options.js';
+import { HOST_FLAG, SAMPLING_FLAGS } from '../job-options.js';
 import {
   durationArgument,
   durationOrZero,
@@ -56,16 +56,7 @@ const SCHEDULER_FLAGS = {
 const AGENT_FLAGS = {
   host: HOST_FLAG,
   group: flag('--group <name>', 'the agents to plan with (default: default, or none with --cpu-set)'),
-  stepSeconds: flag(
-    '--step <duration>',
-    'time between samples, such as 500ms (default: 3s)',
-    durationArgument,
-  ),
-  retentionSeconds: flag(
-    '--retention <duration>',
-    'how long stored samples are kept (default: 7d)',
-    durationArgument,
-  ),
+  ...SAMPLING_FLAGS,
 };
 
 const FLAGS = {

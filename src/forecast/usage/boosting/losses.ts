@@ -1,4 +1,4 @@
-import { median, selectInPlace } from '../../../core/statistics.js';
+import { median } from '../../../core/statistics.js';
 import type { Derivatives } from '../../ridge.js';
 import type { Example } from '../examples.js';
 import { sigmoid } from '../model.js';
@@ -68,7 +68,7 @@ export function quantileLoss(examples: Example[], q: number): Loss {
       if (rows.length === 0) return 0;
       for (let index = 0; index < rows.length; index++)
         residuals[index] = targets[rows[index]!]! - scores[rows[index]!]!;
-      return selectInPlace(residuals, rows.length, Math.round(q * (rows.length - 1)));
+      return residuals.subarray(0, rows.length).sort()[Math.round(q * (rows.length - 1))]!;
     },
   };
 }

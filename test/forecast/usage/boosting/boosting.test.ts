@@ -1,6 +1,5 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { selectInPlace } from '../../../../src/core/statistics.js';
 import {
   binned,
   BINS,
@@ -13,18 +12,6 @@ const numbers = fc.array(fc.oneof(fc.nat(3), fc.double({ min: -1e9, max: 1e9, no
   minLength: 1,
   maxLength: 200,
   size: 'max',
-});
-
-it('select agrees with sorting', () => {
-  fc.assert(
-    fc.property(numbers, fc.nat(), (values, pick) => {
-      const place = pick % values.length;
-      return (
-        selectInPlace(Float64Array.from(values), values.length, place) ===
-        Float64Array.from(values).sort()[place]
-      );
-    }),
-  );
 });
 
 it('a bin counts the edges that its value exceeds, as forecasting compares them', async () => {
