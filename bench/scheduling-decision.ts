@@ -38,7 +38,7 @@ for (const learnt of [false, true]) {
   const affinity = new Affinity();
   for (let pair = 0; learnt && pair < KINDS * KINDS; pair++) {
     const [job, neighbour] = [pair % KINDS, Math.floor(pair / KINDS)].map((kind) => ({ kind: `k${kind}` }));
-    affinity.learn({ job: job!, neighbours: [neighbour!] }, 1 - 0.02 * random.next());
+    affinity.correct(job!, [neighbour!], 1, 1 - 0.02 * random.next());
   }
   const scheduler = new Scheduler({ now: () => 0, affinity });
   for (let host = 0; host < HOSTS; host++)

@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { Affinity, ApplicationModels, Monitor, Scheduler } from '../../src/index.js';
 import { thrownBy } from './cluster.js';
+import { estimate } from './sharing.js';
 
 /**
  * A closed loop on the hosts `left` and `right`, where every workload starts on the left and every move is obeyed.
@@ -171,7 +172,19 @@ describe('unregistered load', () => {
     expect(world.scheduler.decide('one').affinity).toBeCloseTo(0.25);
     world.scheduler.observe('one', 0.25);
     const busy = { profile: 'cpu', demand: { cpu: 0.5 } };
-    expect(affinity.estimate({ job: busy, neighbours: [busy], capacity: { cpu: 1 } })).toBeCloseTo(1);
+    expect(estimate(affinity, { job: busy, neighbours: [busy], capacity: { cpu: 1 } })).toBeCloseTo(1);
+  });
+
+  it('leaves what is observed to be learnt, where it is too slight to set a table aside', () => {
+    const world = loop({
+      jobs: { one: steady(0.5), two: steady(0.5) },
+      strangers: { left: steady(0.3) },
+      hostReports: true,
+      options: { affinity: new Affinity({ table: { cpu: { cpu: 1 } } }), maxMovesInFlight: 0 },
+    });
+    world.run(60);
+    world.scheduler.observe('one', 0.75);
+    expect(world.scheduler.decide('one').affinity).toBeCloseTo(0.75);
   });
 
   it('refuses a bad report, and ignores an old one or an unknown host', () => {
