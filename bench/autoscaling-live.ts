@@ -8,7 +8,7 @@ import { parseArgs } from 'node:util';
 import { type Job, Queue, Worker } from 'bullmq';
 import { autoscale } from '../src/adapters/bullmq/index.js';
 import { Stabilizer } from '../src/advice/replicas/scale-down.js';
-import { turnSecondsFor } from '../src/advice/replicas/start-times.js';
+import { turnSecondsFor } from '../src/advice/replicas/coming-jobs.js';
 import { Random } from '../src/core/random.js';
 import { mean, sum } from '../src/core/statistics.js';
 import { Pool } from '../src/evaluate/scaling/pool.js';
