@@ -281,6 +281,17 @@ describe('placement', () => {
 });
 
 describe('the forecast', () => {
+  it('does not take the small inputs of a new job for as long as its large one', async () => {
+    const hosts = [{ id: 'a', slots: 1 }];
+    const { dispatcher, add, next, clock } = await setUp({ hosts }, { known: { seconds: 1 } });
+    add('new', 20, { size: 1 });
+    add('new', 1, { size: 1000 });
+    expect(await next()).toEqual(['new20']);
+    add('known');
+    clock.seconds = 100;
+    expect((await dispatcher.forecast()).seconds).toBeLessThan(1000);
+  });
+
   it('counts memory and launch time', async () => {
     const hosts = [{ id: 'a', slots: 8, memory: 2.5 * GB }];
     const { dispatcher, add, drain, clock } = await setUp({ hosts });

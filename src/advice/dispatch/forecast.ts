@@ -25,8 +25,8 @@ interface Job {
   /** How many runs its predictions rest on. */
   runs: number;
   workSeconds: number;
-  /** Its short runs end first, so those still going tell of the rest: the oldest's age, and all their overruns. */
-  elapsed: number;
+  /** Its short runs end first, so those still going tell of the rest: the oldest, and all their overruns. */
+  oldest?: { elapsed: number; size?: number };
   overruns: number;
   /** Its pace by host and by the number of other tasks there, worked out when first needed. */
   onHost: number[];
@@ -71,8 +71,9 @@ export class Rehearsal {
     const { fleet, queue, runs } = policy;
     [this.#policy, this.#now, this.#tasks] = [policy, now, [...queue.tasks.values()]];
     for (const { task, time, seconds } of runs.values()) {
-      const [job, elapsed] = [this.#jobOf(task), (now - time) / 1000];
-      job.elapsed = Math.max(job.elapsed, elapsed);
+      const job = this.#jobOf(task);
+      const elapsed = (now - time) / 1000;
+      job.oldest ??= { elapsed, size: task.given.size };
       job.overruns += Math.max(0, elapsed / Math.max(seconds, task.estimate.prediction?.mean ?? 0) - 1);
     }
     this.#rests = this.#tasks.map((task) => {
@@ -137,27 +138,18 @@ export class Rehearsal {
       task.estimate = kind.estimates.estimate({ size: given.size }, this.#now);
     const runs = task.estimate.prediction?.runs ?? 0;
     if (!this.#jobs.has(name))
-      this.#jobs.set(name, {
-        name,
-        runs,
-        workSeconds: 0,
-        elapsed: 0,
-        overruns: 0,
-        onHost: [],
-        crowded: [],
-        luck: 0,
-      });
+      this.#jobs.set(name, { name, runs, workSeconds: 0, overruns: 0, onHost: [], crowded: [], luck: 0 });
     return this.#jobs.get(name)!;
   }
 
-  #restOfTask(task: Task, { runs, elapsed, overruns }: Job): Rest {
+  #restOfTask(task: Task, { runs, oldest, overruns }: Job): Rest {
     const { prediction } = task.estimate;
-    // Jobs that have yet to finish once tend to be the longer ones.
-    if (!prediction)
-      return {
-        seconds: 1.5 * this.#policy.needs.secondsOf(task) + 3 * elapsed,
-        deviation: UNKNOWN_DEVIATION,
-      };
+    if (!prediction) {
+      // Jobs that have yet to finish once tend to be the longer ones. But their largest input went first.
+      const share = task.given.size && oldest?.size ? Math.min(1, task.given.size / oldest.size) : 1;
+      const seconds = 1.5 * this.#policy.needs.secondsOf(task) + 3 * share * (oldest?.elapsed ?? 0);
+      return { seconds, deviation: UNKNOWN_DEVIATION };
+    }
     const deviation = Math.log(prediction.high / prediction.low) / (2 * SCORE_OF_95);
     const seconds = prediction.mean * (1 + overruns / (1 + runs));
     return { seconds, deviation: Math.min(deviation, UNKNOWN_DEVIATION) };
