@@ -20,6 +20,8 @@ interface Group {
 const LONGEST_GATHERING_MS = 10;
 /** A change that joins a group loses at most this much of its time to wait. */
 const LATEST_JOINING_MS = 250;
+/** Doubling would leave the store idle for about as long again as each wait for it. */
+const PAUSE_GROWTH = 1.3;
 const LONGEST_PAUSE_MS = 50;
 
 /** A database that is opened on first use. Calls are tried again while it is busy, and writes keep their order. */
@@ -156,7 +158,7 @@ export class Session {
           this.obstacle = error as ForerunError;
           if (performance.now() >= deadline) throw error;
         }
-        await sleep((Math.random() * Math.min(2 ** failures, LONGEST_PAUSE_MS)) / 1000, signal);
+        await sleep((Math.random() * Math.min(PAUSE_GROWTH ** failures, LONGEST_PAUSE_MS)) / 1000, signal);
       }
     } finally {
       calls.waiting--;

@@ -1,7 +1,7 @@
-import { realpathSync, statSync } from 'node:fs';
+import { closeSync, fsyncSync, openSync, realpathSync, statSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import type Libsql from 'libsql';
-import { ForerunError, messageOf } from '../../core/errors.js';
+import { attempt, ForerunError, messageOf } from '../../core/errors.js';
 import { libc } from '../../system/kernel-files.js';
 import { loadNativePackage } from '../../system/peer.js';
 import { explain, type Failures } from '../failures.js';
@@ -38,6 +38,15 @@ function loadDriver(): typeof Libsql {
   }
 }
 
+function flush(path: string): void {
+  const descriptor = openSync(path, 'r+');
+  try {
+    fsyncSync(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
 /**
  * One SQLite file, attached as `store` to an empty database. The driver's own `close` leaves a file open until
  * every statement has been garbage-collected, whereas detaching closes it at once. Nothing here waits for a
@@ -48,6 +57,8 @@ export class Connection {
   readonly #statements = new Map<string, { statement: Libsql.Statement; reads: boolean }>();
   /** The file that its path leads to, once its checkpoints are ours to make. */
   #file?: string;
+  /** It was this connection's commit that filled the log. */
+  #filledLog = false;
 
   constructor(readonly path: string) {
     this.#database = new (driver ??= loadDriver())(':memory:');
@@ -81,7 +92,8 @@ export class Connection {
     let prepared = this.#statements.get(text);
     if (!prepared) {
       const statement = this.#database.prepare(text);
-      this.#statements.set(text, (prepared = { statement, reads: statement.reader }));
+      prepared = { statement, reads: statement.reader };
+      this.#statements.set(text, prepared);
     }
     if (!prepared.reads) return { rows: [], count: prepared.statement.run(parameters).changes };
     const rows = prepared.statement.all(parameters) as Row[];
@@ -112,8 +124,12 @@ export class Connection {
 
   /** Does all of `work` or none of it. */
   write<T>(work: () => T): T {
+    const hadRoom = this.#logBytes() <= LARGEST_WAL_BYTES;
     const result = this.#transaction('BEGIN EXCLUSIVE', work);
-    if (this.#file) this.#checkpointIfDue(this.#file);
+    const bytes = this.#logBytes();
+    this.#filledLog = bytes > LARGEST_WAL_BYTES && (hadRoom || this.#filledLog);
+    // The other writers carry on, and step in only if that one has gone.
+    if (this.#filledLog || bytes > 2 * LARGEST_WAL_BYTES) this.#checkpoint(this.#file!);
     return result;
   }
 
@@ -133,10 +149,15 @@ export class Connection {
     this.#file = realpathSync(this.path);
   }
 
+  #logBytes(): number {
+    return (this.#file && attempt(() => statSync(`${this.#file}-wal`, { throwIfNoEntry: false })?.size)) || 0;
+  }
+
   /** Holds the write lock, so that nobody can commit, while a second connection makes the checkpoint. */
-  #checkpointIfDue(file: string): void {
+  #checkpoint(file: string): void {
     try {
-      if ((statSync(`${file}-wal`, { throwIfNoEntry: false })?.size ?? 0) <= LARGEST_WAL_BYTES) return;
+      // Most of its time goes on flushing the log, which needs no lock. SQLite keeps none on that file.
+      flush(`${file}-wal`);
       this.#transaction('BEGIN EXCLUSIVE', () => {
         const second = new Connection(file);
         try {
