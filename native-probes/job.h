@@ -11,6 +11,8 @@ typedef struct {
   int channel;
   int status;
   bool ended, stopped, paused, timed_out;
+  /* Whether the parent has passed on a signal that asks it to stop. */
+  bool interrupted;
   /* Whether any descendant is left. */
   bool has_children;
   /* Only a job with a timeout is ever asked whether it is stuck. */

@@ -71,7 +71,8 @@ static bool take_signal(int number) {
 }
 
 /* A signal from the terminal, or one sent to the whole group, came here too and has reached the job already. */
-static void relay(const job *job, int number) {
+static void relay(job *job, int number) {
+  if (number == SIGINT || number == SIGQUIT || number == SIGTERM) job->interrupted = true;
   bool to_group = take_signal(number);
   if (!job->ended && !(to_group && getpgid(job->pid) == getpgrp())) kill(job->pid, number);
 }
@@ -106,9 +107,12 @@ static double clamp(double value, double least, double most) {
   return value < least ? least : value > most ? most : value;
 }
 
+static bool group_was_told_to_stop(void) {
+  return is_pending(SIGINT) || is_pending(SIGQUIT) || is_pending(SIGTERM);
+}
+
 static bool was_interrupted(const job *job) {
-  return WIFSIGNALED(job->status) || is_pending(SIGINT) || is_pending(SIGTERM) || is_pending(SIGHUP) ||
-         is_pending(SIGQUIT);
+  return WIFSIGNALED(job->status) || group_was_told_to_stop() || is_pending(SIGHUP);
 }
 
 /* Returns when the job has ended and, if its tree was asked to end, when all of that has. */
@@ -160,12 +164,13 @@ static void follow(job *job, const order *order, double start) {
 static void report_end(const job *job, const order *order) {
   char json[256];
   int signal = !job->ended ? SIGKILL : WIFSIGNALED(job->status) ? WTERMSIG(job->status) : 0;
+  bool told_to_stop = job->interrupted || job->ending_since || group_was_told_to_stop();
   size_t length = (size_t)snprintf(json, sizeof json,
                                    "{\"seconds\":%.6f,\"cpuSeconds\":%.6f,\"peakMemory\":%.0f,\"clientSeconds\":%.3f,"
-                                   "\"%s\":%d,\"timedOut\":%s}",
+                                   "\"%s\":%d,\"timedOut\":%s,\"stopped\":%s}",
                                    job->seconds, job->cpu_seconds, job->peak_bytes, job->client_seconds,
                                    signal ? "signalNumber" : "exitCode", signal ? signal : WEXITSTATUS(job->status),
-                                   job->timed_out ? "true" : "false");
+                                   job->timed_out ? "true" : "false", told_to_stop ? "true" : "false");
   char *path;
   if (*order->spool_path && asprintf(&path, "%s.end", order->spool_path) > 0) {
     int file = open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);

@@ -1,4 +1,4 @@
-import { attempt, codeOf, messageOf } from '../core/errors.js';
+import { codeOf, messageOf } from '../core/errors.js';
 import { formatDuration } from '../core/format.js';
 import type { Notices } from '../core/notices.js';
 import type { StoreLink } from '../store/link.js';
@@ -49,12 +49,18 @@ export class Outbox {
       await this.#spool?.deliver(store, (error) => this.notices.warn(error, 'its runs are left out'), signal);
       for (const entries of chunksOf([...this.#inMemory])) {
         await store.appendRuns(entries, signal);
-        for (const entry of entries) this.#inMemory.delete(entry);
+        for (const entry of entries) {
+          this.#inMemory.delete(entry);
+          this.release({ job: entry.job, id: entry.run.id });
+        }
       }
       // After the spool, which knows how a command ended.
       if (this.#spool) await storeLost(store, signal);
     };
-    return this.link.wait(deliver, { seconds }).catch((error: unknown) => (this.#retryLater(), error));
+    return this.link.wait(deliver, { seconds }).catch((error: unknown) => {
+      this.#retryLater();
+      return error;
+    });
   }
 
   /** Notes what to store of a command if this process dies. Gives the file, beside which its supervisor reports. */
@@ -68,7 +74,8 @@ export class Outbox {
 
   /** For a command that is safe elsewhere, or is not to be stored. */
   release(run: { job: string; id: string }): void {
-    this.#remove(this.#held.get(runningKey(run)));
+    const path = this.#held.get(runningKey(run));
+    if (path) this.#spool!.remove(path);
     this.#held.delete(runningKey(run));
   }
 
@@ -82,11 +89,14 @@ export class Outbox {
         seconds: Infinity,
         onStall,
       });
-      if (pending.copy && --pending.copy.unstored === 0) this.#remove(pending.copy.path);
+      if (pending.copy && --pending.copy.unstored === 0) this.#spool!.remove(pending.copy.path);
+      this.release({ job, id: run.id });
       this.link.recovered();
       return true;
     } catch (error) {
       onStall();
+      // On a full disk, a command's first file is all that will outlast this process.
+      if (pending.copy) this.release({ job, id: run.id });
       const kept = !pending.copy && !this.#closed && this.#inMemory.size < MOST_IN_MEMORY;
       if (kept) this.#inMemory.add({ job, run });
       const otherFate = kept ? `is kept in memory only${this.#whyNoSpool}` : this.#loss(error);
@@ -96,7 +106,6 @@ export class Outbox {
       return false;
     } finally {
       this.#unsafe.delete(pending);
-      this.release({ job, id: run.id });
     }
   }
 
@@ -131,11 +140,6 @@ export class Outbox {
       this.#whyNoSpool = `, as the spool cannot be written (${messageOf(error)})`;
       return undefined;
     }
-  }
-
-  /** A file that stays is delivered again, which adds nothing. */
-  #remove(path: string | undefined): void {
-    if (path) attempt(() => this.#spool!.remove([path]));
   }
 
   /** A server that did not answer may have taken the run all the same. */

@@ -5,6 +5,7 @@ import { attempt, codeOf, ForerunError, messageOf } from '../core/errors.js';
 import { stateFolder } from '../store/address.js';
 import { newId } from '../store/ids.js';
 import { runRow } from '../store/rows.js';
+import { chunksOf } from '../store/sql.js';
 import type { TupleStore } from '../store/tuple-store.js';
 import type { StoredRun } from '../store/types.js';
 import { makePrivateFolder } from '../system/file-system.js';
@@ -28,9 +29,8 @@ interface SpoolFile {
 }
 
 const VERSION = 1;
-const RUNS_AT_ONCE = 200;
 /** A shared home folder can hold the files of thousands of running commands, and a job must not wait to read them. */
-const MOST_PASSED_OVER = 100;
+const LONGEST_SEARCH_MS = 50;
 /** A file that cannot be parsed and is younger than this may still be being written. */
 const WRITING_MS = 60_000;
 
@@ -72,8 +72,9 @@ export class Spool {
     return path;
   }
 
-  remove(paths: string[]): void {
-    for (const path of paths) for (const file of [`${path}.end`, path]) rmSync(file, { force: true });
+  /** A file that cannot be removed is delivered again, which adds nothing. */
+  remove(path: string): void {
+    for (const file of [path, `${path}.end`]) attempt(() => rmSync(file, { force: true }));
   }
 
   /** Oldest first. A spool that cannot be read has none. */
@@ -89,19 +90,15 @@ export class Spool {
     onDamage: (error: ForerunError) => void,
     signal?: AbortSignal,
   ): Promise<void> {
-    const waiting = this.files().reverse();
-    for (let passedOver = 0; waiting.length > 0 && passedOver < MOST_PASSED_OVER;) {
-      const paths: string[] = [];
-      let entries: Entry[] = [];
-      while (waiting.length > 0 && entries.length < RUNS_AT_ONCE && passedOver < MOST_PASSED_OVER) {
-        const path = waiting.pop()!;
-        const read = this.#read(path, onDamage);
-        if (read) paths.push(path);
-        else passedOver++;
-        entries = entries.concat(read ?? []);
-      }
-      await store.appendRuns(entries, signal);
-      this.remove(paths);
+    let searchEnd = performance.now() + LONGEST_SEARCH_MS;
+    for (const paths of chunksOf(this.files())) {
+      const found = paths.map((path) => this.#read(path, onDamage));
+      const ready = paths.filter((_, index) => found[index]);
+      if (ready.length === 0 && performance.now() > searchEnd) return;
+      if (ready.length === 0) continue;
+      await store.appendRuns(found.flatMap((runs) => runs ?? []), signal);
+      for (const path of ready) this.remove(path);
+      searchEnd = performance.now() + LONGEST_SEARCH_MS;
     }
   }
 
@@ -116,7 +113,8 @@ export class Spool {
       // The supervisor writes this file before it tells anyone that the command has ended.
       const end = processes && readText(`${path}.end`);
       for (const { job, run } of runs) {
-        if (end) Object.assign(run, { usage: undefined }, resultOf(JSON.parse(end) as Exit, run));
+        const known = { limitSeconds: run.limitSeconds, memoryLimit: () => run.usage?.memoryLimit };
+        if (end) Object.assign(run, { usage: undefined }, resultOf(JSON.parse(end) as Exit, known));
         runRow(job, run);
       }
       return runs;
@@ -124,7 +122,7 @@ export class Spool {
       // Another process has just delivered it, or it belongs to another user.
       if (codeOf(cause) !== undefined && !(cause instanceof ForerunError)) return undefined;
       if (ageMs < WRITING_MS) return undefined;
-      renameSync(path, `${path}.damaged`);
+      attempt(() => renameSync(path, `${path}.damaged`));
       const message = `The spool file ${path}.damaged is unreadable (${messageOf(cause)})`;
       onDamage(new ForerunError('INVALID_FILE', message, { cause }));
       return undefined;

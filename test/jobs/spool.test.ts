@@ -1,9 +1,10 @@
-import { copyFileSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { locate } from '../../src/store/address.js';
 import { TupleStore } from '../../src/store/index.js';
+import { processEntry } from '../../src/jobs/running.js';
 import { Spool } from '../../src/jobs/spool.js';
 import { cli } from '../support/cli.js';
 import { scratchFolder } from '../support/folders.js';
@@ -73,6 +74,44 @@ test('a file that is delivered twice, as after a kill before its removal, adds i
   copyFileSync(file, `${file}.copy.json`);
   await Promise.all([open({ store: path }), open({ store: path })]);
   expect([storedIds(), spool.files()]).toEqual([['a', 'b'], []]);
+});
+
+test('files that are not for this process to deliver, or cannot be removed, hold up no others', async () => {
+  for (let count = 0; count < 120; count++) spool.add([entry('a')], [processEntry()]);
+  const stuck = spool.add([entry('b')]);
+  mkdirSync(`${stuck}.end`);
+  spool.add([entry('c')], [], `${spool.files().at(-1)}.json`);
+  // Its search is bounded in time, which a busy machine must not use up.
+  const clock = vi.spyOn(performance, 'now').mockReturnValue(0);
+  const store = await TupleStore.open(path);
+  await spool.deliver(store, () => undefined);
+  clock.mockRestore();
+  await store.close();
+  expect(storedIds()).toEqual(['b', 'c']);
+});
+
+test("a command's first file stays while neither the store nor the spool takes its run", async () => {
+  const { forerun } = await open({ store: path, waitSeconds: 0.1 });
+  const unlock = lockStore(path);
+  let add;
+  const onStart = () =>
+    (add = vi.spyOn(Spool.prototype, 'add').mockImplementation(() => {
+      throw new Error('ENOSPC');
+    }));
+  expect(await forerun.runCommand('etl', [process.execPath, '-v'], { stdio: 'ignore', onStart })).toMatchObject({ stored: false });
+  add.mockRestore();
+  expect(spool.files()).toHaveLength(1);
+  unlock();
+  await forerun.close();
+  expect([storedIds().length, readdirSync(spool.folder)]).toEqual([1, []]);
+});
+
+test("a recovered command keeps the memory limit of the container that it ran in", async () => {
+  const run = { id: 'a', seconds: 1, outcome: 'killed', usage: { memoryLimit: 5e8, lost: true } };
+  writeFileSync(`${spool.add([{ job: 'etl', run }], [])}.end`, '{"seconds":2,"peakMemory":4e8,"exitCode":1}');
+  const { forerun } = await open({ store: path });
+  const [{ outcome, usage }] = await (await forerun.openStore()).read('etl', { all: true });
+  expect([outcome, usage]).toEqual(['failed', { peakMemory: 4e8, memoryLimit: 5e8 }]);
 });
 
 test('a damaged file is set aside by name, but not while it may still be being written', async () => {

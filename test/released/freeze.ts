@@ -104,7 +104,7 @@ write('records.json', await recordsOf(store));
 const spool = new Spool('the store');
 const spooled = spool.add([{ job: 'etl', run: { ...runs[0], id: 'spooled', outcome: 'ok' } }]);
 write('spool.json', readFileSync(spooled, 'utf8'));
-spool.remove([spooled]);
+spool.remove(spooled);
 
 const postgres = await startPostgres();
 const shared = await forerun.TupleStore.open(postgres.address);

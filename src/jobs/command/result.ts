@@ -26,8 +26,8 @@ export interface CommandResult {
 interface Circumstances {
   cpuTrace?: CpuTrace;
   limitSeconds?: number;
-  /** It was told to stop. It may then tidy up and exit with 0, which says nothing about its full time. */
-  stopped?: boolean;
+  /** By default that of this process's container. */
+  memoryLimit?: () => number | undefined;
   memoryKills?: MemoryKills;
 }
 
@@ -40,10 +40,10 @@ const BY_DAEMON = 'A daemon did the work, so peak memory and CPU time were not s
 const SIGNAL_NAMES = Object.keys(constants.signals) as NodeJS.Signals[];
 
 export function resultOf(exit: Exit, known: Circumstances): CommandResult & { seconds?: number } {
-  const { exitCode, signalNumber, seconds, clientSeconds = 0, timedOut } = exit;
+  const { exitCode, signalNumber, seconds, clientSeconds = 0, timedOut, stopped } = exit;
   const isClient = clientSeconds > CLIENT_SHARE * seconds;
   const { cpuSeconds, peakMemory }: Partial<Exit> = isClient ? {} : exit;
-  const { cpuTrace = [], limitSeconds = Infinity, stopped, memoryKills } = known;
+  const { cpuTrace = [], limitSeconds = Infinity, memoryKills } = known;
   const { SIGKILL } = constants.signals;
   // A shell whose child is killed exits with 128 plus the signal.
   const diedOfSigkill = signalNumber === SIGKILL || exitCode === 128 + SIGKILL;
@@ -54,7 +54,7 @@ export function resultOf(exit: Exit, known: Circumstances): CommandResult & { se
     ...(cpuSeconds !== undefined && { cpuSeconds }),
     ...(outOfMemory !== undefined && (outOfMemory || diedOfSigkill) && { outOfMemory }),
   };
-  const memoryLimit = exitCode === 0 || !peakMemory ? undefined : containerMemory();
+  const memoryLimit = exitCode === 0 || !peakMemory ? undefined : (known.memoryLimit ?? containerMemory)();
   if (memoryLimit) usage.memoryLimit = memoryLimit;
   if (cpuSeconds !== undefined && during.length > 0)
     usage.cpuTrace = thinTrace([...during, [seconds, cpuSeconds]]);

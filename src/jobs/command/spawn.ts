@@ -114,13 +114,12 @@ export async function spawnCommand(
     }
     await ending;
     if (exit.timedOut) timedOutAt ??= timeoutSeconds;
+    const stopped = interrupted || ending !== undefined;
     const result = resultOf(
       // A program that lingers after its timeout has not run for longer because of it.
-      { ...exit, seconds: timedOutAt ?? exit.seconds, timedOut: timedOutAt !== undefined },
-      {
-        cpuTrace: live.cpuTrace,
+      { ...exit, seconds: timedOutAt ?? exit.seconds, timedOut: timedOutAt !== undefined, stopped },
+      { cpuTrace: live.cpuTrace,
         limitSeconds: options.limitSeconds,
-        stopped: interrupted || ending !== undefined,
         memoryKills: ending ? undefined : memoryKills,
       },
     );

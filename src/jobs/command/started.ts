@@ -81,6 +81,8 @@ export interface Exit extends Sample {
   exitCode?: number;
   signalNumber?: number;
   timedOut?: boolean;
+  /** It was told to stop. It may then tidy up and exit with 0, which says nothing about its full time. */
+  stopped?: boolean;
 }
 
 /** A program that is running. */

@@ -60,6 +60,19 @@ describe.runIf(process.platform === 'linux')('a job', () => {
     expect(await history()).toMatchObject([{ outcome: 'ok', size: 7 }]);
   });
 
+  test('that was told to stop is no success, though its wrapper is killed while it tidies up', async () => {
+    const { wrapper, printed, history } = await wrap(
+      'trap echo TERM; trap "exit 0" USR1; echo $$; while :; do sleep 0.05; done',
+    );
+    const told = once(wrapper.stdout, 'data');
+    process.kill(wrapper.pid, 'SIGTERM');
+    await told;
+    process.kill(wrapper.pid, 'SIGKILL');
+    process.kill(printed, 'SIGUSR1');
+    await wrapper;
+    expect(await history()).toMatchObject([{ outcome: 'killed' }]);
+  });
+
   test('that is killed with its wrapper is stored once, as killed', async () => {
     const { wrapper, supervisor, forerun, history } = await wrap('echo $$; exec sleep 99');
     process.kill(-wrapper.pid, 'SIGKILL');
