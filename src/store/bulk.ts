@@ -28,7 +28,8 @@ export async function appendAll(
   const runRows: RunRow[] = [];
   // By workload and time, since one statement may not change a row twice.
   const sampleRows = new Map<string, [string, Sample]>();
-  let [count, stagedRuns] = [0, 0];
+  let count = 0;
+  let stagedRuns = 0;
   const stageRuns = (): Promise<void> => {
     const rows = runRows
       .splice(0)
@@ -60,7 +61,7 @@ export async function appendAll(
     while (hidden === undefined)
       hidden = await session.call(() => staging.hide(tables[0]!, stagedRuns), signal);
     const few = chunksOf(runRows.sort((one, other) => one.time - other.time));
-    const statements = [...importSamples(samples), ...few.flatMap(addRuns)];
+    const statements = [...importSamples(samples), ...few.flatMap((rows) => addRuns(rows))];
     signal?.throwIfAborted();
     // No signal from here on: the caller has to learn whether the commit happened.
     const results = await session.callInOrder(() => staging.commit(statements, count));

@@ -2,7 +2,7 @@
 import { JOB_NAME, keyOf, LOCK_LOG, NOW, SHOWN } from './dialects.js';
 import { Unanswered } from './failures.js';
 import { runningKey, type RunRow } from './rows.js';
-import { counted, type Database, list, onlyOn, type Sql, sql, values } from './sql.js';
+import { counted, countOf, type Database, list, NOTHING, type Sql, sql, values } from './sql.js';
 
 /** A record whose lease has lapsed can be read for this long, and is then removed. */
 export const LAPSED_RECORD_MS = 3_600_000;
@@ -33,23 +33,22 @@ export function changeRecord({ kind, key, text, leaseSeconds }: RecordChange, co
     ON CONFLICT (kind, key) DO UPDATE SET expires = excluded.expires, text = excluded.text`;
 }
 
-/** Adds the runs whose ids are new to their jobs. The last statement gives and counts them. */
-export function addRuns(rows: RunRow[]): Sql[] {
-  const sameIds = sql`
-    WITH given (job, id) AS (${values(rows.map(({ job, id }) => [keyOf(job), id]))})
-    SELECT position FROM given CROSS JOIN runs USING (job, id)`;
+/** A hidden run with the same id may never be shown, so it makes way. */
+const ON_KNOWN_ID = sql`${{
+  sqlite: sql`UPDATE SET (position, time, ok, json) = (excluded.position, excluded.time, excluded.ok, excluded.json)
+    WHERE NOT ${SHOWN}`,
+  postgres: sql`NOTHING`,
+}}`;
+
+/** Adds the runs whose ids are new to their jobs. The last statement counts them. */
+export function addRuns(rows: RunRow[], returning = NOTHING): Sql[] {
   return [
     LOCK_LOG,
     sql`INSERT INTO jobs (name) ${values(rows.map(({ job }) => [job]))} ON CONFLICT DO NOTHING`,
-    // A hidden run with the same id may never be shown, so it makes way.
-    onlyOn(
-      'sqlite',
-      sql`DELETE FROM runs WHERE EXISTS (SELECT 1 FROM pending_import) AND position IN (${sameIds}) AND NOT ${SHOWN}`,
-    ),
     counted(sql`
       INSERT INTO runs (job, id, time, ok, json)
       ${values(rows.map(({ job, id, time, ok, json }) => [keyOf(job), id, time, ok, json]))}
-      ON CONFLICT DO NOTHING RETURNING ${JOB_NAME} AS job, id`),
+      ON CONFLICT DO ${ON_KNOWN_ID} ${returning}`),
   ];
 }
 
@@ -60,22 +59,26 @@ export async function commitChanges(database: Database, changes: Change[]): Prom
     if ('job' in change && !runs.has(identityOf(change))) runs.set(identityOf(change), change);
   const rows = [...runs.values()];
   const statements = storeRuns(rows).concat(changeRecords(changes, rows));
-  const added = new Set<Change>();
   try {
-    for (const result of statements.length > 0 ? await database.write(statements) : [])
-      for (const row of result.rows as RunRow[]) added.add(runs.get(identityOf(row))!);
+    const results = statements.length > 0 ? await database.write(statements) : [];
+    const named = results
+      .flatMap((result) => result.rows as RunRow[])
+      .map((row) => runs.get(identityOf(row))!);
+    return new Set(countOf(statements, results) === rows.length ? rows : named);
   } catch (error) {
     if (error instanceof Unanswered) for (const row of rows) inDoubt.add(row);
     throw error;
   }
-  return added;
 }
 
 /** Between them, the statements give each run that is new, or that an unanswered attempt has stored. */
 function storeRuns(rows: RunRow[]): Sql[] {
+  if (rows.length === 0) return [];
   const stored = ({ job, id, json }: RunRow): Sql =>
     sql`SELECT ${JOB_NAME} AS job, id FROM runs WHERE job = ${keyOf(job)} AND id = ${id} AND json = ${json}`;
-  return rows.length > 0 ? addRuns(rows).concat(rows.filter((row) => inDoubt.has(row)).map(stored)) : [];
+  // Of a single run the count tells as much, and holds SQLite's lock for less time.
+  const returning = rows.length > 1 ? sql`RETURNING ${JOB_NAME} AS job, id` : NOTHING;
+  return addRuns(rows, returning).concat(rows.filter((row) => inDoubt.has(row)).map(stored));
 }
 
 /** The last change of each record wins. A run's end deletes its `running` record, which then need not be written. */

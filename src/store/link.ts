@@ -43,7 +43,8 @@ export class StoreLink {
 
   /** What to keep its runs under while it is down. Absent for a store that is only read. */
   get identity(): string | undefined {
-    return this.store.session.settings.readOnly ? undefined : this.store.identity;
+    const { settings, location } = this.store.session;
+    return settings.readOnly ? undefined : location.identity;
   }
 
   /** For a question, which has no job to protect and so waits as long as any call on the store. */
@@ -72,7 +73,8 @@ export class StoreLink {
   ): Promise<T> {
     this.#closed.signal.throwIfAborted();
     const { session, name } = this.store;
-    let [ownTicks, seenTicks] = [0, this.#stalledTicks];
+    let ownTicks = 0;
+    let seenTicks = this.#stalledTicks;
     const shouldEnd = (): boolean => {
       // Half a tick is enough, since timers are not exact.
       if (session.silentMs < TICK_MS / 2) return false;

@@ -26,7 +26,7 @@ const LONGEST_PAUSE_MS = 50;
 
 /** A database that is opened on first use. Calls are tried again while it is busy, and writes keep their order. */
 export class Session {
-  /** What opening found. Undefined until that has succeeded. */
+  /** Opened for reading, a store may be missing or of an older format. Undefined until it is open. */
   found?: Database['found'];
   /** Why calls are having to wait. Undefined once a write has gone through. */
   obstacle?: ForerunError;
@@ -169,11 +169,13 @@ export class Session {
     this.#closed.signal.throwIfAborted();
     return this.location.open(this.settings, this.#closed.signal).then(
       (database) => {
-        [this.found, this.obstacle] = [database.found, undefined];
+        this.found = database.found;
+        this.obstacle = undefined;
         return database;
       },
       (error: ForerunError) => {
-        [this.#database, this.obstacle] = [undefined, error];
+        this.#database = undefined;
+        this.obstacle = error;
         throw error;
       },
     );

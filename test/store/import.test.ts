@@ -72,6 +72,7 @@ test('a dead import shows nothing, takes no id from a real run, and is cleared b
   const { result, other, path } = await importing(() => Promise.reject(new Error('died')));
   await expect(result).rejects.toThrow('died');
   expect(await other.append('new', { id: 'r1', seconds: 7 })).toBe(true);
+  expect(await other.read('new')).toMatchObject([{ id: 'r1', seconds: 7 }]);
   expect(await other.forget('etl')).toBe(1);
   expect(await runCounts(other)).toEqual({ new: 1 });
   expect(await other.appendAll(entries.slice(0, 2000))).toEqual({ added: 1999, known: 1 });

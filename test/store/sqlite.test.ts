@@ -111,7 +111,7 @@ test('checkpoints are made only under the write lock, and keep the log small', a
     execute.call(this, sql);
   });
   const text = 'x'.repeat(2 ** 20);
-  for (let key = 0; key < 14; key++) {
+  for (let key = 0; key < 15; key++) {
     const [bytes, checkpoints] = [statSync(path).size, othersCouldWrite.length];
     await store.records.put('arrivals', `${key}`, text);
     // The file grows only by a checkpoint, so SQLite has made none of its own.

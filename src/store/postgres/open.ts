@@ -27,7 +27,9 @@ export async function openPostgres(
       const found = await formatOf(send, target);
       return readOnly || found === MIGRATIONS.length ? found : migrate(send, server);
     });
-    return format ? databaseOn(server, format) : (await server.close(), NO_DATABASE);
+    if (format) return databaseOn(server, format);
+    await server.close();
+    return NO_DATABASE;
   } catch (error) {
     await server.close();
     // Not retried: a server that has never answered is more often a wrong address than a restart.
@@ -58,7 +60,7 @@ async function migrate(send: Send, { target, settings }: Server): Promise<number
   await send([BEGIN, ...settings, UNLOCK_IF_FROZEN, lock]);
   // Asked again under the lock: another host may have got here first.
   const format = await formatOf(send, target);
-  if (format === MIGRATIONS.length) return (await send([sql`COMMIT`]), format);
+  if (format === MIGRATIONS.length) return send([sql`COMMIT`]).then(() => format);
   if (format === undefined) await send([sql`CREATE SCHEMA ${identifier(target.schema)}`]);
   try {
     await send([raw(MIGRATIONS.slice(format).join(';'))], format ? LONGEST_MIGRATION_SECONDS : 0);

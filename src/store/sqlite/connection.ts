@@ -1,7 +1,7 @@
 import { closeSync, fsyncSync, openSync, realpathSync, statSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import type Libsql from 'libsql';
-import { attempt, ForerunError, messageOf } from '../../core/errors.js';
+import { ForerunError, messageOf } from '../../core/errors.js';
 import { libc } from '../../system/kernel-files.js';
 import { loadNativePackage } from '../../system/peer.js';
 import { explain, type Failures } from '../failures.js';
@@ -9,6 +9,8 @@ import { render, type Result, type Sql, type Value } from '../sql.js';
 
 /** About SQLite's own default of 1,000 pages. */
 const LARGEST_WAL_BYTES = 4 * 2 ** 20;
+/** More than the commit of one run adds to the log. */
+const ONE_COMMIT_BYTES = 40_000;
 
 export const FAILURES: Failures = [
   [/^SQLITE_(BUSY|LOCKED|PROTOCOL)/, 'STORE_BUSY', 'is locked by another process'],
@@ -106,14 +108,21 @@ export class Connection {
   }
 
   run(statements: Sql[]): Result[] {
-    return statements.map((statement) => {
+    return this.bind(statements)();
+  }
+
+  /** Does the part of `run` that needs no lock, and gives the rest. */
+  bind(statements: Sql[]): () => Result[] {
+    const bound = statements.map((statement) => {
       const parameters: Value[] = [];
       const text = render(statement, 'sqlite', (value) => {
         parameters.push(typeof value === 'boolean' ? Number(value) : (value ?? null));
         return '?';
       });
-      return text === '' ? { rows: [], count: 0 } : this.query(text, parameters);
+      return { text, parameters };
     });
+    return () =>
+      bound.map(({ text, parameters }) => (text ? this.query(text, parameters) : { rows: [], count: 0 }));
   }
 
   /** Does `work` on one consistent view. */
@@ -124,12 +133,8 @@ export class Connection {
 
   /** Does all of `work` or none of it. */
   write<T>(work: () => T): T {
-    const hadRoom = this.#logBytes() <= LARGEST_WAL_BYTES;
     const result = this.#transaction('BEGIN EXCLUSIVE', work);
-    const bytes = this.#logBytes();
-    this.#filledLog = bytes > LARGEST_WAL_BYTES && (hadRoom || this.#filledLog);
-    // The other writers carry on, and step in only if that one has gone.
-    if (this.#filledLog || bytes > 2 * LARGEST_WAL_BYTES) this.#checkpoint(this.#file!);
+    if (this.#file) this.#checkpointIfDue(this.#file);
     return result;
   }
 
@@ -149,13 +154,13 @@ export class Connection {
     this.#file = realpathSync(this.path);
   }
 
-  #logBytes(): number {
-    return (this.#file && attempt(() => statSync(`${this.#file}-wal`, { throwIfNoEntry: false })?.size)) || 0;
-  }
-
   /** Holds the write lock, so that nobody can commit, while a second connection makes the checkpoint. */
-  #checkpoint(file: string): void {
+  #checkpointIfDue(file: string): void {
     try {
+      const excess = (statSync(`${file}-wal`, { throwIfNoEntry: false })?.size ?? 0) - LARGEST_WAL_BYTES;
+      this.#filledLog = excess > 0 && (this.#filledLog || excess <= ONE_COMMIT_BYTES);
+      // The other writers carry on, and step in only if the log goes on growing.
+      if (!this.#filledLog && excess < LARGEST_WAL_BYTES / 4) return;
       // Most of its time goes on flushing the log, which needs no lock. SQLite keeps none on that file.
       flush(`${file}-wal`);
       this.#transaction('BEGIN EXCLUSIVE', () => {

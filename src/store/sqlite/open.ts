@@ -15,8 +15,8 @@ const LARGEST_CHECKED_BYTES = 4 * 2 ** 20;
 function databaseOn(connection: Connection, format = MIGRATIONS.length): Database {
   return {
     found: format < MIGRATIONS.length ? 'older' : 'current',
-    read: async (statements) => connection.read(() => connection.run(statements)),
-    write: async (statements) => connection.write(() => connection.run(statements)),
+    read: async (statements) => connection.read(connection.bind(statements)),
+    write: async (statements) => connection.write(connection.bind(statements)),
     stage: async () => new SqliteStaging(connection),
     close: async () => connection.close(),
   };
@@ -35,10 +35,11 @@ export function openFile(path: string, readOnly: boolean): Database {
   try {
     if (!readOnly) createPrivately(path);
     const format = attach(connection, readOnly);
-    if (!readOnly) return (prepare(connection, format), databaseOn(connection));
-    if (format === 0) return (connection.close(), NO_DATABASE);
-    if (format === 1) connection.execute(FORMAT_1_STAND_INS);
-    return databaseOn(connection, format);
+    if (!readOnly) prepare(connection, format);
+    else if (format === 1) connection.execute(FORMAT_1_STAND_INS);
+    if (!readOnly || format > 0) return databaseOn(connection, readOnly ? format : MIGRATIONS.length);
+    connection.close();
+    return NO_DATABASE;
   } catch (error) {
     connection.close();
     throw explain(path, error, FAILURES);
@@ -56,7 +57,7 @@ function attach(connection: Connection, readOnly: boolean): number {
   else if (readOnly) return 0;
   // Locking needs files beside the store. Where they are absent, no writer is at work.
   const unused = readOnly && !existsSync(`${path}-wal`) && !existsSync(`${path}-journal`);
-  const isWritable = (each: string): unknown => attempt(() => (accessSync(each, constants.W_OK), true));
+  const isWritable = (each: string): unknown => attempt(() => accessSync(each, constants.W_OK) === undefined);
   connection.attach({ immutable: unused && ![path, dirname(path)].every(isWritable) });
   return connection.read(() => {
     const format = formatOf(connection);

@@ -41,7 +41,8 @@ export class SqliteStaging implements Staging {
   }
 
   async hide(table: string, rows: number): Promise<number | undefined> {
-    const [db, staged] = [this.db, raw(table)];
+    const { db } = this;
+    const staged = raw(table);
     await this.scratch([
       sql`CREATE TEMP TABLE IF NOT EXISTS ${staged}_order AS SELECT rowid AS row FROM ${staged} ORDER BY time, place`,
     ]);
@@ -98,13 +99,14 @@ export class SqliteStaging implements Staging {
   #copy(staged: Sql, { first, last }: Reservation, { copied, added }: Progress): Progress {
     const next = sql`${staged}_order AS ordered CROSS JOIN ${staged} AS staged ON staged.rowid = row`;
     for (const end = performance.now() + LOCKED_MS; first + copied <= last && performance.now() < end;) {
-      const some = sql`ordered.rowid > ${copied} AND ordered.rowid <= ${(copied += RUNS_PER_STATEMENT)}`;
+      const some = sql`ordered.rowid > ${copied} AND ordered.rowid <= ${copied + RUNS_PER_STATEMENT}`;
       const [, runs] = this.db.run([
         sql`INSERT OR IGNORE INTO jobs (name) SELECT DISTINCT job FROM ${next} WHERE ${some}`,
         sql`
           INSERT OR IGNORE INTO runs SELECT ${first} + ordered.rowid - 1, key, id, time, ok, json
           FROM ${next} CROSS JOIN jobs ON name = job WHERE ${some} ORDER BY ordered.rowid`,
       ]);
+      copied += RUNS_PER_STATEMENT;
       added += runs!.count;
     }
     return { copied, added };
