@@ -29,7 +29,7 @@ export async function predictByHost(
   const now = launcher.now();
   const state = await histories.current(job, signal);
   const store = await link.open();
-  const fresh = await readings.find(store, now - freshMs, undefined, signal);
+  const fresh = await readings.find(now - freshMs, undefined, signal);
   const byHost = new Map(fresh.map((reading) => [reading.host, reading]));
   const runs = await store.read(job, { limit: RECALLED_RUNS, all: true, signal });
   const running = (await listRunning({ signal })).filter(({ lost }) => !lost);

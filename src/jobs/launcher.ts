@@ -84,7 +84,7 @@ export class Launcher {
       return { state, predictor, conditions: given };
     const [reading] = probe
       ? [await this.readings.tryMeasure(job, signal)]
-      : await this.readings.find(this.link.store, this.now() - this.freshMs, given.host, signal);
+      : await this.readings.find(this.now() - this.freshMs, given.host, signal);
     return { state, predictor, conditions: withReading(given, reading) };
   }
 
@@ -140,7 +140,7 @@ export class Launcher {
   close(): Promise<void> {
     return (this.#closing ??= (async () => {
       this.leases.close();
-      await Promise.all([...this.#finishing, this.readings.close()]);
+      await Promise.all(this.#finishing);
       await this.outbox.close();
       await Promise.all([this.histories.close(), this.borrowing.close()]);
       await this.link

@@ -1,11 +1,9 @@
-import pLimit from 'p-limit';
 import { checkOneOf, invalid } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
 import type { Notices } from '../core/notices.js';
 import type { Probe } from '../probe/probe.js';
 import { checkConditions, checkProbeTimes, type Conditions } from '../core/run.js';
 import { clamp } from '../core/statistics.js';
-import type { TupleStore } from '../store/tuple-store.js';
 import type { HostReading } from '../store/learning.js';
 import { withTimeout } from '../core/time.js';
 import type { JobState } from './history/job-state.js';
@@ -57,7 +55,6 @@ export class Readings {
   readonly #always: boolean;
   /** A probe is paid for at once, although the store shows it only when its run has ended. */
   readonly #paidAt = new WeakMap<JobState, number>();
-  readonly #inTurn = pLimit(1);
   #probe?: Prober;
   #latest?: HostReading;
 
@@ -105,8 +102,8 @@ export class Readings {
   }
 
   /** The published readings from `since` on, of one host or of all. */
-  async find(store: TupleStore, since: number, host?: string, signal?: AbortSignal): Promise<HostReading[]> {
-    const readings = await store.learning.readReadings(since, host, { signal });
+  async find(since: number, host?: string, signal?: AbortSignal): Promise<HostReading[]> {
+    const readings = await this.link.store.learning.readReadings(since, host, { signal });
     return readings.filter(({ time }) => !this.#inTheFuture(time));
   }
 
@@ -134,14 +131,13 @@ export class Readings {
       this.#paidAt.set(state, state.tally.seconds);
     }
     const reading = await this.tryMeasure(job, signal);
-    if (reading) this.#publish((this.#latest = reading));
+    if (reading) this.#latest = reading;
     // Jobs that have shared one probe would otherwise all start at once.
     await nextTurn();
+    // Only the last of them publishes it, and none waits for that.
+    if (reading && reading === this.#latest)
+      void this.link.inBackground(({ learning }, signal) => learning.writeReading(reading, { signal }));
     return reading;
-  }
-
-  async close(): Promise<void> {
-    await this.#inTurn(() => undefined);
   }
 
   /** Loaded on first use, to keep `forerun run --no-probe` quick. */
@@ -152,21 +148,11 @@ export class Readings {
   async #lastHere(outer?: AbortSignal): Promise<HostReading | undefined> {
     if (this.#latest && this.#latest.time > this.here.now()) this.#latest = undefined;
     const since = this.#latest?.time ?? 0;
-    const found = this.link.briefly(
-      (store, signal) => this.find(store, since, this.here.host, signal),
-      outer,
-    );
+    const found = this.link.briefly((_, signal) => this.find(since, this.here.host, signal), outer);
     const [published] = await found.catch(() => []);
     const method = (await this.#prober()).method;
     const comparable = method === undefined || method === published?.probe?.method;
     return published && comparable && published.time <= this.here.now() ? published : this.#latest;
-  }
-
-  /** No job waits for this. Of the readings that wait for their turn, only the latest is written. */
-  #publish(reading: HostReading): void {
-    const write = (): Promise<void> =>
-      this.link.briefly(({ learning }, signal) => learning.writeReading(reading, { signal }));
-    this.#inTurn(async () => reading === this.#latest && write()).catch(() => undefined);
   }
 
   #inTheFuture(time: number): boolean {

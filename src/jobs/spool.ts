@@ -96,7 +96,10 @@ export class Spool {
       const ready = paths.filter((_, index) => found[index]);
       if (ready.length === 0 && performance.now() > searchEnd) return;
       if (ready.length === 0) continue;
-      await store.appendRuns(found.flatMap((runs) => runs ?? []), signal);
+      await store.appendRuns(
+        found.flatMap((runs) => runs ?? []),
+        signal,
+      );
       for (const path of ready) this.remove(path);
       searchEnd = performance.now() + LONGEST_SEARCH_MS;
     }

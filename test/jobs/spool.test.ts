@@ -1,4 +1,12 @@
-import { copyFileSync, mkdirSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs';
+import {
+  copyFileSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
@@ -98,7 +106,9 @@ test("a command's first file stays while neither the store nor the spool takes i
     (add = vi.spyOn(Spool.prototype, 'add').mockImplementation(() => {
       throw new Error('ENOSPC');
     }));
-  expect(await forerun.runCommand('etl', [process.execPath, '-v'], { stdio: 'ignore', onStart })).toMatchObject({ stored: false });
+  expect(
+    await forerun.runCommand('etl', [process.execPath, '-v'], { stdio: 'ignore', onStart }),
+  ).toMatchObject({ stored: false });
   add.mockRestore();
   expect(spool.files()).toHaveLength(1);
   unlock();
@@ -106,7 +116,7 @@ test("a command's first file stays while neither the store nor the spool takes i
   expect([storedIds().length, readdirSync(spool.folder)]).toEqual([1, []]);
 });
 
-test("a recovered command keeps the memory limit of the container that it ran in", async () => {
+test('a recovered command keeps the memory limit of the container that it ran in', async () => {
   const run = { id: 'a', seconds: 1, outcome: 'killed', usage: { memoryLimit: 5e8, lost: true } };
   writeFileSync(`${spool.add([{ job: 'etl', run }], [])}.end`, '{"seconds":2,"peakMemory":4e8,"exitCode":1}');
   const { forerun } = await open({ store: path });

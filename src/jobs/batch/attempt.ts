@@ -84,7 +84,7 @@ export class Attempt implements Guarded {
 
   setPaused(paused: boolean): void {
     this.paused = paused;
-    this.command?.[paused ? 'pause' : 'resume']();
+    this.command?.setPaused?.(paused);
   }
 
   stop({ forMemory = false } = {}): void {

@@ -73,10 +73,6 @@ export async function endTree(root: number, mark: string | undefined, graceSecon
   }
 }
 
-export function signalTree(root: number, signal: NodeJS.Signals): void {
-  for (const { pid } of treeOf<Process>(listProcesses() ?? listWithPs(), [root])) send(pid, signal);
-}
-
 function listWithPs(): Process[] {
   const { stdout } = spawnSync('/bin/ps', ['-A', '-o', 'pid=,ppid=,state='], { encoding: 'utf8' });
   return [...(stdout ?? '').matchAll(/(\d+) +(\d+) +(\S+)/g)].map(([, pid, parent, state]) => ({

@@ -7,7 +7,7 @@ import { RUN_OPTIONS } from '../conditions.js';
 import { startDirectly } from './direct.js';
 import { isNearLimit, MemoryKills } from './out-of-memory.js';
 import { type CommandResult, resultOf } from './result.js';
-import { endTree, markTree, relaySignals, signalTree } from './signals.js';
+import { endTree, markTree, relaySignals } from './signals.js';
 import type { CommandOptions, Order, RunningCommand, SpawnOptions, Started } from './started.js';
 import { startSupervised } from './supervised.js';
 
@@ -48,26 +48,21 @@ export async function spawnCommand(
   let timedOutAt: number | undefined;
   let interrupted = false;
   let fallback: string | undefined;
-  const act = (action: 'pause' | 'resume' | 'end'): Promise<void> =>
-    starting.then(
-      ({ pid, request }) => {
-        if (request) return request(action);
-        if (action === 'end') return endTree(pid, mark, graceSeconds);
-        signalTree(pid, action === 'pause' ? 'SIGSTOP' : 'SIGCONT');
-      },
+  const end = (): void => {
+    ending ??= starting.then(
+      (started) => (started.end ? started.end() : endTree(started.pid, mark, graceSeconds)),
       () => undefined,
     );
-  const timeOut = (seconds: number): void => {
-    if (!ending) [timedOutAt, ending] = [seconds, act('end')];
   };
-  const onAbort = (): void => void (ending ??= act('end'));
+  const timeOut = (seconds: number): void => {
+    if (!ending) timedOutAt = seconds;
+    end();
+  };
   const live: RunningCommand = {
     pid: 0,
     seconds: 0,
     cpuTrace: [],
     nearLimit: false,
-    pause: () => void act('pause'),
-    resume: () => void act('resume'),
     timeOut: () => timeOut(live.seconds),
   };
   const order: Order = {
@@ -93,7 +88,7 @@ export async function spawnCommand(
   const relay = (signal: NodeJS.Signals): void =>
     void starting.then((it) => it.relay(signal)).catch(() => undefined);
   const stopRelay = options.forwardSignals ? relaySignals(relay, () => (interrupted = true)) : undefined;
-  signal?.addEventListener('abort', onAbort);
+  signal?.addEventListener('abort', end);
   const memoryKills = new MemoryKills();
   const starting: Promise<Started> = startSupervised(order).then((started) => {
     if (!started) fallback = UNSEEN;
@@ -105,6 +100,7 @@ export async function spawnCommand(
     });
     live.pid = started.pid;
     live.supervisorPid = started.supervisorPid;
+    live.setPaused = started.setPaused;
     options.onSpawn?.(live);
     let exit = await started.exit;
     if (exit.exitCode === undefined && exit.signalNumber === undefined) {
@@ -118,7 +114,8 @@ export async function spawnCommand(
     const result = resultOf(
       // A program that lingers after its timeout has not run for longer because of it.
       { ...exit, seconds: timedOutAt ?? exit.seconds, timedOut: timedOutAt !== undefined, stopped },
-      { cpuTrace: live.cpuTrace,
+      {
+        cpuTrace: live.cpuTrace,
         limitSeconds: options.limitSeconds,
         memoryKills: ending ? undefined : memoryKills,
       },
@@ -126,7 +123,7 @@ export async function spawnCommand(
     return fallback ? { ...result, fallback } : result;
   } finally {
     stopRelay?.();
-    signal?.removeEventListener('abort', onAbort);
+    signal?.removeEventListener('abort', end);
   }
 }
 

@@ -93,20 +93,19 @@ export interface Started {
   exit: Promise<Exit>;
   /** Passes on a signal that this process got, unless the program got it too. */
   relay: (signal: NodeJS.Signals) => void;
-  /** Has the supervisor act on the whole tree. Absent where it cannot see the tree. */
-  request?: (action: 'pause' | 'resume' | 'end') => void;
+  /** Stops or continues the tree. Paused time counts neither towards the run nor its timeout. It needs the supervisor. */
+  setPaused?: (paused: boolean) => void;
+  /** Has the supervisor end the whole tree. Absent where it cannot see the tree. */
+  end?: () => void;
 }
 
 /** The live view of a command, as of its latest sample. */
-export interface RunningCommand extends Sample, Pick<Started, 'pid' | 'supervisorPid'> {
+export interface RunningCommand extends Sample, Pick<Started, 'pid' | 'supervisorPid' | 'setPaused'> {
   cpuTrace: CpuTrace;
   /** It has come near its container's memory limit, or is about to. */
   nearLimit: boolean;
   /** Set it to hear when `nearLimit` changes. */
   onNearLimit?: () => void;
-  /** Stops the whole tree. Until `resume`, time counts neither towards the run's seconds nor towards its timeout. */
-  pause(): void;
-  resume(): void;
   /** Ends the whole tree now, as its timeout would. */
   timeOut(): void;
 }

@@ -11,8 +11,8 @@ let supervisor: string | undefined;
 
 /**
  * Starts a program under `native-probes/supervisor.c`. Undefined if that is missing or cannot be loaded, and so has
- * started nothing. It takes an order, and then requests of one byte each: the first letter of an action, or
- * the number of a signal to pass on. It answers in these lines:
+ * started nothing. It takes an order, and then requests of one byte each: `p` to pause, `r` to resume, `e` to end,
+ * or the number of a signal to pass on. It answers in these lines:
  *
  *     ready
  *     started PID SEES_WHOLE_TREE             in place of the PID, minus an errno value
@@ -33,9 +33,12 @@ export async function startSupervised(order: Order): Promise<Started | undefined
   channel.write(encoded);
   // A request that comes too late for its job would be read as the start of the next order.
   let asked = false;
-  const ask = (byte: number): void => void ((asked = true), channel.write(Buffer.of(byte)));
-  const request: Started['request'] = (action) => ask(action.charCodeAt(0));
-  const relay: Started['relay'] = (signal) => ask(constants.signals[signal]);
+  const ask = (request: string): void => {
+    asked = true;
+    channel.write(request);
+  };
+  const relay = (signal: NodeJS.Signals): void => ask(String.fromCharCode(constants.signals[signal]));
+  const setPaused = (paused: boolean): void => ask(paused ? 'p' : 'r');
 
   return new Promise((resolve, reject) => {
     let ready = false;
@@ -47,6 +50,7 @@ export async function startSupervised(order: Order): Promise<Started | undefined
         unfinished = lines.pop()!;
         for (const line of lines) {
           const [kind, value = '', seesTree] = line.split(' ');
+          const end = seesTree === '1' ? (): void => ask('e') : undefined;
           if (kind === 'ready') ready = true;
           else if (kind === 'free' && asked) channel.destroy();
           else if (kind === 'free') standby.free = true;
@@ -54,8 +58,7 @@ export async function startSupervised(order: Order): Promise<Started | undefined
           else if (kind === 'end') ended(JSON.parse(value) as Exit);
           else if (kind === 'sample') order.report((latest = JSON.parse(value) as Sample));
           else if (Number(value) < 0) reject(systemError(Number(value)));
-          else
-            resolve({ pid: Number(value), supervisorPid, exit, relay, ...(seesTree === '1' && { request }) });
+          else resolve({ pid: Number(value), supervisorPid, exit, relay, setPaused, end });
         }
       });
       channel.on('close', () => {

@@ -76,7 +76,8 @@ export class JobHistory {
 
   /** For how long a job may now wait while others' runs are learnt. */
   allowedMs(): number {
-    const [bucket, now] = [this.#bucket, Date.now()];
+    const bucket = this.#bucket;
+    const now = Date.now();
     bucket.ms = clamp(bucket.ms + SHARE_OF_TIME * Math.max(0, now - bucket.filledAt), 0, MOST_SAVED_MS);
     bucket.filledAt = now;
     if (!this.state || (!bucket.behind && bucket.ms >= BACKLOG_MS)) return Infinity;

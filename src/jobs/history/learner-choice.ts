@@ -1,10 +1,9 @@
 import { checkOneOf, invalid } from '../../core/checks.js';
 import { createLearner, MODEL_NAMES, type ModelName } from '../../model/catalog.js';
 import type { Learner } from '../../model/learner.js';
+import type { ForerunOptions } from '../types.js';
 
-/** The `model` option of `Forerun.open`. */
-export type ModelOption =
-  ModelName | Learner | ((job: string) => ModelName | Learner | undefined) | undefined;
+export type ModelOption = ForerunOptions['model'];
 
 export function checkModelOption(model: ModelOption): void {
   if (typeof model === 'string') checkOneOf('model', model, MODEL_NAMES);

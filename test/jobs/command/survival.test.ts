@@ -144,11 +144,11 @@ describe.runIf(process.platform === 'linux')('a job', () => {
     let live;
     const running = spawnCommand(['sh', '-c', '(while :; do :; done) & wait'], {
       timeoutSeconds: 0.4,
-      onSpawn: (command) => (live = command).pause(),
+      onSpawn: (command) => (live = command).setPaused(true),
     });
     await delay(800);
     expect(isGone(live.pid)).toBe(false);
-    live.resume();
+    live.setPaused(false);
     const { outcome, usage } = await running;
     expect(outcome).toBe('timeout');
     expect(usage.cpuSeconds).toBeLessThan(0.6);
