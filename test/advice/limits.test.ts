@@ -63,6 +63,12 @@ describe('the default limit of a nightly job', () => {
   });
 });
 
+test('a step up that comes with a new schedule is not taken for a daily peak', () => {
+  const nightly = Array.from({ length: 40 }, (_, day) => ({ time: day * DAY, seconds: 100 }));
+  const atNoon = [40, 41, 42, 43].map((day) => ({ time: (day + 0.5) * DAY, seconds: 400 }));
+  expect(jobOf([...nightly, ...atNoon]).ask({ time: 43.75 * DAY }).seconds).toBeGreaterThan(400);
+});
+
 test('each of 200 commands that has run once gets its own memory', () => {
   const needOf = (index) => GiB * 50 ** (((index * 37) % 200) / 200);
   const runOf = (index) => ({

@@ -15,15 +15,17 @@ const MOST_FALSE_ALARMS = 0.3;
 
 /**
  * The regular ones among `peaks`, each with a test of whether it is due again at an instant. A peak is regular if it is
- * one of three in a row, each a period after the last, at a time when few `ordinary` runs start. No time zone is needed.
- * O(peaks × runs).
+ * one of three in a row, each a period after the last, with `ordinary` runs between them and few at their time. No time
+ * zone is needed. O(peaks × runs).
  */
 export function regularPeaks(peaks: number[], ordinary: number[]): Map<number, (time: number) => boolean> {
   const regular = new Map<number, (time: number) => boolean>();
+  const ordinaryBefore = new Map(peaks.map((peak) => [peak, ordinary.filter((time) => time < peak).length]));
   for (const cycle of CYCLES) {
     const open = peaks.filter((peak) => !regular.has(peak));
-    const near = (time: number): number[] => open.filter((peak) => Math.abs(peak - time) <= cycle.tolerance);
     const chains = open.flatMap((peak) => {
+      const apart = open.filter((other) => ordinaryBefore.get(other) !== ordinaryBefore.get(peak));
+      const near = (time: number): number[] => apart.filter((one) => Math.abs(one - time) <= cycle.tolerance);
       const [before, after] = [near(peak - cycle.period), near(peak + cycle.period)];
       return before.length > 0 && after.length > 0 ? [...before, peak, ...after] : [];
     });
