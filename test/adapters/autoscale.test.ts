@@ -213,6 +213,20 @@ test('while the store is down, a large job is not taken for the small one that w
   expect((await turn()).replicas).toBe(4);
 });
 
+test('while the store is down, waiting jobs with new labels go by the last prediction of their kind', async () => {
+  const options = { withinSeconds: 600, labels: (job) => ({ order: String(job.id) }) };
+  const { forerun, store, source, turn } = await world(options);
+  for (let run = 0; run < 40; run++) await forerun.record('queue', { seconds: 1 });
+  let id = 0;
+  source.read = async () => ({
+    waiting: Array.from({ length: 60 }, () => ({ id: id++, readyAt: Date.now() })),
+    running: [],
+  });
+  expect((await turn()).replicas).toBe(1);
+  await store.close();
+  expect((await turn()).replicas).toBe(1);
+});
+
 test('after a restart, its first turn already goes by the stored arrivals, even with no start-up', async () => {
   const { add, play, teach, forerun, source } = await world({ intervalSeconds: 10 });
   await teach('etl', 5);

@@ -73,7 +73,7 @@ export class ArrivalLog<Job extends SourceJob> {
 
   /** The forecast, and what kinds of job it is of. Undefined until both are known. */
   async coming(predict: Predict): Promise<ComingJobs | undefined> {
-    const predictions = await Promise.all(this.#sample.map(predict));
+    const predictions = await Promise.all(this.#sample.map((job) => predict(job)));
     const known = this.#sample.filter((_, index) => predictions[index]);
     if (!this.#model || known.length === 0) return undefined;
     return {

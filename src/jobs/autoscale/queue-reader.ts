@@ -47,7 +47,7 @@ export const READ_OPTIONS = [
   ...(['withinSeconds', 'canSpare', 'sampleSize', 'timeoutSeconds', 'onWarning', 'signal'] as const),
 ] as const;
 
-export type Predict = (job: Described | undefined) => Promise<Prediction | undefined>;
+export type Predict = (job: Described | undefined, isRunning?: boolean) => Promise<Prediction | undefined>;
 
 /** The deadline of a job for which `withinSeconds` fails, until it has given one for another job. */
 const FALLBACK_WITHIN_SECONDS = 60;
@@ -62,7 +62,7 @@ export class QueueReader<Job extends SourceJob> {
   readonly #describe: (job: Job) => Described;
   readonly #sampleSize: number;
   readonly #timeoutSeconds: number;
-  readonly #latest = new RecentMap<string, Prediction | undefined>(MOST_PREDICTIONS);
+  readonly #latest = new RecentMap<string, Prediction>(MOST_PREDICTIONS);
   #tightestSeconds: number | undefined;
   #warned = false;
 
@@ -135,26 +135,29 @@ export class QueueReader<Job extends SourceJob> {
 
   /**
    * Predicts how long jobs hold a worker. Like jobs share a prediction, since each asks the store for new runs. Without
-   * a signal it does not ask, and gives what was last predicted for a like job.
+   * a signal it does not ask, and gives what was last predicted for a like job, or else for one of its name. That will
+   * not do for a running job, since a large one that passed for a small one might be cut.
    */
   predictor(signal?: AbortSignal): Predict {
     this.#warned = false;
-    const asked = new Map<string, Promise<unknown>>();
-    return async (job) => {
+    const asked = new Map<string, Promise<Prediction | undefined>>();
+    return async (job, isRunning) => {
       if (!job) return undefined;
       // Sizes within a few percent count as alike, and an execution says nothing of how long a job takes.
       const { name, size, signals, labels, limitSeconds } = job;
       const known = { size: size && +size.toPrecision(2), signals, labels, limitSeconds };
       const key = JSON.stringify([name, known]);
-      if (signal && !asked.has(key)) {
-        const made = this.forerun.predict(name, { ...known, probe: false, signal });
+      if (!signal) return this.#latest.get(key) ?? (isRunning ? undefined : this.#latest.get(name));
+      if (!asked.has(key))
         asked.set(
           key,
-          made.then((own) => this.#latest.set(key, own && untilNextPoll(own, this.source.pollSeconds))),
+          this.forerun
+            .predict(name, { ...known, probe: false, signal })
+            .then((own) => own && untilNextPoll(own, this.source.pollSeconds)),
         );
-      }
-      await asked.get(key);
-      return this.#latest.get(key);
+      const prediction = await asked.get(key);
+      if (prediction) this.#latest.set(key, prediction).set(name, prediction);
+      return prediction;
     };
   }
 
@@ -164,7 +167,7 @@ export class QueueReader<Job extends SourceJob> {
       Promise.all(state.behind!.map((list) => this.#queued(list, predict))),
       Promise.all(
         state.running.map(async (job) => ({
-          prediction: await predict(this.describe(job)),
+          prediction: await predict(this.describe(job), true),
           elapsedSeconds: Math.max(0, Date.now() - +job.startedAt!) / 1000,
           replica: (this.options.canSpare && job.replica) || undefined,
         })),
