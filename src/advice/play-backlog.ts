@@ -11,7 +11,6 @@ import {
 import type { Prediction } from '../model/prediction.js';
 import { timeLeft } from '../model/time-left.js';
 import { LONG_BACKLOG, type Work, type WorkerOptions } from './backlog.js';
-import { driftOf } from './drift.js';
 import { Simulator } from './simulator.js';
 
 export interface Fleet extends Required<WorkerOptions> {
@@ -33,6 +32,8 @@ const MOST_PLAYS = 400;
 const SAMPLED_SLOTS = 12;
 /** So many of the real slots that a played one stands for say when it is ready. */
 const READY_SAMPLES = 16;
+/** The distance from the 5 % to the 95 % quantile of a standard normal. */
+const RANGE_SCORES = 3.29;
 const NORMAL_COUNT = 1024;
 let normals: number[] | undefined;
 
@@ -52,7 +53,7 @@ interface Batch {
   entry: number;
   /** Jobs that others wait for add up, so they are held to their means. The last ones keep their quantiles. */
   scale: number;
-  /** See `Drift`. */
+  /** See `driftOf`. */
   doubt: number;
   /** How many jobs that run side by side each of its jobs stands for. */
   copies: number;
@@ -164,7 +165,7 @@ export class BacklogPlayer {
     const { jobs: perPeriod = Infinity, seconds: period = 0, blockedSeconds = 0 } = rateLimit ?? {};
     const batches: Batch[] = [];
     let place = 0;
-    let [skipped, skippedSeconds] = [0, 0];
+    let skipped = { jobs: 0, seconds: 0 };
     queued.forEach(({ prediction, count: total }, entry) => {
       const curve = this.#curves.get(prediction)!;
       for (let left = total; left > 0;) {
@@ -175,10 +176,9 @@ export class BacklogPlayer {
         const scale = ratio * Math.exp(-(doubt ** 2) / 2) * (isWaitedFor ? curve.toMean : 1);
         let holds = 1;
         if (jobs < group) {
-          skipped += jobs;
-          skippedSeconds += jobs * curve.mean;
-          holds = skipped < group ? 0 : skippedSeconds / (group * curve.mean);
-          if (holds > 0) [skipped, skippedSeconds] = [0, 0];
+          skipped = { jobs: skipped.jobs + jobs, seconds: skipped.seconds + jobs * curve.mean };
+          holds = skipped.jobs < group ? 0 : skipped.seconds / (group * curve.mean);
+          if (holds > 0) skipped = { jobs: 0, seconds: 0 };
         }
         left -= jobs;
         place += jobs;
@@ -188,6 +188,27 @@ export class BacklogPlayer {
     });
     return batches;
   }
+}
+
+/**
+ * How `count` like runs that start after `place` others differ from the next one, for which their prediction was made.
+ * Present conditions fade exponentially, so their mean goes back to the usual one, by `ratio`. `doubt`, in log time, is
+ * a further swing that they share on a host: it grows to the usual one, less what `correlation` accounts for already.
+ */
+function driftOf(
+  { swings, mean, low, high }: Prediction,
+  place: number,
+  count: number,
+  correlation = 0,
+): { ratio: number; doubt: number } {
+  if (!swings) return { ratio: 1, doubt: 0 };
+  const { runs, spread } = swings;
+  const left = (Math.exp(-place / runs) * Math.expm1(-count / runs)) / (count * Math.expm1(-1 / runs));
+  const shared = correlation * (Math.log(high / low) / RANGE_SCORES) ** 2;
+  return {
+    ratio: left + ((1 - left) * swings.mean) / mean,
+    doubt: Math.sqrt(Math.max(0, 1 - left ** 2) * Math.max(0, spread ** 2 - shared)),
+  };
 }
 
 /** How slow each played host is, as a normal score. `share` is the quantile of what they have in common. */

@@ -27,16 +27,13 @@ export interface BossJob<Data = unknown> extends SourceJob {
   data: Data;
 }
 
-/** What a `PgBoss` does not tell of itself and its workers. */
-export interface BossOptions {
+/** Settings of {@link autoscale}, with what a `PgBoss` does not tell of itself and its workers. */
+export interface AutoscaleOptions<Data = unknown> extends SourceOptions<BossJob<Data>> {
   /** The schema that `PgBoss` was given. Default `pgboss`. */
   schema?: string;
   /** That of the workers, each of which fetches at most once in this time. Default 2, as in pg-boss. */
   pollingIntervalSeconds?: number;
 }
-
-/** Settings of {@link autoscale}. */
-export interface AutoscaleOptions<Data = unknown> extends SourceOptions<BossJob<Data>>, BossOptions {}
 
 const COLUMNS = `id, data, retry_count + 1 AS attempt, state = 'failed' AS failed,
   start_after AS "readyAt", started_on AS "startedAt", completed_on AS "finishedAt"`;
@@ -50,15 +47,12 @@ export async function autoscale<Data = unknown>(
   queue: string,
   options: AutoscaleOptions<Data>,
 ): Promise<Autoscaler> {
-  const { schema, pollingIntervalSeconds, ...rest } = checkObject('options', options);
-  return autoscaleSource(forerun, bossSource<Data>(boss, queue, { schema, pollingIntervalSeconds }), rest);
+  const { schema = 'pgboss', pollingIntervalSeconds = 2, ...rest } = checkObject('options', options);
+  const pollSeconds = checkPositive('pollingIntervalSeconds', pollingIntervalSeconds);
+  return autoscaleSource(forerun, { ...bossSource<Data>(boss, queue, schema), pollSeconds }, rest);
 }
 
-function bossSource<Data>(
-  boss: Boss,
-  name: string,
-  { schema = 'pgboss', pollingIntervalSeconds = 2 }: BossOptions,
-): QueueSource<BossJob<Data>> {
+function bossSource<Data>(boss: Boss, name: string, schema: string): QueueSource<BossJob<Data>> {
   // Only its type is shown: its options hold the password of PostgreSQL.
   if (typeof boss?.getDb !== 'function') throw invalid('boss', 'a PgBoss (npm install pg-boss)', typeof boss);
   // pg-boss writes the name into its SQL as it is, so PostgreSQL folds its case unless it has quotes of its own.
@@ -78,7 +72,6 @@ function bossSource<Data>(
 
   return {
     name: checkName('queue', name),
-    pollSeconds: checkPositive('pollingIntervalSeconds', pollingIntervalSeconds),
     async read({ limit, dueBy }) {
       const queue = await boss.getQueue(name);
       if (!queue) throw new ForerunError('NOT_FOUND', `pg-boss has no queue named ${name}`);

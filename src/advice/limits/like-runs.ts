@@ -85,7 +85,10 @@ export class LikeRuns {
     let runs = time === undefined ? kind.runs : this.#dueAt(time, kind.runs);
     let bound = this.#bound(runs, size, confidence);
     // A run that was cut short off the calendar may be one of its peaks on another day.
-    if (bound?.cut && runs !== kind.runs) bound = this.#bound((runs = kind.runs), size, confidence);
+    if (bound?.cut) {
+      runs = kind.runs;
+      bound = this.#bound(runs, size, confidence);
+    }
     if (!bound) return undefined;
     const doubt = clamp(scoreOf(confidence), 0, BEYOND.score);
     const beyond =

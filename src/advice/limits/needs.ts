@@ -99,14 +99,11 @@ export class Needs {
   }
 
   #fit(name: string, variation: Variation, needOf: (run: LoggedRun) => Need | undefined): LikeRuns {
-    const like =
-      this.#fitted.get(name) ??
-      new LikeRuns(
-        this.#runs.flatMap((run) => needOf(run) ?? []),
-        variation,
-      );
-    this.#fitted.set(name, like);
-    return like;
+    if (!this.#fitted.has(name)) {
+      const needs = this.#runs.flatMap((run) => needOf(run) ?? []);
+      this.#fitted.set(name, new LikeRuns(needs, variation));
+    }
+    return this.#fitted.get(name)!;
   }
 }
 

@@ -93,14 +93,14 @@ export function upperBound(needs: Need[], variation: Variation, confidence: numb
   };
 
   const largest = Math.max(...finished);
-  let [usual, ownLimit] = [-Infinity, Infinity];
+  const ownLimit = finished.length > 0 ? beyondLargest(largest) : Infinity;
+  let usual = -Infinity;
   if (finished.length > 0) {
     const answered = values.slice(0, needs.findLastIndex((need) => !need.ending) + 1);
     const level = presentLevel(seen(answered, noise / 2), noise);
     usual = withMargin(mean(level), score * noise * Math.sqrt(1 + 1 / (level.length + 1)));
     const excesses = finished.length < FEW_RUNS ? variation.excesses : undefined;
     if (excesses?.length) usual = Math.max(usual, median(finished) + quantile(excesses, confidence));
-    ownLimit = beyondLargest(largest);
   }
 
   const counted: number[] = [];
@@ -134,7 +134,8 @@ export function upperBound(needs: Need[], variation: Variation, confidence: numb
   for (const { index, value, inARow } of cuts) {
     if (!tooMany && index < needs.length - 1) continue;
     const { isSampled, run } = needs[index]!;
-    const raise = allowed <= 1 ? SAFE_RAISE : tooMany || inARow > 1 ? RAISE : SMALL_RAISE;
+    const fullRaise = allowed <= 1 ? SAFE_RAISE : RAISE;
+    const raise = tooMany || inARow > 1 ? fullRaise : SMALL_RAISE;
     const blind = isSampled && value < largest ? usual + Math.min(inARow, BLIND.most) * BLIND.raise : value;
     const raised = Math.max(blind, value + raise);
     if (raised > bound.value) bound = { value: raised, cut: run };

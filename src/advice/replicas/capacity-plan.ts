@@ -136,16 +136,14 @@ const SLICES = 18;
  * `most` cannot be served in any case, and do not count.
  */
 function countCovering(forecast: ArrivalForecast, allowed: number, most: number): number {
-  let shortfall = 0;
-  let beyond = (1 - SLICE) ** SLICES;
-  let higher = Math.min(most, forecast.quantile(1 - beyond));
-  for (let slice = SLICES - 1; slice > 0; slice--) {
-    const wider = beyond / (1 - SLICE);
-    const lower = Math.min(most, forecast.quantile(1 - wider));
-    const chance = (beyond + wider) / 2;
-    if (shortfall + (higher - lower) * chance > allowed) return higher - (allowed - shortfall) / chance;
-    shortfall += (higher - lower) * chance;
-    [beyond, higher] = [wider, lower];
+  const countAt = (slice: number): number => Math.min(most, forecast.quantile(1 - (1 - SLICE) ** slice));
+  let higher = countAt(SLICES);
+  for (let slice = SLICES - 1, left = allowed; slice > 0; slice--) {
+    const lower = countAt(slice);
+    const chance = (1 - SLICE) ** slice * (1 - SLICE / 2);
+    if ((higher - lower) * chance > left) return higher - left / chance;
+    left -= (higher - lower) * chance;
+    higher = lower;
   }
   return 0;
 }

@@ -63,9 +63,10 @@ export class UsualJobs {
       sample.map((job) => Math.min(job.prediction.mean, job.within, leadSeconds + withinSeconds)),
     );
     const slack = slackOf(sample, confidence);
-    const [averages, turns] = [this.#averages, ++this.#turns];
+    const averages = this.#averages;
+    this.#turns++;
     const moved = (average: number, value: number, memory = AVERAGED_TURNS.recent): number =>
-      average + (value - average) / Math.min(turns, memory);
+      average + (value - average) / Math.min(this.#turns, memory);
     averages.meanSeconds = clamp(moved(averages.meanSeconds, own), own / CHANGE, own * CHANGE);
     averages.slackSeconds = moved(averages.slackSeconds, slack);
     averages.usualSlackSeconds = moved(averages.usualSlackSeconds, slack, AVERAGED_TURNS.usual);

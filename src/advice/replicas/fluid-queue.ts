@@ -95,7 +95,8 @@ export class FluidQueue {
     const { confidence, concurrency } = this.settings;
     const { slackSeconds, meanSeconds } = this.usual;
     const stride = Math.ceil(queued.length / CHECKS);
-    let [most, jobs] = [0, running.length];
+    let most = 0;
+    let jobs = running.length;
     let pressing: { entry: number; jobs: number; by: number } | undefined;
     /** The delayed jobs that fall due at about the same time, which no replica can begin any sooner. */
     let wave = { entry: 0, due: 0 };

@@ -244,7 +244,8 @@ export class ReplicaAdvisor {
     const smaller = this.#sizes.filter(
       (size) => size.replicas < replicas && size.time > time - 1000 * startupSeconds,
     );
-    const sizes = (this.#sizes = [...smaller, { time, replicas }]);
+    const sizes = [...smaller, { time, replicas }];
+    this.#sizes = sizes;
     this.#intervalSeconds = intervalSeconds;
     return (replica) => {
       if (replica < (readyReplicas ?? sizes[0]!.replicas)) return 0;

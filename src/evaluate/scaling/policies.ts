@@ -49,7 +49,9 @@ export function advisorPolicy(
   options: Omit<ReplicaAdvisorOptions, 'now'>,
   { spares, arrivals }: { spares: boolean; arrivals: ComingJobs['arrivals'] & Pick<ArrivalModel, 'learn'> },
 ): Policy {
-  let [now, counted, ended, sample] = [0, 0, 0, [] as number[]];
+  let now = 0;
+  let [counted, ended] = [0, 0];
+  let sample: number[] = [];
   const advisor = new ReplicaAdvisor({ ...options, now: () => now });
   const { runs } = history;
   const kinds = new Map<string | undefined, Kind>();
@@ -63,13 +65,12 @@ export function advisorPolicy(
     if (time > 0) arrivals.learn({ time: now - 1000 * arrivals.stepSeconds, count: arrived - counted });
     for (; ended < pool.done.length; ended++) {
       const run = runs[pool.done[ended]!]!;
-      kinds.set(
-        run.job,
-        (kinds.get(run.job) ?? new Kind()).learn(run, Math.ceil(runs.length / LEARNT.inAll)),
-      );
+      if (!kinds.has(run.job)) kinds.set(run.job, new Kind());
+      kinds.get(run.job)!.learn(run, Math.ceil(runs.length / LEARNT.inAll));
     }
     for (let job = counted; job < Math.min(arrived, counted + SAMPLED.perTurn); job++) sample.push(job);
-    [counted, sample] = [arrived, sample.slice(-SAMPLED.inAll)];
+    counted = arrived;
+    sample = sample.slice(-SAMPLED.inAll);
 
     const running = pool.replicas.flatMap(({ id, jobs }) =>
       jobs.map((job) => ({
@@ -79,9 +80,10 @@ export function advisorPolicy(
       })),
     );
     const queued: QueuedJobs[] = [];
-    for (let place = 0; place < waiting;) {
-      const count = Math.min(Math.ceil(waiting / MOST_ENTRIES), waiting - place);
-      const job = pool.waitingAt((place += count) - 1);
+    const stride = Math.ceil(waiting / MOST_ENTRIES);
+    for (let place = 0; place < waiting; place += stride) {
+      const count = Math.min(stride, waiting - place);
+      const job = pool.waitingAt(place + count - 1);
       const deadlineSeconds = history.arrivals[job]! + history.deadlines[job]! - time;
       queued.push({ prediction: predict(job), count, deadlineSeconds });
     }
@@ -110,11 +112,10 @@ class Kind {
   #learnt = 0;
 
   /** Beyond its first runs, it learns one in `stride`. */
-  learn({ seconds, outcome, size, labels }: QueueRun, stride: number): this {
-    if (++this.#ended > LEARNT.first && this.#ended % stride !== 0) return this;
+  learn({ seconds, outcome, size, labels }: QueueRun, stride: number): void {
+    if (++this.#ended > LEARNT.first && this.#ended % stride !== 0) return;
     void this.#model.learn({ seconds, outcome, size, labels });
     if (++this.#learnt <= REMADE.first || this.#learnt % REMADE.every === 0) this.#made.clear();
-    return this;
   }
 
   predict({ size, labels }: QueueRun): Prediction | undefined {

@@ -150,7 +150,8 @@ export class ScalingLoop<Job extends SourceJob> {
 
   /** Learns what arrived and ended, reads the queue, advises and scales. Undefined if the queue cannot be read. */
   async turn(): Promise<ReplicaAdvice | undefined> {
-    const [reader, arrivals] = [this.#reader, this.#arrivals];
+    const reader = this.#reader;
+    const arrivals = this.#arrivals;
     const [finished = []] = await Promise.all([
       this.#try('The queue', 'run times are not learnt for now', (signal) => this.#finished.read(signal)),
       this.#try('The queue', 'arrivals are not learnt for now', (signal) =>
@@ -240,7 +241,9 @@ export class ScalingLoop<Job extends SourceJob> {
     this.#scaledAt = undefined;
     await this.#try('scaleTo', 'scaleTo is called again at the next turn', async (signal) => {
       await options.scaleTo?.(advice.replicas, { keep: advice.keep, signal });
-      if (!signal.aborted) [this.#scaledTo, this.#scaledAt] = [advice.replicas, time];
+      if (signal.aborted) return;
+      this.#scaledTo = advice.replicas;
+      this.#scaledAt = time;
     });
     return advice;
   }
@@ -253,7 +256,9 @@ export class ScalingLoop<Job extends SourceJob> {
   ): Promise<T | undefined> {
     return this.#reader
       .inTime(who, work, this.signal)
-      .catch((error: unknown) => void (this.signal?.aborted || this.#reader.warn(error, consequence)));
+      .catch((error: unknown) =>
+        this.signal?.aborted ? undefined : void this.#reader.warn(error, consequence),
+      );
   }
 
   /** Warns when there begins to be a cause, or it changes. */

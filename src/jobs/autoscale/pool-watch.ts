@@ -111,7 +111,8 @@ export class PoolWatch {
   /** Brings the concurrency and the count of dead replicas up to date. */
   #add(turn: Turn, startedSince: (time: number) => number): { missing: number; atWork: number } {
     const { time, replicas, workers, saturated } = turn;
-    const [recent, last] = [this.#recent, this.#recent.at(-1) ?? turn];
+    const recent = this.#recent;
+    const last = recent.at(-1) ?? turn;
     if (replicas < last.replicas || (workers ?? Infinity) < (last.workers ?? 0)) this.#shrankAt = time;
     if (workers === replicas) this.#gone = this.#dead = 0;
     else this.#gone += Math.max(0, Math.min(last.workers ?? 0, replicas) - (workers ?? Infinity));

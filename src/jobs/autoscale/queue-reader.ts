@@ -90,7 +90,11 @@ export class QueueReader<Job extends SourceJob> {
     const seconds = this.#timeoutSeconds;
     const tooSlow = (): Error => new ForerunError('TIMEOUT', `${who} did not answer within ${seconds} s`);
     // Many jobs are predicted or stored at once, and each waits on the signal.
-    return withTimeout(seconds, tooSlow, (signal) => (setMaxListeners(0, signal), work(signal)), outer);
+    const unlimited = (signal: AbortSignal): Promise<T> => {
+      setMaxListeners(0, signal);
+      return work(signal);
+    };
+    return withTimeout(seconds, tooSlow, unlimited, outer);
   }
 
   warn(error: unknown, consequence: string): void {
@@ -197,7 +201,8 @@ export class QueueReader<Job extends SourceJob> {
     const unreadUpTo = (index: number): number => Math.round((index * (total - jobs.length)) / jobs.length);
     const unread: (QueuedJobs & { count: number })[] = [];
     const read = jobs.map((job, index) => {
-      const [prediction, within] = [predictions[index], this.withinOf(job)];
+      const prediction = predictions[index];
+      const within = this.withinOf(job);
       const entryAt = (readyAt: number): QueuedJobs => ({
         prediction,
         deadlineSeconds: within && within + (readyAt - now) / 1000,
@@ -230,5 +235,7 @@ export class QueueReader<Job extends SourceJob> {
 /** A worker that polls is held by a short job until its next poll. */
 function untilNextPoll(own: Prediction, pollSeconds = 0): Prediction {
   if (own.low >= pollSeconds) return own;
-  return Prediction.fromQuantiles([0.05, 0.5, 0.95].map((q) => [q, Math.max(pollSeconds, own.quantile(q))]));
+  return Prediction.fromQuantiles(
+    [0.05, 0.5, 0.95].map((q) => [q, Math.max(pollSeconds, own.quantile(q))] as const),
+  );
 }
