@@ -23,7 +23,9 @@ const { values } = parseArgs({
   },
 });
 if (!values.redis) throw new Error('Give --redis');
-const connection = { url: values.redis };
+// Early releases of BullMQ 5 ignore `url`.
+const { hostname: host, port } = new URL(values.redis);
+const connection = { url: values.redis, host, port: Number(port) || undefined };
 const [BURSTS, SEEDS] = [Number(values.bursts), Number(values.seeds)];
 const [PERIOD, STARTUP, CONCURRENCY, MEAN_RUN, BURST_JOBS, OTHERS_PER_SECOND] = [60, 10, 2, 3, 40, 0.2];
 const DEADLINES = { tight: STARTUP, loose: 4 * STARTUP };
