@@ -74,15 +74,10 @@ export function scoresOf({ runs }: JobHistory, origin: Origin): ReplayScore[] {
 /** Each reading as a multiple of a quiet one of the same host and method, since only those are comparable. */
 export function slowdowns(runs: StoredRun[], kind: ProbeKind): (number | undefined)[] {
   const groupOf = ({ host, probe }: StoredRun): string => `${host}\0${probe?.method}`;
-  const groups = groupBy(
-    runs.filter(({ probe }) => probe?.[kind] !== undefined),
-    groupOf,
-  );
-  const quietOf = (alike: StoredRun[]): number =>
-    quantile(
-      alike.map(({ probe }) => probe![kind]!),
-      0.1,
-    );
-  const quiet = new Map([...groups].map(([group, alike]) => [group, quietOf(alike)]));
+  const quiet = new Map<string, number>();
+  for (const [group, alike] of groupBy(runs, groupOf)) {
+    const readings = alike.flatMap(({ probe }) => probe?.[kind] ?? []);
+    if (readings.length > 0) quiet.set(group, quantile(readings, 0.1));
+  }
   return runs.map((run) => run.probe?.[kind] && run.probe[kind] / quiet.get(groupOf(run))!);
 }

@@ -165,10 +165,16 @@ export class Picker {
 
   /** For a column that the user did not ask for: a value that cannot be read is unknown, and a note says so. */
   lenient<T>(get: Getter<T>): Getter<T> {
-    let first: string | undefined;
-    const note = ({ column = '', message }: FileProblem): string =>
-      `Values of ${quoted(column)} were left out: ${message}.`;
-    return lenient(get, (problem) => this.context.style.note((first ??= note(problem))));
+    let note: string | undefined;
+    return (cells) => {
+      try {
+        return get(cells);
+      } catch (error) {
+        if (!(error instanceof FileProblem)) throw error;
+        note ??= `Values of ${quoted(error.column ?? '')} were left out: ${error.message}.`;
+        return void this.context.style.note(note);
+      }
+    };
   }
 
   /** A getter that names the column in whatever goes wrong. Only `exact` text keeps its spaces and its `N/A`, and may be empty. */
@@ -249,18 +255,6 @@ export class Picker {
   unused(): TableColumn[] {
     return this.columns.filter((column) => !this.#used.has(column) && column.key !== '');
   }
-}
-
-/** Makes a value that cannot be read unknown. */
-export function lenient<T>(get: Getter<T>, onProblem?: (problem: FileProblem) => void): Getter<T> {
-  return (cells) => {
-    try {
-      return get(cells);
-    } catch (error) {
-      if (!(error instanceof FileProblem)) throw error;
-      return void onProblem?.(error);
-    }
-  };
 }
 
 function ownEntry<T>(table: Record<string, T> | undefined, key: string): T | undefined {

@@ -1,10 +1,11 @@
 // Passes over a table's rows.
+import { attempt } from '../../core/errors.js';
 import { ambiguous, FileProblem, LeftOut, listed } from '../problems.js';
 import { type Amender, rowViewer } from '../sources/source.js';
 import type { TableRow } from '../tables/table.js';
 import type { TextFile } from '../text-file.js';
 import { Unsettled } from '../values/style.js';
-import { type Context, lenient, Picker, type RowReader } from './picker.js';
+import { type Context, Picker, type RowReader } from './picker.js';
 
 /** What differs between reading runs and reading usage. */
 interface Pass<Draft, Entry> {
@@ -126,7 +127,7 @@ function rowReader<Draft>(context: Context, pass: Pass<Draft, object>): (row: Ta
       if (!(error instanceof FileProblem)) throw error;
       // It does no harm if it belongs to another job.
       const [reader] = readers.get(header) ?? [];
-      const name = typeof reader === 'object' ? lenient(reader.name)(cells) : undefined;
+      const name = typeof reader === 'object' ? attempt(() => reader.name(cells)) : undefined;
       return { name, draft: fault === undefined ? error : new FileProblem(fault) };
     }
   };
