@@ -129,7 +129,8 @@ static void follow(job *job, const order *order, double start) {
     awake = now();
     /* After SIGSTOP to the whole group, this process has overslept by as long as the job was stopped. */
     double ran_until = continued && awake > before_pause + pause ? before_pause + pause : awake;
-    if (!held && !job->ended) job->seconds += ran_until - asleep_since;
+    /* A job that lingers after its timeout has not run for longer because of it. */
+    if (!held && !job->ended && !job->timed_out) job->seconds += ran_until - asleep_since;
     continued = 0;
 
     reap(job);
