@@ -1,31 +1,33 @@
 import pLimit from 'p-limit';
 import { RecentRuns } from '../../model/speed/recent-runs.js';
-import type { RunLog } from '../../store/learning.js';
 import type { TupleStore } from '../../store/tuple-store.js';
 
 /** The window holds the runs of the last full block of positions and those after it, so every process has the same one. */
 const BLOCK = 128;
+const blockOf = (position: number): number => Math.floor(position / BLOCK);
 
 /** Keeps a window on the newest runs of all jobs level with the store. It is small enough to need no snapshot. */
 export class NewestRuns {
   recent = new RecentRuns();
-  #log?: RunLog;
-  #start = 0;
+  #revision?: string;
+  #position = 0;
   readonly #inTurn = pLimit(1);
 
-  update(store: TupleStore, signal?: AbortSignal): Promise<void> {
+  update({ learning }: TupleStore, signal?: AbortSignal): Promise<void> {
     return this.#inTurn(async () => {
-      let old = this.#log;
-      let news = old && (await store.learning.readAll(old.rows.at(-1)?.position ?? 0, 2 * BLOCK, { signal }));
-      if (!news || news.revision !== old?.revision || news.rows.length === 2 * BLOCK)
-        [old, news] = [undefined, await store.learning.readNewest(2 * BLOCK, { signal })];
-      if (old && news.rows.length === 0) return;
-      const start = (Math.floor((news.rows.at(-1)?.position ?? 0) / BLOCK) - 1) * BLOCK;
-      const rows = [...(old?.rows ?? []), ...news.rows].filter(({ position }) => position > start);
-      const goesOn = old && start === this.#start;
-      if (!goesOn) this.recent = new RecentRuns();
-      for (const { job, run } of goesOn ? news.rows : rows) this.recent.add(job, run);
-      [this.#log, this.#start] = [{ revision: news.revision, rows }, start];
+      let log = await learning.readAll(this.#position, this.#revision === undefined ? 0 : BLOCK, { signal });
+      if (
+        log.revision !== this.#revision ||
+        log.rows.some(({ position }) => blockOf(position) > blockOf(this.#position))
+      ) {
+        log = await learning.readNewest(2 * BLOCK, { signal });
+        this.recent = new RecentRuns();
+        this.#position = 0;
+      }
+      this.#revision = log.revision;
+      this.#position = log.rows.at(-1)?.position ?? this.#position;
+      const start = (blockOf(this.#position) - 1) * BLOCK;
+      for (const { position, job, run } of log.rows) if (position > start) this.recent.add(job, run);
     });
   }
 }
