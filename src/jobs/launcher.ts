@@ -150,8 +150,9 @@ export class Launcher {
   }
 
   #predict(job: string, { state, predictor, conditions }: Situation): Prediction | undefined {
-    const moment = Math.floor(conditions.time! / SHARED_PREDICTION_MS);
-    const question = JSON.stringify([state.position, { ...conditions, time: moment }]);
+    // A caller may give the same `time` for runs that start far apart.
+    const time = [conditions.time!, this.now()].map((each) => Math.floor(each / SHARED_PREDICTION_MS));
+    const question = JSON.stringify([state.position, { ...conditions, time }]);
     const last = this.#lastPredictions.get(state);
     // With labels it may rest on other jobs' runs too, and a simulation's time may stand still while those change.
     if (last?.question === question && !conditions.labels && !this.#simulated) return last.predicted;

@@ -38,3 +38,24 @@ test('in a burst, each run is predicted for its own conditions and from all that
   await forerun.record('etl', { size: 2, seconds: 20 });
   expect((await predicted(2)).runs).toBe(burst[3].runs + 1);
 });
+
+test.each([{ limitSeconds: 5 }, { host: 'slow' }, { probe: { cpu: 2 } }, { signals: { rows: 2 } }])(
+  'a run with %j shares no prediction with one that starts beside it',
+  async (own) => {
+    const { forerun } = await open();
+    const usual = { time: 1e12, host: 'here', probe: { cpu: 1 }, signals: { rows: 1 } };
+    for (let run = 0; run < 40; run++)
+      await forerun.record('etl', {
+        ...usual,
+        ...(run % 2 && own),
+        limitSeconds: undefined,
+        seconds: 10 + 10 * (run % 2),
+      });
+    const both = [usual, { ...usual, ...own }];
+    const alone = [];
+    for (const options of both) alone.push((await forerun.predict('etl', options)).toJSON());
+    const tickets = await Promise.all(both.map((options) => forerun.start('etl', options)));
+    expect(alone[0]).not.toEqual(alone[1]);
+    expect(tickets.map(({ predicted }) => predicted)).toEqual(alone);
+  },
+);
