@@ -729,3 +729,8 @@ test('CircleCI: the jobs of API v2', async () => {
     { job: 'lint', seconds: 120, outcome: 'timeout' },
   ]);
 });
+
+test('a bad row that is skipped keeps its place among rows without a clock', async () => {
+  const samples = await usageIn(lines('cpu', '0.1', 'oops', '0.3'), { stepSeconds: 10, skipInvalid: true });
+  expect(samples.map(({ time }) => time)).toEqual([10_000, 30_000]);
+});

@@ -46,16 +46,17 @@ export function usageRowReader(picker: Picker): RowReader<UsageDraft> | string {
   const counts = new Map<string | undefined, number>();
 
   const read: RowReader<UsageDraft>['read'] = (cells, parts = []) => {
-    const use: Omit<Sample, 'time'> = {};
-    for (const { field, get } of getters) {
-      const value = get(cells);
-      if (value !== undefined) use[field] = parts.reduce((sum, part) => sum + (get(part.cells) ?? 0), value);
-    }
+    // A row takes its step even if it turns out to be bad.
     let at: number | undefined;
     if (!timeColumn) {
       const workload = name(cells);
       counts.set(workload, (counts.get(workload) ?? 0) + 1);
       at = (options.start ?? 0) + Math.round(1000 * options.stepSeconds! * counts.get(workload)!);
+    }
+    const use: Omit<Sample, 'time'> = {};
+    for (const { field, get } of getters) {
+      const value = get(cells);
+      if (value !== undefined) use[field] = parts.reduce((sum, part) => sum + (get(part.cells) ?? 0), value);
     }
     if (Object.keys(use).length === 0) return 'no value';
     at ??= time(cells);
