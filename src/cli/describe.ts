@@ -1,3 +1,4 @@
+import { ifGiven } from '../core/checks.js';
 import { formatDuration, formatInstant, formatPercent } from '../core/format.js';
 import type { Explanation } from '../model/default/explain.js';
 import type { Prediction } from '../model/prediction.js';
@@ -40,12 +41,7 @@ export function count(amount: number, noun: string): string {
 }
 
 // For the cells of a table, in which the unknown stays undefined.
-export const duration = unlessUnknown(formatDuration);
-export const instant = unlessUnknown(formatInstant);
-export const percent = unlessUnknown(formatPercent);
-
-function unlessUnknown(
-  format: (value: number, digits?: number) => string,
-): (value?: number, digits?: number) => string | undefined {
-  return (value, digits) => (value === undefined ? undefined : format(value, digits));
-}
+export const duration = (seconds?: number): string | undefined => ifGiven(seconds, formatDuration);
+export const instant = (time?: number): string | undefined => ifGiven(time, formatInstant);
+export const percent = (fraction?: number, digits?: number): string | undefined =>
+  ifGiven(fraction, (known) => formatPercent(known, digits));

@@ -80,19 +80,15 @@ export function redrawing(): (lines: string[]) => void {
 /** A line of a table: its cells by their headings. */
 export type Row = Record<string, string | number | undefined>;
 
-/** As {@link formatTable}, with the headings of the first row. */
+/**
+ * Aligned columns under the first row's headings: the first `textColumns` to the left, the others to the right. Unknown
+ * shows as a dash.
+ */
 export function formatRows(rows: Row[], textColumns = 1): string {
-  const cells = rows.map((row) => Object.values(row).map((cell) => cell?.toString()));
-  return formatTable(Object.keys(rows[0] ?? {}), cells, textColumns);
-}
-
-/** Aligned columns: the first `textColumns` to the left, the others to the right. Unknown shows as a dash. */
-export function formatTable(header: string[], rows: (string | undefined)[][], textColumns = 1): string {
-  const lines = [header, ...rows].map((row) =>
-    row.map((cell) => (cell === undefined ? '-' : printable(cell))),
-  );
+  const header = Object.keys(rows[0] ?? {});
+  const lines = [header, ...rows.map((row) => header.map((name) => printable(String(row[name] ?? '-'))))];
   const widths = header.map((_, column) =>
-    lines.reduce((widest, line) => Math.max(widest, line[column]?.length ?? 0), 0),
+    lines.reduce((widest, line) => Math.max(widest, line[column]!.length), 0),
   );
   const pad = (cell: string, column: number): string =>
     column < textColumns ? cell.padEnd(widths[column]!) : cell.padStart(widths[column]!);

@@ -2,10 +2,9 @@
 export class RecentMap<Key, Value> extends Map<Key, Value> {
   readonly #most: number;
 
-  constructor(most: number, entries: Iterable<readonly [Key, Value]> = []) {
+  constructor(most: number) {
     super();
     this.#most = most;
-    for (const [key, value] of entries) this.set(key, value);
   }
 
   override set(key: Key, value: Value): this {

@@ -64,7 +64,9 @@ async function predict(job: string, flags: FlagsOf<typeof FLAGS>): Promise<void>
   await readingForerun({ store: flags.store, model: flags.model, probe }, async (forerun, store) => {
     const options = { ...valuesOf(CONDITION_FLAGS, flags), host };
     let reading: Reading | undefined;
-    forerun.subscribe((event) => event.type === 'reading' && (reading = event.reading));
+    forerun.subscribe((event) => {
+      if (event.type === 'reading') reading = event.reading;
+    });
     const prediction = await forerun.predict(job, { ...options, probe: probe ? true : undefined });
     const seconds = prediction?.quantile(flags.quantile ?? 0.5) ?? flags.default;
     if (flags.json) printJson(prediction ?? null);

@@ -12,7 +12,7 @@ import {
   positiveNumber,
   wholeNumber,
 } from '../options.js';
-import { formatTable, print, printJson } from '../output.js';
+import { formatRows, print, printJson } from '../output.js';
 
 const POOL_FLAGS = {
   startupSeconds: flag('--startup <duration>', "a replica's start-up (default: 0)", durationOrZero),
@@ -93,8 +93,10 @@ export async function backTest(
     print(await page('forerun replay', [scalingSection(result)]));
   } else {
     const [span, turn] = [result.seconds, result.intervalSeconds].map(formatDuration);
-    const rows = scalingRows(result).map(({ cells }) => cells);
+    const rows = scalingRows(result).map(({ cells }) =>
+      Object.fromEntries(SCALING_COLUMNS.map((name, column) => [name, cells[column]])),
+    );
     print(`${count(result.jobs, 'job')} in ${span}, with a turn every ${turn}.\n`);
-    print(`${formatTable(SCALING_COLUMNS, rows)}\n\n${scalingNotes(result).join('\n')}`);
+    print(`${formatRows(rows)}\n\n${scalingNotes(result).join('\n')}`);
   }
 }
