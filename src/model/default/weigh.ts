@@ -41,7 +41,9 @@ const ERRATIC_ERROR = 0.5;
  */
 const LOG_ODDS = { repeated: 1.5, perLogError: 2.5, tentative: -1.5, least: -4, mostLift: 30 };
 /** What a unit of log age, and being on another host, take off a run's log weight before anything is learnt. */
-const PRIORS = { age: 0.35, host: 1 };
+const PRIORS = { age: 0.35, ageInKind: 0.3, host: 1 };
+/** A run with other labels than the coming one counts as about the sixth latest with the same. */
+const OTHER_KIND_AGE = 1.7;
 /** An identifier starts with this share of a label's weight. */
 const IDENTIFIER_STRENGTH = 0.4;
 /** A label may name the work itself if it has this many values for each run. With fewer, the fit tells if it matters. */
@@ -67,6 +69,7 @@ export function weighRuns(
     ageDistance(rows, Math.exp(precedent.logPause) / PAUSES_PER_RUN, isBatch),
     ...mismatch('host', PRIORS.host, rows, query, HOST),
     ...kindDistances(rows, query, strengthOf),
+    ...ageInKind(knowledge, query, places, unexplained * PRIORS.ageInKind),
     ...(isBatch ? endDistance(rows, query) : []),
   ];
   for (const input of telling) {
@@ -119,6 +122,18 @@ function ageDistance(rows: readonly Row[], unseenRuns: number, isBatch: boolean)
     for (let index = first; index < end; index++) values[index] = age;
   }
   return { name: 'age', prior: PRIORS.age, values };
+}
+
+/** The log age among the runs with the query's labels, by which a change in those runs alone is followed. */
+function ageInKind({ values, fit }: Knowledge, query: Query, places: number[], prior: number): Distance[] {
+  const labels = [...values.keys()].filter((label) => label !== HOST && !fit!.work.identifiers.includes(label));
+  if (labels.length === 0) return [];
+  const ages = filled(places.length).fill(OTHER_KIND_AGE);
+  let count = 0;
+  for (let index = places.length - 1; index >= 0; index--)
+    if (labels.every((label) => values[label]![places[index]!] === query.values[label]))
+      ages[index] = Math.log(++count);
+  return count > 0 && count < places.length ? [{ name: 'age in kind', prior, values: ages }] : [];
 }
 
 /** Each grows from 0 like the squared difference, and levels off at 1, so that no one input rules a run out. */

@@ -174,10 +174,9 @@ function scorePrior(pool: Pool, row: Row, own: readonly Row[]): void {
   };
   if (own.length > 0) {
     const alike = ownOfSameKind(pool, own, row);
-    track(
-      alike.length > 0 ? 'sameKind' : 'otherKind',
-      median((alike.length > 0 ? alike : own).map(({ logSeconds }) => logSeconds)),
-    );
+    // A young job's model takes time to be in proportion to size.
+    const logs = (alike.length > 0 ? alike : own).map((other) => other.logSeconds + RATIOS.size(row, other));
+    track(alike.length > 0 ? 'sameKind' : 'otherKind', median(logs));
   }
   const prior = priorFor(pool, row.job!, row);
   if (!prior) return;

@@ -123,11 +123,16 @@ function parallelModel({ predict, past, current }: JobKnowledge, steps: Conditio
     ofLabels(run) * Math.exp(run.size ? effectOfSize(ofSize, run.size) - effectOfSize(ofSize, typical) : 0);
 
   const levels = new RuntimeModel();
+  // The number of steps is a quantity, as where fixed work is split. One that has been before may also name a setting.
+  const withSteps = (count: number): Conditions => ({
+    signals: { steps: count },
+    labels: past.some(({ runs }) => runs === count) ? { steps: String(count) } : undefined,
+  });
   const scatters = past.map(({ runs, totalSeconds, sample }) => {
     const size = typicalSize(sample);
     const scales = sample.map((run) => scaleOf(run, size));
     // A mean, since the long steps decide the end.
-    levels.add({ seconds: totalSeconds / runs / mean(scales), size, labels: { steps: String(runs) } });
+    levels.add({ seconds: totalSeconds / runs / mean(scales), size, ...withSteps(runs) });
     const unscaled = sample.map(({ seconds }, index) => seconds / scales[index]!);
     return unscaled.map((seconds) => seconds / mean(unscaled));
   });
@@ -136,7 +141,7 @@ function parallelModel({ predict, past, current }: JobKnowledge, steps: Conditio
   const curve = curveOfScores((score) => quantileOfSorted(ratios, probabilityOf(score)));
 
   const size = typicalSize(steps);
-  const level = curveOfPrediction(levels.predict({ size, labels: { steps: String(steps.length) } })!);
+  const level = curveOfPrediction(levels.predict({ size, ...withSteps(steps.length) })!);
   const scales = steps.map((step) => scaleOf(step, size));
   const { runs = 0, sample = [] } = current ?? {};
   const total = runs && runs * Math.log(mean(sample.map((run) => run.seconds / scaleOf(run, size))));
