@@ -21,6 +21,17 @@ const MOST_DEVIATION = 4;
 const FURTHEST_LOG_ODDS = 10;
 const STEEPEST_TAIL = 0.25;
 const CENTRAL_LEVELS = [0.4, 0.5, 0.6];
+/** Before any error is known, the 90 % range is about a third to three times the estimate. */
+export const FIRST_ERROR = 0.45;
+/** In the running mean error, one counts as at most this many times the mean. */
+export const GROSS_ERROR = 4;
+const ERROR_RATE = 0.03;
+
+/** The running mean of the absolute errors in log time, once the `count`-th has been of this `size`. */
+export function meanErrorAfter(error: number, count: number, size: number): number {
+  const rate = Math.max(ERROR_RATE, 2 / (count + 4));
+  return error + rate * (clamp(size, LEAST_DEVIATION, GROSS_ERROR * error) - error);
+}
 
 export function logQuantilesOf(prediction: Prediction): LogQuantiles {
   return LOGITS.map((odds) => Math.log(prediction.secondsAtOdds(odds)));

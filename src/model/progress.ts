@@ -47,7 +47,8 @@ const [PACE_PRIOR, SLEEP_PRIOR] = [5, 0.5];
 export function learnWork({ work, profiles }: WorkHistory, run: Tuple): void {
   const profile = profileOfRun(run);
   if (!profile) return;
-  const [{ cpuSeconds, busy, asleep }, { size, labels, host, time }] = [profile, run];
+  const { cpuSeconds, busy, asleep } = profile;
+  const { size, labels, host, time } = run;
   void work.learn({ seconds: cpuSeconds, size, labels, host, time });
   const rounded = (values: number[]): number[] => values.map((value) => Number(value.toPrecision(4)));
   profiles.push({ cpuSeconds, busy: rounded(busy), asleep: rounded(asleep) });

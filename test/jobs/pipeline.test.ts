@@ -121,6 +121,14 @@ describe('predictPipeline', () => {
     );
   });
 
+  it('expects shorter steps of work that is split into more of them', async () => {
+    for (const count of [5, 20, 8, 28, 6, 14, 24, 10])
+      for (let run = 0; run < count; run++)
+        await forerun.record('map', { seconds: 600 / count, execution: `of ${count}` });
+    const [few, many] = [await forerun.predictPipeline(fan(7)), await forerun.predictPipeline(fan(26))];
+    expect(few!.seconds / many!.seconds).toBeGreaterThan(2);
+  });
+
   it('tells the steps of one job apart by their labels', async () => {
     const steps = fan(8).map((each, index) => ({ ...each, labels: { codec: index === 5 ? 'xz' : 'lz4' } }));
     for (const execution of 'abcdef')

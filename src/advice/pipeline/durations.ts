@@ -3,21 +3,13 @@ import { probabilityOf, scoreOf } from '../../core/distribution.js';
 import { Random } from '../../core/random.js';
 import { dot, sum } from '../../core/statistics.js';
 import { scoreAt, secondsAt, secondsBeyond } from '../../model/duration-curve.js';
-import type { JobModel } from '../../model/pipeline/job-model.js';
+import type { JobModel, Step } from '../../model/pipeline/job-model.js';
 import { overrunLeft } from '../../model/time-left.js';
 
 /** One job's model, with its steps' places in the pipeline. */
 export interface PlacedModel {
   model: JobModel;
   indexes: number[];
-}
-
-/** What is known of a step's progress. */
-export interface Progress {
-  done: boolean;
-  /** Absent unless it is running. */
-  elapsedSeconds?: number;
-  limitSeconds: number;
 }
 
 /** Looking a normal score up is several times quicker than drawing one. */
@@ -35,22 +27,16 @@ const NO_EVIDENCE = { score: 0, variance: Infinity };
 /** Draws the time that every step still needs, `count` times over. The array that it yields is used again. */
 export function* drawDurations(
   jobs: PlacedModel[],
-  progress: Progress[],
+  progress: Step[],
   correlation: number,
   count: number,
 ): Generator<Float64Array> {
   const random = new Random(1);
   const normals = evenScores(NORMAL_SCORES);
-  const evidence = jobs.map(({ model, indexes }) => {
-    const running = indexes.flatMap((index, step) => {
-      const { elapsedSeconds } = progress[index]!;
-      return elapsedSeconds ? { step, seconds: elapsedSeconds } : [];
-    });
-    const likelihood = model.likelihood(running);
-    return likelihood ? evidenceOf(likelihood) : NO_EVIDENCE;
-  });
+  const evidence = jobs.map(({ model }) => (model.likelihood ? evidenceOf(model.likelihood) : NO_EVIDENCE));
   // What the evidence of all jobs says of the shared score.
-  const [sharedPart, ownVariance] = [Math.sqrt(correlation), 1 - correlation];
+  const sharedPart = Math.sqrt(correlation);
+  const ownVariance = 1 - correlation;
   const precision = 1 + sum(evidence.map(({ variance }) => correlation / (ownVariance + variance)));
   const centre =
     sum(evidence.map(({ score, variance }) => (sharedPart * score) / (ownVariance + variance))) / precision;
@@ -69,7 +55,7 @@ export function* drawDurations(
       const factor = level ? secondsBeyond(level, score) : 1;
       const spread = Math.sqrt(1 - loading ** 2);
       for (let step = 0; step < indexes.length; step++) {
-        const { done, elapsedSeconds = 0, limitSeconds } = progress[indexes[step]!]!;
+        const { done, elapsedSeconds, limitSeconds = Infinity } = progress[indexes[step]!]!;
         if (done) continue;
         const { scale, curve } = steps[step]!;
         let own = loading * score + spread * normals[random.below(NORMAL_SCORES)]!;

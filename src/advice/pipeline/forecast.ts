@@ -50,38 +50,34 @@ export function forecastPipeline(
   knowledge: ReadonlyMap<string, JobKnowledge>,
   { workers, now }: { workers: number; now: number },
 ): PipelineForecast | undefined {
-  const status = steps.map(({ done, startedAt }) =>
-    done ? 'done' : startedAt === undefined ? 'waiting' : 'running',
-  );
+  const progress = steps.map(({ size, labels, signals, limitSeconds, done, startedAt = now }) => {
+    const elapsedSeconds = done ? 0 : Math.max(0, now - startedAt) / 1000;
+    return { size, labels, signals, limitSeconds, done, elapsedSeconds };
+  });
   const byJob = groupBy(steps.keys(), (index) => steps[index]!.job);
   const modelled = [...byJob].map(([job, indexes]) => {
-    const own = indexes.map((index) => steps[index]!);
-    return { indexes, model: jobModel(knowledge.get(job)!, own) };
+    const own = indexes.map((index) => progress[index]!);
+    return { indexes, own, model: jobModel(knowledge.get(job)!, own) };
   });
   const known = modelled.flatMap(({ model }) => (model ? meanSeconds(model) : []));
-  const unknown = modelled.flatMap(({ indexes, model }) => (model ? [] : indexes));
-  const unknownSteps = unknown.filter((index) => status[index] !== 'done').length;
+  const unknownSteps = modelled
+    .flatMap(({ own, model }) => (model ? [] : own))
+    .filter(({ done }) => !done).length;
   if (known.length === 0 && unknownSteps > 0) return undefined;
   const typical = known.length > 0 ? median(known) : 1;
-  const jobs = modelled.map(({ indexes, model }) => ({
-    indexes,
-    model: model ?? unknownModel(typical, indexes.length),
-  }));
+  const jobs = modelled.map(({ indexes, own, model = unknownModel(typical, own) }) => ({ indexes, model }));
 
   const expected = new Float64Array(steps.length);
   for (const { model, indexes } of jobs)
     meanSeconds(model).forEach((seconds, step) => (expected[indexes[step]!] = seconds));
   const ranks = pathsToEnd(graph, expected);
   const order = graph.sorted
-    .filter((index) => status[index] === 'waiting')
+    .filter((index) => !steps[index]!.done && steps[index]!.startedAt === undefined)
     .sort((one, other) => ranks[other]! - ranks[one]!);
 
-  const progress = steps.map(({ startedAt = now, limitSeconds = Infinity }, index) => ({
-    done: status[index] === 'done',
-    elapsedSeconds: status[index] === 'running' ? Math.max(0, now - startedAt) / 1000 : undefined,
-    limitSeconds,
-  }));
-  const running = status.flatMap((each, index) => (each === 'running' ? [[index, 0] as const] : []));
+  const running = steps.flatMap(({ done, startedAt }, index) =>
+    done || startedAt === undefined ? [] : [[index, 0] as const],
+  );
   const tasks = { count: steps.length, waiting: order, running, next: graph.next };
   const player = new Simulator(tasks, [{ slots: workers }]);
   const perStep = (): Float64Array => new Float64Array(steps.length);

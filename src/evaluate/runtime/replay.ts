@@ -64,7 +64,9 @@ export async function replay(
     const answers: Answer[] = [];
     const busySeconds = await play(state, all, {
       signal,
-      onRun: (index, predicted) => succeeded(all[index]!) && answers.push(predicted),
+      onRun: (index, predicted) => {
+        if (succeeded(all[index]!)) answers.push(predicted);
+      },
       onProgress: (share) => onProgress?.((played.length + share) / entrants.length),
     });
     const accuracy = state.scorecard.accuracy();

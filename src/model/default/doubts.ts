@@ -34,17 +34,13 @@ function trustIn(rows: readonly Row[], time: number | undefined): number {
   return 1 / (1 + (staleness * EVEN_ODDS_RUNS ** 2) / rows.length ** 2);
 }
 
+/** A log time that past runs showed, and the probability that it still holds. */
+type Doubted = { effect: number; trust: number };
+
 /** A slowdown of the query's host that may have passed since: the last change if the job is not known to be its cause. */
-export function doubtedEffect(
-  knowledge: Knowledge,
-  query: Query,
-): { effect: number; trust: number } | undefined {
+export function doubtedEffect(knowledge: Knowledge, query: Query): Doubted | undefined {
   const { change, fit, table } = knowledge;
-  const doubted = (
-    effect: number,
-    scope: Scope,
-    from: number,
-  ): { effect: number; trust: number } | undefined => {
+  const doubted = (effect: number, scope: Scope, from: number): Doubted | undefined => {
     const seenIn = table.rows.filter((row) => row.serial >= from && isInScope(knowledge, scope, row));
     const trust = trustIn(seenIn, query.time);
     return trust < 1 - LEAST_DOUBT ? { effect, trust } : undefined;

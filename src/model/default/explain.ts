@@ -52,7 +52,8 @@ const LARGEST_EFFECT = 30;
 export function explain(
   knowledge: Knowledge,
   { query, inputs, tuning }: Situation,
-  [seconds, unlimited]: [number, number],
+  seconds: number,
+  unlimited: number,
   labelNames: string[],
 ): Explanation {
   const { table } = knowledge;

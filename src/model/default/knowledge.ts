@@ -3,6 +3,7 @@ import { CALIBRATION, newCalibration } from '../../core/calibrator.js';
 import { checkCount, checkFinite, checkFlag, checkNonNegative, checkPositive } from '../../core/checks.js';
 import { fields, list, nullable, where } from '../../core/shapes.js';
 import { clamp, filled } from '../../core/statistics.js';
+import { FIRST_ERROR } from '../log-quantiles.js';
 import { SHIFT } from '../shift.js';
 import {
   CORES,
@@ -100,8 +101,6 @@ interface Columns {
 
 export type Knowledge = State & Columns;
 
-/** Before any error is known, the 90 % range is about a third to three times the estimate. */
-const FIRST_ERROR = 0.45;
 /** A run further than this beyond the bounds of the others, in log time, is an outlier until the next one repeats it. */
 const OUTLIER = 0.4;
 /** After this many times the usual pause, the last runs count half. */

@@ -1,8 +1,7 @@
 // Learning one run: tune the model on the error that it made, add the run to the table, and watch for a change.
 import { addScore } from '../../core/calibrator.js';
 import { type Conditions, succeeded, type Tuple } from '../../core/run.js';
-import { clamp } from '../../core/statistics.js';
-import { scoreIn } from '../log-quantiles.js';
+import { GROSS_ERROR, meanErrorAfter, scoreIn } from '../log-quantiles.js';
 import { MIDDLE } from '../prediction.js';
 import type { Shift } from '../shift.js';
 import { errorOfSize, FEW_SIZES } from '../size-effect.js';
@@ -18,10 +17,6 @@ import { trainMetric } from './similarity.js';
 import { addColumns, overlaps, type Query, RARE, rounded, type Row, rowOf, type Table } from './table.js';
 import { extendStreak, imputeSeconds, suggestsStep } from './timeouts.js';
 
-/** In the running mean error, one counts as at least this much log time, and as at most this many times the mean. */
-const LEAST_ERROR = 0.001;
-const LARGEST_STEP = 4;
-const ERROR_RATE = 0.03;
 const METRIC_RATE = 0.35;
 /** For the slopes, a run's variance is this times the usual error times its own, or this share of the usual one if that is more. */
 const NOISE_FACTOR = 0.7;
@@ -87,14 +82,13 @@ export function learnRun(
   return watchForShift(knowledge, run.host);
 }
 
-/** Whether a run has a size, a probe or a signal that the fit has not met. */
+/** Whether a run has a size or a probe that the fit has not met. */
 function isNewToFit({ table, fit }: Knowledge, row: Row): boolean {
   const { work, speed } = fit!;
   return (
     (row.size !== undefined &&
       (!work.size || table.learnt < FEW_SIZES || errorOfSize(work.size, row.size) > NEW_SIZE_ERROR)) ||
-    (row.method !== undefined && !usualTimes(speed, row)) ||
-    table.signals.length > speed.signals.length
+    (row.method !== undefined && !usualTimes(speed, row))
   );
 }
 
@@ -115,7 +109,8 @@ function tune(knowledge: Knowledge, row: Row, expected: Estimate): void {
   measureProbeGain(knowledge, row, expected);
   if (!overlaps(table.rows.at(-1)!, row)) return train(table, tuning, expected, row.logSeconds);
   // A run is predicted before it starts, so it is tuned on without the runs that ended while it ran.
-  train(table, (knowledge.overlapTuning ??= structuredClone(tuning)), expected, row.logSeconds);
+  knowledge.overlapTuning ??= structuredClone(tuning);
+  train(table, knowledge.overlapTuning, expected, row.logSeconds);
   const ended = knowledge.places.filter((place) => !overlaps(table.rows[place]!, row));
   if (ended.length > 0) train(table, tuning, estimate(knowledge, row, ended), row.logSeconds);
   else addError(tuning, Math.abs(levelOf(fit!, row) - fit!.level));
@@ -128,25 +123,26 @@ function train(table: Table, tuning: Tuning, made: Estimate, truth: number): voi
   addScore(tuning.calibration, scoreIn(logs, truth));
   trainMetric(tuning.metric, made, truth, usual, METRIC_RATE);
   // Noise that grows with the error makes least squares act like least absolute error. Gross errors count for less still.
-  const size = Math.max(SMALL_ERROR * usual, Math.abs(error), (error * error) / (LARGEST_STEP * usual));
+  const size = Math.max(SMALL_ERROR * usual, Math.abs(error), (error * error) / (GROSS_ERROR * usual));
   update([slopes, differences], error, NOISE_FACTOR * usual * size + novelty + ofSlopes);
   // No slope regains more than its prior variance, so an input that stays constant cannot wind the filter up.
   for (let slope = 0; slope < differences.length; slope++) {
-    const [{ variance }, diagonal] = [slopePrior(table, slope), slope * (differences.length + 1)];
+    const { variance } = slopePrior(table, slope);
+    const diagonal = slope * (differences.length + 1);
     if (slopes.covariance[diagonal]! < variance) slopes.covariance[diagonal]! += SLOPE_DRIFT * variance;
   }
   addError(tuning, Math.abs(error) * Math.sqrt(usual ** 2 / (usual ** 2 + novelty)));
 }
 
 function addError(tuning: Tuning, size: number): void {
-  const rate = Math.max(ERROR_RATE, 2 / (++tuning.errors + 4));
-  tuning.error += rate * (clamp(size, LEAST_ERROR, LARGEST_STEP * tuning.error) - tuning.error);
+  tuning.error = meanErrorAfter(tuning.error, ++tuning.errors, size);
 }
 
 function measureProbeGain(knowledge: Knowledge, row: Row, expected: Estimate): void {
   const losses = knowledge.probeLosses;
   if (row.method === undefined || row.timedOut) return;
-  if (++losses.runs > GAIN.everyRunUntil && losses.runs % GAIN.interval !== 0) return;
+  losses.runs++;
+  if (losses.runs > GAIN.everyRunUntil && losses.runs % GAIN.interval !== 0) return;
   const unprobed = estimate(knowledge, withoutProbes(knowledge.table, row));
   const loss = ({ logs }: Estimate): number =>
     Math.min(Math.abs(row.logSeconds - logs[MIDDLE]!), GAIN.largestLoss);

@@ -25,9 +25,13 @@ const FURTHEST_SWING = 2;
 /** `isUrgent` after a run that the fit may be able to explain. A fit costs O(rows), so a long table has fewer. */
 export function isFitDue({ table, fit }: Knowledge, isUrgent: boolean): boolean {
   if (!fit) return true;
-  const since = table.learnt - fit.learnt;
-  const usual = Math.min(GROWTH * fit.learnt, Math.max(MOST_RUNS_BETWEEN, (GROWTH * table.rows.length) / 2));
-  return since >= (isUrgent ? Math.min(usual, table.rows.length / RECENT_ROWS - 1) : usual);
+  const { rows, learnt } = table;
+  // Growth counts from the latest new label or signal, which is so fitted as often as a new job is.
+  const width = ({ values, readings }: Row): number => values.length + readings.length;
+  const widest = width(rows.at(-1)!);
+  const fitted = fit.learnt - (rows.findLast((row) => width(row) < widest)?.serial ?? 0);
+  const usual = Math.min(GROWTH * fitted, Math.max(MOST_RUNS_BETWEEN, (GROWTH * rows.length) / 2));
+  return learnt - fit.learnt >= (isUrgent ? Math.min(usual, rows.length / RECENT_ROWS - 1) : usual);
 }
 
 export function refit(knowledge: Knowledge): void {
@@ -90,8 +94,9 @@ function swingsOf(levels: readonly number[], level: number): Swings | null {
   for (let index = 1; index < aboves.length; index++) {
     const product = (aboves[index]! - centre) * (aboves[index - 1]! - centre);
     products += product;
-    if (product < 0) [crossings, age] = [crossings + 1, 0];
-    ages += ++age;
+    if (product < 0) crossings++;
+    age = product < 0 ? 1 : age + 1;
+    ages += age;
   }
   if (crossings < FEWEST_CROSSINGS) return null;
   return {

@@ -70,12 +70,8 @@ export class RuntimeModel implements Learner {
     const unlimited = this.#predict({ ...given, limitSeconds: undefined })!.seconds;
     const { seconds } = this.#predict(given)!;
     const { situation } = this.#estimate(queryOf(table, given));
-    const explanation = explain(
-      this.#knowledge,
-      situation,
-      [seconds, unlimited],
-      Object.keys(given.labels ?? {}),
-    );
+    const labelNames = Object.keys(given.labels ?? {});
+    const explanation = explain(this.#knowledge, situation, seconds, unlimited, labelNames);
     const { shift } = this;
     return shift && shift.runs <= RECENT_ROWS && isInScope(this.#knowledge, change!.scope, situation.query)
       ? { ...explanation, shift }

@@ -1,6 +1,6 @@
 // Which past runs are compared with the coming one, and how much each of them counts.
 import { clamp, filled } from '../../core/statistics.js';
-import { beliefOf, KIND, type Precedent } from './inputs.js';
+import { beliefOf, FIRST_SIGNAL_INPUT, KIND, type Precedent } from './inputs.js';
 import { type Knowledge, lastWith, type Tuning } from './knowledge.js';
 import {
   type Distance,
@@ -74,7 +74,14 @@ export function weighRuns(
   ];
   for (const input of telling) {
     if (input === KIND && unseen.length > 0) continue;
-    const apart = distancesFrom(inputs[input]!, knowledge.inputs[input]!, places);
+    // A run without a reading is taken to have had the usual one, but a user's signal may have had any value.
+    const isUserSignal = fit!.speed.signals[input - FIRST_SIGNAL_INPUT]?.isOwn === false;
+    const apart = distancesFrom(
+      inputs[input]!,
+      knowledge.inputs[input]!,
+      places,
+      isUserSignal ? Infinity : 0,
+    );
     distances.push({ name: input, prior: beliefOf(table, input).distance, values: apart });
   }
   const logWeights = logWeightsOf(tuning.metric, distances);
@@ -126,23 +133,31 @@ function ageDistance(rows: readonly Row[], unseenRuns: number, isBatch: boolean)
 
 /** The log age among the runs with the query's labels, by which a change in those runs alone is followed. */
 function ageInKind({ values, fit }: Knowledge, query: Query, places: number[], prior: number): Distance[] {
-  const labels = [...values.keys()].filter((label) => label !== HOST && !fit!.work.identifiers.includes(label));
+  const labels = [...values.keys()].filter(
+    (label) => label !== HOST && !fit!.work.identifiers.includes(label),
+  );
   if (labels.length === 0) return [];
   const ages = filled(places.length).fill(OTHER_KIND_AGE);
   let count = 0;
   for (let index = places.length - 1; index >= 0; index--)
     if (labels.every((label) => values[label]![places[index]!] === query.values[label]))
       ages[index] = Math.log(++count);
-  return count > 0 && count < places.length ? [{ name: 'age in kind', prior, values: ages }] : [];
+  // A few runs are all needed, however old.
+  return count > 2 * RARE && count < places.length ? [{ name: 'age in kind', prior, values: ages }] : [];
 }
 
 /** Each grows from 0 like the squared difference, and levels off at 1, so that no one input rules a run out. */
-function distancesFrom(input: number, column: readonly number[], places: readonly number[]): number[] {
+function distancesFrom(
+  input: number,
+  column: readonly number[],
+  places: readonly number[],
+  missing: number,
+): number[] {
   const distances = filled(places.length);
   for (let index = 0; index < places.length; index++) {
     const value = column[places[index]!]!;
-    const difference = Number.isNaN(value) ? input : value - input;
-    distances[index] = (difference * difference) / (difference * difference + HALF_WAY * HALF_WAY);
+    const difference = (Number.isNaN(value) ? missing : value) - input;
+    distances[index] = 1 - (HALF_WAY * HALF_WAY) / (difference * difference + HALF_WAY * HALF_WAY);
   }
   return distances;
 }

@@ -28,7 +28,8 @@ export function withContrast(
     .sort((one, other) => other.shifts.length - one.shifts.length);
   if (!contrast?.runs) return undefined;
   const { shifts, runs } = contrast;
-  const [shift, jobs] = [median(shifts), shifts.length];
+  const shift = median(shifts);
+  const jobs = shifts.length;
   const deviation = Math.sqrt(mean(shifts.map((each) => (each - shift) ** 2)));
   const spread = Math.max(deviation, (SENSITIVITY_SPREAD * Math.abs(shift)) / Math.sqrt(jobs));
   // The probes have told part of the same story already.

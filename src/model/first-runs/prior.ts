@@ -68,9 +68,8 @@ interface Guess {
   row: Row;
   logSeconds: number;
   scaledBy: string | undefined;
-  /** The logs of how many of all runs, and of its own job's, ago it was. The latter keeps a busy job from outvoting the rest. */
+  /** What its age takes off its log weight. Age among its own job's runs keeps a busy job from outvoting the rest. */
   age: number;
-  ageInJob: number;
 }
 
 /** The log of how much larger the coming run is than another, by each measure. 0 where either lacks it. */
@@ -112,12 +111,12 @@ export function addToPool(pool: Pool, name: string, run: Tuple): void {
   const row = rowOf(query, table.learnt++, seconds);
   row.job = hashOf(name);
   const own = table.rows.filter(({ job }) => job === row.job);
-  if (own.length < FEW_RUNS && (++pool.firstRuns <= ALWAYS_SCORED || pool.firstRuns % SCORE_INTERVAL === 0))
-    scorePrior(
-      pool,
-      row,
-      own.filter((other) => !overlaps(other, row)),
-    );
+  if (own.length < FEW_RUNS) {
+    pool.firstRuns++;
+    const ended = own.filter((other) => !overlaps(other, row));
+    if (pool.firstRuns <= ALWAYS_SCORED || pool.firstRuns % SCORE_INTERVAL === 0)
+      scorePrior(pool, row, ended);
+  }
   const { rows } = table;
   rows.push(row);
   if (own.length >= MOST_RUNS_PER_JOB) rows.splice(rows.lastIndexOf(mostRedundant([...own, row])), 1);
@@ -126,14 +125,10 @@ export function addToPool(pool: Pool, name: string, run: Tuple): void {
 
 /** The oldest of the runs that are most like a later one. Dropping it keeps a job's sample varied. */
 function mostRedundant(runs: readonly Row[]): Row {
-  let [found, fewest] = [runs[0]!, Infinity];
-  runs.forEach((run, index) => {
-    for (let later = index + 1; later < runs.length && fewest > 0; later++) {
-      const count = differences(run, runs[later]!);
-      if (count < fewest) [found, fewest] = [run, count];
-    }
-  });
-  return found;
+  const fewest = runs.map((run, index) =>
+    Math.min(...runs.slice(index + 1).map((later) => differences(run, later))),
+  );
+  return runs[fewest.indexOf(Math.min(...fewest))]!;
 }
 
 /** The job's `own` prediction, if it has one, and the other jobs', each weighted by the inverse of its variance. */
@@ -203,14 +198,8 @@ function priorFor({ table, metric, errors }: Pool, job: number, query: Query): P
   const guesses = guessesFrom(others.slice(-MOST_COMPARED), query);
   const rows = guesses.map(({ row }) => row);
   const distances: Distance[] = [
-    // The weights of age are not learnt: the runs that end first are the short ones.
-    { name: 'age', prior: PRIORS.age, isFixed: true, values: guesses.map(({ age }) => age) },
-    {
-      name: 'age in job',
-      prior: PRIORS.ageInJob,
-      isFixed: true,
-      values: guesses.map(({ ageInJob }) => ageInJob),
-    },
+    // The weight of age is not learnt: the runs that end first are the short ones.
+    { name: 'age', prior: 1, isFixed: true, values: guesses.map(({ age }) => age) },
     ...kindDistances(rows, query),
     ...endDistance(rows, query),
   ];
@@ -238,11 +227,11 @@ function guessesFrom(rows: readonly Row[], query: Query): Guess[] {
   const guesses: Guess[] = [];
   rows.toReversed().forEach((row, back) => {
     counts.set(row.job, (counts.get(row.job) ?? 0) + 1);
-    const [age, ageInJob] = [Math.log(back + 1), Math.log(counts.get(row.job)!)];
-    guesses.push({ row, logSeconds: row.logSeconds, scaledBy: undefined, age, ageInJob });
+    const age = PRIORS.age * Math.log(back + 1) + PRIORS.ageInJob * Math.log(counts.get(row.job)!);
+    guesses.push({ row, logSeconds: row.logSeconds, scaledBy: undefined, age });
     for (const [scaledBy, ratioOf] of Object.entries(RATIOS)) {
       const ratio = ratioOf(query, row);
-      if (ratio !== 0) guesses.push({ row, logSeconds: row.logSeconds + ratio, scaledBy, age, ageInJob });
+      if (ratio !== 0) guesses.push({ row, logSeconds: row.logSeconds + ratio, scaledBy, age });
     }
   });
   return guesses.reverse();

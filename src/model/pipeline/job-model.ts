@@ -14,11 +14,8 @@ import { Prediction } from '../prediction.js';
 import { effectOfSize, fitSizeEffect } from '../size-effect.js';
 import type { Execution } from './executions.js';
 
-/** A step that has not ended, by its place among the job's steps, and how long it has run. */
-export interface RunningStep {
-  step: number;
-  seconds: number;
-}
+/** One of a job's steps. `elapsedSeconds` is 0 unless it is running. */
+export type Step = Conditions & { done?: boolean; elapsedSeconds: number };
 
 /**
  * How long one job's steps will take in this execution. They share a standard normal score `z`, and each has an
@@ -29,8 +26,8 @@ export interface JobModel {
   level?: DurationCurve;
   loading: number;
   steps: { scale: number; curve: DurationCurve }[];
-  /** The log likelihood of `z`, given its finished steps and these. Undefined if they say nothing. */
-  likelihood(running: RunningStep[]): ((z: number) => number) | undefined;
+  /** The log likelihood of `z`, given its finished and running steps. Undefined if they say nothing. */
+  likelihood: ((z: number) => number) | undefined;
 }
 
 /** What has been learnt of a job. */
@@ -57,7 +54,7 @@ const SCATTER_EXECUTIONS = 4;
 const NEIGHBOUR_CORRELATION = 0.4;
 
 /** Undefined for a job without history. */
-export function jobModel(known: JobKnowledge, steps: Conditions[]): JobModel | undefined {
+export function jobModel(known: JobKnowledge, steps: Step[]): JobModel | undefined {
   const predict = remembering(known.predict);
   if (steps.length > 1 && known.past.some(({ runs }) => runs > 1))
     return parallelModel({ ...known, predict }, steps);
@@ -65,30 +62,32 @@ export function jobModel(known: JobKnowledge, steps: Conditions[]): JobModel | u
   const curves = new Map([...new Set(predictions)].map((each) => [each, each && curveOfPrediction(each)]));
   const any = [...curves.values()].find(Boolean);
   if (!any) return undefined;
-  return modelOfCurves(
-    predictions.map((each) => curves.get(each) ?? any),
-    known.current,
-  );
+  return modelOfCurves(steps, (step) => curves.get(predictions[step]) ?? any, known.current);
 }
 
-export function unknownModel(typicalSeconds: number, steps: number): JobModel {
+export function unknownModel(typicalSeconds: number, steps: Step[]): JobModel {
   const guess = { 0.05: typicalSeconds / UNKNOWN_FACTOR, 0.95: typicalSeconds * UNKNOWN_FACTOR };
-  return modelOfCurves(Array<DurationCurve>(steps).fill(curveOfPrediction(Prediction.fromQuantiles(guess))));
+  const curve = curveOfPrediction(Prediction.fromQuantiles(guess));
+  return modelOfCurves(steps, () => curve);
 }
 
-function modelOfCurves(curves: DurationCurve[], current?: Execution): JobModel {
-  const loading = curves.length === 1 ? 1 : Math.sqrt(SHARED_VARIANCE);
+function modelOfCurves(
+  steps: Step[],
+  curveOf: (step: number) => DurationCurve,
+  current?: Execution,
+): JobModel {
+  const loading = steps.length === 1 ? 1 : Math.sqrt(SHARED_VARIANCE);
   const spread = Math.max(Math.sqrt(1 - loading ** 2), LEAST_SPREAD);
   const { totalScore: total = 0, predictedRuns: runs = 0 } = current ?? {};
+  const reached = steps.flatMap(({ elapsedSeconds: seconds }, step) =>
+    seconds ? scoreAt(curveOf(step), seconds) : [],
+  );
+  // A lone step's elapsed time is allowed for when its duration is drawn, and must not count twice.
+  const tells = reached.length > 0 ? steps.length > 1 : runs > 0;
   return {
     loading,
-    steps: curves.map((curve) => ({ scale: 1, curve })),
-    likelihood(running) {
-      // A lone step's elapsed time is allowed for when its duration is drawn, and must not count twice.
-      if (running.length > 0 ? curves.length === 1 : runs === 0) return undefined;
-      const reached = running.map(({ step, seconds }) => scoreAt(curves[step]!, seconds));
-      return (z) => censoredLikelihood({ runs, total, reached }, loading * z, spread);
-    },
+    steps: steps.map((_, step) => ({ scale: 1, curve: curveOf(step) })),
+    likelihood: tells ? (z) => censoredLikelihood({ runs, total, reached }, loading * z, spread) : undefined,
   };
 }
 
@@ -111,7 +110,7 @@ function remembering(predict: JobKnowledge['predict']): JobKnowledge['predict'] 
  * For a job with many steps in each execution. Those are no time series: they share the level of their execution, and
  * scatter round it by their size, their labels and chance. The levels are one, and the default model learns it.
  */
-function parallelModel({ predict, past, current }: JobKnowledge, steps: Conditions[]): JobModel {
+function parallelModel({ predict, past, current }: JobKnowledge, steps: Step[]): JobModel {
   const ofLabels = ({ labels }: Conditions): number => predict({ labels })?.quantile(0.5) ?? 1;
   const ofSize = fitSizeEffect(
     past.flatMap(({ sample }, group) =>
@@ -146,18 +145,19 @@ function parallelModel({ predict, past, current }: JobKnowledge, steps: Conditio
   const { runs = 0, sample = [] } = current ?? {};
   const total = runs && runs * Math.log(mean(sample.map((run) => run.seconds / scaleOf(run, size))));
   const spread = Math.max(Math.sqrt(Math.log(mean(ratios.map((ratio) => ratio ** 2)))) || 0, LEAST_SPREAD);
+  const reached = steps.flatMap(({ elapsedSeconds: seconds }, step) =>
+    seconds ? Math.log(seconds / scales[step]!) : [],
+  );
+  const seen = runs + reached.length;
+  // Kish's design effect.
+  const weight = 1 / (1 + NEIGHBOUR_CORRELATION * (seen - 1));
+  const likelihood = (z: number): number =>
+    weight * censoredLikelihood({ runs, total, reached }, Math.log(secondsBeyond(level, z)), spread);
   return {
     level,
     loading: 0,
     steps: scales.map((scale) => ({ scale, curve })),
-    likelihood(running) {
-      if (runs + running.length === 0) return undefined;
-      const reached = running.map(({ step, seconds }) => Math.log(seconds / scales[step]!));
-      // Kish's design effect.
-      const weight = 1 / (1 + NEIGHBOUR_CORRELATION * (runs + running.length - 1));
-      return (z) =>
-        weight * censoredLikelihood({ runs, total, reached }, Math.log(secondsBeyond(level, z)), spread);
-    },
+    likelihood: seen > 0 ? likelihood : undefined,
   };
 }
 

@@ -35,6 +35,16 @@ describe('a new job', () => {
     expect((await forerun.start('new', xz)).predicted.borrowed).toEqual(prediction.borrowed);
   });
 
+  it("takes no spread of sizes in other jobs' first runs for an error", async () => {
+    const runs = trace(100, (index, noise) => {
+      const size = noise(1);
+      return { job: `archive-${index >> 2}`, ...xz, size, seconds: 100 * size * noise(0.05) };
+    });
+    const { forerun } = await filled(runs);
+    const { low, high } = await forerun.predict('archive-24', { ...xz, size: 1 });
+    expect(high / low).toBeLessThan(3);
+  });
+
   it("keeps a wide range after its first runs, where other jobs' first runs were erratic", async () => {
     const { forerun } = await open();
     const held = [];

@@ -36,7 +36,8 @@ export class Borrowing {
     conditions: Conditions,
     signal?: AbortSignal,
   ): Promise<Predictor> {
-    const [store, borrows] = [await this.link.open(), couldBorrow(state, conditions)];
+    const store = await this.link.open();
+    const borrows = couldBorrow(state, conditions);
     if (conditions.host !== undefined) await this.#newest.update(store, signal);
     if (borrows) await this.#history.update(store, signal);
     return this.#predictor(job, state, conditions, borrows);
@@ -50,13 +51,13 @@ export class Borrowing {
     outer?: AbortSignal,
   ): Promise<Predictor> {
     const borrows = couldBorrow(state, conditions);
-    const looks = conditions.host !== undefined && Math.abs(this.now() - this.#newestAt) >= NEWEST_EVERY_MS;
+    if (conditions.host !== undefined && Math.abs(this.now() - this.#newestAt) >= NEWEST_EVERY_MS) {
+      this.#newestAt = this.now();
+      await this.link
+        .briefly((store, signal) => this.#newest.update(store, signal), outer)
+        .catch(() => undefined);
+    }
     try {
-      if (looks) this.#newestAt = this.now();
-      if (looks)
-        await this.link
-          .briefly((store, signal) => this.#newest.update(store, signal), outer)
-          .catch(() => undefined);
       if (borrows) await this.link.forJob((store, signal) => this.#history.update(store, signal), outer);
     } catch (error) {
       outer?.throwIfAborted();

@@ -49,8 +49,8 @@ export class PoolHistory {
   /** Resolves to whether there may be more. */
   async #readPage(store: TupleStore, signal?: AbortSignal): Promise<boolean> {
     const { pooled } = this;
-    const [after, count] = pooled ? [pooled.position, PAGE_ROWS] : [0, 0];
-    const { revision, rows } = await store.learning.readLabelled(after, count, { signal });
+    const count = pooled ? PAGE_ROWS : 0;
+    const { revision, rows } = await store.learning.readLabelled(pooled?.position ?? 0, count, { signal });
     if (pooled?.revision !== revision) {
       const record = await store.records.read('first-runs', SNAPSHOT_KEY, { signal });
       // Without a snapshot that is whole and current, the runs are learnt anew.

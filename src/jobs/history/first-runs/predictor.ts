@@ -52,7 +52,9 @@ export class Predictor {
   }
 
   #predictByDefault(conditions: Conditions): Prediction | undefined {
-    const [pool, job, { model }] = [this.pooled?.pool, hashOf(this.job), this.state];
+    const { model } = this.state;
+    const pool = this.pooled?.pool;
+    const job = hashOf(this.job);
     const own = model.predict(conditions);
     const contrasted = pool && own && withContrast(pool.table, job, model, conditions, own);
     const paced = contrasted ?? (own && this.#atHostSpeed(conditions, own));

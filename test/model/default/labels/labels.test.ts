@@ -27,6 +27,24 @@ describe('labels that matter', () => {
     expectNear(model.predict({ labels: { codec: 'lz4' } }).seconds, 10, 0.3);
   });
 
+  it('follows a change in the runs of one value, among values that took alike', async () => {
+    const runs = trace(200, (index, noise, random) => {
+      const codec = pick(random, ['a', 'b', 'c', 'd']);
+      return { labels: { codec }, seconds: (index >= 150 && codec === 'b' ? 14 : 10) * noise(0.05) };
+    });
+    const model = await learnt(runs);
+    expectNear(model.predict({ labels: { codec: 'b' } }).seconds, 14, 0.1);
+    expectNear(model.predict({ labels: { codec: 'a' } }).seconds, 10, 0.1);
+  });
+
+  it('soon fits a label that an old job has only lately been given', async () => {
+    const runs = trace(190, (index, noise) => ({
+      labels: index < 150 ? undefined : { codec: index % 2 ? 'xz' : 'lz4' },
+      seconds: (index % 2 ? 20 : 10) * noise(0.03),
+    }));
+    expectNear((await learnt(runs)).predict({ labels: { codec: 'xz' } }).seconds, 20, 0.1);
+  });
+
   it('predicts four kinds of run well from their fourth round on', async () => {
     const runs = trace(24, (index, noise) => ({
       labels: { codec: `${index & 1}`, level: `${index & 2}`, commit: `${index}` },
