@@ -11,7 +11,7 @@ import { resultIfLost } from './command/result.js';
 import type { RunningCommand } from './command/started.js';
 import type { JobState } from './history/job-state.js';
 import type { Outbox } from './outbox.js';
-import { processEntry, type RunEntry, SILENT_SECONDS } from './running.js';
+import { processEntries, processEntry, type RunEntry, SILENT_SECONDS } from './running.js';
 import { readTicket, runOf, type Ticket } from './ticket.js';
 import type { ForerunEvent } from './types.js';
 
@@ -84,11 +84,12 @@ export class Leases {
     const held = this.#runs.get(runningKey(ticket));
     if (!held) return timeLeftNow;
     const { entry } = held;
+    const pids = [command.pid, command.supervisorPid];
     const save = (): void => {
       entry.ifLost = runOf(ticket, resultIfLost(command));
       this.#putRun(held);
-      // Until its first sample, the spool already has all that is known.
-      if (command.seconds > 0) this.outbox.hold(entry.job, entry.ifLost, command.supervisorPid);
+      // Until its first sample, the spool already has all that is needed of a supervised command.
+      if (command.seconds > 0 || !command.supervisorPid) this.outbox.hold(entry.job, entry.ifLost, pids);
     };
     const publish = (): void => {
       save();
@@ -102,7 +103,7 @@ export class Leases {
       if (left) this.notices.emit({ type: 'progress', job: entry.job, id: entry.id, timeLeft: left });
     };
     entry.pid = command.pid;
-    entry.processes = [command.pid, command.supervisorPid ?? []].flat().map((pid) => processEntry(pid));
+    entry.processes = processEntries(pids);
     held.leaseSeconds = Math.max(held.leaseSeconds, COMMAND_LEASE_SECONDS);
     command.onNearLimit = save;
     publish();

@@ -6,7 +6,7 @@ import { runningKey } from '../store/rows.js';
 import { chunksOf } from '../store/sql.js';
 import type { TupleStore } from '../store/tuple-store.js';
 import type { StoredRun } from '../store/types.js';
-import { processEntry, storeLost } from './running.js';
+import { processEntries, storeLost } from './running.js';
 import { type Entry, Spool } from './spool.js';
 
 interface Pending extends Entry {
@@ -49,10 +49,7 @@ export class Outbox {
       await this.#spool?.deliver(store, (error) => this.notices.warn(error, 'its runs are left out'), signal);
       for (const entries of chunksOf([...this.#inMemory])) {
         await store.appendRuns(entries, signal);
-        for (const entry of entries) {
-          this.#inMemory.delete(entry);
-          this.release({ job: entry.job, id: entry.run.id });
-        }
+        for (const entry of entries) this.#inMemory.delete(entry);
       }
       // After the spool, which knows how a command ended.
       if (this.#spool) await storeLost(store, signal);
@@ -64,9 +61,9 @@ export class Outbox {
   }
 
   /** Notes what to store of a command if this process dies. Gives the file, beside which its supervisor reports. */
-  hold(job: string, run: StoredRun, supervisorPid?: number): string | undefined {
+  hold(job: string, run: StoredRun, pids: (number | undefined)[]): string | undefined {
     const key = runningKey({ job, id: run.id });
-    const processes = [process.pid, supervisorPid ?? []].flat().map((pid) => processEntry(pid));
+    const processes = processEntries([process.pid, ...pids]);
     const path = this.#toSpool([{ job, run }], processes, this.#held.get(key));
     if (path) this.#held.set(key, path);
     return path;
@@ -95,8 +92,9 @@ export class Outbox {
       return true;
     } catch (error) {
       onStall();
-      // On a full disk, a command's first file is all that will outlast this process.
-      if (pending.copy) this.release({ job, id: run.id });
+      // On a full disk, this makes room for a second try.
+      this.release({ job, id: run.id });
+      onStall();
       const kept = !pending.copy && !this.#closed && this.#inMemory.size < MOST_IN_MEMORY;
       if (kept) this.#inMemory.add({ job, run });
       const otherFate = kept ? `is kept in memory only${this.#whyNoSpool}` : this.#loss(error);

@@ -59,6 +59,10 @@ export function processEntry(pid = process.pid): ProcessEntry {
   return { machine: machine(), pid, startTicks: readProcessStat(pid)?.startTicks };
 }
 
+export function processEntries(pids: (number | undefined)[]): ProcessEntry[] {
+  return pids.flatMap((pid) => (pid === undefined ? [] : processEntry(pid)));
+}
+
 /** `live` is what its lease says. */
 export function isAlive({ machine: there, pid = 0, startTicks }: ProcessEntry, live: boolean): boolean {
   if (there === undefined || there !== machine()) return live;

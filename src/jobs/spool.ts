@@ -24,7 +24,7 @@ interface SpoolFile {
   version: number;
   store: string;
   runs: Entry[];
-  /** The wrapper and supervisor of a command that has not ended. Its run is then what to store should they die. */
+  /** A command that has not ended, with its wrapper and supervisor. Its run is then what to store should they die. */
   processes?: ProcessEntry[];
 }
 

@@ -98,22 +98,21 @@ test('files that are not for this process to deliver, or cannot be removed, hold
   expect(storedIds()).toEqual(['b', 'c']);
 });
 
-test("a command's first file stays while neither the store nor the spool takes its run", async () => {
+test("on a full disk, a command's first file makes room for its finished run", async () => {
   const { forerun } = await open({ store: path, waitSeconds: 0.1 });
   const unlock = lockStore(path);
-  let add;
-  const onStart = () =>
-    (add = vi.spyOn(Spool.prototype, 'add').mockImplementation(() => {
-      throw new Error('ENOSPC');
-    }));
-  expect(
-    await forerun.runCommand('etl', [process.execPath, '-v'], { stdio: 'ignore', onStart }),
-  ).toMatchObject({ stored: false });
-  add.mockRestore();
-  expect(spool.files()).toHaveLength(1);
-  unlock();
+  const { add } = Spool.prototype;
+  const full = vi.spyOn(Spool.prototype, 'add').mockImplementation(function (...file) {
+    if (spool.files().length > 0) throw new Error('ENOSPC');
+    return add.apply(this, file);
+  });
+  await forerun.runCommand('etl', [process.execPath, '-v'], { stdio: 'ignore' });
+  expect(JSON.parse(readFileSync(spool.files()[0], 'utf8')).runs).toMatchObject([{ run: { outcome: 'ok' } }]);
   await forerun.close();
-  expect([storedIds().length, readdirSync(spool.folder)]).toEqual([1, []]);
+  full.mockRestore();
+  unlock();
+  const next = await open({ store: path });
+  expect(await (await next.forerun.openStore()).read('etl')).toHaveLength(1);
 });
 
 test('a recovered command keeps the memory limit of the container that it ran in', async () => {

@@ -20,7 +20,7 @@ export async function runCommand(
       ...options,
       timeoutSeconds: options.timeoutSeconds ?? options.chooseTimeout?.(predicted && situation),
       beforeStart: (supervisorPid) =>
-        outbox.hold(job, runOf(ticket, resultIfLost({ seconds: 0 })), supervisorPid),
+        outbox.hold(job, runOf(ticket, resultIfLost({ seconds: 0 })), [supervisorPid]),
       onSpawn(running) {
         const timeLeft = leases.follow(ticket, running, situation?.state);
         notices.guard('onStart', () => options.onStart?.({ predicted, timeLeft, pid: running.pid }));
