@@ -41,8 +41,8 @@ export async function readingStore<T>(
 ): Promise<T> {
   return closeAfter(await TupleStore.open(address, { readOnly: true }), async (store) => {
     // The default store cannot be mistyped.
-    if (address && store.session.found === 'none') onMissing(`There is no store at ${store.name}`);
-    if (store.session.found === 'current') await addStrayRuns(address, store);
+    if (address && store.found === 'none') onMissing(`There is no store at ${store.name}`);
+    if (store.found === 'current') await addStrayRuns(address, store);
     return work(store);
   });
 }
@@ -75,7 +75,7 @@ function onWarning({ message }: ForerunError): void {
 
 /** Runs that wait in the spool, and commands whose wrapper was killed, belong to the history that a command is about. */
 async function addStrayRuns(address: string | undefined, store: TupleStore): Promise<void> {
-  const { identity } = store.session.location;
+  const { identity } = store;
   if (identity === undefined) return;
   const spool = new Spool(identity);
   const spooled = spool.files().length > 0;

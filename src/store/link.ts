@@ -43,8 +43,7 @@ export class StoreLink {
 
   /** What to keep its runs under while it is down. Absent for a store that is only read. */
   get identity(): string | undefined {
-    const { settings, location } = this.store.session;
-    return settings.readOnly ? undefined : location.identity;
+    return this.store.session.settings.readOnly ? undefined : this.store.identity;
   }
 
   /** For a question, which has no job to protect and so waits as long as any call on the store. */

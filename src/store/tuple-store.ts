@@ -21,7 +21,7 @@ import { Learning } from './learning.js';
 import { Records } from './records.js';
 import { knownFields, parseRow, runRow } from './rows.js';
 import { Session } from './session.js';
-import { counted, given, NOTHING, type Settings, type Sql, sql } from './sql.js';
+import { counted, type Database, given, NOTHING, type Settings, type Sql, sql } from './sql.js';
 import type {
   ForgetOptions,
   JobSummary,
@@ -65,6 +65,16 @@ export class TupleStore {
   /** @internal Its address for messages, without any password. */
   get name(): string {
     return this.session.location.name;
+  }
+
+  /** @internal The same for all addresses of one store. Absent if it ends with the process. */
+  get identity(): string | undefined {
+    return this.session.location.identity;
+  }
+
+  /** @internal Opened for reading, a store may be missing or of an older format. */
+  get found(): Database['found'] | undefined {
+    return this.session.found;
   }
 
   /** @internal A store that its first call opens. */
