@@ -1,11 +1,12 @@
 import { ForerunError } from '../../core/errors.js';
 import { readOptions } from '../../core/options.js';
-import { checkSample, type Sample } from '../../core/sample.js';
+import { checkSample, type Resource, type Sample } from '../../core/sample.js';
 import { fields, list } from '../../core/shapes.js';
 import { FeatureStream } from './features/features.js';
 import type { Forecast, Tracker } from './forecast.js';
 import { succession, trainingData, unbrokenRuns, type UsageHistory, useOf } from './history.js';
-import { type Fitted, layoutOf, levelOf, probabilityOf } from './model.js';
+import { JUDGED_FORECASTS, LevelTracker } from './levels.js';
+import { type Fitted, layoutOf, probabilityOf } from './model.js';
 import type { FitOptions, HorizonModelSummary, HorizonOptions } from './options.js';
 import { FIT_OPTIONS, HORIZON_OPTIONS, type Settings } from './settings.js';
 import { type HorizonSnapshot, readSnapshot, SUMMARY, writeSnapshot } from './snapshot.js';
@@ -82,54 +83,65 @@ export class HorizonClassifier {
   #trackerAfter(history: readonly Sample[]): ModelTracker {
     if (!this.#fitted)
       throw new ForerunError('NOT_ENOUGH_DATA', 'the classifier is not trained: await fit(samples) first');
-    const tracker = new ModelTracker(this.#settings, this.#fitted);
-    for (const sample of unbrokenRuns(history, this.#settings.maxGapSeconds).at(-1) ?? [])
-      tracker.observe(sample);
-    return tracker;
+    const run = unbrokenRuns(history, this.#settings.maxGapSeconds).at(-1) ?? [];
+    return new ModelTracker(this.#settings, this.#fitted, run);
   }
 }
 
 class ModelTracker implements Tracker {
-  private stream: FeatureStream | undefined;
+  private stream!: FeatureStream;
+  /** By model. */
+  private levels: (LevelTracker | undefined)[] = [];
   private time: number | undefined;
-  /** The latest sample's use by resource; NaN where it had none. */
-  private current: number[] = [];
+  /** The resources that the latest sample had, and its features. */
+  private measured: Resource[] = [];
+  private row!: Float64Array;
 
+  /** `run` is what the workload has had so far, checked and unbroken. */
   constructor(
     private readonly settings: Settings,
     private readonly fitted: Fitted,
-  ) {}
+    run: Sample[],
+  ) {
+    const firstJudged = run.length - settings.horizons.at(-1)! - JUDGED_FORECASTS;
+    run.forEach((sample, index) => this.observe(sample, index >= firstJudged));
+  }
 
   push(sample: Sample): Forecast[] {
     checkSample(sample);
-    this.observe(sample);
+    this.observe(sample, true);
     return this.forecast();
-  }
-
-  /** Takes in a checked sample. */
-  observe(sample: Sample): void {
-    const step = succession(this.time, sample.time, this.settings.maxGapSeconds);
-    if (step === 'repeats') return;
-    if (step === 'starts') this.stream = new FeatureStream(layoutOf(this.settings, this.fitted));
-    this.time = sample.time;
-    this.current = this.fitted.resources.map((resource) => useOf(sample, resource));
-    this.current.forEach((use, resource) => this.stream!.add(resource, use));
   }
 
   /** Needs one sample. */
   forecast(): Forecast[] {
-    const { models, resources, stepSeconds } = this.fitted;
-    const row = this.stream!.row();
     const forecasts: Forecast[] = [];
-    for (const { resource, horizon, direction, levels } of models) {
-      const current = this.current[resources.indexOf(resource)]!;
-      if (Number.isNaN(current)) continue;
-      const probability = probabilityOf(direction, row);
-      const aheadSeconds = horizon * stepSeconds;
+    for (const [index, { resource, horizon, direction }] of this.fitted.models.entries()) {
+      if (!this.measured.includes(resource)) continue;
+      const probability = probabilityOf(direction, this.row);
+      const aheadSeconds = horizon * this.fitted.stepSeconds;
       const forecast: Forecast = { resource, horizon, aheadSeconds, rises: probability >= 0.5, probability };
-      if (levels) forecast.level = levelOf(levels, current, row);
+      const level = this.levels[index]?.level(this.row);
+      if (level) forecast.level = level;
       forecasts.push(forecast);
     }
     return forecasts;
+  }
+
+  /** A sample too early for its forecast to be judged only feeds the features, which is far quicker. */
+  private observe(sample: Sample, isJudged: boolean): void {
+    const { resources, models } = this.fitted;
+    const step = succession(this.time, sample.time, this.settings.maxGapSeconds);
+    if (step === 'repeats') return;
+    if (step === 'starts') {
+      this.stream = new FeatureStream(layoutOf(this.settings, this.fitted));
+      this.levels = models.map(({ levels, horizon }) => levels && new LevelTracker(levels, horizon));
+    }
+    this.time = sample.time;
+    resources.forEach((resource, index) => this.stream.add(index, useOf(sample, resource)));
+    if (!isJudged) return;
+    this.measured = resources.filter((resource) => sample[resource] !== undefined);
+    this.row = this.stream.row();
+    models.forEach(({ resource }, index) => this.levels[index]?.add(this.row, useOf(sample, resource)));
   }
 }

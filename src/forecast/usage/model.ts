@@ -103,18 +103,6 @@ export function probabilityOf(direction: Direction, row: Float64Array): number {
   }
 }
 
-export function levelOf(levels: Levels, current: number, row: Float64Array): Level {
-  const change = boosterOutput(levels.median, row);
-  const below = Math.max(0, change - boosterOutput(levels.low, row));
-  const above = Math.max(0, boosterOutput(levels.high, row) - change);
-  const median = current + change;
-  return {
-    low: Math.max(0, median - levels.widening * below),
-    median: Math.max(0, median),
-    high: Math.max(0, median + levels.widening * above),
-  };
-}
-
 export function linearOutput({ bias, columns, weights }: Linear, row: Float64Array): number {
   let total = bias;
   for (let index = 0; index < columns.length; index++) total += weights[index]! * row[columns[index]!]!;
