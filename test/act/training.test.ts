@@ -36,6 +36,14 @@ it("passes on a worker's error with its code", async () => {
   await expect(fitted({ search: true }, {}, phased(40))).rejects.toMatchObject({ code: 'NOT_ENOUGH_DATA' });
 });
 
+it("passes on the caller's own error from onProgress", async () => {
+  const mine = new Error('mine');
+  const onProgress = () => {
+    throw mine;
+  };
+  await expect(fitted({}, { onProgress })).rejects.toBe(mine);
+});
+
 it.each([
   ['is missing', () => '/nowhere/horizon-worker.js', /Cannot find module/],
   ['cannot be located', () => new URL('no address'), /Invalid URL/],

@@ -38,9 +38,11 @@ async function trainInWorker(
   signal?.throwIfAborted();
   let worker: Worker | undefined;
   let started = false;
+  let crash: unknown;
   try {
     // The caller's flags, such as --input-type or a loader, are not meant for this file.
     worker = new Worker(packageFile('dist/horizon-worker.js'), { workerData: job, execArgv: [] });
+    worker.once('error', (error) => (crash = error));
     const messages = on(worker, 'message', { signal, close: ['exit'] }) as AsyncIterable<[WorkerMessage]>;
     for await (const [message] of messages) {
       started = true;
@@ -48,13 +50,11 @@ async function trainInWorker(
       if (message.type === 'failed') throw new ForerunError(message.code, message.message);
       if (message.type === 'progress') onProgress(message.progress);
     }
-    throw new Error('the training thread ended without a result');
+    throw new ForerunError('TRAINING_FAILED', 'the training thread ended without a result');
   } catch (cause) {
     signal?.throwIfAborted();
     if (!started) return { unavailable: messageOf(cause) };
-    throw cause instanceof ForerunError
-      ? cause
-      : new ForerunError('TRAINING_FAILED', messageOf(cause), { cause });
+    throw cause === crash ? new ForerunError('TRAINING_FAILED', messageOf(cause), { cause }) : cause;
   } finally {
     await worker?.terminate();
   }
