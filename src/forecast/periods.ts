@@ -58,7 +58,7 @@ function movingSum(series: Float64Array, width: number): Float64Array {
 export function strongestPeriod(series: Float64Array, longest = Infinity, blur = 1): number {
   const correlations = autocorrelation(series);
   const peaks: { lag: number; score: number }[] = [];
-  let [trough, highest] = [1, 0];
+  let trough = 1;
   for (let lag = 2; lag < correlations.length - 1 && lag <= longest; lag++) {
     const value = correlations[lag]!;
     trough = Math.min(trough, correlations[lag - 1]!);
@@ -66,8 +66,8 @@ export function strongestPeriod(series: Float64Array, longest = Infinity, blur =
     // A trend correlates at every lag, so a peak is measured from the lowest point before it.
     const score = (value - Math.max(0, trough)) * Math.sqrt(series.length - lag);
     if (score > SIGNIFICANCE) peaks.push({ lag, score });
-    highest = Math.max(highest, score);
   }
+  const highest = Math.max(...peaks.map(({ score }) => score));
   let peak = peaks.find(({ score }) => score >= SHARE_OF_HIGHEST * highest);
   // Noise leaves many small peaks on the way up a slow wave's.
   const reach = (1 + PEAK_WIDTH) * (peak?.lag ?? 0);

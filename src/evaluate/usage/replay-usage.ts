@@ -114,7 +114,8 @@ function methodOf(rule: Rule, resources: Resource[], horizons: number[]): Method
       series.flatMap(({ resource, recent }) => {
         const value = sample[resource];
         if (value === undefined) return [];
-        if (recent.push(value) > MEDIAN_SAMPLES) recent.shift();
+        recent.push(value);
+        if (recent.length > MEDIAN_SAMPLES) recent.shift();
         const answer = rule(value, recent);
         return horizons.map((horizon) => ({ resource, horizon, ...answer }));
       });

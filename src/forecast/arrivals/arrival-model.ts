@@ -8,7 +8,7 @@ import {
   checkTime,
   invalid,
 } from '../../core/checks.js';
-import { checkOptions } from '../../core/options.js';
+import { readOptions } from '../../core/options.js';
 import { fields, list, nullable, optional, restore, where } from '../../core/shapes.js';
 import { clamp } from '../../core/statistics.js';
 import { scoreOf } from '../../core/distribution.js';
@@ -16,7 +16,7 @@ import { type ClockChange, findClockChange, periodsOf, SEARCHED_DAYS } from './c
 import { CountHistory, RECENT_STEPS } from './count-history.js';
 import type { Seasons } from './features.js';
 import { Stops } from './stops.js';
-import { WindowFit } from './window-fit.js';
+import { fitWindows, type WindowFit } from './window-fit.js';
 
 /** How many jobs will arrive in a period. */
 export interface ArrivalForecast {
@@ -92,10 +92,7 @@ export class ArrivalModel {
 
   /** A step should be no longer than the time that a job may wait. */
   constructor(options: { stepSeconds: number }) {
-    this.stepSeconds = checkStep(
-      'stepSeconds',
-      checkOptions('ArrivalModel', options, ['stepSeconds']).stepSeconds,
-    );
+    this.stepSeconds = readOptions('ArrivalModel', options, { stepSeconds: checkStep }).stepSeconds;
     this.#daySteps = DAY_SECONDS / this.stepSeconds;
     this.#history = new CountHistory(Math.ceil(BLOCK_SECONDS / this.stepSeconds));
   }
@@ -105,7 +102,7 @@ export class ArrivalModel {
     const { stepSeconds, beforeJump, ...state } = restore(json, 'forerun-arrivals', 1, SHAPE);
     const model = new ArrivalModel({ stepSeconds });
     model.#load(state);
-    if (beforeJump) (model.#beforeJump = new ArrivalModel({ stepSeconds })).#load(beforeJump);
+    if (beforeJump) model.#keepBeforeJump(beforeJump);
     return model;
   }
 
@@ -161,9 +158,14 @@ export class ArrivalModel {
     const rateSoFar = history.mean(start, from);
     const known = (from - start) * (rateSoFar >= 0 ? rateSoFar : history.mean(first, end) || 0);
     const width = to - from;
-    if (width <= 0) return { mean: known, quantile: (q) => (checkProbability('q', q), known) };
+    const quantileOfPast = (q: number): number => {
+      checkProbability('q', q);
+      return known;
+    };
+    if (width <= 0) return { mean: known, quantile: quantileOfPast };
 
-    const { seasons, wholeCounts, fits } = (this.#fitted ??= this.#survey());
+    this.#fitted ??= this.#survey();
+    const { seasons, wholeCounts, fits } = this.#fitted;
     // A window too far off or too wide to have enough examples is treated as the largest that has.
     const largest = Math.max(1, history.observed(first, this.#fittedAt) / 6);
     const shape = {
@@ -171,9 +173,8 @@ export class ArrivalModel {
       width: rung(Math.min(width, largest)),
     };
     const key = `${shape.lead} ${shape.width}`;
-    let fit = fits.get(key);
-    if (!fit) fits.set(key, (fit = new WindowFit(seasons, shape)));
-    const { centre, scale, errors } = fit.forecast({ origin: end, from, to });
+    if (!fits.has(key)) fits.set(key, fitWindows(seasons, shape));
+    const { centre, scale, errors } = fits.get(key)!({ origin: end, from, to });
     // A surprise is a number of jobs, which a wider window than the fit's spreads over more steps.
     const dilution = Math.min(1, shape.width / width);
     const mean = width * Math.max(0, centre + errors.mean(scale));
@@ -204,7 +205,14 @@ export class ArrivalModel {
   #load({ start, fittedAt, clockChange, counts }: Partial<State>): void {
     this.#history = new CountHistory(this.#history.blockSteps, counts);
     this.#fittedAt = Math.min(fittedAt ?? 0, this.#history.end);
-    [this.#start, this.#clockChange, this.#fitted] = [start, clockChange, undefined];
+    this.#start = start;
+    this.#clockChange = clockChange;
+    this.#fitted = undefined;
+  }
+
+  #keepBeforeJump(state: State): void {
+    this.#beforeJump = new ArrivalModel({ stepSeconds: this.stepSeconds });
+    this.#beforeJump.#load(state);
   }
 
   #stepAt(time: number): number {
@@ -218,7 +226,8 @@ export class ArrivalModel {
       this.#load(this.#beforeJump.#state());
       this.#beforeJump = undefined;
     }
-    const [history, step] = [this.#history, this.#stepAt(time)];
+    const history = this.#history;
+    const step = this.#stepAt(time);
     const { first, recentFrom, end } = history;
     // It falls in a gap that is longer than what came after, so what came after was dated wrongly.
     if (
@@ -230,20 +239,28 @@ export class ArrivalModel {
       history.truncate(step);
       return this.#load(this.#state());
     }
-    if (step < recentFrom && ++this.#refused < STEPS_TO_BELIEVE)
+    this.#refused++;
+    if (step < recentFrom && this.#refused < STEPS_TO_BELIEVE)
       throw invalid('time', `no earlier than ${this.#start! + 1000 * this.stepSeconds * recentFrom}`, time);
     this.#refused = 0;
     if (step >= recentFrom && step <= end + RECENT_STEPS) return;
-    if (!this.#beforeJump)
-      (this.#beforeJump = new ArrivalModel({ stepSeconds: this.stepSeconds })).#load(this.#state());
+    if (!this.#beforeJump) this.#keepBeforeJump(this.#state());
     if (step < recentFrom) this.#load({});
   }
 
   #survey(): Survey {
-    const [history, daySteps, end] = [this.#history, this.#daySteps, this.#fittedAt];
-    const periods = periodsOf(history, end, daySteps);
+    const history = this.#history;
+    const end = this.#fittedAt;
+    const periods = periodsOf(history, end, this.#daySteps);
     const stops = new Stops(history, periods);
-    const seasons = { history, stops, periods, daySteps, end, clockChange: this.#clockChange };
+    const seasons = {
+      history,
+      stops,
+      periods,
+      daySteps: this.#daySteps,
+      end,
+      clockChange: this.#clockChange,
+    };
     return { seasons, wholeCounts: history.areWhole(end), fits: new Map() };
   }
 
@@ -252,12 +269,12 @@ export class ArrivalModel {
     const { end } = this.#history;
     const known = this.#clockChange;
     const age = known ? (end - known.at) / this.#daySteps : Infinity;
+    const isRecent = age <= SEARCHED_DAYS / 2;
     // For a week after a change, the comparison with a week ago would find it again.
-    if (age > SEARCHED_DAYS / 2 && age < 7 + SEARCHED_DAYS) return;
+    if (!isRecent && age < 7 + SEARCHED_DAYS) return;
     const found = findClockChange(this.#history, end, this.#daySteps);
-    const next = found ?? (age > SEARCHED_DAYS / 2 ? known : undefined);
-    if (next?.steps === known?.steps && (age <= SEARCHED_DAYS / 2 || !found)) return;
-    this.#clockChange = next;
+    if (isRecent ? found?.steps === known?.steps : !found) return;
+    this.#clockChange = found;
     this.#fitted = undefined;
   }
 }

@@ -17,8 +17,6 @@ const STEPS_PER_MERGE = 2048;
 
 /** Counts by step, in bounded memory, with the mean of any stretch in O(1) from prefix sums. */
 export class CountHistory {
-  /** Steps in a block. */
-  readonly blockSteps: number;
   #counts: StoredCounts;
   /** The first step that is kept by itself. */
   #recentFrom = 0;
@@ -28,8 +26,10 @@ export class CountHistory {
   #observed = [0];
   #squares = [0];
 
-  constructor(blockSteps: number, counts: StoredCounts = { first: 0, blocks: [], steps: [] }) {
-    this.blockSteps = blockSteps;
+  constructor(
+    readonly blockSteps: number,
+    counts: StoredCounts = { first: 0, blocks: [], steps: [] },
+  ) {
     this.#counts = counts;
     this.#sumFrom(0);
   }

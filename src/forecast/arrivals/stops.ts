@@ -12,13 +12,13 @@ const LONGEST_PROOF = 32;
  */
 export class Stops {
   readonly flow: CountHistory;
-  readonly #history: CountHistory;
-  readonly #periods: number[];
   /** For each step or block of a stop, by the step after it: where the stop began. */
   readonly #starts = new Map<number, number>();
 
-  constructor(history: CountHistory, periods: number[]) {
-    [this.#history, this.#periods] = [history, periods];
+  constructor(
+    private readonly history: CountHistory,
+    private readonly periods: number[],
+  ) {
     const { blockSteps, recentFrom } = history;
     const { first, blocks, steps } = history.toJSON();
     this.flow = new CountHistory(blockSteps, {
@@ -32,7 +32,7 @@ export class Stops {
 
   /** Follows the history, whose last step has just been set. */
   follow(count: number): void {
-    const step = this.#history.end - 1;
+    const step = this.history.end - 1;
     this.#starts.delete(step + 1);
     this.flow.set(step, this.#mark(step, 1) ? null : count);
   }
@@ -44,19 +44,19 @@ export class Stops {
 
   /** Whether the `width` steps from `step` on are part of a stop. Those before them have been marked. */
   #mark(step: number, width: number): boolean {
-    const history = this.#history;
+    const { history } = this;
     const end = step + width;
     if (history.mean(step, end) !== 0) return false;
     const start = this.#starts.get(step) ?? (this.#breaksFlow(end, width) ? step : undefined);
     if (start === undefined) return false;
     const before = (lag: number): number => history.mean(step - Math.round(lag), end - Math.round(lag));
-    if (this.#periods.some((period) => before(period) === 0 && !(before(2 * period) > 0))) return false;
+    if (this.periods.some((period) => before(period) === 0 && !(before(2 * period) > 0))) return false;
     this.#starts.set(end, start);
     return true;
   }
 
   #breaksFlow(end: number, width: number): boolean {
-    const history = this.#history;
+    const { history } = this;
     for (let length = width; length <= LONGEST_PROOF * width; length *= 2) {
       if (history.total(end - length, end) > 0) return false;
       let busyFrom = end - length;

@@ -1,6 +1,6 @@
 import { clamp, dot, mean, sum } from '../../core/statistics.js';
 import { type Derivatives, fitRidge } from '../ridge.js';
-import { ErrorPool, type PastError } from './error-pool.js';
+import { type ErrorPool, type PastError, poolOf } from './error-pool.js';
 import { type Seasons, type Situation, situationOf, type Window } from './features.js';
 import { originsOf, type WindowShape } from './origins.js';
 
@@ -22,92 +22,75 @@ const LIKE_AGES = 32;
 /** Besides the stops that were seen, this many are imagined that go on for about as long again as they have lasted. */
 const IMAGINED_STOPS = 20;
 
-/** A forecast of the mean count of some steps, and the size of error to expect of it. */
-interface Judged {
+/** A forecast of the mean count of some steps. Its error is NaN while they have not passed. */
+interface Judged extends PastError, Pick<Situation, 'stopped'> {
   centre: number;
-  scale: number;
   busyness: number;
-  /** See {@link Situation.stopped}. */
-  stopped: number;
 }
 
-/** The weights of the features, and their errors, for windows of one shape. */
-export class WindowFit {
-  readonly #seasons: Seasons;
-  readonly #shape: WindowShape;
-  readonly #weights: number[];
-  readonly #past: (PastError & Judged)[];
-  /** By busyness while the flow runs, and by age while it is stopped. */
-  readonly #pools = { running: new Map<number, ErrorPool>(), stopped: new Map<number, ErrorPool>() };
+/** A window's mean count is `centre`, plus an error drawn from `errors` at `scale`. */
+export type WindowFit = (window: Window) => { centre: number; scale: number; errors: ErrorPool };
 
-  constructor(seasons: Seasons, shape: WindowShape) {
-    const { lead, width } = shape;
-    [this.#seasons, this.#shape] = [seasons, shape];
-    const examples = originsOf(seasons, shape).map((origin) =>
-      situationOf(seasons, { origin, from: origin + lead, to: origin + lead + width }, width),
-    );
-    const running = examples.filter(({ stopped }) => stopped === 0);
-    this.#weights = running.length > 0 ? weightsFor(running, shape) : [];
-    this.#past = examples.map((example) => {
-      const { centre, scale, busyness, stopped } = this.#judge(example);
-      return { centre, scale, busyness, stopped, error: example.count - centre };
-    });
-  }
-
-  /** The window's mean count is `centre`, plus an error drawn from `errors` at `scale`. */
-  forecast(window: Window): { centre: number; scale: number; errors: ErrorPool } {
-    const situation = situationOf(this.#seasons, window, this.#shape.width);
-    const { centre, scale, busyness, stopped } = this.#judge(situation);
-    const pools = stopped ? this.#pools.stopped : this.#pools.running;
-    const key = stopped ? 2 ** Math.round(Math.log2(stopped)) : Math.round(2 * busyness) / 2;
-    if (!pools.has(key)) pools.set(key, stopped ? this.#poolOfStops(key) : this.#poolAround(key));
-    return { centre, scale, errors: pools.get(key)! };
-  }
-
+/** Learns the weights of the features, and their errors, for windows of one shape. */
+export function fitWindows(seasons: Seasons, shape: WindowShape): WindowFit {
+  const { lead, width } = shape;
+  const examples = originsOf(seasons, shape).map((origin) =>
+    situationOf(seasons, { origin, from: origin + lead, to: origin + lead + width }, width),
+  );
+  const running = examples.filter(({ stopped }) => stopped === 0);
+  const weights = running.length > 0 ? weightsFor(running, shape) : [];
   /** A flow that has stopped is forecast to stay so, and what it would bring is the size of the error if it does not. */
-  #judge(situation: Situation): Judged {
-    const { forecasts, base, scale, stopped } = situation;
-    const estimate = base + dot(this.#weights, forecasts) - base * sum(this.#weights);
+  const judge = (situation: Situation): Judged => {
+    const { forecasts, base, scale, stopped, count } = situation;
+    const estimate = base + dot(weights, forecasts) - base * sum(weights);
     const centre = clamp(estimate, 0, 2 * forecasts.reduce((most, each) => Math.max(most, each)));
-    if (stopped) return { centre: 0, scale: Math.max(centre, scale), busyness: 0, stopped };
-    return { centre, scale, busyness: this.#busyness(centre, situation), stopped };
-  }
+    if (stopped) return { centre: 0, scale: Math.max(centre, scale), busyness: 0, stopped, error: count };
+    // Without a cycle a burst may come at any time, so all errors are pooled.
+    const busyness = seasons.periods.length > 0 ? busynessOf(centre, situation, width) : 0;
+    return { centre, scale, busyness, stopped, error: count - centre };
+  };
+  const past = examples.map(judge);
+  // By busyness while the flow runs, and by age while it is stopped.
+  const runningPools = new Map<number, ErrorPool>();
+  const stoppedPools = new Map<number, ErrorPool>();
+  return (window) => {
+    const { centre, scale, busyness, stopped } = judge(situationOf(seasons, window, width));
+    const pools = stopped ? stoppedPools : runningPools;
+    const key = stopped ? 2 ** Math.round(Math.log2(stopped)) : Math.round(2 * busyness) / 2;
+    if (!pools.has(key))
+      pools.set(key, stopped ? poolOfStops(key, past, shape, seasons) : poolAround(key, past, shape));
+    return { centre, scale, errors: pools.get(key)! };
+  };
+}
 
-  /**
-   * How many doublings a forecast is above the usual count. The bursts of a cycle and the calm between them err
-   * differently. Without a cycle a burst may come at any time, so all errors are pooled.
-   */
-  #busyness(centre: number, { usual, nearby, forecasts, base }: Situation): number {
-    if (this.#seasons.periods.length === 0) return 0;
-    const floor = usual / 4 + 1 / this.#shape.width;
-    // The last step's excess over the latest ones tells a clump from the calm.
-    const expected = Math.max(centre, nearby / 2 - usual, forecasts[0]! - base);
-    return Math.log2((expected + floor) / (usual + floor));
-  }
+/** How many doublings a forecast is above the usual count. The bursts of a cycle and the calm between them err differently. */
+function busynessOf(centre: number, { usual, nearby, forecasts, base }: Situation, width: number): number {
+  const floor = usual / 4 + 1 / width;
+  // The last step's excess over the latest ones tells a clump from the calm.
+  const expected = Math.max(centre, nearby / 2 - usual, forecasts[0]! - base);
+  return Math.log2((expected + floor) / (usual + floor));
+}
 
-  #poolAround(busyness: number): ErrorPool {
-    const past = this.#past.filter(({ stopped }) => stopped === 0);
-    const distances = past.map((one) => Math.abs(one.busyness - busyness));
-    const sorted = new Float64Array(distances).sort();
-    const nth = (count: number): number => sorted[Math.min(count, sorted.length) - 1] ?? 0;
-    const reach = Math.max(nth(SMALLEST_POOL), clamp(nth(POOL_SIZE), 0.5, 1));
-    return new ErrorPool(
-      past.filter((_, index) => distances[index]! <= reach),
-      Math.min(MOST_WIDENING, 1 + (FREE_WEIGHTS * Math.sqrt(this.#shape.width)) / past.length),
-    );
-  }
+function poolAround(busyness: number, past: Judged[], { width }: WindowShape): ErrorPool {
+  const running = past.filter(({ stopped }) => stopped === 0);
+  const distances = running.map((one) => Math.abs(one.busyness - busyness));
+  const sorted = new Float64Array(distances).sort();
+  const nth = (count: number): number => sorted[Math.min(count, sorted.length) - 1] ?? 0;
+  const reach = Math.max(nth(SMALLEST_POOL), clamp(nth(POOL_SIZE), 0.5, 1));
+  const near = running.filter((_, index) => distances[index]! <= reach);
+  return poolOf(near, Math.min(MOST_WIDENING, 1 + (FREE_WEIGHTS * Math.sqrt(width)) / running.length));
+}
 
-  #poolOfStops(age: number): ErrorPool {
-    const ahead = this.#shape.lead + this.#shape.width / 2;
-    const resumed = (IMAGINED_STOPS * ahead) / (ahead + age);
-    const scale = this.#seasons.stops.flow.mean(-Infinity, this.#seasons.end) || 1;
-    const imagined = Array.from({ length: IMAGINED_STOPS }, (_, index) => ({
-      scale,
-      error: scale * clamp(resumed - index, 0, 1),
-    }));
-    const seen = this.#past.filter(({ stopped }) => stopped >= age / LIKE_AGES && stopped <= age * LIKE_AGES);
-    return new ErrorPool([...seen, ...imagined], 1);
-  }
+function poolOfStops(age: number, past: Judged[], shape: WindowShape, { stops, end }: Seasons): ErrorPool {
+  const ahead = shape.lead + shape.width / 2;
+  const resumed = (IMAGINED_STOPS * ahead) / (ahead + age);
+  const scale = stops.flow.mean(-Infinity, end) || 1;
+  const imagined = Array.from({ length: IMAGINED_STOPS }, (_, index) => ({
+    scale,
+    error: scale * clamp(resumed - index, 0, 1),
+  }));
+  const seen = past.filter(({ stopped }) => stopped >= age / LIKE_AGES && stopped <= age * LIKE_AGES);
+  return poolOf([...seen, ...imagined], 1);
 }
 
 /** How far to move from the base towards each simple forecast: ridge regression with Huber's loss, on errors in scales. */

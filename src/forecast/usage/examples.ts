@@ -1,6 +1,6 @@
 import { ForerunError } from '../../core/errors.js';
 import type { Random } from '../../core/random.js';
-import { FeatureStream, type Layout } from './features/features.js';
+import { columnsOf, FeatureStream, type Layout } from './features/features.js';
 import type { Stretch, TrainingData } from './history.js';
 import type { SearchOptions } from './options.js';
 import { LEAST_ROWS } from './settings.js';
@@ -18,15 +18,11 @@ export interface TrainingContext {
   pause: Pause;
 }
 
-/** The features at one sample. */
-export interface Row {
+/** The features at one sample, and what followed. Lists of them are in time order. */
+export interface Example {
   /** Which sample it is, counted over all runs. */
   index: number;
   features: Float64Array;
-}
-
-/** A row whose future is known. Lists of them are in time order. */
-export interface Example extends Row {
   /** Use one horizon later, less use now. */
   change: number;
   /** The published target: 1 where use did not fall, or else 0. */
@@ -56,45 +52,52 @@ export function atMost(most: number, examples: Example[], random: Random): Examp
 
 const SAMPLES_PER_PAUSE = 2048;
 
-/** The rows at the samples whose ascending `indexes` are given. */
+/** The rows, not yet labelled, at the samples whose ascending `indexes` are given. */
 export async function rowsOf(
   stretches: Stretch[],
   indexes: Int32Array,
   layout: Layout,
   pause: Pause,
-): Promise<Row[]> {
-  const rows: Row[] = [];
+): Promise<Example[]> {
+  const rows: Example[] = [];
+  // One buffer for all takes far less memory than one for each row.
+  const width = columnsOf(layout).length;
+  const table = new Float64Array(indexes.length * width);
   let index = 0;
   for (const stretch of stretches) {
     const stream = new FeatureStream(layout);
     for (let place = 0; place < stretch[0]!.length; place++, index++) {
       stretch.forEach((column, resource) => stream.add(resource, column[place]!));
-      if (indexes[rows.length] === index) rows.push({ index, features: stream.row() });
       if (index % SAMPLES_PER_PAUSE === 0) await pause();
+      if (indexes[rows.length] !== index) continue;
+      const features = table.subarray(rows.length * width, (rows.length + 1) * width);
+      features.set(stream.row());
+      rows.push({ index, features, change: NaN, label: 0 });
     }
   }
   return rows;
 }
 
-/** The rows at which a resource was measured, and again one horizon later in the same run. */
-export function examplesOf(rows: Row[], data: TrainingData, resource: number, horizon: number): Example[] {
-  const changes: number[] = [];
+/**
+ * The rows at which a resource was measured, and again one horizon later in the same run. They are labelled in place,
+ * for one model at a time, since copies of them took more memory than the features.
+ */
+export function labelRows(rows: Example[], data: TrainingData, resource: number, horizon: number): Example[] {
+  const changes = new Float64Array(data.count);
+  let index = 0;
   for (const { [resource]: column } of data.stretches)
-    for (let place = 0; place < column!.length; place++)
-      changes.push((column![place + horizon] ?? NaN) - column![place]!);
-  return rows
-    .map(({ index, features }) => ({
-      index,
-      features,
-      change: changes[index]!,
-      label: +(changes[index]! >= 0),
-    }))
-    .filter(({ change }) => !Number.isNaN(change));
+    for (let place = 0; place < column!.length; place++, index++)
+      changes[index] = (column![place + horizon] ?? NaN) - column![place]!;
+  for (const row of rows) {
+    row.change = changes[row.index]!;
+    row.label = +(row.change >= 0);
+  }
+  return rows.filter(({ change }) => !Number.isNaN(change));
 }
 
 /** Tests on the examples from `start` to `end`. Trains on the earlier ones whose targets lie before the first of those. */
 export function splitByTime(examples: Example[], horizon: number, start: number, end?: number): Fold {
-  const known = examples[start]!.index - horizon;
+  const known = (examples[start]?.index ?? 0) - horizon;
   return { train: examples.filter(({ index }) => index < known), test: examples.slice(start, end) };
 }
 

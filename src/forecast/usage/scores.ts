@@ -87,7 +87,7 @@ export async function scoreMethod(
   starts: Sample[][],
   signal?: AbortSignal,
 ): Promise<UsageCaseScore[]> {
-  const cases: (Pick<Answer, 'resource' | 'horizon'> & { tally: Tally })[] = [];
+  const cases = new Map<string, { resource: Resource; horizon: number; tally: Tally }>();
   for (const [index, run] of runs.entries()) {
     const start = starts[index]!;
     if (start.length === run.length) continue;
@@ -97,15 +97,15 @@ export async function scoreMethod(
         const { resource, horizon } = answer;
         const later = run[row + horizon]?.[resource];
         if (later === undefined) continue;
-        let known = cases.find((each) => each.resource === resource && each.horizon === horizon);
-        if (!known) cases.push((known = { resource, horizon, tally: new Tally() }));
-        known.tally.add(answer, run[row]![resource]!, later);
+        const key = `${resource} ${horizon}`;
+        if (!cases.has(key)) cases.set(key, { resource, horizon, tally: new Tally() });
+        cases.get(key)!.tally.add(answer, run[row]![resource]!, later);
       }
       if (row % ROWS_PER_TURN === 0) await setImmediate();
       signal?.throwIfAborted();
     }
   }
-  return cases.map(({ resource, horizon, tally }) => ({ resource, horizon, method: name, ...tally.score() }));
+  return [...cases.values()].map(({ tally, ...which }) => ({ ...which, method: name, ...tally.score() }));
 }
 
 /** One score for each method, over its cases. Level errors are ratios, so their mean is geometric. */

@@ -123,8 +123,8 @@ function checkAlgorithm(
   value: unknown = 'boosted',
 ): Algorithm | Algorithm[] | Partial<Record<Resource, Algorithm>> {
   if (Array.isArray(value)) return checkAlgorithms(name, value);
-  if (typeof value === 'object') return keyedBy(RESOURCES, () => oneOf(ALGORITHMS))(name, value);
-  return checkOneOf(name, value, ALGORITHMS);
+  if (typeof value !== 'object' || value === null) return checkOneOf(name, value, ALGORITHMS);
+  return keyedBy(RESOURCES, () => oneOf(ALGORITHMS))(name, value);
 }
 
 function checkSearch(name: string, value: unknown = false): Required<SearchOptions> | false {

@@ -6,14 +6,14 @@ import { trainBoosted } from './boosting/boosted.js';
 import {
   atMost,
   type Example,
-  examplesOf,
   foldsOf,
+  labelRows,
   type Pause,
   rowsOf,
   stratifiedSample,
   type TrainingContext,
 } from './examples.js';
-import { shapeOf } from './features/shape.js';
+import { shapeOf } from './features/features.js';
 import type { TrainingData } from './history.js';
 import { type Direction, type Fitted, type HorizonModel, probabilityOf } from './model.js';
 import type { FitProgress, SearchOptions } from './options.js';
@@ -63,7 +63,7 @@ export async function train(
   const models: HorizonModel[] = [];
   for (const [resource, { candidates, validation }] of plans.entries()) {
     const problemAt = (horizon: number): Problem => {
-      const examples = examplesOf(rows, data, resource, horizon);
+      const examples = labelRows(rows, data, resource, horizon);
       return { layout, resource, horizon, pause, examples };
     };
     const trials: Trial[] = [];

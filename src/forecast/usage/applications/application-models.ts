@@ -34,7 +34,7 @@ const FORMAT = 'forerun-application-models';
 const VERSION = 1;
 const OPTIONS = {
   ...HORIZON_OPTIONS,
-  maxSamples: optional(checkCount),
+  maxSamples: optional(checkPositive),
   stepSeconds: orDefault(checkPositive, 3),
   signal: FIT_OPTIONS.signal,
 };
@@ -63,7 +63,8 @@ export class ApplicationModels {
 
   constructor(options: ApplicationModelsOptions = {}) {
     const { maxSamples, stepSeconds, signal, ...others } = readOptions('ApplicationModels', options, OPTIONS);
-    const least = (this.#leastSamples = samplesForTrial(others.horizons.at(-1)!));
+    const least = samplesForTrial(others.horizons.at(-1)!);
+    this.#leastSamples = least;
     this.#maxSamples = checkInteger('maxSamples', maxSamples ?? Math.max(20_000, 2 * least), least);
     this.#options = others;
     this.#stepSeconds = stepSeconds;
@@ -91,17 +92,14 @@ export class ApplicationModels {
       ),
       classes: list(fields(trainee)),
     });
-    const {
-      settings: restored,
-      applications,
-      classes,
-    } = restore(json, FORMAT, VERSION, fields({ state })).state;
-    for (const { name, class: className, runs, ...progress } of applications) {
+    const stored = restore(json, FORMAT, VERSION, fields({ state })).state;
+    const restored = stored.settings;
+    for (const { name, class: className, runs, ...progress } of stored.applications) {
       const application = restored.#application(name, className ?? undefined);
       application.addRuns(runs);
       Object.assign(application, progress);
     }
-    for (const { name, ...progress } of classes) restored.#classes.set(name, progress);
+    for (const { name, ...progress } of stored.classes) restored.#classes.set(name, progress);
     return restored;
   }
 

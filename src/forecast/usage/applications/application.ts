@@ -53,7 +53,8 @@ export class Application implements Trainee {
     this.runs.add(run);
     run.push({ time, cpu, io, memory });
     this.fresh++;
-    if (++this.kept <= this.maxSamples) return;
+    this.kept++;
+    if (this.kept <= this.maxSamples) return;
     // A twentieth at a time, since dropping from the front moves the rest.
     const target = this.kept - Math.ceil(this.maxSamples / 20);
     for (const oldest of this.runs) {

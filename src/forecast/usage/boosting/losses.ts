@@ -31,7 +31,8 @@ export function logisticLoss(examples: Example[]): Loss {
       return { slopes, curvatures };
     },
     bestShift(rows) {
-      let [slope, curvature] = [0, LEAF_PENALTY];
+      let slope = 0;
+      let curvature = LEAF_PENALTY;
       for (let index = 0; index < rows.length; index++) {
         slope += slopes[rows[index]!]!;
         curvature += curvatures[rows[index]!]!;

@@ -1,5 +1,5 @@
 import { filled } from '../../../core/statistics.js';
-import type { Pause, Row } from '../examples.js';
+import type { Example, Pause } from '../examples.js';
 
 /** Bins to a feature; a power of two. */
 export const BINS = 32;
@@ -24,7 +24,7 @@ export interface Binned {
   edges: Float32Array[];
 }
 
-export async function binned(rows: Row[], columns: number[], pause: Pause): Promise<Binned> {
+export async function binned(rows: Example[], columns: number[], pause: Pause): Promise<Binned> {
   const edges = columns.map((column) => edgesOf(rows, column));
   const bins = new Uint8Array(rows.length * columns.length);
   for (let row = 0, cell = 0; row < rows.length; row++) {
@@ -42,7 +42,7 @@ export async function binned(rows: Row[], columns: number[], pause: Pause): Prom
 }
 
 /** Each bin takes an equal share of the different values, so a value that fills most rows costs only one bin. */
-function edgesOf(rows: Row[], column: number): Float32Array {
+function edgesOf(rows: Example[], column: number): Float32Array {
   const sample = new Float64Array(Math.min(rows.length, EDGE_ROWS));
   for (let index = 0; index < sample.length; index++)
     sample[index] = rows[Math.floor((index * rows.length) / sample.length)]!.features[column]!;

@@ -1,7 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { columnsOf, FeatureStream } from '../../../../src/forecast/usage/features/features.js';
-import { shapeOf } from '../../../../src/forecast/usage/features/shape.js';
+import { columnsOf, FeatureStream, shapeOf } from '../../../../src/forecast/usage/features/features.js';
 import { SortedWindow } from '../../../../src/forecast/usage/features/windows.js';
 import { Random } from '../../../../src/core/random.js';
 import { median } from '../../../../src/core/statistics.js';
