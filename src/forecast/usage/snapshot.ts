@@ -49,7 +49,7 @@ export function readSnapshot(json: unknown): { settings: Settings; fitted: Fitte
 
 const SHAPE = fields({
   typical: checkFinite,
-  periods: where(list(integer(2, LONGEST_MEMORY)), 'two periods at most', ({ length }) => length <= 2),
+  periods: where(list(integer(1, LONGEST_MEMORY)), 'two periods at most', ({ length }) => length <= 2),
   busyAbove: checkFinite,
   quietBelow: checkFinite,
 });

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { HorizonClassifier } from '../../../src/forecast/usage/index.js';
-import { onThisThread, phased, refusal } from '../../support/usage-series.js';
+import { onThisThread, phased, refusal, series } from '../../support/usage-series.js';
 
 const parameters = { boosted: { trees: 2, depth: 2 }, rfc: { trees: 2, depth: 2, treeRows: 50 } };
 const classifier = new HorizonClassifier({
@@ -24,6 +24,21 @@ it('keeps the settings of an untrained classifier', async () => {
   expect(restored.fitted).toBe(false);
   await restored.fit(phased(40));
   expect(restored.models[0]).toMatchObject({ horizon: 7, algorithm: 'trend' });
+});
+
+it('restores a model whose period was rounded down to one sample', async () => {
+  const latest = [0, 0];
+  const echoing = series(
+    300,
+    (row, random) => {
+      latest[row % 2] = random.next() + 0.54 * latest[row % 2];
+      return { cpu: latest[row % 2] };
+    },
+    776,
+  );
+  const trained = new HorizonClassifier({ horizons: [3], parameters, pool: onThisThread });
+  await trained.fit(echoing);
+  expect(HorizonClassifier.fromJSON(trained.toJSON()).predict(echoing)).toEqual(trained.predict(echoing));
 });
 
 it.each([
