@@ -2,10 +2,10 @@ import { ForerunError } from '../../core/errors.js';
 import { readOptions } from '../../core/options.js';
 import { checkSample, type Resource, type Sample } from '../../core/sample.js';
 import { fields, list } from '../../core/shapes.js';
-import { FeatureStream } from './features/features.js';
+import { FeatureStream, JUDGED_FORECASTS } from './features/features.js';
 import type { Forecast, Tracker } from './forecast.js';
 import { succession, trainingData, unbrokenRuns, type UsageHistory, useOf } from './history.js';
-import { JUDGED_FORECASTS, LevelTracker } from './levels.js';
+import { LevelTracker } from './levels.js';
 import { type Fitted, layoutOf, probabilityOf } from './model.js';
 import type { FitOptions, HorizonModelSummary, HorizonOptions } from './options.js';
 import { FIT_OPTIONS, HORIZON_OPTIONS, type Settings } from './settings.js';
@@ -135,13 +135,18 @@ class ModelTracker implements Tracker {
     if (step === 'repeats') return;
     if (step === 'starts') {
       this.stream = new FeatureStream(layoutOf(this.settings, this.fitted));
-      this.levels = models.map(({ levels, horizon }) => levels && new LevelTracker(levels, horizon));
+      this.levels = models.map(
+        ({ levels, horizon, resource }) =>
+          levels && new LevelTracker(levels, horizon, this.stream.recent[resources.indexOf(resource)]!),
+      );
     }
     this.time = sample.time;
     resources.forEach((resource, index) => this.stream.add(index, useOf(sample, resource)));
     if (!isJudged) return;
     this.measured = resources.filter((resource) => sample[resource] !== undefined);
     this.row = this.stream.row();
-    models.forEach(({ resource }, index) => this.levels[index]?.add(this.row, useOf(sample, resource)));
+    models.forEach(({ resource }, index) =>
+      this.levels[index]?.add(this.row, this.measured.includes(resource)),
+    );
   }
 }

@@ -1,31 +1,28 @@
 import { clamp } from '../../core/statistics.js';
+import { JUDGED_FORECASTS } from './features/features.js';
 import { Recent } from './features/windows.js';
 import type { Level } from './forecast.js';
 import { boosterOutput, type Levels } from './model.js';
 
-/** A model is judged by this many of its latest forecasts that have come due. */
-export const JUDGED_FORECASTS = 20;
-/** A median is reached half the time, so trust is whole at that share of the forecast changes, and gone at half of it. */
-const CAME_TRUE = { trusted: 0.5, refuted: 0.25 };
+/** Shares of the forecast changes that came true. A median is reached half the time, but misses come in spells. */
+const CAME_TRUE = { trusted: 0.25, refuted: 0.1 };
 
 /** Forecasts one level of one run. While its forecasts are not coming true, it falls back on "stays as it is". */
 export class LevelTracker {
-  private readonly uses: Recent;
   /** The median change that was forecast at each sample. */
   private readonly changes: Recent;
 
   constructor(
     private readonly levels: Levels,
     private readonly horizon: number,
+    private readonly uses: Recent,
   ) {
-    this.uses = new Recent(horizon + JUDGED_FORECASTS);
     this.changes = new Recent(horizon + JUDGED_FORECASTS);
   }
 
-  /** Takes in the next sample's features and use, which is NaN if it was not measured. */
-  add(row: Float64Array, use: number): void {
-    this.uses.add(use);
-    this.changes.add(Math.max(-use, boosterOutput(this.levels.median, row)));
+  /** Takes in the features of the sample that was just added to `uses`. No forecast is made from an unmeasured one. */
+  add(row: Float64Array, isMeasured: boolean): void {
+    this.changes.add(isMeasured ? Math.max(-this.uses.ago(0), boosterOutput(this.levels.median, row)) : 0);
   }
 
   /** From the latest sample, whose features are `row`. */
@@ -50,7 +47,6 @@ export class LevelTracker {
     let cameTrue = forecast;
     for (let back = horizon; back < Math.min(changes.count, changes.size); back++) {
       const happened = uses.ago(back - horizon) - uses.ago(back);
-      if (Number.isNaN(happened)) continue;
       const change = changes.ago(back);
       forecast += Math.abs(change);
       cameTrue += clamp(Math.sign(change) * happened, 0, Math.abs(change));

@@ -114,16 +114,16 @@ describe('forecasts', () => {
   });
 
   it.each([0.02, 8])('fall back on the present use when it settles at %d, and then recover', (cpu) => {
-    const settled = series(100, (_, random) => ({ cpu: cpu + 0.01 * random.next() }));
+    const settled = series(150, (_, random) => ({ cpu: cpu + 0.01 * random.next() }));
     const uses = [...phased(420, 2), ...settled, ...phased(470, 3)];
     const history = series(uses.length, (row) => ({ cpu: uses[row].cpu }));
     const tracker = trained.track();
     const forecasts = history.map((sample) => tracker.push(sample));
-    for (const { level } of forecasts.slice(490, 520).flat()) {
+    for (const { level } of forecasts.slice(520, 570).flat()) {
       expect(Math.abs(level.median - cpu)).toBeLessThan(0.25);
       expect(level.low <= level.median && level.median <= level.high).toBe(true);
     }
-    expect(trained.predict(history.slice(0, 500))).toEqual(forecasts[499]);
+    expect(trained.predict(history.slice(0, 480))).toEqual(forecasts[479]);
     expect(forecasts.at(-1)[1].level.median).toBeCloseTo(0.25, 0);
   });
 

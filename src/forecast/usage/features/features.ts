@@ -35,6 +35,8 @@ export interface Column {
 
 /** A week of five-minute samples, and the most that is remembered of a workload. */
 export const LONGEST_MEMORY = 2048;
+/** A level model is judged by this many of its latest forecasts that have come due. */
+export const JUDGED_FORECASTS = 40;
 /** Lengths of the rolling windows, in samples. */
 const WINDOWS = [5, 20, 100, 400];
 const LONGEST_WINDOW = WINDOWS.at(-1)!;
@@ -109,14 +111,20 @@ export function publishedWidth({ lags, shapes }: Layout): number {
 
 /** Features of one unbroken run, a sample at a time. Training and forecasting share it, so they cannot differ. */
 export class FeatureStream {
-  private readonly recent: Recent[];
+  /** Each resource's latest use. */
+  readonly recent: Recent[];
   private readonly rich: RichFeatures[] = [];
 
   constructor(private readonly layout: Layout) {
     this.recent = layout.shapes.map((shape) => {
-      const cycles = Math.min(LONGEST_MEMORY, MOST_CYCLES * Math.max(0, ...shape.periods) + 1);
-      const recent = new Recent(layout.rich ? Math.max(LONGEST_WINDOW + 1, cycles) : layout.lags + 1);
-      if (layout.rich) this.rich.push(new RichFeatures(shape, recent));
+      if (!layout.rich) return new Recent(layout.lags + 1);
+      const reach = clamp(
+        MOST_CYCLES * Math.max(0, ...shape.periods) + 1,
+        LONGEST_WINDOW + 1,
+        LONGEST_MEMORY,
+      );
+      const recent = new Recent(Math.max(reach, layout.horizons.at(-1)! + JUDGED_FORECASTS));
+      this.rich.push(new RichFeatures(shape, recent, reach));
       return recent;
     });
   }
@@ -164,6 +172,8 @@ class RichFeatures {
   constructor(
     readonly shape: Shape,
     private readonly recent: Recent,
+    /** How many of the latest values the cycles are taken from. */
+    private readonly reach: number,
   ) {}
 
   /** Takes in the value that was just added to `recent`. */
@@ -204,7 +214,7 @@ class RichFeatures {
   writeCycle(row: number[], horizon: number, period: number): void {
     const { recent } = this;
     const value = recent.ago(0);
-    const known = Math.min(recent.count, recent.size);
+    const known = Math.min(recent.count, this.reach);
     const first = Math.ceil(horizon / period) * period - horizon;
     const stride = Math.max(1, Math.round(period / STRIDES_PER_PERIOD));
     let near = 0;
@@ -212,7 +222,7 @@ class RichFeatures {
     earlierLevels.count = earlierChanges.count = 0;
     for (let back = first; back < known && earlierLevels.count < MOST_CYCLES; back += period) {
       earlierLevels.slide(recent.ago(back));
-      earlierChanges.slide(recent.ago(back) - recent.ago(back + horizon));
+      earlierChanges.slide(recent.ago(back) - recent.ago(Math.min(back + horizon, known - 1)));
       for (let other = back - NEIGHBOURS * stride; other <= back + NEIGHBOURS * stride; other += stride) {
         if (other <= 0 || other >= known) continue;
         near++;
