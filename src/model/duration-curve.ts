@@ -22,11 +22,6 @@ const SCORES = Array.from(
 );
 const DENSITIES = SCORES.map((score) => Math.exp((-score * score) / 2));
 
-export function curveOfScores(at: (score: number) => number): DurationCurve {
-  const curve = curveOf(1, at);
-  return { ...curve, mean: 1 / curve.toMean, toMean: 1 };
-}
-
 export function curveOfPrediction(prediction: Prediction): DurationCurve {
   return curveOf(prediction.mean, (score) => prediction.secondsAtOdds(logOddsOf(score)));
 }
@@ -37,7 +32,7 @@ export function curveOfTimeLeft({ seconds, mean, low, high }: TimeLeft): Duratio
   );
 }
 
-function curveOf(mean: number, at: (score: number) => number): DurationCurve {
+export function curveOf(mean: number, at: (score: number) => number): DurationCurve {
   const seconds = SCORES.map(at);
   const ownMean = dot(seconds, DENSITIES) / sum(DENSITIES);
   return { mean, seconds, toMean: ownMean > 0 ? mean / ownMean : 1 };

@@ -29,7 +29,8 @@ export function isFitDue({ table, fit }: Knowledge, isUrgent: boolean): boolean 
   // Growth counts from the latest new label or signal, which is so fitted as often as a new job is.
   const width = ({ values, readings }: Row): number => values.length + readings.length;
   const widest = width(rows.at(-1)!);
-  const fitted = fit.learnt - (rows.findLast((row) => width(row) < widest)?.serial ?? 0);
+  const first = rows.findIndex((row) => width(row) === widest);
+  const fitted = fit.learnt - (first > 0 ? rows[first - 1]!.serial : 0);
   const usual = Math.min(GROWTH * fitted, Math.max(MOST_RUNS_BETWEEN, (GROWTH * rows.length) / 2));
   return learnt - fit.learnt >= (isUrgent ? Math.min(usual, rows.length / RECENT_ROWS - 1) : usual);
 }

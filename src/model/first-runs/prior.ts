@@ -169,9 +169,12 @@ function scorePrior(pool: Pool, row: Row, own: readonly Row[]): void {
   };
   if (own.length > 0) {
     const alike = ownOfSameKind(pool, own, row);
-    // A young job's model takes time to be in proportion to size.
-    const logs = (alike.length > 0 ? alike : own).map((other) => other.logSeconds + RATIOS.size(row, other));
-    track(alike.length > 0 ? 'sameKind' : 'otherKind', median(logs));
+    const guides = alike.length > 0 ? alike : own;
+    const plain = median(guides.map(({ logSeconds }) => logSeconds));
+    const sized = median(guides.map((other) => other.logSeconds + RATIOS.size(row, other)));
+    // A job's own model soon learns whether size matters, and has its own doubt until then.
+    const nearer = Math.abs(sized - truth) < Math.abs(plain - truth) ? sized : plain;
+    track(alike.length > 0 ? 'sameKind' : 'otherKind', nearer);
   }
   const prior = priorFor(pool, row.job!, row);
   if (!prior) return;

@@ -4,8 +4,8 @@ import type { Conditions } from '../../core/run.js';
 import { mean, quantileOfSorted, sum } from '../../core/statistics.js';
 import { RuntimeModel } from '../default/runtime-model.js';
 import {
+  curveOf,
   curveOfPrediction,
-  curveOfScores,
   type DurationCurve,
   scoreAt,
   secondsBeyond,
@@ -73,20 +73,20 @@ export function unknownModel(typicalSeconds: number, steps: Step[]): JobModel {
 
 function modelOfCurves(
   steps: Step[],
-  curveOf: (step: number) => DurationCurve,
+  curveAt: (step: number) => DurationCurve,
   current?: Execution,
 ): JobModel {
   const loading = steps.length === 1 ? 1 : Math.sqrt(SHARED_VARIANCE);
   const spread = Math.max(Math.sqrt(1 - loading ** 2), LEAST_SPREAD);
   const { totalScore: total = 0, predictedRuns: runs = 0 } = current ?? {};
   const reached = steps.flatMap(({ elapsedSeconds: seconds }, step) =>
-    seconds ? scoreAt(curveOf(step), seconds) : [],
+    seconds ? scoreAt(curveAt(step), seconds) : [],
   );
   // A lone step's elapsed time is allowed for when its duration is drawn, and must not count twice.
   const tells = reached.length > 0 ? steps.length > 1 : runs > 0;
   return {
     loading,
-    steps: steps.map((_, step) => ({ scale: 1, curve: curveOf(step) })),
+    steps: steps.map((_, step) => ({ scale: 1, curve: curveAt(step) })),
     likelihood: tells ? (z) => censoredLikelihood({ runs, total, reached }, loading * z, spread) : undefined,
   };
 }
@@ -137,7 +137,7 @@ function parallelModel({ predict, past, current }: JobKnowledge, steps: Step[]):
   });
   const latest = scatters.filter(({ length }) => length > 1).slice(-SCATTER_EXECUTIONS);
   const ratios = Float64Array.from(latest.flat()).sort();
-  const curve = curveOfScores((score) => quantileOfSorted(ratios, probabilityOf(score)));
+  const curve = curveOf(1, (score) => quantileOfSorted(ratios, probabilityOf(score)));
 
   const size = typicalSize(steps);
   const level = curveOfPrediction(levels.predict({ size, ...withSteps(steps.length) })!);
