@@ -3,13 +3,7 @@ import { probabilityOf } from '../../core/distribution.js';
 import type { Conditions } from '../../core/run.js';
 import { mean, quantileOfSorted, sum } from '../../core/statistics.js';
 import { RuntimeModel } from '../default/runtime-model.js';
-import {
-  curveOf,
-  curveOfPrediction,
-  type DurationCurve,
-  scoreAt,
-  secondsBeyond,
-} from '../duration-curve.js';
+import { curveOf, curveOfPrediction, type DurationCurve, scoreAt, secondsBeyond } from '../duration-curve.js';
 import { Prediction } from '../prediction.js';
 import { effectOfSize, fitSizeEffect } from '../size-effect.js';
 import type { Execution } from './executions.js';
