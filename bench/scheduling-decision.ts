@@ -1,6 +1,6 @@
 // How long the scheduler takes among 1,000 hosts and 10,000 workloads.
 //   npm run bench -- scheduling-decision
-import { Affinity, type Outlook, Scheduler } from 'forerun';
+import { Affinity, type Outlook, Scheduler } from '../src/index.js';
 import { Random } from '../src/core/random.js';
 import { median, quantile } from '../src/core/statistics.js';
 import { printTable } from './scheduling/tables.js';
