@@ -47,9 +47,12 @@ export class Simulator {
 
   constructor(tasks: TaskSet, hosts: readonly Capacity[]) {
     const { count, waiting, running, next, memory } = tasks;
-    [this.#tasks, this.#hosts] = [tasks, hosts];
-    [this.starts, this.ends] = [new Float64Array(count), new Float64Array(count)];
-    [this.hostOf, this.#places] = [new Int32Array(count), new Int32Array(count)];
+    this.#tasks = tasks;
+    this.#hosts = hosts;
+    this.starts = new Float64Array(count);
+    this.ends = new Float64Array(count);
+    this.hostOf = new Int32Array(count);
+    this.#places = new Int32Array(count);
     this.#causes = new Int32Array(count).fill(-1);
     this.#taken = hosts.map(() => ({ slots: 0, memory: 0, cores: 0 }));
     this.#busy = new Heap(this.ends);

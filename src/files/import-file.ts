@@ -63,7 +63,8 @@ export async function importFile(
   }
 
   function count(entry: RunEntry | UsageEntry): void {
-    const [name, time] = ['run' in entry ? entry.job : entry.workload, timeOf(entry)];
+    const name = 'run' in entry ? entry.job : entry.workload;
+    const time = timeOf(entry);
     counts.set(name, (counts.get(name) ?? 0) + 1);
     tally.read++;
     if ('run' in entry && !succeeded(entry.run)) tally.unsuccessful++;

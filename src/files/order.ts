@@ -25,7 +25,8 @@ export async function* withTiesInOrder<Entry extends RunEntry | UsageEntry>(
         fell ||= time! < tied!;
         rose ||= time! > tied!;
         ready.push(...release());
-        [ties, tied] = [[], time];
+        ties = [];
+        tied = time;
       }
       ties.push(entry);
     }

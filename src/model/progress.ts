@@ -158,7 +158,8 @@ function intervalsOf(trace: CpuTrace): { seconds: number; cpu: number }[] {
   for (const [elapsed, cpuSeconds] of thinTrace(trace, 4 * STEPS)) {
     if (elapsed < end && Math.min(elapsed - start, end - elapsed) < SHORTEST_INTERVAL_SECONDS) continue;
     intervals.push({ seconds: Math.max(1e-6, elapsed - start), cpu: Math.max(0, cpuSeconds - used) });
-    [start, used] = [elapsed, Math.max(used, cpuSeconds)];
+    start = elapsed;
+    used = Math.max(used, cpuSeconds);
   }
   return intervals;
 }

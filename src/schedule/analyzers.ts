@@ -35,7 +35,8 @@ function presentOf(sample: Sample): Outlook {
 function busiest(levels: Amounts, busy: Amounts): { resource: Resource; ratio: number } | undefined {
   let best: { resource: Resource; ratio: number } | undefined;
   for (const resource of RESOURCES) {
-    const [level, threshold] = [levels[resource], busy[resource]];
+    const level = levels[resource];
+    const threshold = busy[resource];
     if (level === undefined || threshold === undefined) continue;
     if (!best || level / threshold > best.ratio) best = { resource, ratio: level / threshold };
   }

@@ -38,7 +38,8 @@ function linuxMeter(proc: string, fileRoot: string): Meter {
       ]),
     }),
     (before, now) => {
-      const [then, all] = [before.cpus.get('all'), now.cpus.get('all')];
+      const then = before.cpus.get('all');
+      const all = now.cpus.get('all');
       const waited = largest(increase(then?.queued, all?.queued), increase(before.stalled, now.stalled));
       const stolen = then && all ? stolenSeconds(then, all, Math.max(1, now.cpus.size - 1)) : 0;
       const memory = readText(`${proc}/meminfo`);

@@ -68,7 +68,8 @@ export async function registerMetrics(forerun: Forerun, options: MetricsOptions 
     return metric as never;
   };
   const expireStates = trackStates(make, forerun, maxJobs);
-  const [onJobEvent, onReading] = [jobRecorder(make), readingRecorder(make)];
+  const onJobEvent = jobRecorder(make);
+  const onReading = readingRecorder(make);
   const names = [...metrics.keys()];
   if (names.some((name) => registry.getSingleMetric(name)))
     throw invalid('prefix', 'one that the registry does not have yet', prefix);
@@ -168,7 +169,8 @@ function readingRecorder(make: Make): (reading: Reading) => void {
   return (reading) => {
     for (const gauge of [probe, contention, probedAt, signal]) gauge.reset();
     for (const resource of PROBE_KINDS) {
-      const [times, seconds] = [recent[resource], reading[resource]];
+      const times = recent[resource];
+      const seconds = reading[resource];
       if (reading.method !== method) times.length = 0;
       if (seconds === undefined) continue;
       if (times.push(seconds) > QUIET.readings) times.shift();

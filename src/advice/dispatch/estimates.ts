@@ -85,7 +85,8 @@ export class JobEstimates {
     }
     const isSurprise = outOfMemory === true || (setAside > 0 && peakMemory > SURPRISE * setAside);
     if (++this.#unfitted < Math.min(REFIT.share * this.successes, REFIT.runs) && !isSurprise) return;
-    [this.#needs, this.#unfitted] = [undefined, 0];
+    this.#needs = undefined;
+    this.#unfitted = 0;
     this.#known.clear();
     this.version++;
   }
@@ -126,7 +127,8 @@ export class JobEstimates {
   #estimate(conditions: Conditions): Estimate {
     this.effort++;
     for (const run of this.#unlearnt.splice(0)) void (this.#model ??= new RuntimeModel()).learn(run);
-    const [stored, needs] = [this.#stored, this.#fitted()];
+    const stored = this.#stored;
+    const needs = this.#fitted();
     return {
       prediction:
         stored?.predictByChosen(conditions) ??

@@ -69,7 +69,9 @@ export class Rehearsal {
 
   constructor(policy: Policy, now: number) {
     const { fleet, queue, runs } = policy;
-    [this.#policy, this.#now, this.#tasks] = [policy, now, [...queue.tasks.values()]];
+    this.#policy = policy;
+    this.#now = now;
+    this.#tasks = [...queue.tasks.values()];
     for (const { task, time, seconds } of runs.values()) {
       const job = this.#jobOf(task);
       const elapsed = (now - time) / 1000;
@@ -77,7 +79,8 @@ export class Rehearsal {
       job.overruns += Math.max(0, elapsed / Math.max(seconds, task.estimate.prediction?.mean ?? 0) - 1);
     }
     this.#rests = this.#tasks.map((task) => {
-      const [job, run] = [this.#jobOf(task), runs.get(task.id)];
+      const job = this.#jobOf(task);
+      const run = runs.get(task.id);
       const { seconds, deviation } = (run && restOfRun(run, now)) ?? this.#restOfTask(task, job);
       job.workSeconds += seconds;
       return { seconds, deviation, job, isRunning: run !== undefined };
@@ -156,7 +159,8 @@ export class Rehearsal {
   }
 
   #newSimulator(): Simulator {
-    const [{ runs, needs }, tasks] = [this.#policy, this.#tasks];
+    const { runs, needs } = this.#policy;
+    const tasks = this.#tasks;
     const indexes = new Map(tasks.map((task, index) => [task, index]));
     const places = new Map(this.#hosts.map((host, index) => [host, index]));
     const most = this.#capacities.reduce(

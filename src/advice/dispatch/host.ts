@@ -53,7 +53,9 @@ export class Host implements Need {
   }
 
   resize({ slots, memory = Infinity, cores = Infinity }: DispatchHost): void {
-    [this.slots, this.memory, this.cores] = [slots, memory, CORE_SLACK * cores];
+    this.slots = slots;
+    this.memory = memory;
+    this.cores = CORE_SLACK * cores;
   }
 
   /** A reading that is within noise of the last is averaged with it, and one that is far from it replaces it. */

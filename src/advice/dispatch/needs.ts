@@ -35,7 +35,8 @@ export class Needs {
   renew(task: Task, now: number): void {
     const { estimates } = task.kind;
     if (task.version === estimates.version) return;
-    [task.estimate, task.version] = [estimates.estimate(task.given, now), estimates.version];
+    task.estimate = estimates.estimate(task.given, now);
+    task.version = estimates.version;
     const mean = task.estimate.prediction?.mean;
     if (mean === undefined) return;
     this.#logSeconds = 0.02 * Math.log(mean) + 0.98 * (this.#logSeconds ?? Math.log(mean));

@@ -42,13 +42,16 @@ export class Placement {
   #reservation?: Room;
 
   constructor(fleet: Fleet, now: number, readySeconds: number) {
-    [this.#fleet, this.#now, this.#readySeconds] = [fleet, now, readySeconds];
+    this.#fleet = fleet;
+    this.#now = now;
+    this.#readySeconds = readySeconds;
     this.#waitsLeft = Math.max(2, WAIT_EFFORT / fleet.summary.hosts.length);
   }
 
   /** The host to start the task on now; or `wait`, for a better one; or `no-room`. */
   choose(request: Request): Host | 'wait' | 'no-room' {
-    const [fleet, { task }] = [this.#fleet, request];
+    const fleet = this.#fleet;
+    const { task } = request;
     const { hosts, slots } = fleet.summary;
     const roomy: Host[] = [];
     for (const host of fleet.open) if (this.#admits(host, request)) roomy.push(host);
@@ -151,7 +154,8 @@ export class Placement {
    */
   #reserve(request: Request): void {
     if (this.#reservation) return;
-    const [fleet, { task }] = [this.#fleet, request];
+    const fleet = this.#fleet;
+    const { task } = request;
     const isFit = this.#soundFor(request);
     const kept = fleet.byId.get(task.reservedOn ?? '');
     const hosts = kept && isFit(kept) ? [kept] : fleet.sample(fleet.summary.hosts.filter(isFit), task.job);
@@ -162,11 +166,14 @@ export class Placement {
 
   #roomOn(host: Host, need: Need): Room {
     const used = { ...host.used };
-    let [count, seconds] = [host.runs.size, 0];
+    let count = host.runs.size;
+    let seconds = 0;
     const ends = [...host.runs].map((run) => ({ run, left: secondsLeft(run, this.#now) }));
     for (const { run, left } of ends.sort((one, other) => one.left - other.left)) {
       if (host.hasRoom(need, used, count--)) break;
-      [used.memory, used.cores, seconds] = [used.memory - run.memory, used.cores - run.cores, left];
+      used.memory -= run.memory;
+      used.cores -= run.cores;
+      seconds = left;
     }
     const memory = host.memory - used.memory - need.memory;
     return { host, seconds, spare: { memory, cores: host.cores - used.cores - need.cores } };

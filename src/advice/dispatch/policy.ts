@@ -192,7 +192,8 @@ export class Policy {
   }
 
   #widenTrial({ task: { kind }, time }: Run, now: number): void {
-    const [{ trial }, seconds] = [kind, (now - time) / 1000];
+    const { trial } = kind;
+    const seconds = (now - time) / 1000;
     const allowed =
       trial.peakMemory > 0
         ? 2 ** Math.floor(seconds / WATCHED_TRIAL_SECONDS)

@@ -53,7 +53,8 @@ function sorted(lane: Lane): Task[] {
   if (arrivals.length > FEW_ARRIVALS)
     return (lane.tasks = lane.tasks.concat(arrivals).sort((one, other) => byUrgency(other, one)));
   for (const task of arrivals) {
-    let [low, high] = [0, lane.tasks.length];
+    let low = 0;
+    let high = lane.tasks.length;
     while (low < high) {
       const middle = (low + high) >>> 1;
       if (byUrgency(lane.tasks[middle]!, task) > 0) low = middle + 1;

@@ -32,7 +32,8 @@ export class TaskQueue {
   #renewal?: Iterator<Task, undefined>;
 
   constructor(needs: Needs, onGiveUp: (task: GivenUpTask) => void) {
-    [this.#needs, this.#onGiveUp] = [needs, onGiveUp];
+    this.#needs = needs;
+    this.#onGiveUp = onGiveUp;
   }
 
   /** Gives the job's kind if it is new, and so should be told what the store knows. */
@@ -131,7 +132,8 @@ export class TaskQueue {
   /** Goes on through the waiting tasks as far as the budget allows, and orders them anew when it is through. */
   #renew(now: number): void {
     const earned = (BUDGET.perSecond * Math.max(0, now - this.#budgetAt)) / 1000;
-    [this.#budget, this.#budgetAt] = [Math.min(BUDGET.most, this.#budget + earned), now];
+    this.#budget = Math.min(BUDGET.most, this.#budget + earned);
+    this.#budgetAt = now;
     if (!this.#renewal && !this.#isStale) return;
     if (!this.#renewal) [this.#renewal, this.#isStale] = [this.tasks.values(), false];
     while (this.#budget > 0 && this.#renewal) {

@@ -71,12 +71,15 @@ export class Task {
     readonly serial: number,
     readonly addedAt: number,
   ) {
-    [this.id, this.job, this.readyAt] = [given.id, given.job, addedAt];
+    this.id = given.id;
+    this.job = given.job;
+    this.readyAt = addedAt;
   }
 }
 
 function strict<T>(owner: string, checks: FieldChecks<T>): (given: T) => T {
-  const [check, names] = [fields<T>(checks), Object.keys(checks)];
+  const check = fields<T>(checks);
+  const names = Object.keys(checks);
   return (given) => check('', checkOptions(owner, given, names as never));
 }
 

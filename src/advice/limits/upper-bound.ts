@@ -164,7 +164,8 @@ function growthOf(values: number[], noise: number): number {
   const third = Math.floor(Math.min(values.length, GROWTH_RUNS) / 3);
   if (third < 3) return 0;
   const [last, middle, first] = [1, 2, 3].map((back) => median(values.slice(-back * third).slice(0, third)));
-  const [least, both] = [Math.min(middle! - first!, last! - middle!), (last! - first!) / 2];
+  const least = Math.min(middle! - first!, last! - middle!);
+  const both = (last! - first!) / 2;
   return least > noise / Math.sqrt(third) ? Math.min(both, 1.5 * least) / third : 0;
 }
 

@@ -110,7 +110,8 @@ function busiestStretches(between: Between, cells: number, cell: number): Stretc
     // It may begin before now: a burst that is due in the present step may still come whole.
     const offset = length === 1 ? offsetOfPeak(meanIn(busiest - 1), means[busiest]!, meanIn(busiest + 1)) : 0;
     for (const start of new Set([0, busiest, busiest + offset, cells - length])) {
-      const [from, to] = [start * cell, (start + length) * cell];
+      const from = start * cell;
+      const to = (start + length) * cell;
       stretches.push({ from, to, jobs: between(from, to) });
     }
   }
@@ -122,7 +123,8 @@ const NEARLY_EQUAL = 0.999;
 
 /** A burst that straddles two cells looks like two smaller ones. This is how far, in cells, it lies from the middle one. */
 function offsetOfPeak(before: number, own: number, after: number): number {
-  const [higher, lower] = [Math.max(before, after), Math.min(before, after)];
+  const higher = Math.max(before, after);
+  const lower = Math.min(before, after);
   return own < NEARLY_EQUAL * higher || own <= lower ? 0 : (after - before) / (own + higher - 2 * lower);
 }
 

@@ -87,7 +87,8 @@ function slackOf(sample: { prediction: Prediction; within: number }[], confidenc
   if (possible.length === 0) return sample[0]!.within / 2;
   if (2 * jobs.length < possible.length) return 0;
   const slacks = Float64Array.from(own.filter((slack) => slack > 0)).sort();
-  let [low, high] = [slacks[0]!, slacks.at(-1)!];
+  let low = slacks[0]!;
+  let high = slacks.at(-1)!;
   for (let step = 0; step < BISECTIONS && low < high; step++) {
     const wait = (low + high) / 2;
     if (mean(jobs.map((job) => job.prediction.probabilityWithin(job.within - wait))) < confidence)

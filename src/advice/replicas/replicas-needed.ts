@@ -49,7 +49,8 @@ export class DeadlineOdds {
       return end > deadline ? Math.max(end * (1 + HOPELESS_SLACK), end + longestWait) : deadline;
     });
     // Doubling before bisecting keeps most plays small when the limit is far above the need.
-    let [tooFew, enough] = [least - 1, most];
+    let tooFew = least - 1;
+    let enough = most;
     // A long backlog needs at least its work over its last deadline, and its plays are too coarse for the last percent.
     const { isLong, workSeconds } = this.player;
     const last = deadlines.reduce((latest, one) => Math.max(latest, one), 0);

@@ -44,7 +44,8 @@ export class ProgressBar {
     ];
     // With wrapping off, the terminal cuts the line at its edge whatever the width of the characters.
     process.stderr.write(`${ERASE_LINE}\x1b[?7l${parts.join('  ').slice(0, columns)}\x1b[?7h`);
-    [this.#drawnAt, this.#shown] = [now, true];
+    this.#drawnAt = now;
+    this.#shown = true;
   }
 
   /** Call it before anything else is written, with the bytes if they go to the terminal. */

@@ -61,7 +61,8 @@ export class Pool {
     private readonly settings: PoolSettings,
   ) {
     const { length } = jobs.arrivals;
-    [this.starts, this.ends] = [new Float64Array(length), new Float64Array(length)];
+    this.starts = new Float64Array(length);
+    this.ends = new Float64Array(length);
     this.#running = new Heap(this.ends);
     this.#places = new Array<Replica | undefined>(length).fill(undefined);
   }

@@ -66,7 +66,8 @@ export function exportedRowReader(picker: Picker): RowReader<RunDraft> {
   const details = detailsOf(picker).filter(([path]) => !exact.some(([own]) => own.join() === path.join()));
   details.push(...exact, [['time'], time], [['outcome'], outcomeGetters(picker).status]);
   const [format, version] = ['format', 'version'].map((label) => picker.text(picker.labelled(label)));
-  const [idIndex, isTotal] = [picker.labelled('id')!.index, picker.totalsTest(timeColumn)];
+  const idIndex = picker.labelled('id')!.index;
+  const isTotal = picker.totalsTest(timeColumn);
   const predicted = predictionGetter(picker);
 
   function read(cells: Cell[]): RunDraft {

@@ -60,7 +60,8 @@ function featuresOf(picker: Picker): Detail[] {
     NO_LABEL.test(String(cell).trim()) ? undefined : nameOf(String(cell).trim());
   const details: Detail[] = [];
   for (const column of picker.columns) {
-    const [name, plain] = [column.label.trim(), snakeCase(column.label.trim())];
+    const name = column.label.trim();
+    const plain = snakeCase(column.label.trim());
     const signal =
       entryName('signals', column.label) ??
       (OWN_SIGNAL.test(plain) ? plain : signals.includes(column) && name);

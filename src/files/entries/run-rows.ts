@@ -67,7 +67,8 @@ export function runRowReader(picker: Picker): RowReader<RunDraft> {
   const submittedColumn = isStart ? picker.pick('submitted') : undefined;
   const submitted = picker.lenient(picker.instant('submitted', submittedColumn, false));
   const [jobColumn, idColumn] = [picker.pick('job'), picker.pick('id')];
-  const [job, id] = [picker.name('job'), picker.text(idColumn)];
+  const job = picker.name('job');
+  const id = picker.text(idColumn);
   const keepsId = idColumn?.key === 'id' || picker.mapped('id') !== undefined;
   const { status, cause } = outcomeGetters(picker);
   const details = detailsOf(picker);
@@ -90,7 +91,8 @@ export function runRowReader(picker: Picker): RowReader<RunDraft> {
   }
 
   function read(cells: Cell[]): RunDraft | string {
-    const [ending, stated] = [status(cells) as NewRun['outcome'], duration(cells)];
+    const ending = status(cells) as NewRun['outcome'];
+    const stated = duration(cells);
     // A row that has no run time of its own is left out, whatever its other cells hold.
     const isEmpty = column && (stated === undefined || (stated === 0 && ending === 'ok'));
     const { time, seconds } = isEmpty ? { seconds: stated ?? NaN } : timesOf(cells, stated);

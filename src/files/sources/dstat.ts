@@ -32,7 +32,8 @@ function fromText({ lines, options }: Head): OwnText | undefined {
   let above: string[] = [];
   let names: string[] = [];
   let [host, year, month]: [string?, number?, number?] = [];
-  let [isFirst, count] = [true, 0];
+  let isFirst = true;
+  let count = 0;
 
   function readHeading(line: string, cells: string[]): void {
     const lower = cells.map((cell) => cell.toLowerCase());
@@ -41,7 +42,8 @@ function fromText({ lines, options }: Head): OwnText | undefined {
     if (monthName) [year, month] = [Number(yearDigits), monthOf(monthName)];
     let group = '';
     names = lower.map((cell, index) => `${(group = above[index] || group)}:${cell.replace(/.*:/, '')}`);
-    [above, isFirst] = [lower, true];
+    above = lower;
+    isFirst = true;
   }
 
   /** The clock has no year: 03-12 10:00:05 has the day first, and dool writes Dec-03. */
@@ -49,7 +51,8 @@ function fromText({ lines, options }: Head): OwnText | undefined {
     const [, first, second, clock] = /^(\w+)-(\d\d) (.+)/.exec(cell) ?? [];
     if (!clock || !year || !month) return undefined;
     const [day, ofYear] = Number(first) ? [first, Number(second)] : [second, monthOf(first!)];
-    [year, month] = [year + Number(ofYear < month), ofYear];
+    year += Number(ofYear < month);
+    month = ofYear;
     return `${year}-${month}-${day} ${clock}`;
   }
 

@@ -8,7 +8,8 @@ export const hyperfine: Source = {
     const results = listAt(file, 'results');
     if (listAt(results[0], 'times').length === 0) return undefined;
     return results.flatMap((result) => {
-      const [job, codes] = [textAt(result, 'command'), listAt(result, 'exit_codes')];
+      const job = textAt(result, 'command');
+      const codes = listAt(result, 'exit_codes');
       // A run that a signal ended has null for its code.
       const exitOf = (run: number): unknown => (run < codes.length ? (codes[run] ?? 'killed') : 0);
       return listAt(result, 'times').map((seconds, run) => ({ job, seconds, exit: exitOf(run) }));

@@ -60,7 +60,8 @@ function seriesOf(item: unknown, index: number, options: ReadOptions): Labelled 
   const labels = Object.fromEntries(
     Object.entries(property(item, 'metric') ?? {}).map(([name, value]) => [name, String(value)]),
   );
-  const [metric, points] = [labels.__name__, pointsOf(values as unknown[][])];
+  const metric = labels.__name__;
+  const points = pointsOf(values as unknown[][]);
   const field = fieldOf(metric, METRICS.find(([name]) => name.test(metric ?? ''))?.[1], options);
   if (field === undefined) return { metric, labels, points };
   if (/^(idle|iowait|steal)$/.test(labels.mode ?? ''))
@@ -114,13 +115,17 @@ export function pointsOf(values: readonly (readonly unknown[])[]): SeriesPoint[]
 
 /** A counter that falls was reset, unless it recovers at once or could not have counted so far since. Then it only dipped. */
 function ratesOf(points: SeriesPoint[]): SeriesPoint[] {
-  let [since, before, fastest] = [NaN, NaN, 0];
+  let since = NaN;
+  let before = NaN;
+  let fastest = 0;
   const rates = points.map(([time, value], index) => {
     const isDip = value < before && (points[index + 1]?.[1] ?? NaN) >= before;
     if (Number.isNaN(value) || isDip || time === since) return { time, rate: NaN };
     const isReset = value < before;
     const rate = (1000 * (isReset ? value : value - before)) / (time - since);
-    [since, before, fastest] = [time, value, !isReset && rate > fastest ? rate : fastest];
+    since = time;
+    before = value;
+    fastest = !isReset && rate > fastest ? rate : fastest;
     return { time, rate, isReset };
   });
   return rates.map(({ time, rate, isReset }) => [

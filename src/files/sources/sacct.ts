@@ -194,7 +194,8 @@ function withSteps(rows: Batches<TableRow>): Batches<TableRow> {
     }
     const done = job ? [job] : [];
     row.parts = early.filter((step) => belongs(step, row));
-    [job, early] = [row, []];
+    job = row;
+    early = [];
     return done;
   }
   function step(next: TableRow): TableRow[] {

@@ -42,7 +42,8 @@ function fromText({ name, lines }: Head): OwnText | undefined {
     // CPU time and memory are averages over the processors.
     const total = (each?: number): number | undefined => each && each * (allocated ?? job.processors ?? 0);
     const start = submit === undefined ? undefined : origin + submit + wait;
-    const [use, labels] = [[total(job.cpu), total(job.memory)], LABELS.map((name) => job[name])];
+    const use = [total(job.cpu), total(job.memory)];
+    const labels = LABELS.map((name) => job[name]);
     return {
       cells: [id, user, start, seconds, isLate ? 'timeout' : outcome, limit, job.wait, ...use, ...labels],
     };

@@ -84,7 +84,9 @@ function fromText({ lines, options }: Head): OwnText | undefined {
   // Every activity runs through the day on its own, and only the banner has a date.
   const sections = new Map<string, { header: string[]; last: number }>();
   let section: { header: string[]; last: number } | undefined;
-  let [host, date, started] = ['', '', NaN];
+  let host = '';
+  let date = '';
+  let started = NaN;
   let midnight: number | undefined;
   let cpus: string | undefined;
   function timeOf(sinceMidnight: number): string {
@@ -101,7 +103,9 @@ function fromText({ lines, options }: Head): OwnText | undefined {
     const banner = BANNER.exec(line);
     if (banner) {
       [, host = '', date = '', cpus] = banner;
-      [section, midnight, started] = [undefined, undefined, NaN];
+      section = undefined;
+      midnight = undefined;
+      started = NaN;
       return void sections.clear();
     }
     const [, epoch, hours, minutes, seconds, half, rest] = CLOCK.exec(line) ?? [];

@@ -21,7 +21,9 @@ function fromText({ lines, options }: Head): OwnText | undefined {
   const split = (line: string): string[] => withoutLeadingTime(line).text.split(/[\s,;]+/);
   const namesIn = (line: string): string[] => split(line.slice(line.search(HEADER)));
   let names = namesIn(firstHeader);
-  let [headed, underHeader, count] = [false, false, 0];
+  let headed = false;
+  let underHeader = false;
+  let count = 0;
   const isSinceBoot = sinceBootTest();
   const parse: LineParser = (line) => {
     const cells = split(line.replace(/^\s*\d\d:\d\d:\d\d\s/, ''));
@@ -51,7 +53,9 @@ function fromText({ lines, options }: Head): OwnText | undefined {
 /** vmstat prints a header when it starts, over averages since boot, and again every screenful, over a real sample. */
 function sinceBootTest(): (figures: number[], time: number, underHeader: boolean) => boolean {
   let boot: number[] | undefined;
-  let [rows, last, interval] = [0, NaN, NaN];
+  let rows = 0;
+  let last = NaN;
+  let interval = NaN;
   let wasSinceBoot = false;
   return (figures, time, underHeader) => {
     const gap = time - last;
@@ -61,7 +65,8 @@ function sinceBootTest(): (figures: number[], time: number, underHeader: boolean
     wasSinceBoot = underHeader && (rows === 0 || wasSinceBoot || isOffBeat || isSteady);
     if (wasSinceBoot) boot = figures;
     else interval = gap;
-    [rows, last] = [rows + 1, time];
+    rows = rows + 1;
+    last = time;
     return wasSinceBoot;
   };
 }

@@ -200,7 +200,8 @@ function rowMaker(header: string[]): (record: TextRecord) => TableRow | undefine
     if (RULE.test(start) && cells.every((cell) => RULE.test(cell))) return undefined;
     if (filled === width && cells.every(same)) return undefined;
     if (same(start, 0) && startsAlike(cells, header)) {
-      [header, width] = [cells, filled];
+      header = cells;
+      width = filled;
       return undefined;
     }
     const row: TableRow = { line, header, cells };

@@ -114,7 +114,8 @@ async function jsonTable(rows: Table['rows'], format: 'json' | 'jsonl'): Promise
 async function jsonLinesTable(file: TextFile): Promise<Opened> {
   let source: Source | undefined;
   // Asking every source about a line is slow, so that ends with the first lines if none of them is known.
-  let [isSampling, isKnown] = [true, false];
+  let isSampling = true;
+  let isKnown = false;
   function recordsIn(value: unknown): unknown[] {
     const records = isSampling || isKnown ? knownRecords(value, (found) => (source ??= found)) : undefined;
     isKnown ||= records !== undefined && records[0] !== value;

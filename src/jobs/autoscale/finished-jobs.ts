@@ -31,7 +31,9 @@ export class FinishedJobs<Job extends SourceJob> {
     signal.throwIfAborted();
     const jobs = checkJobs('What finished gives', given ?? [], 'readyAt', 'startedAt', 'finishedAt');
     for (const job of jobs.toSorted((one, other) => +one.finishedAt! - +other.finishedAt!)) {
-      const [id, time, end] = [runId(job), +job.startedAt!, +job.finishedAt!];
+      const id = runId(job);
+      const time = +job.startedAt!;
+      const end = +job.finishedAt!;
       this.#since = Math.max(this.#since, Math.min(end, Date.now()) - OVERLAP_MS);
       const described = !this.#lastRead.has(id) && end >= time && this.reader.describe(job);
       if (!described) continue;

@@ -166,7 +166,8 @@ function nearLimit(runs: LoggedRun[]): Finding | undefined {
       (close(CLOSE.runs, CLOSE.inARow) === CLOSE.runs ||
         (close(CLOSE.among) >= CLOSE.runs && close(CLOSE.oneAmong) > 0));
     const same = held.filter((run) => run[given] === limit).map((run) => run[used]! / limit);
-    const [then, lately] = [median(same.slice(0, same.length >> 1)), same.slice(-CLOSE.runs)];
+    const then = median(same.slice(0, same.length >> 1));
+    const lately = same.slice(-CLOSE.runs);
     // Every one of the latest runs must show it, since noise alone lifts two in three too often.
     const hasGrown =
       same.length >= 2 * CLOSE.runs && Math.min(...lately) >= Math.max(GROWN.share, GROWN.ratio * then);

@@ -38,7 +38,9 @@ export function missing(
   const runsEveryHour = gapsOf(starts).every(([from, to]) => hourOf(to) - hourOf(from) === 1);
   const gaps = gapsOf(runsEveryHour && times.length >= FEWEST_STARTS ? times : starts);
   const lengths = gaps.map(([from, to]) => to - from);
-  const [lower, usual, upper] = [quantile(lengths, 0.25), median(lengths), quantile(lengths, 0.75)];
+  const lower = quantile(lengths, 0.25);
+  const usual = median(lengths);
+  const upper = quantile(lengths, 0.75);
   const ranges = LATE.ranges * Math.max(1, Math.sqrt(GAPS_OF_CHANCE / gaps.length));
   // The longest gap may have been an outage, and one that recurs each week is excused only at its own time.
   const [, secondLongest = 0] = gaps

@@ -27,7 +27,8 @@ const NEW_BATCH = { factor: 4, rate: 0.35, mostRoom: 3, perSurprise: 3, leastSur
 
 /** The probability that what `rows` showed of a machine still holds at `time`. */
 function trustIn(rows: readonly Row[], time: number | undefined): number {
-  const [first, last] = [rows[0]?.time, rows.at(-1)?.time];
+  const first = rows[0]?.time;
+  const last = rows.at(-1)?.time;
   if (time === undefined || first === undefined || last === undefined) return 1;
   const age = Math.abs(time - last);
   const staleness = age / (age + HALF_STALE_SECONDS + SPANS_TO_STALE * Math.abs(last - first));
@@ -56,7 +57,8 @@ export function doubtedEffect(knowledge: Knowledge, query: Query): Doubted | und
 /** The places of the query's values that no run has had, but for identifiers, where a new value is the rule. */
 export function newValues({ fit, values }: Knowledge, query: Query): number[] {
   return [...query.values.keys()].filter((place) => {
-    const [column, value] = [values[place]!, query.values[place]!];
+    const column = values[place]!;
+    const value = query.values[place]!;
     if (value === 0 || fit!.work.identifiers.includes(place) || column.lastIndexOf(value) >= 0) return false;
     // A history that names no host is taken to be of whichever host asks.
     return place !== HOST || column.some((host) => host !== 0);

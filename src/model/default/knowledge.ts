@@ -132,7 +132,8 @@ export function resetSlope(table: Table, slopes: Tuning['slopes'], index: number
   slopes.mean[index] = slope;
   const size = slopes.mean.length;
   slopes.covariance = Array.from({ length: size * size }, (_, cell) => {
-    const [row, column] = [Math.floor(cell / size), cell % size];
+    const row = Math.floor(cell / size);
+    const column = cell % size;
     if (row !== index && column !== index) return slopes.covariance[row * old + column]!;
     return row === column ? variance : 0;
   });

@@ -51,12 +51,14 @@ export function fromOldSnapshot(name: string, json: unknown): { state: State } {
   const plain = runsOf(old.state);
   // Labels were kept apart, as today's hashes, and for more runs. The latest of both lists are the same runs.
   for (let back = Math.max(plain.length, memory.length); back > 0; back--) {
-    const [run, labelled] = [plain.at(-back), memory.at(-back)];
+    const run = plain.at(-back);
+    const labelled = memory.at(-back);
     const readings = [...PROBE_KINDS, ...state.table.signals].map((_, place) =>
       run && run.present & (1 << place) ? (run.values[place] ?? 0) : null,
     );
     const isProbed = PROBE_KINDS.some((_, place) => readings[place] !== null);
-    const [time, logSize] = [run?.time ?? null, labelled?.logSize ?? null];
+    const time = run?.time ?? null;
+    const logSize = labelled?.logSize ?? null;
     const query = {
       time: time === null ? (labelled?.start ?? undefined) : time / 1000,
       size: run?.size ?? (logSize === null ? undefined : secondsOf(logSize)),

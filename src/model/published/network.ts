@@ -125,7 +125,9 @@ export async function trainNetwork(
     const rate = learningRate * (1 - (step - 1) / steps);
     const correction = Math.sqrt(1 - 0.999 ** step) / (1 - 0.9 ** step);
     parameters.forEach((values, index) => {
-      const [gradient, first, second] = [gradients[index]!, firsts[index]!, seconds[index]!];
+      const gradient = gradients[index]!;
+      const first = firsts[index]!;
+      const second = seconds[index]!;
       for (let cell = 0; cell < values.length; cell++) {
         first[cell]! += 0.1 * (gradient[cell]! - first[cell]!);
         second[cell]! += 0.001 * (gradient[cell]! ** 2 - second[cell]!);

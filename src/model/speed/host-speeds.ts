@@ -94,7 +94,8 @@ export class HostSpeeds {
     const host = isLate ? { ...known, probe: [...known.probe] } : known;
     if (size) job.firstSize ??= size;
     this.#noteProbe(host, run.probe);
-    [host.swings, host.time] = [this.#swingsAt(host, end), end];
+    host.swings = this.#swingsAt(host, end);
+    host.time = end;
     job.coefficients.covariance[0]! += WANDER * job.noise;
 
     const features = this.#features(job, host, run);
@@ -169,7 +170,8 @@ export class HostSpeeds {
   }
 
   #news(job: Job, hostName: string, time: number, seconds: number): number {
-    const [host, seen] = [this.#hosts.get(hostName), job.seen.get(hostName)];
+    const host = this.#hosts.get(hostName);
+    const seen = job.seen.get(hostName);
     const loadings = loadingsOver(seconds);
     if (!host) return 0;
     if (!seen) return meanOf([this.#swingsAt(host, time), loadings.with(LASTING, 0)]);
@@ -188,7 +190,8 @@ export class HostSpeeds {
     const variance = expected + widening * (job.noise + sum(passing));
     const excess = Math.min(error ** 2 / expected, 9) - 1;
     for (let swing = 0; swing < LASTING; swing++) {
-      const [loading, diagonal] = [loadings[swing]!, swing * (loadings.length + 1)];
+      const loading = loadings[swing]!;
+      const diagonal = swing * (loadings.length + 1);
       const spread = (excess * loading ** 2 * swings.covariance[diagonal]!) / expected;
       const persistence = (error * loading * swings.mean[swing]!) / variance;
       swings.covariance[diagonal]! += widening * this.#variances[swing]!;
@@ -205,7 +208,8 @@ export class HostSpeeds {
     const origin = probe && this.#origins.get(probe.method ?? '');
     if (size && job.firstSize) features[1] = Math.log(size) - Math.log(job.firstSize);
     PROBE_KINDS.forEach((kind, index) => {
-      const [seconds, zero] = [probe?.[kind], origin?.[index] ?? null];
+      const seconds = probe?.[kind];
+      const zero = origin?.[index] ?? null;
       const log = seconds && zero !== null ? Math.log(seconds) - zero : host.probe[index];
       features[FIRST_PROBE + index] = log ?? features[FIRST_PROBE + index]!;
     });

@@ -148,7 +148,8 @@ const mlpc: Trainer = async (examples, { units, steps, learningRate }, context) 
     }
     if (!variables.every((variable) => variable.dataSync().every(Number.isFinite)))
       throw new ForerunError('TRAINING_FAILED', 'mlpc diverged: lower parameters.mlpc.learningRate');
-    const [byInput, outputs] = [hiddenWeights.arraySync() as number[][], outputWeights.dataSync()];
+    const byInput = hiddenWeights.arraySync() as number[][];
+    const outputs = outputWeights.dataSync();
     const hidden = Array.from(hiddenBiases.dataSync(), (bias, unit) => ({
       weights: byInput.map((weights) => weights[unit]!),
       bias,
