@@ -1,6 +1,6 @@
 // How long the scheduler takes among 1,000 hosts and 10,000 workloads.
 //   npm run bench -- scheduling-decision
-import { Affinity, type Outlook, Scheduler } from '../src/index.js';
+import { Affinity, type Outlook, Scheduler } from 'forerun';
 import { Random } from '../src/core/random.js';
 import { median, quantile } from '../src/core/statistics.js';
 import { printTable } from './scheduling/tables.js';
@@ -38,7 +38,7 @@ for (const learnt of [false, true]) {
   const affinity = new Affinity();
   for (let pair = 0; learnt && pair < KINDS * KINDS; pair++) {
     const [job, neighbour] = [pair % KINDS, Math.floor(pair / KINDS)].map((kind) => ({ kind: `k${kind}` }));
-    affinity.correct(job!, [neighbour!], 1, 1 - 0.02 * random.next());
+    affinity.learn({ job: job!, neighbours: [neighbour!] }, 1 - 0.02 * random.next());
   }
   const scheduler = new Scheduler({ now: () => 0, affinity });
   for (let host = 0; host < HOSTS; host++)

@@ -1,21 +1,31 @@
-import { checkCount, checkFinite, checkPositive, checkText } from '../core/checks.js';
+import { checkCount, checkFinite, checkName, checkPositive, checkText } from '../core/checks.js';
 import { orDefault, readOptions } from '../core/options.js';
-import { fields, list, fullRecord, restore } from '../core/shapes.js';
+import { fields, list, optional, fullRecord, restore } from '../core/shapes.js';
 import { clamp, sum } from '../core/statistics.js';
-import type { Labelled } from './load.js';
+import { Crowd, type PairCosts } from './crowd.js';
+import { type Amounts, checkAmounts, checkCapacity, checkProfile, isEmpty, type Profile } from './demand.js';
+import { type Labelled, type Load, loadOf } from './load.js';
 
 /** Solo time / shared time, as `table[job][neighbour]`. Keys are kinds or profiles; a kind is tried first. */
 export type AffinityTable = Record<string, Record<string, number>>;
 
-/** What one workload's neighbours add to its run time, as a share of its solo time. */
-export interface PairCosts {
-  /** From the table. */
-  tabled: number;
-  /** Learnt on top of the table or of the estimate from demand. */
-  learnt: number;
-  /** How many busy neighbours the table lists, and how many it does not. */
-  listed: number;
-  unlisted: number;
+/** A workload, as far as its affinity depends on it. */
+export interface Occupant {
+  /** The application. Workloads of one kind share what is learnt; without a kind, those of one profile do. */
+  kind?: string;
+  profile?: Profile;
+  /** Use plus waiting. */
+  demand?: Amounts;
+}
+
+/** A workload and what it shares a host with. */
+export interface Sharing {
+  job: Occupant;
+  neighbours: readonly Occupant[];
+  /** The host's. */
+  capacity?: Amounts;
+  /** The demand of whatever else runs on the host. */
+  unregistered?: Amounts;
 }
 
 /** Settings of an {@link Affinity}. */
@@ -38,6 +48,19 @@ const SHAPE = fields({
   learnt: list(fields({ job: checkText, neighbour: checkText, extra: checkFinite, count: checkCount })),
 });
 
+const checkOccupant = fields({
+  kind: optional(checkName),
+  profile: optional(checkProfile),
+  demand: orDefault(checkAmounts, {}),
+});
+const checkSharing = fields({
+  job: checkOccupant,
+  neighbours: list(checkOccupant),
+  capacity: orDefault(checkCapacity, {}),
+  unregistered: orDefault(checkAmounts, {}),
+});
+
+const PRESENT = [{ aheadSeconds: 0, seconds: 1 }];
 /** One stalled run must not outweigh hundreds of ordinary ones. */
 const WORST_SLOWDOWN = 20;
 /** The first observations are averaged; after ten, each counts for a tenth, so that a change is followed. */
@@ -47,7 +70,7 @@ const MOST_KINDS = 500;
 
 /**
  * How well a workload runs beside others: solo time / shared time, so 1 is unharmed and 0.5 is half speed.
- * It is asymmetric. It starts from demand against capacity, or from a table, and learns from `Scheduler.observe`.
+ * It is asymmetric. It starts from demand against capacity, or from a table, and learns from what you observe.
  */
 export class Affinity {
   /**
@@ -65,16 +88,26 @@ export class Affinity {
     for (const [job, row] of Object.entries(table)) this.#table.set(job, new Map(Object.entries(row)));
   }
 
+  /** From above 0 to 1; undefined when neither demand, the table nor experience covers these workloads. */
+  estimate(sharing: Sharing): number | undefined {
+    const { job, crowd } = this.#read(sharing);
+    const { listed, unlisted, learnt } = crowd.costsOf(job);
+    const byDemand = crowd.canJudge(job) && !sharing.neighbours.some(({ demand }) => isEmpty(demand));
+    const byPairs = (listed > 0 && unlisted === 0) || learnt !== 0;
+    return byDemand || byPairs ? crowd.joinedBy(job)!.affinity : undefined;
+  }
+
   /**
-   * Learns that the job ran at the affinity `observed` instead of `expected`. What was missed is put down to the
-   * neighbours, by normalised least mean squares, so it takes a kind or a profile on both sides.
-   * @internal
+   * Learns that the job ran at `observed` = solo time / shared time. What the estimate missed is put down to
+   * the neighbours, by normalised least mean squares, so it takes a kind or a profile on both sides.
    */
-  correct(job: Labelled, neighbours: readonly Labelled[], expected: number, observed: number): void {
-    const error = clamp(1 / observed, 1, WORST_SLOWDOWN) - 1 / expected;
+  learn(sharing: Sharing, observed: number): void {
+    const { job, crowd } = this.#read(sharing);
+    const slowdown = clamp(1 / checkPositive('observed', observed), 1, WORST_SLOWDOWN);
+    const error = slowdown - 1 / crowd.joinedBy(job)!.affinity;
     const label = labelOf(job);
     const counts = new Map<string, number>();
-    for (const beside of neighbours.map(labelOf)) {
+    for (const beside of crowd.loads.map(labelOf)) {
       if (beside !== undefined) counts.set(beside, (counts.get(beside) ?? 0) + 1);
     }
     if (label === undefined) return;
@@ -113,10 +146,7 @@ export class Affinity {
     return lookUp(this.#table, job) !== undefined;
   }
 
-  /**
-   * `start` plus the costs of `neighbours`, which may include the job itself. They add up, as time slices do.
-   * @internal
-   */
+  /** @internal */
   costs(job: Labelled, neighbours: readonly Labelled[], start: PairCosts): PairCosts {
     const label = labelOf(job);
     if (label === undefined || this.#table.size + this.#learnt.size === 0) return start;
@@ -139,6 +169,13 @@ export class Affinity {
 
   #pair(job: string, neighbour: string): { extra: number; count: number } {
     return touch(touch(this.#learnt, job, new Map()), neighbour, { extra: 0, count: 0 });
+  }
+
+  #read(sharing: Sharing): { job: Load; crowd: Crowd } {
+    const { job, neighbours, capacity, unregistered } = checkSharing('sharing', sharing);
+    const loads = neighbours.map((neighbour) => loadOf(neighbour, PRESENT, neighbour.kind));
+    const crowd = new Crowd(loads, capacity, this, PRESENT, loadOf({ demand: unregistered }, PRESENT));
+    return { job: loadOf(job, PRESENT, job.kind), crowd };
   }
 }
 

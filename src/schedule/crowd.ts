@@ -1,7 +1,24 @@
 import { sum } from '../core/statistics.js';
-import type { Affinity, PairCosts } from './affinity.js';
 import type { Amounts } from './demand.js';
-import { type Load, RESOURCE_COUNT, type Slice } from './load.js';
+import { type Labelled, type Load, RESOURCE_COUNT, type Slice } from './load.js';
+
+/** What one workload's neighbours add to its run time, as a share of its solo time. */
+export interface PairCosts {
+  /** From the table. */
+  tabled: number;
+  /** Learnt on top of the table or of the estimate from demand. */
+  learnt: number;
+  /** How many busy neighbours the table lists, and how many it does not. */
+  listed: number;
+  unlisted: number;
+}
+
+/** What is known about particular pairs of workloads. Costs add up over neighbours, as time slices do. */
+interface Pairs {
+  lists(job: Labelled): boolean;
+  /** `start` plus the costs of `neighbours`, which may include the job itself. */
+  costs(job: Labelled, neighbours: readonly Labelled[], start: PairCosts): PairCosts;
+}
 
 /** What happens when one more workload joins a host. */
 export interface Joining {
@@ -45,9 +62,9 @@ export class Crowd {
 
   /** `unregistered` load takes its share of the host, but what it loses does not count. */
   constructor(
-    private readonly loads: readonly Load[],
+    readonly loads: readonly Load[],
     capacity: Amounts,
-    private readonly pairs: Affinity,
+    private readonly pairs: Pairs,
     private readonly slices: readonly Slice[],
     unregistered?: Load,
   ) {
@@ -82,6 +99,10 @@ export class Crowd {
     );
   }
 
+  costsOf(load: Load): PairCosts {
+    return this.pairs.costs(load, this.loads, this.#baseCosts);
+  }
+
   /** Mean demand / capacity of one resource in the middle slice. */
   utilisationOf(resourceIndex: number): number {
     const cell = (this.slices.length >> 1) * RESOURCE_COUNT + resourceIndex;
@@ -93,7 +114,7 @@ export class Crowd {
    * neighbour up. That counts only for one that is `resident`, so it never draws a workload to a host.
    */
   joinedBy(load: Load, ceiling = NO_CEILING, resident = false): Joining | undefined {
-    const ownCosts = this.pairs.costs(load, this.loads, this.#baseCosts);
+    const ownCosts = this.costsOf(load);
     const shortages = new Array<number>(this.#means.length);
     let lossSeconds = 0;
     let sliceLoss = 0;
@@ -132,7 +153,7 @@ export class Crowd {
     if (this.#present) return this.#present;
     const shortages = new Array<number>(this.#means.length);
     for (let slice = 0; slice < this.slices.length; slice++) this.#fillShortages(shortages, slice);
-    const costs = this.loads.map((load) => this.pairs.costs(load, this.loads, this.#baseCosts));
+    const costs = this.loads.map((load) => this.costsOf(load));
     const losses = this.loads.map((load, index) => this.#lossOf(load, shortages, costs[index]!));
     return (this.#present = { costs, losses });
   }

@@ -6,7 +6,7 @@ import { Crowd } from './crowd.js';
 import type { Move } from './decision.js';
 import type { Outlook } from './demand.js';
 import { lastingLevels, type Scale, type Trends } from './episodes.js';
-import { type Load, loadOf, RESOURCE_COUNT } from './load.js';
+import { type Load, RESOURCE_COUNT } from './load.js';
 import type { HostSpec, Settings, WorkloadSpec } from './specs.js';
 
 interface Summary {
@@ -43,7 +43,6 @@ const ROUNDING = 1 + 1e-12;
 const CACHED_LOOKAHEADS = 0.02;
 /** Measured use never quite adds up to the capacity. */
 const FULL_SHARE = 0.95;
-const PRESENT = [{ aheadSeconds: 0, seconds: 1 }];
 
 /** What the scheduler remembers of one host. */
 export class Host {
@@ -126,17 +125,6 @@ export class Host {
     );
   }
 
-  /** Teaches the affinity how a resident ran, against what present demand would explain. */
-  observe(job: Workload, observed: number): void {
-    const own = job.presentLoad();
-    const neighbours = [...this.residents]
-      .filter((other) => other !== job)
-      .map((other) => other.presentLoad());
-    const unregistered = loadOf({ demand: this.background.present() }, PRESENT);
-    const crowd = new Crowd(neighbours, this.spec.capacity, this.affinity, PRESENT, unregistered);
-    this.affinity.correct(own, neighbours, crowd.joinedBy(own)!.affinity, observed);
-  }
-
   /** By what was last measured of these workloads. */
   #isFull(resource: Resource, workloads: Iterable<Workload>): boolean {
     let used = 0;
@@ -185,19 +173,19 @@ export class Host {
    * is left alone.
    */
   #withHidden(loads: Loads): Loads {
-    const standIn = (resident: Workload): Load | undefined => loads.get(resident) ?? resident.load;
+    const loadOf = (resident: Workload): Load | undefined => loads.get(resident) ?? resident.load;
     for (const resource of RESOURCES.filter((each) => this.#isFull(each, this.residents))) {
       const capacity = this.spec.capacity[resource]!;
       for (let slice = 0; slice < this.settings.slices.length; slice++) {
         const cell = slice * RESOURCE_COUNT + RESOURCES.indexOf(resource);
-        const uses = [...this.residents].map((resident) => standIn(resident)?.means[cell] ?? 0);
+        const uses = [...this.residents].map((resident) => loadOf(resident)?.means[cell] ?? 0);
         const total = sum(uses);
         const contenders = Math.max(2, total ** 2 / sum(uses.map((use) => use ** 2)));
         const factor = ((1 + 1 / (contenders - 1) ** 2) * capacity) / total;
         if (total < FULL_SHARE * capacity || factor <= 1) continue;
         for (const resident of this.residents) {
           if (!resident.outlook?.floors?.includes(resource)) continue;
-          const load = standIn(resident)!;
+          const load = loadOf(resident)!;
           loads.set(resident, { ...load, means: load.means.with(cell, load.means[cell]! * factor) });
         }
       }
@@ -227,15 +215,6 @@ export class Workload {
     const requested = this.spec.requests?.[resource] ?? 0;
     if (resource !== 'memory') return requested;
     return Math.max(requested, (this.outlook ?? this.spec).demand?.memory ?? 0);
-  }
-
-  presentLoad(): Load {
-    const { kind, demand, requests } = this.spec;
-    return loadOf(
-      { demand: this.outlook?.demand ?? demand ?? requests ?? {}, profile: this.load?.profile },
-      PRESENT,
-      kind,
-    );
   }
 
   /** Its load, with what its host hides. */

@@ -1,4 +1,4 @@
-export { Affinity, type AffinityOptions, type AffinitySnapshot, type AffinityTable } from './affinity.js';
+export * from './affinity.js';
 export * from './analyzers.js';
 export type {
   Assessment,

@@ -49,6 +49,11 @@ export class Monitor {
     this.#analyzer = analyzer;
   }
 
+  /** Undefined until the analyzer has named one. */
+  get profile(): Profile | undefined {
+    return this.#profile;
+  }
+
   /** Takes the next sample. One that repeats the latest time is ignored, and an earlier one is refused. */
   push(sample: Sample): MonitorUpdate {
     const wanted = demandOf(sample);

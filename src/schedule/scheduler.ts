@@ -1,6 +1,7 @@
-import { checkList, checkName, checkPositive, checkTime, invalid } from '../core/checks.js';
+import { checkList, checkName, checkTime, invalid } from '../core/checks.js';
 import { checkOptions } from '../core/options.js';
 import { fields, restore } from '../core/shapes.js';
+import type { Occupant } from './affinity.js';
 import { checkCluster, Cluster } from './cluster.js';
 import { decide, planMoves } from './decide.js';
 import type { Assessment, Decision, Move, MoveDecision, MoveResult, Placement } from './decision.js';
@@ -131,7 +132,11 @@ export class Scheduler {
   /** Teaches the affinity that a workload ran at `observed` = solo time / shared time beside its present neighbours. */
   observe(workload: string, observed: number): void {
     const job = this.#cluster.workload(workload);
-    job.host!.observe(job, checkPositive('observed', observed));
+    const host = job.host!;
+    const neighbours = [...host.residents].filter((other) => other !== job).map(occupantOf);
+    const { capacity } = host.spec;
+    const unregistered = host.background.present();
+    host.affinity.learn({ job: occupantOf(job), neighbours, capacity, unregistered }, observed);
   }
 
   /**
@@ -232,4 +237,8 @@ export class Scheduler {
 export function checkScheduler(name: string, scheduler: unknown): Scheduler {
   if (scheduler instanceof Scheduler) return scheduler;
   throw invalid(name, 'a Scheduler', scheduler);
+}
+
+function occupantOf({ spec, outlook, load }: Workload): Occupant {
+  return { kind: spec.kind, profile: load?.profile, demand: outlook?.demand ?? spec.demand ?? spec.requests };
 }

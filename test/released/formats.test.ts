@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import * as forerun from '../../src/index.js';
 import { Spool } from '../../src/jobs/spool.js';
-import { estimate } from '../schedule/sharing.js';
 import { scratchFolder } from '../support/folders.js';
 import { contentsOf, recordsOf, releases, takesEverythingNew } from './contents.js';
 
@@ -94,8 +93,7 @@ describe.each(releases())('what $version stored', ({ path, read, has }) => {
 
   test('application models and affinities are kept', () => {
     expect(forerun.ApplicationModels.fromJSON(applications).sourceOf('web')).toBe(source);
-    const { snapshot, sharing, estimate: frozen } = read('affinity.json');
-    const neighbours = sharing.neighbours.map((each) => ({ ...each, demand: { cpu: 1 } }));
-    expect(estimate(forerun.Affinity.fromJSON(snapshot), { ...sharing, neighbours })).toBeCloseTo(frozen);
+    const { snapshot, sharing, estimate } = read('affinity.json');
+    expect(forerun.Affinity.fromJSON(snapshot).estimate(sharing)).toBeCloseTo(estimate);
   });
 });

@@ -8,7 +8,6 @@ import * as forerun from '../../src/index.js';
 import { Random } from '../../src/core/random.js';
 import { Spool } from '../../src/jobs/spool.js';
 import { startPostgres } from '../integration/servers/postgres.js';
-import { estimate, learn } from '../schedule/sharing.js';
 import { cli } from '../support/cli.js';
 import { fakeProbe } from '../support/probes.js';
 import { contentsOf, recordsOf } from './contents.js';
@@ -150,9 +149,6 @@ await applications.settled();
 write('forecasts.json', { samples, classifiers, applications, source: applications.sourceOf('web') });
 
 const affinity = new forerun.Affinity({ table: { io: { cpu: 0.25 } } });
-const sharing = {
-  job: { kind: 'db', profile: 'io' },
-  neighbours: [{ kind: 'zip', profile: 'cpu', demand: { cpu: 1 } }],
-};
-learn(affinity, sharing, 0.4);
-write('affinity.json', { snapshot: affinity, sharing, estimate: estimate(affinity, sharing) });
+const sharing = { job: { kind: 'db', profile: 'io' }, neighbours: [{ kind: 'zip', profile: 'cpu' }] };
+affinity.learn(sharing, 0.4);
+write('affinity.json', { snapshot: affinity, sharing, estimate: affinity.estimate(sharing) });

@@ -2,7 +2,6 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { Affinity } from '../../src/index.js';
 import { clusterOf, thrownBy, withCode } from './cluster.js';
-import { estimate, learn } from './sharing.js';
 
 const capacity = { cpu: 1, io: 100 };
 const cpu = { profile: 'cpu', demand: { cpu: 1, io: 0 } };
@@ -12,35 +11,35 @@ const beside = (job, ...neighbours) => ({ job, neighbours, capacity });
 
 it('starts from demand against capacity', () => {
   const affinity = new Affinity();
-  expect(estimate(affinity, beside(cpu, cpu))).toBe(0.5);
-  expect(estimate(affinity, beside(io, io, io, io))).toBe(0.25);
-  expect(estimate(affinity, beside(cpu, io))).toBe(1);
-  expect(estimate(affinity, beside(idle, cpu, cpu))).toBe(1);
-  expect(estimate(affinity, { ...beside(cpu, cpu), capacity: { cpu: 2 } })).toBe(1);
+  expect(affinity.estimate(beside(cpu, cpu))).toBe(0.5);
+  expect(affinity.estimate(beside(io, io, io, io))).toBe(0.25);
+  expect(affinity.estimate(beside(cpu, io))).toBe(1);
+  expect(affinity.estimate(beside(idle, cpu, cpu))).toBe(1);
+  expect(affinity.estimate({ ...beside(cpu, cpu), capacity: { cpu: 2 } })).toBe(1);
 });
 
 it('has no estimate without data', () => {
-  expect(estimate(new Affinity(), beside({}, cpu))).toBeUndefined();
-  expect(estimate(new Affinity(), beside(cpu, {}))).toBeUndefined();
-  expect(estimate(new Affinity(), { job: cpu, neighbours: [cpu] })).toBeUndefined();
+  expect(new Affinity().estimate(beside({}, cpu))).toBeUndefined();
+  expect(new Affinity().estimate(beside(cpu, {}))).toBeUndefined();
+  expect(new Affinity().estimate({ job: cpu, neighbours: [cpu] })).toBeUndefined();
 });
 
 it('takes an asymmetric table, a kind before a profile, and demand for what it does not list', () => {
   const affinity = new Affinity({ table: { io: { cpu: 0.25, gzip: 0.5 }, cpu: { io: 0.86 } } });
-  expect(estimate(affinity, beside(io, cpu, idle))).toBeCloseTo(0.25);
-  expect(estimate(affinity, beside(cpu, io))).toBeCloseTo(0.86);
-  expect(estimate(affinity, beside(io, { ...cpu, kind: 'gzip' }))).toBeCloseTo(0.5);
-  expect(estimate(affinity, beside(io, cpu, cpu))).toBeCloseTo(1 / 7);
-  expect(estimate(affinity, beside(cpu, io, cpu))).toBeCloseTo(0.5);
+  expect(affinity.estimate(beside(io, cpu, idle))).toBeCloseTo(0.25);
+  expect(affinity.estimate(beside(cpu, io))).toBeCloseTo(0.86);
+  expect(affinity.estimate(beside(io, { ...cpu, kind: 'gzip' }))).toBeCloseTo(0.5);
+  expect(affinity.estimate(beside(io, cpu, cpu))).toBeCloseTo(1 / 7);
+  expect(affinity.estimate(beside(cpu, io, cpu))).toBeCloseTo(0.5);
 });
 
 it('learns one direction of a pair, and follows a change', () => {
   const affinity = new Affinity();
-  learn(affinity, beside(io, cpu), 0.25);
-  expect(estimate(affinity, beside(io, cpu))).toBeCloseTo(0.25);
-  expect(estimate(affinity, beside(cpu, io))).toBe(1);
-  for (let run = 0; run < 60; run++) learn(affinity, beside(io, cpu), 0.8);
-  expect(estimate(affinity, beside(io, cpu))).toBeCloseTo(0.8, 2);
+  affinity.learn(beside(io, cpu), 0.25);
+  expect(affinity.estimate(beside(io, cpu))).toBeCloseTo(0.25);
+  expect(affinity.estimate(beside(cpu, io))).toBe(1);
+  for (let run = 0; run < 60; run++) affinity.learn(beside(io, cpu), 0.8);
+  expect(affinity.estimate(beside(io, cpu))).toBeCloseTo(0.8, 2);
 });
 
 it('finds which of several neighbours does the harm', () => {
@@ -50,13 +49,13 @@ it('finds which of several neighbours does the harm', () => {
     demand: { cpu: 0.1 },
   }));
   for (let run = 0; run < 150; run++) {
-    learn(affinity, beside(job, bully, gentle), 0.5);
-    learn(affinity, beside(job, gentle, other), 1);
-    learn(affinity, beside(job, bully, other), 0.5);
+    affinity.learn(beside(job, bully, gentle), 0.5);
+    affinity.learn(beside(job, gentle, other), 1);
+    affinity.learn(beside(job, bully, other), 0.5);
   }
   const restored = Affinity.fromJSON(JSON.parse(JSON.stringify(affinity)));
-  expect(estimate(restored, beside(job, bully))).toBeCloseTo(0.5, 1);
-  expect(estimate(restored, beside(job, gentle))).toBeGreaterThan(0.9);
+  expect(restored.estimate(beside(job, bully))).toBeCloseTo(0.5, 1);
+  expect(restored.estimate(beside(job, gentle))).toBeGreaterThan(0.9);
   expect(restored.toJSON()).toEqual(affinity.toJSON());
 });
 
@@ -75,7 +74,7 @@ it('stays between 0 and 1, and never rises with another neighbour', () => {
   fc.assert(
     fc.property(occupant, fc.array(occupant), occupant, (job, neighbours, extra) => {
       const [before, after] = [neighbours, [...neighbours, extra]].map((all) =>
-        estimate(new Affinity(), beside(job, ...all)),
+        new Affinity().estimate(beside(job, ...all)),
       );
       expect(after).toBeGreaterThan(0);
       expect(after).toBeLessThanOrEqual(before + 1e-12);
@@ -87,8 +86,8 @@ it('stays between 0 and 1, and never rises with another neighbour', () => {
 it('refuses bad tables, observations and snapshots', () => {
   const affinity = new Affinity();
   expect(() => new Affinity({ table: { a: { b: 0 } } })).toThrow('table.a.b');
-  expect(() => learn(affinity, beside(io, cpu), NaN)).toThrow('observed');
-  expect(estimate(affinity, beside(io, cpu))).toBe(1);
+  expect(() => affinity.learn(beside(io, cpu), NaN)).toThrow('observed');
+  expect(affinity.estimate(beside(io, cpu))).toBe(1);
   for (const [change, text] of [
     [{ version: 2 }, 'newer'],
     [{ table: [{}] }, 'table.job'],

@@ -3,7 +3,6 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { Affinity, ApplicationModels, Monitor, Scheduler } from '../../src/index.js';
 import { thrownBy } from './cluster.js';
-import { estimate } from './sharing.js';
 
 /**
  * A closed loop on the hosts `left` and `right`, where every workload starts on the left and every move is obeyed.
@@ -172,7 +171,7 @@ describe('unregistered load', () => {
     expect(world.scheduler.decide('one').affinity).toBeCloseTo(0.25);
     world.scheduler.observe('one', 0.25);
     const busy = { profile: 'cpu', demand: { cpu: 0.5 } };
-    expect(estimate(affinity, { job: busy, neighbours: [busy], capacity: { cpu: 1 } })).toBeCloseTo(1);
+    expect(affinity.estimate({ job: busy, neighbours: [busy], capacity: { cpu: 1 } })).toBeCloseTo(1);
   });
 
   it('leaves what is observed to be learnt, where it is too slight to set a table aside', () => {

@@ -3,6 +3,7 @@ import {
   checkFunction,
   checkList,
   checkName,
+  checkNonNegative,
   checkPositive,
   checkSignal,
   checkText,
@@ -60,17 +61,17 @@ export interface HistoryOptions {
 export interface LiveOptions extends Pick<HistoryOptions, 'stepSeconds' | 'signal'> {
   /** Starts with the history from this instant on, which warms a predictor up. Default: the latest step. */
   since?: number;
+  /** How long after its time a sample is read, so that the scrape under way is in it. Default 2. */
+  lagSeconds?: number;
 }
 
 type LabelledSeries = Parameters<typeof withoutCopies>[0][number];
 type Field = (typeof SAMPLE_FIELDS)[number];
 
-/** How long after its time a live sample is read, so that the scrape under way is in it. */
-const LAG_MS = 2000;
 /** More is a mistake, such as `since` in seconds, and would go on for hours. */
 const MOST_STEPS = 10_000_000;
 /** One object of options may serve both the history and what follows it. */
-const READ_OPTIONS = ['since', 'until', 'stepSeconds', 'signal'] as const;
+const READ_OPTIONS = ['since', 'until', 'stepSeconds', 'lagSeconds', 'signal'] as const;
 /** Prometheus refuses over 11,000 points a series, and limits the points of all series together as well. */
 const PAGE_POINTS = 2000;
 /** A proxy's timeout, throttling, and a query that the server cancelled: none is the fault of the query. */
@@ -153,9 +154,10 @@ export class PrometheusSource {
     options: LiveOptions,
   ): AsyncIterable<{ workload: string; sample: Sample }> {
     readQueries(queries);
-    const { stepSeconds, since, signal } = checkOptions('live', options, READ_OPTIONS);
+    const { stepSeconds, since, lagSeconds = 2, signal } = checkOptions('live', options, READ_OPTIONS);
+    const lagMs = 1000 * checkNonNegative('lagSeconds', lagSeconds);
     const stepMs = stepMsOf(stepSeconds);
-    const latest = (): number => Math.floor((Date.now() - LAG_MS) / stepMs) * stepMs;
+    const latest = (): number => Math.floor((Date.now() - lagMs) / stepMs) * stepMs;
     for (let first = checkTime('since', since ?? latest()); ;) {
       const last = latest();
       let found = new Map<string, Sample[]>();
@@ -173,7 +175,7 @@ export class PrometheusSource {
           yield { workload, sample };
         }
       }
-      await sleep(Math.max(0, last + stepMs + LAG_MS - Date.now()) / 1000, signal);
+      await sleep(Math.max(0, last + stepMs + lagMs - Date.now()) / 1000, signal);
     }
   }
 
