@@ -38,6 +38,8 @@ export class Placement {
   readonly #readySeconds: number;
   /** For each host that has been weighed, the seconds until each of its busy slots is free, soonest first. */
   readonly #bookings = new Map<Host, number[]>();
+  /** The hosts with a free slot that have room for the least need so far. Room only shrinks during a round. */
+  #candidates?: Need & { hosts: Host[] };
   #waitsLeft: number;
   #reservation?: Room;
 
@@ -53,8 +55,7 @@ export class Placement {
     const fleet = this.#fleet;
     const { task } = request;
     const { hosts, slots } = fleet.summary;
-    const roomy: Host[] = [];
-    for (const host of fleet.open) if (this.#admits(host, request)) roomy.push(host);
+    const roomy = this.#withRoomFor(request);
     if (roomy.length === 0) {
       this.#reserve(request);
       return 'no-room';
@@ -88,8 +89,7 @@ export class Placement {
   }
 
   hasRoom(request: Request): boolean {
-    for (const host of this.#fleet.open) if (this.#admits(host, request)) return true;
-    return false;
+    return this.#withRoomFor(request).length > 0;
   }
 
   /** Call it when a task is started. */
@@ -140,6 +140,15 @@ export class Placement {
     return this.#bookings.get(host)!;
   }
 
+  #withRoomFor(request: Request): Host[] {
+    const { memory, cores } = request;
+    if (!this.#candidates || memory < this.#candidates.memory || cores < this.#candidates.cores) {
+      const hosts = [...this.#fleet.open].filter((host) => host.hasRoom(request));
+      this.#candidates = { memory, cores, hosts };
+    }
+    return this.#candidates.hosts.filter((host) => this.#admits(host, request));
+  }
+
   #admits(host: Host, request: Request): boolean {
     if (host.memory < request.hostMemory || !host.hasRoom(request)) return false;
     if (this.#reservation?.host !== host) return true;
@@ -158,7 +167,9 @@ export class Placement {
     const { task } = request;
     const isFit = this.#soundFor(request);
     const kept = fleet.byId.get(task.reservedOn ?? '');
-    const hosts = kept && isFit(kept) ? [kept] : fleet.sample(fleet.summary.hosts.filter(isFit), task.job);
+    const all = fleet.summary.hosts;
+    let hosts = kept && isFit(kept) ? [kept] : fleet.sample(all, task.job).filter(isFit);
+    if (hosts.length === 0) hosts = fleet.sample(all.filter(isFit), task.job);
     const rooms = hosts.map((host) => this.#roomOn(host, request));
     this.#reservation = least(rooms, ({ seconds }) => seconds)?.item;
     task.reservedOn = this.#reservation?.host.id;

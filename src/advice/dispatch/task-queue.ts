@@ -9,8 +9,8 @@ import { type DispatchTask, type GivenUpTask, type Kind, Task } from './task.js'
 const MOST_IDLE_JOBS = 1000;
 /** So many ended tasks can still be named in `after`. */
 const MOST_ENDED = 250_000;
-/** Estimates of waiting tasks are renewed on a budget, counted in estimates: about 1 % of the time that passes. */
-const BUDGET = { most: 3000, perSecond: 30, perTask: 0.2, lookUp: 0.03 };
+/** Estimates of waiting tasks are renewed on a budget, counted in estimates: under 1 % of the time that passes. */
+const BUDGET = { most: 3000, perSecond: 10, perTask: 0.2, lookUp: 0.03 };
 
 /** The tasks that are waiting or running, what each waits for, and the order in which they should start. */
 export class TaskQueue {

@@ -75,7 +75,8 @@ export function weighRuns(
   for (const input of telling) {
     if (input === KIND && unseen.length > 0) continue;
     // A run without a reading is taken to have had the usual one, but a user's signal may have had any value.
-    const isUserSignal = fit!.speed.signals[input - FIRST_SIGNAL_INPUT]?.isOwn === false;
+    const isUserSignal =
+      input >= FIRST_SIGNAL_INPUT && fit!.speed.signals[input - FIRST_SIGNAL_INPUT]?.isOwn === false;
     const apart = distancesFrom(
       inputs[input]!,
       knowledge.inputs[input]!,
@@ -154,10 +155,11 @@ function distancesFrom(
   missing: number,
 ): number[] {
   const distances = filled(places.length);
+  const scale = 1 / HALF_WAY;
   for (let index = 0; index < places.length; index++) {
     const value = column[places[index]!]!;
-    const difference = (Number.isNaN(value) ? missing : value) - input;
-    distances[index] = 1 - (HALF_WAY * HALF_WAY) / (difference * difference + HALF_WAY * HALF_WAY);
+    const difference = (Number.isNaN(value) ? missing - input : value - input) * scale;
+    distances[index] = 1 - 1 / (1 + difference * difference);
   }
   return distances;
 }
