@@ -85,11 +85,8 @@ export function orderQueue<Job extends WaitingJob>(jobs: readonly Job[], options
   });
   const plays = [orderAndPlay(timed, workers, [])];
   // Several workers start a job sooner than one fast worker would, since the jobs ahead need not all have ended.
-  let { headStarts } = plays[0]!;
-  for (let round = 0; round < CORRECTIONS && workers > 1 && plays.at(-1)!.late > 0; round++) {
-    plays.push(orderAndPlay(timed, workers, headStarts));
-    ({ headStarts } = plays.at(-1)!);
-  }
+  while (plays.length <= CORRECTIONS && workers > 1 && plays.at(-1)!.late > 0)
+    plays.push(orderAndPlay(timed, workers, plays.at(-1)!.headStarts));
   plays.sort((one, other) => one.late - other.late || one.waiting - other.waiting);
   return plays[0]!.order.map((index) => jobs[index]!);
 }

@@ -38,7 +38,7 @@ export class Placement {
   readonly #readySeconds: number;
   /** For each host that has been weighed, the seconds until each of its busy slots is free, soonest first. */
   readonly #bookings = new Map<Host, number[]>();
-  /** The hosts with a free slot that have room for the least need so far. Room only shrinks during a round. */
+  /** The hosts that had room for this need. Room only shrinks during a round, so a larger need fits no others. */
   #candidates?: Need & { hosts: Host[] };
   #waitsLeft: number;
   #reservation?: Room;

@@ -1,7 +1,7 @@
-import { checkInteger, checkName, checkNonNegative, checkPositive } from '../../core/checks.js';
+import { checkName, checkNonNegative, checkPositive } from '../../core/checks.js';
 import { checkOptions } from '../../core/options.js';
 import { CONDITION_FIELDS, type Conditions } from '../../core/run.js';
-import { type FieldChecks, fields, list, optional } from '../../core/shapes.js';
+import { type FieldChecks, fields, integer, list, optional } from '../../core/shapes.js';
 import type { Estimate, JobEstimates } from './estimates.js';
 
 /** One run of a job, for a dispatcher to place. */
@@ -95,7 +95,7 @@ export const checkTask = strict<DispatchTask>('A task', {
 
 export const checkHost = strict<DispatchHost>('A host', {
   id: checkName,
-  slots: (name, value) => checkInteger(name, value, 0),
+  slots: integer(0),
   memory: optional(checkPositive),
   cores: optional(checkPositive),
 });

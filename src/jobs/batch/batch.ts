@@ -5,13 +5,12 @@ import {
   checkCount,
   checkFlag,
   checkFunction,
-  checkInteger,
   checkPath,
   checkPositive,
   checkSignal,
 } from '../../core/checks.js';
 import { orDefault, readOptions } from '../../core/options.js';
-import { optional } from '../../core/shapes.js';
+import { integer, optional } from '../../core/shapes.js';
 import { sum } from '../../core/statistics.js';
 import { untilAborted } from '../../core/time.js';
 import { readLimits } from '../../probe/limits.js';
@@ -27,7 +26,7 @@ import { finishedBefore, type GivenTask, readTasks, type Task } from './tasks.js
 import type { BatchOptions, BatchOutput, BatchProgress, BatchResult, TaskResult } from './types.js';
 
 const OPTIONS = {
-  workers: optional((name, value) => checkInteger(name, value, 1)),
+  workers: optional(integer(1)),
   memory: optional(checkPositive),
   retries: orDefault(checkCount, 0),
   halt: orDefault(checkFlag, false),
@@ -76,8 +75,9 @@ export class Batch {
 
   constructor(launcher: Launcher, given: Iterable<GivenTask>, options: BatchOptions) {
     this.#launcher = launcher;
-    this.#options = readOptions('batch', options, OPTIONS);
-    const { workers, memory, retries, cwd = '.', env = {}, signal } = this.#options;
+    const checked = readOptions('batch', options, OPTIONS);
+    const { workers, memory, retries, cwd, env, signal } = checked;
+    this.#options = checked;
     signal?.throwIfAborted();
     const reader = new CommandReader(hashKey(launcher.notices), resolve(cwd), env);
     this.#tasks = readTasks(given, reader);
