@@ -1,4 +1,6 @@
+import { EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { PostgresQueueBackend } from 'bullmq';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { withForerun } from '../../src/adapters/bullmq/index.js';
 import { Forerun, TupleStore } from '../../src/index.js';
@@ -136,8 +138,9 @@ describe.each(Object.entries(QUEUES).filter(([name]) => name.startsWith('BullMQ'
     await eventually(async () => expect(await queue.getQueueEvents()).toHaveLength(1));
     await sleep(100);
     const wrapped = withForerun(forerun, ({ data }) => nap(data), { name: (job) => job.name });
-    work(4, (data, job) => (data.wrap ? wrapped(job) : nap(data)));
-    const jobs = [true, true, false, false].map((wrap) => ({ name: 'etl', data: { wrap, ms: 400 } }));
+    // One at a time, since in PostgreSQL BullMQ can skip one of two events that are committed at once.
+    work(1, (data, job) => (data.wrap ? wrapped(job) : nap(data)));
+    const jobs = [false, false, true, true].map((wrap) => ({ name: 'etl', data: { wrap, ms: 1000 } }));
     await queue.addBulk(jobs.map((job) => ({ ...job, opts: { removeOnComplete: true } })));
     await eventually(async () => expect(await store.read('etl')).toHaveLength(4));
     await scaler.close();
@@ -169,4 +172,18 @@ describe.each(Object.entries(QUEUES).filter(([name]) => name.startsWith('BullMQ'
       expect([calls.at(-1)[0], warnings.join()]).toEqual([2, expect.stringContaining('take no jobs')]),
     );
   });
+});
+
+test('BullMQ in PostgreSQL: a removed job is learnt at its true length although no event is notified', async () => {
+  const deaf = vi.spyOn(PostgresQueueBackend.prototype, 'ensureListeningEvents');
+  deaf.mockResolvedValue(new EventEmitter());
+  onTestFinished(() => deaf.mockRestore());
+  const { queue, work, scale, store } = await setUp(QUEUES['BullMQ 6 on PostgreSQL']);
+  await scale();
+  await eventually(() => expect(deaf).toHaveBeenCalled());
+  work(1);
+  await queue.add('etl', { ms: 2000 }, { removeOnComplete: true });
+  await eventually(async () => expect(await store.read('etl')).toHaveLength(1));
+  const [{ seconds }] = await store.read('etl');
+  expect(Math.abs(seconds - 2)).toBeLessThan(1);
 });

@@ -18,7 +18,7 @@ import {
   sourceJob,
   type StoredJob,
 } from './jobs.js';
-import { countWorkers, readQueue } from './source.js';
+import { countWorkers, readQueue, redisOf } from './source.js';
 
 /** Settings of {@link autoscale}. */
 export type AutoscaleOptions<Data = unknown> = SourceOptions<QueueJob<Data>>;
@@ -29,6 +29,8 @@ type Retries = { maxRetriesPerRequest?: number | null };
 const FIRST_PAGE = 16;
 /** The most jobs that are followed from their start at a time, and that are taken up in one turn. */
 const MOST_FOLLOWED = 500;
+/** In PostgreSQL, BullMQ misses the notification of an event that comes while it reads, until it looks again. */
+const POSTGRES_LOOK_MS = 250;
 
 /** Scales the workers of a BullMQ 5 or 6 queue, as `autoscale` from `forerun` does for any queue. */
 export async function autoscale<Data>(
@@ -55,7 +57,9 @@ function eventsOf(queue: BullQueue, driver: typeof import('bullmq')): QueueEvent
     connection = connection.duplicate!({ maxRetriesPerRequest: null, lazyConnect: true });
   else if (connection?.maxRetriesPerRequest) connection = { ...connection, maxRetriesPerRequest: null };
   const { backendFactory } = queue as { backendFactory?: never };
-  return new driver.QueueEvents(queue.name, { prefix: queue.opts.prefix, connection }, backendFactory);
+  const patience = redisOf(queue) ? {} : { blockingTimeout: POSTGRES_LOOK_MS };
+  const options = { prefix: queue.opts.prefix, connection, ...patience };
+  return new driver.QueueEvents(queue.name, options, backendFactory);
 }
 
 /** Events tell when jobs arrive, and how long those took that are removed as soon as they end. */

@@ -45,6 +45,7 @@ export interface BullQueue<Data = unknown> {
   getDelayedCount(dueBy?: number): Promise<number>;
   getWorkers(): Promise<Record<string, string>[]>;
   isPaused(): Promise<boolean>;
+  toKey(type: string): string;
   getGlobalConcurrency?(): Promise<number | null>;
   getGlobalRateLimit?(): Promise<{ max: number; duration: number } | null>;
   getRateLimitTtl?(maxJobs?: number): Promise<number>;

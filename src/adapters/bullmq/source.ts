@@ -30,7 +30,12 @@ type Client = Promise<{ zcount(key: string, min: number, max: string): Promise<n
 interface RedisQueue {
   client?: Client;
   getBackend(): { client?: Client };
-  toKey(type: string): string;
+}
+
+/** Undefined for a queue in PostgreSQL. */
+export function redisOf(queue: BullQueue): Client | undefined {
+  const redis = queue as unknown as RedisQueue;
+  return redis.client ?? redis.getBackend().client;
 }
 
 /**
@@ -74,10 +79,9 @@ export async function countIn(queue: BullQueue, state: QueuedState, dueBy = Date
   if (state !== 'delayed') return state === 'waiting' ? queue.getWaitingCount() : queue.getPrioritizedCount();
   if (queue.getDelayedCount.length > 0) return queue.getDelayedCount(dueBy);
   // BullMQ 5 and the first releases of 6 count all delayed jobs, however far off.
-  const redis = queue as unknown as RedisQueue;
-  const client = await (redis.client ?? redis.getBackend().client);
+  const client = await redisOf(queue);
   if (!client) throw new ForerunError('UNSUPPORTED', 'A queue in PostgreSQL needs BullMQ 6.9 or later');
-  return client.zcount(redis.toKey('delayed'), 0, `(${(dueBy + 1) * SCORES_PER_MS}`);
+  return client.zcount(queue.toKey('delayed'), 0, `(${(dueBy + 1) * SCORES_PER_MS}`);
 }
 
 export async function readQueue<Data>(
