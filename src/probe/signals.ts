@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
-import { clamp, sum } from '../core/statistics.js';
+import { clamp } from '../core/statistics.js';
 import { ownCgroup } from '../system/cgroup.js';
+import { cpuTimer, totalSeconds } from '../system/cpus.js';
 import { fieldOf, increase, readText, stalledSeconds, toNumber } from '../system/kernel-files.js';
 
 /** For each signal, a counter and the counter of which it is a share. */
@@ -26,11 +27,6 @@ export function watchSignals(
 
   function counters(): Counters {
     const seconds = clock();
-    const ticks = /^cpu +(.*)/
-      .exec(read('proc/stat') ?? '')?.[1]
-      ?.split(' ')
-      .slice(0, 8)
-      .map(Number);
     // Only a group with a quota counts periods.
     const quota = groups
       .map((folder) => readText(`${folder}/cpu.stat`))
@@ -39,19 +35,22 @@ export function watchSignals(
       psi_cpu: [stalledSeconds(read('proc/pressure/cpu')), seconds],
       psi_mem: [stalledSeconds(read('proc/pressure/memory')), seconds],
       psi_io: [stalledSeconds(read('proc/pressure/io')), seconds],
-      steal: [ticks?.[7], ticks && sum(ticks)],
       throttled: [fieldOf(quota, 'nr_throttled'), fieldOf(quota, 'nr_periods')],
     };
   }
 
+  const cpuTimes = cpuTimer(fileRoot);
+  cpuTimes();
   const before = counters();
   return () => {
     const signals = { ...atStart };
-    for (const [name, [part, whole]] of Object.entries(counters())) {
-      const rise = increase(before[name]![0], part);
-      const span = increase(before[name]![1], whole);
-      if (rise !== undefined && span) signals[name] = Math.round(1000 * clamp(rise / span, 0, 1)) / 1000;
-    }
+    const addShare = (name: string, part?: number, whole?: number): void => {
+      if (part !== undefined && whole) signals[name] = Math.round(1000 * clamp(part / whole, 0, 1)) / 1000;
+    };
+    for (const [name, [part, whole]] of Object.entries(counters()))
+      addShare(name, increase(before[name]![0], part), increase(before[name]![1], whole));
+    const times = cpuTimes().get('all');
+    if (times) addShare('steal', times.stolen, totalSeconds(times));
     return signals;
   };
 }

@@ -40,6 +40,7 @@ export const checkCluster = fields({
     }),
   ),
   begunAt: list(checkTime),
+  time: optional(checkTime),
 });
 
 /** Which workload is where, and which are moving. It takes checked input and decides nothing. */
@@ -53,12 +54,29 @@ export class Cluster {
   /** By id, so that a workload that drops out of sight keeps its cooldown. */
   readonly #pasts = new Map<string, Past>();
   readonly #reportingByKind = new Map<string, Set<Workload>>();
+  /** The latest at which it has taken a report. */
+  #time: number | undefined;
 
   constructor(readonly settings: Settings) {}
 
   /** Reports from before this instant are stale. */
   freshSince(now: number): number {
     return now - 1000 * this.settings.staleSeconds;
+  }
+
+  /** Once a clock that ran ahead has been put right, reports and waits from the future would hold up every move. */
+  followClock(now: number): void {
+    this.#time = Math.max(this.#time ?? now, now);
+    if (now >= this.freshSince(this.#time)) return;
+    this.#time = now;
+    this.begunAt = [];
+    this.#pasts.clear();
+    this.#reportingByKind.clear();
+    for (const host of this.hosts.values()) host.forgetPast();
+    for (const workload of [...this.workloads.values(), ...this.moving.values()]) {
+      workload.trends = {};
+      this.#setOutlook(workload, undefined);
+    }
   }
 
   host(id: string): Host {
@@ -187,11 +205,12 @@ export class Cluster {
         return { spec, host: host?.spec.id, move, trends, ...this.pastOf(id) };
       }),
       begunAt: this.begunAt,
+      time: this.#time,
     };
   }
 
   /** Fills a cluster that is still empty. */
-  restore({ hosts, workloads, begunAt }: ReturnType<typeof checkCluster>): void {
+  restore({ hosts, workloads, begunAt, time }: ReturnType<typeof checkCluster>): void {
     for (const { spec, backoff, background } of hosts) {
       const host = this.setHost(spec);
       host.backoff = backoff;
@@ -205,6 +224,7 @@ export class Cluster {
       if (past.left.length > 0 || past.backoff.failures > 0) this.#pasts.set(spec.id, past);
     }
     this.begunAt = begunAt;
+    this.#time = time;
   }
 
   /** Releases the reservation. It is also the moment to forget workloads that are gone and have rested. */

@@ -10,6 +10,7 @@ import {
   checkTime,
   invalid,
 } from '../core/checks.js';
+import { checkOptions } from '../core/options.js';
 import { checkProbeTimes, type ProbeTimes } from '../core/run.js';
 import { checkSample, type Resource, RESOURCES, type Sample } from '../core/sample.js';
 import { fields, oneOf, optional, record } from '../core/shapes.js';
@@ -51,7 +52,7 @@ export interface Outlook {
   trained?: boolean;
 }
 
-/** What was measured of a whole host. A sample of `collectHost` is one, and so is a published probe reading. */
+/** What was measured of a whole host. A sample of `collectHost` is one, and so is a probe's reading. */
 export interface HostReport {
   /** When it was measured, in epoch milliseconds. */
   time: number;
@@ -93,9 +94,14 @@ export function checkAmounts(name: string, amounts: unknown, check = checkNonNeg
   return copy;
 }
 
-/** As {@link checkAmounts}, for amounts that others are divided by. */
+/** As {@link checkAmounts}, for a setting. Another key, such as `cores`, would leave its resource out of decisions. */
+export function checkRequests(name: string, amounts: unknown, check = checkNonNegative): Amounts {
+  return checkAmounts(name, checkOptions(name, checkObject(name, amounts as Amounts), RESOURCES), check);
+}
+
+/** As {@link checkRequests}, for amounts that others are divided by. */
 export function checkCapacity(name: string, capacity: unknown): Amounts {
-  return checkAmounts(name, capacity, checkPositive);
+  return checkRequests(name, capacity, checkPositive);
 }
 
 export const checkProfile = oneOf([...RESOURCES, 'idle']);

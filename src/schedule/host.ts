@@ -49,7 +49,7 @@ export class Host {
   readonly residents = new Set<Workload>();
   /** Workloads on their way here. They hold room at both ends, and count as load here only. */
   readonly arrivals = new Set<Workload>();
-  readonly background: Background = new Background(this);
+  background: Background = new Background(this);
   /** Those of its capacity. */
   scales: Scale[] = [];
   backoff = NO_BACKOFF;
@@ -66,6 +66,12 @@ export class Host {
 
   touch(): void {
     this.#cache = {};
+  }
+
+  forgetPast(): void {
+    this.background = new Background(this);
+    this.backoff = NO_BACKOFF;
+    this.touch();
   }
 
   summary(without?: Workload): Summary {

@@ -1,4 +1,4 @@
-import { checkList, checkName, checkTime, invalid } from '../core/checks.js';
+import { checkList, checkName, checkObject, checkTime, invalid } from '../core/checks.js';
 import { checkOptions } from '../core/options.js';
 import { fields, restore } from '../core/shapes.js';
 import type { Occupant } from './affinity.js';
@@ -103,8 +103,7 @@ export class Scheduler {
    */
   report(workload: string, outlook: Outlook): boolean {
     const checked = checkOutlook('outlook', outlook);
-    // A report from a clock that runs ahead would otherwise stay fresh, and shut out the ones after it.
-    checked.time = Math.min(checked.time, this.now());
+    checked.time = this.#dateOf(checked);
     const known = this.#cluster.workloads.get(workload);
     if (!known || checked.time < (known.outlook?.time ?? -Infinity)) return false;
     if (isEmpty(checked.demand) && !checked.profile) return false;
@@ -117,8 +116,11 @@ export class Scheduler {
    * which counts for moves from and to it. Returns false for an unknown host, and for an empty or old report.
    */
   reportHost(host: string, report: HostReport): boolean {
-    const checked = checkHostReport('report', report);
-    checked.time = Math.min(checked.time, this.now());
+    // A probe's own reading has seconds in `cpu`, where a sample has cores.
+    const isReading = 'method' in checkObject('report', report);
+    const { time, signals } = report;
+    const checked = checkHostReport('report', isReading ? { time, signals, probe: report } : report);
+    checked.time = this.#dateOf(checked);
     const known = this.#cluster.hosts.get(host);
     known?.touch();
     return known?.background.report(checked) ?? false;
@@ -218,6 +220,13 @@ export class Scheduler {
   failMove(workload: string, options: { refused?: boolean } = {}): void {
     const { refused } = checkOptions('failMove', options, ['refused']);
     this.#cluster.failMove(workload, refused === true, this.now());
+  }
+
+  /** A report from a clock that runs ahead would stay fresh, and shut out the ones after it, so none is later than now. */
+  #dateOf({ time }: { time: number }): number {
+    const now = this.now();
+    this.#cluster.followClock(now);
+    return Math.min(time, now);
   }
 
   #begunLastHour(now: number): number[] {

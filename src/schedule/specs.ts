@@ -14,7 +14,14 @@ import {
 import { orDefault, readOptions, refuseMisspellings } from '../core/options.js';
 import { type FieldChecks, fields, oneOf, optional, orInfinity } from '../core/shapes.js';
 import { Affinity } from './affinity.js';
-import { type Amounts, checkAmounts, checkCapacity, checkProfile, type Profile } from './demand.js';
+import {
+  type Amounts,
+  checkAmounts,
+  checkCapacity,
+  checkProfile,
+  checkRequests,
+  type Profile,
+} from './demand.js';
 import { type Slice, slicesOf } from './load.js';
 
 /** A machine, or any share of one, that workloads run on. */
@@ -133,7 +140,7 @@ function description<T>(checks: FieldChecks<T>): Check<T> {
 export const checkHostSpec = description<HostSpec>({
   id: checkName,
   capacity: checkCapacity,
-  allocatable: optional(checkAmounts),
+  allocatable: optional(checkRequests),
   maxWorkloads: optional(checkCount),
   cordoned: optional(checkFlag),
   affinity: optional(checkAffinity),
@@ -142,7 +149,7 @@ export const checkHostSpec = description<HostSpec>({
 export const checkWorkloadSpec = description<WorkloadSpec>({
   id: checkName,
   kind: optional(checkName),
-  requests: optional(checkAmounts),
+  requests: optional(checkRequests),
   demand: optional(checkAmounts),
   profile: optional(checkProfile),
   pinned: optional(checkFlag),

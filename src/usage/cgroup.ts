@@ -14,8 +14,8 @@ import {
   identityOf,
   workingSet,
 } from '../system/cgroup.js';
+import { addWait, waitedSeconds, type Waits } from '../system/cpus.js';
 import { cpusAt, fieldOf, increase, readText, stalledSeconds, toNumber } from '../system/kernel-files.js';
-import { addWait, waitedSeconds, type Waits } from './cpus.js';
 import { deviceBytes, type DeviceBytes, storageBytes } from './devices.js';
 import {
   collect,

@@ -3,8 +3,8 @@ import { posix } from 'node:path';
 import { ForerunError } from '../core/errors.js';
 import type { Sample } from '../core/sample.js';
 import { sum } from '../core/statistics.js';
+import { cpuTimer } from '../system/cpus.js';
 import { fieldOf, increase, readText, stalledSeconds } from '../system/kernel-files.js';
-import { readCpus, stolenSeconds } from './cpus.js';
 import { deviceBytes, storageBytes } from './devices.js';
 import { collect, type CollectOptions, largest, type Meter, scaled, sinceLast } from './sampling.js';
 
@@ -28,9 +28,10 @@ export function hostMeter(fileRoot: string): Meter {
 }
 
 function linuxMeter(proc: string, fileRoot: string): Meter {
+  const cpuTimes = cpuTimer(fileRoot);
   return sinceLast(
     () => ({
-      cpus: readCpus(proc),
+      cpus: cpuTimes().get('all'),
       stalled: stalledSeconds(readText(`${proc}/pressure/cpu`)),
       devices: deviceBytes(readText(`${proc}/diskstats`) || undefined, (fields) => [
         `${fields[0]}:${fields[1]}`,
@@ -38,13 +39,11 @@ function linuxMeter(proc: string, fileRoot: string): Meter {
       ]),
     }),
     (before, now) => {
-      const then = before.cpus.get('all');
-      const all = now.cpus.get('all');
-      const waited = largest(increase(then?.queued, all?.queued), increase(before.stalled, now.stalled));
-      const stolen = then && all ? stolenSeconds(then, all, Math.max(1, now.cpus.size - 1)) : 0;
+      const { busy, queued, stolen = 0 } = now.cpus ?? {};
+      const waited = largest(queued, increase(before.stalled, now.stalled));
       const memory = readText(`${proc}/meminfo`);
       return {
-        cpu: increase(then?.busy, all?.busy),
+        cpu: busy,
         io: storageBytes(before.devices, now.devices, fileRoot),
         memory: scaled(increase(fieldOf(memory, 'MemAvailable'), fieldOf(memory, 'MemTotal')), 1024),
         // No steal says nothing of the run queue.

@@ -35,7 +35,11 @@ export function recordUsage(
   if (typeof samples?.[Symbol.asyncIterator] !== 'function')
     throw invalid('samples', 'an async iterable, such as collectHost()', samples);
   checkPositive('retentionSeconds', retentionSeconds);
-  const recorder = new Recorder(store, retentionSeconds, new Notices(onWarning));
+  const recorder = new Recorder(store, {
+    retentionSeconds,
+    notices: new Notices(onWarning),
+    now: () => Date.now(),
+  });
   return (async function* () {
     try {
       for await (const sample of samples) {
@@ -66,20 +70,18 @@ export class Recorder {
 
   constructor(
     private readonly store: Pick<TupleStore, 'appendSamples'>,
-    private readonly retentionSeconds: number,
-    private readonly notices: Notices,
+    private readonly settings: { retentionSeconds: number; notices: Notices; now: () => number },
   ) {
-    this.#clock = new RetentionClock(store, retentionSeconds);
+    this.#clock = new RetentionClock(store, settings.retentionSeconds);
   }
 
   /** Takes one step's samples, by workload. */
   add(time: number, samples: Iterable<readonly [workload: string, sample: Sample]>): void {
     this.#times.push(time);
     for (const [workload, sample] of samples) {
-      const unsaved = this.#unsaved.get(workload) ?? this.#unsaved.set(workload, []).get(workload)!;
-      if (unsaved.push({ ...sample }) <= MOST_UNSAVED) continue;
-      unsaved.shift();
-      this.#lost.set(workload, (this.#lost.get(workload) ?? 0) + 1);
+      const unsaved = this.#unsaved.get(workload) ?? [];
+      unsaved.push({ ...sample });
+      this.#hold(workload, unsaved);
     }
     this.#writing ??= this.#write().finally(() => (this.#writing = undefined));
   }
@@ -90,32 +92,36 @@ export class Recorder {
     await this.#write(true);
     for (const workload of new Set([...this.#lost.keys(), ...this.#unsaved.keys()])) {
       const lost = (this.#lost.get(workload) ?? 0) + (this.#unsaved.get(workload)?.length ?? 0);
-      this.notices.warn(
+      this.settings.notices.warn(
         this.#failure?.cause ?? 'The store was too slow',
         `${lost} samples of ${workload} were not stored`,
       );
     }
   }
 
+  #hold(workload: string, samples: Sample[]): void {
+    const dropped = samples.splice(0, samples.length - MOST_UNSAVED).length;
+    if (dropped > 0) this.#lost.set(workload, (this.#lost.get(workload) ?? 0) + dropped);
+    this.#unsaved.set(workload, samples);
+  }
+
   async #write(isLast = false): Promise<void> {
+    const { retentionSeconds, notices, now } = this.settings;
     try {
-      const options = {
-        retentionSeconds: this.retentionSeconds,
-        expireAt: await this.#clock.advance(this.#times),
-      };
+      const options = { retentionSeconds, expireAt: await this.#clock.advance(this.#times) };
       const writes = [...this.#unsaved].map(async ([workload, batch]) => {
         this.#unsaved.delete(workload);
         await this.store.appendSamples(workload, batch, options).catch((error: unknown) => {
-          this.#unsaved.set(workload, [...batch, ...(this.#unsaved.get(workload) ?? [])]);
+          this.#hold(workload, [...batch, ...(this.#unsaved.get(workload) ?? [])]);
           throw error;
         });
       });
       await Promise.allSettled(writes);
       await Promise.all(writes);
-      await this.#clock.sweep(isLast);
+      await this.#clock.sweep(now(), isLast);
       this.#failure = undefined;
     } catch (cause) {
-      if (!this.#failure) this.notices.warn(cause, 'the samples will be stored later');
+      if (!this.#failure) notices.warn(cause, 'the samples will be stored later');
       this.#failure = { cause };
     }
   }

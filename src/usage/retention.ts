@@ -48,15 +48,18 @@ export class RetentionClock {
     return this.#state?.time;
   }
 
-  /** If it is time to, or `now` says so, saves the clock and removes what has expired of every workload. */
-  async sweep(now = false): Promise<void> {
+  /**
+   * If it is time to, or for the last time, saves the clock and removes what has expired of every workload. A
+   * collector's times stay ahead after a wrong clock is put right, so it never goes past `now`.
+   */
+  async sweep(now: number, isLast: boolean): Promise<void> {
     const { store } = this;
     const state = this.#state;
     if (!state || !(store instanceof TupleStore)) return;
-    if (!now && Math.abs(state.time - this.#sweptAt) < Math.min(SWEEP_MS, 100 * this.retentionSeconds))
+    if (!isLast && Math.abs(state.time - this.#sweptAt) < Math.min(SWEEP_MS, 100 * this.retentionSeconds))
       return;
     await store.records.put('recording', '', JSON.stringify(state));
-    await store.removeExpired(state.time);
+    await store.removeExpired(Math.min(state.time, now));
     this.#sweptAt = state.time;
   }
 }

@@ -1,6 +1,6 @@
+import { addWait, type Waits } from '../system/cpus.js';
 import { listIds, readText, toNumber } from '../system/kernel-files.js';
 import { parseProcessStat, type ProcessStat, treeOf } from '../system/process-tree.js';
-import { addWait, type Waits } from './cpus.js';
 
 export interface Member extends ProcessStat {
   /** Storage traffic of the process and of the children it has reaped. */

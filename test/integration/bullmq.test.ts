@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DelayedError, Queue, UnrecoverableError, Worker } from 'bullmq';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { queueBacklog, shortJobsFirst, withForerun } from '../../src/adapters/bullmq/index.js';
 import { Forerun, ReplicaAdvisor, TupleStore } from '../../src/index.js';
 import { eventually } from './examples.js';
@@ -129,6 +129,22 @@ test.each([
     attemptsMade: 1,
   });
   expect(await store.read('etl', { all: true })).toHaveLength(61);
+});
+
+test('a job is not deferred for a quicker host that fails it', async () => {
+  const probe = { measure: async () => ({ cpu: 1, method: 'test' }) };
+  const { forerun, queue, work, ended } = await setUp({ probe, probing: 'always' });
+  const predictByHost = async (job) => {
+    const prediction = await forerun.predict(job);
+    return [{ host: 'there', prediction: { ...prediction, seconds: 1 }, failing: true }];
+  };
+  vi.spyOn(forerun, 'predictByHost').mockImplementation(predictByHost);
+  for (let run = 0; run < 20; run++) await forerun.record('etl', { host: 'here', seconds: 10 });
+  work(() => 'done', { ...byName, defer: { seconds: 0.05 } });
+  const { id } = await queue.add('etl', {});
+  await ended(1);
+  expect(forerun.predictByHost).toHaveBeenCalled();
+  expect(await queue.getJob(id)).toMatchObject({ attemptsStarted: 1 });
 });
 
 test('short jobs go first, after new ones, and like ones keep their order', async () => {

@@ -32,3 +32,10 @@ test('signals are shares of the time watched, and absent where unreadable or res
 test('a system without procfs has none', () => {
   expect(watchSignals(scratchFolder())()).toEqual({});
 });
+
+test('a steal counter that jumps gives no signal', () => {
+  const root = scratchFolder({ 'proc/stat': 'cpu  100 0 100 100 0 0 0 10 0 0\n' });
+  const signals = watchSignals(root);
+  writeFileSync(join(root, 'proc/stat'), 'cpu  110 0 110 110 0 0 0 1844674407370 0 0\n');
+  expect(signals()).toEqual({});
+});

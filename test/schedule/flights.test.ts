@@ -103,3 +103,20 @@ it.each([
   );
   expect(scheduler.movesInFlight()).toMatchObject([{ workload: 'x', to: 'b' }]);
 });
+
+it.each([false, true])(
+  'goes on once a clock that ran ahead is put right (across a restart: %s)',
+  (restart) => {
+    const world = clusterOf({ a: { x: 1, y: 1 }, b: {} }, { maxMovesPerHour: 1 });
+    world.wait(3e7);
+    const [move] = world.scheduler.plan();
+    world.scheduler.beginMove(move);
+    world.scheduler.failMove(move.workload);
+    const scheduler = restart
+      ? Scheduler.fromJSON(world.scheduler.toJSON(), { now: () => world.clock.time, maxMovesPerHour: 1 })
+      : world.scheduler;
+    world.clock.time = 3000;
+    for (const id of ['x', 'y']) expect(scheduler.report(id, { time: 3000, demand: { cpu: 1 } })).toBe(true);
+    expect(scheduler.decide(move.workload)).toMatchObject({ action: 'move', to: 'b' });
+  },
+);

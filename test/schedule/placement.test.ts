@@ -83,3 +83,16 @@ it('refuses bad input by name, and changes nothing', () => {
   );
   expect([scheduler.hosts(), scheduler.hostOf('x')]).toEqual([['a'], 'a']);
 });
+
+it('refuses a resource that it does not know', () => {
+  const { scheduler } = clusterOf({ a: {} });
+  expect(() => scheduler.setHost({ id: 'b', capacity: { cores: 4 } })).toThrow(/"cores". It has cpu, io/);
+  expect(() => scheduler.place({ id: 'x', requests: { mem: 1e9 } })).toThrow(/Did you mean memory/);
+});
+
+it("takes a probe's own reading for times, and not for cores in use", () => {
+  const { scheduler, clock } = clusterOf({ a: {} });
+  for (const cpu of [0.1, 0.1, 0.1, 0.3])
+    scheduler.reportHost('a', { time: (clock.time += 3000), cpu, method: 'native/quick/1', signals: {} });
+  expect(scheduler.unregisteredLoad('a').cpu).toBeCloseTo(2);
+});

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { storageBytes } from '../../src/usage/devices.js';
 import { collectHost, hostMeter } from '../../src/usage/host.js';
-import { cpuMeter } from '../../src/usage/cpus.js';
+import { cpuTimer } from '../../src/system/cpus.js';
 import { machine } from './machine.js';
 
 const files = (step) => ({
@@ -27,14 +27,14 @@ it('ignores a steal counter that jumps by more than the time that passed, either
       .join(''),
   });
   const { root, write } = machine({ ...files(1), ...stat(1, 7) });
-  const [meter, eachCpu] = [hostMeter(root), cpuMeter(root)];
+  const [meter, eachCpu] = [hostMeter(root), cpuTimer(root)];
   eachCpu();
   for (const [step, stolen] of [
     [2, 1_844_674_407_370],
     [3, 9],
   ]) {
     write({ ...files(step), ...stat(step, stolen) });
-    expect([meter().waiting, eachCpu().get(0)]).toEqual([0.5, { cpu: 0.5, steal: 0 }]);
+    expect([meter().waiting, eachCpu().get(0)]).toEqual([0.5, { busy: 0.5, idle: 0.5 }]);
   }
 });
 

@@ -80,3 +80,29 @@ it('refuses what is not an open store or a stream of samples', () => {
   expect(() => recordUsage('postgres://u:hunter2@db', 'etl', stream([]))).toThrow(/got 'string'$/);
   expect(() => recordUsage(store, 'etl', stream)).toThrow(/samples must be an async iterable/);
 });
+
+it('holds the latest 10,000 samples for a store that is slow to fail', async () => {
+  const [saved, said] = [[], []];
+  let fail;
+  const store = {
+    appendSamples: (_, batch) =>
+      fail ? Promise.resolve(saved.push(...batch)) : new Promise((_, reject) => (fail = reject)),
+  };
+  const samples = series(10_005, () => ({ cpu: 1 }));
+  async function* thenFail() {
+    yield* samples;
+    fail(new Error('down'));
+  }
+  await all(recordUsage(store, 'etl', thenFail(), { onWarning: ({ message }) => said.push(message) }));
+  expect([saved.length, saved[0]]).toEqual([10_000, samples[5]]);
+  expect(said.at(-1)).toContain('5 samples of etl were not stored');
+});
+
+it("removes nothing of another workload's for a collector whose times stay ahead of the clock", async () => {
+  const store = await TupleStore.open(':memory:');
+  await store.appendSamples('other', [{ time: Date.now(), cpu: 1 }], { retentionSeconds: 3600 });
+  const ahead = Array.from({ length: 9 }, (_, step) => ({ time: Date.now() + 3e10 + 3000 * step, cpu: 1 }));
+  await all(recordUsage(store, 'etl', stream(ahead), { retentionSeconds: 7 }));
+  expect(await store.readSamples('other')).toHaveLength(1);
+  expect(await store.readSamples('etl')).toEqual(ahead.slice(-3));
+});

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { cgroupsUnder, processTrees } from '../../src/index.js';
-import { cpuMeter } from '../../src/usage/cpus.js';
+import { cpuTimer } from '../../src/system/cpus.js';
 import { machine } from './machine.js';
 
 const read = (source) => source.read({ host: 'h' });
@@ -88,8 +88,8 @@ it('measures the use, steal and waiting of each CPU', () => {
     'proc/schedstat': `cpu0 0 0 0 0 0 0 0 ${2e9 * times} 0\n`,
   });
   const { root, write } = machine(counters(1));
-  const meter = cpuMeter(root);
+  const meter = cpuTimer(root);
   expect(meter().size).toBe(0);
   write(counters(2));
-  expect([...meter()]).toEqual([[0, { cpu: 0.5, steal: 0.25, waiting: 2 }]]);
+  expect(meter().get(0)).toEqual({ busy: 0.5, idle: 0.25, stolen: 0.25, queued: 2 });
 });

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { checkObject, checkTime } from '../../core/checks.js';
+import { checkObject } from '../../core/checks.js';
 import { messageOf } from '../../core/errors.js';
-import { fields, optional } from '../../core/shapes.js';
+import { fields } from '../../core/shapes.js';
 import { type Ending, MOVE_TIMEOUT_SECONDS, settleMove } from '../mover.js';
 import type { Decision } from '../../schedule/decision.js';
 import { Scheduler } from '../../schedule/scheduler.js';
@@ -12,14 +12,12 @@ import type { MoveNotice } from './step.js';
 /** A workload, and the bulletin that is the latest to list it. */
 type Listings = Map<string, Bulletin['workloads'][number] & { bulletin: Bulletin }>;
 
-const SAVED = fields({ scheduler: checkObject, orders: checkOrders, time: optional(checkTime) });
+const SAVED = fields({ scheduler: checkObject, orders: checkOrders });
 
 /** Plans for a whole group from its agents' bulletins. It does no I/O, and all that it must remember is in its JSON. */
 export class Decider {
   orders: Order[];
-  #scheduler: Scheduler;
-  /** The latest time that it has planned for. */
-  #time: number | undefined;
+  readonly #scheduler: Scheduler;
   /** By agent, the time of the last bulletin that was reported to the scheduler. */
   #heard = new Map<string, number>();
 
@@ -33,22 +31,14 @@ export class Decider {
       ? Scheduler.fromJSON(saved.scheduler, settings.scheduler)
       : new Scheduler(settings.scheduler);
     this.orders = saved?.orders ?? [];
-    this.#time = saved?.time;
   }
 
   toJSON(): object {
-    return { scheduler: this.#scheduler, orders: this.orders, time: this.#time };
+    return { scheduler: this.#scheduler, orders: this.orders };
   }
 
   /** Closes the orders that have ended, takes in the news, and gives new orders. `own` is this agent's bulletin. */
   round(own: Bulletin, others: readonly Bulletin[]): { moves: MoveNotice[]; decisions: Decision[] } {
-    const settings = this.settings.scheduler;
-    // Once a clock that ran ahead has been put right, cooldowns and reports from the future would hold up every move.
-    if ((this.#time ?? 0) - own.time > 1000 * settings.staleSeconds && this.orders.length === 0) {
-      this.#scheduler = new Scheduler(settings);
-      this.#time = undefined;
-    }
-    this.#time = Math.max(this.#time ?? own.time, own.time);
     const scheduler = this.#scheduler;
     const bulletins = [...others, own].sort((one, other) => one.time - other.time);
     const listings: Listings = new Map();
@@ -125,6 +115,8 @@ export class Decider {
 
   #endingOf(order: Order, bulletins: readonly Bulletin[], listings: Listings): Ending | undefined {
     const now = this.#scheduler.now();
+    // The clock may have been put back since.
+    order.time = Math.min(order.time, now);
     const owner = bulletins.find(({ agent }) => agent === order.agent);
     const progress = owner?.progress.find((each) => each.order === order.id);
     if (progress?.status === 'moving' && this.#isFresh(owner!)) {

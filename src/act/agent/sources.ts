@@ -2,12 +2,13 @@
 import { cpus as listCpus, freemem, totalmem } from 'node:os';
 import { checkCount, checkFlag, checkName, checkNonNegative, checkTime, invalid } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
+import { refuseMisspellings } from '../../core/options.js';
 import { fields, list, optional } from '../../core/shapes.js';
 import { sum } from '../../core/statistics.js';
 import { CpuSets } from '../cpu-sets.js';
-import { checkAmounts, checkUse, type HostReport, USE_CHECKS } from '../../schedule/demand.js';
+import { checkRequests, checkUse, type HostReport, USE_CHECKS } from '../../schedule/demand.js';
 import { checkHostSpec, type HostSpec } from '../../schedule/specs.js';
-import { cpuMeter, type CpuUse } from '../../usage/cpus.js';
+import { type CpuTimes, cpuTimer, totalSeconds } from '../../system/cpus.js';
 import type { FoundWorkload } from '../../usage/source.js';
 
 /** A host that a {@link HostSource} found. */
@@ -29,11 +30,15 @@ const checkFoundWorkload = fields<FoundWorkload>({
   cpus: optional(list(checkCount)),
   pid: optional(checkCount),
   pids: optional(list(checkCount)),
-  requests: optional(checkAmounts),
+  requests: optional(checkRequests),
   pinned: optional(checkFlag),
   endsAt: optional(checkTime),
 });
-export const checkFoundWorkloads = list(checkFoundWorkload);
+/** A source may add fields of its own, but a mistyped one of these must not let a workload move. */
+const RESTRAINTS = ['pinned', 'endsAt', 'requests'];
+export const checkFoundWorkloads = list((name, found) =>
+  checkFoundWorkload(name, refuseMisspellings(name, found, RESTRAINTS)),
+);
 
 const checkHostUse = optional(fields({ ...USE_CHECKS, steal: optional(checkNonNegative) }));
 export const checkFoundHosts = list((name, host): FoundHost => ({
@@ -53,13 +58,14 @@ export function checkCpuSets(name: string, given: unknown): CpuSets {
 
 /** A host takes no workloads while its use is unknown, as in the first step or when a CPU of its set is offline. */
 export function machineHosts(name: string, sets: CpuSets | undefined): HostSource {
-  const meter = cpuMeter('/');
+  const cpuTimes = cpuTimer('/');
   return {
     async read() {
-      const uses = meter();
-      const useOf = (cpu: number): CpuUse | undefined => uses.get(cpu);
-      if (sets) return [...sets.byHost].map(([id, cpus]) => hostOf(id, cpus.length, cpus.map(useOf)));
-      const host = hostOf(name, uses.size || listCpus().length || 1, [...uses.values()]);
+      const times = cpuTimes();
+      times.delete('all');
+      const timesOf = (cpu: number): CpuTimes | undefined => times.get(cpu);
+      if (sets) return [...sets.byHost].map(([id, cpus]) => hostOf(id, cpus.length, cpus.map(timesOf)));
+      const host = hostOf(name, times.size || listCpus().length || 1, [...times.values()]);
       host.capacity.memory = totalmem();
       if (host.use) host.use.memory = totalmem() - freemem();
       return [host];
@@ -67,10 +73,12 @@ export function machineHosts(name: string, sets: CpuSets | undefined): HostSourc
   };
 }
 
-function hostOf(id: string, cores: number, uses: (CpuUse | undefined)[]): FoundHost {
+function hostOf(id: string, cores: number, cpus: (CpuTimes | undefined)[]): FoundHost {
   const host = { id, capacity: { cpu: cores } };
-  if (uses.length === 0 || uses.includes(undefined)) return { ...host, cordoned: true };
-  const total = (field: keyof CpuUse): number => sum(uses.map((use) => use![field] ?? 0));
-  const waiting = uses[0]!.waiting === undefined ? undefined : total('waiting');
-  return { ...host, use: { cpu: total('cpu'), steal: total('steal'), waiting } };
+  const timed = cpus.filter((times): times is CpuTimes => times !== undefined && totalSeconds(times) > 0);
+  if (timed.length < cores) return { ...host, cordoned: true };
+  const coresOf = (field: keyof CpuTimes): number =>
+    sum(timed.map((times) => (times[field] ?? 0) / totalSeconds(times)));
+  const waiting = timed[0]!.queued === undefined ? undefined : coresOf('queued');
+  return { ...host, use: { cpu: coresOf('busy'), steal: coresOf('stolen'), waiting } };
 }

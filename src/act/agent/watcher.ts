@@ -37,8 +37,8 @@ export class Watcher {
     private readonly settings: AgentSettings,
     private readonly forecaster: Forecaster | undefined,
   ) {
-    const { store, watchOnly, retentionSeconds, notices } = settings;
-    if (store && watchOnly?.save !== false) this.#recorder = new Recorder(store, retentionSeconds, notices);
+    const { store, watchOnly } = settings;
+    if (store && watchOnly?.save !== false) this.#recorder = new Recorder(store, settings);
   }
 
   async survey(signal: AbortSignal): Promise<Pick<AgentStep, 'time' | 'hosts' | 'workloads'>> {

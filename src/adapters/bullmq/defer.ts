@@ -55,7 +55,7 @@ export async function shouldDefer(
         forerun.predictByHost(name, { ...known, signal }),
       ]),
   );
-  const elsewhere = hosts.find((entry) => entry.host !== host)?.prediction;
+  const elsewhere = hosts.find((entry) => entry.host !== host && !entry.failing)?.prediction;
   const best = Math.min(usual?.seconds ?? Infinity, elsewhere?.seconds ?? Infinity);
   return predicted.seconds >= options.slowdown * best && predicted.seconds - best > options.seconds;
 }

@@ -22,15 +22,17 @@ const ZONE = 'topology.kubernetes.io/zone';
  * The extender has to be made from the same cluster object.
  */
 export class EvictionMover implements Mover {
+  /** It ends every move by its own limits, so a `Rebalancer` sets none. */
+  readonly timeoutSeconds: number = Infinity;
   readonly #cluster: KubernetesCluster;
-  readonly #timeoutSeconds: number;
+  readonly #readySeconds: number;
 
   constructor(cluster: KubernetesCluster, options: EvictionMoverOptions = {}) {
     if (!(cluster instanceof KubernetesCluster))
       throw invalid('cluster', 'the result of await KubernetesCluster.connect()', cluster);
     const { timeoutSeconds = 600 } = checkOptions('EvictionMover', options, ['timeoutSeconds']);
     this.#cluster = cluster;
-    this.#timeoutSeconds = checkPositive('timeoutSeconds', timeoutSeconds);
+    this.#readySeconds = checkPositive('timeoutSeconds', timeoutSeconds);
   }
 
   /** Resolves once the replacement is ready, with its id and the node that it landed on. */
@@ -53,7 +55,7 @@ export class EvictionMover implements Mover {
     try {
       await this.#evict(move, pod, signal);
       const landing = (stop: AbortSignal): Promise<MoveResult> => this.#landing(eviction, stop);
-      return await withTimeout(this.#timeoutSeconds, () => this.#late(eviction), landing, signal);
+      return await withTimeout(this.#readySeconds, () => this.#late(eviction), landing, signal);
     } finally {
       evictions.delete(uid);
     }
@@ -117,7 +119,7 @@ export class EvictionMover implements Mover {
     const state = pod
       ? `its replacement ${idOf(pod)} is not ready${why ? ` (${why})` : ''}`
       : 'it has no replacement';
-    const message = `${eviction.move.workload} was evicted, and after ${this.#timeoutSeconds} s ${state}`;
+    const message = `${eviction.move.workload} was evicted, and after ${this.#readySeconds} s ${state}`;
     return new ForerunError('TIMEOUT', message);
   }
 }

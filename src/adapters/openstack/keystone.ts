@@ -1,7 +1,7 @@
 import type { Agent } from 'node:http';
 import { checkName, checkPositive, checkText } from '../../core/checks.js';
 import { ForerunError } from '../../core/errors.js';
-import { orDefault } from '../../core/options.js';
+import { checkOptions, orDefault } from '../../core/options.js';
 import { fields, oneOf, optional } from '../../core/shapes.js';
 import { untilAborted } from '../../core/time.js';
 import {
@@ -141,10 +141,12 @@ function authOf(name: string, given: unknown): object {
     throw unfit(name, '{ id, secret } or { username, password, project }');
   const credential = given as ApplicationCredential | PasswordCredential;
   if ('secret' in credential) {
+    checkOptions(name, credential, ['id', 'secret']);
     const id = checkName('credential.id', credential.id);
     const secret = checkSecret('credential.secret', credential.secret);
     return { identity: { methods: ['application_credential'], application_credential: { id, secret } } };
   }
+  checkOptions(name, credential, ['username', 'password', 'project', 'userDomain', 'projectDomain']);
   const { username, password, project, userDomain = 'Default', projectDomain = 'Default' } = credential;
   const user = {
     name: checkName('credential.username', username),

@@ -15,6 +15,7 @@ import { Notices } from '../../core/notices.js';
 import { checkOptions, orDefault, readOptions } from '../../core/options.js';
 import { type Sample, SAMPLE_FIELDS } from '../../core/sample.js';
 import { fields, fullRecord, list, optional, record, where } from '../../core/shapes.js';
+import { clamp } from '../../core/statistics.js';
 import { sleep } from '../../core/time.js';
 import { pointsOf, withoutCopies } from '../../files/sources/prometheus.js';
 import { checkAgent, checkBaseUrl, checkSecret, Service } from '../http/client.js';
@@ -158,24 +159,31 @@ export class PrometheusSource {
     const lagMs = 1000 * checkNonNegative('lagSeconds', lagSeconds);
     const stepMs = stepMsOf(stepSeconds);
     const latest = (): number => Math.floor((Date.now() - lagMs) / stepMs) * stepMs;
-    for (let first = checkTime('since', since ?? latest()); ;) {
+    const start = checkTime('since', since ?? latest());
+    let readUpTo = -Infinity;
+    let newest = -Infinity;
+    for (;;) {
       const last = latest();
+      // The clock was put back, and the steps that were asked for while it ran ahead are yet to come.
+      if (last < readUpTo) readUpTo = Math.max(newest, last - stepMs);
+      const first = Math.max(start, readUpTo + stepMs);
       let found = new Map<string, Sample[]>();
       try {
         if (first <= last)
           found = await this.historyByWorkload(queries, { since: first, until: last, stepSeconds, signal });
-        first = Math.max(first, last + stepMs);
+        readUpTo = Math.max(readUpTo, last);
       } catch (error) {
         if (signal?.aborted || !['REMOTE_FAILED', 'TIMEOUT'].includes(codeOf(error) ?? '')) throw error;
         this.#notices.warn(error, 'the samples will be read later');
       }
       for (const [workload, samples] of found) {
+        newest = Math.max(newest, samples.at(-1)!.time);
         for (const sample of samples) {
           signal?.throwIfAborted();
           yield { workload, sample };
         }
       }
-      await sleep(Math.max(0, last + stepMs + lagMs - Date.now()) / 1000, signal);
+      await sleep(clamp(last + stepMs + lagMs - Date.now(), 0, stepMs) / 1000, signal);
     }
   }
 

@@ -93,6 +93,12 @@ describe('one agent', () => {
     expect(world.moves).toEqual([]);
   });
 
+  it('moves nothing whose source has mistyped pinned', async () => {
+    const { world, agent } = crowded({ pined: true });
+    await world.run(60, agent);
+    expect([world.moves, String(world.warnings[0])]).toEqual([[], expect.stringContaining('mean pinned')]);
+  });
+
   it('goes on sampling without its store, and moves nothing', async () => {
     const store = await TupleStore.open(':memory:');
     const { world, agent } = crowded({}, { store });

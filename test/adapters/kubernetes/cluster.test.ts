@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { EvictionMover, KubernetesCluster } from '../../../src/adapters/kubernetes/index.js';
-import { Scheduler } from '../../../src/schedule/index.js';
+import { Rebalancer, Scheduler } from '../../../src/index.js';
 import { scratchFolder } from '../../support/folders.js';
 import { failureOf, serve } from '../../support/http.js';
 
@@ -98,6 +98,22 @@ test('closing ends a move whose eviction is unanswered, and drops its request', 
     message: expect.stringContaining('was closed'),
   });
   await soon(() => expect(api.eviction.destroyed).toBe(true));
+});
+
+test("a mover's own time limit holds where it is longer than a Rebalancer's", async () => {
+  const running = { ...pod('p', 'a'), status: { phase: 'Running' } };
+  running.metadata.ownerReferences = [{ kind: 'ReplicaSet', name: 'web', uid: 'web', controller: true }];
+  const items = { nodes: [node('a'), node('b')], pods: [running] };
+  const { cluster, scheduler } = await connect(items, { timeoutSeconds: 3600 });
+  const mover = new EvictionMover(cluster, { timeoutSeconds: 1800 });
+  vi.useFakeTimers({ toFake: ['setTimeout'] });
+  onTestFinished(() => vi.useRealTimers());
+  const move = { workload: 'n/p', from: 'a', to: 'b' };
+  const outcome = new Rebalancer({ scheduler, mover, dryRun: false }).carryOut(move);
+  await vi.advanceTimersByTimeAsync(1_000_000);
+  expect(scheduler.movesInFlight()).toHaveLength(1);
+  await cluster.close();
+  expect((await outcome).error.message).toContain('was closed');
 });
 
 test('a signal that is no AbortSignal is named', async () => {

@@ -79,6 +79,8 @@ test('bad options, bad moves and an aborted signal end it before any request', a
   const cloud = await startCloud();
   expect(() => moverOf(cloud, { authUrl: 'keystone:5000' })).toThrow(/authUrl/);
   expect(() => moverOf(cloud, { credential: { id: 'app', secret: undefined } })).toThrow(/credential.secret/);
+  const credential = { username: 'ann', password: 'hunter2', project: 'ops', userDomian: 'ldap' };
+  expect(() => moverOf(cloud, { credential })).toThrow(/Did you mean userDomain/);
   await expect(moverOf(cloud).move({ ...MOVE, workload: '../flavors' })).rejects.toThrow(/server's id/);
   await expect(moverOf(cloud).move({ ...MOVE, to: 'a' })).rejects.toMatchObject(
     error('MOVE_REFUSED', 'there already'),

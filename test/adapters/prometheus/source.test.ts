@@ -1,6 +1,6 @@
 import { text } from 'node:stream/consumers';
 import { inspect } from 'node:util';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { PrometheusSource } from '../../../src/adapters/prometheus/index.js';
 import { failureOf, serve } from '../../support/http.js';
 
@@ -75,6 +75,24 @@ test.each([503, 499, 408])(
     expect(warnings).toHaveLength(2);
   },
 );
+
+test('live sampling goes on once a clock that jumped forward is put right', async () => {
+  const realNow = Date.now;
+  let aheadMs = 0;
+  const clock = vi.spyOn(Date, 'now').mockImplementation(() => realNow() + aheadMs);
+  onTestFinished(() => clock.mockRestore());
+  let requests = 0;
+  const url = await serve(async (request, response) => {
+    const end = Number(new URLSearchParams(await text(request)).get('end'));
+    aheadMs = ++requests === 1 ? 30_000 : 0;
+    response.end(matrix({ metric: {}, values: 1000 * end > realNow() ? [] : [[end, '1']] }));
+  });
+  const times = [];
+  for await (const { time } of new PrometheusSource({ url }).live({ cpu: 'x' }, { stepSeconds: 0.02 }))
+    if (times.push(time) === 3) break;
+  expect(times[1]).toBeGreaterThan(times[0]);
+  expect(times[2] - times[0]).toBeLessThan(29_000);
+});
 
 test('an abort ends live sampling in the middle of its history', async () => {
   const values = [1, 2, 3].map((seconds) => [seconds, '1']);
