@@ -1,6 +1,7 @@
 import { mean } from '../../src/core/statistics.js';
-import { score } from '../../src/evaluate/runtime/scores.js';
-import { type ModelName, replay, type ReplayScore, type Tuple } from '../../src/index.js';
+import { type Answer, score, trivialAnswers } from '../../src/evaluate/runtime/scores.js';
+import type { ModelName, ReplayScore, Tuple } from '../../src/index.js';
+import { createLearner } from '../../src/model/catalog.js';
 
 export interface MeanScore {
   error: number;
@@ -24,6 +25,17 @@ function secondShortest(runs: Tuple[], warmup: number): ReplayScore {
   return score('second shortest of last 9', answers, measured, warmup);
 }
 
+/** As the peers are scored: each run is learnt before the next is predicted, even if the two overlapped. */
+async function answersOf(name: ModelName, runs: Tuple[]): Promise<Answer[]> {
+  const learner = await createLearner(name);
+  const answers: Answer[] = [];
+  for (const run of runs) {
+    answers.push(learner.predict(run));
+    await learner.learn(run);
+  }
+  return answers;
+}
+
 /** Each learner's and each rule's mean over the traces. One that did not predict every scored run is left out. */
 export async function meanScores(
   traces: Tuple[][],
@@ -32,8 +44,10 @@ export async function meanScores(
 ): Promise<Map<string, MeanScore>> {
   const all: ReplayScore[] = [];
   for (const runs of traces) {
-    const result = await replay(runs, { learners, warmup });
-    const scores = [...result.learners, ...result.baselines, secondShortest(runs, warmup)];
+    const measured = runs.map(({ seconds }) => seconds);
+    const answers = trivialAnswers(measured.map((seconds) => ({ seconds })));
+    for (const name of learners.toReversed()) answers.unshift([name, await answersOf(name, runs)]);
+    const scores = [...answers.map((each) => score(...each, measured, warmup)), secondShortest(runs, warmup)];
     all.push(...scores.filter(({ scored }) => scored === runs.length - warmup));
   }
   return new Map(

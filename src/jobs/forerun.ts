@@ -225,7 +225,7 @@ export class Forerun {
   /** A job's recent error and coverage, beside the error of "same as last run". */
   async accuracy(job: string, options: WaitOptions = {}): Promise<Accuracy | undefined> {
     const signal = signalOf('accuracy', options);
-    return (await this.#launcher.histories.current(checkName('job', job), signal)).scorecard.accuracy();
+    return (await this.#launcher.histories.scorecard(checkName('job', job), signal)).accuracy();
   }
 
   /** Which jobs are failing, timing out, missing, slower or near their limit, the unwell first. It writes nothing. */

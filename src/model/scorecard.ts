@@ -18,7 +18,12 @@ export interface Accuracy {
   timedOut: number;
 }
 
-const MOST_SCORES = 100;
+export const MOST_SCORES = 100;
+
+/** Whether a run tells anything of how long the job takes. */
+export function isScored({ outcome = 'ok', seconds }: Tuple): boolean {
+  return outcome === 'ok' || (outcome === 'timeout' && seconds > 0);
+}
 
 /** |measured − predicted| / measured, kept finite. */
 export function relativeError(measured: number, predicted: number): number {
@@ -35,14 +40,13 @@ export class Scorecard {
     return Object.assign(new Scorecard(), json);
   }
 
-  /** Scores a checked run against what was predicted before it. */
-  add(tuple: Tuple, predicted: DurationRange | undefined): void {
+  /** Scores a checked run against what was predicted before it. The "last run" is by default the last that was added. */
+  add(tuple: Tuple, predicted: DurationRange | undefined, lastSeconds = this.lastSeconds): void {
     const { seconds, outcome = 'ok' } = tuple;
-    const { lastSeconds, scores, outcomes } = this;
+    const { scores, outcomes } = this;
     if (outcomes.push(outcome) > MOST_SCORES) outcomes.shift();
     const finished = outcome === 'ok';
-    if (!finished && (outcome !== 'timeout' || seconds === 0)) return;
-    if (predicted && lastSeconds !== null) {
+    if (isScored(tuple) && predicted && lastSeconds !== null) {
       // A run that timed out could have taken as long as any longer guess.
       const errorOf = (guess: number): number =>
         relativeError(seconds, finished ? guess : Math.min(seconds, guess));

@@ -40,12 +40,13 @@ export async function jobSections(
   for (const job of jobs) {
     const runs = await store.read(job.name, { ...range, all: true });
     // The state and the headline figures are what `forerun jobs` shows, whatever part of the history `runs` are.
-    const state = await new StoredHistory(job.name).update(store, range.signal);
-    const health = healthOf(job.name, state, Date.now());
+    const stored = new StoredHistory(job.name);
+    const health = healthOf(job.name, await stored.update(store, range.signal), Date.now());
     // A job that has stopped running is shown although `since` leaves none of its runs.
     if (runs.length === 0 && health.state === 'ok') continue;
     const history = await jobHistory(runs, job.model, range.signal);
-    sections.push({ ...health, ...jobSection(job, history, health, state.scorecard) });
+    const scorecard = await stored.scorecard(store, range.signal);
+    sections.push({ ...health, ...jobSection(job, history, health, scorecard) });
     steps.push(stepsOf(job.name, runs));
   }
   return [...sections.sort(worstFirst), ...executionSections(steps.flat())];
@@ -148,8 +149,7 @@ function accuracy(history: JobHistory): Markup {
   const columns = (['stored', 'replayed'] as const)
     .map((origin) => ({ origin, scores: scoresOf(history, origin) }))
     .filter(({ scores }) => scores[0]!.scored > 0);
-  if (columns.length === 0)
-    return markup`${heading}${note('Predictions start after the first successful run.')}`;
+  if (columns.length === 0) return markup`${heading}${note('Predictions start once a run has succeeded.')}`;
   const rows = columns[0]!.scores.map(({ name }, row) => [
     name.replace(/^last run$/, 'same as last run'),
     ...columns.map(({ scores }) => {
@@ -165,7 +165,7 @@ function accuracy(history: JobHistory): Markup {
   );
   const replayed =
     columns.some(({ origin }) => origin === 'replayed') &&
-    ' Runs stored without a prediction, such as imported ones, were replayed: each predicted from earlier runs only.';
+    ' Runs stored without a prediction, such as imported ones, were replayed: each predicted from the runs that had ended when it started.';
   return markup`${heading}${table(['Prediction', ...header], rows)}
 ${note('Mean of |measured − predicted| / measured, over the whole history.', replayed)}`;
 }

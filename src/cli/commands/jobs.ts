@@ -1,9 +1,7 @@
 import type { Command } from 'commander';
-import type { Outcome } from '../../core/run.js';
-import { mean } from '../../core/statistics.js';
 import { type Health, stateName } from '../../jobs/health/health.js';
 import type { Forerun } from '../../jobs/forerun.js';
-import type { Accuracy } from '../../model/scorecard.js';
+import { type Accuracy, MOST_SCORES, Scorecard } from '../../model/scorecard.js';
 import type { TupleStore } from '../../store/tuple-store.js';
 import type { JobSummary } from '../../store/types.js';
 import { duration, instant, percent } from '../describe.js';
@@ -19,9 +17,6 @@ type Flags = FlagsOf<typeof FLAGS>;
 
 type Unfinished = Partial<Pick<Accuracy, 'failed' | 'timedOut'>>;
 type Job = JobSummary & Omit<Health, 'job'> & Unfinished & { typicalSeconds?: number; accuracy?: Accuracy };
-
-/** As many as `Accuracy` covers. */
-const LATEST_RUNS = 100;
 
 const HELP = `
 "failed" (or killed) and "timed out" are shares of the last 100 runs. "error" is
@@ -86,8 +81,7 @@ async function readJobs(forerun: Forerun, store: TupleStore): Promise<Job[]> {
 
 /** For a job that has no accuracy yet, such as one that has never succeeded. */
 async function unfinished(store: TupleStore, job: string): Promise<Unfinished> {
-  const runs = await store.read(job, { all: true, limit: LATEST_RUNS });
-  const shareOf = (...outcomes: Outcome[]): number =>
-    mean(runs.map(({ outcome }) => Number(outcomes.includes(outcome))));
-  return runs.length === 0 ? {} : { failed: shareOf('failed', 'killed'), timedOut: shareOf('timeout') };
+  const scorecard = new Scorecard();
+  for (const run of await store.read(job, { all: true, limit: MOST_SCORES })) scorecard.add(run, undefined);
+  return scorecard.unfinished() ?? {};
 }

@@ -10,7 +10,7 @@ function cost(seconds: number | undefined): string | undefined {
 }
 
 function printHeading(job: string, { runs, warmup }: Omit<Replay, 'learners'>): void {
-  const scored = `each predicted before it was learnt; ${warmup} at the start not scored`;
+  const scored = `each predicted from those that had ended; ${warmup} at the start not scored`;
   print(`${printable(job)}: ${count(runs, 'run')}, ${scored}.\n`);
 }
 
@@ -27,7 +27,9 @@ export function printReplay(job: string, result: Replay): void {
   }));
   printHeading(job, result);
   print(formatRows(rows));
-  if (result.learners.some(({ scored }) => scored === 0))
+  if (result.baselines[0]!.scored === 0)
+    print('\nNo run had ended when another started, so none could be predicted.');
+  else if (result.learners.some(({ scored }) => scored === 0))
     print('\nThe published models predict only after their first batch of 50 runs.');
 }
 

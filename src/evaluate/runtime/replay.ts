@@ -1,12 +1,21 @@
-import { checkFunction, checkObject, checkSignal, invalid } from '../../core/checks.js';
+import { checkFunction, checkObject, checkOneOf, checkSignal, invalid } from '../../core/checks.js';
 import { ForerunError, messageOf } from '../../core/errors.js';
 import { readOptions } from '../../core/options.js';
 import { succeeded, type Tuple } from '../../core/run.js';
 import { integer, optional } from '../../core/shapes.js';
-import { createLearner, type ModelName } from '../../model/catalog.js';
+import { isLearner } from '../../jobs/history/learner-choice.js';
+import {
+  endOf,
+  isBefore,
+  type Learners,
+  play,
+  scoreLatest,
+  WHOLLY_REPLAYED,
+} from '../../jobs/history/play.js';
+import { createLearner, MODEL_NAMES, type ModelName } from '../../model/catalog.js';
+import { RuntimeModel } from '../../model/default/runtime-model.js';
 import { checkTaught, type Learner } from '../../model/learner.js';
 import type { StoredRun } from '../../store/types.js';
-import { play, predictingState } from './play.js';
 import { type Answer, type ReplayScore, score, trivialAnswers } from './scores.js';
 
 /** Options of {@link replay}. */
@@ -36,8 +45,8 @@ export interface Replay {
 }
 
 /**
- * Puts one job's runs, oldest first, through learners, predicting each before it is learnt. Successful runs are scored,
- * and the default model learns from timeouts too.
+ * Puts one job's runs, oldest first, through learners, predicting each from those that had ended when it started.
+ * Successful runs are scored, and the default model learns from timeouts too.
  */
 export async function replay(
   runs: Iterable<Tuple> | AsyncIterable<Tuple>,
@@ -49,7 +58,7 @@ export async function replay(
     signal: (_, given) => checkSignal(given),
     onProgress: optional(checkFunction),
   });
-  const entrants = await entrantsOf(learners);
+  const entrants = entrantsOf(learners);
   const all = await checkedRuns(runs, signal);
   const measured = all.filter(succeeded).map(({ seconds }) => seconds);
   const needed = Math.max(warmup ?? 1, 1) + 1;
@@ -58,18 +67,24 @@ export async function replay(
     throw new ForerunError('NOT_ENOUGH_DATA', message);
   }
 
+  const overlaps = all.some((run, index) => index > 0 && !isBefore(endOf(all[index - 1]!), run));
+  const newest = (limit: number): StoredRun[] => all.slice(-limit);
   const played: { name: string; answers: Answer[]; latestError?: number; secondsPerRun: number }[] = [];
-  for (const [name, learner] of entrants) {
-    const state = predictingState(learner, { alone: true });
+  for (const [name, given] of entrants) {
     const answers: Answer[] = [];
-    const busySeconds = await play(state, all, {
+    const { scorecard, busySeconds } = await play(await learnersOf(given), all, {
       signal,
-      onRun: (index, predicted) => {
+      onStart: (index, predicted) => {
         if (succeeded(all[index]!)) answers.push(predicted);
       },
       onProgress: (share) => onProgress?.((played.length + share) / entrants.length),
     });
-    const accuracy = state.scorecard.accuracy();
+    // The figure of `forerun jobs`, which replays only the end of a long history whose runs overlap.
+    const latest =
+      overlaps && all.length > WHOLLY_REPLAYED && typeof given === 'string'
+        ? await scoreLatest(newest, () => learnersOf(given), signal)
+        : scorecard;
+    const accuracy = latest.accuracy();
     played.push({
       name,
       answers,
@@ -86,31 +101,31 @@ export async function replay(
       ...score(name, answers, measured, from),
       ...more,
     })),
-    baselines: trivialAnswers(measured).map(([name, answers]) => score(name, answers, measured, from)),
+    baselines: trivialAnswers(all).map(([name, answers]) => score(name, answers, measured, from)),
   };
 }
 
-async function entrantsOf(
-  learners: NonNullable<ReplayOptions['learners']>,
-): Promise<[string, Learner | undefined][]> {
+function entrantsOf(learners: NonNullable<ReplayOptions['learners']>): [string, ModelName | Learner][] {
   const named: [string, ModelName | Learner][] = Array.isArray(learners)
     ? [...new Set<ModelName>(learners)].map((name) => [name, name])
     : Object.entries(checkObject('learners', learners));
-  const entrants: [string, Learner | undefined][] = [];
-  for (const [name, given] of named) {
+  named.forEach(([name, given], index) => {
     if (typeof name !== 'string')
       throw invalid('learners', 'a list of model names, or an object of learners', learners);
-    const learner = typeof given === 'string' ? await createLearner(given) : given;
-    if (typeof learner?.predict !== 'function' || typeof learner.learn !== 'function')
-      throw invalid(`learners.${name}`, 'a model name or a Learner', given);
-    if (entrants.some(([, other]) => other === learner))
+    if (typeof given === 'string') checkOneOf('model', given, MODEL_NAMES);
+    else if (!isLearner(given)) throw invalid(`learners.${name}`, 'a model name or a Learner', given);
+    else if (named.findIndex(([, other]) => other === given) < index)
       throw invalid(`learners.${name}`, 'a learner of its own, not one that is already listed', given);
-    entrants.push([name, given === 'default' ? undefined : learner]);
-  }
-  return entrants;
+  });
+  return named;
 }
 
-/** Every run is checked before any is learnt, so a bad one leaves the learners as they were. */
+async function learnersOf(given: ModelName | Learner): Promise<Learners> {
+  if (given === 'default') return { model: new RuntimeModel() };
+  return { chosen: typeof given === 'string' ? await createLearner(given) : given };
+}
+
+/** In the order of their starts. Every run is checked before any is learnt, so a bad one leaves the learners as they were. */
 async function checkedRuns(
   runs: Iterable<Tuple> | AsyncIterable<Tuple>,
   signal?: AbortSignal,
@@ -130,5 +145,7 @@ async function checkedRuns(
       throw new ForerunError('INVALID_ARGUMENT', `runs[${history.length}]: ${messageOf(cause)}`, { cause });
     }
   }
-  return history;
+  return history.every(({ time }) => time !== undefined)
+    ? history.sort((one, other) => one.time! - other.time!)
+    : history;
 }

@@ -1,6 +1,8 @@
 import { relativeError } from '../../model/scorecard.js';
 import type { Prediction } from '../../model/prediction.js';
+import { succeeded, type Tuple } from '../../core/run.js';
 import { mean, median } from '../../core/statistics.js';
+import { eventsOf } from '../../jobs/history/play.js';
 
 /** How one learner or rule did in a replay. A figure that could not be measured is absent. */
 export interface ReplayScore {
@@ -26,19 +28,23 @@ export type Answer = (Partial<Prediction> & { seconds: number }) | undefined;
 
 /** Each rule is a summary of the last few runs. */
 const TRIVIAL_RULES = [
-  { name: 'last run', runs: 1, summary: mean },
-  { name: 'mean of last 2', runs: 2, summary: mean },
-  { name: 'median of last 9', runs: 9, summary: median },
+  { name: 'last run', count: 1, summary: mean },
+  { name: 'mean of last 2', count: 2, summary: mean },
+  { name: 'median of last 9', count: 9, summary: median },
 ];
 
-/** Each rule's name and its answer for each run. */
-export function trivialAnswers(measured: readonly number[]): [name: string, answers: Answer[]][] {
-  return TRIVIAL_RULES.map(({ name, runs, summary }) => [
-    name,
-    measured.map((_, run) =>
-      run === 0 ? undefined : { seconds: summary(measured.slice(Math.max(0, run - runs), run)) },
-    ),
-  ]);
+/** Each rule's name and its answer for each successful run, from those that had ended when it started. */
+export function trivialAnswers(runs: readonly Tuple[]): [name: string, answers: Answer[]][] {
+  const good = runs.filter(succeeded);
+  return TRIVIAL_RULES.map(({ name, count, summary }) => {
+    const ended: number[] = [];
+    const answers: Answer[] = [];
+    for (const { index, isEnd } of eventsOf(good)) {
+      if (isEnd) ended.push(good[index]!.seconds);
+      else answers.push(ended.length === 0 ? undefined : { seconds: summary(ended.slice(-count)) });
+    }
+    return [name, answers];
+  });
 }
 
 /** Over the runs from `from` on that have an answer. */

@@ -2,6 +2,9 @@ import { setImmediate } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { codeOf, ForerunError } from '../../core/errors.js';
 import type { Notices } from '../../core/notices.js';
+import { RecentMap } from '../../core/recent-map.js';
+import type { Scorecard } from '../../model/scorecard.js';
+import type { Shift } from '../../model/shift.js';
 import type { StoreLink } from '../../store/link.js';
 import type { ForerunEvent } from '../types.js';
 import { JobHistory } from './job-history.js';
@@ -27,7 +30,7 @@ export function nextTurn(): Promise<void> {
 export class Histories {
   /** The latest run that is being stored with no caller waiting for it. Questions wait, so that they see it. */
   backgroundWrite?: Promise<void>;
-  readonly #jobs = new Map<string, JobHistory>();
+  readonly #jobs = new RecentMap<string, JobHistory>(MOST_JOBS);
   /** Of the jobs that have stored a run. Only asking about a job must write nothing, not even a snapshot. */
   readonly #savedAt = new WeakMap<JobHistory, number>();
 
@@ -46,6 +49,12 @@ export class Histories {
     await this.backgroundWrite;
     await nextTurn();
     return this.#history(job).update(await this.link.open(), signal);
+  }
+
+  /** The scores of a job's latest runs. Rejects on a bad store. */
+  async scorecard(job: string, signal?: AbortSignal): Promise<Scorecard> {
+    await this.backgroundWrite;
+    return this.#history(job).scorecard(await this.link.open(), signal);
   }
 
   /** For a job about to start: the current state, or after a bounded wait the last one known. */
@@ -102,13 +111,7 @@ export class Histories {
   }
 
   #history(job: string): JobHistory {
-    const history =
-      this.#jobs.get(job) ??
-      new JobHistory(job, this.model, (shift) => this.notices.emit({ type: 'shift', job, shift }));
-    // Set anew, so that the first key is the job unused for longest.
-    this.#jobs.delete(job);
-    this.#jobs.set(job, history);
-    if (this.#jobs.size > MOST_JOBS) this.#jobs.delete(this.#jobs.keys().next().value!);
-    return history;
+    const onShift = (shift: Shift): void => this.notices.emit({ type: 'shift', job, shift });
+    return this.#jobs.touch(job, () => new JobHistory(job, this.model, onShift));
   }
 }

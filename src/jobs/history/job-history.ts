@@ -2,12 +2,15 @@ import { setImmediate } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { ForerunError, messageOf } from '../../core/errors.js';
 import { clamp } from '../../core/statistics.js';
+import { RuntimeModel } from '../../model/default/runtime-model.js';
+import type { Scorecard } from '../../model/scorecard.js';
 import type { Shift } from '../../model/shift.js';
 import type { RunLog } from '../../store/learning.js';
 import type { TupleStore } from '../../store/tuple-store.js';
 import type { StoredRun } from '../../store/types.js';
 import { JobState, sealed } from './job-state.js';
 import { chooseLearner, type ModelOption } from './learner-choice.js';
+import { scoreLatest } from './play.js';
 
 const PAGE_ROWS = 100;
 const SHORT_PAGE_ROWS = 20;
@@ -72,6 +75,23 @@ export class JobHistory {
         if (caughtUp || spent.othersRuns > 0) this.#bucket.behind = !caughtUp;
       }
     });
+  }
+
+  /** The scores of the latest runs that were stored before the call, each on what had ended when it started. */
+  async scorecard(store: TupleStore, signal?: AbortSignal): Promise<Scorecard> {
+    const state = await this.update(store, signal);
+    if (state.scorecard) return state.scorecard;
+    const { position, storedModel } = state;
+    const scorecard = await scoreLatest(
+      (limit) => store.read(this.job, { limit, all: true, signal }),
+      async () => ({
+        model: new RuntimeModel(),
+        chosen: await chooseLearner(this.model, this.job, storedModel),
+      }),
+      signal,
+    );
+    if (state.position === position) state.scorecard = scorecard;
+    return scorecard;
   }
 
   /** For how long a job may now wait while others' runs are learnt. */
@@ -157,9 +177,9 @@ export class JobHistory {
   }
 }
 
-/** Learns a job's stored runs, a page at a time, and saves the result so that no other process has to. */
+/** Learns and scores a job's stored runs, a page at a time, and saves the result so that no other process has to. */
 export async function refreshSnapshot(store: TupleStore, job: string): Promise<void> {
   const history = new JobHistory(job);
-  await history.update(store);
+  await history.scorecard(store);
   await history.save(store);
 }

@@ -4,23 +4,31 @@ import { type Conditions, PROBE_KINDS } from '../../core/run.js';
 import { RuntimeModel } from '../../model/default/runtime-model.js';
 import type { Learner } from '../../model/learner.js';
 import { addRun, type Execution } from '../../model/pipeline/executions.js';
-import { checkPrediction, type Prediction } from '../../model/prediction.js';
+import type { Prediction } from '../../model/prediction.js';
 import { learnWork, type WorkHistory } from '../../model/progress.js';
 import { Scorecard } from '../../model/scorecard.js';
 import type { Shift } from '../../model/shift.js';
 import type { StoredRun } from '../../store/types.js';
 import { addStart } from '../health/missing.js';
 import { restorerOf } from './learner-choice.js';
+import { endOf, isBefore, predictBy } from './play.js';
 
 /** Raise it when what a state derives from the runs changes: older snapshots are then passed over. */
-const SNAPSHOT_VERSION = 2;
+const SNAPSHOT_VERSION = 3;
 
 /** Everything learnt from one job's runs up to a position in the store. Its public fields make up a snapshot. */
 export class JobState {
   position = 0;
   /** Kept even where another learner is chosen: it explains, and stands in while that one has no prediction. */
   model = new RuntimeModel();
-  scorecard = new Scorecard();
+  /**
+   * Once runs overlap, the model knows more than it did at a run's start, so they cannot be scored as they are learnt.
+   * This is then null, unless `JobHistory` has replayed the latest runs since the last was learnt.
+   */
+  scorecard: Scorecard | null = new Scorecard();
+  overlaps = false;
+  /** The end of the last run, as `endOf` gives it. */
+  endedAt?: number;
   executions: Execution[] = [];
   usage = newRunLog();
   starts: number[] = [];
@@ -30,12 +38,10 @@ export class JobState {
   /** Names the version and the chosen learner's settings. Undefined when the state cannot be saved. */
   readonly snapshotKey?: string;
 
-  /** @param learns - A replay needs only the predictions and their scores, or those of `chosen` alone. */
   constructor(
     readonly revision: string | undefined,
     readonly storedModel: string | undefined,
     private chosen?: Learner,
-    private readonly learns: 'everything' | 'predictions' | 'chosen' = 'everything',
   ) {
     if (!chosen || restorerOf(chosen))
       this.snapshotKey = String(crc32(JSON.stringify([SNAPSHOT_VERSION, chosen])));
@@ -48,28 +54,23 @@ export class JobState {
 
   /** Undefined unless another learner than the default is chosen and has a prediction. */
   predictByChosen(conditions: Conditions): Prediction | undefined {
-    const prediction = this.chosen?.predict(conditions) ?? undefined;
-    if (!prediction || conditions.limitSeconds === undefined) return prediction;
-    return checkPrediction("The learner's prediction", prediction).cappedAt(conditions.limitSeconds);
+    return predictBy(this.chosen, conditions);
   }
 
-  /** Takes every run, whatever its outcome, in the store's order. `predicted` was made before the run was known. */
-  async learn(
-    run: StoredRun,
-    position: number,
-    { predicted }: { predicted?: Pick<Prediction, 'seconds' | 'low' | 'high'> } = {
-      predicted: run.predicted ?? this.predict(run),
-    },
-  ): Promise<Shift | undefined> {
-    this.scorecard.add(run, predicted);
-    const shift = this.learns === 'chosen' ? undefined : this.model.add(run);
-    if (this.learns === 'everything') {
-      this.#count(run);
-      addRun(this.executions, run, predicted);
-      addToLog(this.usage, run);
-      addStart(this.starts, run);
-      learnWork(this.work, run);
-    }
+  /** Takes every run, whatever its outcome, in the store's order. */
+  async learn(run: StoredRun, position: number): Promise<Shift | undefined> {
+    this.overlaps ||= !isBefore(this.endedAt ?? -Infinity, run);
+    this.endedAt = endOf(run);
+    if (this.overlaps) this.scorecard = null;
+    const needsPrediction = !this.overlaps || run.execution !== undefined;
+    const predicted = run.predicted ?? (needsPrediction ? this.predict(run) : undefined);
+    this.scorecard?.add(run, predicted);
+    const shift = this.model.add(run);
+    this.#count(run);
+    addRun(this.executions, run, predicted);
+    addToLog(this.usage, run);
+    addStart(this.starts, run);
+    learnWork(this.work, run);
     if (run.outcome === 'ok') await this.chosen?.learn(run);
     this.position = position;
     return shift;
@@ -83,7 +84,7 @@ export class JobState {
       Object.assign(this, saved, {
         storedModel: this.storedModel,
         model: RuntimeModel.fromJSON(saved.model),
-        scorecard: Scorecard.fromJSON(saved.scorecard),
+        scorecard: saved.scorecard && Scorecard.fromJSON(saved.scorecard),
         work: { ...saved.work, work: RuntimeModel.fromJSON(saved.work.work) },
         chosen: this.chosen && restorerOf(this.chosen)!(saved.chosen),
       });

@@ -33,7 +33,7 @@ export function restorerOf(learner: Learner): ((json: unknown) => Learner) | und
   return typeof learner.toJSON === 'function' ? type?.fromJSON?.bind(type) : undefined;
 }
 
-function isLearner(value: unknown): value is Learner {
+export function isLearner(value: unknown): value is Learner {
   const learner = value as Partial<Learner> | null;
   return typeof learner?.predict === 'function' && typeof learner.learn === 'function';
 }
