@@ -165,3 +165,25 @@ describe('batches with a loose limit', () => {
     expect(high / low).toBeLessThan(1.3);
   });
 });
+
+it('keeps the range of batches without a limit near to how they have differed', async () => {
+  const levels = trace(20, (_, noise) => 100 * noise(1));
+  const runs = trace(160, (index, noise) => ({
+    time: (index >> 3) * 86_400_000,
+    seconds: levels[index >> 3] * noise(0.2),
+  }));
+  // The true range spans a factor of about 30.
+  expect(widthOf((await modelOf(runs)).predict({ time: 20 * 86_400_000 }))).toBeLessThan(Math.log(1000));
+});
+
+it.each(['host', 'labels'])('tells size from %s where large inputs go to the quicker one', async (field) => {
+  const on = (kind) => (field === 'host' ? { host: `${kind}` } : { labels: { kind: `${kind}` } });
+  const runs = trace(60, (_, noise, random) => {
+    const kind = random.below(2);
+    const size = 100 ** kind * 3 ** random.next();
+    return { ...on(kind), size, seconds: size * 0.2 ** kind * noise(0.05) };
+  });
+  const model = await modelOf(runs);
+  const secondsAt = (size) => model.predict({ ...on(0), size }).seconds;
+  expect(off(secondsAt(30) / secondsAt(3), 10)).toBeLessThan(0.2);
+});

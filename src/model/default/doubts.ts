@@ -20,10 +20,12 @@ export const SECOND_VALUE_DEVIATION = 0.7;
 /** What each unit by which a signal lies beyond those seen adds. */
 const BEYOND_RANGE_DEVIATION = 0.2;
 /**
- * A new batch's standard deviation is `factor` times the excess error after pauses, which is learnt at `rate`. It starts
- * as the room that the limit leaves, but at most `perSurprise` times the job's worst surprise, all in log time.
+ * The excess error after pauses is learnt at `rate`. It starts as the room that the limit leaves, but at most
+ * `perSurprise` times the job's worst surprise, all in log time.
  */
-const NEW_BATCH = { factor: 4, rate: 0.35, mostRoom: 3, perSurprise: 3, leastSurprise: 0.3 };
+const NEW_BATCH = { rate: 0.35, mostRoom: 3, perSurprise: 3, leastSurprise: 0.3 };
+/** Standard deviations per unit of that excess: as for normal errors, or far more where a limit bounds the range anyway. */
+const PER_EXCESS = { unlimited: 1.25, limited: 7 };
 
 /** The probability that what `rows` showed of a machine still holds at `time`. */
 function trustIn(rows: readonly Row[], time: number | undefined): number {
@@ -90,7 +92,8 @@ export function newBatchDeviation({ fit, afterPause }: Knowledge, freshness: num
   const surprise = NEW_BATCH.perSurprise * (afterPause.worst - NEW_BATCH.leastSurprise);
   const excess =
     afterPause.excess + afterPause.unknown * clamp(Math.min(room, surprise), 0, NEW_BATCH.mostRoom);
-  return NEW_BATCH.factor * fit!.overlapShare * (1 - freshness) * Math.max(0, excess);
+  const perExcess = room > 0 ? PER_EXCESS.limited : PER_EXCESS.unlimited;
+  return perExcess * fit!.overlapShare * (1 - freshness) * Math.max(0, excess);
 }
 
 /** `excess` is by how much the error on a run exceeded the usual one. */

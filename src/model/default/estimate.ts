@@ -41,8 +41,6 @@ export interface Estimate {
 
 /** A job is run in batches if more than this share of its runs overlap. */
 const BATCH_OVERLAP = 0.1;
-/** The runs of a batch go wrong together, so its range widens by this many times the error beyond a steady job's. */
-const BATCH_WIDENING = { factor: 4, steadyError: 0.2 };
 /** The standard deviation that is added for having one run to go by, in units of the usual error. */
 const ONE_RUN_DEVIATION = 1.2;
 /**
@@ -84,14 +82,10 @@ export function estimate(knowledge: Knowledge, query: Query, ended?: readonly nu
     : neighbours;
 
   const novelty = noveltyVariance(knowledge, query, inputs);
-  const ofBatch = isBatch
-    ? BATCH_WIDENING.factor * Math.max(0, tuning.error - BATCH_WIDENING.steadyError)
-    : 0;
   // The fewer runs carry the weight, the more of the usual error is added to their spread.
   const ofFew = (ONE_RUN_DEVIATION * tuning.error) ** 2 / outcomes.effectiveCount;
   const ofSlopes = varianceOf([tuning.slopes, differences]);
-  const variance = novelty + ofSlopes + fit.overlapShare * ofBatch ** 2 + ofFew;
-  const logs = widened(logQuantilesAmong(outcomes), Math.sqrt(variance));
+  const logs = widened(logQuantilesAmong(outcomes), Math.sqrt(novelty + ofSlopes + ofFew));
   return { situation, distances, neighbours, outcomes, differences, ofSlopes, novelty, logs };
 }
 

@@ -37,6 +37,7 @@ const FEWEST_PERIODS = 2;
 const SCHEDULED_PAUSES = 1.5;
 /** A job whose runs keep between so many cores busy has one thread and never sleeps, so its CPU time is its work. */
 const CPU_BOUND = { least: 0.8, most: 1.2 };
+const RUNS_PER_KIND = 8;
 
 /** `logOf` gives a row's log time at the usual speed. `earlier` is the last fit, from which this one starts. */
 export function fitWork(
@@ -61,10 +62,13 @@ export function fitWork(
     awakeShare >= CPU_BOUND.least &&
     rows.every(({ cpuSeconds }) => cpuSeconds !== undefined) &&
     median(rows.map(busyCores)) <= CPU_BOUND.most;
+  // Size is told from a host or label that goes with it only among runs that agree in all, if enough of them do.
+  const keys = rows.map((row) => keyOf(row, factors));
+  const hasFewKinds = new Set(keys).size * RUNS_PER_KIND <= rows.length;
   const sized = rows.map((row, index) => ({
     value: byCpu ? Math.log(row.cpuSeconds!) : logs[index]!,
     size: row.size,
-    group: kindOf(earlier.terms, row),
+    group: hasFewKinds ? keys[index] : kindOf(earlier.terms, row),
   }));
   const size = fitSizeEffect(sized) ?? null;
   const residuals = rows.map((row, index) => logs[index]! - effectOfSize(size, row.size));
