@@ -15,13 +15,9 @@ export class Notices<Event extends { type: string } = never> {
   /** Reports `cause` and what followed from it. `code` is for a cause that has none of ours. */
   warn(cause: unknown, consequence: string, code: ErrorCode = 'STORE_UNAVAILABLE'): void {
     const message = `${messageOf(cause)}; ${consequence}`;
-    try {
-      this.#onWarning(
-        new ForerunError(cause instanceof ForerunError ? cause.code : code, message, { cause }),
-      );
-    } catch {
-      // There is nobody left to tell.
-    }
+    const warning = new ForerunError(cause instanceof ForerunError ? cause.code : code, message, { cause });
+    // If that fails, there is nobody left to tell.
+    settled(() => this.#onWarning(warning)).catch(() => undefined);
   }
 
   subscribe(listener: (event: Event) => void): () => void {
@@ -36,9 +32,13 @@ export class Notices<Event extends { type: string } = never> {
 
   /** Calls the user's code, and turns its failure into a warning. */
   guard(name: string, call: () => unknown): void {
-    const attempt = async (): Promise<unknown> => call();
-    attempt().catch((error: unknown) => this.warn(error, `it was thrown by ${name}`, 'INVALID_ARGUMENT'));
+    settled(call).catch((error: unknown) => this.warn(error, `it was thrown by ${name}`, 'INVALID_ARGUMENT'));
   }
+}
+
+/** Calls at once, and rejects whether the call throws or rejects. */
+async function settled(call: () => unknown): Promise<unknown> {
+  return call();
 }
 
 type Warn = (warning: ForerunError) => void;
@@ -54,6 +54,6 @@ export function withoutRepeats(warn: Warn, seconds = Infinity): Warn {
     if (performance.now() < (quietUntil.get(warning.message) ?? 0)) return;
     if (quietUntil.size >= MOST_REMEMBERED) quietUntil.clear();
     quietUntil.set(warning.message, performance.now() + 1000 * seconds);
-    warn(warning);
+    return warn(warning);
   };
 }

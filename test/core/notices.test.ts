@@ -1,5 +1,5 @@
 import { afterEach, expect, it, vi } from 'vitest';
-import { withoutRepeats } from '../../src/core/notices.js';
+import { Notices, withoutRepeats } from '../../src/core/notices.js';
 
 afterEach(() => vi.useRealTimers());
 
@@ -15,4 +15,13 @@ it.each([
     vi.advanceTimersByTime(200_000);
   }
   expect(told).toEqual(expected);
+});
+
+it('leaves no unhandled rejection when the listener for warnings rejects', async () => {
+  const unhandled = vi.fn();
+  process.once('unhandledRejection', unhandled);
+  new Notices(() => Promise.reject(new Error('the log is down'))).warn(new Error('slow'), 'it waits');
+  await new Promise(setImmediate);
+  process.off('unhandledRejection', unhandled);
+  expect(unhandled).not.toHaveBeenCalled();
 });
