@@ -129,6 +129,16 @@ describe('predictPipeline', () => {
     expect(few!.seconds / many!.seconds).toBeGreaterThan(2);
   });
 
+  it('predicts a lone step of a job that is usually parallel from its executions', async () => {
+    for (const [execution, seconds] of [10, 11, 10, 9].entries())
+      for (const share of [0.1, 0.5, 1, 2.4])
+        await forerun.record('map', { seconds: seconds * share, execution: `${execution}` });
+    const { low, high } = (await forerun.predictPipeline(fan(1)))!;
+    expect([low < 2, high > 20, high < 60]).toEqual([true, true, true]);
+    const running = (await forerun.predictPipeline([{ ...fan(1)[0]!, startedAt: Date.now() - 15_000 }]))!;
+    expect([running.seconds > 2, running.seconds < 25]).toEqual([true, true]);
+  });
+
   it('tells the steps of one job apart by their labels', async () => {
     const steps = fan(8).map((each, index) => ({ ...each, labels: { codec: index === 5 ? 'xz' : 'lz4' } }));
     for (const execution of 'abcdef')

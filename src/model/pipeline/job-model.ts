@@ -4,6 +4,7 @@ import type { Conditions } from '../../core/run.js';
 import { mean, quantileOfSorted, sum } from '../../core/statistics.js';
 import { RuntimeModel } from '../default/runtime-model.js';
 import { curveOf, curveOfPrediction, type DurationCurve, scoreAt, secondsBeyond } from '../duration-curve.js';
+import { shifted } from '../log-quantiles.js';
 import { Prediction } from '../prediction.js';
 import { effectOfSize, fitSizeEffect } from '../size-effect.js';
 import type { Execution } from './executions.js';
@@ -44,6 +45,8 @@ const SIZE_STEP = 0.02;
 const UNKNOWN_FACTOR = 10;
 /** The scatter of parallel steps is taken from the latest executions. */
 const SCATTER_EXECUTIONS = 4;
+/** A few executions that agree may share a cluster or a kind of input. This is added to one's deviation in log time. */
+const UNSEEN_DEVIATION = 0.3;
 /** Steps that run at about the same time share this much of their scatter, so they say less of the later ones. */
 const NEIGHBOUR_CORRELATION = 0.4;
 
@@ -134,7 +137,8 @@ function parallelModel({ predict, past, current }: JobKnowledge, steps: Step[]):
   const curve = curveOf(1, (score) => quantileOfSorted(ratios, probabilityOf(score)));
 
   const size = typicalSize(steps);
-  const level = curveOfPrediction(levels.predict({ size, ...withSteps(steps.length) })!);
+  const expected = levels.predict({ size, ...withSteps(steps.length) })!;
+  const level = curveOfPrediction(shifted(expected, 0, UNSEEN_DEVIATION / Math.sqrt(past.length)));
   const scales = steps.map((step) => scaleOf(step, size));
   const { runs = 0, sample = [] } = current ?? {};
   const total = runs && runs * Math.log(mean(sample.map((run) => run.seconds / scaleOf(run, size))));
