@@ -4,7 +4,8 @@
 import { scoreOf } from '../core/distribution.js';
 import { type Conditions, type CpuTrace, succeeded, thinTrace, type Tuple } from '../core/run.js';
 import { clamp, mean, median, quantileOfSorted, sum } from '../core/statistics.js';
-import { RuntimeModel } from './default/runtime-model.js';
+import { OWN_SIGNALS } from './default/readings.js';
+import type { RuntimeModel } from './default/runtime-model.js';
 import type { Prediction } from './prediction.js';
 import { overrunLeft, remainderOf, type TimeLeft } from './time-left.js';
 
@@ -44,12 +45,17 @@ const UNKNOWN_PACE = 0.6;
 /** Ridge penalties, as sums of squared logs. A few changes of neighbour would otherwise pass for a rule about pace. */
 const [PACE_PRIOR, SLEEP_PRIOR] = [5, 0.5];
 
+/** What bears on a run's CPU time. That leaves out the probes and their signals, which tell of neighbours. */
+export function workConditions({ size, labels, host, time, signals = {} }: Conditions): Conditions {
+  const ofUser = Object.entries(signals).filter(([name]) => !OWN_SIGNALS.has(name));
+  return { size, labels, host, time, signals: Object.fromEntries(ofUser) };
+}
+
 export function learnWork({ work, profiles }: WorkHistory, run: Tuple): void {
   const profile = profileOfRun(run);
   if (!profile) return;
   const { cpuSeconds, busy, asleep } = profile;
-  const { size, labels, host, time } = run;
-  void work.learn({ seconds: cpuSeconds, size, labels, host, time });
+  work.add({ ...workConditions(run), seconds: cpuSeconds });
   const rounded = (values: number[]): number[] => values.map((value) => Number(value.toPrecision(4)));
   profiles.push({ cpuSeconds, busy: rounded(busy), asleep: rounded(asleep) });
   if (profiles.length > KEPT_RUNS) profiles.shift();
@@ -58,11 +64,11 @@ export function learnWork({ work, profiles }: WorkHistory, run: Tuple): void {
 /** Refines `byWallTime`, the time left that elapsed time alone gives, for as long as the run's trace adds to it. */
 export function followRun(
   history: WorkHistory,
-  { size, labels, host, time, limitSeconds = Infinity }: Conditions,
+  conditions: Conditions,
   trace: CpuTrace,
   byWallTime: TimeLeft,
 ): TimeLeft {
-  const expected = history.work.predict({ size, labels, host, time });
+  const expected = history.work.predict(workConditions(conditions));
   const [elapsed, done] = trace.at(-1) ?? [0, 0];
   if (!expected || done < LEAST_CPU_SECONDS) return byWallTime;
   const like = likeProfiles(history, expected.seconds);
@@ -71,6 +77,7 @@ export function followRun(
 
   const guesses = guessesOf(profileOf(trace), expected, like);
   const trust = Math.min(1, done / expected.seconds / TAKEOVER_SHARE);
+  const { limitSeconds = Infinity } = conditions;
   const untilLimit = elapsed <= limitSeconds ? limitSeconds - elapsed : Infinity;
   const blend = (own: number, other: number): number =>
     Math.min(untilLimit, own ** trust * other ** (1 - trust));

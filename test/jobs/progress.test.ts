@@ -99,6 +99,24 @@ test('work and sleep grow with the size', async () => {
   expect(end).toBeCloseTo(1, 0.7);
 });
 
+test('work follows a signal of the user', async () => {
+  const { run } = await open();
+  const runAt = (quality, shares) => run(play([[5 * 3 ** quality, 1]]), shares, { signals: { quality } });
+  for (let index = 0; index < 24; index++) await runAt((index * index) % 7 === 4 ? 3 : 0);
+  const [{ end }] = await runAt(3, [0.02]);
+  expect(end).toBeCloseTo(1, 1);
+});
+
+test('runs with many threads do not shorten the prediction of one with few', async () => {
+  const { forerun, run } = await open();
+  for (let index = 0; index < 20; index++) {
+    const threads = index % 2 ? 1 : 8;
+    await run(play([[20 + index / 50, threads]]), [], { labels: { threads: `${threads}` } });
+  }
+  const { seconds } = await forerun.predict('job', { labels: { threads: '1' } });
+  expect(seconds / 20).toBeCloseTo(1, 0.7);
+});
+
 test('a job that hardly computes is followed by wall time', async () => {
   const { run } = await open();
   for (let index = 0; index < 8; index++)

@@ -1,7 +1,7 @@
 import type { Conditions, Tuple } from '../../core/run.js';
 import { median, quantile } from '../../core/statistics.js';
 import type { Prediction } from '../prediction.js';
-import { likeProfiles, logPace, type Profile, profileOfRun, type WorkHistory } from '../progress.js';
+import { likeProfiles, logPace, type Profile, profileOfRun, workConditions, type WorkHistory } from '../progress.js';
 import { HostSpeeds } from './host-speeds.js';
 
 /** What is known of a run that is asked about, from its job's own runs. */
@@ -24,7 +24,7 @@ interface Row {
 /** A run's last part, from this share of its work on, shows the host as it is now. */
 const LAST_PART = 0.7;
 /** A job's pace on a quiet host is this quantile of its paces. */
-const QUIET = 0.1;
+const QUIET = 0.03;
 const [FEWEST_RUNS, MOST_RUNS] = [3, 16];
 /** Half of a run's excess CPU time is put down to the host, as when it shares a core's caches, and half to the run. */
 const HOST_SHARE_OF_WORK = 0.5;
@@ -88,8 +88,7 @@ export class RecentRuns {
       // A run that did much more or less than usual had other work to do.
       (Math.abs(workExcess) < 0.4 ? HOST_SHARE_OF_WORK * workExcess : 0);
 
-    const { size, labels } = conditions;
-    const cpuSeconds = work.work.predict({ size, labels, host, time })!.quantile(0.5);
+    const cpuSeconds = work.work.predict(workConditions(conditions))!.quantile(0.5);
     const profiles = likeProfiles(work, cpuSeconds);
     const quietPace = quantile(
       profiles.map((profile) => logPace(profile, 0, 1)),
@@ -98,7 +97,9 @@ export class RecentRuns {
     const asleep = median(profiles.map((profile) => profile.asleep.at(-1)!));
     const busy = cpuSeconds * Math.exp(quietPace);
     // A job that is slow with no contention waits for something else, which a busy CPU does not hold up.
-    const seconds = asleep + busy + Math.min(busy, cpuSeconds) * Math.expm1(slowdown);
+    const contended = asleep + busy + Math.min(busy, cpuSeconds) * Math.expm1(slowdown);
+    // The quickest pace may be that of another kind of run, with more threads.
+    const seconds = Math.max(contended, predicted.low);
     const age = Math.abs((time - last.run.time) / 1000 - last.run.seconds);
     const weight = (PACE_WEIGHT * Math.exp(-age / PACE_SECONDS)) / (1 + predicted.seconds / PACE_SECONDS);
     // Sleep that varies with the size or the labels is better known to the prediction.
