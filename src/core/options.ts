@@ -1,5 +1,6 @@
 import { type Check, checkObject, checkSignal } from './checks.js';
 import { ForerunError } from './errors.js';
+import { type FieldChecks, fields } from './shapes.js';
 
 /** Fails to compile, naming the key, unless `Known` has every key of `Options`. */
 type Complete<Options, Known> = [Exclude<keyof Options, Known>] extends [never]
@@ -66,7 +67,8 @@ export function signalOf(owner: string, options: { signal?: AbortSignal }): Abor
 /** For records in which users keep data of their own: refuses only a key that is one slip from a missing known one. */
 export function refuseMisspellings<Given>(owner: string, given: Given, known: readonly string[]): Given {
   const keys = Object.keys(checkObject(owner, given));
-  for (const key of keys.filter((each) => each.length < 60 && !known.includes(each))) {
+  for (const key of keys) {
+    if (key.length >= 60 || known.includes(key)) continue;
     const meant = known.find((name) => !keys.includes(name) && isSlip(key.toLowerCase(), name.toLowerCase()));
     if (meant)
       throw new ForerunError(
@@ -75,6 +77,13 @@ export function refuseMisspellings<Given>(owner: string, given: Given, known: re
       );
   }
   return given;
+}
+
+/** As `fields`, for such a record. */
+export function userRecord<T>(checks: FieldChecks<T>): Check<T> {
+  const check = fields<T>(checks);
+  const known = Object.keys(checks);
+  return (name, value) => check(name, refuseMisspellings(name, value, known));
 }
 
 /** One wrong letter, or the right ones in the wrong order. With another first letter it is another word: `cost`, `host`. */

@@ -9,6 +9,7 @@ import {
   checkTime,
 } from './checks.js';
 import { ForerunError } from './errors.js';
+import { userRecord } from './options.js';
 import { type FieldChecks, fields, list, oneOf, optional, record, where } from './shapes.js';
 
 /** Seconds that a fixed amount of each kind of work took. */
@@ -97,12 +98,12 @@ const checkLabels = where(record(checkLabelValue), `at most ${MOST_LABELS} label
 });
 
 /** Only the times and the method are copied, so a whole reading may be passed where they are asked for. */
-export const checkProbeTimes = fields<ProbeTimes>({
+export const checkProbeTimes = userRecord<ProbeTimes>({
   cpu: optional(checkPositive),
   memory: optional(checkPositive),
   disk: optional(checkPositive),
   method: optional(checkName),
-} satisfies FieldChecks<ProbeTimes>);
+});
 
 export const checkCpuTrace = where(
   list(list(checkNonNegative, 2)) as Check<CpuTrace>,
@@ -141,7 +142,7 @@ export const TUPLE_FIELDS: FieldChecks<Tuple> = {
   outcome: optional(oneOf(OUTCOMES)),
   ...CONDITION_FIELDS,
   usage: optional(
-    fields<RunUsage>({
+    userRecord<RunUsage>({
       peakMemory: optional(checkNonNegative),
       cpuSeconds: optional(checkNonNegative),
       outOfMemory: optional(checkFlag),
@@ -152,7 +153,7 @@ export const TUPLE_FIELDS: FieldChecks<Tuple> = {
       tasks: optional(checkPositive),
       nodes: optional(checkPositive),
       lost: optional(checkFlag),
-    } satisfies FieldChecks<RunUsage>),
+    }),
   ),
   queuedSeconds: optional(checkNonNegative),
   beside: optional(record(checkNonNegative)),

@@ -4,9 +4,9 @@ import { graphOf } from '../advice/graph.js';
 import type { JobKnowledge } from '../model/pipeline/job-model.js';
 import { checkFlag, checkList, checkName, checkSignal, checkTime } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
-import { orDefault, readOptions, refuseMisspellings } from '../core/options.js';
+import { orDefault, readOptions, userRecord } from '../core/options.js';
 import { CONDITION_FIELDS } from '../core/run.js';
-import { fields, integer, list, optional, orInfinity } from '../core/shapes.js';
+import { integer, list, optional, orInfinity } from '../core/shapes.js';
 import type { WaitOptions } from '../store/types.js';
 import type { Launcher } from './launcher.js';
 
@@ -23,16 +23,14 @@ export interface PipelineOptions extends WaitOptions {
 
 const MOST_STEPS = 100_000;
 const { size, labels, signals, limitSeconds } = CONDITION_FIELDS;
-const STEP_FIELDS = {
+const checkStep = userRecord<PipelineStep>({
   id: checkName,
   job: checkName,
   after: optional(list(checkName)),
   startedAt: optional(checkTime),
   done: optional(checkFlag),
   ...{ size, labels, signals, limitSeconds },
-};
-const checkStep = fields<PipelineStep>(STEP_FIELDS);
-const STEP_NAMES = Object.keys(STEP_FIELDS);
+});
 
 export async function predictPipeline(
   { histories, borrowing, host, now: clock }: Launcher,
@@ -50,7 +48,6 @@ export async function predictPipeline(
       `A pipeline has at most ${MOST_STEPS} steps, got ${given.length}`,
     );
   const steps = Array.from(given, (step, index) => checkStep(`steps[${index}]`, step));
-  given.forEach((step, index) => refuseMisspellings(`steps[${index}]`, step, STEP_NAMES));
   const ids = new Set<string>();
   for (const [index, { id }] of steps.entries())
     if (ids.add(id).size === index)

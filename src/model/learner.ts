@@ -22,8 +22,8 @@ export interface Learner {
   toJSON(): LearnerSnapshot;
 }
 
-/** A whole run, as a store gives it back, may be asked about too. */
-const RUN_FIELDS = [...Object.keys(TUPLE_FIELDS), 'predicted'];
+/** A whole run, as a store gives it back, may be asked about too, or a command's result with the signal that ended it. */
+const RUN_FIELDS = [...Object.keys(TUPLE_FIELDS), 'predicted', 'signal'];
 
 /** A checked copy of what a learner is asked about. */
 export function checkAsked(conditions: Conditions): Conditions {

@@ -11,8 +11,8 @@ import {
   checkTime,
   invalid,
 } from '../core/checks.js';
-import { orDefault, readOptions, refuseMisspellings } from '../core/options.js';
-import { type FieldChecks, fields, oneOf, optional, orInfinity } from '../core/shapes.js';
+import { orDefault, readOptions, userRecord } from '../core/options.js';
+import { fields, oneOf, optional, orInfinity } from '../core/shapes.js';
 import { Affinity } from './affinity.js';
 import {
   type Amounts,
@@ -130,14 +130,7 @@ function checkAffinity(name: string, affinity: unknown): Affinity {
   throw invalid(name, 'an Affinity', affinity);
 }
 
-/** Users may keep fields of their own in a description, but a mistyped `pinned` must not let a workload move. */
-function description<T>(checks: FieldChecks<T>): Check<T> {
-  const check = fields<T>(checks);
-  const keys = Object.keys(checks);
-  return (name, value) => check(name, refuseMisspellings(name, value, keys));
-}
-
-export const checkHostSpec = description<HostSpec>({
+export const checkHostSpec = userRecord<HostSpec>({
   id: checkName,
   capacity: checkCapacity,
   allocatable: optional(checkRequests),
@@ -146,7 +139,8 @@ export const checkHostSpec = description<HostSpec>({
   affinity: optional(checkAffinity),
 });
 
-export const checkWorkloadSpec = description<WorkloadSpec>({
+/** Users may keep fields of their own in a description, but a mistyped `pinned` must not let a workload move. */
+export const checkWorkloadSpec = userRecord<WorkloadSpec>({
   id: checkName,
   kind: optional(checkName),
   requests: optional(checkRequests),

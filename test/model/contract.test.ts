@@ -105,6 +105,13 @@ describe.each(LEARNERS)('%s', (_, Class, options) => {
     await expect(create().learn({ seconds: 1, [typed]: 1 })).rejects.toThrow(message);
   });
 
+  it('refuses a misspelt field of the usage or the probe', async () => {
+    const learn = (fields) => create().learn({ seconds: 1, ...fields });
+    await expect(learn({ usage: { peakMemmory: 1 } })).rejects.toThrow('Did you mean peakMemory?');
+    await expect(learn({ probe: { CPU: 1 } })).rejects.toThrow('Did you mean cpu?');
+    await learn({ signal: 'SIGTERM', outcome: 'killed', usage: { mine: 1 } });
+  });
+
   it("takes a stored run, and one with fields of its user's own", async () => {
     const learner = await trained();
     const run = {

@@ -53,8 +53,7 @@ const NEIGHBOUR_CORRELATION = 0.4;
 /** Undefined for a job without history. */
 export function jobModel(known: JobKnowledge, steps: Step[]): JobModel | undefined {
   const predict = remembering(known.predict);
-  if (known.past.some(({ runs }) => runs > 1))
-    return parallelModel({ ...known, predict }, steps);
+  if (known.past.some(({ runs }) => runs > 1)) return parallelModel({ ...known, predict }, steps);
   const predictions = steps.map(predict);
   const curves = new Map([...new Set(predictions)].map((each) => [each, each && curveOfPrediction(each)]));
   const any = [...curves.values()].find(Boolean);

@@ -1,7 +1,14 @@
 import type { Conditions, Tuple } from '../../core/run.js';
 import { median, quantile } from '../../core/statistics.js';
 import type { Prediction } from '../prediction.js';
-import { likeProfiles, logPace, type Profile, profileOfRun, workConditions, type WorkHistory } from '../progress.js';
+import {
+  likeProfiles,
+  logPace,
+  type Profile,
+  profileOfRun,
+  workConditions,
+  type WorkHistory,
+} from '../progress.js';
 import { HostSpeeds } from './host-speeds.js';
 
 /** What is known of a run that is asked about, from its job's own runs. */
