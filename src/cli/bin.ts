@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 // `run` precedes every job, so it is built into one CommonJS file, which starts sooner than a graph of ES modules and
 // whose compiled code can be cached. The other commands share the library's modules.
-import { closeSync, fstatSync, openSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { closeSync, fstatSync, openSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, isAbsolute, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -12,6 +12,8 @@ import { makePrivateFolder } from '../system/file-system.js';
 
 /** V8 saves only the functions that have run, and a job's first runs do not predict. So the first few save again. */
 const SAVES = 8;
+/** Each pair of a build and a Node has its own cache. Only so many are kept. */
+const MOST_CACHES = 4;
 
 if (['run', '--version', '-V'].includes(process.argv[2] ?? '')) runCached(join(__dirname, 'run.cjs'));
 else void import(pathToFileURL(join(__dirname, 'commands.js')).href);
@@ -22,9 +24,10 @@ else void import(pathToFileURL(join(__dirname, 'commands.js')).href);
  */
 function runCached(path: string): void {
   const source = readFileSync(path);
-  const file = cacheFile(`${crc32(path)}-${process.version}-${process.arch}`);
+  const build = crc32(source);
+  const file = cacheFile(`${build}-${process.version}-${process.arch}`);
   // V8 itself checks only the source's length, and crashes on damaged data.
-  const checksum = (bytes: Buffer): number => crc32(bytes.subarray(4), crc32(source));
+  const checksum = (bytes: Buffer): number => crc32(bytes.subarray(4), build);
   const found = attempt(() => readOwn(file!));
   const cache = found && found.length > 5 && found.readUInt32LE() === checksum(found) ? found : undefined;
   const script = new Script(`(function (require, __filename) {${String(source)}\n})`, {
@@ -35,14 +38,14 @@ function runCached(path: string): void {
   const save = (target: string, draft = `${target}.${process.pid}`): void => {
     makePrivateFolder(dirname(target));
     const descriptor = openSync(draft, 'wx', 0o600);
-    const bytes = Buffer.concat([Buffer.of(0, 0, 0, 0, saves + 1), script.createCachedData()]);
-    bytes.writeUInt32LE(checksum(bytes));
     try {
+      const bytes = Buffer.concat([Buffer.of(0, 0, 0, 0, saves + 1), script.createCachedData()]);
+      bytes.writeUInt32LE(checksum(bytes));
       writeFileSync(descriptor, bytes);
       closeSync(descriptor);
       renameSync(draft, target);
     } finally {
-      rmSync(draft, { force: true });
+      prune(dirname(target));
     }
   };
   if (file && saves < SAVES) process.on('exit', () => attempt(() => save(file)));
@@ -55,6 +58,14 @@ function cacheFile(name: string): string | undefined {
     (each) => each && isAbsolute(each),
   );
   return folder && join(folder, 'forerun', `run-${name}.v8`);
+}
+
+/** Removes the older caches, and every draft. A process that is still writing one only loses that save. */
+function prune(folder: string): void {
+  const files = readdirSync(folder).flatMap((name) => (/^run-.*\.v8/.test(name) ? join(folder, name) : []));
+  const caches = files.filter((file) => file.endsWith('.v8'));
+  const kept = caches.sort((one, other) => statSync(other).mtimeMs - statSync(one).mtimeMs).slice(0, MOST_CACHES);
+  for (const file of files) if (!kept.includes(file)) rmSync(file, { force: true });
 }
 
 /** Under sudo, the folder can be that of another user, whose file must not be run. */

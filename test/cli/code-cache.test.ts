@@ -1,4 +1,4 @@
-import { chownSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { chownSync, mkdirSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { cli } from '../support/cli.js';
@@ -27,4 +27,18 @@ test('a cache folder that cannot be made does not affect the job', async () => {
   const file = join(scratchFolder(), 'file');
   writeFileSync(file, '');
   await wrapJob(file);
+});
+
+test('a save removes drafts and all but the newest caches, and no other file', async () => {
+  const folder = join(scratchFolder(), 'forerun');
+  mkdirSync(folder);
+  const names = ['notes', 'run-9.v8.2089', 'run-1.v8', 'run-2.v8', 'run-3.v8', 'run-4.v8', 'run-5.v8'];
+  names.forEach((name, index) => {
+    writeFileSync(join(folder, name), '');
+    utimesSync(join(folder, name), index, index);
+  });
+  await wrapJob(join(folder, '..'));
+  const left = readdirSync(folder).filter((name) => !name.includes(process.version));
+  expect(left).toEqual(['notes', 'run-3.v8', 'run-4.v8', 'run-5.v8']);
+  expect(readdirSync(folder)).toHaveLength(5);
 });
