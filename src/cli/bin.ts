@@ -1,7 +1,17 @@
 #!/usr/bin/env node
 // `run` precedes every job, so it is built into one CommonJS file, which starts sooner than a graph of ES modules and
 // whose compiled code can be cached. The other commands share the library's modules.
-import { closeSync, fstatSync, openSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  fstatSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, isAbsolute, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -64,7 +74,9 @@ function cacheFile(name: string): string | undefined {
 function prune(folder: string): void {
   const files = readdirSync(folder).flatMap((name) => (/^run-.*\.v8/.test(name) ? join(folder, name) : []));
   const caches = files.filter((file) => file.endsWith('.v8'));
-  const kept = caches.sort((one, other) => statSync(other).mtimeMs - statSync(one).mtimeMs).slice(0, MOST_CACHES);
+  const kept = caches
+    .sort((one, other) => statSync(other).mtimeMs - statSync(one).mtimeMs)
+    .slice(0, MOST_CACHES);
   for (const file of files) if (!kept.includes(file)) rmSync(file, { force: true });
 }
 

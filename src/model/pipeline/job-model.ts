@@ -162,7 +162,7 @@ function parallelModel({ predict, past, current }: JobKnowledge, steps: Step[]):
  * The log likelihood that steps scatter normally round `centre`, given the `total` of the `runs` that finished. Those
  * still running count as censored at what they have `reached`: the first to finish, which are short, do not stand for all.
  */
-function censoredLikelihood(
+export function censoredLikelihood(
   { runs, total, reached }: { runs: number; total: number; reached: number[] },
   centre: number,
   spread: number,
