@@ -1,6 +1,7 @@
 import { checkName, checkObject } from '../core/checks.js';
 import { checkSample, type Sample } from '../core/sample.js';
 import { addRuns } from './changes.js';
+import { moveToEnd, overtakenRuns } from './jobs.js';
 import { knownFields, type RunRow, runRow } from './rows.js';
 import type { Session } from './session.js';
 import { chunksOf, countOf, onlyOn, raw, type Sql, sql, values } from './sql.js';
@@ -9,6 +10,8 @@ import { importSamples, mergeSamples, sampleRow } from './workloads.js';
 
 /** Entries are staged so many at a time. An import with no more runs adds them in one step, as appended ones are. */
 const BATCH_ROWS = 1000;
+/** Runs that overlap, or come from several sources, are out of order by less than this. */
+const USUAL_DISORDER_MS = 86_400_000;
 
 /** Gives each import's tables names of their own. */
 let imports = 0;
@@ -28,6 +31,7 @@ export async function appendAll(
   const runRows: RunRow[] = [];
   // By workload and time, since one statement may not change a row twice.
   const sampleRows = new Map<string, [string, Sample]>();
+  const latestEnds = new Map<string, number>();
   let count = 0;
   let stagedRuns = 0;
   const stageRuns = (): Promise<void> => {
@@ -46,8 +50,12 @@ export async function appendAll(
     for await (const entry of entries) {
       count++;
       checkObject('entry', entry);
-      if ('run' in entry) runRows.push(runRow(entry.job, entry.run));
-      else {
+      if ('run' in entry) {
+        const row = runRow(entry.job, entry.run);
+        const end = row.time + 1000 * entry.run.seconds;
+        latestEnds.set(row.job, Math.max(end, latestEnds.get(row.job) ?? end));
+        runRows.push(row);
+      } else {
         checkSample(entry.sample);
         const key = `${entry.sample.time} ${checkName('workload', entry.workload)}`;
         sampleRows.set(key, [entry.workload, { ...knownFields(entry.sample), ...sampleRows.get(key)?.[1] }]);
@@ -66,10 +74,21 @@ export async function appendAll(
     // No signal from here on: the caller has to learn whether the commit happened.
     const results = await session.callInOrder(() => staging.commit(statements, count));
     const added = hidden + countOf(statements, results);
+    await keepNewestLast(session, latestEnds);
     return { added, known: count - added };
   } finally {
     // The tables go with the connection at the latest, so a failure here must not hide the result.
     await session.call(() => staging.discard(tables)).catch(() => undefined);
+  }
+}
+
+/** Models take the runs that were stored last for the present, so old history must not come after a job's newer runs. */
+async function keepNewestLast(session: Session, latestEnds: Map<string, number>): Promise<void> {
+  for (const jobs of chunksOf([...latestEnds])) {
+    const selects = jobs.map(([job, end]) => overtakenRuns(job, end + USUAL_DISORDER_MS));
+    const found = await session.read(selects.map((select) => sql`${select} LIMIT 1`));
+    for (const [index, [job]] of jobs.entries())
+      if (found[index]!.length > 0) await session.write(moveToEnd(job, selects[index]!));
   }
 }
 

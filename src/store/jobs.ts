@@ -1,8 +1,11 @@
-// Statements that list, forget and rename jobs.
+// Statements that list, forget, reorder and rename jobs' runs.
 import { JOB_KEY, keyOf, LOCK_LOG, LOG_REVISION, SHOWN } from './dialects.js';
 import { newId } from './ids.js';
 import { counted, given, type Sql, sql } from './sql.js';
 import type { ForgetOptions } from './types.js';
+
+/** So many runs bring any model up to date, and moving them holds the lock only briefly. */
+const MOST_MOVED = 1000;
 
 export const LIST_JOBS = sql`
   SELECT name, count(ok) AS runs, count(*) FILTER (WHERE NOT ok) AS unsuccessful, max(time) AS "lastTime", model
@@ -48,6 +51,25 @@ export function forgetRuns(job: string, { before, since, id }: ForgetOptions): S
 /** The run with this id, if it was stored as lost. A quote inside a run's own text is always escaped. */
 export function lostRun({ job, id }: { job: string; id: string }): Sql {
   return sql`${runsOf(job)} AND id = ${id} AND json LIKE '%"lost":true%'`;
+}
+
+/** The newest of a job's runs that started after `time`, if one that did not was stored after any of them. */
+export function overtakenRuns(job: string, time: number): Sql {
+  const newest = sql`
+    SELECT * FROM ${runsOf(job)} AND time > ${time} AND json LIKE '%,"time":%' ORDER BY time DESC LIMIT ${MOST_MOVED}`;
+  const lastOlder = sql`SELECT max(position) FROM ${runsOf(job)} AND time <= ${time}`;
+  return sql`WITH newest AS (${newest}) SELECT * FROM newest WHERE (SELECT min(position) FROM newest) < (${lastOlder})`;
+}
+
+/** Stores the runs of `select` anew, in order of time, so that they are the last to be learnt. */
+export function moveToEnd(job: string, select: Sql): Sql[] {
+  return [
+    LOCK_LOG,
+    sql`CREATE TEMP TABLE moved AS ${select}`,
+    ...removeRuns(job, sql`runs WHERE position IN (SELECT position FROM moved)`),
+    sql`INSERT INTO runs (job, id, time, ok, json) SELECT job, id, time, ok, json FROM moved ORDER BY time, position`,
+    sql`DROP TABLE moved`,
+  ];
 }
 
 /** The runs of `job` whose id a run of `other` has, and which meet `condition`. */

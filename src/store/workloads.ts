@@ -1,5 +1,6 @@
 // Statements on workloads' samples and events. A row that has an `expires` was recorded with a retention.
 import { checkName, checkObject, checkOneOf, checkTime } from '../core/checks.js';
+import { refuseMisspellings } from '../core/options.js';
 import { RESOURCES, type Sample, SAMPLE_FIELDS, type WorkloadEvent } from '../core/sample.js';
 import { chunksOf, counted, given, raw, type Sql, sql, type Value, values } from './sql.js';
 
@@ -11,6 +12,8 @@ export const LIST_WORKLOADS = sql`
   ) AS known GROUP BY workload ORDER BY workload`;
 
 export function sampleRow(workload: string, sample: Sample): Value[] {
+  // An `id` of the user's own is no misspelling of `io`.
+  refuseMisspellings('the sample', sample, ['time', 'id', ...SAMPLE_FIELDS]);
   return [workload, sample.time, ...SAMPLE_FIELDS.map((field) => sample[field])];
 }
 

@@ -112,6 +112,10 @@ export function storeContract(name, newAddress) {
       const store = await open();
       await expect(store.append('etl', { seconds: NaN })).rejects.toThrow(/seconds .* got NaN/);
       await expect(store.append('etl', { seconds: 1, signals: { x: '1' } })).rejects.toThrow(/signals\.x/);
+      const misspelt = { seconds: 1, outcom: 'failed' };
+      await expect(store.append('etl', misspelt)).rejects.toThrow('Did you mean outcome?');
+      await expect(store.appendAll([{ job: 'etl', run: misspelt }])).rejects.toThrow('Did you mean outcome?');
+      await expect(store.appendSamples('w', [{ time: 1, cpus: 1 }])).rejects.toThrow('Did you mean cpu?');
       await rejectsWith(store.append('', { seconds: 1 }), 'INVALID_ARGUMENT');
       await rejectsWith(store.read('etl', { limit: -1 }), 'INVALID_ARGUMENT');
       expect(await store.jobs()).toEqual([]);
@@ -175,6 +179,26 @@ export function storeContract(name, newAddress) {
       expect(await store.appendAll(entries)).toEqual({ added: 0, known: 2502 });
       expect(secondsOf(await collect(store.scan('etl')))).toEqual(newestFirst.map((_, index) => index + 1));
       expect(await store.readSamples('w')).toStrictEqual([{ time: 1, cpu: 2 }]);
+    });
+
+    test.each([3, 1500])('puts %i old runs before the newer ones that a job has', async (count) => {
+      const store = await open();
+      const entries = (job, first, length) =>
+        Array.from({ length }, (_, index) => ({
+          job,
+          run: { id: `${first + index}`, time: (first + index) * 86_400_000, seconds: first + index },
+        }));
+      const revision = async () => (await store.learning.readLog('etl', 0, 0)).revision;
+      for (const job of ['etl', 'other']) await store.appendAll(entries(job, 2000, 3));
+      const before = await revision();
+      await store.appendAll(entries('etl', 2001.5, 1));
+      expect(await revision()).toBe(before);
+      expect(await store.appendAll(entries('etl', 1, count))).toEqual({ added: count, known: 0 });
+      const [seconds, after] = [secondsOf(await collect(store.scan('etl'))), await revision()];
+      expect(seconds.slice(count - 1)).toEqual([count, 2000, 2001, 2001.5, 2002]);
+      expect(after).not.toBe(before);
+      expect(await store.appendAll(entries('etl', 1, count))).toEqual({ added: 0, known: count });
+      expect([await revision(), (await store.read('other')).length]).toEqual([after, 3]);
     });
 
     test('gives a known sample the resources that it lacks, and changes none that it has', async () => {
