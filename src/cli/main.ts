@@ -11,7 +11,7 @@ void runProgram({
   predict: () => import('./commands/predict.js'),
   recommend: () => import('./commands/recommend.js'),
   status: () => import('./commands/status.js'),
-  check: () => import('./commands/check.js'),
+  check: async () => ({ define: (await import('./commands/jobs.js')).defineCheck }),
   record: () => import('./commands/record.js'),
   history: () => import('./commands/history.js'),
   import: () => import('./commands/import.js'),

@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import { type ForerunError, messageOf } from '../core/errors.js';
 import type { Forerun } from '../jobs/forerun.js';
-import { findLost, storeLost } from '../jobs/running.js';
+import { storeLost } from '../jobs/running.js';
 import { Spool } from '../jobs/spool.js';
 import type { ForerunOptions } from '../jobs/types.js';
 import { TupleStore } from '../store/tuple-store.js';
@@ -26,25 +26,24 @@ export function ownHost(): string {
 }
 
 /** Opens the store of `--store` for the length of `work`. */
-export async function withStore<T>(address: string | undefined, work: Work<T>): Promise<T> {
-  return closeAfter(await TupleStore.open(address), async (store) => {
-    await addStrayRuns(address, store);
-    return work(store);
-  });
+export async function withStore<T>(address: string | undefined, work: Work<T>, readOnly = false): Promise<T> {
+  const store = await TupleStore.open(address, { readOnly });
+  try {
+    if (store.session.found === 'current') await addStrayRuns(store);
+    return await work(store);
+  } finally {
+    await store.close();
+  }
 }
 
 /** As `withStore`, for a command that only reads: no store is created or upgraded. */
-export async function readingStore<T>(
-  address: string | undefined,
-  work: Work<T>,
-  onMissing = refuse,
-): Promise<T> {
-  return closeAfter(await TupleStore.open(address, { readOnly: true }), async (store) => {
+export function readingStore<T>(address: string | undefined, work: Work<T>, onMissing = refuse): Promise<T> {
+  const read: Work<T> = (store) => {
     // The default store cannot be mistyped.
-    if (address && store.found === 'none') onMissing(`There is no store at ${store.name}`);
-    if (store.found === 'current') await addStrayRuns(address, store);
+    if (address && store.session.found === 'none') onMissing(`There is no store at ${store.name}`);
     return work(store);
-  });
+  };
+  return withStore(address, read, true);
 }
 
 /** For commands that are about the store: a bad one is their error, where `Forerun.open` would only warn. */
@@ -74,24 +73,19 @@ function onWarning({ message }: ForerunError): void {
 }
 
 /** Runs that wait in the spool, and commands whose wrapper was killed, belong to the history that a command is about. */
-async function addStrayRuns(address: string | undefined, store: TupleStore): Promise<void> {
-  const { identity } = store;
-  if (identity === undefined) return;
-  const spool = new Spool(identity);
-  const spooled = spool.files().length > 0;
-  if (!spooled && (await findLost(store).catch(() => [])).length === 0) return;
+async function addStrayRuns(store: TupleStore): Promise<void> {
+  const { location } = store.session;
+  if (location.identity === undefined) return;
+  const spool = new Spool(location.identity);
+  // It is opened only if there is something to store.
+  const writable = TupleStore.unopened(location, { timeoutSeconds: DELIVERY_WAIT_SECONDS, readOnly: false });
   try {
-    const options = { timeoutSeconds: DELIVERY_WAIT_SECONDS };
-    await closeAfter(await TupleStore.open(address, options), async (writable) => {
-      await spool.deliver(writable, onWarning);
-      await storeLost(writable);
-    });
+    await spool.deliver(writable, onWarning);
+    await storeLost(writable, { listedIn: store });
   } catch (error) {
     // A user who may not write does without them.
-    if (spooled) printError(`warning: ${messageOf(error)}; some runs still wait in ${spool.folder}`);
+    if (spool.files().length > 0)
+      printError(`warning: ${messageOf(error)}; some runs still wait in ${spool.folder}`);
   }
-}
-
-function closeAfter<T>(store: TupleStore, work: Work<T>): Promise<T> {
-  return work(store).finally(() => store.close());
+  await writable.close();
 }

@@ -40,7 +40,8 @@ export class Outbox {
     private readonly link: StoreLink,
     private readonly notices: Pick<Notices, 'warn'>,
   ) {
-    if (link.identity) this.#spool = new Spool(link.identity);
+    const { location, settings } = link.store.session;
+    if (location.identity && !settings.readOnly) this.#spool = new Spool(location.identity);
   }
 
   /** Stores what this and other processes have left over or lost. It gives the error if it has to go on trying. */
@@ -52,7 +53,7 @@ export class Outbox {
         for (const entry of entries) this.#inMemory.delete(entry);
       }
       // After the spool, which knows how a command ended.
-      if (this.#spool) await storeLost(store, signal);
+      if (this.#spool) await storeLost(store, { signal });
     };
     return this.link.wait(deliver, { seconds }).catch((error: unknown) => {
       this.#retryLater();

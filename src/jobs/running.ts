@@ -4,9 +4,9 @@ import { readlinkSync } from 'node:fs';
 import { attempt, codeOf } from '../core/errors.js';
 import { Prediction } from '../model/prediction.js';
 import { type TimeLeft, timeLeft } from '../model/time-left.js';
-import { knownFields, runningKey } from '../store/rows.js';
+import { knownFields, parseRow, runningKey } from '../store/rows.js';
 import type { TupleStore } from '../store/tuple-store.js';
-import type { StoredRun } from '../store/types.js';
+import type { StoredRun, WaitOptions } from '../store/types.js';
 import { bootId } from '../system/kernel-files.js';
 import { readProcessStat } from '../system/process-tree.js';
 import type { Ticket } from './ticket.js';
@@ -95,31 +95,29 @@ function aged({ at, ...left }: NonNullable<RunEntry['left']>, now: number): Time
 async function readEntries(
   store: TupleStore,
   signal?: AbortSignal,
-): Promise<{ entry: RunEntry; alive: boolean; listed: boolean }[]> {
+): Promise<{ entry: RunEntry; ifLost?: StoredRun; alive: boolean; listed: boolean }[]> {
   const records = await store.records.list('running', { signal });
   const owners = new Map<string, boolean>();
   for (const { key, text, live } of records)
-    if (!key.includes('\n')) owners.set(key, isAlive(JSON.parse(text) as ProcessEntry, live));
+    if (!key.includes('\n')) owners.set(key, isAlive(parseRow(text, store.name), live));
   return records
     .filter(({ key }) => !owners.has(key))
     .map(({ text, live }) => {
-      const entry = JSON.parse(text) as RunEntry;
+      const { ifLost, ...entry } = parseRow<RunEntry>(text, store.name);
       const { owner, processes = [] } = entry;
       const alive = (live && owners.get(owner)) || processes.some((each) => isAlive(each, false));
-      return { entry, alive, listed: alive || owners.has(owner) };
+      return { entry, ifLost, alive, listed: alive || owners.has(owner) };
     });
 }
 
-/** The commands that have been killed with their wrappers, on any host, and are still to be stored. */
-export async function findLost(store: TupleStore, signal?: AbortSignal): Promise<RunEntry[]> {
-  return (await readEntries(store, signal)).flatMap(({ entry, alive }) =>
-    !alive && entry.ifLost ? entry : [],
-  );
-}
-
-export async function storeLost(store: TupleStore, signal?: AbortSignal): Promise<void> {
-  for (const { ifLost, ...entry } of await findLost(store, signal)) {
-    await store.append(entry.job, ifLost!, { signal });
+/** Stores the commands that have been killed with their wrappers, on any host. `listedIn` is the store opened for reading. */
+export async function storeLost(
+  store: TupleStore,
+  { listedIn = store, signal }: WaitOptions & { listedIn?: TupleStore },
+): Promise<void> {
+  for (const { entry, ifLost, alive } of await readEntries(listedIn, signal)) {
+    if (alive || !ifLost) continue;
+    await store.append(entry.job, ifLost, { signal });
     // A record whose lease has lapsed stays for the hour in which a lost run is listed.
     await store.records.put('running', runningKey(entry), JSON.stringify(entry), { leaseSeconds: 1, signal });
   }

@@ -58,15 +58,10 @@ export class Learning {
     return this.#readLog(SHARED_REVISION, sql`SELECT * FROM (${newest}) AS newest ORDER BY position`, wait);
   }
 
-  /** With `unlessChosen`, a job that has a model keeps it. */
-  async setModel(
-    job: string,
-    model: string,
-    { unlessChosen, signal }: WaitOptions & { unlessChosen?: true } = {},
-  ): Promise<void> {
+  async setModel(job: string, model: string, { signal }: WaitOptions = {}): Promise<void> {
     const upsert = sql`
       INSERT INTO jobs (name, model) VALUES (${job}, ${model})
-      ON CONFLICT (name) DO UPDATE SET model = excluded.model ${given(unlessChosen, sql`WHERE jobs.model IS NULL`)}`;
+      ON CONFLICT (name) DO UPDATE SET model = excluded.model`;
     await this.session.write([upsert], signal);
   }
 

@@ -21,7 +21,7 @@ import { Learning } from './learning.js';
 import { Records } from './records.js';
 import { knownFields, parseRow, runRow } from './rows.js';
 import { Session } from './session.js';
-import { counted, type Database, given, NOTHING, type Settings, type Sql, sql } from './sql.js';
+import { counted, given, NOTHING, type Settings, type Sql, sql } from './sql.js';
 import type {
   ForgetOptions,
   JobSummary,
@@ -49,6 +49,8 @@ const RETENTION = { ...WAIT, retentionSeconds: optional(checkPositive) };
  * survives the death of the process, and runs are removed only by {@link TupleStore.forget}.
  */
 export class TupleStore {
+  /** @internal Its address for messages, without any password. */
+  readonly name: string;
   /** @internal */
   readonly session: Session;
   /** @internal */
@@ -57,24 +59,10 @@ export class TupleStore {
   readonly records: Records;
 
   private constructor(location: Location, settings: Settings) {
+    this.name = location.name;
     this.session = new Session(location, settings);
     this.learning = new Learning(this.session);
     this.records = new Records(this.session);
-  }
-
-  /** @internal Its address for messages, without any password. */
-  get name(): string {
-    return this.session.location.name;
-  }
-
-  /** @internal The same for all addresses of one store. Absent if it ends with the process. */
-  get identity(): string | undefined {
-    return this.session.location.identity;
-  }
-
-  /** @internal Opened for reading, a store may be missing or of an older format. */
-  get found(): Database['found'] | undefined {
-    return this.session.found;
   }
 
   /** @internal A store that its first call opens. */
@@ -150,7 +138,8 @@ export class TupleStore {
     }
     const counts = await this.appendAll(entries(), wait);
     for (const { name, model } of jobs)
-      if (model !== undefined) await this.learning.setModel(name, model, { ...wait, unlessChosen: true });
+      if (model && !(await this.learning.readLog(name, 0, 0, wait)).model)
+        await this.learning.setModel(name, model, wait);
     for (const { key, text } of await other.records.list('arrivals', wait))
       if (!(await this.records.read('arrivals', key, wait)))
         await this.records.put('arrivals', key, text, wait);

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { execa } from 'execa';
 import { expect, test, vi } from 'vitest';
-import { statusLines } from '../../src/cli/status-view.js';
+import { statusLines } from '../../src/cli/commands/status.js';
 import { cli } from '../support/cli.js';
 import { scratchFolder } from '../support/folders.js';
 import { nodeScript } from '../support/scripts.js';

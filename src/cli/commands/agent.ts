@@ -1,16 +1,18 @@
+import { once } from 'node:events';
+import { createServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { hostname } from 'node:os';
 import { type Command, InvalidArgumentError } from 'commander';
-import { Agent, type AgentOptions, type Mover } from '../../act/index.js';
+import { Agent, type AgentOptions, type AgentStep, type MoveNotice, type Mover } from '../../act/index.js';
 import { libvirtDomains, LiveMigrationMover, VcpuPinMover } from '../../adapters/libvirt/index.js';
 import { checkLibvirtUri } from '../../adapters/libvirt/virsh.js';
-import { ForerunError } from '../../core/errors.js';
-import { printableJson } from '../../core/format.js';
+import { ForerunError, messageOf } from '../../core/errors.js';
+import { formatInstant, printableJson } from '../../core/format.js';
 import { withoutRepeats } from '../../core/notices.js';
+import type { Address } from '../../probe/network.js';
 import { parseCpuList, readText } from '../../system/kernel-files.js';
 import { cgroupsUnder } from '../../usage/cgroup.js';
 import { processTrees } from '../../usage/process-source.js';
-import { changeLog, serveMetrics } from '../agent/output.js';
 import { addFlags, flag, type FlagsOf, jsonFlag, valuesOf } from '../flags.js';
 import { HOST_FLAG, SAMPLING_FLAGS } from '../job-options.js';
 import {
@@ -21,7 +23,7 @@ import {
   positiveInteger,
   repeatable,
 } from '../options.js';
-import { print } from '../output.js';
+import { print, printable } from '../output.js';
 import { say } from '../run/terminal.js';
 import { withStore } from '../with-store.js';
 
@@ -108,6 +110,13 @@ const FLAGS = {
 type Flags = FlagsOf<typeof FLAGS>;
 
 const REPEAT_WARNINGS_SECONDS = 600;
+const VERBS: Record<MoveNotice['status'], string> = {
+  'dry-run': 'would move',
+  started: 'moving',
+  moved: 'moved',
+  refused: 'could not move',
+  failed: 'failed to move',
+};
 
 const HELP = `
 With no workloads named, it watches every process that gets busy. Nothing is moved
@@ -131,8 +140,6 @@ async function runAgent(flags: Flags): Promise<void> {
     const onWarning = withoutRepeats(({ message }) => say(`warning: ${message}`), REPEAT_WARNINGS_SECONDS);
     const agent = new Agent({ ...options, store, onWarning });
     const server = flags.metrics && (await serveMetrics(flags.metrics, () => agent.metrics()));
-    if (server)
-      say(`metrics are on port ${(server.address() as AddressInfo).port} of ${flags.metrics!.host}`);
     if (!flags.move) say('this is a dry run: add --move to move workloads');
     for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => void agent.close());
     const changes = changeLog();
@@ -201,4 +208,44 @@ function domainMover(flags: Flags, cpuSets: Record<string, number[]> | undefined
   if (uri === undefined) return undefined;
   if (cpuSets) return new VcpuPinMover({ uri, hosts: cpuSets });
   return migrateTo && new LiveMigrationMover({ hosts: { ...migrateTo, [host]: uri }, flags: migrateFlag });
+}
+
+/** A function that gives a line for each thing that has changed since the step it was last given. */
+export function changeLog(): (step: AgentStep) => string[] {
+  let before = new Map<string, string>();
+  let wasDeciding = false;
+  return ({ time, deciding, workloads, moves }) => {
+    // What stays true from step to step is said once, under a key that leaves out its changing figures.
+    const facts = new Map<string, string>();
+    for (const { id, host } of workloads) {
+      const place = host === undefined ? 'outside every CPU set' : `on ${host}`;
+      facts.set(`watch\n${id}`, `watching ${id} ${place}`);
+    }
+    for (const { status, workload, from, to, reason, error } of moves) {
+      const line = `${VERBS[status]} ${workload} from ${from} to ${to}`;
+      facts.set(`${status}\n${workload}\n${to}`, status === 'moved' ? line : `${line}: ${error ?? reason}`);
+    }
+    const lines = [...facts].flatMap(([key, line]) => (before.has(key) ? [] : line));
+    if (deciding !== wasDeciding)
+      lines.unshift(deciding ? 'this agent decides' : 'this agent no longer decides');
+    before = facts;
+    wasDeciding = deciding;
+    return lines.map((line) => `${formatInstant(time)}  ${printable(line)}`);
+  };
+}
+
+/** Answers `GET /metrics` with the text that `metrics` gives. */
+async function serveMetrics({ host, port }: Address, metrics: () => string): Promise<Server> {
+  const server = createServer(({ method, url }, response) => {
+    if (method !== 'GET' || url?.split('?')[0] !== '/metrics') response.writeHead(404).end();
+    else
+      response.writeHead(200, { 'content-type': 'text/plain; version=0.0.4; charset=utf-8' }).end(metrics());
+  });
+  try {
+    await once(server.listen(port, host), 'listening');
+  } catch (error) {
+    throw new ForerunError('UNSUPPORTED', `cannot serve metrics: ${messageOf(error)}`, { cause: error });
+  }
+  say(`metrics are on port ${(server.address() as AddressInfo).port} of ${host}`);
+  return server;
 }

@@ -1,4 +1,6 @@
+// The two commands that tell how jobs are doing: `jobs` and `check`.
 import type { Command } from 'commander';
+import { codeOf } from '../../core/errors.js';
 import { type Health, stateName } from '../../jobs/health/health.js';
 import type { Forerun } from '../../jobs/forerun.js';
 import { type Accuracy, MOST_SCORES, Scorecard } from '../../model/scorecard.js';
@@ -6,7 +8,7 @@ import type { TupleStore } from '../../store/tuple-store.js';
 import type { JobSummary } from '../../store/types.js';
 import { duration, instant, percent } from '../describe.js';
 import { addFlags, flag, type FlagsOf, jsonFlag } from '../flags.js';
-import { formatRows, print, printable, printJson } from '../output.js';
+import { EXIT, formatRows, noHistory, print, printable, printJson } from '../output.js';
 import { readingForerun, readingStore, refuse } from '../with-store.js';
 
 const FLAGS = {
@@ -24,11 +26,26 @@ their mean of |measured − predicted| / measured, and "as last run" the same fo
 expecting the last run's time. "in range" is the share inside the predicted range,
 which a run that timed out is not; 90 % is ideal.`;
 
+const CHECK_HELP = `
+It prints a line for each job that is failing, timing out, missing, slower or
+near its limit, and nothing when all are well, so cron mails only bad news.
+
+Exit codes: 0 if all are well; 4 if one is not; 3 if a job, or the store, has no
+runs; 1 if the store cannot be read.`;
+
 export function define(command: Command): void {
   addFlags(command, FLAGS)
     .description('list the jobs, the unwell first, and how well each has been predicted')
     .addHelpText('after', HELP)
     .action((flags: Flags) => (flags.workloads ? listWorkloads : listJobs)(flags));
+}
+
+export function defineCheck(command: Command): void {
+  addFlags(command, { json: jsonFlag() })
+    .description('say which jobs are unwell, for cron and CI')
+    .argument('[jobs...]', 'the jobs to check (default: all)')
+    .addHelpText('after', CHECK_HELP)
+    .action(check);
 }
 
 async function listWorkloads(flags: Flags): Promise<void> {
@@ -84,4 +101,19 @@ async function unfinished(store: TupleStore, job: string): Promise<Unfinished> {
   const scorecard = new Scorecard();
   for (const run of await store.read(job, { all: true, limit: MOST_SCORES })) scorecard.add(run, undefined);
   return scorecard.unfinished() ?? {};
+}
+
+async function check(jobs: string[], { json, store }: Flags): Promise<void> {
+  const options = jobs.length > 0 ? { jobs } : {};
+  const all = await readingForerun({ store }, (forerun) => forerun.health(options), refuse).catch(
+    (error: Error) => {
+      throw codeOf(error) === 'NOT_FOUND' ? noHistory(error.message) : error;
+    },
+  );
+  const unwell = all.filter(({ state }) => state !== 'ok');
+  if (json) printJson(all);
+  else for (const health of unwell) print(printable(`${health.job}: ${stateName(health)}: ${health.reason}`));
+  if (unwell.length > 0) process.exitCode = EXIT.unwell;
+  // Under cron, another user's empty store must not pass for good health.
+  if (all.length === 0) throw noHistory('The store has no runs to check');
 }

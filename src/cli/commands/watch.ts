@@ -2,8 +2,9 @@ import type { Command } from 'commander';
 import { Agent } from '../../act/agent/agent.js';
 import { checkName, checkPath } from '../../core/checks.js';
 import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
-import { printableJson } from '../../core/format.js';
-import type { Resource } from '../../core/sample.js';
+import { formatBytes, formatDuration, formatPercent, printableJson } from '../../core/format.js';
+import { type Resource, RESOURCES, type Sample } from '../../core/sample.js';
+import type { Forecast, ForecastSource } from '../../forecast/usage/index.js';
 import { jobNameOf } from '../../jobs/command/job-name.js';
 import { spawnCommand } from '../../jobs/command/spawn.js';
 import { TupleStore } from '../../store/tuple-store.js';
@@ -15,10 +16,9 @@ import type { FoundWorkload } from '../../usage/source.js';
 import { addFlags, flag, type FlagsOf, jsonFlag, valuesOf } from '../flags.js';
 import { SAMPLING_FLAGS } from '../job-options.js';
 import { listOf, positiveInteger } from '../options.js';
-import { print, redrawing } from '../output.js';
+import { formatRows, print, printable, redrawing } from '../output.js';
 import { say, write } from '../run/terminal.js';
 import { becomeWrapper, exitLike } from '../run/wrapper.js';
-import { stepLine, stepPanel, type WatchStep } from '../watch/view.js';
 import { ownHost } from '../with-store.js';
 
 const FLAGS = {
@@ -43,8 +43,19 @@ const FLAGS = {
 };
 type Flags = FlagsOf<typeof FLAGS>;
 
-/** A watch has nothing to gain from a long wait for its store, and a command's exit would be held up. */
-const STORE_OPTIONS = { timeoutSeconds: 5 };
+/** One step of a watch; also its JSON line. */
+interface WatchStep {
+  workload: string;
+  sample: Sample;
+  source: ForecastSource;
+  forecasts: Forecast[];
+}
+
+const SOURCES: Record<ForecastSource, string> = {
+  own: 'own model',
+  class: "class's model",
+  'moving-average': 'moving average',
+};
 
 const HELP = `
 CPU and waiting are in cores. Forecasts come from a moving average until a model
@@ -80,10 +91,15 @@ async function watch(command: string[], flags: Flags): Promise<void> {
   new Watch(workload, flags, undefined);
   if (command.length > 0) return watchCommand(command, workload, flags);
   const redraw = !json && process.stdout.isTTY && process.env.TERM !== 'dumb' && redrawing();
-  const watch = new Watch(workload, flags, await TupleStore.open(flags.store, STORE_OPTIONS));
+  const watch = new Watch(workload, flags, await openStore(flags));
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => void watch.close());
   const show = (step: WatchStep): void => (redraw ? redraw(stepPanel(step)) : print(lineOf(step, flags)));
   await watch.follow(() => meterOf(flags), show).finally(() => watch.close());
+}
+
+/** A watch has nothing to gain from a long wait for its store, and a command's exit would be held up. */
+function openStore({ store, save }: Flags): Promise<TupleStore> {
+  return TupleStore.open(store, { timeoutSeconds: 5, readOnly: !save });
 }
 
 function lineOf(step: WatchStep, { json }: Flags): string {
@@ -102,7 +118,7 @@ async function watchCommand(command: string[], workload: string, flags: Flags): 
     // A command that has ended already leaves nothing to watch.
     if (codeOf(error) !== 'NOT_FOUND') say(`warning: ${messageOf(error)}`);
   };
-  const watch = new Watch(workload, flags, await TupleStore.open(flags.store, STORE_OPTIONS).catch(warn));
+  const watch = new Watch(workload, flags, await openStore(flags).catch(warn));
   const show = (step: WatchStep): void => write(`${lineOf(step, flags)}\n`);
   const onSpawn = ({ pid }: { pid: number }): void => {
     wrapper.started();
@@ -156,4 +172,43 @@ class Watch {
     const use = this.#rates?.();
     return use || !this.#rates ? [{ id: this.workload, use }] : [];
   }
+}
+
+function formatUse(resource: Resource, amount: number | undefined): string {
+  if (amount === undefined) return '-';
+  return resource === 'cpu'
+    ? amount.toFixed(2)
+    : `${formatBytes(Math.round(amount))}${resource === 'io' ? '/s' : ''}`;
+}
+
+function useLine(sample: Sample): string {
+  const uses = RESOURCES.map((resource) => `${resource} ${formatUse(resource, sample[resource])}`);
+  return [
+    new Date(sample.time).toTimeString().slice(0, 8),
+    ...uses,
+    `waiting ${formatUse('cpu', sample.waiting)}`,
+  ].join('  ');
+}
+
+/** For logs, and for a terminal that a command shares: use now, and the medians at the middle horizon. */
+export function stepLine({ sample, source, forecasts }: WatchStep): string {
+  const horizons = [...new Set(forecasts.map(({ horizon }) => horizon))];
+  const shown = forecasts.filter(({ horizon }) => horizon === horizons[(horizons.length - 1) >> 1]);
+  if (shown.length === 0) return useLine(sample);
+  const levels = shown.map(({ resource, level }) => `${resource} ${formatUse(resource, level?.median)}`);
+  return `${useLine(sample)}  | in ${formatDuration(shown[0]!.aheadSeconds)}: ${levels.join('  ')} (${SOURCES[source]})`;
+}
+
+/** For a terminal of its own: every forecast. */
+export function stepPanel({ workload, sample, source, forecasts }: WatchStep): string[] {
+  const rows = forecasts.map(({ resource, aheadSeconds, probability, level }) => ({
+    '': resource,
+    in: formatDuration(aheadSeconds),
+    rises: formatPercent(probability, 0),
+    low: formatUse(resource, level?.low),
+    median: formatUse(resource, level?.median),
+    high: formatUse(resource, level?.high),
+  }));
+  const table = formatRows(rows).split('\n');
+  return [`${printable(workload)}, forecast by its ${SOURCES[source]}`, useLine(sample), '', ...table];
 }

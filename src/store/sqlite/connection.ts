@@ -1,4 +1,4 @@
-import { closeSync, fsyncSync, openSync, realpathSync, statSync } from 'node:fs';
+import { realpathSync, statSync, writeFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import type Libsql from 'libsql';
 import { ForerunError, messageOf } from '../../core/errors.js';
@@ -37,15 +37,6 @@ function loadDriver(): typeof Libsql {
     throw new ForerunError('MISSING_PEER', `${messageOf(cause)}. ${instead}`, { cause });
   } finally {
     if (quick) Object.defineProperty(process.report, 'getReport', original);
-  }
-}
-
-function flush(path: string): void {
-  const descriptor = openSync(path, 'r+');
-  try {
-    fsyncSync(descriptor);
-  } finally {
-    closeSync(descriptor);
   }
 }
 
@@ -162,7 +153,7 @@ export class Connection {
       // The other writers carry on, and step in only if the log goes on growing.
       if (!this.#filledLog && excess < LARGEST_WAL_BYTES / 4) return;
       // Most of its time goes on flushing the log, which needs no lock. SQLite keeps none on that file.
-      flush(`${file}-wal`);
+      writeFileSync(`${file}-wal`, '', { flag: 'r+', flush: true });
       this.#transaction('BEGIN EXCLUSIVE', () => {
         const second = new Connection(file);
         try {

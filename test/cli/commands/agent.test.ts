@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { changeLog } from '../../../src/cli/agent/output.js';
+import { changeLog } from '../../../src/cli/commands/agent.js';
 import { listenArgument } from '../../../src/cli/options.js';
 import { cli } from '../../support/cli.js';
 

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { describe, expect, it } from 'vitest';
-import { stepLine, stepPanel } from '../../../src/cli/watch/view.js';
+import { stepLine, stepPanel } from '../../../src/cli/commands/watch.js';
 import { TupleStore } from '../../../src/store/index.js';
 import { cli, cliPath } from '../../support/cli.js';
 import { scratchFolder } from '../../support/folders.js';
@@ -70,6 +70,13 @@ describe.runIf(process.platform === 'linux')('watch', () => {
     watch.kill('SIGINT');
     expect(await watch).toMatchObject({ exitCode: 0, stderr: '' });
     expect(await withStore(path, (store) => store.readSamples('vm'))).toHaveLength(400);
+  });
+
+  it('creates no store when it is to save nothing', async () => {
+    const path = join(scratchFolder(), 'store.db');
+    const flags = ['--host', '--step', '20ms', '--count', '1', '--no-save', '--store', path];
+    expect(await cli(['watch', ...flags])).toMatchObject({ exitCode: 0, stderr: '' });
+    expect(existsSync(path)).toBe(false);
   });
 
   it("keeps a command's input, output and exit code, even with a bad store", async () => {
