@@ -1,9 +1,10 @@
-import { checkFunction, checkName, checkOneOf, ifGiven } from '../core/checks.js';
+import { checkFunction, checkName, checkOneOf } from '../core/checks.js';
 import type { ArrivalModel } from '../forecast/arrivals/arrival-model.js';
 import type { PipelineForecast, PipelineStep } from '../advice/pipeline/forecast.js';
 import type { Recommendation } from '../advice/limits/recommend-limits.js';
 import { checkOptions, signalOf } from '../core/options.js';
-import { checkConditions, checkCpuTrace, type Tuple } from '../core/run.js';
+import { checkCpuTrace, type Tuple } from '../core/run.js';
+import { optional } from '../core/shapes.js';
 import { MODEL_NAMES, type ModelName } from '../model/catalog.js';
 import type { Prediction } from '../model/prediction.js';
 import type { Explanation } from '../model/default/explain.js';
@@ -18,7 +19,7 @@ import { callJob } from './call.js';
 import type { CommandResult } from './command/result.js';
 import { runCommand } from './command/run-command.js';
 import type { CommandOptions } from './command/started.js';
-import { checkQuestion, RUN_FIELDS, RUN_OPTIONS, START_OPTIONS } from './conditions.js';
+import { checkEnding, checkQuestion, RUN_FIELDS, RUN_OPTIONS, START_OPTIONS } from './conditions.js';
 import { Dispatcher, type DispatcherOptions } from './dispatcher.js';
 import { type Health, type HealthOptions, readHealth } from './health/health.js';
 import { Launcher } from './launcher.js';
@@ -124,7 +125,7 @@ export class Forerun {
 
   /** Stores and learns a started run. Finishing a ticket again adds nothing. */
   async finish(ticket: Ticket, options: FinishOptions = {}): Promise<FinishedRun> {
-    return this.#launcher.finish(ticket, checkOptions('finish', options, RUN_FIELDS));
+    return this.#launcher.finish(ticket, checkEnding('finish', options));
   }
 
   /**
@@ -147,7 +148,7 @@ export class Forerun {
   async record(job: string, tuple: Tuple, options: WaitOptions = {}): Promise<boolean> {
     const { histories, link, notices } = this.#launcher;
     const signal = signalOf('record', options);
-    const run = JSON.parse(runRow(job, checkOptions('A run', tuple, RUN_FIELDS)).json) as StoredRun;
+    const run = JSON.parse(runRow(job, checkEnding('A run', tuple, RUN_FIELDS)).json) as StoredRun;
     const added = await histories.add(job, run.id, async () =>
       (await link.open()).append(job, run, { signal }),
     );
@@ -194,26 +195,14 @@ export class Forerun {
     return predictPipeline(this.#launcher, steps, options);
   }
 
-  /**
-   * What remains of a started run. With `cpuTrace`, it is the work left over the run's present speed. Otherwise it
-   * follows from the time gone, and a reading or signals, if given, set the pace of the rest.
-   */
+  /** What remains of a started run: with `cpuTrace`, the work left over its present speed, and otherwise by the time gone. */
   async timeLeft(ticket: Ticket, options: TimeLeftOptions = {}): Promise<TimeLeft | undefined> {
     const predicted = readTicket(ticket);
-    const { probe, signals, signal } = checkQuestion('timeLeft', options, ['cpuTrace']);
-    const cpuTrace = ifGiven(options.cpuTrace, (trace) => checkCpuTrace('cpuTrace', trace));
+    const { signal } = checkOptions('timeLeft', options, ['cpuTrace', 'signal']);
+    const cpuTrace = optional(checkCpuTrace)('cpuTrace', options.cpuTrace);
     if (!predicted) return undefined;
-    const known = probe ? signals : { ...ticket.signals, ...signals };
-    const now = {
-      ...checkConditions(ticket),
-      time: undefined,
-      signals: known,
-      probe: probe || ticket.probe || false,
-    };
-    const fresh = probe || signals ? await this.predict(ticket.job, { ...now, signal }) : undefined;
     const state = cpuTrace && (await this.#launcher.histories.current(ticket.job, signal));
-    const elapsedSeconds = Math.max(0, secondsSince(ticket, this.#launcher.now()));
-    const byWallTime = timeLeft(predicted, elapsedSeconds, fresh);
+    const byWallTime = timeLeft(predicted, Math.max(0, secondsSince(ticket, this.#launcher.now())));
     return state ? followRun(state.work, ticket, cpuTrace, byWallTime) : byWallTime;
   }
 

@@ -41,12 +41,8 @@ export interface ForerunOptions {
   onWarning?: (warning: ForerunError) => void;
 }
 
-/** What is known about a run before it starts. */
+/** What is known about a run before it starts. Your own `signals` join the probe's. */
 export interface JobOptions extends WaitOptions, Omit<Conditions, 'host' | 'probe'> {
-  /** Size of the input, in any one unit. */
-  size?: number;
-  /** Your own features. They join the probe's signals. */
-  signals?: Record<string, number>;
   /**
    * True to probe now, a reading to use in its place, or false for none. Left out, a run follows the probe budget
    * and a prediction uses the host's latest fresh reading.
@@ -61,15 +57,10 @@ export interface PredictOptions extends JobOptions {
 }
 
 /** Options of {@link Forerun.start}. Another host than this one is not probed. */
-export interface StartOptions extends PredictOptions, Pick<Tuple, 'queuedSeconds'> {
-  /** The run's id. A run whose id the job already has is not stored again. */
-  id?: string;
-}
+export interface StartOptions extends PredictOptions, Pick<Tuple, 'id' | 'queuedSeconds'> {}
 
 /** Options of {@link Forerun.run}. */
-export interface RunOptions extends JobOptions, Pick<Tuple, 'queuedSeconds'> {
-  /** The run's id. A run whose id the job already has is not stored again. */
-  id?: string;
+export interface RunOptions extends JobOptions, Pick<Tuple, 'id' | 'queuedSeconds'> {
   /** The job is aborted after this long, and stored as timed out. */
   timeoutSeconds?: number;
 }
@@ -103,7 +94,7 @@ export interface FinishOptions {
 }
 
 /** Options of {@link Forerun.timeLeft}. */
-export interface TimeLeftOptions extends Omit<JobOptions, 'size'> {
+export interface TimeLeftOptions extends WaitOptions {
   /** The CPU time that the run has used, from its start until now. */
   cpuTrace?: CpuTrace;
 }

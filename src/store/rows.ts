@@ -23,7 +23,12 @@ const RUN_FIELDS = [...Object.keys(TUPLE_FIELDS), 'predicted', 'signal'];
 
 export function runRow(job: string, run: NewRun): RunRow {
   checkName('job', job);
-  const { id = newId(), seconds, outcome = 'ok', ...others } = checkTuple(refuseMisspellings('the run', run, RUN_FIELDS));
+  const {
+    id = newId(),
+    seconds,
+    outcome = 'ok',
+    ...others
+  } = checkTuple(refuseMisspellings('the run', run, RUN_FIELDS));
   if (others.usage?.cpuTrace) others.usage.cpuTrace = thinTrace(others.usage.cpuTrace);
   // It may be a Prediction itself, from either build of the library.
   const forecast = (run.predicted as Partial<Prediction> | undefined)?.toJSON?.() ?? run.predicted;

@@ -35,6 +35,18 @@ test('an unknown option is refused, and the nearest known one named', async () =
   expect(await forerun.predict('job')).toBeUndefined();
 });
 
+test('what finish or record would leave unread is refused, and nothing is stored', async () => {
+  const forerun = await open();
+  const ticket = await forerun.start('job');
+  await expect(forerun.finish(ticket, { size: 5 })).rejects.toThrow('finish has no option "size"');
+  for (const ending of [{ exitCode: 1 }, { exitCode: null, signal: 'SIGKILL' }]) {
+    await expect(forerun.finish(ticket, ending)).rejects.toThrow('outcome must be given');
+    await expect(forerun.record('job', { seconds: 1, ...ending })).rejects.toThrow('outcome must be given');
+  }
+  expect(await forerun.health()).toEqual([]);
+  expect(await forerun.record('job', { seconds: 1, outcome: 'killed', signal: 'SIGKILL' })).toBe(true);
+});
+
 test('options may be shared, and results passed back', async () => {
   const forerun = await open();
   const options = { size: 3, labels: { kind: 'a' }, timeoutSeconds: 60 };
