@@ -117,7 +117,8 @@ function addUsage({ run, plain }: RunDraft, job: Row, style: Style): void {
   if ((nodes > 1 || cpuSeconds > SEVERAL_CORES * run.seconds) && job.parts.some(isUncounted))
     style.note('The use of jobs with parallel steps was left out; export NTasks to have it read.');
   else {
-    usage.cpuSeconds = cpuSeconds;
+    // Of a job that it ended, Slurm may not count the child processes' CPU time, and the job would seem to have hung.
+    if (plain.outcome !== 'timeout') usage.cpuSeconds = cpuSeconds;
     // A kill shows a need at least as large as any sample, however few there were.
     if (isKilled || run.seconds >= 2 * sampleSeconds) usage.peakMemory = peak;
     else if (peak > 0)
