@@ -172,6 +172,13 @@ describe('timeouts', () => {
     expect((await forerun.recommend('job')).seconds).toBeLessThan(150);
   });
 
+  test('hangs in a row raise neither the limit nor the prediction', async () => {
+    const hang = { seconds: 125, outcome: 'timeout', usage: { cpuSeconds: 2 } };
+    const forerun = await knowing([...times(30, USUAL), ...times(8, hang)]);
+    expect((await forerun.recommend('job')).seconds).toBeLessThan(130);
+    expect((await forerun.predict('job')).high).toBeLessThan(110);
+  });
+
   test('one that used hardly any CPU raises nothing, and one that worked stays open', () => {
     const after = (cpuSeconds) =>
       jobOf([

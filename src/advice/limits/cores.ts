@@ -1,6 +1,7 @@
 // How many cores a run keeps busy, and how long it would take on fewer.
 import { type RunUsage, type Tuple } from '../../core/run.js';
 import { quantile } from '../../core/statistics.js';
+import { busyCores } from '../../model/cpu-use.js';
 
 type Run = Pick<Tuple, 'seconds' | 'labels'> & RunUsage & { couldUse?: number };
 
@@ -11,14 +12,6 @@ const COVERED_SHARE = 0.9;
 export const SPARE_CORE = 0.1;
 /** A job is left its cores while it keeps this share of them busy. */
 const BUSY_ENOUGH = 0.65;
-/** A run of a few milliseconds can show any ratio of CPU time to elapsed time. */
-const MOST_BUSY = 1e6;
-
-/** The mean number of cores that one task kept busy. */
-export function busyCores({ cpuSeconds, seconds, tasks = 1 }: Run): number | undefined {
-  if (cpuSeconds === undefined || seconds === 0) return undefined;
-  return Math.min(cpuSeconds / seconds / tasks, MOST_BUSY);
-}
 
 /**
  * Given fewer cores, a job with a serial part keeps fewer still busy, and advice that followed it would spiral down. So

@@ -1,7 +1,8 @@
 // What a job's runs say of the time, memory and cores that the next one needs.
 import type { Conditions } from '../../core/run.js';
-import { mean, quantile } from '../../core/statistics.js';
-import { busyCores, secondsOn, usableCores } from './cores.js';
+import { mean } from '../../core/statistics.js';
+import { busyCores, hangTest } from '../../model/cpu-use.js';
+import { secondsOn, usableCores } from './cores.js';
 import { type Estimate, type Kind, LikeRuns } from './like-runs.js';
 import type { LoggedRun, RunLog } from './run-log.js';
 import { type Need, NEAR_LIMIT, type Variation } from './upper-bound.js';
@@ -15,10 +16,6 @@ const CORES: Variation = { noise: 0.1, jitter: 0 };
 /** A run that succeeded with this share of its memory limit may have filled it with file cache. */
 const FULL = 0.95;
 const FULL_RUNS = 30;
-/** A job that usually keeps this share of a core busy has hung, if a run used this share of what is usual. */
-const HANG = { usuallyBusy: 0.02, share: 0.15, quantile: 0.05 };
-/** Any program uses up to this much to start, which does not show that it keeps a core busy from then on. */
-const START_CPU_SECONDS = 0.25;
 /** Where a run waits, its log of busy cores is taken to be that of this many. */
 const IDLE_CORES = 0.01;
 
@@ -26,7 +23,7 @@ const IDLE_CORES = 0.01;
 export class Needs {
   readonly #runs: LoggedRun[];
   readonly #fitted = new Map<string, LikeRuns>();
-  #leastBusy?: number;
+  #hangTest?: ReturnType<typeof hangTest>;
 
   constructor({ runs }: Pick<RunLog, 'runs'>) {
     this.#runs = [...runs];
@@ -80,12 +77,10 @@ export class Needs {
     return runs.length > 0 ? mean(runs.map(({ run }) => busyCores(run)! * (run.tasks ?? 1))) : undefined;
   }
 
-  /** Whether a run did not finish and used hardly any CPU, in a job that usually does. More time would not help it. */
   hasHung(run: LoggedRun): boolean {
-    const busy = run.outcome && busyCores(run);
-    if (busy === undefined) return false;
-    this.#leastBusy ??= leastBusy(this.#runs);
-    return this.#leastBusy >= HANG.usuallyBusy && busy < HANG.share * this.#leastBusy;
+    if (!run.outcome) return false;
+    this.#hangTest ??= hangTest(this.#runs.filter(({ outcome }) => !outcome));
+    return this.#hangTest(run);
   }
 
   #coresKind(conditions: Conditions): Kind {
@@ -105,15 +100,6 @@ export class Needs {
     }
     return this.#fitted.get(name)!;
   }
-}
-
-/** A low quantile, so that a kind of run that mostly waits, such as a full backup, is not taken for a hang. */
-function leastBusy(runs: LoggedRun[]): number {
-  const busy = runs.flatMap((run) => {
-    const cores = run.outcome ? undefined : busyCores(run);
-    return cores === undefined ? [] : cores - START_CPU_SECONDS / run.seconds;
-  });
-  return busy.length > 0 ? quantile(busy, HANG.quantile) : 0;
 }
 
 /** Many programs catch the warning before a limit, or a refused allocation, and fail with an error of their own. */

@@ -4,6 +4,7 @@ import { checkCount, checkFinite, checkFlag, checkNonNegative, checkPositive } f
 import { PROBE_KINDS, type ProbeKind } from '../../core/run.js';
 import { fields, list, nullable } from '../../core/shapes.js';
 import { clamp, mean, median, quantile } from '../../core/statistics.js';
+import { busyCores } from '../cpu-use.js';
 import { HOST, type Query, type Row, type Table, valueAt } from './table.js';
 
 /** What the runs so far show of the readings. */
@@ -80,11 +81,6 @@ export function fitSpeed(table: Table, rows: readonly Row[]): SpeedFit {
     PROBE_KINDS[place] === 'disk' ? width : Math.max(awakeShare * width, NOISE.least),
   );
   return { ...fit, noise: awakeNoise, awakeShare, cores: coresOf(table, measured) };
-}
-
-/** How many cores a run kept busy on average. NaN if its CPU time is unknown. */
-export function busyCores({ cpuSeconds = NaN, seconds }: Row): number {
-  return Math.min(cpuSeconds / seconds, 1e6);
 }
 
 export function usualTimes({ methods }: SpeedFit, query: Query): (number | null)[] | undefined {
@@ -172,7 +168,7 @@ function awakeShareOf(table: Table, fit: SpeedFit, rows: readonly Row[]): number
   const shares = rows.map((row, index) => {
     const stalled = clamp(signalOf(table, row, 'psi_cpu') ?? 0, 0, 1);
     const waiting = Math.max(Math.exp(slowdowns[index]! - quiet), 1 / (1 - stalled ** 4 + 1e-3));
-    const share = Math.min(busyCores(row) * waiting, 1);
+    const share = Math.min(busyCores(row)! * waiting, 1);
     const atUsualSpeed = share * Math.exp(-slowdowns[index]!);
     return atUsualSpeed / (atUsualSpeed + 1 - share);
   });
@@ -185,7 +181,7 @@ function coresOf(table: Table, rows: readonly Row[]): SpeedFit['cores'] {
   const offered = Math.max(...offers);
   if (!(offered > 0)) return null;
   const busy = quantile(
-    rows.flatMap((row, index) => (offers[index] === offered ? busyCores(row) : [])),
+    rows.flatMap((row, index) => (offers[index] === offered ? busyCores(row)! : [])),
     1 - QUIET,
   );
   return { offered, used: busy < PARALLEL || offered <= 1 ? 1 : Math.min(busy, offered) };

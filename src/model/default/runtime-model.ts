@@ -1,6 +1,7 @@
 import { type Conditions, succeeded, type Tuple } from '../../core/run.js';
 import { fields, restore } from '../../core/shapes.js';
 import { clamp } from '../../core/statistics.js';
+import { hangTest } from '../cpu-use.js';
 import { checkAsked, checkTaught, type Learner, type LearnerSnapshot } from '../learner.js';
 import { shifted } from '../log-quantiles.js';
 import type { Prediction } from '../prediction.js';
@@ -78,7 +79,7 @@ export class RuntimeModel implements Learner {
       : explanation;
   }
 
-  /** Learns an `ok` run as a duration and a `timeout` as a lower bound. It has taken effect by the time it returns. */
+  /** Learns an `ok` run as a duration and a `timeout` as a lower bound, unless it hung. It has taken effect by the time it returns. */
   async learn(tuple: Tuple): Promise<void> {
     this.add(checkTaught(tuple));
   }
@@ -90,6 +91,9 @@ export class RuntimeModel implements Learner {
   add(run: Tuple): Shift | undefined {
     const { table, fit } = this.#knowledge;
     if (!succeeded(run) && !(fit && run.outcome === 'timeout' && run.seconds > 0)) return undefined;
+    // How long a run was left to hang says nothing of how long the job takes.
+    if (!succeeded(run) && hangTest(table.rows)({ seconds: run.seconds, cpuSeconds: run.usage?.cpuSeconds }))
+      return undefined;
     if (prepare(this.#knowledge, run)) this.#latest = undefined;
     const query = queryOf(table, run);
     const expected = fit ? this.#estimate(query) : undefined;

@@ -1,11 +1,12 @@
 // Watches a job's runs for a lasting change, tells its cause, and moves the runs from before it to the new level.
 import { mean, median } from '../../core/statistics.js';
 import { type Change, findChange, findDrift } from '../change.js';
+import { busyCores } from '../cpu-use.js';
 import { secondsOf } from '../quantile-curve.js';
 import type { Shift } from '../shift.js';
 import { CORES, FIRST_READING, FIRST_SIGNAL_INPUT } from './inputs.js';
 import { isInScope, type Knowledge, type LastChange, type Scope } from './knowledge.js';
-import { busyCores, OWN_SIGNALS } from './readings.js';
+import { OWN_SIGNALS } from './readings.js';
 import { refit } from './refit.js';
 import { HOST, rounded } from './table.js';
 import { kindOf } from './work.js';
@@ -249,7 +250,7 @@ function causeOf(
   if (work - Math.max(probes[0]! || 0, 0) > CAUSE_SHARE) return 'job';
   if ([...probes, cores].some((share) => share > CAUSE_SHARE) || pressure > PRESSURE_CHANGE) return 'machine';
   const isAsleep = (places: number[]): boolean =>
-    mean(places.map((place) => busyCores(rows[place]!)).filter(Number.isFinite)) < MOSTLY_ASLEEP;
+    mean(places.flatMap((place) => busyCores(rows[place]!) ?? [])) < MOSTLY_ASLEEP;
   // The same work took another time. A job that sleeps a lot may have slept longer, and any other had to wait.
   if (work < CAUSE_SHARE) return isAsleep(earlier) && isAsleep(recent) ? 'unknown' : 'machine';
   if (scope.host !== null) return 'machine';

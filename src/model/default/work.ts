@@ -3,9 +3,10 @@ import { checkFinite, checkNonNegative } from '../../core/checks.js';
 import { PROBE_KINDS } from '../../core/run.js';
 import { fields, list, nullable, record } from '../../core/shapes.js';
 import { median, quantile } from '../../core/statistics.js';
+import { busyCores } from '../cpu-use.js';
 import { fitLabelEffects, isIdentifier } from '../labels.js';
 import { effectOfSize, fitSizeEffect, SIZE_EFFECT } from '../size-effect.js';
-import { busyCores, OWN_SIGNALS } from './readings.js';
+import { OWN_SIGNALS } from './readings.js';
 import { type Query, rounded, type Row, type Table, valueAt, valuePlaces } from './table.js';
 
 /**
@@ -61,7 +62,7 @@ export function fitWork(
   const byCpu =
     awakeShare >= CPU_BOUND.least &&
     rows.every(({ cpuSeconds }) => cpuSeconds !== undefined) &&
-    median(rows.map(busyCores)) <= CPU_BOUND.most;
+    median(rows.map((row) => busyCores(row)!)) <= CPU_BOUND.most;
   // Size is told from a host or label that goes with it only among runs that agree in all, if enough of them do.
   const keys = rows.map((row) => keyOf(row, factors));
   const hasFewKinds = new Set(keys).size * RUNS_PER_KIND <= rows.length;
