@@ -25,10 +25,13 @@ export interface PlayOptions {
 }
 
 const SLICE_MS = 20;
+/** A longer run is a fault in the record, as it is to an import, so its end is unknown. */
+const LONGEST_SECONDS = 365 * 86_400;
 
 /** The earliest that a run may have ended, since a start in whole seconds may have been rounded up. */
 export function endOf({ time, seconds }: Tuple): number {
-  return time === undefined ? -Infinity : time + 1000 * seconds - (time % 1000 === 0 ? 1000 : 1);
+  if (time === undefined || seconds > LONGEST_SECONDS) return -Infinity;
+  return time + 1000 * seconds - (time % 1000 === 0 ? 1000 : 1);
 }
 
 /** Whether something had ended when a run started. A run without a time is taken to follow those before it. */

@@ -1,10 +1,10 @@
 // What past runs cannot show: that a condition is new, or that what was known of a host has grown old.
 import { clamp } from '../../core/statistics.js';
 import { errorOfSize } from '../size-effect.js';
-import { FIRST_SIGNAL_INPUT } from './inputs.js';
+import { FIRST_SIGNAL_INPUT, levelOf } from './inputs.js';
 import { isInScope, type Knowledge, type Scope } from './knowledge.js';
 import { OWN_SIGNALS } from './readings.js';
-import { HOST, type Query, type Row } from './table.js';
+import { HOST, overlaps, type Query, RECENT_ROWS, type Row } from './table.js';
 import { termEffect } from './work.js';
 
 /** What was seen on a host is half stale after this long, plus some multiples of the time over which it was seen. */
@@ -96,10 +96,33 @@ export function newBatchDeviation({ fit, afterPause }: Knowledge, freshness: num
   return perExcess * fit!.overlapShare * (1 - freshness) * Math.max(0, excess);
 }
 
-/** `excess` is by how much the error on a run exceeded the usual one. */
-export function learnAfterPause({ afterPause }: Knowledge, freshness: number, excess: number): void {
+/**
+ * The standard deviation in log time to allow for runs that go on side by side sharing their luck, so that the recent
+ * scores are worth few independent ones. The shared part of the error is what knowing the others' times would remove.
+ */
+export function sideBySideDeviation({ table, tuning, overlapTuning }: Knowledge): number {
+  const shared = tuning.error ** 2 - (overlapTuning ?? tuning).error ** 2;
+  if (shared <= 0) return 0;
+  const together = table.rows.slice(-RECENT_ROWS).filter((row) => overlaps(row, table.rows.at(-1)!));
+  return Math.sqrt((shared * together.length) / (RECENT_ROWS / 2));
+}
+
+/** `error` is the log of the run's time over its estimate. */
+export function learnAfterPause(knowledge: Knowledge, row: Row, freshness: number, error: number): void {
+  const { afterPause, table, fit, tuning } = knowledge;
+  const excess = Math.abs(error) - tuning.error;
   const rate = NEW_BATCH.rate * (1 - freshness) ** 2;
   afterPause.excess += rate * (excess - afterPause.excess);
   afterPause.unknown *= 1 - rate;
   afterPause.worst = Math.max(afterPause.worst, excess);
+
+  // The first run of a batch to end is its shortest. It was no surprise if another lies on the estimate's other side.
+  const level = levelOf(fit!, row);
+  const { first } = afterPause;
+  if (!overlaps(table.rows.at(-1)!, row))
+    afterPause.first = { expected: level - error, error, added: rate * Math.max(0, excess) };
+  else if (first && (level - first.expected) * first.error < 0) {
+    afterPause.excess -= first.added;
+    first.added = 0;
+  }
 }

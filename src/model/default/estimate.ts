@@ -13,7 +13,7 @@ import {
 import { MIDDLE, type Prediction } from '../prediction.js';
 import { secondsOf } from '../quantile-curve.js';
 import { varianceOf } from '../speed/kalman.js';
-import { doubtedEffect, newBatchDeviation, noveltyVariance } from './doubts.js';
+import { doubtedEffect, newBatchDeviation, noveltyVariance, sideBySideDeviation } from './doubts.js';
 import { FIRST_READING, inputsOf, KIND, LAST_RUN, NEAR_SLOPES, nearPart, PAUSE, SIZE } from './inputs.js';
 import { type Knowledge, precedentOf } from './knowledge.js';
 import type { Distance } from './similarity.js';
@@ -139,7 +139,7 @@ function moveRuns(
 
 /** Calibrates an estimate, and raises it to what a `streak` of timeouts implies. */
 export function predictionFrom(knowledge: Knowledge, made: Estimate, streak = knowledge.streak): Prediction {
-  const { query, tuning, inputs, precedent } = made.situation;
+  const { query, tuning, inputs, precedent, isBatch } = made.situation;
   const logs = calibrated(made.logs, tuning.calibration);
   const [least, middle, most] = [logs[0]!, logs[MIDDLE]!, logs[logs.length - 1]!];
   const { values, weights } = made.outcomes;
@@ -149,7 +149,10 @@ export function predictionFrom(knowledge: Knowledge, made: Estimate, streak = kn
   const ofWork = (inputs[SIZE]! || 0) + (inputs[KIND]! || 0);
   if (streak) applyBackoff(logs, streak, ofWork);
   // This is added after calibration, which would otherwise take it out again.
-  const doubt = newBatchDeviation(knowledge, precedent.freshness, (query.logLimit ?? middle) - middle);
+  const doubt = Math.hypot(
+    newBatchDeviation(knowledge, precedent.freshness, (query.logLimit ?? middle) - middle),
+    isBatch ? sideBySideDeviation(knowledge) : 0,
+  );
   const { swings } = knowledge.fit!;
   return predictionOf(doubt > 0 ? widened(logs, doubt) : logs, knowledge.finished, {
     typical: logs[MIDDLE]! + typicalOffset(made.neighbours),

@@ -1,7 +1,7 @@
 // All that a model knows: its state, and its table laid out in columns, which follow from the state and are quick to read.
 import { CALIBRATION, newCalibration } from '../../core/calibrator.js';
 import { checkCount, checkFinite, checkFlag, checkNonNegative, checkPositive } from '../../core/checks.js';
-import { fields, list, nullable, where } from '../../core/shapes.js';
+import { fields, list, nullable, optional, where } from '../../core/shapes.js';
 import { clamp, filled } from '../../core/statistics.js';
 import { FIRST_ERROR } from '../log-quantiles.js';
 import { SHIFT } from '../shift.js';
@@ -70,7 +70,13 @@ export const STATE = where(
      * By how much the error on runs after a pause has exceeded the usual one, the share of that which is not yet known,
      * and the largest such excess on any run.
      */
-    afterPause: fields({ excess: checkFinite, unknown: checkNonNegative, worst: checkNonNegative }),
+    afterPause: fields({
+      excess: checkFinite,
+      unknown: checkNonNegative,
+      worst: checkNonNegative,
+      /** The first run of the latest batch: the level expected of it, its error, and what that added to the excess. */
+      first: optional(fields({ expected: checkFinite, error: checkFinite, added: checkNonNegative })),
+    }),
     /** Running errors with and without timed probes, on the same runs. */
     probeLosses: fields({ runs: checkCount, probed: checkNonNegative, unprobed: checkNonNegative }),
   }),
@@ -120,7 +126,7 @@ export function newState(): State {
     timeouts: 0,
     streak: null,
     change: null,
-    afterPause: { excess: 0, unknown: 1, worst: 0 },
+    afterPause: { excess: 0, unknown: 1, worst: 0, first: undefined },
     probeLosses: { runs: 0, probed: 0, unprobed: 0 },
   };
 }

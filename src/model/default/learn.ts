@@ -69,11 +69,12 @@ export function learnRun(
   let isUrgent = false;
   if (expected) {
     const { tuning, precedent } = expected.situation;
-    const error = Math.abs(row.logSeconds - expected.logs[MIDDLE]!);
-    learnAfterPause(knowledge, precedent.freshness, error - knowledge.tuning.error);
+    const error = row.logSeconds - expected.logs[MIDDLE]!;
+    learnAfterPause(knowledge, row, precedent.freshness, error);
     tune(knowledge, row, expected);
     isUrgent =
-      isNewToFit(knowledge, row) || (error > SURPRISING_ERRORS * tuning.error && isLikeRare(knowledge, row));
+      isNewToFit(knowledge, row) ||
+      (Math.abs(error) > SURPRISING_ERRORS * tuning.error && isLikeRare(knowledge, row));
   }
   table.rows.push(row);
   table.learnt++;

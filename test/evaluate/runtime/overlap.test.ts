@@ -63,6 +63,27 @@ it.each([
   await forerun.close();
 });
 
+it('has ranges that hold where a hundred runs at a time share their luck', async () => {
+  let level = 0;
+  const runs = trace(3000, (index, noise, random) => {
+    level = 0.99 * level + 0.04 * random.normal();
+    return { time: 1000 * index, seconds: 100 * Math.exp(level) * noise(0.05) };
+  });
+  const [{ coverage }] = (await replay(runs)).learners;
+  expect(coverage).toBeGreaterThan(0.83);
+});
+
+it('does not take the shortest run of a batch, which ends first, for a surprise', async () => {
+  const runs = trace(1000, (index, noise) => ({
+    time: 3_600_000 * Math.floor(index / 50),
+    seconds: 100 * noise(0.2),
+  }));
+  const [{ coverage, width }] = (await replay(runs)).learners;
+  expect(coverage).toBeGreaterThan(0.85);
+  // The noise alone gives 0.67.
+  expect(width).toBeLessThan(1);
+});
+
 it('scores overlapping live runs by their stored predictions, and by the last run before their start', async () => {
   const forerun = await Forerun.open({ store: ':memory:', probe: false, now: () => 1_000_000 });
   await forerun.record('job', { time: 0, seconds: 10 });
