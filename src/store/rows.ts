@@ -1,7 +1,7 @@
 import { checkName } from '../core/checks.js';
 import { ForerunError } from '../core/errors.js';
-import { refuseMisspellings } from '../core/options.js';
-import { checkTuple, succeeded, thinTrace, TUPLE_FIELDS } from '../core/run.js';
+import { succeeded, thinTrace } from '../core/run.js';
+import { checkTaught } from '../model/learner.js';
 import { Prediction } from '../model/prediction.js';
 import { newId } from './ids.js';
 import type { NewRun, StoredRun } from './types.js';
@@ -18,17 +18,9 @@ export interface RunRow {
   lost?: boolean;
 }
 
-/** The `signal` that ended a command is no misspelling of `signals`. */
-const RUN_FIELDS = [...Object.keys(TUPLE_FIELDS), 'predicted', 'signal'];
-
 export function runRow(job: string, run: NewRun): RunRow {
   checkName('job', job);
-  const {
-    id = newId(),
-    seconds,
-    outcome = 'ok',
-    ...others
-  } = checkTuple(refuseMisspellings('the run', run, RUN_FIELDS));
+  const { id = newId(), seconds, outcome = 'ok', ...others } = checkTaught(run);
   if (others.usage?.cpuTrace) others.usage.cpuTrace = thinTrace(others.usage.cpuTrace);
   // It may be a Prediction itself, from either build of the library.
   const forecast = (run.predicted as Partial<Prediction> | undefined)?.toJSON?.() ?? run.predicted;
