@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { homedir, userInfo } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import { invalid } from '../core/checks.js';
@@ -18,6 +19,8 @@ export interface Location {
 const MISTYPED_POSTGRES = /^[\s"']*(postgres(ql)?(\W?\/\/|:)|--store)|(^|[\s?&;])(host|dbname|password)=/i;
 /** `user:password@host`, with anything before it but the start of a path. */
 const HAS_LOGIN = /^(?!\.{0,2}[\\/](?!\/)|[a-z]:[\\/]).*:.*@/is;
+/** A crontab, a service file or quotes leave `~` and variables as they are. The store would then depend on the current folder. */
+const UNEXPANDED = /^(~[\\/]|\$[{a-z_])/i;
 
 /** The folder in which this user's programs keep their state. */
 export function stateFolder(): string {
@@ -65,6 +68,8 @@ export function locate(address: string = defaultAddress()): Location {
       'INVALID_ARGUMENT',
       'The address of a PostgreSQL store must start with postgres://, and a path that looks like one with ./',
     );
+  if (UNEXPANDED.test(address) && !existsSync(address))
+    throw new ForerunError('INVALID_ARGUMENT', 'The store address starts with an unexpanded ~ or $');
   const path = resolve(address);
   return { name: path, identity: path, open: async ({ readOnly }) => openFile(path, readOnly) };
 }

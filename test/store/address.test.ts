@@ -63,6 +63,14 @@ test.each(['/ci/12:30/job@2/runs.db', './postgres:a@b.db', 'postgres/runs.db', '
   },
 );
 
+test.each(['~/runs.db', '$HOME/runs.db', '${DATABASE_URL}'])(
+  '%s makes no store in the current folder',
+  (address) => {
+    expect(shown(address)).toMatch(/unexpanded/);
+    expect(locate(`./${address}`).name).toBe(resolve(address));
+  },
+);
+
 test.each(['postgres://ann@a,b/work', 'postgres://a:5432,b:5433', 'postgres:///work?host=a,b'])(
   '%s names several hosts',
   (address) => expect(shown(address)).toMatch(/several hosts/),
