@@ -174,8 +174,10 @@ describe('timeouts', () => {
 
   test('hangs in a row raise neither the limit nor the prediction', async () => {
     const hang = { seconds: 125, outcome: 'timeout', usage: { cpuSeconds: 2 } };
-    const forerun = await knowing([...times(30, USUAL), ...times(8, hang)]);
-    expect((await forerun.recommend('job')).seconds).toBeLessThan(130);
+    const forerun = await knowing(times(30, USUAL));
+    const { seconds } = await forerun.recommend('job');
+    for (const run of times(8, hang)) await forerun.record('job', run);
+    expect((await forerun.recommend('job')).seconds).toBe(seconds);
     expect((await forerun.predict('job')).high).toBeLessThan(110);
   });
 
