@@ -1,24 +1,14 @@
 #!/usr/bin/env node
 // `run` precedes every job, so it is built into one CommonJS file, which starts sooner than a graph of ES modules and
 // whose compiled code can be cached. The other commands share the library's modules.
-import {
-  closeSync,
-  fstatSync,
-  openSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
+import { closeSync, fstatSync, openSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, isAbsolute, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { Script } from 'node:vm';
 import { crc32 } from 'node:zlib';
 import { attempt } from '../core/errors.js';
-import { makePrivateFolder } from '../system/file-system.js';
+import { makePrivateFolder, replaceFile } from '../system/file-system.js';
 
 /** V8 saves only the functions that have run, and a job's first runs do not predict. So the first few save again. */
 const SAVES = 8;
@@ -45,18 +35,12 @@ function runCached(path: string): void {
     cachedData: cache?.subarray(5),
   });
   const saves = cache && !script.cachedDataRejected ? cache[4]! : 0;
-  const save = (target: string, draft = `${target}.${process.pid}`): void => {
+  const save = (target: string): void => {
     makePrivateFolder(dirname(target));
-    const descriptor = openSync(draft, 'wx', 0o600);
-    try {
-      const bytes = Buffer.concat([Buffer.of(0, 0, 0, 0, saves + 1), script.createCachedData()]);
-      bytes.writeUInt32LE(checksum(bytes));
-      writeFileSync(descriptor, bytes);
-      closeSync(descriptor);
-      renameSync(draft, target);
-    } finally {
-      prune(dirname(target));
-    }
+    const bytes = Buffer.concat([Buffer.of(0, 0, 0, 0, saves + 1), script.createCachedData()]);
+    bytes.writeUInt32LE(checksum(bytes));
+    attempt(() => replaceFile(target, bytes));
+    prune(dirname(target));
   };
   if (file && saves < SAVES) process.on('exit', () => attempt(() => save(file)));
   (script.runInThisContext() as (...scope: unknown[]) => void)(createRequire(path), path);

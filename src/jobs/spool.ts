@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { attempt, codeOf, ForerunError, messageOf } from '../core/errors.js';
@@ -8,7 +8,7 @@ import { runRow } from '../store/rows.js';
 import { chunksOf } from '../store/sql.js';
 import type { TupleStore } from '../store/tuple-store.js';
 import type { StoredRun } from '../store/types.js';
-import { makePrivateFolder } from '../system/file-system.js';
+import { makePrivateFolder, replaceFile } from '../system/file-system.js';
 import { readText } from '../system/kernel-files.js';
 import { resultOf } from './command/result.js';
 import type { Exit } from './command/started.js';
@@ -62,13 +62,7 @@ export class Spool {
       runs,
       processes,
     };
-    try {
-      writeFileSync(`${path}.new`, JSON.stringify(file), { mode: 0o600 });
-      renameSync(`${path}.new`, path);
-    } catch (error) {
-      rmSync(`${path}.new`, { force: true });
-      throw error;
-    }
+    replaceFile(path, JSON.stringify(file));
     return path;
   }
 

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, statfsSync } from 'node:fs';
+import { existsSync, mkdirSync, renameSync, rmSync, statfsSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 
 /** Magic numbers of Linux's `statfs`. */
@@ -44,5 +44,17 @@ export function makePrivateFolder(path: string): void {
   } catch (error) {
     // Another process may just have made it.
     if (!existsSync(path)) throw error;
+  }
+}
+
+/** Writes a file whole or not at all, so that a full disk or a kill leaves the earlier one. By default it is private. */
+export function replaceFile(path: string, data: string | Buffer, { mode = 0o600, flush = false } = {}): void {
+  const draft = `${path}.${process.pid}-${Date.now()}`;
+  try {
+    writeFileSync(draft, data, { flag: 'wx', mode, flush });
+    renameSync(draft, path);
+  } catch (error) {
+    rmSync(draft, { force: true });
+    throw error;
   }
 }

@@ -1,8 +1,9 @@
-import { chmod, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { chmodSync, realpathSync, statSync, writeFileSync } from 'node:fs';
 import type { Command } from 'commander';
 import { codeOf, ForerunError, messageOf } from '../../core/errors.js';
 import { refuseOwnFile } from '../../files/import-file.js';
 import { renderReport } from '../../report/render-report.js';
+import { replaceFile } from '../../system/file-system.js';
 import { addFlags, flag, type FlagsOf } from '../flags.js';
 import { SINCE_FLAG } from '../job-options.js';
 import { positiveInteger, repeatable } from '../options.js';
@@ -35,27 +36,25 @@ async function report(flags: FlagsOf<typeof FLAGS>): Promise<void> {
     return renderReport(store, options);
   });
   if (out === '-') return print(html.trimEnd());
-  await replaceFile(out, html).catch((cause: unknown) => {
+  try {
+    writeOver(out, html);
+  } catch (cause) {
     const message = `The report cannot be written to ${out} (${messageOf(cause)})`;
     throw new ForerunError('INVALID_FILE', message, { cause });
-  });
+  }
   printError(`wrote ${out}`);
 }
 
 /** A full disk leaves the earlier file as it was. A link is followed, and a device or pipe is written to. */
-async function replaceFile(path: string, text: string): Promise<void> {
-  const earlier = await stat(path).catch(() => undefined);
-  if (earlier && !earlier.isFile()) return writeFile(path, text);
-  const target = earlier ? await realpath(path) : path;
-  const draft = `${target}.${process.pid}.tmp`;
+function writeOver(path: string, text: string): void {
+  const earlier = statSync(path, { throwIfNoEntry: false });
+  if (earlier && !earlier.isFile()) return writeFileSync(path, text);
   try {
-    await writeFile(draft, text, { flag: 'wx', flush: true, mode: earlier?.mode });
-    if (earlier) await chmod(draft, earlier.mode);
-    await rename(draft, target);
+    replaceFile(earlier ? realpathSync(path) : path, text, { mode: earlier?.mode ?? 0o666, flush: true });
+    if (earlier) chmodSync(path, earlier.mode);
   } catch (error) {
-    await rm(draft, { force: true });
     // A file may be writable in a folder that is not, or be mounted by itself.
     if (!earlier || !['EACCES', 'EBUSY', 'EROFS'].includes(codeOf(error) ?? '')) throw error;
-    await writeFile(target, text);
+    writeFileSync(path, text);
   }
 }

@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
-import { appendFileSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { appendFileSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { codeOf } from '../../core/errors.js';
 import type { Notices } from '../../core/notices.js';
 import { stateFolder } from '../../store/address.js';
-import { makePrivateFolder } from '../../system/file-system.js';
+import { makePrivateFolder, replaceFile } from '../../system/file-system.js';
 
 /** Older successes in one folder are forgotten, and those commands run again. */
 const MOST_ENTRIES = 1_000_000;
@@ -49,10 +49,7 @@ export class Journal {
   forget(hashes: ReadonlySet<string>): void {
     const kept = [...this.succeeded].filter((hash) => !hashes.has(hash)).slice(-MOST_ENTRIES);
     if (kept.length === this.succeeded.size) return;
-    this.#write((path) => {
-      writeFileSync(`${path}.${process.pid}`, kept.map((hash) => `${hash}\n`).join(''));
-      renameSync(`${path}.${process.pid}`, path);
-    });
+    this.#write((path) => replaceFile(path, kept.map((hash) => `${hash}\n`).join('')));
   }
 
   add(hash: string): void {
