@@ -4,10 +4,11 @@ import type { Forerun } from '../jobs/forerun.js';
 import { storeLost } from '../jobs/running.js';
 import { Spool } from '../jobs/spool.js';
 import type { ForerunOptions } from '../jobs/types.js';
+import { locate } from '../store/address.js';
 import { TupleStore } from '../store/tuple-store.js';
 import { noHistory, printError } from './output.js';
 
-const DELIVERY_WAIT_SECONDS = 1;
+const DELIVERY = { timeoutSeconds: 1, readOnly: false };
 
 type Work<T> = (store: TupleStore) => Promise<T>;
 type ForerunWork<T> = (forerun: Forerun, store: TupleStore) => Promise<T>;
@@ -29,7 +30,7 @@ export function ownHost(): string {
 export async function withStore<T>(address: string | undefined, work: Work<T>, readOnly = false): Promise<T> {
   const store = await TupleStore.open(address, { readOnly });
   try {
-    if (store.session.found === 'current') await addStrayRuns(store);
+    if (store.found === 'current') await addStrayRuns(address, store);
     return await work(store);
   } finally {
     await store.close();
@@ -40,7 +41,7 @@ export async function withStore<T>(address: string | undefined, work: Work<T>, r
 export function readingStore<T>(address: string | undefined, work: Work<T>, onMissing = refuse): Promise<T> {
   const read: Work<T> = (store) => {
     // The default store cannot be mistyped.
-    if (address && store.session.found === 'none') onMissing(`There is no store at ${store.name}`);
+    if (address && store.found === 'none') onMissing(`There is no store at ${store.name}`);
     return work(store);
   };
   return withStore(address, read, true);
@@ -73,12 +74,11 @@ function onWarning({ message }: ForerunError): void {
 }
 
 /** Runs that wait in the spool, and commands whose wrapper was killed, belong to the history that a command is about. */
-async function addStrayRuns(store: TupleStore): Promise<void> {
-  const { location } = store.session;
-  if (location.identity === undefined) return;
-  const spool = new Spool(location.identity);
+async function addStrayRuns(address: string | undefined, store: TupleStore): Promise<void> {
+  if (store.identity === undefined) return;
+  const spool = new Spool(store.identity);
   // It is opened only if there is something to store.
-  const writable = TupleStore.unopened(location, { timeoutSeconds: DELIVERY_WAIT_SECONDS, readOnly: false });
+  const writable = TupleStore.unopened(locate(address), DELIVERY);
   try {
     await spool.deliver(writable, onWarning);
     await storeLost(writable, { listedIn: store });

@@ -40,8 +40,7 @@ export class Outbox {
     private readonly link: StoreLink,
     private readonly notices: Pick<Notices, 'warn'>,
   ) {
-    const { location, settings } = link.store.session;
-    if (location.identity && !settings.readOnly) this.#spool = new Spool(location.identity);
+    if (link.identity) this.#spool = new Spool(link.identity);
   }
 
   /** Stores what this and other processes have left over or lost. It gives the error if it has to go on trying. */

@@ -41,6 +41,11 @@ export class StoreLink {
     setMaxListeners(0, this.#closed.signal);
   }
 
+  /** What to keep its runs under while it is down. Absent for a store that is only read. */
+  get identity(): string | undefined {
+    return this.store.session.settings.readOnly ? undefined : this.store.identity;
+  }
+
   /** For a question, which has no job to protect and so waits as long as any call on the store. */
   async open(): Promise<TupleStore> {
     this.#closed.signal.throwIfAborted();

@@ -51,6 +51,8 @@ const RETENTION = { ...WAIT, retentionSeconds: optional(checkPositive) };
 export class TupleStore {
   /** @internal Its address for messages, without any password. */
   readonly name: string;
+  /** @internal The same for all addresses of one store. Absent if it ends with the process. */
+  readonly identity?: string;
   /** @internal */
   readonly session: Session;
   /** @internal */
@@ -60,9 +62,15 @@ export class TupleStore {
 
   private constructor(location: Location, settings: Settings) {
     this.name = location.name;
+    this.identity = location.identity;
     this.session = new Session(location, settings);
     this.learning = new Learning(this.session);
     this.records = new Records(this.session);
+  }
+
+  /** @internal Opened for reading, a store may be missing or of an older format. */
+  get found(): Session['found'] {
+    return this.session.found;
   }
 
   /** @internal A store that its first call opens. */
