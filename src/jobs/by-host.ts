@@ -1,5 +1,6 @@
 import { HostReview, type HostStanding, RECALLED_RUNS } from '../advice/dispatch/host-review.js';
 import { invalid } from '../core/checks.js';
+import type { Conditions } from '../core/run.js';
 import type { Prediction } from '../model/prediction.js';
 import type { WaitOptions } from '../store/types.js';
 import { checkQuestion, givenConditions, withReading } from './conditions.js';
@@ -33,9 +34,10 @@ export async function predictByHost(
   const byHost = new Map(fresh.map((reading) => [reading.host, reading]));
   const runs = await store.read(job, { limit: RECALLED_RUNS, all: true, signal });
   const running = (await listRunning({ signal })).filter(({ lost }) => !lost);
-  const review = new HostReview(job, runs, running, now);
   const predictor = await borrowing.predictor(job, state, given, signal);
-  const usual = predictor.predict({ ...given, host: undefined });
+  const usual = ({ size, labels }: Conditions = given): Prediction | undefined =>
+    predictor.predict({ ...given, host: undefined, size, labels });
+  const review = new HostReview({ job, now, runs, running, usual });
 
   const entries: HostPrediction[] = [];
   for (const host of new Set<string>(hosts ?? byHost.keys())) {
@@ -43,7 +45,7 @@ export async function predictByHost(
     const conditions = withReading({ ...given, host }, reading);
     const prediction = (await borrowing.predictor(job, state, conditions, signal)).predict(conditions);
     if (!prediction) continue;
-    const standing = review.standingOf(host, prediction, reading, usual);
+    const standing = review.standingOf(host, prediction, reading);
     entries.push({ host, prediction, ...(reading && { probedAt: reading.time }), ...standing });
   }
   const isFailing = ({ failing = false }: HostPrediction): number => Number(failing);

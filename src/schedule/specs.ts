@@ -1,6 +1,5 @@
 // How a scheduler, its hosts and its workloads are described.
 import {
-  type Check,
   checkCount,
   checkFlag,
   checkFraction,
@@ -12,7 +11,7 @@ import {
   invalid,
 } from '../core/checks.js';
 import { orDefault, readOptions, userRecord } from '../core/options.js';
-import { fields, oneOf, optional, orInfinity } from '../core/shapes.js';
+import { oneOf, optional, orInfinity } from '../core/shapes.js';
 import { Affinity } from './affinity.js';
 import {
   type Amounts,

@@ -2,7 +2,7 @@ import { expect, it, onTestFinished } from 'vitest';
 import { chooseHost, Forerun } from '../../src/index.js';
 
 /** Host a has taken 10 s for the job, and host b 25 s. */
-async function setUp() {
+async function setUp(rounds = 10) {
   const clock = { seconds: 0 };
   const now = () => 1.7e12 + 1000 * clock.seconds;
   const forerun = await Forerun.open({ store: ':memory:', probe: false, now });
@@ -11,7 +11,7 @@ async function setUp() {
     await forerun.record('j', { host, time: now(), ...result });
     clock.seconds += gapSeconds;
   };
-  for (let run = 0; run < 10; run++) {
+  for (let run = 0; run < rounds; run++) {
     await record('a', { seconds: 10 + run / 10 });
     await record('b', { seconds: 25 + run / 10 });
   }
@@ -71,4 +71,19 @@ it('ranks a steady host before an erratic one that is usually slower', async () 
   }
   const ranking = await forerun.predictByHost('k', { hosts: ['erratic', 'steady'] });
   expect([ranking[0].host, chooseHost(ranking).host]).toEqual(['steady', 'steady']);
+});
+
+it('does not blame a host that it has left for the long kind of run that went there', async () => {
+  const hopedAfter = async (kindOnB) => {
+    const { forerun, record } = await setUp(0);
+    const run = (host, kind, pace) =>
+      record(host, { labels: { kind }, seconds: pace * (kind === 'long' ? 50 : 5) });
+    for (let turn = 0; turn < 60; turn++) {
+      if (turn >= 35 && turn < 38) await run('b', kindOnB, 2);
+      else await run('a', turn % 2 ? 'long' : 'short', 1 + (turn % 3) / 20);
+    }
+    const [b] = await forerun.predictByHost('j', { hosts: ['b'], labels: { kind: 'short' } });
+    return b.hopedSeconds;
+  };
+  expect((await hopedAfter('long')) / (await hopedAfter('short'))).toBeCloseTo(1, 0.5);
 });

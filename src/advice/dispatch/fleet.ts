@@ -88,11 +88,17 @@ export class Fleet {
       this.#favourites.touch(job, () => new RecentMap(FAVOURITE_HOSTS)).set(host, true);
   }
 
-  /** The hosts worth weighing for a job: all of a few, or else a sample (the power of d choices, with memory). */
-  sample(hosts: Host[], job: string): Host[] {
-    if (hosts.length <= SAMPLED_HOSTS + FAVOURITE_HOSTS) return hosts;
-    const drawn = Array.from({ length: SAMPLED_HOSTS }, () => hosts[this.#random.below(hosts.length)]!);
-    const favourites = [...(this.#favourites.get(job)?.keys() ?? [])].filter((host) => hosts.includes(host));
-    return [...new Set([...favourites, ...drawn])];
+  /**
+   * The fit hosts worth weighing for a job: all of a few, or else a sample (the power of d choices, with memory). All
+   * are tested only if most of a first draw are unfit.
+   */
+  sample(hosts: Host[], job: string, isFit: (host: Host) => boolean): Host[] {
+    if (hosts.length <= SAMPLED_HOSTS + FAVOURITE_HOSTS) return hosts.filter(isFit);
+    const drawn = Array.from(
+      { length: SAMPLED_HOSTS },
+      () => hosts[this.#random.below(hosts.length)]!,
+    ).filter(isFit);
+    if (drawn.length < SAMPLED_HOSTS / 2) return this.sample(hosts.filter(isFit), job, isFit);
+    return [...new Set([...(this.#favourites.get(job)?.keys() ?? []), ...drawn])].filter(isFit);
   }
 }

@@ -1,7 +1,8 @@
+// Sees the hosts as a dispatcher would that had placed a job's latest runs, for a caller that has none.
 import { succeeded, type Tuple } from '../../core/run.js';
 import { sum } from '../../core/statistics.js';
 import type { Prediction } from '../../model/prediction.js';
-import { HostSpeeds } from '../../model/speed/host-speeds.js';
+import { HostSpeeds, withLabelsAsSize } from '../../model/speed/host-speeds.js';
 import { Backoff } from './backoff.js';
 import type { Host } from './host.js';
 import { hopedPace } from './placement.js';
@@ -16,12 +17,16 @@ export interface HostStanding {
   hopedSeconds?: number;
 }
 
-/** A run that has not ended. */
-export interface RunUnderWay {
+/** What is known of a job that is about to be placed. */
+interface Evidence {
   job: string;
-  host: string;
-  startedAt: number;
-  timeLeft?: { mean: number };
+  now: number;
+  /** Its latest, of every outcome and oldest first. */
+  runs: readonly Tuple[];
+  /** Of all jobs. */
+  running: readonly { job: string; host: string; startedAt: number; timeLeft?: { mean: number } }[];
+  /** Its prediction with no host named: for the run that is to be placed, or for an earlier one. */
+  usual: (earlier?: Tuple) => Prediction | undefined;
 }
 
 /** A dispatcher starts from so many of a job's latest runs, and so does a review. */
@@ -29,27 +34,18 @@ export const RECALLED_RUNS = 150;
 /** The job has left a host that had no more than `there` of its last `runs`, and its prediction there may be out of date. */
 const LEFT = { runs: 20, there: 3 };
 
-/** Sees the hosts as a dispatcher would that had placed a job's latest runs, for a caller that has none. */
 export class HostReview {
-  readonly #speeds = new HostSpeeds();
+  readonly #evidence: Evidence;
   readonly #backoffs = new Map<string | undefined, Backoff>();
-  readonly #job: string;
-  readonly #runs: readonly Tuple[];
-  readonly #running: readonly RunUnderWay[];
-  readonly #now: number;
+  #speeds?: HostSpeeds;
 
-  /** `runs` are the job's latest, of every outcome and oldest first. `running` are those of all jobs. */
-  constructor(job: string, runs: readonly Tuple[], running: readonly RunUnderWay[], now: number) {
-    this.#job = job;
-    this.#runs = runs;
-    this.#running = running;
-    this.#now = now;
+  constructor(evidence: Evidence) {
+    const { job, now, runs, running } = (this.#evidence = evidence);
     const outcomes = { successes: 0, failures: 0 };
     for (const run of runs) {
       const { host, time = 0, seconds, usage } = run;
       const backoff = this.#backoffs.get(host) ?? new Backoff();
       this.#backoffs.set(host, backoff);
-      this.#speeds.learn(job, run);
       backoff.noteStart(job, time);
       if (succeeded(run)) {
         outcomes.successes++;
@@ -60,33 +56,35 @@ export class HostReview {
     for (const run of running) if (run.job === job) this.#backoffs.get(run.host)?.noteStart(job, now);
   }
 
-  /**
-   * @param reading - The one that the host's prediction rests on. It has seen the runs that started before it.
-   * @param usual - The job's prediction with no host named.
-   */
-  standingOf(
-    host: string,
-    { mean }: Prediction,
-    reading?: Host['reading'],
-    usual?: Prediction,
-  ): HostStanding {
+  /** `reading` is the one that the host's prediction rests on. It has seen the runs that started before it. */
+  standingOf(host: string, { mean }: Prediction, reading?: Host['reading']): HostStanding {
+    const { job, now, usual } = this.#evidence;
     const standing: HostStanding = {};
-    const running = this.#running.filter((run) => run.host === host);
+    const running = this.#evidence.running.filter((run) => run.host === host);
     // The runs share the host's cores with this one, for as long as they overlap.
     const unseen = running.filter(({ startedAt }) => !reading || startedAt >= reading.time);
     const overlap = sum(unseen.map(({ timeLeft }) => Math.min(mean, timeLeft?.mean ?? mean)));
     const shared = (mean + overlap) / Math.max(1, reading?.signals?.cores ?? 1);
     if (shared > mean) standing.waitSeconds = shared - mean;
-    if (this.#backoffs.get(host)?.holds(this.#job, this.#now)) standing.failing = true;
-    if (!usual || !this.#wasLeft(host) || running.some(({ job }) => job === this.#job)) return standing;
-    const slowdown = this.#speeds.slowdown(this.#job, { host, time: this.#now, probe: reading?.probe });
-    const hopedSeconds = usual.mean * hopedPace(slowdown);
+    if (this.#backoffs.get(host)?.holds(job, now)) standing.failing = true;
+    if (!this.#wasLeft(host) || running.some((run) => run.job === job)) return standing;
+    const slowdown = this.#learntSpeeds().slowdown(job, { host, time: now, probe: reading?.probe });
+    const hopedSeconds = (usual()?.mean ?? Infinity) * hopedPace(slowdown);
     return hopedSeconds < mean ? { ...standing, hopedSeconds } : standing;
   }
 
+  #learntSpeeds(): HostSpeeds {
+    if (this.#speeds) return this.#speeds;
+    const { job, runs, usual } = this.#evidence;
+    const speeds = new HostSpeeds();
+    for (const run of runs) speeds.learn(job, withLabelsAsSize(run, run.labels && usual(run)));
+    return (this.#speeds = speeds);
+  }
+
   #wasLeft(host: string): boolean {
-    const mayHaveRun = this.#backoffs.has(host) || this.#runs.length === RECALLED_RUNS;
-    const lately = this.#runs.slice(-LEFT.runs).filter((run) => run.host === host);
-    return mayHaveRun && this.#runs.length > LEFT.runs && lately.length <= LEFT.there;
+    const { runs } = this.#evidence;
+    const mayHaveRun = this.#backoffs.has(host) || runs.length === RECALLED_RUNS;
+    const lately = runs.slice(-LEFT.runs).filter((run) => run.host === host);
+    return mayHaveRun && runs.length > LEFT.runs && lately.length <= LEFT.there;
   }
 }

@@ -36,8 +36,8 @@ export class Placement {
   readonly #fleet: Fleet;
   readonly #now: number;
   readonly #readySeconds: number;
-  /** For each host that has been weighed, the seconds until each of its busy slots is free, soonest first. */
-  readonly #bookings = new Map<Host, number[]>();
+  /** For each busy host, the seconds of the tasks that have chosen to wait for it, per slot. */
+  readonly #booked = new Map<Host, number>();
   /** The hosts that had room for this need. Room only shrinks during a round, so a larger need fits no others. */
   #candidates?: Need & { hosts: Host[] };
   #waitsLeft: number;
@@ -55,46 +55,46 @@ export class Placement {
     const fleet = this.#fleet;
     const { task } = request;
     const { hosts, slots } = fleet.summary;
-    const roomy = this.#withRoomFor(request);
-    if (roomy.length === 0) {
-      this.#reserve(request);
+    if (!this.hasRoom(request)) {
+      this.#reservation ??= this.#reserve(request);
       return 'no-room';
     }
     const isSound = this.#soundFor(request);
-    const usable = roomy.filter(isSound);
+    const isUsable = (host: Host): boolean => this.#admits(host, request) && isSound(host);
+    const usable = fleet.sample(this.#candidatesFor(request), task.job, isUsable);
     if (usable.length === 0) return 'wait';
     const isDeep = this.#readySeconds / slots > DEEP_QUEUE * task.path;
     const mayWait = hosts.length > 1 && !isDeep && this.#waitsLeft > 0;
     if (usable.length === 1 && !mayWait) return usable[0]!;
 
-    const here = least(fleet.sample(usable, task.job), (host) => this.#cost(request, host).total)!;
+    const here = least(usable, (host) => this.#cost(request, host).total)!;
     const waited = (this.#now - task.readyAt) / 1000;
     if (!mayWait || here.cost <= request.seconds || waited > PATIENCE * here.cost) return here.item;
     this.#waitsLeft--;
-    const weighed = fleet.sample(hosts, task.job);
-    const waitFor = (host: Host): number =>
-      Math.max(this.#booked(host)[0]!, this.#roomOn(host, request).seconds);
+    const weighed = fleet.sample(hosts, task.job, isSound);
+    const booked = (host: Host): number => this.#booked.get(host) ?? 0;
     const later = least(
-      weighed.filter((host) => !host.hasRoom(request) && isSound(host) && host !== this.#reservation?.host),
-      (host) => WAIT_WEIGHT * waitFor(host) + this.#cost(request, host, true).total,
+      weighed.filter((host) => !host.hasRoom(request) && host !== this.#reservation?.host),
+      (host) =>
+        WAIT_WEIGHT * (this.#roomOn(host, request).seconds + booked(host)) +
+        this.#cost(request, host, true).total,
     );
     if (!later || later.cost >= here.cost) return here.item;
     // A slot goes to the most urgent task anyway, but memory and cores come free bit by bit and have to be kept.
     if (later.item.memory < Infinity || later.item.cores < Infinity)
       this.#reservation ??= this.#roomOn(later.item, request);
-    const booked = this.#booked(later.item);
-    booked[0]! += (this.#cost(request, later.item, true).seconds * hosts.length) / weighed.length;
-    booked.sort((one, other) => one - other);
+    // A host in a sample stands for those that were not drawn.
+    const seconds = (this.#cost(request, later.item, true).seconds * hosts.length) / weighed.length;
+    this.#booked.set(later.item, booked(later.item) + seconds / later.item.slots);
     return 'wait';
   }
 
   hasRoom(request: Request): boolean {
-    return this.#withRoomFor(request).length > 0;
+    return this.#candidatesFor(request).some((host) => this.#admits(host, request));
   }
 
   /** Call it when a task is started. */
   take(host: Host, { task, seconds, memory, cores }: Request): void {
-    this.#bookings.delete(host);
     this.#fleet.noteChoice(task.job, host);
     if (this.#reservation?.host !== host || seconds <= this.#reservation.seconds) return;
     this.#reservation.spare.memory -= memory;
@@ -132,21 +132,13 @@ export class Placement {
     return [isUntried, works].find((test) => this.#fleet.summary.hosts.some(test)) ?? isLarge;
   }
 
-  #booked(host: Host): number[] {
-    if (!this.#bookings.has(host)) {
-      const ends = [...host.runs].map((run) => secondsLeft(run, this.#now)).sort((one, other) => one - other);
-      this.#bookings.set(host, host.runs.size < host.slots ? [0, ...ends] : ends.slice(-host.slots));
-    }
-    return this.#bookings.get(host)!;
-  }
-
-  #withRoomFor(request: Request): Host[] {
+  #candidatesFor(request: Request): Host[] {
     const { memory, cores } = request;
     if (!this.#candidates || memory < this.#candidates.memory || cores < this.#candidates.cores) {
       const hosts = [...this.#fleet.open].filter((host) => host.hasRoom(request));
       this.#candidates = { memory, cores, hosts };
     }
-    return this.#candidates.hosts.filter((host) => this.#admits(host, request));
+    return this.#candidates.hosts;
   }
 
   #admits(host: Host, request: Request): boolean {
@@ -161,18 +153,16 @@ export class Placement {
    * Keeps a host for the most urgent task that has no room, or small tasks would take its room for ever. Others start
    * there only if they do not delay it (EASY backfilling).
    */
-  #reserve(request: Request): void {
-    if (this.#reservation) return;
+  #reserve(request: Request): Room | undefined {
     const fleet = this.#fleet;
     const { task } = request;
     const isFit = this.#soundFor(request);
     const kept = fleet.byId.get(task.reservedOn ?? '');
-    const all = fleet.summary.hosts;
-    let hosts = kept && isFit(kept) ? [kept] : fleet.sample(all, task.job).filter(isFit);
-    if (hosts.length === 0) hosts = fleet.sample(all.filter(isFit), task.job);
+    const hosts = kept && isFit(kept) ? [kept] : fleet.sample(fleet.summary.hosts, task.job, isFit);
     const rooms = hosts.map((host) => this.#roomOn(host, request));
-    this.#reservation = least(rooms, ({ seconds }) => seconds)?.item;
-    task.reservedOn = this.#reservation?.host.id;
+    const soonest = least(rooms, ({ seconds }) => seconds)?.item;
+    task.reservedOn = soonest?.host.id;
+    return soonest;
   }
 
   #roomOn(host: Host, need: Need): Room {

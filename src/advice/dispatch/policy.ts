@@ -3,6 +3,7 @@ import { formatBytes } from '../../core/format.js';
 import { checkTuple, succeeded, type Tuple } from '../../core/run.js';
 import { shifted } from '../../model/log-quantiles.js';
 import type { Prediction } from '../../model/prediction.js';
+import { withLabelsAsSize } from '../../model/speed/host-speeds.js';
 import { Fleet } from './fleet.js';
 import type { Host, Run } from './host.js';
 import { Needs } from './needs.js';
@@ -202,14 +203,11 @@ export class Policy {
     this.queue.release(kind, trial.allowed - trial.running);
   }
 
-  /**
-   * Host speeds know sizes but not labels, and would blame the host for a long kind of run, so its expected time
-   * stands in for its size. While that is vague, the run tells nothing, unless there are hosts to compare.
-   */
+  /** While the time of a labelled run is vague, the run tells nothing, unless there are hosts to compare. */
   #learnSpeed(job: string, run: Tuple, expected?: Prediction, isLate = false): void {
     const isVague = !expected || expected.high > 2 * expected.seconds;
     if (run.labels && isVague && this.fleet.byId.size === 1) return;
-    this.fleet.speeds.learn(job, run.labels ? { ...run, size: expected?.seconds } : run, isLate);
+    this.fleet.speeds.learn(job, withLabelsAsSize(run, expected), isLate);
   }
 
   #slowdownOf(job: string, { host = '', time = 0, seconds, probe, beside }: Tuple): number {

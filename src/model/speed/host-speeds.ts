@@ -241,6 +241,14 @@ export class HostSpeeds {
   }
 }
 
+/**
+ * Host speeds know sizes but not labels, and would blame the host for a long kind of run. So a labelled run is learnt
+ * with the time that was `expected` of it on no particular host in place of its size.
+ */
+export function withLabelsAsSize(run: Tuple, expected: { seconds: number } | undefined): Tuple {
+  return run.labels ? { ...run, size: expected?.seconds } : run;
+}
+
 function newJob(seconds: number): Job {
   const logSeconds = Math.log(seconds);
   return {
