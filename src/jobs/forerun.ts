@@ -3,7 +3,7 @@ import type { ArrivalModel } from '../forecast/arrivals/arrival-model.js';
 import type { PipelineForecast, PipelineStep } from '../advice/pipeline/forecast.js';
 import type { Recommendation } from '../advice/limits/recommend-limits.js';
 import { checkOptions, signalOf } from '../core/options.js';
-import { checkCpuTrace, type Tuple } from '../core/run.js';
+import { checkConditions, checkCpuTrace, type Tuple } from '../core/run.js';
 import { optional } from '../core/shapes.js';
 import { MODEL_NAMES, type ModelName } from '../model/catalog.js';
 import type { Prediction } from '../model/prediction.js';
@@ -195,14 +195,26 @@ export class Forerun {
     return predictPipeline(this.#launcher, steps, options);
   }
 
-  /** What remains of a started run: with `cpuTrace`, the work left over its present speed, and otherwise by the time gone. */
+  /**
+   * What remains of a started run. With `cpuTrace`, it is the work left over the run's present speed. Otherwise it
+   * follows from the time gone, and a reading or signals, if given, set the pace of the rest.
+   */
   async timeLeft(ticket: Ticket, options: TimeLeftOptions = {}): Promise<TimeLeft | undefined> {
     const predicted = readTicket(ticket);
-    const { signal } = checkOptions('timeLeft', options, ['cpuTrace', 'signal']);
+    const { probe, signals, signal } = checkQuestion('timeLeft', options, ['cpuTrace']);
     const cpuTrace = optional(checkCpuTrace)('cpuTrace', options.cpuTrace);
     if (!predicted) return undefined;
+    const known = probe ? signals : { ...ticket.signals, ...signals };
+    const now = {
+      ...checkConditions(ticket),
+      time: undefined,
+      signals: known,
+      probe: probe || ticket.probe || false,
+    };
+    const fresh = probe || signals ? await this.predict(ticket.job, { ...now, signal }) : undefined;
     const state = cpuTrace && (await this.#launcher.histories.current(ticket.job, signal));
-    const byWallTime = timeLeft(predicted, Math.max(0, secondsSince(ticket, this.#launcher.now())));
+    const elapsedSeconds = Math.max(0, secondsSince(ticket, this.#launcher.now()));
+    const byWallTime = timeLeft(predicted, elapsedSeconds, fresh);
     return state ? followRun(state.work, ticket, cpuTrace, byWallTime) : byWallTime;
   }
 

@@ -94,7 +94,7 @@ export interface FinishOptions {
 }
 
 /** Options of {@link Forerun.timeLeft}. */
-export interface TimeLeftOptions extends WaitOptions {
+export interface TimeLeftOptions extends Omit<JobOptions, 'size'> {
   /** The CPU time that the run has used, from its start until now. */
   cpuTrace?: CpuTrace;
 }

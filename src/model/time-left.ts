@@ -21,13 +21,20 @@ export interface TimeLeft extends DurationRange {
 
 const MEAN_STEPS = 64;
 
-/** The time left of a job that was given `prediction` and is still running after `elapsedSeconds`. */
-export function timeLeft(prediction: Prediction, elapsedSeconds: number): TimeLeft {
+/**
+ * The time left of a job that was given `prediction` and is still running after `elapsedSeconds`.
+ *
+ * @param fresh - A prediction for the whole job under the conditions now. It sets the pace of the work that remains.
+ */
+export function timeLeft(prediction: Prediction, elapsedSeconds: number, fresh?: Prediction): TimeLeft {
   checkPrediction('prediction', prediction);
   checkNonNegative('elapsedSeconds', elapsedSeconds);
+  const pace = fresh === undefined ? 1 : checkPrediction('fresh', fresh).seconds / prediction.seconds;
   // A job that has outlived its limit shows that the limit is not enforced.
   const { limitSeconds } = prediction;
   const untilLimit = elapsedSeconds <= limitSeconds ? limitSeconds - elapsedSeconds : Infinity;
+  const paced = (seconds: number): number => Math.min(pace * seconds, untilLimit);
+
   const remainder = remainderOf(prediction, elapsedSeconds);
   const left = (share: number): number => Math.min(untilLimit, remainder(share));
 
@@ -37,10 +44,10 @@ export function timeLeft(prediction: Prediction, elapsedSeconds: number): TimeLe
     mean += (left((step / MEAN_STEPS) ** 2) * 2 * step) / MEAN_STEPS ** 2;
   const typical = left(1 - clamp(prediction.probabilityWithin(prediction.seconds), 0.05, 0.95));
   return {
-    seconds: typical,
-    mean,
-    low: left(0.95),
-    high: left(0.05),
+    seconds: paced(typical),
+    mean: paced(mean),
+    low: paced(left(0.95)),
+    high: paced(left(0.05)),
     overdue: elapsedSeconds > prediction.high,
     progress: elapsedSeconds === 0 ? 0 : elapsedSeconds / (elapsedSeconds + typical),
   };

@@ -115,7 +115,7 @@ describe('tickets', () => {
     expect(seconds / 1000).toBeCloseTo(1, 1);
   });
 
-  test('tell the time left', async () => {
+  test('tell the time left, slower under a busier reading', async () => {
     const probe = fakeProbe();
     const { forerun } = await open({ probe, probing: 'always' });
     for (let run = 0; run < 40; run++)
@@ -125,6 +125,8 @@ describe('tickets', () => {
     const halfway = await forerun.timeLeft(at(50));
     expect(halfway.seconds).toBeGreaterThan(30);
     expect(halfway.seconds).toBeLessThan(80);
+    probe.cpu = 0.3;
+    expect((await forerun.timeLeft(at(50), { probe: true })).seconds).toBeGreaterThan(2 * halfway.seconds);
     expect(await forerun.timeLeft(at(5000))).toMatchObject({ overdue: true });
   });
 });

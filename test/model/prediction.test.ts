@@ -79,6 +79,12 @@ describe('timeLeft', () => {
     expect(timeLeft(prediction, 40).progress).toBeCloseTo(0.4, 2);
   });
 
+  it('applies fresh conditions to the remaining work only', () => {
+    const left = timeLeft(around(100), 40, around(300));
+    expect(left.seconds).toBeCloseTo(180, 1);
+    expect(left.progress).toBeCloseTo(0.4, 2);
+  });
+
   it('does not expect a steady job that is far overdue to end at once', () => {
     const left = timeLeft(around(100, 0.001), 1000);
     expect(left.overdue).toBe(true);
