@@ -8,7 +8,7 @@ import { CORES, FIRST_READING, FIRST_SIGNAL_INPUT } from './inputs.js';
 import { isInScope, type Knowledge, type LastChange, type Scope } from './knowledge.js';
 import { OWN_SIGNALS } from './readings.js';
 import { refit } from './refit.js';
-import { HOST, rounded } from './table.js';
+import { HOST, inStartOrder, rounded } from './table.js';
 import { kindOf } from './work.js';
 
 /** A change among the rows at `places`, which are those of its scope. */
@@ -70,8 +70,10 @@ export function watchForShift(knowledge: Knowledge, host: string | undefined): S
   return change.reported ? { ...change.shift } : undefined;
 }
 
+/** In the order of their starts, since the last runs of a batch to end are its longest, which is no change. */
 function placesIn(knowledge: Knowledge, scope: Scope): number[] {
-  const { places, table } = knowledge;
+  const { table, fit } = knowledge;
+  const places = fit!.overlapShare > 0 ? inStartOrder(table.rows) : knowledge.places;
   if (scope.host === null && scope.kind === null) return places;
   return places.filter((place) => isInScope(knowledge, scope, table.rows[place]!));
 }
@@ -85,6 +87,7 @@ function search(knowledge: Knowledge): Found | undefined {
     const isNews =
       streak.runs === TELLING_TIMEOUTS &&
       change > 0 &&
+      rows[placesIn(knowledge, WHOLE_JOB).at(-1)!]!.timedOut &&
       rows.filter(({ timedOut }) => timedOut).length <= TELLING_TIMEOUTS + rows.length / 10;
     return isNews
       ? { runs: streak.runs, change, scope: WHOLE_JOB, places: knowledge.places, isStep: false }
@@ -101,7 +104,7 @@ function search(knowledge: Knowledge): Found | undefined {
   for (const scope of scopes) {
     const places = placesIn(knowledge, scope);
     const series = (column: number[], from: number): number[] =>
-      scope === WHOLE_JOB ? column.slice(from) : places.slice(from).map((place) => column[place]!);
+      places === knowledge.places ? column.slice(from) : places.slice(from).map((place) => column[place]!);
     const since = last ? places.findIndex((place) => rows[place]!.serial >= last.serial) : 0;
     const step = findChange(series(steadyLevels, -WATCHED_RUNS));
     const isStep = step !== undefined && isBorneOut(step, series(levels, -WATCHED_RUNS));
@@ -149,7 +152,7 @@ function begin(knowledge: Knowledge, found: Found, host: string | undefined): vo
     levels,
   } = knowledge;
   const [earlier, recent] = [places.slice(-runs - EARLIER_RUNS, -runs), places.slice(-runs)];
-  const first = rows[recent[0]!]!;
+  const first = rows[Math.min(...recent)]!;
   // CPU times stay as they were, so those from before the last change are no guide.
   const sinceLast = earlier.filter((place) => rows[place]!.serial >= (last?.serial ?? 0));
   const cause = causeOf(knowledge, scope, sinceLast.length > 0 ? sinceLast : earlier, recent, change);
@@ -200,7 +203,7 @@ function settle(knowledge: Knowledge, change: LastChange): number {
   const { table, steadyLevels } = knowledge;
   const places = placesIn(knowledge, change.scope);
   const earlier = places.filter((place) => table.rows[place]!.serial < change.serial);
-  const recent = places.slice(earlier.length);
+  const recent = places.filter((place) => table.rows[place]!.serial >= change.serial);
   const step = difference(earlier.slice(-EARLIER_RUNS), recent, (place) => steadyLevels[place]!) || 0;
   move(knowledge, change, step);
   return step;

@@ -82,11 +82,12 @@ export function kindDistances(
  */
 export function endDistance(rows: readonly Row[], { time }: Query): Distance[] {
   if (time === undefined) return [];
-  const values = rows.map(({ time: start = time, seconds }) => {
-    const age = Math.abs(time - start);
-    return Math.log(
-      (Math.min(Math.abs(age - seconds), age) + SHORTEST_AGE_SECONDS) / (age + SHORTEST_AGE_SECONDS),
-    );
+  const ages = rows.map(({ time: start = time }) => Math.abs(time - start));
+  // A batch that has started nothing for a while is draining, and its last runs stand only for themselves.
+  const quiet = Math.min(...ages);
+  const values = ages.map((age, index) => {
+    const sinceEnd = Math.min(Math.abs(age - rows[index]!.seconds) + quiet, age);
+    return Math.log((sinceEnd + SHORTEST_AGE_SECONDS) / (age + SHORTEST_AGE_SECONDS));
   });
   return [{ name: 'end', prior: PRIORS.justEnded, isFixed: true, values }];
 }

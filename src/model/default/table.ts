@@ -110,6 +110,15 @@ export function overlaps(row: Row, query: Query): boolean {
   return startedTogether(row, query) || (row.time ?? NaN) + row.seconds > (query.time ?? NaN) + 1;
 }
 
+/** The rows' places. Those that started at one instant are shuffled, since they ended in the order of their length. */
+export function inStartOrder(rows: readonly Row[]): number[] {
+  const shuffled = (place: number): number => Math.imul(rows[place]!.serial, 0x9e3779b9);
+  return [...rows.keys()].sort(
+    (one, other) =>
+      (rows[one]!.time ?? -Infinity) - (rows[other]!.time ?? -Infinity) || shuffled(one) - shuffled(other),
+  );
+}
+
 export function isSameQuery(one: Query, other: Query): boolean {
   return (
     one.time === other.time &&

@@ -24,6 +24,8 @@ interface Host {
   /** Its log slowdown, as one swing for each of `SWING_SECONDS`. */
   swings: Belief;
   time: number;
+  /** The latest start among the runs that have ended there. */
+  lastStart: number;
   /** Its usual log probe times, which stand in when a run has none. */
   probe: (number | null)[];
 }
@@ -62,6 +64,8 @@ const [PRIOR_NOISE, LEAST_NOISE] = [0.25 ** 2, 0.02 ** 2];
 const WANDER = 0.003;
 /** An error of more standard deviations than this is put down to a passing swing or to chance, not to what lasts. */
 const SURPRISE = 2;
+/** A run is long if it takes this many times its job's usual time. */
+const STRAGGLER = 1.5;
 /** The ridge penalty that holds a job to following other jobs in proportion, as a sum of squared logs. */
 const FOLLOWING_PRIOR = 0.03;
 const [JOB_RATE, SWING_RATE] = [0.05, 0.02];
@@ -91,7 +95,10 @@ export class HostSpeeds {
     const job = this.#jobs.touch(name, () => newJob(seconds));
     const news = job.seen.has(hostName) ? this.#news(job, hostName, time, Math.exp(job.logSeconds)) : 0;
     const known = this.#hosts.touch(hostName, () => this.#newHost(end));
-    const host = isLate ? { ...known, probe: [...known.probe] } : known;
+    // Runs end in the order of their length, so a long one says little of a host on which a later one has come and gone.
+    const isOvertaken = time <= known.lastStart && seconds > STRAGGLER * Math.exp(job.logSeconds);
+    const host = isLate || isOvertaken ? { ...known, probe: [...known.probe] } : known;
+    host.lastStart = Math.max(host.lastStart, time);
     if (size) job.firstSize ??= size;
     this.#noteProbe(host, run.probe);
     host.swings = this.#swingsAt(host, end);
@@ -111,8 +118,8 @@ export class HostSpeeds {
     this.#fit(job, swings, [[job.coefficients, features], swings, onHost, ...nextTo], Math.log(seconds));
 
     Object.assign(
-      job.seen.touch(hostName, () => ({ ...host })),
-      host,
+      job.seen.touch(hostName, () => ({ ...known })),
+      known,
     );
     const { usual } = job;
     const rate = Math.max(1 / ++job.runs, JOB_RATE);
@@ -146,7 +153,7 @@ export class HostSpeeds {
     const host = meanOf(swings) + kept * (onHost?.mean[0] ?? 0) - job.usual.host;
     const variance = varianceOf(swings) + (onHost?.covariance[0] ?? ON_HOST_DEVIATION ** 2);
 
-    let beside = job.coefficients.mean[CROWD]! * (features[CROWD]! - job.usual.features[CROWD]!);
+    let beside = effect(CROWD);
     const weight = weightOfOne(Math.expm1(features[CROWD]!));
     for (const other in place.beside)
       beside += weight * place.beside[other]! * (job.nextTo.get(other)?.mean[0] ?? 0);
@@ -231,7 +238,7 @@ export class HostSpeeds {
 
   #newHost(time: number): Host {
     const swings = independent([0, 0, 0], this.#variances.map(Math.sqrt));
-    return { swings, time, probe: PROBE_KINDS.map(() => null) };
+    return { swings, time, lastStart: -Infinity, probe: PROBE_KINDS.map(() => null) };
   }
 
   /** A swing says as little of the past as of the future, so the order of the two instants does not matter. */
