@@ -292,6 +292,15 @@ describe('the forecast', () => {
     expect((await dispatcher.forecast()).seconds).toBeLessThan(1000);
   });
 
+  it('does not take the stragglers that ended a batch for a slow host', async () => {
+    const { dispatcher, add, drain } = await setUp({ hosts: [{ id: 'a', slots: 16 }] });
+    add('j', 64);
+    await drain((id) => ({ seconds: ['j40', 'j50'].includes(id) ? 200 : 20 + (Number(id.slice(1)) % 5) }));
+    add('j');
+    const [{ prediction }] = await dispatcher.next();
+    expect(prediction.seconds).toSatisfy((seconds) => seconds > 17 && seconds < 28);
+  });
+
   it('counts memory and launch time', async () => {
     const hosts = [{ id: 'a', slots: 8, memory: 2.5 * GB }];
     const { dispatcher, add, drain, clock } = await setUp({ hosts });

@@ -1,12 +1,13 @@
 import { SCORE_OF_95, scoreOf } from '../../core/distribution.js';
-import { Random } from '../../core/random.js';
-import { clamp, mean, sum } from '../../core/statistics.js';
-import { LEVELS } from '../../model/prediction.js';
-import { timeLeft } from '../../model/time-left.js';
+import { clamp, groupBy, mean, median, sum } from '../../core/statistics.js';
+import { curveOf, curveOfPrediction, type DurationCurve, secondsAt } from '../../model/duration-curve.js';
+import { censoredLikelihood } from '../../model/pipeline/job-model.js';
+import { LEVELS, type Prediction } from '../../model/prediction.js';
 import { type EndForecast, endForecast } from '../end-forecast.js';
+import { drawDurations, evidenceOf, type PlacedModel } from '../pipeline/durations.js';
 import { type Capacity, Simulator } from '../simulator.js';
 import { ALL_JOBS } from './backoff.js';
-import { type Host, type Run, scaled, secondsLeft } from './host.js';
+import { type Host, scaled, secondsLeft } from './host.js';
 import type { Policy } from './policy.js';
 import { byUrgency } from './ready-tasks.js';
 import type { Task } from './task.js';
@@ -19,35 +20,41 @@ export interface PlannedTask {
   endSeconds: number;
 }
 
-/** What the tasks of one job have in common. */
-interface Job {
+/** The tasks of one job, and how long they take. */
+interface Job extends PlacedModel {
   name: string;
-  /** How many runs its predictions rest on. */
-  runs: number;
   workSeconds: number;
-  /** Its short runs end first, so those still going tell of the rest: the oldest, and all their overruns. */
-  oldest?: { elapsed: number; size?: number };
-  overruns: number;
+  /** The variance of the log of a factor by which all its tasks may be off. */
+  variance: number;
   /** Its pace by host and by the number of other tasks there, worked out when first needed. */
   onHost: number[];
   crowded: number[];
-  /** Its standard score in the present play. */
-  luck: number;
 }
 
-/** The mean of what is left of a task, and the standard deviation of its logarithm. */
-interface Rest {
-  seconds: number;
+/** How a task's time varies round its job's level, and the standard deviation of its logarithm. */
+interface Scatter {
+  curve: DurationCurve;
   deviation: number;
 }
 
-const [FEWEST_PLAYS, MOST_PLAYS, TASKS_PER_CALL] = [4, 40, 30_000];
-/** Standard deviations of log time: of a job that has never run, and of what the plays leave out. */
-const [UNKNOWN_DEVIATION, MODEL_DEVIATION] = [1.5, 0.1];
-/** The share of a task's variance that all of its job's tasks have in common, beyond what few runs leave open. */
-const SHARED_BY_JOB = 0.1;
-/** While jobs have few runs, all may be off together: by this share of their variance, which so many runs halve. */
-const DOUBT = { share: 0.6, runs: 10 };
+const PLAYS = { least: 4, most: 40, tasksPerCall: 30_000 };
+/** Of a task's variance, the share that its job's tasks have in common; and of that, the share that all jobs have. */
+const SHARED = { byJob: 0.1, byAll: 0.3 };
+/**
+ * The standard deviation of a job's level in log time, before its first run and after it. So many runs halve the
+ * variance. A level that running tasks have raised may be further off still, in proportion to the rise.
+ */
+const DOUBT = { unknown: 1.5, young: 0.55, runs: 5, perRise: 1.5, most: 1.8 };
+/** The variance counts this much more upwards, since short runs end first and one long task can hold up the end. */
+const UPWARDS = 1.4;
+/** Standard deviations of log time: of what the plays leave out, and of a time left that the caller has given. */
+const [MODEL_DEVIATION, GIVEN_DEVIATION] = [0.1, 0.2];
+/** How far a young job's tasks are taken to scatter round its level, and how much further with each run. */
+const SCATTER = { first: 0.5, perRun: 0.1 };
+/** A job that has never run is taken to last this share of a typical task, and to grow with this power of its size. */
+const UNKNOWN = { share: 0.7, exponent: 0.8 };
+/** So many of a job's running tasks tell of its level, each with this error beside its own scatter. */
+const EVIDENCE = { tasks: 12, error: 0.3 };
 /** A probe speaks for no longer than this. */
 const PROBE_SECONDS = 300;
 const MOST_IN_MIX = 16;
@@ -57,8 +64,10 @@ export class Rehearsal {
   readonly #policy: Policy;
   readonly #now: number;
   readonly #tasks: Task[];
-  readonly #jobs = new Map<string, Job>();
-  readonly #rests: (Rest & { job: Job; isRunning: boolean })[];
+  /** For each task: the mean of what is left of it, and the time that it has run unless the caller knows its end. */
+  readonly #rests: { job: Job; seconds: number; elapsedSeconds: number }[] = [];
+  /** The one with the most work first. */
+  readonly #jobs: Job[];
   readonly #workSeconds: number;
   /** The share that each of the main jobs has of the work. */
   readonly #mix: Record<string, number>;
@@ -72,20 +81,10 @@ export class Rehearsal {
     this.#policy = policy;
     this.#now = now;
     this.#tasks = [...queue.tasks.values()];
-    for (const { task, time, seconds } of runs.values()) {
-      const job = this.#jobOf(task);
-      const elapsed = (now - time) / 1000;
-      job.oldest ??= { elapsed, size: task.given.size };
-      job.overruns += Math.max(0, elapsed / Math.max(seconds, task.estimate.prediction?.mean ?? 0) - 1);
-    }
-    this.#rests = this.#tasks.map((task) => {
-      const job = this.#jobOf(task);
-      const run = runs.get(task.id);
-      const { seconds, deviation } = (run && restOfRun(run, now)) ?? this.#restOfTask(task, job);
-      job.workSeconds += seconds;
-      return { seconds, deviation, job, isRunning: run !== undefined };
-    });
-    const jobs = [...this.#jobs.values()].sort((one, other) => other.workSeconds - one.workSeconds);
+    const jobs = [...groupBy(this.#tasks.keys(), (index) => this.#tasks[index]!.job)].map(([name, indexes]) =>
+      this.#model(name, indexes),
+    );
+    this.#jobs = jobs.sort((one, other) => other.workSeconds - one.workSeconds);
     this.#workSeconds = sum(jobs.map((job) => job.workSeconds));
     const main = Object.fromEntries(jobs.slice(0, MOST_IN_MIX).map((job) => [job.name, job.workSeconds]));
     this.#mix = scaled(main, 1 / (sum(Object.values(main)) || 1));
@@ -103,28 +102,31 @@ export class Rehearsal {
     this.#simulator = this.#newSimulator();
   }
 
-  /** Undefined if nothing tells how long a task takes. A log-normal law is fitted, as a long batch affords few plays. */
+  /**
+   * Undefined if nothing tells how long a task takes. A long batch affords few plays, so a log-normal law is fitted to
+   * each side of their median. Doubt about the jobs' levels only widens it: drawn in the plays, it would delay the end.
+   */
   forecast(): EndForecast | undefined {
     if (this.#tasks.length === 0) return endForecast(LEVELS.map(() => 0));
     if (!this.#policy.needs.knowsAnyTime && !this.#tasks.some((task) => task.estimate.prediction))
       return undefined;
-    const count = clamp(Math.round(TASKS_PER_CALL / this.#tasks.length), FEWEST_PLAYS, MOST_PLAYS);
-    const random = new Random(1);
-    const logs = Array.from({ length: count }, () => Math.log(this.#play(random) || Number.MIN_VALUE));
-    const centre = mean(logs);
-    const doubts = this.#rests.map(
-      ({ seconds, deviation, job }) => (seconds * deviation ** 2) / (1 + job.runs / DOUBT.runs),
+    const count = clamp(Math.round(PLAYS.tasksPerCall / this.#tasks.length), PLAYS.least, PLAYS.most);
+    const logs = Array.from(drawDurations(this.#jobs, this.#rests, SHARED.byAll, count), (seconds) =>
+      Math.log(this.#play(seconds) || Number.MIN_VALUE),
     );
-    const variance =
-      sum(logs.map((log) => (log - centre) ** 2)) / (count - 1) +
-      (DOUBT.share * sum(doubts)) / (this.#workSeconds || 1) +
-      MODEL_DEVIATION ** 2;
-    return endForecast(LEVELS.map((q) => Math.exp(centre + Math.sqrt(variance) * scoreOf(q))));
+    const centre = median(logs);
+    const doubt = sum(this.#jobs.map((job) => job.workSeconds * job.variance)) / (this.#workSeconds || 1);
+    const secondsAtLevel = (q: number): number => {
+      const played = 2 * mean(logs.map((log) => (log < centre === q < 0.5 ? (log - centre) ** 2 : 0)));
+      const variance = (played + doubt + MODEL_DEVIATION ** 2) * (q > 0.5 ? UPWARDS : 1);
+      return Math.exp(centre + Math.sqrt(variance) * scoreOf(q));
+    };
+    return endForecast(LEVELS.map(secondsAtLevel));
   }
 
   /** One play in which every task takes its mean time, in the order of the starts. */
   plan(): PlannedTask[] {
-    this.#play();
+    this.#play(this.#rests.map(({ seconds }) => seconds));
     const { starts, ends, hostOf } = this.#simulator;
     return [...this.#tasks.entries()]
       .sort(([one, task], [other, otherTask]) => starts[one]! - starts[other]! || byUrgency(task, otherTask))
@@ -134,28 +136,46 @@ export class Rehearsal {
       });
   }
 
-  #jobOf(task: Task): Job {
-    const { job: name, kind, given } = task;
-    // Its job may have finished a first run since the task was last estimated.
-    if (!task.estimate.prediction && task.version !== kind.estimates.version)
-      task.estimate = kind.estimates.estimate({ size: given.size }, this.#now);
-    const runs = task.estimate.prediction?.runs ?? 0;
-    if (!this.#jobs.has(name))
-      this.#jobs.set(name, { name, runs, workSeconds: 0, overruns: 0, onHost: [], crowded: [], luck: 0 });
-    return this.#jobs.get(name)!;
-  }
-
-  #restOfTask(task: Task, { runs, oldest, overruns }: Job): Rest {
-    const { prediction } = task.estimate;
-    if (!prediction) {
-      // Jobs that have yet to finish once tend to be the longer ones. But their largest input went first.
-      const share = task.given.size && oldest?.size ? Math.min(1, task.given.size / oldest.size) : 1;
-      const seconds = 1.5 * this.#policy.needs.secondsOf(task) + 3 * share * (oldest?.elapsed ?? 0);
-      return { seconds, deviation: UNKNOWN_DEVIATION };
-    }
-    const deviation = Math.log(prediction.high / prediction.low) / (2 * SCORE_OF_95);
-    const seconds = prediction.mean * (1 + overruns / (1 + runs));
-    return { seconds, deviation: Math.min(deviation, UNKNOWN_DEVIATION) };
+  /** A job's short runs end first, so those that are still going may show that its level is higher than predicted. */
+  #model(name: string, indexes: number[]): Job {
+    const now = this.#now;
+    const tasks = indexes.map((index) => this.#tasks[index]!);
+    const guess = UNKNOWN.share * this.#policy.needs.typicalSeconds;
+    const meanSize = mean(tasks.map(({ given }) => given.size ?? 0));
+    const scatters = new Map<Prediction | undefined, Scatter>();
+    let runs = 0;
+    const steps = tasks.map((task) => {
+      const { size } = task.given;
+      const run = this.#policy.runs.get(task.id);
+      if (run?.endsAt !== undefined)
+        return { ...logNormal(1, GIVEN_DEVIATION), scale: secondsLeft(run, now), elapsedSeconds: 0, run };
+      // Its job may have finished a first run since the task was last estimated.
+      if (!task.estimate.prediction && task.version !== task.kind.estimates.version)
+        task.estimate = task.kind.estimates.estimate({ size }, now);
+      const { prediction } = task.estimate;
+      runs = Math.max(runs, prediction?.runs ?? 0);
+      if (!scatters.has(prediction))
+        scatters.set(prediction, prediction ? scatterOf(prediction) : logNormal(guess, SCATTER.first));
+      const { curve, deviation } = scatters.get(prediction)!;
+      const ofSize = prediction || !size ? 1 : (size / meanSize) ** UNKNOWN.exponent;
+      const elapsedSeconds = run ? Math.max(0, now - run.time) / 1000 : 0;
+      return { curve, deviation, scale: (run?.pace ?? 1) * ofSize * curve.toMean, elapsedSeconds, run };
+    });
+    const prior = runs > 0 ? DOUBT.young / Math.sqrt(1 + runs / DOUBT.runs) : DOUBT.unknown;
+    const rise = riseOf(steps.filter((step) => step.elapsedSeconds > 0).slice(0, EVIDENCE.tasks), prior);
+    // Runs that agree with each other leave little doubt, however few they are.
+    const doubt = runs > 0 ? Math.min(prior, mean(steps.map((step) => step.deviation))) : prior;
+    const model = { loading: Math.sqrt(SHARED.byJob), steps, likelihood: undefined };
+    const variance = Math.min(Math.hypot(doubt, DOUBT.perRise * rise), DOUBT.most) ** 2;
+    const job = { name, indexes, model, variance, workSeconds: 0, onHost: [], crowded: [] };
+    steps.forEach((step, place) => {
+      const { curve, run, elapsedSeconds } = step;
+      if (run?.endsAt === undefined) step.scale *= Math.exp(rise);
+      const seconds = run ? secondsLeft(run, now) : (step.scale * curve.mean) / curve.toMean;
+      this.#rests[indexes[place]!] = { job, seconds, elapsedSeconds };
+      job.workSeconds += seconds;
+    });
+    return job;
   }
 
   #newSimulator(): Simulator {
@@ -185,24 +205,21 @@ export class Rehearsal {
     );
   }
 
-  #play(random?: Random): number {
+  /** `drawn` has what is left of each task, at its job's usual pace unless it is running. */
+  #play(drawn: ArrayLike<number>): number {
     const { launchSeconds, fleet } = this.#policy;
-    const { slots } = fleet.summary;
-    for (const job of this.#jobs.values()) job.luck = random?.normal() ?? 0;
     const fastest = this.#capacities.findIndex((capacity) => capacity.slots > 0);
     let workLeft = this.#workSeconds;
     return this.#simulator.play((task, host, _, others) => {
-      const { seconds, deviation, job, isRunning } = this.#rests[task]!;
-      const here = isRunning ? seconds : seconds * this.#pace(job, host, others) + launchSeconds;
+      const { seconds, job } = this.#rests[task]!;
+      const isRunning = this.#tasks[task]!.state === 'running';
+      const on = (place: number, work: number): number =>
+        work * this.#pace(job, place, others) + launchSeconds;
       // A slow host is passed over once the others could do all that is left, and then this task, much sooner.
       if (!isRunning && host !== fastest && this.#hosts[host]!.memory <= this.#hosts[fastest]!.memory)
-        if (here > 2 * (seconds * this.#pace(job, fastest, others) + launchSeconds) + workLeft / slots)
-          return Infinity;
+        if (on(host, seconds) > 2 * on(fastest, seconds) + workLeft / fleet.summary.slots) return Infinity;
       workLeft -= seconds;
-      if (!random) return here;
-      const shared = Math.min(0.9, SHARED_BY_JOB + 1 / (1 + job.runs));
-      const score = Math.sqrt(shared) * job.luck + Math.sqrt(1 - shared) * random.normal();
-      return here * Math.exp(deviation * score - deviation ** 2 / 2);
+      return isRunning ? drawn[task]! : on(host, drawn[task]!);
     });
   }
 
@@ -226,13 +243,28 @@ export class Rehearsal {
   }
 }
 
-/** Undefined if nothing tells. */
-function restOfRun(run: Run, now: number): Rest | undefined {
-  if (run.endsAt !== undefined) return { seconds: secondsLeft(run, now), deviation: 2 * MODEL_DEVIATION };
-  // The job may be better known by now than it was at the run's start.
-  const { prediction } = run.task.estimate;
-  if (!prediction) return undefined;
-  const { mean, seconds, high } = timeLeft(prediction, Math.max(0, now - run.time) / 1000 / run.pace);
-  const deviation = Math.min(Math.log(high / seconds) / SCORE_OF_95 || 0, UNKNOWN_DEVIATION);
-  return { seconds: run.pace * Math.min(mean, seconds * Math.exp(deviation ** 2 / 2)), deviation };
+function logNormal(median: number, deviation: number): Scatter {
+  const expected = median * Math.exp(deviation ** 2 / 2);
+  return { curve: curveOf(expected, (score) => median * Math.exp(deviation * score)), deviation };
+}
+
+/** A young job's wide range is mostly doubt about its level. Taken as scatter, it would inflate the sum of its tasks. */
+function scatterOf(prediction: Prediction): Scatter {
+  const deviation = Math.log(prediction.high / prediction.low) / (2 * SCORE_OF_95);
+  const most = SCATTER.first + SCATTER.perRun * prediction.runs;
+  if (deviation <= most) return { curve: curveOfPrediction(prediction), deviation };
+  return logNormal(Math.min(prediction.quantile(0.5), prediction.mean), most);
+}
+
+/** The log of the factor by which running tasks raise their job's level, whose prior has this standard deviation. */
+function riseOf(running: (Scatter & { scale: number; elapsedSeconds: number })[], prior: number): number {
+  if (running.length === 0) return 0;
+  const reached = running.map((task) =>
+    Math.log(task.elapsedSeconds / task.scale / secondsAt(task.curve, 0)),
+  );
+  const spread = Math.hypot(EVIDENCE.error, mean(running.map((task) => task.deviation)));
+  const seen = evidenceOf((score) =>
+    censoredLikelihood({ runs: 0, total: 0, reached }, prior * score, spread),
+  );
+  return (prior * seen.score) / (1 + seen.variance);
 }
