@@ -72,9 +72,9 @@ export class Fleet {
     this.noteChange(host);
   }
 
-  report(id: string, reading: Conditions, time: number): void {
-    this.get(id).report(reading, time);
-    this.speeds.noteProbe(id, reading.probe, time);
+  report(id: string, { probe, signals }: Conditions, time: number): void {
+    this.get(id).reading = { probe, signals, time };
+    this.speeds.noteProbe(id, probe, time);
   }
 
   noteChange(host: Host): void {

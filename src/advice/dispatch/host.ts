@@ -1,4 +1,4 @@
-import { type Conditions, PROBE_KINDS } from '../../core/run.js';
+import type { Conditions } from '../../core/run.js';
 import type { Prediction } from '../../model/prediction.js';
 import { Backoff } from './backoff.js';
 import type { DispatchHost, Task } from './task.js';
@@ -29,7 +29,6 @@ export interface Run extends Need, Pick<Conditions, 'probe' | 'signals'> {
 }
 
 const FRESH_READING_MS = 300_000;
-const [SMOOTHING, PROBE_NOISE] = [0.8, 0.4];
 /** Helper threads take a program a little over its cores, and a little too much work only slows a host. */
 const CORE_SLACK = 1.15;
 
@@ -56,16 +55,6 @@ export class Host implements Need {
     this.slots = slots;
     this.memory = memory;
     this.cores = CORE_SLACK * cores;
-  }
-
-  /** A reading that is within noise of the last is averaged with it, and one that is far from it replaces it. */
-  report({ probe, signals }: Pick<Conditions, 'probe' | 'signals'>, time: number): void {
-    const last = this.readingAt(time)?.probe;
-    for (const kind of probe && probe.method === last?.method ? PROBE_KINDS : []) {
-      const change = Math.log(probe![kind]! / (last?.[kind] ?? NaN));
-      if (change) probe![kind]! *= Math.exp(-SMOOTHING * change * Math.exp(-((change / PROBE_NOISE) ** 2)));
-    }
-    this.reading = { probe, signals, time };
   }
 
   readingAt(time: number): Host['reading'] {

@@ -57,6 +57,7 @@ const LASTING = 2;
 const PRIOR_COEFFICIENTS = [0, 1, 0.7, 0.1, 0.2, 0.1];
 const PRIOR_DEVIATIONS = [10, 0.6, 0.3, 0.2, 0.3, 0.2];
 const [FIRST_PROBE, CROWD] = [2, 5];
+const PROBE_NOISE = { width: 0.4, pull: 0.8 };
 const ON_HOST_DEVIATION = 0.2;
 const NEXT_TO_DEVIATION = 0.2;
 const [PRIOR_NOISE, LEAST_NOISE] = [0.25 ** 2, 0.02 ** 2];
@@ -217,7 +218,8 @@ export class HostSpeeds {
     PROBE_KINDS.forEach((kind, index) => {
       const seconds = probe?.[kind];
       const zero = origin?.[index] ?? null;
-      const log = seconds && zero !== null ? Math.log(seconds) - zero : host.probe[index];
+      const usual = host.probe[index];
+      const log = seconds && zero !== null ? denoised(Math.log(seconds) - zero, usual) : usual;
       features[FIRST_PROBE + index] = log ?? features[FIRST_PROBE + index]!;
     });
     features[CROWD] = Math.log1p(countOf(beside));
@@ -276,6 +278,12 @@ const UNKNOWN_JOB = /* @__PURE__ */ newJob(60);
 /** The mean share of each swing that is left over a run of this length. */
 function loadingsOver(seconds: number): number[] {
   return SWING_SECONDS.map((life) => (-life * Math.expm1(-seconds / life)) / seconds);
+}
+
+/** A reading that is within noise of the host's usual one is drawn towards that, and one that is far from it stands. */
+function denoised(log: number, usual?: number | null): number {
+  const change = log - (usual ?? log);
+  return log - PROBE_NOISE.pull * change * Math.exp(-((change / PROBE_NOISE.width) ** 2));
 }
 
 function countOf(beside: Tuple['beside']): number {
