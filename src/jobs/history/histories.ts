@@ -75,9 +75,11 @@ export class Histories {
     const history = this.#history(job);
     history.expect(id);
     if (!(await write())) return false;
-    await this.#keepUp(history).catch((error: unknown) =>
-      this.notices.warn(error, `a run of ${job} is stored and will be learnt later`),
-    );
+    await this.#keepUp(history).catch((error: unknown) => {
+      // A long history is learnt bit by bit, which matters only to a job that has to start without it.
+      if (codeOf(error) !== 'TIMEOUT')
+        this.notices.warn(error, `a run of ${job} is stored and will be learnt later`);
+    });
     if (performance.now() - (this.#savedAt.get(history) ?? -Infinity) >= SNAPSHOT_EVERY_MS)
       await this.#save(history);
     return true;

@@ -18,7 +18,7 @@ import {
   slopePrior,
 } from './inputs.js';
 import { METRIC } from './similarity.js';
-import { HOST, newTable, type Query, type Row, TABLE, type Table, valueAt } from './table.js';
+import { HOST, newTable, overtook, type Query, type Row, TABLE, type Table, valueAt } from './table.js';
 import { TIMEOUT_STREAK } from './timeouts.js';
 import { kindOf } from './work.js';
 
@@ -94,6 +94,8 @@ export type State = ReturnType<typeof STATE>;
 interface Columns {
   /** 0, 1, 2…: the place of each row. */
   places: number[];
+  /** The same in the order of the runs' starts. */
+  byStart: number[];
   /** A column for each input, and the bounds of each. An unknown reading is NaN, and any other unknown input 0. */
   inputs: number[][];
   least: number[];
@@ -151,6 +153,7 @@ export function layOut(state: State): Knowledge {
   const inputs = Array.from({ length: FIRST_SIGNAL_INPUT + signals.length }, () => filled(0));
   const knowledge = Object.assign<State, Columns>(state, {
     places: [],
+    byStart: [],
     inputs,
     least: inputs.map(() => Infinity),
     most: inputs.map(() => -Infinity),
@@ -164,7 +167,7 @@ export function layOut(state: State): Knowledge {
 
 /** For the row that was added to the table last. */
 export function addToColumns(knowledge: Knowledge, row: Row): void {
-  const { table, places, least, most } = knowledge;
+  const { table, places, byStart, least, most } = knowledge;
   const fit = knowledge.fit!;
   const inputs = inputsOf(table, fit, row, precedentOf(knowledge, places, row));
   let speed = inputs[CORES]! || 0;
@@ -181,6 +184,7 @@ export function addToColumns(knowledge: Knowledge, row: Row): void {
   }
   knowledge.values.forEach((column, place) => column.push(valueAt(row, place)));
   const level = levelOf(fit, row);
+  byStart.splice(byStart.findLastIndex((place) => !overtook(table.rows[place]!, row)) + 1, 0, places.length);
   places.push(places.length);
   knowledge.levels.push(level);
   knowledge.steadyLevels.push(level - speed);

@@ -8,7 +8,7 @@ import { CORES, FIRST_READING, FIRST_SIGNAL_INPUT } from './inputs.js';
 import { isInScope, type Knowledge, type LastChange, type Scope } from './knowledge.js';
 import { OWN_SIGNALS } from './readings.js';
 import { refit } from './refit.js';
-import { HOST, inStartOrder, rounded } from './table.js';
+import { HOST, rounded } from './table.js';
 import { kindOf } from './work.js';
 
 /** A change among the rows at `places`, which are those of its scope. */
@@ -72,8 +72,7 @@ export function watchForShift(knowledge: Knowledge, host: string | undefined): S
 
 /** In the order of their starts, since the last runs of a batch to end are its longest, which is no change. */
 function placesIn(knowledge: Knowledge, scope: Scope): number[] {
-  const { table, fit } = knowledge;
-  const places = fit!.overlapShare > 0 ? inStartOrder(table.rows) : knowledge.places;
+  const { table, byStart: places } = knowledge;
   if (scope.host === null && scope.kind === null) return places;
   return places.filter((place) => isInScope(knowledge, scope, table.rows[place]!));
 }
@@ -104,7 +103,7 @@ function search(knowledge: Knowledge): Found | undefined {
   for (const scope of scopes) {
     const places = placesIn(knowledge, scope);
     const series = (column: number[], from: number): number[] =>
-      places === knowledge.places ? column.slice(from) : places.slice(from).map((place) => column[place]!);
+      places.slice(from).map((place) => column[place]!);
     const since = last ? places.findIndex((place) => rows[place]!.serial >= last.serial) : 0;
     const step = findChange(series(steadyLevels, -WATCHED_RUNS));
     const isStep = step !== undefined && isBorneOut(step, series(levels, -WATCHED_RUNS));

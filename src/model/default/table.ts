@@ -57,6 +57,8 @@ export const RECENT_ROWS = 128;
 const MOST_ROWS = 1280;
 /** A value is rare while at most this many runs have it. */
 export const RARE = 4;
+/** Multiples of this are spread evenly over the 32-bit integers. */
+const GOLDEN = 0x9e3779b9;
 
 export function newTable(): Table {
   return { learnt: 0, labels: [], signals: [], rows: [] };
@@ -110,13 +112,14 @@ export function overlaps(row: Row, query: Query): boolean {
   return startedTogether(row, query) || (row.time ?? NaN) + row.seconds > (query.time ?? NaN) + 1;
 }
 
-/** The rows' places. Those that started at one instant are shuffled, since they ended in the order of their length. */
-export function inStartOrder(rows: readonly Row[]): number[] {
-  const shuffled = (place: number): number => Math.imul(rows[place]!.serial, 0x9e3779b9);
-  return [...rows.keys()].sort(
-    (one, other) =>
-      (rows[one]!.time ?? -Infinity) - (rows[other]!.time ?? -Infinity) || shuffled(one) - shuffled(other),
-  );
+/**
+ * Whether `other` started after `row` and ended before it. Runs that started at one instant end in the order of their
+ * length, so they are taken to have started in a shuffled order.
+ */
+export function overtook(other: Row, row: Row): boolean {
+  const later = other.time! - row.time!;
+  const shuffled = Math.imul(other.serial, GOLDEN) > Math.imul(row.serial, GOLDEN);
+  return (later > 0 || (later === 0 && shuffled)) && later + other.seconds <= row.seconds + 1;
 }
 
 export function isSameQuery(one: Query, other: Query): boolean {
