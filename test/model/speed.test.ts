@@ -45,7 +45,9 @@ describe('HostSpeeds', () => {
     const { run, ask, random } = world();
     const ratio = (probe: object) => Math.exp(ask('copy', 'h', { probe }).probe);
     run('copy', 'h', 1, { probe: { cpu: 1, memory: 1, disk: 1 } });
-    expect(ratio({ cpu: 2, memory: 2, disk: 2 })).toBeCloseTo(2, 1);
+    expect(ratio({ cpu: 3, memory: 3, disk: 3 })).toBeCloseTo(3, 1);
+    // A change within a probe's noise counts for little.
+    expect(ratio({ cpu: 1.15, memory: 1.15, disk: 1.15 })).toBeLessThan(1.06);
     for (let round = 0; round < 60; round++) {
       const probe = { cpu: 1 + 2 * random.next(), memory: 1, disk: 1 + 2 * random.next() };
       run('copy', 'h', probe.disk, { probe });
