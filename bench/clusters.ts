@@ -17,6 +17,8 @@ interface Job {
 }
 
 const UNSCORED = 1000;
+/** A user with fewer runs than this that have ended is young. */
+const FEW = 5;
 /** The guess of the simple rules when they know nothing. */
 const DEFAULT_SECONDS = 600;
 
@@ -57,33 +59,34 @@ async function readSwf(path: string, most: number): Promise<Job[]> {
 async function replay(jobs: Job[]): Promise<Record<string, number>> {
   const forerun = await Forerun.open({ store: ':memory:', probe: false });
   const byEnd = [...jobs.keys()].sort((a, b) => jobs[a]!.end - jobs[b]!.end);
-  const lastTwo = new Map<string, number[]>();
-  const scores: { error: number; typical: number; rule: number; inside: number; isNew: boolean }[] = [];
+  const latest = new Map<string, number[]>();
+  const scores: { error: number; typical: number; rule: number; inside: number; known: number }[] = [];
   const began = process.cpuUsage();
   let ended = 0;
   for (const [index, { user, submitted, run }] of jobs.entries()) {
     for (; byEnd[ended]! < index && jobs[byEnd[ended]!]!.end <= submitted; ended++) {
       const done = jobs[byEnd[ended]!]!;
       await forerun.record(done.user, done.run);
-      lastTwo.set(done.user, [...(lastTwo.get(done.user) ?? []), done.run.seconds].slice(-2));
+      latest.set(done.user, [...(latest.get(done.user) ?? []), done.run.seconds].slice(-FEW));
     }
     const { seconds, labels, limitSeconds } = run;
     const prediction = await forerun.predict(user, { time: submitted, labels, limitSeconds });
     if (index < UNSCORED) continue;
-    const own = lastTwo.get(user);
+    const own = latest.get(user);
     const errorOf = (guess = limitSeconds ?? DEFAULT_SECONDS): number =>
       Math.abs(Math.log(Math.min(guess, limitSeconds ?? Infinity) / seconds));
     scores.push({
       error: errorOf(prediction?.quantile(0.5)),
       typical: errorOf(prediction?.seconds),
-      rule: errorOf(own && mean(own)),
+      rule: errorOf(own && mean(own.slice(-2))),
       inside: Number(prediction !== undefined && prediction.low <= seconds && seconds <= prediction.high),
-      isNew: !own,
+      known: own?.length ?? 0,
     });
   }
   const { user, system } = process.cpuUsage(began);
   await forerun.close();
-  const fresh = scores.filter(({ isNew }) => isNew);
+  const fresh = scores.filter(({ known }) => known === 0);
+  const young = scores.filter(({ known }) => known > 0 && known < FEW);
   return {
     'log error': mean(scores.map(({ error }) => error)),
     'of seconds': mean(scores.map(({ typical }) => typical)),
@@ -92,6 +95,7 @@ async function replay(jobs: Job[]): Promise<Record<string, number>> {
     'new users': mean(fresh.map(({ error }) => error)),
     'new, limit': mean(fresh.map(({ rule }) => rule)),
     'new, in range': mean(fresh.map(({ inside }) => inside)),
+    'young, in range': mean(young.map(({ inside }) => inside)),
     'CPU ms a run': (user + system) / 1000 / jobs.length,
   };
 }
