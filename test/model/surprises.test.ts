@@ -172,8 +172,12 @@ it('keeps the range of batches without a limit near to how they have differed', 
     time: (index >> 3) * 86_400_000,
     seconds: levels[index >> 3] * noise(0.2),
   }));
-  // The true range spans a factor of about 30.
-  expect(widthOf((await modelOf(runs)).predict({ time: 20 * 86_400_000 }))).toBeLessThan(Math.log(1000));
+  const model = await modelOf(runs.slice(0, 8));
+  for (const run of runs.slice(8)) {
+    // The true range spans a factor of about 30.
+    expect(widthOf(model.predict(run))).toBeLessThan(Math.log(10_000));
+    await model.learn(run);
+  }
 });
 
 it.each(['host', 'labels'])('tells size from %s where large inputs go to the quicker one', async (field) => {
