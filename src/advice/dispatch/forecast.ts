@@ -243,9 +243,9 @@ export class Rehearsal {
   }
 }
 
-function logNormal(median: number, deviation: number): Scatter {
-  const expected = median * Math.exp(deviation ** 2 / 2);
-  return { curve: curveOf(expected, (score) => median * Math.exp(deviation * score)), deviation };
+function logNormal(middle: number, deviation: number): Scatter {
+  const expected = middle * Math.exp(deviation ** 2 / 2);
+  return { curve: curveOf(expected, (score) => middle * Math.exp(deviation * score)), deviation };
 }
 
 /** A young job's wide range is mostly doubt about its level. Taken as scatter, it would inflate the sum of its tasks. */

@@ -29,6 +29,11 @@ interface Evidence {
   usual: (earlier?: Tuple) => Prediction | undefined;
 }
 
+interface Learnt {
+  speeds: HostSpeeds;
+  usualSeconds: number;
+}
+
 /** A dispatcher starts from so many of a job's latest runs, and so does a review. */
 export const RECALLED_RUNS = 150;
 /** The job has left a host that had no more than `there` of its last `runs`, and its prediction there may be out of date. */
@@ -37,7 +42,8 @@ const LEFT = { runs: 20, there: 3 };
 export class HostReview {
   readonly #evidence: Evidence;
   readonly #backoffs = new Map<string | undefined, Backoff>();
-  #speeds?: HostSpeeds;
+  /** Worked out when first needed, which is only for a host that the job has left. */
+  #learnt?: Learnt;
 
   constructor(evidence: Evidence) {
     const { job, now, runs, running } = (this.#evidence = evidence);
@@ -58,7 +64,7 @@ export class HostReview {
 
   /** `reading` is the one that the host's prediction rests on. It has seen the runs that started before it. */
   standingOf(host: string, { mean }: Prediction, reading?: Host['reading']): HostStanding {
-    const { job, now, usual } = this.#evidence;
+    const { job, now } = this.#evidence;
     const standing: HostStanding = {};
     const running = this.#evidence.running.filter((run) => run.host === host);
     // The runs share the host's cores with this one, for as long as they overlap.
@@ -68,17 +74,17 @@ export class HostReview {
     if (shared > mean) standing.waitSeconds = shared - mean;
     if (this.#backoffs.get(host)?.holds(job, now)) standing.failing = true;
     if (!this.#wasLeft(host) || running.some((run) => run.job === job)) return standing;
-    const slowdown = this.#learntSpeeds().slowdown(job, { host, time: now, probe: reading?.probe });
-    const hopedSeconds = (usual()?.mean ?? Infinity) * hopedPace(slowdown);
+    const { speeds, usualSeconds } = (this.#learnt ??= this.#learn());
+    const slowdown = speeds.slowdown(job, { host, time: now, probe: reading?.probe });
+    const hopedSeconds = usualSeconds * hopedPace(slowdown);
     return hopedSeconds < mean ? { ...standing, hopedSeconds } : standing;
   }
 
-  #learntSpeeds(): HostSpeeds {
-    if (this.#speeds) return this.#speeds;
+  #learn(): Learnt {
     const { job, runs, usual } = this.#evidence;
     const speeds = new HostSpeeds();
     for (const run of runs) speeds.learn(job, withLabelsAsSize(run, run.labels && usual(run)));
-    return (this.#speeds = speeds);
+    return { speeds, usualSeconds: usual()?.mean ?? Infinity };
   }
 
   #wasLeft(host: string): boolean {
