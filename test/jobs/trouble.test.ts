@@ -110,7 +110,7 @@ test('nothing is printed, and nothing keeps the process alive, even without clos
   expect(await execa(...nodeScript(script))).toMatchObject({ stdout: '', stderr: '' });
 });
 
-test('a history too long for one wait is not blamed on the store', async () => {
+async function openLongHistory() {
   const slow = {
     predict: () => undefined,
     learn: () => setTimeout(20),
@@ -118,6 +118,16 @@ test('a history too long for one wait is not blamed on the store', async () => {
   };
   const { forerun, store, warnings } = await open({ model: () => slow, waitSeconds: 0.25 });
   await store.appendAll(Array.from({ length: 100 }, () => ({ job: 'etl', run: { seconds: 1 } })));
+  return { forerun, warnings };
+}
+
+test('a run that is stored after a long history gives no warning', async () => {
+  const { forerun, warnings } = await openLongHistory();
+  expect([await forerun.record('etl', { seconds: 1 }), warnings]).toEqual([true, []]);
+});
+
+test('a history too long for one wait is not blamed on the store', async () => {
+  const { forerun, warnings } = await openLongHistory();
   await forerun.start('etl');
   expect(warnings).toMatchObject([
     { code: 'TIMEOUT', message: expect.stringMatching(/too long to learn.*older history/) },
